@@ -1,0 +1,1 @@
+"""A back end for DataHub's metadata, built as a stream processor over Kafka."""

@@ -1,0 +1,1 @@
+"""Each module offers its routes as `router`."""

@@ -1,0 +1,1 @@
+"""Each module adds its commands through a `register(app)` function."""

@@ -1,0 +1,1 @@
+"""PostgreSQL connections, transactions, stored offsets and migrations."""

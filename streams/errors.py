@@ -1,0 +1,63 @@
+"""Every error of ours, sorted by what the caller should do: reject, retry or stop."""
+
+from enum import StrEnum
+
+
+class StreamsError(Exception):
+    """Its message is written for the user."""
+
+
+class Cause(StrEnum):
+    """Why a record was refused. Failures are grouped by this."""
+
+    UNDECODABLE = "undecodable"
+    INVALID_PROPOSAL = "invalid-proposal"
+    INVALID_URN = "invalid-urn"
+    UNKNOWN_ASPECT = "unknown-aspect"
+    INVALID_ASPECT = "invalid-aspect"
+    INVALID_PATCH = "invalid-patch"
+    BROKEN_RULE = "broken-rule"
+    CONDITION_FAILED = "condition-failed"
+    ALREADY_EXISTS = "already-exists"
+    OVER_LIMIT = "over-limit"
+
+
+class Refusal(StreamsError):
+    """Reject: this record is wrong, and sending it again will not help."""
+
+    def __init__(self, cause: Cause, reason: str) -> None:
+        super().__init__(reason)
+        self.cause = cause
+        self.reason = reason
+
+
+class BadRequest(StreamsError):
+    """Reject: a query or a command is wrong."""
+
+
+class NotFound(StreamsError):
+    """Reject: the thing asked for does not exist."""
+
+
+class Forbidden(StreamsError):
+    """Reject: the caller lacks a privilege."""
+
+
+class Unavailable(StreamsError):
+    """Retry: a service is down or busy. This never fails a record."""
+
+    def __init__(self, service: str, detail: str) -> None:
+        super().__init__(f"{service} is unavailable: {detail}")
+        self.service = service
+
+
+class Fatal(StreamsError):
+    """Stop: a setting, an installation or a stored format needs a person's attention."""
+
+
+class MustRestart(Fatal):
+    """Stop: the worker's position in Kafka is no longer valid. A new process finds the right one."""
+
+
+class PositionLost(StreamsError):
+    """Retry from the stored offset: a fetch began past it, after a restore, a rewind or a dropped fetch."""

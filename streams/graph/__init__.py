@@ -1,0 +1,1 @@
+"""The graph index: its SQL and its migrations."""

@@ -1,0 +1,1 @@
+"""URNs, schemas, validation, patching, and the proposal and change records. Pure."""

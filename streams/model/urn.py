@@ -1,0 +1,90 @@
+"""The grammar of URNs. Identity is exact: nothing is decoded, case-folded or normalised."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from streams.errors import Cause, Refusal
+from streams.model.text import quoted
+
+_HEAD = re.compile(r"urn:([a-z][a-z0-9-]*):([a-z][A-Za-z0-9_]*):")
+_PUNCTUATION = re.compile(r"[(),]")
+_ESCAPES = str.maketrans({"(": "%28", ")": "%29", ",": "%2C"})
+
+SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system"
+COLUMN_PREFIX = "urn:li:schemaField:("
+
+
+class Urn(NamedTuple):
+    namespace: str
+    type: str
+    parts: tuple[str, ...]
+
+    def __str__(self) -> str:
+        key = self.parts[0] if len(self.parts) == 1 else f"({','.join(self.parts)})"
+        return f"urn:{self.namespace}:{self.type}:{key}"
+
+
+@lru_cache(maxsize=8192)
+def parse_urn(text: str) -> Urn:
+    """Raises `Refusal` unless the text follows the grammar. The model decides whether it names an entity."""
+    head = _HEAD.match(text)
+    if head is None:
+        raise invalid_urn(text, "it must begin with urn:<namespace>:<type>:")
+    key = text[head.end() :]
+    parts = _split_key(text, key) if key.startswith("(") else (_whole_key(text, key),)
+    if "" in parts:
+        raise invalid_urn(text, "a part of its key is empty")
+    return Urn(head[1], head[2], parts)
+
+
+def make_urn(entity_type: str, *parts: str) -> str:
+    return str(Urn("li", entity_type, parts))
+
+
+def escape_part(text: str) -> str:
+    """Makes a name safe as one part of a key, as DataHub's producers do."""
+    return text.translate(_ESCAPES)
+
+
+def column_urn(parent: str, field_path: str) -> str:
+    return f"{COLUMN_PREFIX}{parent},{escape_part(field_path)})"
+
+
+def entity_type_of(urn: str) -> str:
+    """The type named by a URN that is known to be valid."""
+    return urn.split(":", 3)[2]
+
+
+def invalid_urn(text: str, why: str) -> Refusal:
+    return Refusal(Cause.INVALID_URN, f"{quoted(text)} is not a valid URN: {why}")
+
+
+def _split_key(text: str, key: str) -> tuple[str, ...]:
+    parts: list[str] = []
+    depth, start = 0, 1
+    for mark in _PUNCTUATION.finditer(key):
+        character = mark[0]
+        if character == "(":
+            depth += 1
+        elif depth == 1:
+            parts.append(key[start : mark.start()])
+            start = mark.end()
+            if character == ")":
+                if start != len(key):
+                    raise invalid_urn(text, "text follows its closing parenthesis")
+                return tuple(parts)
+        elif character == ")":
+            depth -= 1
+    raise invalid_urn(text, "its parentheses do not balance")
+
+
+def _whole_key(text: str, key: str) -> str:
+    depth = 0
+    for character in _PUNCTUATION.findall(key):
+        depth += (character == "(") - (character == ")")
+        if depth < 0:
+            break
+    if depth:
+        raise invalid_urn(text, "its parentheses do not balance")
+    return key

@@ -1,0 +1,1 @@
+"""Aspects and changes give search documents, edges and change events. Pure."""

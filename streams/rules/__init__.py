@@ -1,0 +1,1 @@
+"""A proposal, the stored state and the time give changes or a refusal. Pure."""

@@ -1,0 +1,1 @@
+"""The search index: its mapping and its requests."""

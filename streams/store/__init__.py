@@ -1,0 +1,1 @@
+"""The system of record: its SQL and its migrations."""

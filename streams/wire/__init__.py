@@ -1,0 +1,1 @@
+"""Kafka and Avro: framing, the registry client, the producer and topic administration."""
