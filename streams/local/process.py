@@ -1,0 +1,169 @@
+"""Child processes that can be started again, and found again by another process."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+
+from streams.errors import Fatal
+
+STOP_SECONDS = 40.0
+POLL_SECONDS = 0.05
+_PR_SET_PDEATHSIG = 1
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A pid with its start time, because the system hands a dead process's pid to a stranger."""
+
+    pid: int
+    started: float
+    # Linux derives `started` from the clock's idea of when it booted, which moves when the clock is set.
+    since_boot: float
+
+    @classmethod
+    def of(cls, pid: int) -> Self:
+        started = psutil.Process(pid).create_time()
+        return cls(pid, started, round(started - psutil.boot_time(), 2))
+
+    def find(self) -> psutil.Process | None:
+        with suppress(psutil.Error):
+            now, process = self.of(self.pid), psutil.Process(self.pid)
+            if (now.started == self.started or now.since_boot == self.since_boot) and is_alive(process):
+                return process
+        return None
+
+
+class Child:
+    """A command. With a log it writes there and gets a session of its own, out of reach of Ctrl-C."""
+
+    stop_signal = signal.SIGTERM
+
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[str],
+        *,
+        env: Mapping[str, str] | None = None,
+        log: Path | None = None,
+    ) -> None:
+        self.name = name
+        self.command = list(command)
+        self.env = dict(os.environ if env is None else env)
+        self.log = log
+        self.identity: Identity | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+        self._log_start = 0
+
+    def launch(self) -> None:
+        """Start the process without waiting for it to be of use."""
+        self._spawn(self.command)
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._process.poll() if self._process else None
+
+    def stop(self) -> None:
+        stop_all([self])
+
+    def kill(self) -> None:
+        """SIGKILL the process and its descendants."""
+        if self._process and self.running:
+            kill_tree(psutil.Process(self._process.pid))
+            self._process.wait()
+
+    def ask_to_stop(self) -> None:
+        if self._process:
+            self._process.send_signal(self.stop_signal)
+            self._process.send_signal(signal.SIGCONT)  # a paused process would not hear it
+
+    def output(self) -> str:
+        """What the latest process has written to the log."""
+        if self.log is None or not self.log.exists():
+            return ""
+        with self.log.open("rb") as file:
+            file.seek(self._log_start)
+            return file.read().decode(errors="replace")
+
+    def failure(self, what: str) -> Fatal:
+        """An error that quotes the end of the log, less Java's and Python's stack frames."""
+        lines = [line[:400] for line in self.output().splitlines() if line[:1].strip()]
+        quoted = "".join(f"\n  {line}" for line in lines[-4:])
+        return Fatal(f"{self.name} {what}.{quoted}" + (f"\nIts log is {self.log}" if self.log else ""))
+
+    def _spawn(self, command: Sequence[str], **options: Any) -> None:
+        options["preexec_fn"] = _signal_when_orphaned(self.stop_signal)
+        with ExitStack() as files:
+            if self.log:
+                self.log.parent.mkdir(parents=True, exist_ok=True)
+                log = files.enter_context(self.log.open("ab"))
+                self._log_start = log.tell()
+                options |= {"stdout": log, "stderr": log, "start_new_session": True}
+            try:
+                self._process = subprocess.Popen(command, env=self.env, stdin=subprocess.DEVNULL, **options)
+            except OSError as error:
+                raise Fatal(f"cannot run {self.name}: {error}") from None
+        self.identity = Identity.of(self._process.pid)
+
+
+def stop_all(children: Sequence[Child], seconds: float = STOP_SECONDS) -> None:
+    """Ask all to stop at once, and kill those that have not in time."""
+    for child in children:
+        child.ask_to_stop()
+    deadline = time.monotonic() + seconds
+    while any(child.running for child in children) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+    for child in children:
+        child.kill()
+
+
+def is_alive(process: psutil.Process) -> bool:
+    # A zombie counts as gone: in a container there may be nobody to collect it. A dying process shows as
+    # one while its other threads still hold its ports and locks.
+    try:
+        return process.is_running() and (
+            process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+        )
+    except psutil.NoSuchProcess:
+        return False
+
+
+def wait_until_gone(processes: Iterable[psutil.Process], seconds: float) -> list[psutil.Process]:
+    """Return those still alive when the time is up."""
+    deadline = time.monotonic() + seconds
+    while (processes := [each for each in processes if is_alive(each)]) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+    return list(processes)
+
+
+def kill_tree(root: psutil.Process) -> None:
+    family = [root]
+    with suppress(psutil.NoSuchProcess):
+        family += root.children(recursive=True)
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    wait_until_gone(family, STOP_SECONDS)
+
+
+def _signal_when_orphaned(number: int) -> Callable[[], object] | None:
+    """What a new child runs so that it stops if we are killed."""
+    # Linux sends the signal when the *thread* that started the child ends.
+    if sys.platform != "linux" or threading.current_thread() is not threading.main_thread():
+        return None
+    prctl = ctypes.CDLL(None).prctl
+    return lambda: prctl(_PR_SET_PDEATHSIG, int(number))

@@ -1,0 +1,89 @@
+"""Real Kafka, PostgreSQL and a search engine for the tests: on this machine, or from docker-compose.yml."""
+
+import os
+import secrets
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+from streams.local.install import install, install_elasticsearch
+from streams.local.kafka import Kafka
+from streams.local.ports import free_port
+from streams.local.postgres import Postgres
+from streams.local.search import Elasticsearch, OpenSearch
+from streams.local.services import Services
+
+REPOSITORY = Path(__file__).parents[2]
+
+
+@dataclass(frozen=True)
+class ComposedServices:
+    settings: dict[str, str]
+
+
+def running_services(*, engine="opensearch", compose=False):
+    """A context manager. Its value has `.settings` and, unless composed, `.kafka`, `.postgres` and `.search`."""
+    return _composed() if compose else _local(engine)
+
+
+@contextmanager
+def server_folder():
+    """A temporary folder that servers can enter when root starts them, unlike pytest's `tmp_path`."""
+    with tempfile.TemporaryDirectory(
+        prefix="streams-test-", dir="/tmp" if os.geteuid() == 0 else None
+    ) as name:
+        Path(name).chmod(0o755)
+        yield Path(name)
+
+
+@contextmanager
+def _local(engine):
+    programs = install()
+    with server_folder() as folder:
+        services = Services(
+            Kafka(programs, folder / "kafka", free_port()),
+            Postgres(programs, folder / "postgres", free_port()),
+            _search_engine(engine, programs, folder / "search"),
+        )
+        try:
+            services.start()
+            yield services
+        finally:
+            for server in (services.search, services.kafka):
+                server.kill()  # their data is about to be deleted
+            services.stop()
+
+
+def _search_engine(engine, programs, folder):
+    if engine == "elasticsearch":
+        return Elasticsearch(programs, folder, free_port(), package=install_elasticsearch(programs))
+    assert engine == "opensearch", f"unknown search engine: {engine}"
+    return OpenSearch(programs, folder, free_port())
+
+
+@contextmanager
+def _composed():
+    from testcontainers.compose import DockerCompose
+
+    kafka, postgres, search, password = free_port(), free_port(), free_port(), secrets.token_hex(8)
+    variables = {
+        # A project of its own: leaving removes its volumes, which must not be a developer's.
+        "COMPOSE_PROJECT_NAME": f"streams-test-{secrets.token_hex(4)}",
+        "KAFKA_PORT": str(kafka),
+        "POSTGRES_PORT": str(postgres),
+        "POSTGRES_PASSWORD": password,
+        "ELASTICSEARCH_PORT": str(search),
+    }
+    with (
+        mock.patch.dict(os.environ, variables),
+        DockerCompose(REPOSITORY, services=["kafka", "postgres", "elasticsearch"], wait=True),
+    ):
+        yield ComposedServices(
+            {
+                "kafka_bootstrap": f"127.0.0.1:{kafka}",
+                "database_url": f"postgresql://streams:{password}@127.0.0.1:{postgres}/streams",
+                "search_url": f"http://127.0.0.1:{search}",
+            }
+        )
