@@ -1,0 +1,21 @@
+"""A difference between the store and an index."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+
+class DriftKind(StrEnum):
+    MISSING = "missing"
+    STALE = "stale"
+    ORPHANED = "orphaned"
+    REFUSED = "refused"  # the search engine will not take the document
+
+
+@dataclass(frozen=True)
+class Drift:
+    index: Literal["search", "graph"]
+    kind: DriftKind
+    urn: str
+    detail: str = ""
+    repaired: bool = False
