@@ -1,6 +1,5 @@
 """Fetches the servers once, from conda-forge and Maven Central, into a cache that all homes share."""
 
-import asyncio
 import fcntl
 import hashlib
 import os
@@ -46,7 +45,14 @@ def cache_folder() -> Path:
 
 def install(report: Report = lambda step: None) -> Programs:
     """Return the programs, fetching whatever the cache lacks. Several processes may call this at once."""
-    prefix = _cached("Java, PostgreSQL and OpenSearch", PACKAGES, _fetch_packages, report)
+    title = "Java, PostgreSQL and OpenSearch"
+
+    def fetch_packages(folder: Path) -> None:
+        from streams.local import conda  # slow to import, and needed only once
+
+        conda.fetch(PACKAGES, folder, lambda progress: report(f"Downloading {title}: {progress}"))
+
+    prefix = _cached(title, PACKAGES, fetch_packages, report)
     jars = _cached("Kafka", KAFKA, lambda folder: maven.fetch(prefix, KAFKA, folder), report)
     return Programs(prefix, jars)
 
@@ -73,7 +79,7 @@ def _cached(title: str, contents: tuple[str, ...], fetch: Callable[[Path], None]
     finished = folder / ".finished"
     try:
         if not finished.exists():
-            report(f"Downloading {title} (first start only)")
+            report(f"Downloading {title}: first start only")
             with _readable_by_all(), _locked(folder.parent):
                 if not finished.exists():
                     shutil.rmtree(folder, ignore_errors=True)
@@ -83,27 +89,9 @@ def _cached(title: str, contents: tuple[str, ...], fetch: Callable[[Path], None]
     except Exception as error:  # py-rattler's errors share no base class
         raise Fatal(
             f"could not install {title} into {folder.parent}: {' '.join(str(error).split())}\n"
-            "Check the network and the free disk space, or set STREAMS_CACHE to another folder, and try again."
+            "Check the network and the free disk space, or set STREAMS_CACHE to another folder."
         ) from error
     return folder
-
-
-def _fetch_packages(prefix: Path) -> None:
-    import rattler  # slow to import, and needed only once
-
-    downloads = prefix / ".downloads"
-
-    async def fetch() -> None:
-        records = await rattler.solve(
-            ["conda-forge"],
-            PACKAGES,
-            gateway=rattler.Gateway(cache_dir=downloads / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
-
-    asyncio.run(fetch())
-    shutil.rmtree(downloads)
 
 
 @contextmanager

@@ -1,7 +1,10 @@
 """Ports on loopback."""
 
+import http.client
+import os
 import random
 import socket
+from contextlib import closing
 
 LOOPBACK = "127.0.0.1"
 
@@ -11,12 +14,26 @@ _CANDIDATES = range(20000, 32000)
 _handed_out: set[int] = set()
 
 
-def is_free(port: int) -> bool:
+def why_not_free(port: int) -> str | None:
     try:
         socket.create_server((LOOPBACK, port)).close()
-    except OSError:
+    except OSError as error:
+        return os.strerror(error.errno or 0).lower()
+    return None
+
+
+def is_free(port: int) -> bool:
+    return why_not_free(port) is None
+
+
+def answers(port: int, path: str) -> bool:
+    """Whether a GET succeeds. Unlike most clients, this one never asks a proxy."""
+    try:
+        with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=5)) as connection:
+            connection.request("GET", path)
+            return connection.getresponse().status == 200
+    except (OSError, http.client.HTTPException):
         return False
-    return True
 
 
 def free_port() -> int:

@@ -11,14 +11,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 import psutil
 
 from streams.errors import Fatal
 
+START_SECONDS = 300.0
 STOP_SECONDS = 40.0
 POLL_SECONDS = 0.05
+_LARGE_LOG_BYTES = 20 * 1024 * 1024
 _PR_SET_PDEATHSIG = 1
 
 
@@ -48,6 +50,7 @@ class Child:
     """A command. With a log it writes there and gets a session of its own, out of reach of Ctrl-C."""
 
     stop_signal = signal.SIGTERM
+    outlives_us = False
 
     def __init__(
         self,
@@ -68,6 +71,14 @@ class Child:
     def launch(self) -> None:
         """Start the process without waiting for it to be of use."""
         self._spawn(self.command)
+
+    def run(self) -> None:
+        """Run the process to its end, and raise if it fails."""
+        self.launch()
+        self._finish("failed")
+
+    def is_ready(self) -> bool:
+        return self.running
 
     @property
     def running(self) -> bool:
@@ -105,12 +116,20 @@ class Child:
         quoted = "".join(f"\n  {line}" for line in lines[-4:])
         return Fatal(f"{self.name} {what}.{quoted}" + (f"\nIts log is {self.log}" if self.log else ""))
 
+    def _finish(self, what: str) -> None:
+        assert self._process
+        try:
+            if self._process.wait():
+                raise self.failure(what)
+        finally:
+            self.kill()  # in case we were interrupted
+
     def _spawn(self, command: Sequence[str], **options: Any) -> None:
-        options["preexec_fn"] = _signal_when_orphaned(self.stop_signal)
+        if not self.outlives_us:
+            options["preexec_fn"] = _signal_when_orphaned(self.stop_signal)
         with ExitStack() as files:
             if self.log:
-                self.log.parent.mkdir(parents=True, exist_ok=True)
-                log = files.enter_context(self.log.open("ab"))
+                log = files.enter_context(_open_log(self.log))
                 self._log_start = log.tell()
                 options |= {"stdout": log, "stderr": log, "start_new_session": True}
             try:
@@ -118,6 +137,21 @@ class Child:
             except OSError as error:
                 raise Fatal(f"cannot run {self.name}: {error}") from None
         self.identity = Identity.of(self._process.pid)
+
+
+def wait_until_ready(children: Sequence[Child]) -> None:
+    """Fails as soon as any of them exits."""
+    deadline = time.monotonic() + START_SECONDS
+    waiting = list(children)
+    while True:
+        for child in children:
+            if not child.running:
+                raise child.failure(f"did not start (exit code {child.exit_code})")
+        if not (waiting := [child for child in waiting if not child.is_ready()]):
+            return
+        if time.monotonic() > deadline:
+            raise waiting[0].failure(f"was not ready after {START_SECONDS:.0f} s")
+        time.sleep(2 * POLL_SECONDS)
 
 
 def stop_all(children: Sequence[Child], seconds: float = STOP_SECONDS) -> None:
@@ -158,6 +192,13 @@ def kill_tree(root: psutil.Process) -> None:
         with suppress(psutil.NoSuchProcess):
             process.kill()
     wait_until_gone(family, STOP_SECONDS)
+
+
+def _open_log(path: Path) -> BinaryIO:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists() and path.stat().st_size > _LARGE_LOG_BYTES:
+        path.replace(f"{path}.old")
+    return path.open("ab")
 
 
 def _signal_when_orphaned(number: int) -> Callable[[], object] | None:

@@ -1,13 +1,11 @@
 """One node of OpenSearch, or of Elasticsearch."""
 
-import http.client
 import json
-from contextlib import closing
 from pathlib import Path
 
 from streams.local import account
 from streams.local.install import Programs
-from streams.local.ports import LOOPBACK
+from streams.local.ports import LOOPBACK, answers
 from streams.local.server import JAVA_OPTIONS, Server
 
 _HEAP = ("-Xms1g", "-Xmx1g")
@@ -39,12 +37,7 @@ class SearchEngine(Server):
         return f"http://{LOOPBACK}:{self.port}"
 
     def is_ready(self) -> bool:
-        try:
-            with closing(http.client.HTTPConnection(LOOPBACK, self.port, timeout=5)) as connection:
-                connection.request("GET", "/_cluster/health?wait_for_status=yellow&timeout=1s")
-                return connection.getresponse().status == 200
-        except (OSError, http.client.HTTPException):
-            return False
+        return answers(self.port, "/_cluster/health?wait_for_status=yellow&timeout=1s")
 
     def _configure(self, file_name: str, extra: dict[str, object]) -> None:
         for name in ("config", "data", "logs", "tmp"):

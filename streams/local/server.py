@@ -1,7 +1,6 @@
 """What the servers share: a folder, a port, a log, and a life that can end and begin again."""
 
 import os
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,9 +8,7 @@ from pathlib import Path
 from streams.errors import Fatal
 from streams.local import account
 from streams.local.install import Programs
-from streams.local.process import POLL_SECONDS, Child
-
-START_SECONDS = 300.0
+from streams.local.process import Child, wait_until_ready
 
 # A throughput collector does less work for each request than G1, whose short pauses need spare cores.
 JAVA_OPTIONS = ("-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData")
@@ -47,32 +44,12 @@ class Server(Child, ABC):
         wait_until_ready([self])
 
     @abstractmethod
-    def is_ready(self) -> bool: ...
-
-    @abstractmethod
     def _prepare(self) -> list[str]:
         """Write the configuration, create the data if this is the first start, and return the command."""
 
     def _run_tool(self, command: Sequence[str]) -> None:
         self._spawn(command, cwd=self.folder, **account.as_server())
-        assert self._process
-        if self._process.wait():
-            raise self.failure("could not create its data folder")
+        self._finish("could not create its data folder")
 
     def _java(self, *arguments: str) -> list[str]:
         return [str(self.programs.java_home / "bin" / "java"), *JAVA_OPTIONS, *arguments]
-
-
-def wait_until_ready(servers: Sequence[Server]) -> None:
-    """Fails as soon as any of them exits."""
-    deadline = time.monotonic() + START_SECONDS
-    waiting = list(servers)
-    while True:
-        for server in servers:
-            if not server.running:
-                raise server.failure(f"did not start (exit code {server.exit_code})")
-        if not (waiting := [server for server in waiting if not server.is_ready()]):
-            return
-        if time.monotonic() > deadline:
-            raise waiting[0].failure(f"was not ready after {START_SECONDS:.0f} s")
-        time.sleep(2 * POLL_SECONDS)

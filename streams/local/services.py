@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from streams.local.kafka import Kafka
 from streams.local.postgres import Postgres
-from streams.local.process import stop_all
+from streams.local.process import stop_all, wait_until_ready
 from streams.local.search import SearchEngine
-from streams.local.server import Server, wait_until_ready
+from streams.local.server import Server
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ class Supervisor:
 
 
 def supervise(children: Sequence[Child]) -> None:
-    """Run the children, restarting any that exits, until a signal asks us to stop. Call it on the main thread."""
+    """Run the children, restarting any that exits, until a signal asks us to stop. Main thread only."""
     supervisor = Supervisor()
     with until_signalled(finish=lambda: stop_all(children)):
         for child in children:

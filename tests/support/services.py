@@ -24,7 +24,7 @@ class ComposedServices:
 
 
 def running_services(*, engine="opensearch", compose=False):
-    """A context manager. Its value has `.settings` and, unless composed, `.kafka`, `.postgres` and `.search`."""
+    """A context manager that gives `.settings` and, unless composed, `.kafka`, `.postgres` and `.search`."""
     return _composed() if compose else _local(engine)
 
 

@@ -1,0 +1,17 @@
+# One image for every role: `migrate`, `serve` and `worker ROLE`.
+FROM python:3.11-slim AS build
+COPY . /source
+RUN python -m venv /opt/streams && /opt/streams/bin/pip install --no-cache-dir /source
+
+FROM python:3.11-slim
+COPY --from=build /opt/streams /opt/streams
+RUN useradd --system --create-home --uid 10001 streams
+USER 10001
+WORKDIR /home/streams
+ENV PATH=/opt/streams/bin:$PATH \
+    PYTHONUNBUFFERED=1 \
+    STREAMS_HEALTH_HOST=0.0.0.0 \
+    STREAMS_HEALTH_PORT=8081
+EXPOSE 8080 8081
+ENTRYPOINT ["streams"]
+CMD ["--help"]

@@ -1,0 +1,58 @@
+"""`streams backup` and `streams restore`, for the local stack."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streams.cli.output import out
+from streams.errors import Fatal
+
+if TYPE_CHECKING:
+    from streams.local.home import State
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(backup)
+    app.command()(restore)
+
+
+def backup(file: Annotated[Path, typer.Argument(dir_okay=False, help="Where to write the dump.")]) -> None:
+    """Save the local stack's database with pg_dump, while it runs."""
+    from rich.filesize import decimal
+
+    from streams.local.backup import dump
+
+    _, database_url = _running_stack()
+    dump(database_url, file)
+    out.print(f"Wrote {file} ({decimal(file.stat().st_size)}).", soft_wrap=True)
+
+
+def restore(file: Annotated[Path, typer.Argument(help="A dump from `streams backup`.")]) -> None:
+    """Replace the local stack's database with a backup. The writers then catch up from Kafka."""
+    from streams.cli.steps import showing_steps
+    from streams.local import stack
+    from streams.local.backup import staged, swap_in
+
+    state, database_url = _running_stack()
+    with showing_steps() as report:
+        report("Loading the backup beside the current database")
+        with staged(database_url, file) as draft, stack.workers_paused(state, report):
+            swap_in(database_url, draft)
+    out.print(
+        f"Restored {file}. The writers are catching up from Kafka.\n"
+        "Run `streams wait`, then `streams verify --repair` to bring the indexes into line.",
+        soft_wrap=True,
+    )
+
+
+def _running_stack() -> tuple["State", str]:
+    from streams import config
+    from streams.local import stack
+
+    stack.refuse_outside_services()
+    state = stack.running()
+    database_url = config.load_settings().database_url
+    if state is None or database_url is None:
+        raise Fatal(f"no stack is running in {config.home()}. Start it with `streams up --detach`.")
+    return state, database_url.get_secret_value()

@@ -1,0 +1,46 @@
+"""`streams up` and `streams down`."""
+
+from typing import Annotated
+
+import typer
+
+from streams.cli.output import JsonFlag, out
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(up)
+    app.command()(down)
+
+
+def up(
+    detach: Annotated[bool, typer.Option("--detach", "-d", help="Leave it running and return.")] = False,
+    demo: Annotated[bool, typer.Option("--demo", help="Load a small sample catalogue.")] = False,
+    port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, envvar="STREAMS_API_PORT", show_default="8080", help="The HTTP port."),
+    ] = None,
+    kafka_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, show_default="9092", help="Kafka's port.")
+    ] = None,
+    writers: Annotated[
+        int | None, typer.Option(min=1, max=32, show_default="1", help="How many writer processes.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Start Kafka, PostgreSQL, OpenSearch, the API and the workers on this machine."""
+    from streams.cli import local_stack
+
+    wishes = local_stack.Wishes(port=port, kafka_port=kafka_port, writers=writers)
+    local_stack.up(wishes, detach=detach, with_demo=demo, as_json=as_json)
+
+
+def down() -> None:
+    """Stop the local stack. Its data is kept."""
+    from streams import config
+    from streams.local import stack
+
+    stopped = stack.stop()
+    out.print(
+        "Stopped. The data is kept." if stopped else f"No stack is running in {config.home()}.",
+        soft_wrap=True,
+    )

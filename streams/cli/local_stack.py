@@ -1,0 +1,135 @@
+"""The steps of `streams up`, and what it prints."""
+
+import shlex
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from streams import config
+from streams.agents.roles import ROLES
+from streams.cli.output import err, out, print_json
+from streams.cli.steps import showing_steps
+from streams.errors import BadRequest, Fatal
+from streams.local import demo, home, stack
+from streams.local.keeper import STREAMS
+from streams.local.process import Child
+from streams.local.supervisor import CHECK_SECONDS, until_signalled
+
+# DataHub's own, so that its clients need no settings.
+DEFAULT_PLAN = home.Plan(port=8080, kafka_port=9092, workers=tuple(ROLES))
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """The options that the user gave."""
+
+    port: int | None
+    kafka_port: int | None
+    writers: int | None
+
+    def applied_to(self, plan: home.Plan) -> home.Plan:
+        others = tuple(role for role in plan.workers if role != "writer")
+        writers = ("writer",) * (self.writers or plan.workers.count("writer"))
+        return home.Plan(self.port or plan.port, self.kafka_port or plan.kafka_port, writers + others)
+
+
+def up(wishes: Wishes, *, detach: bool, with_demo: bool, as_json: bool) -> None:
+    stack.refuse_outside_services()
+    home.create()
+    keeper: Child | None = None
+    with home.locked("start"), showing_steps() as report:
+        if state := stack.running():
+            _join(state, wishes, report)
+        else:
+            keeper = stack.start(wishes.applied_to(DEFAULT_PLAN), report, detach=detach)
+        try:
+            if with_demo:
+                report("Loading the demo catalogue")
+                _load_demo()
+        except BaseException:
+            if keeper:
+                stack.stop()
+            raise
+    attached = keeper if not detach else None
+    if as_json:
+        print_json(_endpoints())
+    else:
+        _welcome(is_new=keeper is not None, attached=attached is not None, with_demo=with_demo)
+    if attached:
+        _follow(attached)
+
+
+def _join(state: home.State, wishes: Wishes, report: Callable[[str], None]) -> None:
+    if wishes.applied_to(state.plan) != state.plan:
+        raise BadRequest("the stack is already running with other options. Run `streams down` first.")
+    stack.await_phase("ready", state.keeper, report)
+
+
+def _load_demo() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "demo.json")
+        demo.write(file)
+        Child("Loading the demo", [*STREAMS, "ingest", "--wait", str(file)], log=home.log_file("demo")).run()
+
+
+def _follow(keeper: Child) -> None:
+    """Show the keeper's notes, such as restarts, until either of us is told to stop."""
+
+    def stop() -> None:
+        if keeper.running:
+            stack.stop()
+
+    with until_signalled(finish=stop):
+        shown = 0
+        while keeper.running:
+            notes = keeper.output()
+            err.print(notes[shown:], end="", soft_wrap=True)
+            shown = len(notes)
+            time.sleep(CHECK_SECONDS)
+    if keeper.exit_code:
+        stack.stop()
+        raise Fatal(f"the stack ended with exit code {keeper.exit_code}. Its log is {keeper.log}")
+    err.print("Stopped. The data is kept.")
+
+
+def _endpoints() -> dict[str, str]:
+    settings = config.load_settings()
+    state = stack.running()
+    api = f"http://127.0.0.1:{state.plan.port if state else settings.api_port}"
+    frontend = settings.api_frontend_port
+    return {
+        "api": api,
+        **({"frontend": f"http://127.0.0.1:{frontend}"} if frontend else {}),
+        "kafka": settings.kafka_bootstrap,
+        "schema_registry": settings.registry_url or f"{api}/schema-registry/api/",
+        "data": str(home.data_folder()),
+        "logs": str(home.log_file("any").parent),
+    }
+
+
+_TITLES = {
+    "api": "API and web page",
+    "frontend": "  also on",
+    "kafka": "Kafka",
+    "schema_registry": "Schema registry",
+    "data": "Data",
+    "logs": "Logs",
+}
+
+
+def _welcome(*, is_new: bool, attached: bool, with_demo: bool) -> None:
+    demo_ideas = ["streams search orders", f"streams lineage {shlex.quote(demo.SHOWCASE)} --direction up"]
+    ideas = demo_ideas if with_demo else ["streams up --detach --demo", "streams ingest FILE --wait"]
+    lines = [
+        f"Metadata Streams is {'running' if is_new else 'already running'}.",
+        "",
+        *(f"  {_TITLES[name]:<18}{value}" for name, value in _endpoints().items()),
+        "",
+        "Try next, in another terminal:" if attached else "Try next:",
+        *(f"  {idea}" for idea in [*ideas, "streams status"]),
+        "",
+        "Ctrl-C stops it." if attached else "`streams down` stops it.",
+    ]
+    out.print("\n".join(lines), soft_wrap=True)

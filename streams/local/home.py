@@ -1,0 +1,126 @@
+"""The stack's folder: its data, its logs, and the state that the keeper shares with commands."""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from streams import config
+from streams.errors import Fatal
+from streams.local import account
+from streams.local.process import Identity
+
+# Where root's data goes when the servers' user cannot enter the home folder.
+REACHABLE_DATA = Path("/var/lib/metadata-streams")
+
+Phase = Literal["starting", "ready", "paused", "failed"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    port: int
+    kafka_port: int
+    workers: tuple[str, ...]  # a role for each process
+
+
+@dataclass
+class State:
+    plan: Plan
+    keeper: Identity
+    phase: Phase = "starting"
+    detail: str = ""  # the step in progress, or why it failed
+    servers: dict[str, Identity] = field(default_factory=dict)
+    workers: dict[str, Identity] = field(default_factory=dict)
+
+
+def log_file(name: str) -> Path:
+    return config.home() / "logs" / f"{name}.log"
+
+
+def read_state() -> State | None:
+    try:
+        return msgspec.json.decode(_state_file().read_bytes(), type=State)
+    except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):  # a power cut can leave it empty
+        return None
+    except OSError as error:
+        raise Fatal(f"cannot read {_state_file()}: {error.strerror}") from None
+
+
+def write_state(state: State) -> None:
+    _write_privately(_state_file(), state)
+
+
+def write_settings(settings: dict[str, object]) -> None:
+    _write_privately(config.settings_file(), settings)
+
+
+def forget_run() -> None:
+    config.settings_file().unlink(missing_ok=True)
+    _state_file().unlink(missing_ok=True)
+
+
+def create() -> None:
+    try:
+        config.home().mkdir(parents=True, exist_ok=True)
+        log_file("any").parent.mkdir(mode=0o700, exist_ok=True)
+        _lock_file("start").touch()
+    except OSError as error:
+        raise Fatal(
+            f"cannot use {config.home()}: {error.strerror}. Set STREAMS_HOME to another folder."
+        ) from None
+
+
+def data_folder() -> Path:
+    """`data` in the home folder, which is a link if the servers could not reach it there."""
+    data = config.home() / "data"
+    if data.is_symlink() and not data.exists():
+        raise Fatal(
+            f"{data} links to {data.readlink()}, which is gone. Remove the link to start with no data."
+        )
+    if not data.exists():
+        if account.can_reach(config.home()):
+            data.mkdir()
+        else:
+            REACHABLE_DATA.mkdir(parents=True, exist_ok=True)
+            REACHABLE_DATA.chmod(0o755)
+            data.symlink_to(tempfile.mkdtemp(dir=REACHABLE_DATA, prefix="data-"))
+        data.chmod(0o755)  # each server's own folder is private
+    return data.resolve()
+
+
+@contextmanager
+def locked(name: str) -> Iterator[None]:
+    """Wait for a lock, which the system releases if we die."""
+    with _lock_file(name).open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def is_locked(name: str) -> bool:
+    with _lock_file(name).open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def _lock_file(name: str) -> Path:
+    return config.home() / f".{name}.lock"
+
+
+def _state_file() -> Path:
+    return config.home() / "state.json"
+
+
+def _write_privately(path: Path, value: object) -> None:
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}-")
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(msgspec.json.format(msgspec.json.encode(value)))
+    Path(draft).replace(path)

@@ -1,0 +1,110 @@
+"""What commands do to the local stack: start its keeper, find it, pause it and stop it."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+import msgspec
+import psutil
+
+from streams import config
+from streams.errors import Fatal
+from streams.local import home
+from streams.local.install import Report, install
+from streams.local.ports import LOOPBACK, why_not_free
+from streams.local.process import POLL_SECONDS, STOP_SECONDS, Child, Identity, kill_tree, wait_until_gone
+
+_OUTSIDE_SERVICES = ("STREAMS_KAFKA_BOOTSTRAP", "STREAMS_DATABASE_URL", "STREAMS_SEARCH_URL")
+
+
+def running() -> home.State | None:
+    state = home.read_state()
+    return state if state and state.phase != "failed" and state.keeper.find() else None
+
+
+def refuse_outside_services() -> None:
+    """These variables outrank the stack's settings file, so we would act on somebody else's data."""
+    for name in _OUTSIDE_SERVICES:
+        if os.environ.get(name):
+            raise Fatal(f"{name} names a service outside the local stack. Unset it to use this command.")
+
+
+def start(plan: home.Plan, report: Report, *, detach: bool) -> Child:
+    """Return the keeper once everything is ready. On failure nothing is left running."""
+    stop()  # whatever a killed keeper left behind
+    home.forget_run()
+    config.load_settings()  # a wrong setting is better found now than by each worker
+    _check_ports(plan)
+    install(report)
+    command = [sys.executable, "-P", "-m", "streams.local.keeper", msgspec.json.encode(plan).decode()]
+    keeper = Child("The stack", command, log=home.log_file("stack"))
+    keeper.outlives_us = detach
+    try:
+        keeper.launch()
+        assert keeper.identity
+        await_phase("ready", keeper.identity, report)
+    except BaseException:
+        keeper.stop()
+        stop()
+        raise
+    return keeper
+
+
+def stop() -> bool:
+    """Stop every process of the stack, with or without its keeper, and say whether there was one."""
+    state = home.read_state()
+    if state is None:
+        return False
+    found = _end([state.keeper], 3 * STOP_SECONDS)
+    state = home.read_state() or state
+    found |= _end(state.workers.values(), STOP_SECONDS)
+    found |= _end(state.servers.values(), STOP_SECONDS)
+    home.forget_run()
+    return found
+
+
+@contextmanager
+def workers_paused(state: home.State, report: Report) -> Iterator[None]:
+    """The workers and the API are stopped inside the block. They return even if we are killed in it."""
+    with home.locked("pause"):
+        report("Stopping the API and the workers")
+        await_phase("paused", state.keeper, report)
+        yield
+    await_phase("ready", state.keeper, report)
+
+
+def _check_ports(plan: home.Plan) -> None:
+    if plan.port == plan.kafka_port:
+        raise Fatal(f"--port and --kafka-port are both {plan.port}")
+    for port, option in ((plan.port, "--port"), (plan.kafka_port, "--kafka-port")):
+        if reason := why_not_free(port):
+            raise Fatal(f"cannot listen on {LOOPBACK}:{port}: {reason}. Choose another port with {option}.")
+
+
+def await_phase(phase: home.Phase, keeper: Identity, report: Report) -> None:
+    reported = ""
+    while True:
+        alive, state = keeper.find(), home.read_state()
+        if state and state.keeper.pid == keeper.pid:
+            if state.phase == "failed":
+                raise Fatal(state.detail)
+            if state.phase == phase:
+                return
+            if state.detail and state.detail != reported:
+                report(reported := state.detail)
+        if not alive:
+            raise Fatal(f"the stack stopped before it was {phase}. Its log is {home.log_file('stack')}")
+        time.sleep(2 * POLL_SECONDS)
+
+
+def _end(identities: Iterable[Identity], seconds: float) -> bool:
+    processes = [process for identity in identities if (process := identity.find())]
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+            process.resume()
+    for process in wait_until_gone(processes, seconds):
+        kill_tree(process)
+    return bool(processes)
