@@ -1,0 +1,122 @@
+"""Questions about lineage, and their answers."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from streams.model.graph import Relationship
+
+MAX_DEPTH = 1000
+MAX_REACHED = 100_000
+
+
+class Direction(StrEnum):
+    UPSTREAM = "UPSTREAM"
+    DOWNSTREAM = "DOWNSTREAM"
+
+
+class View(Struct, frozen=True, kw_only=True):
+    """Which edges count. Times are in ms."""
+
+    as_of: int | None = None
+    # DataHub's time filter: edges that were created or updated between the two.
+    start: int | None = None
+    end: int | None = None
+    include_soft_deleted: bool = False
+
+
+class LineageQuery(Struct, frozen=True):
+    urn: str  # an entity or a column
+    direction: Direction
+    depth: int = MAX_DEPTH
+    view: View = View()
+    limit: int = MAX_REACHED
+    per_node_limit: int | None = None
+    # Entity types that add no degree, each with the platform URNs to which that applies (none: all).
+    ignore_as_hops: dict[str, tuple[str, ...]] = {}
+
+
+class Reached(Struct, frozen=True, gc=False):
+    urn: str
+    degree: int
+    # One shortest path, from the start to this node, with the via nodes on the way.
+    path: tuple[str, ...]
+    # A query or a job that only stands on an edge. The walk does not go on from it.
+    is_via: bool = False
+    soft_deleted: bool = False
+    ignored_as_hop: bool = False
+
+
+class CutOff(StrEnum):
+    DEPTH = "depth"
+    LIMIT = "limit"
+
+
+class Walk(Struct, frozen=True):
+    start: str
+    direction: Direction
+    results: list[Reached]  # by degree, then by URN
+    cut_off: CutOff | None = None
+    # Nodes that had more neighbours than `per_node_limit`.
+    truncated_children: frozenset[str] = frozenset()
+
+
+class ReachedEntity(Struct, frozen=True):
+    """The columns that a walk reached in one dataset or chart, or else one reached entity."""
+
+    urn: str
+    degree: int
+    paths: list[tuple[str, ...]]
+
+
+class LineageGraph(Struct, frozen=True):
+    walk: Walk
+    edges: list[Relationship]
+
+
+class LineageDiff(Struct, frozen=True):
+    before: LineageGraph
+    after: LineageGraph
+    added: list[Relationship]
+    removed: list[Relationship]
+
+
+class Neighbour(Struct, frozen=True):
+    urn: str
+    relationship: Relationship
+    soft_deleted: bool
+    exists: bool  # False for a URN that edges mention and nobody has ingested
+
+
+class Link(Struct, frozen=True, order=True):
+    """An edge that a person adds or removes."""
+
+    upstream: str
+    downstream: str
+
+
+class Owner(Struct, frozen=True):
+    urn: str
+    type: str
+
+
+class Affected(Struct, frozen=True):
+    urn: str
+    degree: int
+    owners: list[Owner]
+    columns: list[str]  # field paths, where the question was about a column
+
+
+class Impact(Struct, frozen=True):
+    start: str
+    affected: list[Affected]
+    cut_off: CutOff | None
+
+
+class Dangling(Struct, frozen=True):
+    """A lineage edge with an end that the catalogue does not have."""
+
+    relationship: Relationship
+    missing: str
+    reason: str
+    likely_match: str | None
