@@ -21,7 +21,8 @@ def fetch(packages: Sequence[str], prefix: Path, report: Callable[[str], None]) 
             gateway=rattler.Gateway(cache_dir=downloads / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        progress = _Progress(sum(record.size or 0 for record in records), report)
+        total = sum(record.size or 0 for record in records)
+        progress = _Progress(total, report)  # type: ignore[abstract]  # the other hooks do nothing
         await rattler.install(
             records, prefix, cache_dir=downloads / "packages", show_progress=False, reporter=progress
         )

@@ -101,5 +101,6 @@ class Elasticsearch(SearchEngine):
 
     def _prepare(self) -> list[str]:
         self._configure("elasticsearch.yml", {"xpack.security.enabled": False})
-        account.write_file(self.folder / "config" / "jvm.options", "\n".join((*_HEAP, *JAVA_OPTIONS)))
+        options = (*_HEAP, *JAVA_OPTIONS, "-Djava.io.tmpdir=${ES_TMPDIR}")
+        account.write_file(self.folder / "config" / "jvm.options", "\n".join(options))
         return [str(self._package / "bin" / "elasticsearch")]
