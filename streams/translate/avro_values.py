@@ -4,11 +4,14 @@ The forms are fastavro's, where a named member of a union is a (name, value) pai
 optional value may be wrapped in its type's name. What fits no form is left for validation to name.
 """
 
+import math
+import struct
 from typing import Any
 
 from streams.model.schema import Array, Enum, Json, Map, Primitive, Record, Type, Union, payload_name
 
-_SCALARS = frozenset({str, int, float, bool})
+_SCALARS = frozenset({str, int, bool})
+_FLOAT = Primitive("float")
 _MEMBERS_BY_PYTHON_TYPE: dict[type, tuple[str, ...]] = {
     str: ("string",),
     bytes: ("bytes",),
@@ -33,8 +36,24 @@ def payload_value(schema: Type | None, value: Any) -> Any:
     if type(value) is list:
         items = schema.items if type(schema) is Array else None
         return [payload_value(items, item) for item in value]
+    if type(value) is float:
+        return _number(schema, value)
     # A payload holds bytes as one character each.
     return value.decode("latin-1") if type(value) is bytes else value
+
+
+def _number(schema: Type | None, value: float) -> float | str:
+    """Undoes the widening of a 32-bit float, so that a score of 0.9 is not stored as 0.8999999761581421."""
+    if not math.isfinite(value):
+        return str(value)  # JSON would make it null, and hide it from validation
+    if schema != _FLOAT or abs(value) > 1e38 or _narrowed(value) != value:
+        return value
+    shortened = (float(f"{value:.{digits}g}") for digits in range(1, 10))
+    return next((each for each in shortened if _narrowed(each) == value), value)
+
+
+def _narrowed(value: float) -> float:
+    return float(struct.unpack("f", struct.pack("f", value))[0])
 
 
 def _record(schema: Record, value: Json) -> Json:
@@ -83,4 +102,4 @@ def _member_for(schema: Union, value: Any) -> str | None:
     """Avro's decoder does not say which member a bare value is."""
     enums = (key for key, each in schema.members.items() if isinstance(each, Enum) and value in each.symbols)
     others = (key for key in _MEMBERS_BY_PYTHON_TYPE.get(type(value), ()) if key in schema.members)
-    return next(enums, None) or next(others, None)
+    return next(others, None) or next(enums, None)

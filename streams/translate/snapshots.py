@@ -12,7 +12,7 @@ from streams.translate.system_metadata import system_metadata_of
 
 
 def proposals_of_event(model: Model, event: Json) -> list[Proposal]:
-    """A MetadataChangeEvent from a file, or as fastavro decodes it with `return_record_name`."""
+    """A MetadataChangeEvent from a file, or as fastavro decodes it with `return_named_type`."""
     return proposals_of_snapshot(model, event.get("proposedSnapshot"), event.get("systemMetadata"))
 
 

@@ -1,0 +1,54 @@
+"""A moving window on a long text that knows its line number."""
+
+import re
+from collections.abc import Iterator
+
+
+class Window:
+    """`text[at:]` is what has been read and not yet used."""
+
+    def __init__(self, chunks: Iterator[str]) -> None:
+        self._chunks = chunks
+        self.text = ""
+        self.at = 0
+        self._line = 1
+        self._counted = 0  # the index whose line is `_line`
+        self._line_start = 0  # of the window's first line, so zero or less
+
+    def extend(self, wanted: int = 1) -> bool:
+        """Drops what is used and reads at least `wanted` more characters. False at the end of the text."""
+        added: list[str] = []
+        while wanted > 0 and (chunk := next(self._chunks, None)) is not None:
+            added.append(chunk)
+            wanted -= len(chunk)
+        if added:
+            self.line()
+            self._line_start = self._start_of_line(self.at) - self.at
+            self.text = "".join([self.text[self.at :], *added])
+            self.at = self._counted = 0
+        return bool(added)
+
+    def advance_to(self, pattern: re.Pattern[str]) -> str:
+        """Moves to the next character that matches, and returns it. Returns "" at the end of the text."""
+        while (found := pattern.search(self.text, self.at)) is None:
+            self.at = len(self.text)
+            if not self.extend():
+                return ""
+        self.at = found.start()
+        return found[0]
+
+    def peek(self) -> str:
+        return self.text[self.at] if self.at < len(self.text) or self.extend() else ""
+
+    def line(self) -> int:
+        self._line += self.text.count("\n", self._counted, self.at)
+        self._counted = self.at
+        return self._line
+
+    def place(self, index: int) -> str:
+        """Names an index that is not yet used."""
+        line = self.line() + self.text.count("\n", self.at, index)
+        return f"line {line}, column {index - self._start_of_line(index) + 1}"
+
+    def _start_of_line(self, index: int) -> int:
+        return self.text.rfind("\n", 0, index) + 1 or self._line_start
