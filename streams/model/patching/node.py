@@ -1,0 +1,74 @@
+"""What the editable parts of a value have in common.
+
+Only the objects and arrays on an operation's path are opened as nodes. Opening makes a shallow copy, so
+the stored value is never changed, and what no operation reaches is neither copied nor reordered.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Final
+
+from streams.errors import Cause, Refusal
+from streams.model.patching.operations import Path
+from streams.model.schema import Json, Type
+
+MISSING: Final = object()
+# Elements visited and bytes copied. It stops a short patch that copies a value into itself again and again.
+MAX_PATCH_STEPS = 2_000_000
+BYTES_PER_STEP = 8
+
+
+class PatchFault(Exception):
+    """An operation cannot be applied. The engine says which one."""
+
+
+class Node(ABC):
+    """An object or an array under edit. A path given to it is never empty."""
+
+    @abstractmethod
+    def get(self, path: Path) -> Any:
+        """The value there, or `MISSING`."""
+
+    @abstractmethod
+    def put(self, path: Path, value: Any, replacing: bool) -> None:
+        """Creates missing parents."""
+
+    @abstractmethod
+    def remove(self, path: Path) -> None:
+        """Removing what is not there does nothing."""
+
+    @abstractmethod
+    def value(self) -> Any:
+        """As plain JSON, which later edits leave alone."""
+
+
+@dataclass
+class Context:
+    """What the nodes of one patch share."""
+
+    stamp: Json
+    is_generic: bool
+    # Gives the node for a value of a type. It is passed in because objects and arrays hold each other.
+    open: Callable[["Context", Any, Type | None, int], Node]
+    steps: int = 0
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > MAX_PATCH_STEPS:
+            raise Refusal(
+                Cause.OVER_LIMIT,
+                f"the patch copies or visits too much; the limit is {MAX_PATCH_STEPS} steps",
+            )
+
+
+def plain(value: Any) -> Any:
+    return value.value() if isinstance(value, Node) else value
+
+
+def is_container(value: Any) -> bool:
+    return isinstance(value, dict | list | Node)
+
+
+def is_position(segment: str) -> bool:
+    return segment.isascii() and segment.isdigit() and len(segment) < 10

@@ -1,0 +1,54 @@
+"""The entities that every catalogue starts with: platforms, and types of data, entity and ownership."""
+
+from collections.abc import Iterator
+
+from streams.model.records import ChangeType, Proposal, propose
+from streams.model.registry import Model
+from streams.model.schema import Json
+from streams.model.urn import SYSTEM_ACTOR, make_urn
+from streams.rules.platforms import PLATFORMS, SLASH_DELIMITED
+
+_DATA_TYPES = {
+    "string": ("String", "Plain text"),
+    "number": ("Number", "A whole or fractional number"),
+    "urn": ("Urn", "The URN of an entity"),
+    "rich_text": ("Rich Text", "Text with Markdown formatting"),
+    "date": ("Date", "A day, as YYYY-MM-DD"),
+}
+_OWNERSHIP_TYPES = {
+    "technical_owner": ("Technical Owner", "Builds and runs the asset"),
+    "business_owner": ("Business Owner", "Answers for what the asset means and how it is used"),
+    "data_steward": ("Data Steward", "Looks after the asset's quality and governance"),
+    "none": ("None", "An owner with no stated role"),
+}
+
+
+def builtin_proposals(model: Model) -> list[Proposal]:
+    """Each is written only where it is missing, so a user's edit stays."""
+    return [
+        propose(urn, aspect, value, ChangeType.CREATE, headers={"If-None-Match": "*"})
+        for urn, aspect, value in _builtins(model)
+    ]
+
+
+def name_delimiter(platform_urn: str) -> str:
+    """What separates the parts of a dataset's name on this platform."""
+    return "/" if platform_urn.removeprefix("urn:li:dataPlatform:") in SLASH_DELIMITED else "."
+
+
+def _builtins(model: Model) -> Iterator[tuple[str, str, Json]]:
+    for kind, platforms in PLATFORMS.items():
+        for name, display_name in platforms.items():
+            urn = make_urn("dataPlatform", name)
+            info = {"name": name, "displayName": display_name, "type": kind}
+            yield urn, "dataPlatformInfo", info | {"datasetNameDelimiter": name_delimiter(urn)}
+    for name, (display_name, description) in _DATA_TYPES.items():
+        info = {"qualifiedName": f"datahub.{name}", "displayName": display_name, "description": description}
+        yield make_urn("dataType", f"datahub.{name}"), "dataTypeInfo", info
+    for name in model.entities:
+        info = {"qualifiedName": f"datahub.{name}", "displayName": name}
+        yield make_urn("entityType", f"datahub.{name}"), "entityTypeInfo", info
+    stamps = {field: {"time": 0, "actor": SYSTEM_ACTOR} for field in ("created", "lastModified")}
+    for name, (display_name, description) in _OWNERSHIP_TYPES.items():
+        info = {"name": display_name, "description": description}
+        yield make_urn("ownershipType", f"__system__{name}"), "ownershipTypeInfo", info | stamps
