@@ -1,0 +1,28 @@
+"""Small valid values of common aspects."""
+
+STAMP = {"time": 1, "actor": "urn:li:corpuser:etl"}
+
+
+def tags(*names):
+    return {"tags": [{"tag": f"urn:li:tag:{name}"} for name in names]}
+
+
+def owners(*names, kind="TECHNICAL_OWNER"):
+    return {"owners": [{"owner": f"urn:li:corpuser:{name}", "type": kind} for name in names]}
+
+
+def column(path, native="INT", **more):
+    kind = {"type": {"com.linkedin.schema.NumberType": {}}}
+    return {"fieldPath": path, "type": kind, "nativeDataType": native, **more}
+
+
+def schema(*columns, **more):
+    return {
+        "schemaName": "table",
+        "platform": "urn:li:dataPlatform:hive",
+        "version": 0,
+        "hash": "",
+        "platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}},
+        "fields": list(columns),
+        **more,
+    }

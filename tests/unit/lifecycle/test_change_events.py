@@ -1,0 +1,177 @@
+import pytest
+
+from streams.model.identity import key_of
+from streams.model.urn import column_urn
+from streams.projections.events.states import run_parents
+from streams.projections.events.table import differs_of, events_between
+from tests.support.aspects import STAMP, column, owners, schema, tags
+from tests.support.corpus import datahub_records
+
+URN = "urn:li:dataset:(urn:li:dataPlatform:hive,orders,PROD)"
+
+
+@pytest.fixture
+def told(model):
+    def told(aspect, before, after):
+        events = events_between(model, URN, aspect, before, after)
+        return [(event.category, event.operation, event.modifier, event.level) for event in events]
+
+    return told
+
+
+def structural(operation, path, level):
+    return ("TECHNICAL_SCHEMA", operation, column_urn(URN, path), level)
+
+
+def test_only_the_tags_that_came_or_went_give_events(model):
+    gone, came = events_between(model, URN, "globalTags", tags("a", "b"), tags("c", "b", "c"))
+    assert (gone.operation, gone.modifier) == ("REMOVE", "urn:li:tag:a")
+    assert came.operation == "ADD"
+    assert came.parameters == {"tagUrn": "urn:li:tag:c", "context": "{}", "sourceDetails": "{}"}
+
+
+def test_a_change_of_an_owners_type_is_a_removal_and_an_addition(model):
+    events = events_between(model, URN, "ownership", owners("ops"), owners("ops", kind="DATA_STEWARD"))
+    assert [(event.operation, event.parameters["ownerType"]) for event in events] == [
+        ("REMOVE", "TECHNICAL_OWNER"),
+        ("ADD", "DATA_STEWARD"),
+    ]
+
+
+def test_every_domain_is_compared_and_not_only_the_first(told):
+    before, after = ({"domains": ["urn:li:domain:a", f"urn:li:domain:{name}"]} for name in "bc")
+    assert [event[1:3] for event in told("domains", before, after)] == [
+        ("REMOVE", "urn:li:domain:b"),
+        ("ADD", "urn:li:domain:c"),
+    ]
+
+
+def test_a_new_value_of_a_property_is_a_modification(model):
+    before, after = (
+        {"properties": [{"propertyUrn": "urn:li:structuredProperty:days", "values": [{"double": days}]}]}
+        for days in (7.0, 30.0)
+    )
+    [event] = events_between(model, URN, "structuredProperties", before, after)
+    assert (event.operation, event.parameters["propertyValues"]) == ("MODIFY", "[30.0]")
+
+
+def test_dropping_a_column_while_adding_an_unrelated_one_is_no_rename(told):
+    assert told("schemaMetadata", schema(column("a")), schema(column("b"))) == [
+        structural("REMOVE", "a", "MAJOR"),
+        structural("ADD", "b", "MINOR"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (column("userId"), column("USER_ID")),
+        (column("a", description="The buyer"), column("b", description="The buyer")),
+    ],
+)
+def test_a_rename_is_known_by_the_name_or_the_description(model, before, after):
+    [event] = events_between(model, URN, "schemaMetadata", schema(before), schema(after))
+    assert event.modifier == column_urn(URN, before["fieldPath"])
+    assert event.parameters["modificationCategory"] == "RENAME"
+    assert event.parameters["fieldPath"] == after["fieldPath"]
+
+
+def test_a_description_that_several_columns_share_proves_no_rename(told):
+    a, b, c = (column(name, description="To do") for name in "abc")
+    events = told("schemaMetadata", schema(a, b), schema(c))
+    assert [event[1] for event in events if event[0] == "TECHNICAL_SCHEMA"] == ["REMOVE", "REMOVE", "ADD"]
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        schema(column("a", "TEXT")),
+        schema(column("a", isPartOfKey=True)),
+        schema(column("a"), primaryKeys=["a"]),
+    ],
+)
+def test_a_new_type_or_primary_key_is_a_major_change(told, after):
+    assert told("schemaMetadata", schema(column("a")), after) == [structural("MODIFY", "a", "MAJOR")]
+
+
+@pytest.mark.parametrize(
+    ("aspect", "field"), [("schemaMetadata", "fields"), ("editableSchemaMetadata", "editableSchemaFieldInfo")]
+)
+def test_a_columns_description_tags_and_terms_are_told_of_the_column(model, aspect, field):
+    terms = {"terms": [{"urn": "urn:li:glossaryTerm:money"}], "auditStamp": STAMP}
+    before = {field: [column("f(x)", description="old")]}
+    after = {field: [column("f(x)", description="new", globalTags=tags("pii"), glossaryTerms=terms)]}
+    events = events_between(model, URN, aspect, before, after)
+    assert [(event.category, event.operation, event.level) for event in events] == [
+        ("DOCUMENTATION", "MODIFY", "PATCH"),
+        ("TAG", "ADD", "MINOR"),
+        ("GLOSSARY_TERM", "ADD", "MINOR"),
+    ]
+    assert {
+        (event.urn, event.parameters["parentUrn"], event.parameters["fieldPath"]) for event in events
+    } == {(f"urn:li:schemaField:({URN},f%28x%29)", URN, "f(x)")}
+
+
+@pytest.mark.parametrize(
+    ("aspect", "field"),
+    [("datasetProperties", "description"), ("chartInfo", "description"), ("glossaryTermInfo", "definition")],
+)
+def test_the_description_of_any_entity_type_is_compared(told, aspect, field):
+    steps = [{field: ""}, {field: "one"}, {field: "two"}, {}]
+    assert [told(aspect, *steps[n : n + 2])[0][1] for n in range(3)] == ["ADD", "MODIFY", "REMOVE"]
+    assert told(aspect, {}, {field: ""}) == []
+
+
+def test_every_entity_type_announces_its_creation_and_erasure(model, told):
+    for entity in model.entities.values():
+        assert told(entity.key.name, {}, {"id": "x"}) == [("LIFECYCLE", "CREATE", None, "MINOR")]
+        assert told(entity.key.name, {"id": "x"}, {}) == [("LIFECYCLE", "HARD_DELETE", None, "MAJOR")]
+    urn = column_urn(URN, "a")
+    assert events_between(model, urn, "schemaFieldKey", {}, key_of(urn, model.entities["schemaField"])) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "operations"),
+    [
+        ({}, {"removed": False}, []),
+        ({}, {"removed": True}, ["SOFT_DELETE"]),
+        ({"removed": True}, {"removed": False}, ["REINSTATE"]),
+        ({"removed": True}, {}, ["REINSTATE"]),
+    ],
+)
+def test_status_is_told_when_removed_flips(told, before, after, operations):
+    assert [event[1] for event in told("status", before, after)] == operations
+
+
+def test_deprecation_is_told_when_its_flag_flips(model):
+    on = {"deprecated": True, "note": "Use v2", "actor": STAMP["actor"]}
+
+    def parameters(before, after):
+        return [event.parameters for event in events_between(model, URN, "deprecation", before, after)]
+
+    assert parameters({}, on) == [{"status": "DEPRECATED", "note": "Use v2"}]
+    assert parameters(on, on | {"note": "Use v3"}) == []
+    assert parameters(on, {}) == [{"status": "ACTIVE"}]
+
+
+def test_runs_are_told_with_their_results(model):
+    point = {"runId": "r", "asserteeUrn": URN, "status": "COMPLETE", "result": {"type": "FAILURE"}}
+    [checked] = events_between(model, "urn:li:assertion:a", "assertionRunEvent", {}, point)
+    [ran] = events_between(model, "urn:li:dataProcessInstance:a", "dataProcessInstanceRunEvent", {}, point)
+    assert (checked.operation, checked.parameters["assertionResult"]) == ("COMPLETED", "FAILURE")
+    assert (ran.operation, ran.parameters) == ("COMPLETED", {"runResult": "FAILURE"})
+    flow = "urn:li:dataFlow:(airflow,nightly,PROD)"
+    assert run_parents({"parentTemplate": flow}) == {"dataFlowUrn": flow}
+
+
+def test_whatever_a_real_aspect_adds_its_deletion_removes(model):
+    added = 0
+    for _, record in datahub_records():
+        aspect, value = record.get("aspectName", ""), record.get("aspect", {}).get("json")
+        if isinstance(value, dict) and differs_of(model, aspect) and not model.aspects[aspect].is_timeseries:
+            came = [e for e in events_between(model, URN, aspect, {}, value) if e.operation == "ADD"]
+            went = [e for e in events_between(model, URN, aspect, value, {}) if e.operation == "REMOVE"]
+            assert [(e.urn, e.modifier) for e in came] == [(e.urn, e.modifier) for e in went]
+            assert events_between(model, URN, aspect, value, value) == []
+            added += len(came)
+    assert added > 1000
