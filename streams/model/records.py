@@ -90,6 +90,8 @@ class StoredAspect(Struct, frozen=True, gc=False):
     actor: str
     system_metadata: Json
     submission: str | None = None
+    # Written for a new entity, and not asked for by anyone since.
+    is_default: bool = False
 
     def value(self) -> Json:
         return orjson.loads(self.json)  # type: ignore[no-any-return]

@@ -1,0 +1,78 @@
+"""A role's Faust app: its settings, and its one agent."""
+
+import ssl
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+import faust
+from faust.types.auth import SASLMechanism
+
+from streams.agents.consumer import Fetched, Source, Transport
+from streams.config import Settings
+
+
+class App(faust.App):
+    source: Source
+
+    def _new_transport(self) -> Transport:
+        return Transport(self.conf.broker_consumer, self)
+
+
+def build_app(
+    settings: Settings,
+    group: str,
+    topics: list[str],
+    folder: Path,
+    handle: Callable[[Fetched], Awaitable[None]],
+) -> App:
+    """`handle` must not raise: Faust would restart the agent and go on past the fetch."""
+    app = App(
+        group,
+        broker=[f"kafka://{server.strip()}" for server in settings.kafka_bootstrap.split(",")],
+        broker_credentials=_credentials(settings),
+        broker_client_id="streams",
+        datadir=folder,
+        key_serializer="raw",
+        value_serializer="raw",
+        broker_max_poll_records=settings.batch_records,
+        stream_buffer_maxsize=1,  # it counts whole fetches
+        # Past this interval aiokafka leaves the group and never rejoins. The health checks watch progress instead.
+        broker_max_poll_interval=2_000_000,
+        broker_session_timeout=settings.group_timeout_seconds,
+        broker_heartbeat_interval=min(settings.group_timeout_seconds / 4, 1),
+        broker_rebalance_timeout=2 * settings.group_timeout_seconds,
+        broker_request_timeout=max(30, 3 * settings.group_timeout_seconds),
+        broker_commit_interval=1,
+        consumer_auto_offset_reset="earliest",
+        consumer_metadata_max_age_ms=2000,  # new partitions are unseen until then
+        stream_recovery_delay=0,
+        table_standby_replicas=0,  # selects plain round-robin assignment
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        web_enabled=False,
+    )
+
+    @app.agent(app.topic(*topics), name="agent")
+    async def agent(stream: Any) -> None:
+        async for event in stream.noack().events():
+            await handle(event.value)
+            await stream.ack(event)
+
+    return app
+
+
+def _credentials(settings: Settings) -> Any:
+    context = None
+    if settings.kafka_security_protocol.endswith("SSL"):
+        context = ssl.create_default_context(cafile=settings.kafka_ca_file)
+        if settings.kafka_cert_file:
+            context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file)
+    if settings.kafka_security_protocol.startswith("SASL"):
+        return faust.SASLCredentials(
+            username=settings.kafka_username,
+            password=settings.kafka_password.get_secret_value() if settings.kafka_password else None,
+            mechanism=SASLMechanism(settings.kafka_sasl_mechanism),
+            ssl_context=context,
+        )
+    return faust.SSLCredentials(context) if context else None

@@ -1,0 +1,230 @@
+"""The Faust consumer under every agent: one event is a whole fetch, read from the stored offsets.
+
+Stock Faust starts four tasks for each message, and can skip or commit messages that no agent has
+handled. This file overrides its private methods, which is why Faust, mode and aiokafka are pinned.
+
+Nothing here is trusted to deliver each record. A fetch says which offsets it spans, the handler
+compares them with the stored ones, and after any gap the consumer goes back to those.
+"""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from aiokafka import TopicPartition
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP, ConsumerMessage
+from mode import Service
+from mode.utils.futures import notify
+
+# A batch grows by at most this many records at a time, and by fewer once large ones are seen.
+_SLICE = 50
+_FETCH_WAIT_MS = 100
+
+
+class Source(Protocol):
+    """The worker, as its consumer sees it."""
+
+    batch_bytes: int
+
+    async def stored_positions(self) -> Mapping[tuple[str, int], int]: ...
+
+
+@dataclass
+class Stretch:
+    """A partition's records from `start` up to `end`."""
+
+    start: int
+    end: int
+    records: list[Any]
+
+
+class Fetched(dict[TP, Stretch]):
+    # Counts the seeks, so that what was fetched before one can be told apart.
+    epoch = 0
+
+
+class _WholeFetch:
+    def iterate(self, fetched: Fetched) -> Iterator[tuple[TP, Fetched]]:
+        if fetched:
+            yield next(iter(fetched)), fetched
+
+
+class _Thread(driver.AIOKafkaConsumerThread):
+    """Positions are noted here, on the thread where seeks and fetches happen."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.positions: dict[TP, int] = {}
+        self.epoch = 0
+
+    def _create_worker_consumer(self, transport: Any) -> Any:
+        consumer = super()._create_worker_consumer(transport)
+        consumer._isolation_level = "read_committed"
+        consumer._fetch_max_bytes = self.app.source.batch_bytes
+        # No partition is fetched again while a request for the idle ones is waiting.
+        consumer._fetch_max_wait_ms = _FETCH_WAIT_MS
+        return consumer
+
+    async def on_partitions_revoked(self, revoked: Any) -> None:
+        self.positions.clear()
+        await super().on_partitions_revoked(revoked)
+
+    async def _seek_wait(self, consumer: Any, partitions: Mapping[TP, int]) -> None:
+        self.epoch += 1
+        assigned = consumer.assignment()
+        for partition, offset in partitions.items():
+            if partition in assigned:
+                consumer.seek(TopicPartition(*partition), offset)
+                self.positions[partition] = offset
+
+    async def _fetch_records(
+        self, consumer: Any, active: Any, timeout: Any = None, max_records: Any = None
+    ) -> Any:
+        sought = {partition for partition in self.positions if partition in active}
+        if not sought:
+            await asyncio.sleep(0.05)
+            return {}
+        epoch = self.epoch
+        records = await self._take(consumer, sought, min(timeout, 0.25), max_records)
+        fetched = Fetched()
+        fetched.epoch = epoch
+        if epoch != self.epoch:  # a seek came between, so it is not known where these records began
+            await self._seek_wait(consumer, dict(self.positions))
+            return fetched
+        for partition, start in list(self.positions.items()):
+            taken = records.get(partition, [])
+            # A position can move with no records: past a transaction's marker, or what retention removed.
+            end = max(_position(consumer, partition), taken[-1].offset + 1 if taken else 0)
+            if end > start or taken:
+                fetched[partition] = Stretch(start, end, taken)
+                self.positions[partition] = end
+        return fetched
+
+    async def _take(self, consumer: Any, partitions: Any, timeout: float, limit: int) -> dict[TP, list[Any]]:
+        """Takes records in slices, since a compressed fetch can unpack to any size."""
+        taken: dict[TP, list[Any]] = {}
+        count, size, wanted = 0, 0, 1
+        while wanted > 0 and (more := await super()._fetch_records(consumer, partitions, timeout, wanted)):
+            largest = 1
+            for partition, records in more.items():
+                taken.setdefault(partition, []).extend(records)
+                sizes = [record.serialized_value_size for record in records]
+                count, size, largest = count + len(sizes), size + sum(sizes), max(largest, *sizes)
+            room = self.app.source.batch_bytes - size
+            timeout, wanted = 0, min(limit - count, room // largest, _SLICE)
+        return taken
+
+    async def _commit(self, offsets: Mapping[TP, int]) -> bool:
+        # The group's offsets only show lag to other tools, so a failed commit must not end the worker.
+        consumer = self._ensure_consumer()
+        assigned = {
+            TopicPartition(*it): offset for it, offset in offsets.items() if it in consumer.assignment()
+        }
+        try:
+            await asyncio.wait_for(consumer.commit(assigned), timeout=5)
+        except Exception as error:
+            self.log.info("the group's offsets were not committed: %r", error)
+            return False
+        return True
+
+
+def _position(consumer: Any, partition: TP) -> int:
+    subscription = consumer._subscription.subscription
+    state = (
+        subscription.assignment.state_value(partition) if subscription and subscription.assignment else None
+    )
+    return int(state.position) if state and state.has_valid_position else 0
+
+
+class FetchConsumer(driver.Consumer):
+    _thread: _Thread
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.scheduler = _WholeFetch()
+
+    @property
+    def epoch(self) -> int:
+        return self._thread.epoch
+
+    @property
+    def positions(self) -> dict[TP, int]:
+        """Where the next fetch of each assigned partition starts."""
+        return dict(self._thread.positions)
+
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        if not self.assignment():
+            return {}
+        stored = await self.app.source.stored_positions()
+        positions = {it: stored[it.topic, it.partition] for it in self.assignment() if it in stored}
+        await self.seek_wait(positions)
+        return {}
+
+    async def on_partitions_revoked(self, revoked: set[TP]) -> None:
+        # Faust leaves the flow running in a worker that had no partitions.
+        self.stop_flow()
+        await super().on_partitions_revoked(revoked)
+
+    def ack(self, message: Any) -> bool:
+        message.acked = True
+        self._unacked_messages.discard(message)
+        notify(self._waiting_for_ack)
+        return True
+
+    def show_progress(self, fetched: Fetched) -> None:
+        for partition, stretch in fetched.items():
+            self._acked[partition] = [stretch.end]
+
+    def highwater(self, tp: TP) -> int:
+        return 0  # only Faust's monitor asks, and aiokafka raises for a partition that was just revoked
+
+    def on_buffer_full(self, tp: TP) -> None:
+        """The full queue already blocks the fetcher; pausing would add sleeps of a second."""
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """The health checks watch progress. Faust's own check takes an idle partition for a stuck one."""
+
+    def _new_consumer_thread(self) -> _Thread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+    def _to_message(self, tp: TP, record: Any) -> ConsumerMessage:
+        # With a read offset, Faust would drop the whole fetch when one partition goes back.
+        self._read_offset.pop(tp, None)
+        generation = self.app.consumer_generation_id
+        return ConsumerMessage(
+            tp.topic,
+            tp.partition,
+            record[tp].end,
+            0.0,
+            0,
+            [],
+            None,
+            record,
+            None,
+            0,
+            0,
+            tp,
+            generation_id=generation,
+        )
+
+    def _new_offset(self, tp: TP) -> int | None:
+        acked = self._acked[tp]
+        return acked.pop() if acked else None
+
+    def _should_commit(self, tp: TP, offset: int) -> bool:
+        return True  # after a rewind it goes back
+
+    @Service.task
+    async def _surface_group_errors(self) -> None:
+        # aiokafka parks on a fatal group error until someone asks for it, and Faust never does.
+        while not self.should_stop:
+            await self.sleep(1)
+            coordinator = getattr(self._thread._consumer, "_coordinator", None)
+            if coordinator is not None and not self.should_stop:
+                await self._thread.call_thread(coordinator.check_errors)
+
+
+class Transport(driver.Transport):
+    Consumer = FetchConsumer

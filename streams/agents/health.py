@@ -1,0 +1,62 @@
+"""A worker's /live, /ready and /metrics."""
+
+import threading
+import time
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from streams.errors import Fatal
+
+
+@dataclass
+class Health:
+    stuck_after_seconds: float
+    joined: bool = False
+    outage: str | None = None
+    # The last sign of progress: a batch handled, an outage retried, or nothing found to read.
+    progressed_at: float = field(default_factory=time.monotonic)
+
+    def note_progress(self, outage: str | None = None) -> None:
+        self.progressed_at, self.outage = time.monotonic(), outage
+
+    def why_not_live(self) -> str | None:
+        """A restart does not cure an outage, so a worker that is waiting one out is live."""
+        silent = time.monotonic() - self.progressed_at
+        return f"no progress for {silent:.0f} s" if silent > self.stuck_after_seconds else None
+
+    def why_not_ready(self) -> str | None:
+        return self.why_not_live() or self.outage or (None if self.joined else "joining the consumer group")
+
+
+def serve_health(health: Health, host: str, port: int) -> int:
+    """Serves from a thread of its own, so that it answers while the event loop is stuck. Returns the port."""
+    checks = {"/live": health.why_not_live, "/ready": health.why_not_ready}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            if self.path == "/metrics":
+                self._reply(200, generate_latest(), CONTENT_TYPE_LATEST)
+            elif check := checks.get(self.path):
+                problem = check()
+                self._reply(503 if problem else 200, f"{problem or 'ok'}\n".encode())
+            else:
+                self._reply(404, b"the paths are /live, /ready and /metrics\n")
+
+        def log_message(self, format: str, *args: object) -> None:
+            """Probes would fill the log."""
+
+        def _reply(self, status: int, body: bytes, content_type: str = "text/plain; charset=utf-8") -> None:
+            self.send_response(status)
+            self.send_header("Content-Type", content_type)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    try:
+        server = ThreadingHTTPServer((host, port), Handler)
+    except OSError as error:
+        raise Fatal(f"cannot listen on {host}:{port} (STREAMS_HEALTH_PORT): {error.strerror}") from None
+    threading.Thread(target=server.serve_forever, name="health", daemon=True).start()
+    return server.server_port

@@ -1,0 +1,59 @@
+"""`worker`, `serve` and `migrate`: the roles, against the services that the settings name."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    for command in (worker, serve, migrate):
+        app.command()(command)
+
+
+def worker(
+    role: Annotated[str, typer.Argument(help="writer, search, graph, events or openlineage.")],
+    processes: Annotated[
+        int, typer.Option(min=1, help="How many to run; one that dies is started again.")
+    ] = 1,
+) -> None:
+    """Run one role of the pipeline. Start more, on any machine, to scale it."""
+    if processes == 1:
+        from streams.bootstrap import run_worker
+
+        raise typer.Exit(run_worker(role))
+
+    from streams.config import load_settings
+    from streams.local.process import Child
+    from streams.local.supervisor import supervise
+    from streams.service.roles import role_named
+
+    command = [sys.executable, "-m", "streams", "worker", role_named(role).name]
+    first_port = load_settings().health_port
+    ports = [first_port and first_port + number for number in range(processes)]
+    supervise(
+        [
+            Child(f"{role}-{number}", command, env={**os.environ, "STREAMS_HEALTH_PORT": str(port)})
+            for number, port in enumerate(ports, start=1)
+        ]
+    )
+
+
+def serve(
+    host: Annotated[str | None, typer.Option(help="The address to listen on.")] = None,
+    port: Annotated[int | None, typer.Option(help="The port to listen on.")] = None,
+) -> None:
+    """Run the HTTP API, the schema registry and the web page."""
+    from streams.bootstrap import run_api
+
+    run_api(**{name: value for name, value in (("api_host", host), ("api_port", port)) if value is not None})
+
+
+def migrate() -> None:
+    """Create or upgrade the tables, the topics and the search index."""
+    from streams.bootstrap import open_backend
+    from streams.service.setup import set_up
+
+    with open_backend() as backend:
+        set_up(backend)

@@ -1,0 +1,21 @@
+"""Many rows in one statement."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from streams.db.database import Tx
+
+
+def copy_rows(tx: Tx, table: str, columns: Mapping[str, str], rows: Iterable[Sequence[object]]) -> None:
+    """Binary COPY. `columns` gives each one's type as sent; UTF-8 bytes go into a text column as `bytea`."""
+    with tx.cursor().copy(f"copy {table} ({', '.join(columns)}) from stdin (format binary)") as copy:
+        copy.set_types(list(columns.values()))
+        write_row = copy.write_row
+        for row in rows:
+            write_row(row)
+
+
+def prefer_indexes(tx: Tx) -> None:
+    """For a transaction that only looks up keys. During a bulk load the planner would scan instead."""
+    tx.execute(
+        "set local enable_seqscan = off; set local enable_hashjoin = off; set local enable_mergejoin = off"
+    )

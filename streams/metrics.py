@@ -1,0 +1,24 @@
+"""Prometheus metrics. Each process serves its own at /metrics."""
+
+from collections import Counter as Tally
+from collections.abc import Sequence
+from typing import Any
+
+from prometheus_client import Counter, Gauge, Histogram
+
+RECORDS = Counter("streams_records", "Records consumed", ["topic"])
+BATCH_SECONDS = Histogram("streams_batch_seconds", "Time to handle one fetch")
+OUTCOMES = Counter("streams_outcomes", "Proposals by outcome", ["outcome"])
+UNRESOLVED = Counter("streams_unresolved", "Proposals kept although a definition that they name is missing")
+UNKNOWN_FIELDS = Counter("streams_unknown_fields", "Fields kept although the schema lacks them", ["aspect"])
+LAG = Gauge("streams_lag", "Records that this worker's group has yet to read", ["topic", "partition"])
+OUTBOX_AGE = Gauge("streams_outbox_age_seconds", "Age of the oldest change that is not yet in Kafka")
+OUTBOX_BYTES = Gauge("streams_outbox_bytes", "Size of the changes that are not yet in Kafka")
+OUTAGES = Counter("streams_outage_retries", "Attempts that met an outage", ["service"])
+LOST_RECORDS = Counter("streams_lost_records", "Offsets that Kafka removed before they were read", ["topic"])
+
+
+def count_outcomes(outcomes: Sequence[Any]) -> None:
+    for status, count in Tally([outcome.status for outcome in outcomes]).items():
+        OUTCOMES.labels(status).inc(count)
+    UNRESOLVED.inc(sum(1 for outcome in outcomes if outcome.unresolved))

@@ -1,0 +1,251 @@
+"""The catalogue as one transaction sees it: each change is visible to the next, as if it had been committed."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from streams.model.identity import identify
+from streams.model.ledger import Ledger, LockedEntity, PointSlot, Slot
+from streams.model.records import NO_RUN, Change, ChangeType, Origin, Proposal, StoredAspect
+from streams.model.registry import EntitySpec, Model
+from streams.model.schema import Json
+from streams.model.urn import COLUMN_PREFIX
+
+_NO_PROPOSAL = Proposal("", None, ChangeType.UPSERT, None, None)
+
+
+class Reader(Protocol):
+    """The committed state."""
+
+    def locked_aspects(self, slots: Collection[Slot]) -> dict[Slot, StoredAspect]: ...
+
+    def locked_points(self, slots: Collection[PointSlot]) -> dict[PointSlot, StoredAspect]: ...
+
+    def other_aspect(self, urn: str, name: str) -> StoredAspect | None: ...
+
+    def columns_of(self, urn: str) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The settings that rules read."""
+
+    max_message_bytes: int = 5 * 1024 * 1024
+    keep_manual_lineage: bool = True
+    merge_pipeline_lineage: bool = False
+
+
+class NeedsLocks(Exception):
+    """A change reaches entities that are not locked. The write starts again with them."""
+
+    def __init__(self, urns: Iterable[str]) -> None:
+        self.urns = set(urns)
+
+
+class Catalogue:
+    def __init__(
+        self, model: Model, policy: Policy, ledger: Ledger, reader: Reader, clock_micros: int
+    ) -> None:
+        self.model = model
+        self.policy = policy
+        self.ledger = ledger
+        self.now = clock_micros // 1000
+        self._clock = clock_micros
+        self._reader = reader
+
+    # Reading
+
+    def prefetch(self, slots: Iterable[Slot], points: Iterable[PointSlot] = ()) -> None:
+        """Reads these of the locked entities in one query each."""
+        ledger = self.ledger
+        if wanted := {it for it in slots if ledger.entities[it[0]].has_rows and it not in ledger.aspects}:
+            ledger.aspects |= dict.fromkeys(wanted) | self._reader.locked_aspects(wanted)
+        if points := {it for it in points if ledger.entities[it[0]].has_rows and it not in ledger.points}:
+            ledger.points |= dict.fromkeys(points) | self._reader.locked_points(points)
+
+    def aspect(self, urn: str, name: str) -> StoredAspect | None:
+        """Of any entity, locked or not."""
+        aspects, slot = self.ledger.aspects, (urn, name)
+        if slot in aspects:
+            return aspects[slot]
+        entity = self.ledger.entities.get(urn)
+        if entity is None:
+            aspects[slot] = self._reader.other_aspect(urn, name)
+        elif entity.has_rows:
+            # A rule that asks this of one entity will ask it of the others.
+            self.prefetch((each, name) for each in self.ledger.entities)
+        return aspects.get(slot)
+
+    def point(self, slot: PointSlot) -> StoredAspect | None:
+        self.prefetch((), [slot])
+        return self.ledger.points.get(slot)
+
+    def exists(self, urn: str) -> bool:
+        """A soft-deleted entity does."""
+        if entity := self.ledger.entities.get(urn):
+            return entity.present
+        spec = self.model.find_entity(urn.split(":", 3)[2]) if urn.count(":") > 2 else None
+        return spec is not None and self.aspect(urn, spec.key.name) is not None
+
+    def columns_of(self, urn: str) -> list[str]:
+        """The entity's columns that are entities themselves."""
+        prefix = f"{COLUMN_PREFIX}{urn},"
+        locked = self.ledger.entities
+        stored = [column for column in self._reader.columns_of(urn) if column not in locked]
+        return sorted(
+            stored + [each for each, it in locked.items() if it.present and each.startswith(prefix)]
+        )
+
+    def require_locks(self, urns: Iterable[str]) -> None:
+        if unlocked := [urn for urn in urns if urn not in self.ledger.entities]:
+            raise NeedsLocks(unlocked)
+
+    def next_revision(self, urn: str | None) -> int:
+        entity = self.ledger.entities.get(urn or "")
+        return max(entity.revision + 1, self._clock) if entity else self._clock
+
+    # Changing. Nothing is checked here: `rules.decide` has done that.
+
+    def put(
+        self,
+        urn: str,
+        name: str,
+        json: bytes,
+        system_metadata: Json,
+        origin: Origin,
+        proposal: Proposal = _NO_PROPOSAL,
+        is_default: bool = False,
+    ) -> None:
+        """Adds a version. `system_metadata` becomes the version's own."""
+        entity, previous = self._advance(urn), self.aspect(urn, name)
+        version = previous.version + 1 if previous else 1
+        system_metadata["version"] = str(version)
+        stored = StoredAspect(
+            json, version, entity.revision, origin.actor, system_metadata, origin.submission, is_default
+        )
+        if previous:
+            self.ledger.retired.setdefault((urn, name), []).append(previous)
+        self._set((urn, name), stored, previous)
+        self._announce(urn, name, ChangeType.UPSERT, origin, stored, previous, proposal)
+        self._note_run(entity, stored)
+        entity.present = True
+
+    def put_point(
+        self, slot: PointSlot, json: bytes, system_metadata: Json, origin: Origin, proposal: Proposal
+    ) -> None:
+        entity = self._advance(slot[0])
+        stored = StoredAspect(json, 0, entity.revision, origin.actor, system_metadata, origin.submission)
+        self.ledger.points[slot] = stored
+        self.ledger.written_points.add(slot)
+        self._announce(slot[0], slot[1], ChangeType.UPSERT, origin, stored, None, proposal)
+        self._note_run(entity, stored)
+
+    def see_again(self, urn: str, name: str, stored: StoredAspect, observed_at: int) -> None:
+        """Notes that a write repeated the value. Its run does not take the value over."""
+        if observed_at > stored.last_seen or stored.is_default:
+            metadata = stored.system_metadata | {"lastObserved": max(observed_at, stored.last_seen)}
+            self.ledger.aspects[urn, name] = replace(stored, system_metadata=metadata, is_default=False)
+            self.ledger.seen_again.add((urn, name))
+
+    def restate(self, urn: str, name: str, origin: Origin, proposal: Proposal = _NO_PROPOSAL) -> None:
+        """Announces the stored value again."""
+        if stored := self.aspect(urn, name):
+            self._advance(urn)
+            self._announce(urn, name, ChangeType.RESTATE, origin, stored, None, proposal)
+
+    def restore(self, urn: str, name: str, old: StoredAspect, origin: Origin) -> None:
+        """Makes an old version current again, and forgets those after it."""
+        entity, previous = self._advance(urn), self.aspect(urn, name)
+        restored = replace(old, revision=entity.revision)
+        self._cut_history((urn, name), old.version)
+        self._set((urn, name), restored, previous)
+        self._announce(urn, name, ChangeType.UPSERT, origin, restored, previous, _NO_PROPOSAL)
+
+    def remove(self, urn: str, name: str, origin: Origin, proposal: Proposal = _NO_PROPOSAL) -> None:
+        """Deletes an aspect with all its versions."""
+        if previous := self.aspect(urn, name):
+            self._advance(urn)
+            self._cut_history((urn, name), 0)
+            self._set((urn, name), None, previous)
+            self._announce(urn, name, ChangeType.DELETE, origin, None, previous, proposal)
+
+    def remove_points(self, urn: str, name: str, slots: Collection[PointSlot], origin: Origin) -> None:
+        """Deletes points of one series, and announces that as one DELETE."""
+        if slots:
+            self._advance(urn)
+            self.ledger.points |= dict.fromkeys(slots)
+            self.ledger.written_points.update(slots)
+            self._announce(urn, name, ChangeType.DELETE, origin, None, None, _NO_PROPOSAL)
+
+    def erase(self, urn: str, origin: Origin, proposal: Proposal = _NO_PROPOSAL) -> None:
+        """The hard delete of one entity: its values, history and points go, with one DELETE of its key."""
+        self.require_locks([urn])
+        spec, ledger = identify(self.model, urn)[1], self.ledger
+        if key := self.aspect(urn, spec.key.name):
+            entity = self._advance(urn)
+            entity.present = entity.has_rows = False
+            self._forget(urn, spec)
+            ledger.erased.add(urn)
+            self._announce(urn, spec.key.name, ChangeType.DELETE, origin, None, key, proposal)
+
+    def _advance(self, urn: str) -> LockedEntity:
+        entity = self.ledger.entities.get(urn)
+        if entity is None:
+            raise NeedsLocks([urn])
+        entity.revision = max(entity.revision + 1, self._clock)
+        entity.changed = True
+        return entity
+
+    def _set(self, slot: Slot, stored: StoredAspect | None, previous: StoredAspect | None) -> None:
+        self.ledger.aspects[slot] = stored
+        self.ledger.written.setdefault(slot, previous is not None)
+
+    def _cut_history(self, slot: Slot, version: int) -> None:
+        ledger = self.ledger
+        ledger.history_cuts[slot] = min(version, ledger.history_cuts.get(slot, version))
+        ledger.retired[slot] = [it for it in ledger.retired.get(slot, ()) if it.version < version]
+
+    def _forget(self, urn: str, spec: EntitySpec) -> None:
+        ledger = self.ledger
+        for slot in ((urn, name) for name in spec.aspects):
+            for known in (ledger.aspects, ledger.written, ledger.retired):
+                known.pop(slot, None)
+            ledger.seen_again.discard(slot)
+        for point in [point for point in ledger.points if point[0] == urn]:
+            del ledger.points[point]
+            ledger.written_points.discard(point)
+
+    def _note_run(self, entity: LockedEntity, stored: StoredAspect) -> None:
+        run = (stored.system_metadata["runId"], stored.submission)
+        if run != (NO_RUN, None):
+            self.ledger.runs.setdefault(run, []).append(entity.id)
+
+    def _announce(
+        self,
+        urn: str,
+        name: str,
+        change_type: ChangeType,
+        origin: Origin,
+        stored: StoredAspect | None,
+        previous: StoredAspect | None,
+        proposal: Proposal,
+    ) -> None:
+        self.ledger.changes.append(
+            Change(
+                urn,
+                identify(self.model, urn)[1].name,
+                name,
+                change_type,
+                self.ledger.entities[urn].revision,
+                origin.actor,
+                stored.json if stored else None,
+                stored.system_metadata if stored else None,
+                previous.json if previous else None,
+                previous.system_metadata if previous else None,
+                proposal.headers,
+                proposal.key_payload,
+                proposal.audit_header,
+            )
+        )

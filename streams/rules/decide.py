@@ -1,0 +1,195 @@
+"""One proposal, applied to the catalogue. A refusal comes before any change, so it leaves no trace."""
+
+from collections.abc import Sequence
+
+from streams.errors import Cause, Refusal
+from streams.model.equivalence import equivalent
+from streams.model.identity import key_of
+from streams.model.patching import apply_patch
+from streams.model.records import ChangeType, Origin, Outcome, Proposal, Status, StoredAspect
+from streams.model.schema import Json
+from streams.model.urn import SYSTEM_ACTOR
+from streams.model.validation import canonical_json, validate
+from streams.rules.aspects import RULES
+from streams.rules.catalogue import Catalogue
+from streams.rules.checks import Request, check
+from streams.rules.defaults import default_aspects
+from streams.rules.draft import Draft
+from streams.rules.metadata import check_sendable, stamp_metadata
+from streams.rules.points import point_slot
+
+APPLIED = Outcome(Status.APPLIED)
+UNCHANGED = Outcome(Status.UNCHANGED)
+
+_CREATING = (ChangeType.CREATE, ChangeType.CREATE_ENTITY)
+_PROTECTED = (SYSTEM_ACTOR, "urn:li:corpuser:datahub")
+
+
+def apply(catalogue: Catalogue, proposal: Proposal, origin: Origin) -> Outcome:
+    """May raise `NeedsLocks`. A refusal is returned, and not raised."""
+    try:
+        request = check(catalogue.model, proposal)
+    except Refusal as refusal:
+        return Outcome(Status.FAILED, refusal)
+    catalogue.require_locks([request.urn])
+    return apply_request(catalogue, request, origin)
+
+
+def prefetch(catalogue: Catalogue, requests: Sequence[Request]) -> None:
+    catalogue.prefetch(
+        [(it.urn, it.aspect.name) for it in requests if not it.aspect.is_timeseries],
+        [point_slot(it.urn, it.aspect.name, it.value or {}) for it in requests if it.aspect.is_timeseries],
+    )
+
+
+def apply_request(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
+    try:
+        if request.aspect.is_timeseries:
+            return _add_point(catalogue, request, origin)
+        stored = catalogue.aspect(request.urn, request.aspect.name)
+        change_type = request.proposal.change_type
+        if change_type in _CREATING and _conflicts(catalogue, request, stored):
+            return UNCHANGED
+        if request.conditions:
+            request.conditions.check(stored, creating=change_type in _CREATING)
+        if change_type is ChangeType.DELETE:
+            return _delete(catalogue, request, stored, origin)
+        if change_type is ChangeType.RESTATE:
+            return _restate(catalogue, request, stored, origin)
+        return _set(catalogue, request, stored, origin)
+    except Refusal as refusal:
+        return Outcome(Status.FAILED, refusal)
+
+
+def _conflicts(catalogue: Catalogue, request: Request, stored: StoredAspect | None) -> bool:
+    """Raises on a conflict, unless the sender asked for such a proposal to be dropped."""
+    if request.proposal.change_type is ChangeType.CREATE_ENTITY:
+        existing = "the entity" if catalogue.exists(request.urn) else None
+    else:
+        # The SDKs create an entity and then CREATE aspects that it has just been given by default.
+        existing = f"the aspect {request.aspect.name}" if stored and not stored.is_default else None
+    if existing and not (request.conditions and request.conditions.only_if_absent):
+        raise Refusal(
+            Cause.ALREADY_EXISTS, f"changeType: {request.proposal.change_type}, but {existing} already exists"
+        )
+    return existing is not None
+
+
+def _set(catalogue: Catalogue, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
+    if request.aspect.is_key:
+        return _ensure_entity(catalogue, request, origin)
+    value, json = request.value, request.json
+    if value is None:
+        value = _patched(catalogue, request, stored, origin)
+    rules = RULES.get(request.aspect.name)
+    if not rules:
+        return _store(catalogue, request, value, json, stored, origin)
+    draft = Draft(request.urn, request.aspect.name, value, json is None, request.proposal, origin, catalogue)
+    for rule in rules:
+        if (replacement := rule(draft)) is not None:
+            draft.value, json = replacement, None
+    outcome = _store(catalogue, request, draft.value, json, stored, origin)
+    side_outcomes = [apply(catalogue, proposal, origin) for proposal in draft.side_effects]
+    status = Status.APPLIED if any(it.status is Status.APPLIED for it in side_outcomes) else outcome.status
+    return Outcome(status, unresolved=tuple(draft.unresolved))
+
+
+def _patched(catalogue: Catalogue, request: Request, stored: StoredAspect | None, origin: Origin) -> Json:
+    stamp = {"time": catalogue.now, "actor": origin.actor}
+    payload = request.proposal.payload or b""
+    result = apply_patch(
+        catalogue.model, request.aspect, request.urn, stored.value() if stored else None, payload, stamp
+    )
+    return validate(catalogue.model, request.aspect, result).value
+
+
+def _store(
+    catalogue: Catalogue,
+    request: Request,
+    value: Json,
+    json: bytes | None,
+    stored: StoredAspect | None,
+    origin: Origin,
+) -> Outcome:
+    json = json or canonical_json(value)
+    if stored and (stored.json == json or equivalent(request.aspect.record, stored.value(), value)):
+        observed_at = request.system_metadata.get("lastObserved") or catalogue.now
+        catalogue.see_again(request.urn, request.aspect.name, stored, observed_at)
+        return UNCHANGED
+    metadata = stamp_metadata(request.system_metadata, request.aspect, stored, catalogue.now)
+    check_sendable(json, metadata, request.proposal, catalogue.policy.max_message_bytes)
+    is_new = not catalogue.exists(request.urn)
+    catalogue.put(request.urn, request.aspect.name, json, metadata, origin, request.proposal)
+    if is_new:
+        _create_entity(catalogue, request, origin)
+    return APPLIED
+
+
+def _ensure_entity(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
+    if catalogue.exists(request.urn):
+        return UNCHANGED
+    check_sendable(b"", request.system_metadata, request.proposal, catalogue.policy.max_message_bytes)
+    _create_entity(catalogue, request, origin)
+    return APPLIED
+
+
+def _create_entity(catalogue: Catalogue, request: Request, origin: Origin) -> None:
+    urn, entity = request.urn, request.entity
+    key = key_of(urn, entity)
+    given = request.system_metadata
+    if "schemaVersion" in given:
+        given = {name: item for name, item in given.items() if name != "schemaVersion"}
+    catalogue.put(
+        urn,
+        entity.key.name,
+        canonical_json(key),
+        stamp_metadata(given, entity.key, None, catalogue.now),
+        origin,
+    )
+    for name, value in default_aspects(catalogue, urn, entity, key):
+        metadata = stamp_metadata(given, entity.aspects[name], None, catalogue.now)
+        catalogue.put(urn, name, canonical_json(value), metadata, origin, is_default=True)
+
+
+def _add_point(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
+    slot, json = point_slot(request.urn, request.aspect.name, request.value or {}), request.json or b""
+    stored = catalogue.point(slot)
+    if stored and (stored.json == json or equivalent(request.aspect.record, stored.value(), request.value)):
+        return UNCHANGED
+    metadata = stamp_metadata(request.system_metadata, request.aspect, None, catalogue.now)
+    metadata.pop("version", None)
+    check_sendable(json, metadata, request.proposal, catalogue.policy.max_message_bytes)
+    _ensure_entity(catalogue, request, origin)
+    catalogue.put_point(slot, json, metadata, origin, request.proposal)
+    return APPLIED
+
+
+def _restate(catalogue: Catalogue, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
+    """Announces the stored value again. A different value in the proposal is stored, so that it is not lost."""
+    if (
+        request.value is not None
+        and (outcome := _set(catalogue, request, stored, origin)).status is Status.APPLIED
+    ):
+        return outcome
+    if stored is None:
+        return UNCHANGED
+    check_sendable(stored.json, stored.system_metadata, request.proposal, catalogue.policy.max_message_bytes)
+    catalogue.restate(request.urn, request.aspect.name, origin, request.proposal)
+    return APPLIED
+
+
+def _delete(catalogue: Catalogue, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
+    check_sendable(b"", {}, request.proposal, catalogue.policy.max_message_bytes)
+    if stored is None:
+        return UNCHANGED
+    if not request.aspect.is_key:
+        catalogue.remove(request.urn, request.aspect.name, origin, request.proposal)
+        return APPLIED
+    if request.urn in _PROTECTED:
+        raise Refusal(Cause.BROKEN_RULE, f"entityUrn: {request.urn} is a system user, and cannot be deleted")
+    columns = catalogue.columns_of(request.urn)
+    catalogue.require_locks(columns)
+    catalogue.erase(request.urn, origin, request.proposal)
+    for column in columns:
+        catalogue.erase(column, origin)
+    return APPLIED

@@ -1,0 +1,57 @@
+"""The aspects that a new entity gets beside its key."""
+
+from collections.abc import Iterator
+
+from streams.model.registry import EntitySpec
+from streams.model.schema import Json
+from streams.model.urn import parse_urn
+from streams.rules.builtins import name_delimiter
+from streams.rules.catalogue import Catalogue
+
+_KEYED_BY_PLATFORM = {"dataset", "mlModel", "mlModelGroup", "mlModelDeployment", "mlFeatureTable"}
+_TOOL_FIELDS = {
+    "chart": "dashboardTool",
+    "dashboard": "dashboardTool",
+    "dataFlow": "orchestrator",
+    "dataProcess": "orchestrator",
+}
+
+
+def default_aspects(
+    catalogue: Catalogue, urn: str, entity: EntitySpec, key: Json
+) -> Iterator[tuple[str, Json]]:
+    def wanted(name: str) -> bool:
+        return name in entity.aspects and catalogue.aspect(urn, name) is None
+
+    if wanted("browsePathsV2"):
+        yield "browsePathsV2", {"path": _browse_path(catalogue, entity, key) or [{"id": "Default"}]}
+    if wanted("dataPlatformInstance") and (platform := _platform(entity, key)):
+        yield "dataPlatformInstance", {"platform": platform}
+
+
+def _platform(entity: EntitySpec, key: Json) -> str | None:
+    if entity.name in _KEYED_BY_PLATFORM:
+        return str(key["platform"])
+    tool = (
+        parse_urn(key["flow"]).parts[0]
+        if entity.name == "dataJob"
+        else key.get(_TOOL_FIELDS.get(entity.name, ""))
+    )
+    return f"urn:li:dataPlatform:{tool.lower()}" if tool else None
+
+
+def _browse_path(catalogue: Catalogue, entity: EntitySpec, key: Json) -> list[Json]:
+    if entity.name == "dataJob":
+        return [{"id": key["flow"], "urn": key["flow"]}]
+    if entity.name != "dataset":
+        return []
+    pieces = [piece for piece in key["name"].split(_delimiter(catalogue, key["platform"])) if piece]
+    path = [{"id": piece} for piece in pieces[:-1]]
+    if path and catalogue.exists(instance := f"urn:li:dataPlatformInstance:({key['platform']},{pieces[0]})"):
+        path[0] = {"id": instance, "urn": instance}
+    return path
+
+
+def _delimiter(catalogue: Catalogue, platform: str) -> str:
+    info = catalogue.aspect(platform, "dataPlatformInfo")
+    return str((info and info.value().get("datasetNameDelimiter")) or name_delimiter(platform))

@@ -1,0 +1,125 @@
+"""The writer: a fetch becomes aspects, failures, receipts, outbox rows and offsets, in one transaction."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from streams import metrics
+from streams.db.database import Tx
+from streams.db.offsets import claim
+from streams.errors import Refusal
+from streams.model.failure import Failure, failure_of
+from streams.model.fetch import Fetch, KafkaRecord
+from streams.model.receipt import Receipt
+from streams.model.records import Origin, Outcome, Proposal
+from streams.rules.catalogue import Catalogue
+from streams.rules.checks import Request
+from streams.service import relay
+from streams.service.backend import Backend
+from streams.service.write import apply_all, check_proposal, edit_in, urns_of
+from streams.store.failures import add_failures
+from streams.store.receipts import add_receipts
+from streams.translate.snapshots import proposals_of_event
+from streams.wire.failures import failure_message
+from streams.wire.proposals import decode_proposal, origin_of
+
+log = logging.getLogger(__name__)
+
+
+class Entry(NamedTuple):
+    """One proposal of a record, or the reason why the record gave none."""
+
+    record: KafkaRecord
+    origin: Origin
+    proposal: Proposal | None
+    checked: Request | Refusal
+
+
+def handle(backend: Backend, fetch: Fetch) -> None:
+    records = fetch.records()
+    entries = [entry for record in records for entry in _read(backend, record)]
+
+    def commit(tx: Tx) -> list[Outcome]:
+        fresh = claim(tx, fetch)
+        if len(fresh) == len(records):
+            return commit_entries(backend, tx, entries)
+        unseen = set(map(id, fresh))
+        return commit_entries(backend, tx, [entry for entry in entries if id(entry.record) in unseen])
+
+    relay.wait_for_room(backend)
+    metrics.count_outcomes(backend.db.run(commit))
+    relay.wake()
+
+
+def decode_record(backend: Backend, topic: str, value: bytes | None) -> list[Proposal]:
+    """The proposals in a record of the proposal or the snapshot topic. Raises `Refusal`."""
+    if topic != backend.topics.snapshots:
+        return [decode_proposal(backend.schemas, topic, value)]
+    return proposals_of_event(
+        backend.model, backend.schemas.codec_of(topic, value).decode_with_names(value or b"")
+    )
+
+
+def entries_of(backend: Backend, record: KafkaRecord, proposals: Iterable[Proposal]) -> list[Entry]:
+    origin = origin_of(record)
+    return [
+        Entry(record, origin, proposal, check_proposal(backend.model, proposal)) for proposal in proposals
+    ]
+
+
+def refused_entry(record: KafkaRecord, refusal: Refusal) -> Entry:
+    return Entry(record, origin_of(record), None, refusal)
+
+
+def commit_entries(backend: Backend, tx: Tx, entries: Sequence[Entry]) -> list[Outcome]:
+    """Gives each entry its one outcome. Call `relay.wait_for_room` before the transaction."""
+    if not entries:
+        return []
+    failed_at: dict[int, int] = {}
+
+    def work(catalogue: Catalogue) -> list[Outcome]:
+        def note_revision(index: int) -> None:
+            proposal = entries[index].proposal
+            failed_at[index] = catalogue.next_revision(proposal.urn if proposal else None) - 1
+
+        failed_at.clear()
+        return apply_all(catalogue, [(entry.checked, entry.origin) for entry in entries], note_revision)
+
+    outcomes = edit_in(backend, tx, urns_of(entry.checked for entry in entries), work)
+    failures = [
+        (failure_of(entries[index].record, entries[index].proposal, entries[index].origin, refusal), revision)
+        for index, revision in failed_at.items()
+        if (refusal := outcomes[index].refusal)
+    ]
+    _keep_failures(backend, tx, failures)
+    add_receipts(tx, _receipts(entries, outcomes))
+    return outcomes
+
+
+def _read(backend: Backend, record: KafkaRecord) -> list[Entry]:
+    try:
+        return entries_of(backend, record, decode_record(backend, record.topic, record.value))
+    except Refusal as refusal:
+        return [refused_entry(record, refusal.with_traceback(None))]
+
+
+def _keep_failures(backend: Backend, tx: Tx, failures: Sequence[tuple[Failure, int]]) -> None:
+    messages = []
+    for failure_id, (failure, _) in zip(add_failures(tx, failures), failures, strict=True):
+        messages.append(
+            failure_message(backend.schemas, failure_id, failure, backend.settings.max_message_bytes)
+        )
+        source = {"topic": failure.topic, "partition": failure.partition, "offset": failure.offset}
+        log.warning("refused a record: %s", failure.reason, extra={**source, "urn": failure.urn})
+    relay.enqueue(tx, messages)
+
+
+def _receipts(entries: Sequence[Entry], outcomes: Sequence[Outcome]) -> dict[str, Receipt]:
+    receipts: dict[str, Receipt] = defaultdict(Receipt)
+    for entry, outcome in zip(entries, outcomes, strict=True):
+        if submission := entry.origin.submission:
+            receipts[submission].count(outcome)
+            if entry.origin.traced:
+                receipts[submission].describe(entry.proposal, outcome)
+    return receipts

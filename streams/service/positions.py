@@ -1,0 +1,117 @@
+"""Where a role starts to read, and what it does about records that Kafka removed before it read them."""
+
+import logging
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from streams import metrics
+from streams.db.offsets import Place, read_offsets, start_offsets
+from streams.errors import Fatal, MustRestart
+from streams.model.fetch import Fetch, Span
+from streams.service.backend import Backend
+from streams.service.roles import Role
+from streams.store.losses import LostRange, add_lost_ranges
+from streams.wire.admin import Partition, TopicInfo
+
+log = logging.getLogger(__name__)
+
+
+def stored_positions(backend: Backend, role: Role, topics: Mapping[str, TopicInfo]) -> dict[Partition, int]:
+    """The next offset of every partition. One that has none is given one first."""
+    group = backend.group(role.name)
+    stored = backend.db.run(lambda tx: read_offsets(tx, group))
+    places = [Place(it.name, it.id, number) for it in topics.values() for number in range(it.partition_count)]
+    if unstarted := [place for place in places if place not in stored]:
+        starts = _starts(backend, role, unstarted, stored)
+        backend.db.run(lambda tx: start_offsets(tx, group, starts))
+        stored = backend.db.run(lambda tx: read_offsets(tx, group))
+    return {(place.topic, place.partition): stored[place] for place in places}
+
+
+def check_topics(backend: Backend, topics: Mapping[str, TopicInfo]) -> dict[str, TopicInfo]:
+    """The topics as they are now. Raises `MustRestart` if one was deleted or recreated."""
+    current = backend.admin.find(topics)
+    for name, known in topics.items():
+        if name not in current or current[name].id != known.id:
+            raise MustRestart(f"the topic {name} was deleted or recreated")
+    return current
+
+
+def account_for_losses(backend: Backend, role: Role, fetch: Fetch) -> None:
+    """A fetch that skips offsets has met transaction markers, which is harmless, or retention, which is not."""
+    skipping = {
+        (span.topic, span.partition): span for span in fetch.spans if _first_offset(span) > span.start
+    }
+    earliest = backend.admin.earliest_offsets(skipping)
+    lost = [
+        LostRange(fetch.group, span.topic, span.topic_id, span.partition, span.start, end - 1)
+        for partition, span in skipping.items()
+        if (end := min(earliest[partition], _first_offset(span))) > span.start
+    ]
+    for it in lost:
+        where = {"topic": it.topic, "partition": it.partition, "offset": it.first_offset}
+        log.error(
+            "Kafka removed offsets %d to %d before they were read",
+            it.first_offset,
+            it.last_offset,
+            extra=where,
+        )
+        metrics.LOST_RECORDS.labels(it.topic).inc(it.last_offset - it.first_offset + 1)
+    if lost:
+        backend.db.run(lambda tx: add_lost_ranges(tx, lost))
+        _recover(backend, role)
+
+
+def _first_offset(span: Span) -> int:
+    return span.records[0].offset if span.records else span.end
+
+
+def _starts(
+    backend: Backend, role: Role, places: list[Place], stored: Mapping[Place, int]
+) -> dict[Place, int]:
+    known_ids = {place.topic: {it.topic_id for it in stored if it.topic == place.topic} for place in places}
+    if recreated := sorted(
+        {it.topic for it in places if known_ids[it.topic] and it.topic_id not in known_ids[it.topic]}
+    ):
+        log.error(
+            "%s was recreated; any records left unread in the old topic are gone", " and ".join(recreated)
+        )
+        _recover(backend, role)
+    # A partition or a topic that is new to a running group is read from its very start.
+    first_time = [(it.topic, it.partition) for it in places if role.writes and not known_ids[it.topic]]
+    chosen = _configured_starts(backend, first_time) if first_time else {}
+    return {place: chosen.get((place.topic, place.partition), 0) for place in places}
+
+
+def _configured_starts(backend: Backend, partitions: list[Partition]) -> dict[Partition, int]:
+    admin = backend.admin
+    kind, _, argument = backend.settings.start_from.partition(":")
+    if kind == "latest":
+        return admin.end_offsets(partitions)
+    if kind == "time":
+        return admin.offsets_at(partitions, _millis(argument))
+    earliest = admin.earliest_offsets(partitions)
+    if kind == "earliest":
+        return earliest
+    committed = {
+        partition: offset
+        for group in argument.split(",")
+        for partition, offset in admin.group_offsets(group).items()
+    }
+    if not committed:
+        raise Fatal(f"STREAMS_START_FROM: the consumer group {argument} has committed no offsets")
+    return earliest | committed
+
+
+def _millis(instant: str) -> int:
+    try:
+        moment = datetime.fromisoformat(instant)
+    except ValueError:
+        raise Fatal(f'STREAMS_START_FROM: "{instant}" is not a time such as 2026-01-01T00:00:00Z') from None
+    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+
+
+def _recover(backend: Backend, role: Role) -> None:
+    if role.is_index:
+        log.warning("bringing the %s index into line with the store", role.name)
+        role.handler().recover(backend)

@@ -1,0 +1,110 @@
+"""How far behind each role is, and waiting until none is."""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import NamedTuple, TypeVar
+
+from streams.db.offsets import Place, read_offsets
+from streams.errors import StreamsError, Unavailable
+from streams.service.backend import Backend
+from streams.service.roles import ROLES, Role
+from streams.store import outbox
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.05
+
+
+class WaitTimedOut(StreamsError):
+    """Its message names the stage that was still busy."""
+
+
+class PartitionLag(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+    end: int
+
+    @property
+    def lag(self) -> int:
+        return max(self.end - self.offset, 0)
+
+
+def partition_lags(backend: Backend, role: Role) -> list[PartitionLag]:
+    ends = _end_offsets(backend, [role])
+    stored = _stored(backend, role)
+    return [PartitionLag(it.topic, it.partition, stored.get(it, 0), end) for it, end in sorted(ends.items())]
+
+
+def wait_until_idle(
+    backend: Backend, timeout: float | None = 300, roles: Collection[str] = tuple(ROLES)
+) -> None:
+    """Returns once all that had been published is stored, announced and, with the search role, searchable.
+
+    What is published meanwhile is not waited for. A rule's side effects are in its own transaction, so
+    one pass is enough.
+    """
+    wait = _Waiter(timeout)
+    chosen = [ROLES[name] for name in roles]
+    _pass_topics(backend, wait, [role for role in chosen if role.writes])
+    last_id = wait.ask(lambda: backend.db.run(outbox.backlog).last_id or 0)
+    wait.until(lambda: _outbox_stage(backend, last_id))
+    _pass_topics(backend, wait, [role for role in chosen if not role.writes])
+    if "search" in roles:
+        from streams.service.search import refresh
+
+        wait.ask(lambda: refresh(backend))
+
+
+def _pass_topics(backend: Backend, wait: "_Waiter", roles: list[Role]) -> None:
+    ends = wait.ask(lambda: _end_offsets(backend, roles)) if roles else {}
+    for role in roles:
+        wait.until(lambda role=role: _role_stage(backend, role, ends))  # type: ignore[misc]
+
+
+def _role_stage(backend: Backend, role: Role, ends: Mapping[Place, int]) -> str | None:
+    stored, topics = _stored(backend, role), role.topics(backend)
+    left = sum(max(end - stored.get(place, 0), 0) for place, end in ends.items() if place.topic in topics)
+    return f"the {role.name} role, which has {left} records to read" if left else None
+
+
+def _outbox_stage(backend: Backend, last_id: int) -> str | None:
+    backlog = backend.db.run(outbox.backlog)
+    if backlog.first_id is None or backlog.first_id > last_id:
+        return None
+    return f"the outbox, which has {backlog.messages} messages for a writer to send"
+
+
+def _end_offsets(backend: Backend, roles: Iterable[Role]) -> dict[Place, int]:
+    topics = backend.admin.describe({topic for role in roles for topic in role.topics(backend)})
+    ends = backend.admin.end_offsets(
+        partition for topic in topics.values() for partition in topic.partitions()
+    )
+    return {Place(topic, topics[topic].id, number): end for (topic, number), end in ends.items()}
+
+
+def _stored(backend: Backend, role: Role) -> dict[Place, int]:
+    return backend.db.run(lambda tx: read_offsets(tx, backend.group(role.name)))
+
+
+class _Waiter:
+    def __init__(self, timeout: float | None) -> None:
+        self._timeout = timeout
+        self._started = time.monotonic()
+
+    def until(self, busy_stage: Callable[[], str | None]) -> None:
+        while stage := self.ask(busy_stage):
+            self._pause(stage)
+
+    def ask(self, question: Callable[[], T]) -> T:
+        """An outage is waited out like any other stage."""
+        while True:
+            try:
+                return question()
+            except Unavailable as outage:
+                self._pause(f"an outage to end: {outage}", 0.5)
+
+    def _pause(self, stage: str, seconds: float = _POLL_SECONDS) -> None:
+        if self._timeout is not None and time.monotonic() - self._started > self._timeout:
+            raise WaitTimedOut(f"after {self._timeout:g} s, still waiting for {stage}; see `streams status`")
+        time.sleep(seconds)

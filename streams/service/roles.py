@@ -1,0 +1,53 @@
+"""The roles that workers play. Each is a consumer group of its own."""
+
+import importlib
+from dataclasses import dataclass
+from typing import Protocol, cast
+
+from streams.errors import BadRequest
+from streams.model.fetch import Fetch
+from streams.service.backend import Backend
+
+
+class Handler(Protocol):
+    """A service module that consumes. `handle` claims the fetch's offsets, and is safe to call again."""
+
+    def handle(self, backend: Backend, fetch: Fetch) -> None: ...
+
+    def recover(self, backend: Backend) -> None:
+        """Only an index has this: it rebuilds from the store what lost records would have told it."""
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    service: str
+    topic_kinds: tuple[str, ...]
+    # It reads what producers send, writes to the store, and relays the outbox.
+    writes: bool = False
+    is_index: bool = False
+
+    def topics(self, backend: Backend) -> list[str]:
+        return [getattr(backend.topics, kind) for kind in self.topic_kinds]
+
+    def handler(self) -> Handler:
+        """Imported on demand, so that a worker carries only its own role's code."""
+        return cast(Handler, importlib.import_module(f"streams.service.{self.service}"))
+
+
+ROLES = {
+    role.name: role
+    for role in (
+        Role("writer", "consume", ("proposals", "snapshots"), writes=True),
+        Role("openlineage", "openlineage", ("openlineage",), writes=True),
+        Role("search", "index_documents", ("changes", "timeseries"), is_index=True),
+        Role("graph", "index_edges", ("changes",), is_index=True),
+        Role("events", "announce", ("changes", "timeseries")),
+    )
+}
+
+
+def role_named(name: str) -> Role:
+    if name not in ROLES:
+        raise BadRequest(f'"{name}" is not a role; the roles are {", ".join(ROLES)}')
+    return ROLES[name]

@@ -1,0 +1,46 @@
+"""Makes the tables, topics, schemas, built-in entities and search index that are missing."""
+
+import time
+
+from streams.db import migrations
+from streams.model.records import Origin
+from streams.rules.builtins import builtin_proposals
+from streams.service.backend import Backend
+from streams.service.write import write
+
+MIGRATED_PACKAGES = ("streams.store", "streams.graph", "streams.search")
+
+_TIMESERIES_RETENTION_MS = 90 * 24 * 3600 * 1000
+# Kafka counts a batch's own framing against a topic's limit.
+_BATCH_FRAMING_BYTES = 16 * 1024
+
+
+def set_up(backend: Backend, search: bool = True) -> None:
+    """Safe to repeat, and to run in many processes at once."""
+    migrations.migrate(backend.db, MIGRATED_PACKAGES)
+    create_topics(backend)
+    backend.schemas.register_all()
+    write(backend, builtin_proposals(backend.model), Origin())
+    if search:
+        from streams.service import index_documents
+
+        index_documents.prepare(backend)
+
+
+def create_topics(backend: Backend) -> None:
+    names = backend.topics.all()
+    if missing := set(names) - backend.admin.find(names).keys():
+        backend.admin.create({name: _topic_config(backend, name) for name in missing})
+        # A broker learns of a topic a moment after its controller has made it.
+        deadline = time.monotonic() + 10
+        while len(backend.admin.find(missing)) < len(missing) and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def _topic_config(backend: Backend, name: str) -> dict[str, str]:
+    config = {"max.message.bytes": str(backend.settings.max_message_bytes + _BATCH_FRAMING_BYTES)}
+    return (
+        config | {"retention.ms": str(_TIMESERIES_RETENTION_MS)}
+        if name == backend.topics.timeseries
+        else config
+    )

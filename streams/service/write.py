@@ -1,0 +1,118 @@
+"""The one write function: lock, read, decide, save. Kafka, HTTP and the commands all come through here."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from streams import metrics
+from streams.config import Settings
+from streams.db.database import Tx
+from streams.errors import Refusal
+from streams.model.records import Origin, Outcome, Proposal, Status
+from streams.model.registry import Model
+from streams.rules import decide
+from streams.rules.catalogue import Catalogue, NeedsLocks, Policy
+from streams.rules.checks import Request, check
+from streams.service import relay
+from streams.service.backend import Backend
+from streams.store.locking import StoreReader, lock_entities
+from streams.store.saving import save_ledger
+
+T = TypeVar("T")
+
+
+def write(
+    backend: Backend, proposals: Sequence[Proposal], origin: Origin, atomic: bool = True
+) -> list[Outcome]:
+    """Applies the proposals in order, in one transaction, and returns once they can be read.
+
+    If `atomic`, the first refusal is raised and nothing is stored.
+    """
+    checked = [check_proposal(backend.model, proposal) for proposal in proposals]
+
+    def work(catalogue: Catalogue) -> list[Outcome]:
+        outcomes = apply_all(catalogue, [(request, origin) for request in checked])
+        for proposal, outcome in zip(proposals, outcomes, strict=True):
+            if atomic and outcome.refusal:
+                raise _located(outcome.refusal, proposal) if len(proposals) > 1 else outcome.refusal
+        return outcomes
+
+    outcomes = edit(backend, urns_of(checked), work)
+    metrics.count_outcomes(outcomes)
+    return outcomes
+
+
+def edit(backend: Backend, urns: Iterable[str], work: Callable[[Catalogue], T]) -> T:
+    """Runs `work` with these entities locked, and commits what it did. It may be run more than once."""
+    locked = set(urns)
+    relay.prepare(backend)
+    result = backend.db.run(lambda tx: edit_in(backend, tx, locked, work))
+    relay.wake()
+    return result
+
+
+def edit_in(backend: Backend, tx: Tx, urns: Iterable[str], work: Callable[[Catalogue], T]) -> T:
+    """The same inside the caller's transaction."""
+    locked = set(urns)
+    while True:
+        try:
+            with tx.transaction():  # a savepoint, so that starting again lets go of the locks
+                ledger = lock_entities(tx, locked)
+                reader = StoreReader(tx, ledger)
+                result = work(
+                    Catalogue(backend.model, _policy(backend.settings), ledger, reader, backend.clock(tx))
+                )
+                save_ledger(tx, ledger, backend.settings.retained_versions)
+                relay.enqueue_changes(backend, tx, ledger.changes)
+                return result
+        except NeedsLocks as more:
+            locked |= more.urns
+
+
+def check_proposal(model: Model, proposal: Proposal) -> Request | Refusal:
+    try:
+        request = check(model, proposal)
+    except Refusal as refusal:
+        return refusal.with_traceback(None)
+    if request.unknown_fields:
+        metrics.UNKNOWN_FIELDS.labels(request.aspect.name).inc(request.unknown_fields)
+    return request
+
+
+def urns_of(checked: Iterable[Request | Refusal]) -> set[str]:
+    return {request.urn for request in checked if isinstance(request, Request)}
+
+
+def apply_all(
+    catalogue: Catalogue,
+    requests: Sequence[tuple[Request | Refusal, Origin]],
+    on_failure: Callable[[int], None] = lambda index: None,
+) -> list[Outcome]:
+    """One by one. It goes on past a missing lock only to learn of them all before starting again."""
+    decide.prefetch(catalogue, [request for request, _ in requests if isinstance(request, Request)])
+    outcomes = []
+    unlocked: set[str] = set()
+    for index, (request, origin) in enumerate(requests):
+        try:
+            if isinstance(request, Request):
+                outcome = decide.apply_request(catalogue, request, origin)
+            else:
+                outcome = Outcome(Status.FAILED, request)
+        except NeedsLocks as more:
+            unlocked |= more.urns
+            continue
+        if outcome.refusal:
+            on_failure(index)
+        outcomes.append(outcome)
+    if unlocked:
+        raise NeedsLocks(unlocked)
+    return outcomes
+
+
+def _policy(settings: Settings) -> Policy:
+    return Policy(
+        settings.max_message_bytes, settings.manual_lineage == "keep", settings.pipeline_lineage == "merge"
+    )
+
+
+def _located(refusal: Refusal, proposal: Proposal) -> Refusal:
+    return Refusal(refusal.cause, f"{refusal.reason} (in {proposal.aspect} of {(proposal.urn or '')[:600]})")

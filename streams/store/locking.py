@@ -1,0 +1,86 @@
+"""The first half of a write: lock the entities, then read what the rules ask for."""
+
+from collections.abc import Collection, Iterable
+
+from streams.db.bulk import prefer_indexes
+from streams.db.database import Tx
+from streams.model.ledger import Ledger, LockedEntity, PointSlot, Slot
+from streams.model.records import StoredAspect
+from streams.model.urn import COLUMN_PREFIX
+from streams.store.reads import prefix_end
+from streams.store.rows import SELECTED, stored_aspect
+
+# Rows are locked in the order of the array. `where false` takes the lock without writing a new row version.
+_LOCK = """
+    insert into entity (urn) select unnest(%b::text[])
+    on conflict (urn) do update set present = entity.present where false
+    returning urn, id
+"""
+
+
+def lock_entities(tx: Tx, urns: Iterable[str]) -> Ledger:
+    """Locks in one order everywhere, so that overlapping writers queue and do not deadlock."""
+    ordered = sorted(urns)
+    prefer_indexes(tx)
+    created = tx.execute(_LOCK, [ordered], binary=True).fetchall()
+    entities = {urn: LockedEntity(entity_id, 0, False, False) for urn, entity_id in created}
+    if known := [urn for urn in ordered if urn not in entities]:
+        query = "select urn, id, revision, present from entity where urn = any(%b::text[])"
+        for urn, entity_id, revision, present in tx.execute(query, [known], binary=True).fetchall():
+            entities[urn] = LockedEntity(entity_id, revision, present, present)
+    return Ledger(entities)
+
+
+def clock(tx: Tx) -> int:
+    """The database's time in µs. Every writer reads the same clock."""
+    return int(tx.execute("select (extract(epoch from clock_timestamp()) * 1e6)::bigint").fetchall()[0][0])
+
+
+class StoreReader:
+    """Answers the rules' questions inside the write's transaction."""
+
+    def __init__(self, tx: Tx, ledger: Ledger) -> None:
+        self._tx = tx
+        self._entities = ledger.entities
+
+    def locked_aspects(self, slots: Collection[Slot]) -> dict[Slot, StoredAspect]:
+        urns = {self._entities[urn].id: urn for urn, _ in slots}
+        rows = self._tx.execute(
+            f"""
+            select a.entity_id, a.name, {SELECTED} from unnest(%b::bigint[], %b::text[]) as wanted (id, name)
+            join aspect a on a.entity_id = wanted.id and a.name = wanted.name
+            """,
+            [[self._entities[urn].id for urn, _ in slots], [name for _, name in slots]],
+            binary=True,
+        )
+        return {(urns[row[0]], row[1]): stored_aspect(row) for row in rows.fetchall()}
+
+    def locked_points(self, slots: Collection[PointSlot]) -> dict[PointSlot, StoredAspect]:
+        urns = {self._entities[slot[0]].id: slot[0] for slot in slots}
+        keys = [(self._entities[urn].id, *rest) for urn, *rest in slots]
+        rows = self._tx.execute(
+            f"""
+            select a.entity_id, a.name, a.time, a.point_id, {SELECTED}
+            from unnest(%b::bigint[], %b::text[], %b::bigint[], %b::text[]) as wanted (id, name, time, point_id)
+            join timeseries_point a on (a.entity_id, a.name, a.time, a.point_id)
+                = (wanted.id, wanted.name, wanted.time, wanted.point_id)
+            """,
+            [list(column) for column in zip(*keys, strict=True)],
+            binary=True,
+        )
+        return {(urns[row[0]], row[1], row[2], row[3]): stored_aspect(row) for row in rows.fetchall()}
+
+    def other_aspect(self, urn: str, name: str) -> StoredAspect | None:
+        if "\0" in urn:
+            return None
+        row = self._tx.execute(
+            f"select {SELECTED} from entity e join aspect a on a.entity_id = e.id where e.urn = %s and a.name = %s",
+            [urn, name],
+            binary=True,
+        ).fetchone()
+        return stored_aspect(row) if row else None
+
+    def columns_of(self, urn: str) -> list[str]:
+        prefix = f"{COLUMN_PREFIX}{urn},"
+        query = "select urn from entity where urn >= %s and urn < %s and present"
+        return [column for (column,) in self._tx.execute(query, [prefix, prefix_end(prefix)])]

@@ -1,0 +1,17 @@
+"""A Kafka message on its way out."""
+
+from msgspec import Struct
+
+# Kafka's own framing of a record and of its batch, and room for our headers.
+_OVERHEAD_BYTES = 512
+
+
+class Message(Struct, frozen=True, gc=False, array_like=True):
+    topic: str
+    key: bytes | None
+    value: bytes
+    headers: list[tuple[str, bytes]] | None = None
+
+    def size(self) -> int:
+        """No less than what the broker counts against the limit on a message."""
+        return len(self.key or b"") + len(self.value) + _OVERHEAD_BYTES

@@ -1,0 +1,125 @@
+"""MetadataChangeProposal on the wire, and the Kafka headers that say who sent it."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+import msgspec
+
+from streams.errors import Cause, Refusal
+from streams.model.fetch import KafkaRecord
+from streams.model.records import JSON_TYPE, ChangeType, Origin, Proposal
+from streams.model.schema import Json
+from streams.model.text import printable
+from streams.model.urn import SYSTEM_ACTOR
+from streams.wire.schemas import Schemas
+
+SUBMISSION_HEADER = "streams-submission"
+ACTOR_HEADER = "streams-actor"
+TRACE_HEADER = "streams-trace"
+
+_ANONYMOUS = Origin()
+_SUBMISSION = re.compile(rb"[!-~]{1,128}")
+_ACTOR = re.compile(r"urn:li:\w+:[^\0]{1,500}")
+
+
+class _Payload(msgspec.Struct, gc=False, rename="camel"):
+    value: bytes
+    content_type: str
+
+
+class _AuditHeader(msgspec.Struct, gc=False, rename="camel", omit_defaults=True):
+    time: int
+    server: str
+    app_name: str
+    message_id: bytes
+    instance: str | None = None
+    audit_version: int | None = None
+    fabric_urn: str | None = None
+    cluster_connection_string: str | None = None
+
+
+class _Envelope(msgspec.Struct, gc=False, rename="camel"):
+    """A producer may register any schema, so what it decodes to is checked against this."""
+
+    entity_type: str
+    change_type: ChangeType
+    entity_urn: str | None = None
+    aspect_name: str | None = None
+    aspect: _Payload | None = None
+    entity_key_aspect: _Payload | None = None
+    system_metadata: Json | None = None
+    headers: dict[str, str] | None = None
+    audit_header: _AuditHeader | None = None
+
+
+def decode_proposal(schemas: Schemas, topic: str, message: bytes | None) -> Proposal:
+    record = schemas.codec_of(topic, message).decode(message or b"")
+    try:
+        it = msgspec.convert(record, _Envelope, builtin_types=(bytes,))
+    except msgspec.ValidationError as error:
+        raise Refusal(Cause.UNDECODABLE, f"not a MetadataChangeProposal: {printable(str(error))}") from None
+    return Proposal(
+        it.entity_type,
+        it.entity_urn,
+        it.change_type,
+        it.aspect_name,
+        it.aspect.value if it.aspect else None,
+        it.aspect.content_type if it.aspect else JSON_TYPE,
+        it.system_metadata,
+        it.headers,
+        it.entity_key_aspect.value if it.entity_key_aspect else None,
+        _audit_header(it.audit_header) if it.audit_header else None,
+    )
+
+
+def proposal_record(proposal: Proposal) -> Json:
+    return {
+        "auditHeader": proposal.audit_header,
+        "entityType": proposal.entity_type,
+        "entityUrn": proposal.urn,
+        "entityKeyAspect": generic_aspect(proposal.key_payload),
+        "changeType": proposal.change_type,
+        "aspectName": proposal.aspect,
+        "aspect": generic_aspect(proposal.payload, proposal.content_type),
+        "systemMetadata": proposal.system_metadata,
+        "headers": proposal.headers,
+    }
+
+
+def generic_aspect(payload: bytes | None, content_type: str = JSON_TYPE) -> Json | None:
+    return None if payload is None else {"value": payload, "contentType": content_type}
+
+
+def origin_headers(origin: Origin) -> list[tuple[str, bytes]]:
+    headers = {
+        SUBMISSION_HEADER: origin.submission,
+        ACTOR_HEADER: origin.actor if origin.actor != SYSTEM_ACTOR else None,
+        TRACE_HEADER: "true" if origin.traced else None,
+    }
+    return [(name, value.encode()) for name, value in headers.items() if value]
+
+
+def origin_of(record: KafkaRecord) -> Origin:
+    """A header that is not well formed is ignored."""
+    return _origin(tuple(record.headers)) if record.headers else _ANONYMOUS
+
+
+@lru_cache(maxsize=16)
+def _origin(headers: Sequence[tuple[str, bytes | None]]) -> Origin:
+    named = {name: value or b"" for name, value in headers}
+    submission, actor = (
+        named.get(SUBMISSION_HEADER, b""),
+        named.get(ACTOR_HEADER, b"").decode(errors="replace"),
+    )
+    return Origin(
+        actor=actor if _ACTOR.fullmatch(actor) else SYSTEM_ACTOR,
+        submission=submission.decode() if _SUBMISSION.fullmatch(submission) else None,
+        traced=TRACE_HEADER in named,
+    )
+
+
+def _audit_header(header: _AuditHeader) -> Json:
+    if len(header.message_id) != 16:
+        raise Refusal(Cause.UNDECODABLE, "auditHeader.messageId: expected 16 bytes")
+    return dict(msgspec.to_builtins(header, builtin_types=(bytes,)))

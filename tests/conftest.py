@@ -1,0 +1,82 @@
+"""Fixtures. Integration tests share one set of real services, each in a namespace of its own.
+
+STREAMS_TEST_SERVICES may name a JSON file of settings for services that are already running.
+"""
+
+import json
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from streams.model.loading import load_model
+from tests.support.stack import ALL_ROLES, Stack, namespace
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--engine", choices=["opensearch", "elasticsearch"], default="opensearch")
+    parser.addoption(
+        "--compose", action="store_true", help="use docker-compose.yml's services, through testcontainers"
+    )
+
+
+@pytest.fixture(scope="session")
+def model():
+    return load_model()
+
+
+@pytest.fixture(scope="session")
+def services(request):
+    """The settings that name Kafka, PostgreSQL and the search engine."""
+    if running := os.environ.get("STREAMS_TEST_SERVICES"):
+        yield json.loads(Path(running).read_text())
+        return
+    from tests.support.services import running_services
+
+    with running_services(
+        engine=request.config.getoption("engine"), compose=request.config.getoption("compose")
+    ) as it:
+        yield it.settings
+
+
+@pytest.fixture(scope="module")
+def backend(services):
+    """In this process, with no workers: run them with `tests.support.stack.drain`."""
+    with namespace(services) as backend:
+        yield backend
+
+
+@pytest.fixture
+def new_backend(services):
+    """Makes empty namespaces, with settings of the test's choosing."""
+    with ExitStack() as made:
+        yield lambda **overrides: made.enter_context(namespace(services, **overrides))
+
+
+@pytest.fixture(scope="session")
+def stack(services, tmp_path_factory):
+    """Every role and the API as real processes, shared by all tests: use URNs of your own."""
+    with namespace(services) as backend, Stack(backend, tmp_path_factory.mktemp("stack")) as stack:
+        stack.start(*ALL_ROLES, "api")
+        yield stack
+
+
+@pytest.fixture
+def new_stack(new_backend, tmp_path_factory):
+    """Makes private stacks. `roles` may hold "api", and a role twice."""
+    with ExitStack() as made:
+
+        def make(roles=(*ALL_ROLES, "api"), **overrides):
+            stack = made.enter_context(Stack(new_backend(**overrides), tmp_path_factory.mktemp("stack")))
+            stack.start(*roles)
+            return stack
+
+        yield make
