@@ -1,0 +1,19 @@
+"""`ownerTypes` lists the owners under each ownership type, and always follows `owners`."""
+
+from streams.model.schema import Json
+from streams.rules.draft import Draft
+
+
+def index_owner_types(draft: Draft) -> Json | None:
+    owners_by_type: dict[str, set[str]] = {}
+    for owner in draft.value["owners"]:
+        # DataHub escapes the dot because the key becomes a field name in its index.
+        owners_by_type.setdefault(ownership_type_urn(owner).replace(".", "%2E"), set()).add(owner["owner"])
+    owner_types = {type_urn: sorted(owners) for type_urn, owners in owners_by_type.items()}
+    if owner_types == draft.value.get("ownerTypes", {}):
+        return None
+    return draft.value | {"ownerTypes": owner_types}
+
+
+def ownership_type_urn(owner: Json) -> str:
+    return owner.get("typeUrn") or f"urn:li:ownershipType:__system__{owner['type'].lower()}"

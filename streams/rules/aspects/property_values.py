@@ -1,0 +1,134 @@
+"""The values of structured properties on an entity, checked against their definitions."""
+
+import math
+import re
+from collections.abc import Iterator
+from datetime import date
+
+from streams.errors import Cause, Refusal
+from streams.model.schema import Json
+from streams.model.text import quoted
+from streams.model.urn import parse_urn
+from streams.rules.aspects.property_definitions import (
+    allowed_types,
+    allowed_values,
+    is_single,
+    is_soft_deleted,
+)
+from streams.rules.draft import Draft
+
+MAX_VALUE_BYTES = 32_766  # DataHub's limit, which is the longest term that its index holds
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
+# A property's URN, and the source that it is attributed to.
+_Key = tuple[str, str]
+
+
+def check_assignments(draft: Draft) -> None:
+    """Only what the write changes is judged, so a value that a definition came to forbid blocks no other."""
+    new, old = _values_by_key(draft.value), _values_by_key(draft.previous() or {"properties": []})
+    changed = [key for key in new | old if new.get(key) != old.get(key)]
+    definitions = {urn: _definition(draft, urn) for urn, _ in new | old}
+    for key in changed:
+        if definition := definitions[key[0]]:
+            for problem in _problems(draft, key[0], definition, new.get(key), old.get(key)):
+                raise Refusal(Cause.BROKEN_RULE, f"properties: {quoted(key[0])} {problem}")
+    # DataHub refuses a write only if none of its properties is defined.
+    refusable = not any(definitions[urn] for urn, _ in new) and any(key in new for key in changed)
+    for urn in dict.fromkeys(urn for urn, _ in new if not definitions[urn]):
+        if refusable and draft.origin.synchronous:
+            raise Refusal(Cause.BROKEN_RULE, f"properties: {quoted(urn)} has no definition")
+        draft.unresolved.append(urn)
+
+
+def _values_by_key(aspect: Json) -> dict[_Key, list[Json]]:
+    values: dict[_Key, list[Json]] = {}
+    for assignment in aspect["properties"]:
+        key = (assignment["propertyUrn"], assignment.get("attribution", {}).get("source", ""))
+        if key in values:
+            raise Refusal(Cause.BROKEN_RULE, f"properties: {quoted(key[0])} is listed twice")
+        values[key] = assignment["values"]
+    return values
+
+
+def _definition(draft: Draft, urn: str) -> Json | None:
+    stored = draft.catalogue.aspect(urn, "propertyDefinition")
+    return stored.value() if stored else None
+
+
+def _problems(
+    draft: Draft, urn: str, definition: Json, values: list[Json] | None, previous: list[Json] | None
+) -> Iterator[str]:
+    if is_soft_deleted(draft, urn):
+        if values is not None:
+            yield "is soft-deleted"
+        return
+    if previous is not None and definition.get("immutable"):
+        yield "is immutable: its value can be neither changed nor removed"
+    if values is None:
+        return
+    if len(values) > 1 and is_single(definition):
+        yield f"takes one value, not {len(values)}"
+    platforms = definition.get("allowedPlatforms")
+    if platforms and (platform := _platform_of(draft.urn)) and platform not in platforms:
+        yield f"is not allowed on the platform {quoted(platform)}"
+    allowed = allowed_values(definition)
+    for value in (value for wrapped in values for value in wrapped.values()):
+        if expected := _unmet_type(definition, value):
+            yield f"takes {expected}, not {quoted(value)}"
+        if allowed and value not in allowed and _as_number(value) not in allowed:
+            yield f"does not have {quoted(value)} among its allowed values"
+
+
+def _unmet_type(definition: Json, value: str | float) -> str | None:
+    """What the value should have been, if it is not."""
+    value_type = _short_name(definition["valueType"])
+    if value_type == "number":
+        return "a number" if _as_number(value) is None else None
+    if not isinstance(value, str) or len(value.encode()) > MAX_VALUE_BYTES:
+        return f"a string of at most {MAX_VALUE_BYTES} bytes"
+    if value_type == "date" and not _is_date(value):
+        return "a date as YYYY-MM-DD"
+    if value_type == "urn":
+        types = [_short_name(urn) for urn in allowed_types(definition)]
+        if not _is_urn_of(value, types):
+            return f"the URN of a {' or '.join(types)}" if types else "a URN"
+    return None
+
+
+def _short_name(type_urn: str) -> str:
+    return type_urn.rpartition(":")[2].removeprefix("datahub.")
+
+
+def _as_number(value: str | float) -> float | None:
+    try:
+        number = float(value)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _is_date(text: str) -> bool:
+    try:
+        return bool(_DATE.fullmatch(text) and date.fromisoformat(text))
+    except ValueError:
+        return False
+
+
+def _is_urn_of(text: str, entity_types: list[str]) -> bool:
+    try:
+        entity_type = parse_urn(text).type
+    except Refusal:
+        return False
+    return not entity_types or entity_type.lower() in map(str.lower, entity_types)
+
+
+def _platform_of(urn: str) -> str | None:
+    """The platform that the entity's key names, if it names one."""
+    parsed = parse_urn(urn)
+    first = parsed.parts[0]
+    if first.startswith("urn:li:dataPlatform:"):
+        return first
+    if parsed.type in ("chart", "dashboard", "dataFlow"):
+        return f"urn:li:dataPlatform:{first.lower()}"
+    return _platform_of(first) if parsed.type in ("schemaField", "dataJob") else None
