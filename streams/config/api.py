@@ -1,11 +1,27 @@
-from pydantic import BaseModel, Field
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, Field
+from pydantic_settings import NoDecode
+
+
+def _split_commas(value: object) -> object:
+    return value.lower().replace(",", " ").split() if isinstance(value, str) else value
+
+
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_commas)]
 
 
 class ApiSettings(BaseModel):
     api_host: str = "127.0.0.1"
     api_port: int = Field(8080, ge=1, le=65535)
     # A second port for the same API, where clients expect DataHub's front end.
-    api_frontend_port: int | None = None
+    api_frontend_port: int | None = Field(None, ge=1, le=65535)
     api_tokens: bool = False
     # Allows an address other than loopback while tokens are off.
     api_allow_open: bool = False
+    # Further names by which clients may call the API while tokens are off.
+    api_allowed_hosts: Names = ()
+    # Counted after decompression. DataHub's Python client sends batches of up to 15 MiB.
+    api_max_body_bytes: int = Field(16 * 1024 * 1024, ge=1024)
+    # How long a SYNC_WAIT write waits for the indexes. DataHub's Python client gives up at 30 s.
+    api_index_wait_seconds: float = Field(25, gt=0)

@@ -1,0 +1,44 @@
+"""The HTTP application: every module in `routes` behind one gate and one guard."""
+
+import importlib
+import pkgutil
+from collections.abc import Iterator
+
+from fastapi import APIRouter, Depends, FastAPI
+from fastapi.routing import APIRoute
+
+from streams.api import routes
+from streams.api.access import guard
+from streams.api.gate import Gate
+from streams.api.replies import JsonReply, translate_errors
+from streams.errors import Fatal
+from streams.service.backend import Backend
+
+
+def create_app(backend: Backend) -> FastAPI:
+    app = FastAPI(
+        dependencies=[Depends(guard)],
+        default_response_class=JsonReply,
+        openapi_url=None,
+        redirect_slashes=False,
+    )
+    app.state.backend = backend
+    paths = {route.path for route in all_routes()}
+    for router in _routers():
+        app.include_router(router)
+    app.add_middleware(Gate, settings=backend.settings, paths=paths)
+    translate_errors(app)
+    return app
+
+
+def all_routes() -> Iterator[APIRoute]:
+    for router in _routers():
+        for route in router.routes:
+            if not isinstance(route, APIRoute):
+                raise Fatal(f"{route!r} is not a plain route, so the access guard would not cover it")
+            yield route
+
+
+def _routers() -> Iterator[APIRouter]:
+    for module in pkgutil.iter_modules(routes.__path__):
+        yield importlib.import_module(f"{routes.__name__}.{module.name}").router

@@ -1,0 +1,120 @@
+"""What a route can ask for: the services, and the request's body and path in checked forms."""
+
+import codecs
+import re
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, TypeVar, cast
+from urllib.parse import unquote
+
+import msgspec
+import orjson
+from fastapi import Depends, Query, Request
+
+from streams.errors import BadRequest
+from streams.service.backend import Backend
+
+T = TypeVar("T")
+
+MAX_PAGE_SIZE = 10_000
+MAX_OFFSET = 2**31 - 1
+_MAX_MILLIS = 2**63 // 1000 - 1  # still fits a bigint as microseconds
+
+# For fields of a body. PostgreSQL can hold neither NUL nor a number of any size.
+Text = Annotated[str, msgspec.Meta(pattern=r"\A[^\x00]*\Z")]
+Count = Annotated[int, msgspec.Meta(ge=0, le=MAX_PAGE_SIZE)]
+Offset = Annotated[int, msgspec.Meta(ge=0, le=MAX_OFFSET)]
+Millis = Annotated[int, msgspec.Meta(ge=-_MAX_MILLIS, le=_MAX_MILLIS)]
+
+# The same, for a query string.
+CountParam = Annotated[int, Query(ge=0, le=MAX_PAGE_SIZE)]
+OffsetParam = Annotated[int, Query(ge=0, le=MAX_OFFSET)]
+MillisParam = Annotated[int | None, Query(ge=-_MAX_MILLIS, le=_MAX_MILLIS)]
+
+_ESCAPED_PUNCTUATION = re.compile("%(28|29|2C)")
+
+
+class Message(msgspec.Struct, rename="camel", frozen=True):
+    """The base of request bodies, whose fields DataHub spells in camelCase."""
+
+
+async def _backend(request: Request) -> Backend:
+    return cast(Backend, request.app.state.backend)
+
+
+async def _raw_body(request: Request) -> bytes:
+    return await request.body()
+
+
+async def _json_body(request: Request) -> Any:
+    return parse_json(await request.body())
+
+
+Services = Annotated[Backend, Depends(_backend)]
+RawBody = Annotated[bytes, Depends(_raw_body)]
+Body = Annotated[Any, Depends(_json_body)]
+
+
+def body_as(shape: Any) -> Any:
+    """A dependency that gives the JSON body as `shape`. An empty body stands for an empty object."""
+
+    async def converted(request: Request) -> Any:
+        return convert(parse_json(await request.body() or b"{}"), shape)
+
+    dependency: Callable[[Request], Awaitable[Any]] = converted
+    return Depends(dependency)
+
+
+def convert(value: Any, shape: type[T]) -> T:
+    """Lenient as DataHub's clients need: `"true"` is a boolean, and a null at the top is left out."""
+    if isinstance(value, dict):
+        value = {name: item for name, item in value.items() if item is not None}
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadRequest(f"the request's body is wrong: {error}") from None
+
+
+def parse_json(body: bytes) -> Any:
+    try:
+        return orjson.loads(_decoded(body))
+    except (orjson.JSONDecodeError, UnicodeDecodeError) as error:
+        raise BadRequest(f"the request's body is not valid JSON: {error}") from None
+
+
+def _decoded(body: bytes) -> str:
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return body.decode("utf-16")
+    try:
+        return body.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return body.decode("latin-1")  # what DataHub's old Java emitter sends
+
+
+def raw_tail(request: Request) -> str:
+    """The path from its URN onward, still encoded."""
+    path: str = request.scope["raw_path"].decode(errors="replace")
+    start = path.find("/urn")
+    return path[start + 1 :] if start >= 0 else path.rpartition("/")[2]
+
+
+def decode_urn(raw: str) -> str:
+    if not raw.startswith("urn:"):
+        return unquote(raw.replace("+", " "))  # Java clients form-encode it
+    if "(" in raw:
+        # Its own punctuation was not encoded, so these escapes are part of a name, as in a column's URN.
+        raw = _ESCAPED_PUNCTUATION.sub(r"%25\1", raw)
+    return unquote(raw)
+
+
+async def _path_urn(request: Request) -> str:
+    return decode_urn(raw_tail(request))
+
+
+# For a route whose path ends in `{urn:path}`.
+PathUrn = Annotated[str, Depends(_path_urn)]
+
+
+def listed(values: list[str] | None) -> list[str]:
+    """A parameter's values, whether repeated, joined by commas, or in Rest.li's `List(a,b)`."""
+    joined = ",".join(value[5:-1] if value.startswith("List(") else value for value in values or ())
+    return [name.strip() for name in joined.split(",") if name.strip()]

@@ -1,0 +1,107 @@
+"""`streams token create|list|revoke`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streams.cli.output import JsonFlag, err, out, print_json, print_table, show_time
+
+if TYPE_CHECKING:
+    from streams.store.tokens import Token
+
+Name = Annotated[str, typer.Argument(help="The token's name.")]
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(help="Create, list and revoke API tokens.", no_args_is_help=True)
+    group.command()(create)
+    group.command("list")(list_all)
+    group.command()(revoke)
+    app.add_typer(group, name="token")
+
+
+def create(
+    name: Name,
+    actor: Annotated[
+        str | None, typer.Option(help="The user name or URN recorded on changes. Default: the token's name.")
+    ] = None,
+    privileges: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--privilege",
+            "-p",
+            help="read (the default), write, edit-lineage, delete or admin; NAME=PATTERN limits one. Repeatable.",
+        ),
+    ] = None,
+    patterns: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--urn", help="Limit the privileges to URNs like this, where * is any text. Repeatable."
+        ),
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Create a token and print its secret, which cannot be shown again."""
+    from streams.bootstrap import open_backend
+    from streams.service.tokens import create_token, parse_grants
+
+    grants = parse_grants(privileges or ["read"], patterns or ())
+    with open_backend() as backend:
+        token, secret = create_token(backend, name, actor or name, grants)
+        enforced = backend.settings.api_tokens
+    if json:
+        print_json(_as_json(token) | {"token": secret})
+        return
+    out.print(secret, soft_wrap=True)
+    err.print(
+        f"{token.name} acts as {token.actor} with {_show_grants(token)}. The secret is not shown again."
+    )
+    if not enforced:
+        err.print("The API asks for tokens only when it is started with STREAMS_API_TOKENS=true.")
+
+
+def list_all(json: JsonFlag = False) -> None:
+    """List tokens, revoked ones too."""
+    from streams.bootstrap import open_backend
+    from streams.service.tokens import list_tokens
+
+    with open_backend() as backend:
+        tokens = list_tokens(backend)
+    if json:
+        print_json({"total": len(tokens), "results": [_as_json(token) for token in tokens]})
+    else:
+        print_table(("Name", "Actor", "Privileges", "Created", "Revoked"), map(_as_row, tokens))
+
+
+def revoke(name: Name, json: JsonFlag = False) -> None:
+    """Revoke a token. The next request that carries it is refused."""
+    from streams.bootstrap import open_backend
+    from streams.service.tokens import revoke_token
+
+    with open_backend() as backend:
+        token = revoke_token(backend, name)
+    if json:
+        print_json(_as_json(token))
+    else:
+        out.print(f"Revoked {token.name}.")
+
+
+def _as_json(token: "Token") -> dict[str, object]:
+    return {
+        "name": token.name,
+        "actor": token.actor,
+        "privileges": {str(privilege): patterns for privilege, patterns in token.grants.items()},
+        "created_at": token.created_at,
+        "revoked_at": token.revoked_at,
+    }
+
+
+def _as_row(token: "Token") -> tuple[object, ...]:
+    times = (
+        time and show_time(int(time.timestamp() * 1000)) for time in (token.created_at, token.revoked_at)
+    )
+    return token.name, token.actor, _show_grants(token), *times
+
+
+def _show_grants(token: "Token") -> str:
+    return "; ".join(f"{name} on {' or '.join(patterns)}" for name, patterns in token.grants.items())

@@ -1,0 +1,1 @@
+"""Filters and statistics over the points of a timeseries aspect."""

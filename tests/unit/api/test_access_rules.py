@@ -1,0 +1,77 @@
+import pytest
+
+from streams.api.hosts import check_host_and_origin
+from streams.config.api import ApiSettings
+from streams.errors import Forbidden
+from streams.model.access import Caller, Privilege, covers
+
+HIVE = "urn:li:dataset:(urn:li:dataPlatform:hive,sales.orders,PROD)"
+OPEN = ApiSettings(api_host="0.0.0.0", api_allow_open=True)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "urn", "covered"),
+    [
+        (HIVE, HIVE, True),
+        ("urn:li:dataset:*:hive,sales.*", HIVE, True),
+        ("urn:li:dataset:*:hive,sales.*", f"urn:li:schemaField:({HIVE},[version=2.0].id)", True),
+        ("urn:li:dataset:*:hive,SALES.*", HIVE, False),
+        ("urn:li:dataset:*:hive,sales?orders*", HIVE, False),
+        ("urn:li:tag:a", "urn:li:tag:ab", False),
+        ("urn:li:tag:ab*ba", "urn:li:tag:aba", False),
+        ("urn:li:tag:[ab]*", "urn:li:tag:a", False),
+        ("urn:li:tag:[ab]*", "urn:li:tag:[ab]c", True),
+    ],
+)
+def test_only_the_star_is_special_in_a_pattern(pattern, urn, covered):
+    assert covers([pattern], urn) is covered
+
+
+def test_each_privilege_has_its_own_patterns():
+    caller = Caller("urn:li:corpuser:etl", {Privilege.READ: ("*",), Privilege.WRITE: ("*:hive,*",)})
+
+    caller.require(Privilege.WRITE, [HIVE])
+    caller.require_all(Privilege.READ)
+    with pytest.raises(Forbidden, match='does not cover "urn:li:tag:pii"'):
+        caller.require(Privilege.WRITE, [HIVE, "urn:li:tag:pii"])
+    with pytest.raises(Forbidden, match="lacks the delete privilege"):
+        caller.require(Privilege.DELETE, [])
+    with pytest.raises(Forbidden, match="no limit"):
+        caller.require_all(Privilege.WRITE)
+
+
+def is_let_in(settings, host, origin=None):
+    try:
+        check_host_and_origin(settings, host, origin)
+    except Forbidden:
+        return False
+    return True
+
+
+@pytest.mark.parametrize(
+    ("host", "on_loopback", "when_open"),
+    [
+        ("localhost:8080", True, True),
+        ("127.0.0.1:9002", True, True),
+        ("[::1]:8080", True, True),
+        ("api:8080", False, True),
+        ("192.0.2.7:8080", False, True),
+        ("other.example:8080", False, False),
+        ("localhost.other.example", False, False),
+        ("[::1", False, False),
+        ("", False, False),
+    ],
+)
+def test_a_foreign_host_is_refused(host, on_loopback, when_open):
+    assert (is_let_in(ApiSettings(), host), is_let_in(OPEN, host)) == (on_loopback, when_open)
+
+
+def test_a_listed_host_is_let_in():
+    settings = ApiSettings(api_allowed_hosts="Catalogue.example, gms.example")
+    assert is_let_in(settings, "catalogue.example:8080", "https://catalogue.example:8080")
+
+
+@pytest.mark.parametrize("origin", ["https://other.example", "http://localhost:3000", "null"])
+def test_only_the_apis_own_pages_may_call_it(origin):
+    assert is_let_in(OPEN, "localhost:8080", "http://localhost:8080")
+    assert not is_let_in(OPEN, "localhost:8080", origin)
