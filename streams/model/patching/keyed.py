@@ -143,7 +143,9 @@ class KeyedArray(Node):
             return self._completed_text(prefix, value)
         if not isinstance(value, dict):
             raise PatchFault(f"expected an object as the element, not {quoted(value)}")
-        for field, part in zip(self._key_fields, prefix, strict=False):
+        for field, part, sent in zip(self._key_fields, prefix, self._key_of(value), strict=False):
+            if sent not in ("", part):
+                break  # the path does not describe this value
             if not part or part == "-":
                 continue
             if field == SOURCE and value.get("attribution") is None:
