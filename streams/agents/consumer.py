@@ -87,7 +87,11 @@ class _Thread(driver.AIOKafkaConsumerThread):
             await asyncio.sleep(0.05)
             return {}
         epoch = self.epoch
-        records = await self._take(consumer, sought, min(timeout, 0.25), max_records)
+        try:
+            records = await self._take(consumer, sought, min(timeout, 0.25), max_records)
+        except BaseException:
+            self.positions.clear()  # records may have been taken and dropped; nothing is read until a seek
+            raise
         fetched = Fetched()
         fetched.epoch = epoch
         if epoch != self.epoch:  # a seek came between, so it is not known where these records began

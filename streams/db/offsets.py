@@ -33,7 +33,7 @@ def claim(tx: Tx, fetch: Fetch) -> list[KafkaRecord]:
             raise PositionLost(
                 f"{span.topic}:{span.partition} was fetched from {span.start}, not from {start}"
             )
-        fresh += span.records if span.start == start else [it for it in span.records if it.offset >= start]
+        fresh += [it for it in span.records if it.offset >= start]
         moved[place] = max(start, span.end)
     set_offsets(tx, fetch.group, moved)
     return fresh

@@ -7,6 +7,9 @@ from streams.model.fetch import KafkaRecord
 from streams.model.records import Origin, Proposal
 from streams.model.text import printable
 
+# A Kafka header in which a producer may say where in its own source a record came from.
+POSITION_HEADER = "streams-position"
+
 _MAX_TEXT_LENGTH = 3000
 
 
@@ -24,6 +27,7 @@ class Failure(Struct, frozen=True):
     urn: str | None
     aspect: str | None
     run_id: str | None
+    position: str | None
     origin: Origin
 
 
@@ -40,6 +44,8 @@ def failure_of(record: KafkaRecord, proposal: Proposal | None, origin: Origin, r
         urn=_storable(proposal and proposal.urn),
         aspect=_storable(proposal and proposal.aspect),
         run_id=_storable(proposal and (proposal.system_metadata or {}).get("runId")),
+        position=_storable((dict(record.headers).get(POSITION_HEADER) or b"").decode(errors="replace"))
+        or None,
         origin=origin,
     )
 

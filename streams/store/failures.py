@@ -15,7 +15,9 @@ _COLUMNS = {
     "partition": "int4",
     "source_offset": "int8",
     **dict.fromkeys(("key", "value", "proposal"), "bytea"),
-    **dict.fromkeys(("cause", "reason", "urn", "aspect", "run_id", "submission", "actor"), "text"),
+    **dict.fromkeys(
+        ("cause", "reason", "urn", "aspect", "run_id", "position", "submission", "actor"), "text"
+    ),
 }
 
 
@@ -39,7 +41,16 @@ def _row(failure_id: int, it: Failure, revision: int) -> tuple[object, ...]:
     return (
         *(failure_id, revision, it.topic, it.partition, it.offset),
         *(it.key, it.value, _packed(it)),
-        *(it.cause.value, it.reason, it.urn, it.aspect, it.run_id, it.origin.submission, it.origin.actor),
+        *(
+            it.cause.value,
+            it.reason,
+            it.urn,
+            it.aspect,
+            it.run_id,
+            it.position,
+            it.origin.submission,
+            it.origin.actor,
+        ),
     )
 
 

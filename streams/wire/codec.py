@@ -25,10 +25,10 @@ class Codec:
             raise _undecodable(error) from None
 
     def decode_with_names(self, message: bytes) -> Any:
-        """As fastavro gives it, with each record in a union paired with its name."""
+        """As fastavro gives it, with each named type in a union paired with its name."""
         try:
             return fastavro.schemaless_reader(
-                io.BytesIO(message[FRAME_BYTES:]), self._parsed, return_record_name=True
+                io.BytesIO(message[FRAME_BYTES:]), self._parsed, return_named_type=True
             )
         except Exception as error:
             raise _undecodable(error) from None

@@ -1,7 +1,6 @@
 """MetadataChangeProposal on the wire, and the Kafka headers that say who sent it."""
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 
 import msgspec
@@ -102,20 +101,19 @@ def origin_headers(origin: Origin) -> list[tuple[str, bytes]]:
 
 def origin_of(record: KafkaRecord) -> Origin:
     """A header that is not well formed is ignored."""
-    return _origin(tuple(record.headers)) if record.headers else _ANONYMOUS
+    if not record.headers:
+        return _ANONYMOUS
+    named = dict(record.headers)
+    return _origin(named.get(SUBMISSION_HEADER) or b"", named.get(ACTOR_HEADER) or b"", TRACE_HEADER in named)
 
 
 @lru_cache(maxsize=16)
-def _origin(headers: Sequence[tuple[str, bytes | None]]) -> Origin:
-    named = {name: value or b"" for name, value in headers}
-    submission, actor = (
-        named.get(SUBMISSION_HEADER, b""),
-        named.get(ACTOR_HEADER, b"").decode(errors="replace"),
-    )
+def _origin(submission: bytes, actor: bytes, traced: bool) -> Origin:
+    actor_urn = actor.decode(errors="replace")
     return Origin(
-        actor=actor if _ACTOR.fullmatch(actor) else SYSTEM_ACTOR,
+        actor=actor_urn if _ACTOR.fullmatch(actor_urn) else SYSTEM_ACTOR,
         submission=submission.decode() if _SUBMISSION.fullmatch(submission) else None,
-        traced=TRACE_HEADER in named,
+        traced=traced,
     )
 
 

@@ -10,7 +10,7 @@ from streams.config import Settings
 from streams.wire.client import Connection
 from streams.wire.messages import Message
 
-_STALL_SECONDS = 10.0
+_STALL_SECONDS = 8.0  # below the ten seconds that Java clients wait for a reply
 
 
 class Publisher:

@@ -42,6 +42,7 @@ create table failure (
     urn text,
     aspect text,
     run_id text,
+    position text,
     submission text,
     actor text not null,
     -- Comparable with the revision of an aspect that was written before or after the failure.
