@@ -8,6 +8,8 @@ from streams.model.schema import Json
 
 # The mark that DataHub's clients read as "made by a person", in an edge's properties.
 MANUAL_PROPERTIES = {"source": "UI"}
+# One entry of column lineage joins each of its upstreams to each downstream, so size alone is no bound.
+MAX_COLUMN_EDGES = 250_000
 
 
 class Flow(IntEnum):
@@ -92,6 +94,8 @@ class EdgeFilter(Struct, frozen=True, kw_only=True):
     upstream_of: tuple[str, ...] = ()
     downstream_of: tuple[str, ...] = ()
     include_soft_deleted: bool = True
+    # A caller's URN patterns, which both ends must match. None allows every URN.
+    patterns: tuple[str, ...] | None = None
 
 
 class EdgeScroll(Struct, frozen=True):

@@ -23,6 +23,8 @@ class View(Struct, frozen=True, kw_only=True):
     start: int | None = None
     end: int | None = None
     include_soft_deleted: bool = False
+    # A caller's URN patterns. Nodes outside them are neither shown nor walked through. None allows all.
+    patterns: tuple[str, ...] | None = None
 
 
 class LineageQuery(Struct, frozen=True):
@@ -45,6 +47,11 @@ class Reached(Struct, frozen=True, gc=False):
     is_via: bool = False
     soft_deleted: bool = False
     ignored_as_hop: bool = False
+
+    @property
+    def is_query(self) -> bool:
+        """DataHub shows a query in paths, and as a result only when it is asked for by type."""
+        return self.urn.startswith("urn:li:query:")
 
 
 class CutOff(StrEnum):

@@ -1,0 +1,204 @@
+"""`streams lineage` and `streams impact`."""
+
+import getpass
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from streams.cli.output import JsonFlag, err, out, print_json, print_table
+from streams.errors import BadRequest
+
+_MAX_DEPTH = 1000
+
+
+class Way(StrEnum):
+    UP = "up"
+    DOWN = "down"
+
+
+class Drawing(StrEnum):
+    TREE = "tree"
+    MERMAID = "mermaid"
+    DOT = "dot"
+
+
+Start = Annotated[str, typer.Argument(metavar="URN", help="An entity or a column.")]
+Depth = Annotated[int, typer.Option(min=1, max=_MAX_DEPTH, help="How many hops to follow. A job is a hop.")]
+Column = Annotated[str | None, typer.Option(help="Follow this column of the entity.")]
+Upstream = Annotated[str, typer.Argument(help="The URN that data comes from.")]
+Downstream = Annotated[str, typer.Argument(help="The URN that data goes to.")]
+Actor = Annotated[
+    str | None, typer.Option(help="A user's name or URN, to record. The default is your login name.")
+]
+
+
+class _ShowByDefault(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, args if args and args[0] in self.commands else ["show", *args])
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(cls=_ShowByDefault, help="Show lineage, now or in the past, and edit it by hand.")
+    group.command(epilog="`show` can be left out. See also `streams lineage add`, `remove` and `dangling`.")(
+        show
+    )
+    for command in (add, remove, dangling):
+        group.command()(command)
+    app.add_typer(group, name="lineage")
+    app.command()(impact)
+
+
+def show(
+    urn: Start,
+    direction: Annotated[Way, typer.Option(case_sensitive=False)] = Way.DOWN,
+    depth: Depth = _MAX_DEPTH,
+    column: Column = None,
+    as_of: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 2025-03-01 or '2h ago'.")] = None,
+    diff: Annotated[
+        str | None, typer.Option(metavar="TIME", help="List what has changed since then.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Only edges made or seen since then.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Only edges made or seen until then.")
+    ] = None,
+    include_deleted: Annotated[
+        bool, typer.Option("--include-deleted", help="Show soft-deleted nodes.")
+    ] = False,
+    drawing: Annotated[Drawing, typer.Option("--format", case_sensitive=False)] = Drawing.TREE,
+    as_json: JsonFlag = False,
+) -> None:
+    """Draw what is downstream or upstream of an entity or a column."""
+    from streams.bootstrap import open_backend
+    from streams.cli import lineage_report as report
+    from streams.model.lineage import Direction, LineageQuery, View
+    from streams.model.times import parse_time
+    from streams.service import lineage
+
+    if drawing is not Drawing.TREE and (as_json or diff is not None):
+        raise BadRequest(f"--format {drawing} cannot be used with --json or --diff")
+    at, before, start, end = (
+        None if text is None else parse_time(text) for text in (as_of, diff, since, until)
+    )
+    view = View(as_of=at, start=start, end=end, include_soft_deleted=include_deleted)
+    with open_backend() as backend:
+        node = lineage.find_start(backend, urn, column, at if before is None else before)
+        query = LineageQuery(
+            node, Direction.UPSTREAM if direction is Way.UP else Direction.DOWNSTREAM, depth, view
+        )
+        if before is not None:
+            (report.print_diff_json if as_json else report.print_diff)(lineage.diff(backend, query, before))
+        elif as_json:
+            report.print_graph_json(lineage.lineage_graph(backend, query))
+        else:
+            report.print_graph(lineage.lineage_graph(backend, query), drawing)
+
+
+def add(upstream: Upstream, downstream: Downstream, actor: Actor = None, as_json: JsonFlag = False) -> None:
+    """Add an edge by hand. Later ingestions leave it in place."""
+    changed = _edit(upstream, downstream, actor, adds=True)
+    _report_edit(changed, "Added." if changed else "The edge is already there.", as_json)
+
+
+def remove(
+    upstream: Upstream, downstream: Downstream, actor: Actor = None, as_json: JsonFlag = False
+) -> None:
+    """Remove an edge by hand. Later ingestions do not bring it back."""
+    changed = _edit(upstream, downstream, actor, adds=False)
+    _report_edit(changed, "Removed." if changed else "There is no such edge.", as_json)
+
+
+def dangling(limit: Annotated[int, typer.Option(min=1)] = 1000, as_json: JsonFlag = False) -> None:
+    """List edges to entities and columns that do not exist, with what was probably meant."""
+    from streams.bootstrap import open_backend
+    from streams.cli.lineage_report import edge_json
+    from streams.service.dangling import dangling_edges
+
+    with open_backend() as backend:
+        found, more = dangling_edges(backend, limit)
+    if as_json:
+        results = [
+            {
+                "urn": each.missing,
+                "reason": each.reason,
+                "likely_match": each.likely_match,
+                "edge": edge_json(each.relationship),
+            }
+            for each in found
+        ]
+        print_json({"total": len(results), "results": results, "cut_off": "limit" if more else None})
+    elif found:
+        rows = [
+            (each.missing, each.reason, each.likely_match, each.relationship.asserted_by) for each in found
+        ]
+        print_table(("Missing", "Why", "Likely match", "Asserted by"), dict.fromkeys(rows))
+    else:
+        out.print("No edge dangles.")
+    if more:
+        err.print(f"Cut off at {limit:,} edges: raise --limit to see more.", style="yellow")
+
+
+def impact(urn: Start, column: Column = None, depth: Depth = _MAX_DEPTH, as_json: JsonFlag = False) -> None:
+    """List everything downstream of an entity or a column, with its owners."""
+    from msgspec import to_builtins
+
+    from streams.bootstrap import open_backend
+    from streams.cli.lineage_report import warn_if_cut_off
+    from streams.service.impact import impact as find_impact
+    from streams.service.lineage import find_start
+
+    with open_backend() as backend:
+        found = find_impact(backend, find_start(backend, urn, column), depth)
+    if as_json:
+        print_json(
+            {"total": len(found.affected), "results": to_builtins(found.affected), "cut_off": found.cut_off}
+        )
+        return
+    if not found.affected:
+        out.print("Nothing is downstream of it.")
+        return
+    width = 4 if any(each.columns for each in found.affected) else 3
+    rows = (
+        (
+            each.degree,
+            each.urn,
+            ", ".join(dict.fromkeys(owner.urn for owner in each.owners)),
+            ", ".join(each.columns),
+        )
+        for each in found.affected
+    )
+    print_table(("Degree", "URN", "Owners", "Columns")[:width], (row[:width] for row in rows))
+    warn_if_cut_off(found.cut_off)
+
+
+def _edit(upstream: str, downstream: str, actor: str | None, *, adds: bool) -> int:
+    from streams.bootstrap import open_backend
+    from streams.model.lineage import Link
+    from streams.model.records import Origin
+    from streams.model.urn import escape_part, make_urn
+    from streams.service.edit_lineage import edit_lineage
+
+    links = [Link(upstream, downstream)]
+    name = actor or _login_name()
+    origin = Origin(
+        name if name.startswith("urn:") else make_urn("corpuser", escape_part(name)), synchronous=True
+    )
+    with open_backend() as backend:
+        return edit_lineage(backend, links if adds else [], [] if adds else links, origin)
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        raise BadRequest("say who makes this edit with --actor") from None
+
+
+def _report_edit(changed: int, message: str, as_json: bool) -> None:
+    if as_json:
+        print_json({"changed": changed})
+    else:
+        out.print(message)

@@ -1,0 +1,105 @@
+"""Draws lineage as a tree, or as Mermaid or Graphviz text."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from streams.errors import Refusal
+from streams.model.columns import plain_path, split_column
+from streams.model.graph import Relationship
+from streams.model.lineage import Direction, LineageGraph
+from streams.model.urn import parse_urn
+
+_MERMAID_ESCAPES = str.maketrans({character: f"#{ord(character)};" for character in '#"<>&`|\n'})
+_DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
+
+
+def tree(graph: LineageGraph) -> Iterator[Text]:
+    """A node is opened once, on its shortest path. Another edge to it is shown with no branch below."""
+    start, downstream = graph.walk.start, graph.walk.direction is Direction.DOWNSTREAM
+    shown = {each.urn for each in graph.walk.results}
+    on_paths = {pair for each in graph.walk.results for pair in zip(each.path, each.path[1:], strict=False)}
+    children: dict[str, list[tuple[str, Relationship]]] = defaultdict(list)
+    for edge in graph.edges:
+        parent, child = (edge.upstream, edge.downstream) if downstream else (edge.downstream, edge.upstream)
+        children[parent].append((child, edge))
+
+    def branches(parent: str, indent: str) -> list[tuple[str, str, Relationship, str, bool]]:
+        return [(parent, *each, indent, n == 0) for n, each in enumerate(reversed(children[parent]))]
+
+    yield _styled(start)
+    opened = {start}
+    waiting = branches(start, "")
+    while waiting:
+        parent, urn, edge, indent, is_last = waiting.pop()
+        steps = [(parent, edge.via), (edge.via, urn)] if edge.via else [(parent, urn)]
+        opens = urn not in opened and on_paths.issuperset(steps)
+        notes = [*_notes(edge), *([] if urn in shown or urn == start else ["deleted"])]
+        if opens:
+            opened.add(urn)
+            waiting += branches(urn, indent + ("    " if is_last else "│   "))
+        else:
+            notes.append("cycle" if urn == start else "shown elsewhere")
+        note = f"  ({'; '.join(notes)})" if notes else ""
+        yield Text.assemble((indent + ("└── " if is_last else "├── "), "dim"), _styled(urn), (note, "yellow"))
+
+
+def mermaid(start: str, edges: Sequence[Relationship]) -> Iterator[str]:
+    ids = _node_ids(start, edges)
+    yield "flowchart LR"
+    for urn, id in ids.items():
+        name, kind = (part.translate(_MERMAID_ESCAPES) for part in name_and_kind(urn))
+        yield f'  {id}["{name}<br/>{kind}"]'
+    for edge in edges:
+        label = "; ".join(_notes(edge)).translate(_MERMAID_ESCAPES)
+        arrow = f'-->|"{label}"|' if label else "-->"
+        yield f"  {ids[edge.upstream]} {arrow} {ids[edge.downstream]}"
+
+
+def dot(start: str, edges: Sequence[Relationship]) -> Iterator[str]:
+    ids = _node_ids(start, edges)
+    yield "digraph lineage {"
+    yield "  rankdir=LR; node [shape=box];"
+    for urn, id in ids.items():
+        label = "\n".join(name_and_kind(urn)).translate(_DOT_ESCAPES)
+        yield f'  {id} [label="{label}", tooltip="{urn.translate(_DOT_ESCAPES)}"];'
+    for edge in edges:
+        label = "; ".join(_notes(edge)).translate(_DOT_ESCAPES)
+        yield f"  {ids[edge.upstream]} -> {ids[edge.downstream]}" + (f' [label="{label}"];' if label else ";")
+    yield "}"
+
+
+def name_and_kind(urn: str) -> tuple[str, str]:
+    """Such as `shop.orders` and `hive dataset`."""
+    if column := split_column(urn):
+        return f"{name_and_kind(column[0])[0]}.{plain_path(column[1])}", "column"
+    try:
+        _, kind, parts = parse_urn(urn)
+    except Refusal:
+        return urn, ""
+    if len(parts) == 3 and parts[0].startswith("urn:li:dataPlatform:"):
+        return parts[1], f"{parts[0].rpartition(':')[2]} {kind}"
+    return parts[-1], kind
+
+
+def _node_ids(start: str, edges: Sequence[Relationship]) -> dict[str, str]:
+    urns = dict.fromkeys([start, *(urn for edge in edges for urn in (edge.upstream, edge.downstream))])
+    return {urn: f"n{number}" for number, urn in enumerate(urns)}
+
+
+def _notes(edge: Relationship) -> list[str]:
+    notes = [
+        edge.via and f"via {' '.join(reversed(name_and_kind(edge.via)))}",
+        edge.transformation and " ".join(edge.transformation.split())[:80],
+        edge.confidence not in (None, 1) and f"confidence {edge.confidence:g}",
+        edge.is_manual and f"added by {edge.created_actor}",
+    ]
+    return [note for note in notes if note]
+
+
+def _styled(urn: str) -> Text:
+    column = split_column(urn)
+    name = column[1] if column else name_and_kind(urn)[0]
+    before, found, after = urn.rpartition(name)
+    return Text.assemble((before, "dim"), (found, "bold"), (after, "dim"))

@@ -1,0 +1,73 @@
+"""Pieces that the graph's queries share."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import orjson
+
+from streams.db.database import Tx
+from streams.model.graph import Flow, Relationship
+from streams.model.lineage import View
+from streams.model.text import printable
+
+UPSTREAM = "upstream_end(e.flow, e.source, e.destination)"
+DOWNSTREAM = "downstream_end(e.flow, e.source, e.destination)"
+WANTED = "json_array_elements_text(%(urns)s::json) WITH ORDINALITY wanted (urn, place)"
+ASSERTER = "LATERAL (SELECT urn FROM asserter WHERE id = e.asserter_id OFFSET 0) a"
+COLUMNS = """
+    e.source, e.name, e.destination, e.flow, e.via, a.urn, e.aspect, e.since,
+    e.created_on, e.created_actor, e.updated_on, e.updated_actor, e.details
+"""
+
+
+def plan_for_probes(tx: Tx) -> None:
+    """For the rest of a reading transaction. During a bulk load the statistics describe nearly empty tables.
+
+    Hash joins stay on: they are the quickest way to check a large hop against a few deletions.
+    """
+    tx.execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off", prepare=False)
+
+
+def json_array(values: Iterable[Any]) -> str:
+    """A list as one parameter: the driver takes ten times as long to send an array."""
+    return orjson.dumps(list(values)).decode()
+
+
+def urn_array(urns: Iterable[str]) -> str:
+    """As `json_array`, for URNs that a caller typed, spelt as edges store them."""
+    return json_array(map(printable, urns))
+
+
+def at_node(end: str, urn: str) -> str:
+    """The condition that finds edges by one end's index."""
+    return f"node_key({end}) = node_key({urn}) AND {end} = {urn}"
+
+
+def deletion_of(alias: str, urn: str, view: View) -> str:
+    holds = f"{alias}.until IS NULL"
+    if view.as_of is not None:
+        holds = f"{alias}.since <= %(at)s AND ({holds} OR {alias}.until > %(at)s)"
+    return f"{alias}.urn = entity_of({urn}) AND {holds}"
+
+
+def read_relationship(row: Sequence[Any]) -> Relationship:
+    source, name, destination, flow, via, asserter, aspect, since, *stamps, details = row
+    created_on, created_actor, updated_on, updated_actor = stamps
+    details = orjson.loads(details) if details else {}
+    return Relationship(
+        source=source,
+        name=name,
+        destination=destination,
+        flow=Flow(flow),
+        via=via,
+        asserted_by=asserter,
+        aspect=aspect,
+        since=since // 1000,
+        created_on=created_on,
+        created_actor=created_actor,
+        updated_on=updated_on,
+        updated_actor=updated_actor,
+        properties=details.get("properties", {}),
+        transformation=details.get("transformOperation"),
+        confidence=details.get("confidenceScore"),
+    )

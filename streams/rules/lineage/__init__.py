@@ -1,0 +1,1 @@
+"""Rules for the aspects that hold lineage."""

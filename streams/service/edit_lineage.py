@@ -1,0 +1,35 @@
+"""Manual lineage."""
+
+from collections.abc import Callable, Sequence
+
+from streams.model.columns import entity_of
+from streams.model.identity import UrnRule, check_mention
+from streams.model.lineage import Link
+from streams.model.records import Origin
+from streams.rules.lineage.manual import edit_by_hand
+from streams.rules.lineage.places import place_of
+from streams.service.backend import Backend
+from streams.service.write import edit
+
+
+def edit_lineage(
+    backend: Backend,
+    add: Sequence[Link],
+    remove: Sequence[Link],
+    origin: Origin,
+    authorize: Callable[[str], None] | None = None,
+) -> int:
+    """Makes all of the edits or none, and returns how many edges changed.
+
+    `authorize` is called for both ends of every edge before anything is read, and refuses by raising.
+    """
+    for urn in dict.fromkeys(urn for link in (*add, *remove) for urn in (link.upstream, link.downstream)):
+        check_mention(backend.model, urn, UrnRule())
+        check_mention(backend.model, entity_of(urn), UrnRule())
+        if authorize is not None:
+            authorize(urn)
+    owners = {place_of(link).owner for link in (*add, *remove)}
+    ends = {entity_of(urn) for link in add for urn in (link.upstream, link.downstream)}
+    return edit(
+        backend, sorted(owners | ends), lambda catalogue: edit_by_hand(catalogue, add, remove, origin)
+    )

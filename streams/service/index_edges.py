@@ -1,0 +1,142 @@
+"""The graph role: turns the change log into edges.
+
+A fetch's edges, revisions and offsets commit together, so a change takes effect once.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from streams.db.bulk import prefer_indexes
+from streams.db.database import Tx
+from streams.db.offsets import claim
+from streams.errors import Fatal, Refusal, Unavailable
+from streams.graph import asserters
+from streams.model.fetch import Fetch, KafkaRecord
+from streams.model.limits import MAX_COLUMN_URN_BYTES
+from streams.model.registry import Model
+from streams.model.text import printable
+from streams.projections.asserter import ERASED, STATUS, Asserter, is_removed, stamp_of, tracked_aspects
+from streams.projections.edges import edges_of
+from streams.projections.relations import relations_of
+from streams.service.backend import Backend
+from streams.service.verify_edges import rebuild_edges
+from streams.wire.changes import decode_change, peek
+
+log = logging.getLogger(__name__)
+
+_UNSAVED_EDGES = 50_000
+_FRAME_BYTES = 5
+
+
+class _Entry(NamedTuple):
+    """A change, known so far by its headers alone."""
+
+    revision: int
+    aspect: str
+    erases: bool
+    record: KafkaRecord
+
+    @property
+    def slot(self) -> str:
+        return ERASED if self.erases else self.aspect
+
+
+def handle(backend: Backend, fetch: Fetch) -> None:
+    _load_codecs(backend, fetch.records())
+    backend.db.run(lambda tx: _index(backend, tx, claim(tx, fetch)))
+
+
+def recover(backend: Backend) -> None:
+    """Changes were lost before they were read, so the store is the only source left."""
+    log.warning("rebuilt the edges of %d entities from the store", rebuild_edges(backend))
+
+
+def _load_codecs(backend: Backend, records: Iterable[KafkaRecord]) -> None:
+    """Before the transaction, because a look-up in the registry takes a connection of its own."""
+    for record in {(record.value or b"")[:_FRAME_BYTES]: record for record in records}.values():
+        with suppress(Refusal):
+            backend.schemas.codec_of(record.topic, record.value)
+
+
+def _index(backend: Backend, tx: Tx, records: Sequence[KafkaRecord]) -> None:
+    entries = _by_entity(backend.model, records)
+    if not entries:
+        return
+    prefer_indexes(tx)
+    last_revisions = {urn: {entry.slot: entry.revision for entry in each} for urn, each in entries.items()}
+    new, known = asserters.lock(tx, last_revisions)
+    asserters.load_edges(
+        tx, [(asserter, aspect) for asserter in known for aspect in _touched(entries[asserter.urn])]
+    )
+
+    unsaved: list[Asserter] = []
+    size = 0
+    for asserter in (*new, *known):
+        for entry in entries[asserter.urn]:
+            _apply(backend, asserter, entry)
+        unsaved.append(asserter)
+        size += sum(map(len, asserter.held.values()))
+        if size > _UNSAVED_EDGES:
+            asserters.save(tx, unsaved)
+            unsaved, size = [], 0
+    asserters.save(tx, unsaved)
+    asserters.save_revisions(tx, known)
+
+
+def _by_entity(model: Model, records: Iterable[KafkaRecord]) -> dict[str, list[_Entry]]:
+    """The changes that can alter the graph, in the order of their revisions."""
+    tracked = tracked_aspects(model)
+    entries = defaultdict(list)
+    for record in records:
+        head = peek(record)
+        if (
+            head is not None
+            and head.aspect in tracked
+            and record.key
+            and len(record.key) <= MAX_COLUMN_URN_BYTES
+        ):
+            erases = head.deleted and model.aspects[head.aspect].is_key
+            entries[record.key].append(_Entry(head.revision, head.aspect, erases, record))
+    return {
+        printable(key.decode(errors="replace")): sorted(each, key=lambda entry: entry.revision)
+        for key, each in entries.items()
+    }
+
+
+def _touched(entries: Sequence[_Entry]) -> Iterable[str | None]:
+    return [None] if any(entry.erases for entry in entries) else {entry.aspect for entry in entries}
+
+
+def _apply(backend: Backend, asserter: Asserter, entry: _Entry) -> None:
+    if asserter.has_passed(entry.slot, entry.revision):
+        return
+    if entry.erases:
+        asserter.erase(entry.aspect, entry.revision)
+    else:
+        try:
+            _set_aspect(backend, asserter, entry)
+        except (Unavailable, Fatal):
+            raise
+        except Exception:
+            record = entry.record
+            place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+            log.exception(
+                "skipped a change to %s; `streams verify --repair` mends it", asserter.urn, extra=place
+            )
+    asserter.note(entry.slot, entry.revision)
+
+
+def _set_aspect(backend: Backend, asserter: Asserter, entry: _Entry) -> None:
+    spec = backend.model.aspects[entry.aspect]
+    if spec.is_key:
+        asserter.set_deleted(False, entry.revision, hard=True)
+        if not relations_of(spec):
+            return
+    change = decode_change(backend.schemas, entry.record)
+    if entry.aspect == STATUS:
+        asserter.set_deleted(is_removed(change.json), entry.revision, hard=False)
+    edges = edges_of(backend.model, asserter.urn, entry.aspect, change.json)
+    asserter.assert_edges(entry.aspect, edges, stamp_of(entry.revision, change.actor, change.system_metadata))

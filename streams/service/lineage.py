@@ -1,0 +1,198 @@
+"""Questions about lineage. Each is answered from one snapshot, and nothing is cached."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from streams.db.database import Tx
+from streams.errors import BadRequest, NotFound
+from streams.graph import hops
+from streams.graph.hops import DetailedStep
+from streams.model.columns import entity_of, plain_path
+from streams.model.graph import Relationship
+from streams.model.lineage import (
+    MAX_DEPTH,
+    Direction,
+    LineageDiff,
+    LineageGraph,
+    LineageQuery,
+    Neighbour,
+    View,
+    Walk,
+)
+from streams.model.schema import Json
+from streams.model.text import printable, quoted
+from streams.model.urn import column_urn
+from streams.projections import walks
+from streams.projections.neighbours import in_window, merge_siblings, one_for_each_node
+from streams.projections.walks import Step, blocks_lineage
+from streams.projections.walks import by_entity as by_entity
+from streams.service.backend import Backend
+from streams.service.relationships import graph_snapshot
+from streams.store import lineage_reads
+from streams.store.reads import present_urns, read_entities
+
+
+def walk(backend: Backend, query: LineageQuery) -> Walk:
+    with graph_snapshot(backend) as tx:
+        return walk_in(tx, query)
+
+
+def walk_in(tx: Tx, query: LineageQuery) -> Walk:
+    if not 1 <= query.depth <= MAX_DEPTH:
+        raise BadRequest(f"the depth must be between 1 and {MAX_DEPTH}")
+    if query.limit < 1 or (query.per_node_limit or 0) < 0:
+        raise BadRequest("a limit on the nodes reached must be positive")
+    if hops.hard_deleted(tx, [query.urn], query.view):
+        return Walk(query.urn, query.direction, [])
+    return walks.walk(query, partial(_steps, tx, query.direction, query.view))
+
+
+def lineage_graph(backend: Backend, query: LineageQuery) -> LineageGraph:
+    """The walk, with every edge between the nodes that it passed, and not only those on shortest paths."""
+    with graph_snapshot(backend) as tx:
+        return _graph(tx, query)
+
+
+def diff(backend: Backend, query: LineageQuery, since: int) -> LineageDiff:
+    """How the answer to the query differs from the one it had at `since`."""
+    with graph_snapshot(backend) as tx:
+        before, after = _graph(tx, replace(query, view=replace(query.view, as_of=since))), _graph(tx, query)
+    return LineageDiff(before, after, _only_in(after, before), _only_in(before, after))
+
+
+def neighbours(
+    backend: Backend,
+    urns: Sequence[str],
+    direction: Direction,
+    view: View = View(),  # noqa: B008 - frozen
+    separate_siblings: bool = False,
+) -> dict[str, list[Neighbour]]:
+    """One hop from each URN. Unless kept separate, a dataset and its siblings count as one."""
+    with graph_snapshot(backend) as tx:
+        if separate_siblings:
+            return _neighbours(tx, urns, direction, view)
+        own = aspect_of_each(tx, urns, "siblings")
+        groups = {urn: [urn, *own.get(urn, {}).get("siblings", ())] for urn in urns}
+        found = _neighbours(
+            tx, list({member for group in groups.values() for member in group}), direction, view
+        )
+        theirs = aspect_of_each(
+            tx, {each.urn for group in found.values() for each in group if each.exists}, "siblings"
+        )
+    return {urn: merge_siblings(group, found, theirs) for urn, group in groups.items()}
+
+
+def find_start(backend: Backend, urn: str, column: str | None, as_of: int | None = None) -> str:
+    """The node that a person means. An unknown one is `NotFound`, lest a slip read as no lineage."""
+    node = urn if column is None else find_column(backend, urn, column, as_of)
+    entity = entity_of(node)
+    with graph_snapshot(backend) as tx:
+        if lineage_reads.presence(tx, [entity]) or hops.is_mentioned(tx, node):
+            return node
+    with backend.db.snapshot() as tx:
+        near = lineage_reads.namesakes(tx, [printable(entity)]).get(entity)
+    raise NotFound(
+        f"no entity or edge has the URN {quoted(entity)}" + (f"; did you mean {near}?" if near else "")
+    )
+
+
+def find_column(backend: Backend, urn: str, name: str, as_of: int | None = None) -> str:
+    """The URN by which lineage knows a column: connectors write its path with or without type marks."""
+    with graph_snapshot(backend) as tx:
+        fields = aspect_of_each(tx, [urn], "schemaMetadata").get(urn, {}).get("fields", ())
+        paths = [field["fieldPath"] for field in fields]
+        in_schema = [path for path in paths if plain_path(path) == plain_path(name)]
+        candidates = [column_urn(urn, path) for path in dict.fromkeys([name, *in_schema, plain_path(name)])]
+        places = [
+            step[0]
+            for view in {View(), View(as_of=as_of)}
+            for direction in Direction
+            for step in hops.hop(tx, candidates, direction, view)
+        ]
+    if paths and not places and not in_schema:
+        near = [plain_path(path) for path in paths if plain_path(path).lower() == name.lower()]
+        hint = f"; did you mean {quoted(near[0])}?" if near else ""
+        raise NotFound(f"{urn} has no column {quoted(name)}{hint}")
+    return candidates[min(places, default=0)]
+
+
+def _steps(tx: Tx, direction: Direction, view: View, urns: Sequence[str]) -> list[Step]:
+    if view.start is None and view.end is None:
+        return hops.hop(tx, urns, direction, view)
+    return [each.step for each in _detailed_steps(tx, direction, view, urns)]
+
+
+def _detailed_steps(tx: Tx, direction: Direction, view: View, urns: Sequence[str]) -> list[DetailedStep]:
+    found = hops.detailed_hop(tx, urns, direction, view)
+    dated = _with_last_seen(tx, [each.relationship for each in found], view)
+    return [
+        DetailedStep(each.step, edge)
+        for each, edge in zip(found, dated, strict=True)
+        if in_window(edge, view)
+    ]
+
+
+def _with_last_seen(tx: Tx, edges: list[Relationship], view: View) -> list[Relationship]:
+    """An unchanged write emits no event, so only the store knows when an edge was last asserted."""
+
+    def undated(edge: Relationship) -> bool:
+        return edge.created_on is not None and edge.updated_on is None
+
+    def dated(edge: Relationship) -> Relationship:
+        time, actor = seen.get((edge.asserted_by, edge.aspect), (edge.since, edge.created_actor))
+        time = time if view.as_of is None else min(time, view.as_of)
+        return replace(edge, updated_on=time, updated_actor=edge.updated_actor or actor)
+
+    seen = lineage_reads.last_seen(tx, {(edge.asserted_by, edge.aspect) for edge in edges if undated(edge)})
+    return [dated(edge) if undated(edge) else edge for edge in edges]
+
+
+def _shown_steps(tx: Tx, direction: Direction, view: View, urns: Sequence[str]) -> list[DetailedStep]:
+    """Without self-edges, those through a deleted job, and via nodes that the view hides."""
+    return [
+        DetailedStep(step, replace(edge, via=step[2]))
+        for step, edge in _detailed_steps(tx, direction, view, urns)
+        if edge.source != edge.destination
+        and (view.include_soft_deleted or not blocks_lineage(step[2], step[4]))
+    ]
+
+
+def _graph(tx: Tx, query: LineageQuery) -> LineageGraph:
+    found = walk_in(tx, query)
+    if not found.results:
+        return LineageGraph(found, [])
+    # Paths also hold the soft-deleted nodes that the walk went through.
+    nodes = {urn for reached in found.results for urn in reached.path}
+    edges: dict[tuple[str, str, str], Relationship] = {}
+    for step, edge in _shown_steps(tx, query.direction, query.view, sorted(nodes)):
+        if step[1] in nodes and (_link(edge) not in edges or edge.is_manual):
+            edges[_link(edge)] = edge
+    return LineageGraph(found, [edges[link] for link in sorted(edges)])
+
+
+def _link(edge: Relationship) -> tuple[str, str, str]:
+    return edge.upstream, edge.downstream, edge.via or ""
+
+
+def _only_in(graph: LineageGraph, other: LineageGraph) -> list[Relationship]:
+    shared = set(map(_link, other.edges))
+    return [edge for edge in graph.edges if _link(edge) not in shared]
+
+
+def _neighbours(tx: Tx, urns: Sequence[str], direction: Direction, view: View) -> dict[str, list[Neighbour]]:
+    gone = hops.hard_deleted(tx, urns, view)
+    steps = [each for each in _shown_steps(tx, direction, view, urns) if each.step[0] not in gone]
+    existing = present_urns(tx, {entity_of(each.step[1]) for each in steps})
+    found: dict[str, list[Neighbour]] = {urn: [] for urn in urns}
+    for (place, urn, _, soft_deleted, _), edge in steps:
+        found[urns[place]].append(Neighbour(urn, edge, soft_deleted, entity_of(urn) in existing))
+    return {urn: one_for_each_node(each) for urn, each in found.items()}
+
+
+def aspect_of_each(tx: Tx, urns: Iterable[str], aspect: str) -> dict[str, Json]:
+    entities = read_entities(tx, map(printable, urns), [aspect])
+    return {
+        urn: entity.aspects[aspect].value() for urn, entity in entities.items() if aspect in entity.aspects
+    }
