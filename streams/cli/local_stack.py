@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streams import config
-from streams.agents.roles import ROLES
 from streams.cli.output import err, out, print_json
 from streams.cli.steps import showing_steps
 from streams.errors import BadRequest, Fatal
@@ -16,6 +15,7 @@ from streams.local import demo, home, stack
 from streams.local.keeper import STREAMS
 from streams.local.process import Child
 from streams.local.supervisor import CHECK_SECONDS, until_signalled
+from streams.service.roles import ROLES
 
 # DataHub's own, so that its clients need no settings.
 DEFAULT_PLAN = home.Plan(port=8080, kafka_port=9092, workers=tuple(ROLES))

@@ -30,13 +30,13 @@ def dump(database_url: str, file: Path) -> None:
 
 def restore(database_url: str, file: Path) -> None:
     """Replace the database, or create it, from a dump. Stop its workers first."""
-    with staged(database_url, file) as draft:
-        swap_in(database_url, draft)
+    with staged(database_url, file) as staged_url:
+        swap_in(database_url, staged_url)
 
 
 @contextmanager
 def staged(database_url: str, file: Path) -> Iterator[str]:
-    """Load a dump into a new database and yield its name, so that a damaged file harms nothing."""
+    """Load a dump into a new database and yield its address, so that a damaged file harms nothing."""
     if not file.is_file():
         raise BadRequest(f"cannot read {file}: there is no such file")
     draft = f"restoring_{secrets.token_hex(6)}"
@@ -45,16 +45,23 @@ def staged(database_url: str, file: Path) -> Iterator[str]:
         target = make_conninfo(database_url, dbname=draft)
         _run("pg_restore", target, "--no-owner", "--no-acl", "--exit-on-error", str(file.absolute()))
         _administer(target, "ANALYZE", on=draft)  # a dump holds no statistics for the planner
-        yield draft
+        _require_ours(target, file)
+        yield target
     finally:
         _administer(database_url, "DROP DATABASE IF EXISTS {} WITH (FORCE)", draft)
 
 
-def swap_in(database_url: str, draft: str) -> None:
+def swap_in(database_url: str, staged_url: str) -> None:
     """Give the staged database the place of the one that the URL names."""
-    name = str(conninfo_to_dict(database_url)["dbname"])
+    name, draft = (str(conninfo_to_dict(url)["dbname"]) for url in (database_url, staged_url))
     _administer(database_url, "DROP DATABASE IF EXISTS {} WITH (FORCE)", name)
     _administer(database_url, "ALTER DATABASE {} RENAME TO {}", draft, name)
+
+
+def _require_ours(database_url: str, file: Path) -> None:
+    with psycopg.connect(database_url) as connection:
+        if connection.execute("SELECT to_regclass('consumed_offset')").fetchone() == (None,):
+            raise BadRequest(f"{file} is a dump of some other database: it holds no catalogue")
 
 
 def _administer(database_url: str, statement: str, *names: str, on: str = "postgres") -> None:

@@ -30,15 +30,20 @@ def backup(file: Annotated[Path, typer.Argument(dir_okay=False, help="Where to w
 
 def restore(file: Annotated[Path, typer.Argument(help="A dump from `streams backup`.")]) -> None:
     """Replace the local stack's database with a backup. The writers then catch up from Kafka."""
+    from streams.bootstrap import open_backend
     from streams.cli.steps import showing_steps
+    from streams.config import load_settings
     from streams.local import stack
     from streams.local.backup import staged, swap_in
 
     state, database_url = _running_stack()
     with showing_steps() as report:
         report("Loading the backup beside the current database")
-        with staged(database_url, file) as draft, stack.workers_paused(state, report):
-            swap_in(database_url, draft)
+        with staged(database_url, file) as staged_url:
+            with open_backend(load_settings(database_url=staged_url)):
+                pass  # opening refuses a backup from a later release, while the old database is still there
+            with stack.workers_paused(state, report):
+                swap_in(database_url, staged_url)
     out.print(
         f"Restored {file}. The writers are catching up from Kafka.\n"
         "Run `streams wait`, then `streams verify --repair` to bring the indexes into line.",

@@ -1,0 +1,64 @@
+import dataclasses
+import json
+import socket
+
+import pytest
+
+from streams.local.process import Child
+from tests.support.local_stack import temporary_home
+from tests.support.services import server_folder
+
+
+@pytest.fixture
+def home():
+    with server_folder() as folder, temporary_home(folder) as home:
+        yield home
+
+
+def test_a_taken_port_is_named_with_the_option_that_moves_it(home):
+    with socket.create_server(("127.0.0.1", home.kafka_port)):
+        message = home.error("up", *home.ports)
+    assert f"127.0.0.1:{home.kafka_port}: address already in use" in message
+    assert "--kafka-port" in message
+    assert home.processes() == []
+
+
+def test_a_server_that_will_not_start_is_named_and_the_others_are_stopped(home):
+    (home.folder / "data" / "postgres" / "data").mkdir(parents=True)  # not a database
+    for folder in home.folder.rglob("*"):
+        folder.chmod(0o755)
+    message = home.error("up", "--detach", *home.ports)
+    assert message.startswith("PostgreSQL did not start")
+    assert "postgresql.conf" in message
+    assert str(home.folder / "logs" / "postgres.log") in message
+    assert home.processes() == []
+
+
+def test_up_refuses_settings_that_point_at_outside_services(home):
+    home.env["STREAMS_SEARCH_URL"] = f"http://127.0.0.1:{home.port}"
+    assert home.error("up", *home.ports).startswith("STREAMS_SEARCH_URL names a service outside")
+
+
+def test_backup_needs_a_running_stack(home):
+    assert home.error("backup", home.folder / "dump").startswith("no stack is running")
+
+
+def test_down_ends_what_a_dead_keeper_left_but_spares_a_stranger_with_a_recorded_pid(home):
+    orphan, stranger = children = [Child(name, ["sleep", "600"]) for name in ("orphan", "stranger")]
+    for child in children:
+        child.launch()
+    before_reboot = {"pid": stranger.identity.pid, "started": 1.0, "since_boot": -1.0}
+    state = {
+        "plan": {"port": home.port, "kafka_port": home.kafka_port, "workers": ["writer"]},
+        "keeper": before_reboot,
+        "workers": {"writer": dataclasses.asdict(orphan.identity)},
+        "servers": {"Kafka": before_reboot},
+    }
+    (home.folder / "state.json").write_text(json.dumps(state))
+    try:
+        assert home.run("down").stdout.startswith("Stopped")
+        assert (orphan.running, stranger.running) == (False, True)
+        assert home.run("down").stdout.startswith("No stack is running")
+    finally:
+        for child in children:
+            child.kill()
