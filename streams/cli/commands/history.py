@@ -1,0 +1,74 @@
+"""`streams history`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import orjson
+import typer
+
+from streams.cli.output import JsonFlag, out, print_json, show_time
+
+if TYPE_CHECKING:
+    from streams.projections.differences import Difference
+    from streams.projections.timeline import Version
+
+_SHOWN_LINES = 20
+_SHOWN_CHARACTERS = 160
+_SIGNS = {"add": ("+", "green"), "remove": ("-", "red"), "replace": ("~", "yellow")}
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(history)
+
+
+def history(
+    urn: str,
+    aspect: Annotated[str | None, typer.Option("--aspect", "-a", help="Only this aspect.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the newest versions.")] = None,
+    full: Annotated[bool, typer.Option("--full", help="Cut no value or list short.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show an entity's versions, newest first, and what each changed."""
+    import msgspec
+
+    from streams.bootstrap import open_backend
+    from streams.service import timeline
+
+    with open_backend() as backend:
+        versions = timeline.history(backend, urn, aspect, limit=limit)
+    if as_json:
+        print_json({"total": len(versions), "results": msgspec.to_builtins(versions)})
+        return
+    for version in versions:
+        _show(version, full)
+    if not versions:
+        out.print(f"The entity has no {aspect} aspect.")
+
+
+def _show(version: "Version", full: bool) -> None:
+    title = f"{version.aspect} v{version.version}{' (current)' if version.current else ''}"
+    heading = f"{title}  {show_time(version.time)}  by {version.actor}  run {version.run_id}"
+    out.print(heading, style="bold", soft_wrap=True)
+    if version.earlier_pruned:
+        out.print("  The version before this one is no longer kept.", style="dim")
+    _show_lines([(sentence, "") for sentence in version.summary], full)
+    _show_lines([_line(difference, full) for difference in version.differences], full)
+    out.print()
+
+
+def _show_lines(lines: list[tuple[str, str]], full: bool) -> None:
+    shown = lines if full else lines[:_SHOWN_LINES]
+    for text, style in shown:
+        out.print(f"  {text}", style=style, soft_wrap=True)
+    if hidden := len(lines) - len(shown):
+        out.print(f"  … and {hidden:,} more; --full shows them", style="dim")
+
+
+def _line(difference: "Difference", full: bool) -> tuple[str, str]:
+    sign, style = _SIGNS[difference.op]
+    values = (_text(value, full) for value in (difference.before, difference.after) if value is not None)
+    return f"{sign} {difference.path}: {' → '.join(values)}", style
+
+
+def _text(value: object, full: bool) -> str:
+    text = orjson.dumps(value).decode()
+    return text if full or len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"

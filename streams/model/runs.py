@@ -1,0 +1,37 @@
+"""What a run has left in the store. A run is named by its run id or by a submission id."""
+
+from msgspec import Struct, field
+
+
+class Run(Struct, frozen=True):
+    run_id: str
+    rows: int  # the current values and timeseries points that it wrote
+    timestamp: int  # of the newest of them
+
+
+class RunAspect(Struct, frozen=True):
+    run_id: str  # the id that was asked about
+    urn: str
+    aspect: str
+    timestamp: int
+    version: int
+    is_key: bool
+    json: bytes
+
+
+class Mark(Struct, frozen=True, gc=False):
+    """One stored version of an aspect, without its value."""
+
+    version: int
+    by_run: bool
+    is_default: bool = False
+
+
+class Footprint(Struct):
+    """Which parts of one entity are the run's."""
+
+    # Each aspect's kept versions, oldest first, ending with the current one.
+    versions: dict[str, list[Mark]] = field(default_factory=dict)
+    points: int = 0
+    # Timeseries aspects, and aspects of the entity's columns, that others wrote.
+    others_elsewhere: int = 0

@@ -1,0 +1,105 @@
+"""The payloads that a change puts on PlatformEvent_v1."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, TypeAlias
+
+import orjson
+
+from streams.model.records import Change
+from streams.model.registry import Model
+from streams.model.schema import Json
+from streams.projections.edges import can_assert_edges, edges_of
+from streams.projections.events.records import Differ
+from streams.projections.events.table import differs_of
+
+ENTITY_EVENT = "entityChangeEvent"
+RELATIONSHIP_EVENT = "relationshipChangeEvent"
+_CLIPPED_TEXT = 4096
+_CLIPPED_ITEMS = 1000
+
+# The event's name, the URN in its key, and its payload.
+Announcement: TypeAlias = tuple[str, str, Json]
+
+_has_edges = cache(can_assert_edges)
+
+
+@cache
+def announced_aspects(model: Model) -> frozenset[str]:
+    """A change to any other aspect gives no event."""
+    return frozenset(
+        name for name in model.aspects if differs_of(model, name) or can_assert_edges(model, name)
+    )
+
+
+def announce(model: Model, change: Change, extra: Json | None = None) -> list[Announcement]:
+    """`extra` adds to the parameters of each entity event."""
+    events: list[Announcement] = []
+    if differs := differs_of(model, change.aspect):
+        events += _entity_events(differs, change, extra)
+    if _has_edges(model, change.aspect):
+        events += _relationship_events(model, change)
+    return events
+
+
+def _entity_events(differs: Iterable[Differ], change: Change, extra: Json | None) -> Iterator[Announcement]:
+    before, after = orjson.loads(change.previous_json or b"{}"), orjson.loads(change.json or b"{}")
+    stamp = {"time": change.time, "actor": change.actor}
+    for differ in differs:
+        for event in differ(change.urn, before, after):
+            payload: Json = {
+                "entityType": change.entity_type if event.urn == change.urn else "schemaField",
+                "entityUrn": event.urn,
+                "category": event.category,
+                "operation": event.operation,
+                "auditStamp": stamp,
+                "version": 0,
+            }
+            if event.modifier is not None:
+                payload["modifier"] = event.modifier
+            if parameters := (event.parameters or {}) | extra if extra else event.parameters:
+                payload["parameters"] = parameters
+            yield ENTITY_EVENT, event.urn, payload
+
+
+def _relationship_events(model: Model, change: Change) -> Iterator[Announcement]:
+    old, new = _links(model, change, change.previous_json), _links(model, change, change.json)
+    stamp = {"time": change.time, "actor": change.actor}
+    for operation, these, others in (("REMOVE", old, new), ("ADD", new, old)):
+        for link, via in these.items():
+            if link in others:
+                continue
+            source, name, destination = link
+            payload: Json = {
+                "sourceUrn": source,
+                "destinationUrn": destination,
+                "relationshipType": name,
+                "operation": operation,
+                "auditStamp": stamp,
+            }
+            if source != change.urn:
+                payload["lifecycleOwner"] = change.urn
+            if via:
+                payload["via"] = via
+            yield RELATIONSHIP_EVENT, source, payload
+
+
+def clipped(payload: Json, max_bytes: int) -> bytes:
+    """The payload's JSON, with its long texts and lists cut ever shorter until it fits."""
+    characters, items = _CLIPPED_TEXT, _CLIPPED_ITEMS
+    while len(encoded := orjson.dumps(_clip(payload, characters, items))) > max_bytes and characters:
+        characters, items = (characters, items // 2) if items else (characters // 2, 0)
+    return encoded
+
+
+def _clip(value: Any, characters: int, items: int) -> Any:
+    if isinstance(value, dict):
+        return {name: _clip(each, characters, items) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_clip(each, characters, items) for each in value[:items]]
+    return value[:characters] if isinstance(value, str) else value
+
+
+def _links(model: Model, change: Change, json: bytes | None) -> dict[tuple[str, str, str], str | None]:
+    edges = edges_of(model, change.urn, change.aspect, json) if json else ()
+    return {(edge.source, edge.name, edge.destination): edge.via for edge in edges}

@@ -1,0 +1,103 @@
+"""The events role: says on PlatformEvent_v1 what each change means, at least once."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+
+import orjson
+from msgspec.structs import replace
+
+from streams.db.offsets import claim
+from streams.errors import Refusal
+from streams.model.fetch import Fetch, KafkaRecord
+from streams.model.records import Change, ChangeType
+from streams.model.schema import Json
+from streams.projections.events import announcements
+from streams.projections.events.announcements import Announcement
+from streams.projections.events.states import run_parents
+from streams.projections.events.table import PROCESS_RUN
+from streams.service.backend import Backend
+from streams.service.impact import schema_impact_events
+from streams.service.read import get_entities
+from streams.store.history import version_before
+from streams.wire.changes import decode_change, peek
+from streams.wire.events import EventWriter
+from streams.wire.messages import Message
+
+log = logging.getLogger(__name__)
+
+_IMPACT_EVENT = "schemaImpactEvent"
+_RUN_RELATIONSHIPS = "dataProcessInstanceRelationships"
+# Any entity's URN fits, and so does the key that is made from this much in the smallest message.
+_CLIPPED_KEY_CHARACTERS = 2500
+
+
+def handle(backend: Backend, fetch: Fetch) -> None:
+    """Kafka has the events before the offsets move, so a crash can repeat an event and cannot lose one."""
+    if changes := list(_changes(backend, _unconsumed(backend, fetch))):
+        backend.publisher.publish(event_messages(backend, changes))
+    backend.db.run(lambda tx: claim(tx, fetch))
+
+
+def event_messages(backend: Backend, changes: Sequence[Change]) -> Iterator[Message]:
+    model, topic, limit = backend.model, backend.topics.events, backend.settings.max_message_bytes
+    frame, parents = backend.schemas.frame(topic), _run_parents(backend, changes)
+    impacts = {(it.urn, it.revision): payload for it, payload in schema_impact_events(backend, changes)}
+    for change in changes:
+        events = announcements.announce(model, change, parents.get((change.urn, change.aspect)))
+        if impacts and (impact := impacts.get((change.urn, change.revision))):
+            events.append((_IMPACT_EVENT, change.urn, impact))
+        if events:
+            yield from _sendable(EventWriter(topic, frame, change), events, limit)
+
+
+def _sendable(writer: EventWriter, events: Iterable[Announcement], limit: int) -> Iterator[Message]:
+    for name, urn, payload in events:
+        message = writer.message(name, urn, orjson.dumps(payload))
+        if message.size() > limit:
+            shorter = announcements.clipped(payload, limit // 2)
+            message = writer.message(name, urn[:_CLIPPED_KEY_CHARACTERS], shorter, clipped=True)
+        yield message
+
+
+def _unconsumed(backend: Backend, fetch: Fetch) -> list[KafkaRecord]:
+    """A trial claim, so that a stale or misplaced fetch publishes nothing out of order."""
+    with backend.db.transaction() as tx, tx.transaction(force_rollback=True):
+        return claim(tx, fetch)
+
+
+def _changes(backend: Backend, records: Iterable[KafkaRecord]) -> Iterator[Change]:
+    wanted, schemas = announcements.announced_aspects(backend.model), backend.schemas
+    for record in records:
+        head = peek(record)
+        if head is None or head.aspect not in wanted:
+            continue
+        try:
+            change = decode_change(schemas, record)
+        except Refusal as refusal:
+            log.warning("skipped %s:%d at %d: %s", record.topic, record.partition, record.offset, refusal)
+            continue
+        if change.change_type is ChangeType.RESTATE:
+            continue
+        if not change.previous_omitted:
+            yield change
+        elif whole := _with_previous(backend, change):
+            yield whole
+
+
+def _with_previous(backend: Backend, change: Change) -> Change | None:
+    with backend.db.transaction() as tx:
+        previous = version_before(tx, change)
+    if previous is None:
+        log.warning("no events for %s of %s: its old value is no longer kept", change.aspect, change.urn)
+        return None
+    return replace(change, previous_json=previous.json, previous_omitted=False)
+
+
+def _run_parents(backend: Backend, changes: Sequence[Change]) -> dict[tuple[str, str], Json]:
+    runs = {change.urn for change in changes if change.aspect == PROCESS_RUN}
+    entities = get_entities(backend, runs, [_RUN_RELATIONSHIPS]) if runs else {}
+    return {
+        (urn, PROCESS_RUN): run_parents(stored.value())
+        for urn, entity in entities.items()
+        for stored in entity.aspects.values()
+    }

@@ -1,0 +1,130 @@
+"""Undoing a run or a submission, a bounded batch of entities at a time."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from streams.db.database import Tx
+from streams.errors import BadRequest
+from streams.model.identity import identify
+from streams.model.records import NO_RUN, Origin, StoredAspect
+from streams.model.runs import RunAspect
+from streams.model.text import printable
+from streams.rules import deletes
+from streams.rules.catalogue import Catalogue
+from streams.rules.rollback import Mode, Plan, plan_rollback
+from streams.service.backend import Backend
+from streams.service.batches import batches, edit_batch
+from streams.service.delete import erase_points
+from streams.service.runs import run_aspect
+from streams.store import runs
+from streams.store.erasing import PointFilter
+from streams.store.history import read_old_versions
+
+__all__ = ["Mode", "Rollback", "rollback"]
+
+_LISTED_ASPECTS = 100
+_LISTED_ENTITIES = 100_000
+
+
+class Rollback(Struct):
+    aspects_reverted: int = 0
+    entities_affected: int = 0
+    entities_deleted: int = 0  # erased or soft-deleted
+    timeseries_rows: int = 0
+    aspects_unrecoverable: int = 0
+    # Other runs' aspects that went with a deleted entity, and those entities.
+    aspects_affected: int = 0
+    unsafe_entities_count: int = 0
+    unsafe_entities: list[str] = field(default_factory=list)
+    rows: list[RunAspect] = field(default_factory=list)  # the first of the reverted aspects
+
+    def count(self, urn: str, plan: Plan, points: int) -> None:
+        reverted = len(plan.reverts) + len(plan.taken_along)
+        self.aspects_reverted += reverted
+        self.entities_affected += bool(reverted or points)
+        self.entities_deleted += plan.erase or plan.hide
+        self.timeseries_rows += points
+        self.aspects_unrecoverable += plan.unrecoverable
+        if plan.others_affected:
+            self.aspects_affected += plan.others_affected
+            self.unsafe_entities_count += 1
+            if len(self.unsafe_entities) < _LISTED_ENTITIES:
+                self.unsafe_entities.append(urn)
+
+
+class _Undone(Struct):
+    plans: dict[str, Plan]
+    points: dict[str, int]
+    rows: list[RunAspect]
+
+
+def rollback(
+    backend: Backend, run_id: str, origin: Origin, *, dry_run: bool = False, mode: Mode = Mode.EXACT
+) -> Rollback:
+    """Leaves alone what a later run has changed. After an interruption, call it again."""
+    if run_id in (NO_RUN, ""):
+        raise BadRequest(f"{NO_RUN} cannot be rolled back: every writer without a run id shares it")
+    run_id, done = printable(run_id), Rollback()
+    with backend.db.transaction() as tx:
+        ids = runs.entity_ids(tx, run_id)
+    for batch in batches(ids):
+        with backend.db.transaction() as tx:
+            urns = runs.urns_of(tx, batch)
+        work = partial(_undo, run_id, urns, mode, origin, _LISTED_ASPECTS - len(done.rows))
+        undone = edit_batch(backend, urns, work, dry_run)
+        if with_points := [
+            urn for urn, plan in undone.plans.items() if undone.points[urn] and not plan.erase
+        ]:
+            erase_points(backend, with_points, PointFilter(run=run_id), origin, dry_run)
+        done.rows += undone.rows
+        for urn, plan in undone.plans.items():
+            done.count(urn, plan, undone.points[urn])
+    return done
+
+
+def _undo(
+    run_id: str, urns: Sequence[str], mode: Mode, origin: Origin, listed: int, tx: Tx, catalogue: Catalogue
+) -> _Undone:
+    model, ids = catalogue.model, {urn: catalogue.ledger.entities[urn].id for urn in urns}
+    footprints = runs.footprints(tx, run_id, {entity_id: urn for urn, entity_id in ids.items()})
+    plans = {
+        urn: plan_rollback(identify(model, urn)[1], footprint, mode, deletes.is_removed(catalogue, urn))
+        for urn, footprint in footprints.items()
+    }
+    first = [(urn, name) for urn, plan in plans.items() for name in (*plan.taken_along, *plan.reverts)][
+        :listed
+    ]
+    reverts = [(urn, *revert) for urn, plan in plans.items() for revert in plan.reverts.items()]
+    catalogue.prefetch([*first, *((urn, name) for urn, name, _ in reverts)])
+    rows = [run_aspect(model, run_id, *slot, stored) for slot in first if (stored := catalogue.aspect(*slot))]
+
+    earlier = read_old_versions(tx, [(ids[urn], name, version) for urn, name, version in reverts if version])
+    for urn, name, version in reverts:
+        _revert(catalogue, urn, name, earlier[ids[urn], name] if version else None, origin)
+    for urn, plan in plans.items():
+        if plan.hide:
+            _hide(catalogue, urn, origin)
+        elif plan.erase and deletes.erase_entity(catalogue, urn, origin).refusal:
+            plans[urn] = Plan()  # a system user stays
+    return _Undone(plans, {urn: footprint.points for urn, footprint in footprints.items()}, rows)
+
+
+def _revert(catalogue: Catalogue, urn: str, name: str, earlier: StoredAspect | None, origin: Origin) -> None:
+    current = catalogue.aspect(urn, name)
+    if earlier is None or current is None:
+        catalogue.remove(urn, name, origin)
+    else:
+        # As in any change, `lastRunId` names the run whose value was replaced.
+        metadata = earlier.system_metadata | {"lastRunId": current.run_id}
+        catalogue.restore(urn, name, replace(earlier, system_metadata=metadata), origin)
+
+
+def _hide(catalogue: Catalogue, urn: str, origin: Origin) -> None:
+    """The status is filed under the run, so that a later rollback of it may still erase the entity."""
+    if key := catalogue.aspect(urn, identify(catalogue.model, urn)[1].key.name):
+        deletes.set_removed(
+            catalogue, urn, True, replace(origin, submission=key.submission), {"runId": key.run_id}
+        )
