@@ -1,5 +1,6 @@
 """A role's Faust app: its settings, and its one agent."""
 
+import logging
 import ssl
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -13,6 +14,7 @@ from streams.config import Settings
 
 
 class App(faust.App):
+    logger = logging.getLogger("faust.app")
     source: Source
 
     def _new_transport(self) -> Transport:
@@ -37,7 +39,7 @@ def build_app(
         value_serializer="raw",
         broker_max_poll_records=settings.batch_records,
         stream_buffer_maxsize=1,  # it counts whole fetches
-        # Past this interval aiokafka leaves the group and never rejoins. The health checks watch progress instead.
+        # Past this interval aiokafka leaves the group for good. The health checks watch progress instead.
         broker_max_poll_interval=2_000_000,
         broker_session_timeout=settings.group_timeout_seconds,
         broker_heartbeat_interval=min(settings.group_timeout_seconds / 4, 1),

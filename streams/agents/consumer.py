@@ -54,6 +54,9 @@ class _WholeFetch:
 class _Thread(driver.AIOKafkaConsumerThread):
     """Positions are noted here, on the thread where seeks and fetches happen."""
 
+    app: Any
+    logger = driver.logger
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.positions: dict[TP, int] = {}
@@ -143,6 +146,9 @@ def _position(consumer: Any, partition: TP) -> int:
 
 
 class FetchConsumer(driver.Consumer):
+    app: Any
+    logger = driver.logger
+    scheduler: Any
     _thread: _Thread
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -70,11 +70,12 @@ class Worker:
         relaying = self._role.writes and self._start_thread(
             lambda: relay.relay_until(self._backend, self._stopping)
         )
-        # A batch makes many objects and no cycles; the default thresholds would walk them all again and again.
+        # A batch makes many objects and no cycles; the default thresholds would keep walking them.
         gc.freeze()
         gc.set_threshold(200_000, 10, 10)
         process = _FaustProcess(self._app, loop=self._loop, quiet=True, redirect_stdouts=False)
-        process.stopping = self._stopping
+        process.stopping, process.spinner = self._stopping, None
+        log.info("consuming %s as the group %s", " and ".join(self._topics), self._group)
         try:
             process.execute_from_commandline()
         except SystemExit as ended:
@@ -218,6 +219,7 @@ class Worker:
 
 
 class _FaustProcess(faust.Worker):
+    logger = logging.getLogger("faust.worker")
     stopping: threading.Event
 
     def _setup_logging(self) -> None:

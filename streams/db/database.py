@@ -25,7 +25,8 @@ _WAIT_FOR_CONNECTION_SECONDS = 20
 _END_FROZEN_SESSIONS = """
     select pid, pg_terminate_backend(pid) from pg_stat_activity
     where datname = current_database() and application_name = 'streams' and pid <> pg_backend_pid()
-      and (backend_xid is not null or pid in (select pid from pg_locks where locktype = 'advisory' and granted))
+      and (backend_xid is not null
+           or pid in (select pid from pg_locks where locktype = 'advisory' and granted))
       and wait_event_type = 'Client' and xact_start < now() - make_interval(secs => %s)
 """
 
@@ -35,7 +36,7 @@ class Contended(Unavailable):
 
 
 class Database:
-    """Safe to share between threads. Connects on demand, so that an outage is reported at once with its cause."""
+    """Safe to share between threads. Connects on demand, so an outage is reported at once, with its cause."""
 
     def __init__(self, settings: Settings) -> None:
         if settings.database_url is None:

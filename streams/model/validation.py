@@ -1,11 +1,13 @@
 """Checks an aspect's JSON against its schema, and gives it one canonical form."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import orjson
 
 from streams.errors import Cause, Refusal
+from streams.model.clean import compile_clean_test
 from streams.model.identity import UrnRule, check_mention
 from streams.model.limits import MAX_NESTING_DEPTH
 from streams.model.registry import AspectSpec, Model
@@ -34,6 +36,13 @@ def parse_payload(payload: bytes, cause: Cause = Cause.INVALID_ASPECT) -> Any:
 
 def validate(model: Model, aspect: AspectSpec, value: object) -> Checked:
     """Raises a `Refusal` whose reason begins with the path of the first wrong field."""
+    if _clean_test(model, aspect)(value):
+        return Checked(cast(Json, value), 0)
+    return validate_carefully(model, aspect, value)
+
+
+def validate_carefully(model: Model, aspect: AspectSpec, value: object) -> Checked:
+    """The same without the fast path."""
     checker = _Checker(model)
     try:
         return Checked(checker.check(_shape(model, aspect), value, 0), checker.unknown_fields)
@@ -47,6 +56,11 @@ def canonical_json(value: Json) -> bytes:
         return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
     except orjson.JSONEncodeError as error:
         raise Refusal(Cause.INVALID_ASPECT, f"aspect: cannot be written as JSON: {error}") from None
+
+
+@cache
+def _clean_test(model: Model, aspect: AspectSpec) -> Callable[[object], bool]:
+    return compile_clean_test(model, _shape(model, aspect))
 
 
 _shape = cache(shape_of)

@@ -1,4 +1,4 @@
-"""The catalogue as one transaction sees it: each change is visible to the next, as if it had been committed."""
+"""The catalogue as one transaction sees it: each change is visible to the next, as if committed."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass

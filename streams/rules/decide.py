@@ -165,7 +165,7 @@ def _add_point(catalogue: Catalogue, request: Request, origin: Origin) -> Outcom
 
 
 def _restate(catalogue: Catalogue, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
-    """Announces the stored value again. A different value in the proposal is stored, so that it is not lost."""
+    """Announces the stored value again. A different value in the proposal is stored, and not lost."""
     if (
         request.value is not None
         and (outcome := _set(catalogue, request, stored, origin)).status is Status.APPLIED

@@ -1,4 +1,4 @@
-"""What the services work with. Each part is made on first use, so a command connects only to what it needs."""
+"""What the services work with. Each part is made on first use, so a command connects only where it must."""
 
 from collections.abc import Callable
 from functools import cached_property

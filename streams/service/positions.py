@@ -38,7 +38,7 @@ def check_topics(backend: Backend, topics: Mapping[str, TopicInfo]) -> dict[str,
 
 
 def account_for_losses(backend: Backend, role: Role, fetch: Fetch) -> None:
-    """A fetch that skips offsets has met transaction markers, which is harmless, or retention, which is not."""
+    """Skipped offsets are transaction markers, which is harmless, or retention, which is not."""
     skipping = {
         (span.topic, span.partition): span for span in fetch.spans if _first_offset(span) > span.start
     }

@@ -61,7 +61,8 @@ class StoreReader:
         rows = self._tx.execute(
             f"""
             select a.entity_id, a.name, a.time, a.point_id, {SELECTED}
-            from unnest(%b::bigint[], %b::text[], %b::bigint[], %b::text[]) as wanted (id, name, time, point_id)
+            from unnest(%b::bigint[], %b::text[], %b::bigint[], %b::text[])
+                as wanted (id, name, time, point_id)
             join timeseries_point a on (a.entity_id, a.name, a.time, a.point_id)
                 = (wanted.id, wanted.name, wanted.time, wanted.point_id)
             """,
@@ -74,7 +75,7 @@ class StoreReader:
         if "\0" in urn:
             return None
         row = self._tx.execute(
-            f"select {SELECTED} from entity e join aspect a on a.entity_id = e.id where e.urn = %s and a.name = %s",
+            f"select {SELECTED} from entity join aspect a on entity_id = id where urn = %s and name = %s",
             [urn, name],
             binary=True,
         ).fetchone()

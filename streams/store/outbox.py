@@ -31,7 +31,8 @@ def oldest(tx: Tx, max_bytes: int) -> list[tuple[int, bytes]]:
     return tx.execute(
         """
         select id, messages from (
-            select id, messages, sum(size) over (order by id) - size as size_before from outbox order by id limit 1000
+            select id, messages, sum(size) over (order by id) - size as size_before
+            from outbox order by id limit 1000
         ) queued where size_before < %s order by id
         """,
         [max_bytes],

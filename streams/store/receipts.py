@@ -27,7 +27,10 @@ def add_receipts(tx: Tx, receipts: Mapping[str, Receipt]) -> None:
 def read_receipt(tx: Tx, submission: str) -> Receipt:
     """The sum so far; all zero for a submission that is unknown, not yet consumed, or expired."""
     total = Receipt()
-    query = "select applied, unchanged, failed, unresolved, details from receipt where submission = %s order by created_at"
+    query = """
+        select applied, unchanged, failed, unresolved, details from receipt
+        where submission = %s order by created_at
+    """
     for applied, unchanged, failed, unresolved, details in tx.execute(query, [submission]):
         total.applied += applied
         total.unchanged += unchanged

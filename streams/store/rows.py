@@ -9,8 +9,8 @@ from streams.model.records import StoredAspect
 
 # For a table aliased `a`. `textsend` gives the value's bytes without decoding them.
 SELECTED = """
-    textsend(a.value), a.version, a.revision, a.actor, textsend(a.system_metadata), a.submission, a.is_default,
-    a.last_seen
+    textsend(a.value), a.version, a.revision, a.actor, textsend(a.system_metadata), a.submission,
+    a.is_default, a.last_seen
 """
 
 COPIED = {

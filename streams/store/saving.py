@@ -100,7 +100,8 @@ def _save_entities(tx: Tx, ledger: Ledger) -> None:
         tx,
         """
         update entity e set revision = new.revision, present = new.present
-        from unnest(%b::bigint[], %b::bigint[], %b::boolean[]) as new (id, revision, present) where e.id = new.id
+        from unnest(%b::bigint[], %b::bigint[], %b::boolean[]) as new (id, revision, present)
+        where e.id = new.id
         """,
         [(it.id, it.revision, it.present) for it in ledger.entities.values() if it.changed],
     )

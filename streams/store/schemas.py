@@ -10,7 +10,10 @@ _LAST_ID = 2**31 - 1
 
 def find_schema_id(tx: Tx, subject: str, fingerprint: bytes) -> int | None:
     row = tx.execute(
-        "select id from avro_schema join subject_version on schema_id = id where subject = %s and fingerprint = %s",
+        """
+        select id from avro_schema join subject_version on schema_id = id
+        where subject = %s and fingerprint = %s
+        """,
         [subject, fingerprint],
     ).fetchone()
     return int(row[0]) if row else None
@@ -30,7 +33,8 @@ def add_schema(tx: Tx, subject: str, fingerprint: bytes, definition: str) -> int
     tx.execute(
         """
         insert into subject_version
-        select %(subject)s, coalesce(max(version), 0) + 1, %(id)s from subject_version where subject = %(subject)s
+        select %(subject)s, coalesce(max(version), 0) + 1, %(id)s
+        from subject_version where subject = %(subject)s
         on conflict do nothing
         """,
         {"subject": subject, "id": schema_id},

@@ -1,7 +1,8 @@
 """Topic administration, and questions about offsets. Every method may raise `Unavailable`."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from confluent_kafka import (
     ConsumerGroupTopicPartitions,
@@ -11,15 +12,24 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from streams.config import Settings
+from streams.errors import Unavailable
 from streams.wire.client import Connection
 
 Partition: TypeAlias = tuple[str, int]
+T = TypeVar("T")
 
 _TIMEOUT_SECONDS = 10
+# A new partition, or a new broker, answers with these for a moment.
+_UNSETTLED = (
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+)
 
 
 class TopicInfo(NamedTuple):
@@ -68,11 +78,11 @@ class Admin:
         self.result(self.client.create_partitions(request, request_timeout=_TIMEOUT_SECONDS)[topic])
 
     def earliest_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
-        return self._offsets(partitions, OffsetSpec.earliest())
+        return self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
 
     def end_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         """Stops short of a producer's open transaction, as our consumers do."""
-        return self._offsets(partitions, OffsetSpec.latest())
+        return self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
 
     def offsets_at(self, partitions: Iterable[Partition], millis: int) -> dict[Partition, int]:
         """The first record stamped at or after the time, or else the end."""
@@ -81,13 +91,12 @@ class Admin:
         return {partition: offset if offset >= 0 else ends[partition] for partition, offset in found.items()}
 
     def group_offsets(self, group: str) -> dict[Partition, int]:
-        request = [ConsumerGroupTopicPartitions(group)]
-        future = self.client.list_consumer_group_offsets(request, request_timeout=_TIMEOUT_SECONDS)[group]
-        return {
-            (it.topic, it.partition): it.offset
-            for it in self.result(future).topic_partitions
-            if it.offset >= 0
-        }
+        def ask() -> Any:
+            request = [ConsumerGroupTopicPartitions(group)]
+            futures = self.client.list_consumer_group_offsets(request, request_timeout=_TIMEOUT_SECONDS)
+            return futures[group].result().topic_partitions
+
+        return {(it.topic, it.partition): it.offset for it in self._once_settled(ask) if it.offset >= 0}
 
     def result(self, future: Any, tolerated: int | None = None) -> Any:
         """The result of a request made on `client`, or None if it failed with the tolerated code."""
@@ -96,14 +105,29 @@ class Admin:
         except KafkaException as error:
             if error.args[0].code() == tolerated:
                 return None
-            self.client.poll(0)  # delivers the connection's own fault
-            raise self._connection.unavailable(error.args[0].str()) from None
+            raise self._unavailable(error) from None
 
     def _offsets(self, partitions: Iterable[Partition], spec: Any) -> dict[Partition, int]:
         request = {TopicPartition(*partition): spec for partition in partitions}
-        if not request:
-            return {}
-        futures = self.client.list_offsets(
-            request, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=_TIMEOUT_SECONDS
-        )
-        return {(it.topic, it.partition): self.result(future).offset for it, future in futures.items()}
+
+        def ask() -> dict[Partition, int]:
+            futures = self.client.list_offsets(
+                request, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=_TIMEOUT_SECONDS
+            )
+            return {(it.topic, it.partition): future.result().offset for it, future in futures.items()}
+
+        return self._once_settled(ask) if request else {}
+
+    def _once_settled(self, ask: Callable[[], T]) -> T:
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        while True:
+            try:
+                return ask()
+            except KafkaException as error:
+                if error.args[0].code() not in _UNSETTLED or time.monotonic() > deadline:
+                    raise self._unavailable(error) from None
+            time.sleep(0.05)
+
+    def _unavailable(self, error: KafkaException) -> Unavailable:
+        self.client.poll(0)  # delivers the connection's own fault
+        return self._connection.unavailable(error.args[0].str())

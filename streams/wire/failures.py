@@ -1,5 +1,6 @@
 """Failed records on the wire. Each message names its source offset and its row in the failure table."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import orjson
@@ -27,7 +28,7 @@ def failure_message(schemas: Schemas, failure_id: int, failure: Failure, max_byt
     source = f"{failure.topic}:{failure.partition}:{failure.offset}"
     headers = [(ID_HEADER, b"%d" % failure_id), (SOURCE_HEADER, source.encode())]
     as_bytes = Proposal("", failure.urn, ChangeType.UPSERT, failure.aspect, failure.value, BYTES_TYPE)
-    forms = [
+    forms: list[Callable[[], Message | None]] = [
         lambda: _failed_snapshot(schemas, failure, headers),
         lambda: failure.proposal and _failed_proposal(schemas, failure, failure.proposal, headers),
         lambda: _failed_proposal(schemas, failure, as_bytes, headers),

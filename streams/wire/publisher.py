@@ -21,7 +21,7 @@ class Publisher:
         self._idle: list[_Channel] = []
 
     def publish(self, messages: Iterable[Message]) -> None:
-        """Keeps their order in each partition. After `Unavailable`, each partition has some prefix of them."""
+        """Keeps their order in each partition. After `Unavailable`, each has some prefix of them."""
         try:
             channel = self._idle.pop()
         except IndexError:

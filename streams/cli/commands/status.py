@@ -89,7 +89,7 @@ def _show(current: "PipelineStatus", rates: dict[str, float]) -> None:
         ),
     )
     out.print(
-        f"\nOutbox: {current.outbox_messages:,} messages, the oldest {current.outbox_oldest_seconds:.1f} s old"
+        f"\nOutbox: {current.outbox_messages:,} messages, waiting {current.outbox_oldest_seconds:.1f} s"
     )
     out.print(f"Failed: {current.failed:,}" + (" (see `streams failed list`)" if current.failed else ""))
     for it in current.lost:
