@@ -12,8 +12,7 @@ from streams.service.schemas import StoredRegistry
 from streams.store import locking
 from streams.wire.admin import Admin
 from streams.wire.publisher import Publisher
-from streams.wire.registry import Registry, RemoteRegistry
-from streams.wire.schemas import Schemas
+from streams.wire.schemas import Registry, Schemas
 from streams.wire.topics import Topics
 
 if TYPE_CHECKING:
@@ -49,8 +48,11 @@ class Backend:
 
     @cached_property
     def schemas(self) -> Schemas:
-        url = self.settings.registry_url
-        inputs: Registry = RemoteRegistry(url, self.settings) if url else self.registry
+        inputs: Registry = self.registry
+        if self.settings.registry_url:
+            from streams.wire.registry import RemoteRegistry  # its HTTP client is slow to import
+
+            inputs = RemoteRegistry(self.settings.registry_url, self.settings)
         return Schemas(
             self.model, self.topics, inputs, inputs if self.settings.registry_register else self.registry
         )

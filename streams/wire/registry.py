@@ -1,20 +1,12 @@
-"""Schema registries: what we ask of one, and the client for an outside one."""
+"""The client for an outside schema registry."""
 
 import ssl
-from typing import Protocol
 from urllib.parse import quote
 
 import httpx
 
 from streams.config import Settings
 from streams.errors import Unavailable
-
-
-class Registry(Protocol):
-    def register(self, subject: str, schema: str) -> int: ...
-
-    def schema(self, schema_id: int) -> str | None:
-        """None only when the registry answers that there is no such schema."""
 
 
 class RemoteRegistry:

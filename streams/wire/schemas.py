@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from typing import Protocol
 
 from streams.errors import BadRequest, Cause, Refusal
 from streams.model.registry import Model
@@ -10,13 +11,19 @@ from streams.model.schema import Json
 from streams.wire.avro import frame, schema_id_of
 from streams.wire.codec import Codec
 from streams.wire.envelopes import envelope_schema
-from streams.wire.registry import Registry
 from streams.wire.topics import Topics
 
 Encoder = Callable[[Json], bytes]
 
 # A run of records with one unknown id costs one look-up.
 _MISSING_SECONDS = 1.0
+
+
+class Registry(Protocol):
+    def register(self, subject: str, schema: str) -> int: ...
+
+    def schema(self, schema_id: int) -> str | None:
+        """None only when the registry answers that there is no such schema."""
 
 
 class Schemas:
