@@ -1,0 +1,146 @@
+"""`failed list`, `failed show` and `failed replay`."""
+
+from base64 import b64decode
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streams.cli.outcomes import Timeout, WaitFlag, await_outcomes, show_outcomes
+from streams.cli.output import JsonFlag, err, out, print_json, print_table, show_time
+from streams.cli.words import counted
+from streams.errors import BadRequest
+
+if TYPE_CHECKING:
+    from streams.service.failures import CauseGroup, FailureRow
+
+Run = Annotated[str | None, typer.Option(help="A run id, or the id that `ingest` printed.")]
+Reason = Annotated[
+    str | None, typer.Option("--reason", "--cause", help="A cause, or some words of a reason.")
+]
+Urn = Annotated[str | None, typer.Option(help="Only this entity's.")]
+
+_ROWS_OF_A_CAUSE = 5
+_ROWS_IN_JSON = 1000
+_SHOWN_BYTES = 256
+
+
+def register(app: typer.Typer) -> None:
+    failed = typer.Typer(
+        help="Records that were refused: see why, and send them again.", no_args_is_help=True
+    )
+    failed.command("list")(list_)
+    failed.command()(show)
+    failed.command()(replay)
+    app.add_typer(failed, name="failed")
+
+
+def list_(
+    run: Run = None,
+    reason: Reason = None,
+    urn: Urn = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=0, help=f"Default: {_ROWS_OF_A_CAUSE} of each cause; {_ROWS_IN_JSON} in JSON."),
+    ] = None,
+    offset: Annotated[int, typer.Option(min=0, help="Pass over this many of the newest.")] = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """List failures by cause, the newest first."""
+    import msgspec
+
+    from streams.bootstrap import open_backend
+    from streams.service.failures import Selection, list_failures
+
+    selection = Selection(run=run, reason=reason, urn=urn)
+    if limit is None:
+        limit = _ROWS_IN_JSON if as_json else _ROWS_OF_A_CAUSE
+    with open_backend() as backend:
+        page = list_failures(backend, selection, offset, limit if as_json else 0)
+        if as_json:
+            print_json(msgspec.to_builtins(page))
+            return
+        for group in page.groups:
+            of_cause = msgspec.structs.replace(selection, cause=group.cause)
+            _show_group(group, list_failures(backend, of_cause, offset, limit).results)
+    out.print(
+        f"{counted(page.total, 'failure')}; `streams failed show ID` shows one"
+        if page.total
+        else "No failures"
+    )
+
+
+def show(failure_id: Annotated[int, typer.Argument(metavar="ID")], as_json: JsonFlag = False) -> None:
+    """Show one failure: why, where it came from, and what it held."""
+    from streams.bootstrap import open_backend
+    from streams.service.failures import find_failure
+
+    with open_backend() as backend:
+        failure = find_failure(backend, failure_id)
+    if as_json:
+        print_json(failure)
+        return
+    facts = {
+        **{name.capitalize(): failure[name] for name in ("cause", "reason", "aspect", "position", "actor")},
+        "Entity": failure["urn"],
+        "Run": failure["run_id"],
+        "Submission": failure["submission"],
+        "Source": "{topic}, partition {partition}, offset {offset}".format(**failure),
+        "Failed": show_time(failure["failed_at"]),
+        "Replayed": failure["replayed_at"] and show_time(failure["replayed_at"]),
+    }
+    print_table(["Failure", str(failure_id)], ((name, fact) for name, fact in facts.items() if fact))
+    out.print()
+    if failure["proposal"]:
+        print_json(failure["proposal"])
+    else:
+        value = b64decode(failure["bytes"] or "")
+        out.print(
+            f"{counted(len(value), 'byte')}, all given by --json: {value[:_SHOWN_BYTES]!r}", soft_wrap=True
+        )
+
+
+def replay(
+    ids: Annotated[list[int] | None, typer.Argument(metavar="[ID]...")] = None,
+    run: Run = None,
+    reason: Reason = None,
+    urn: Urn = None,
+    every: Annotated[bool, typer.Option("--all", help="Every listed failure.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Also overwrite aspects that have changed since.")
+    ] = False,
+    wait: WaitFlag = False,
+    timeout: Timeout = 120,
+    as_json: JsonFlag = False,
+) -> None:
+    """Send failures to the writers again. One that is refused again comes back under a new id."""
+    import msgspec
+
+    from streams.bootstrap import open_backend
+    from streams.service import replay as service
+    from streams.service.failures import Selection
+
+    if not (ids or run or reason or urn or every):
+        raise BadRequest("say which failures to replay: ids, --run, --reason, --urn or --all")
+    with open_backend() as backend:
+        done = service.replay(backend, Selection(ids or (), run, reason, urn=urn), force)
+        outcomes = await_outcomes(backend, done.submission, 0, timeout) if wait else {}
+    if as_json:
+        print_json(msgspec.to_builtins(done) | outcomes)
+    else:
+        for skipped in done.skipped:
+            err.print(f"skipped {skipped.id}: {skipped.reason}", soft_wrap=True)
+        out.print(f"Replayed {counted(done.replayed, 'failure')}, skipped {len(done.skipped):,}")
+        if wait:
+            show_outcomes(done.submission, outcomes)
+    if outcomes.get("failed"):
+        raise typer.Exit(1)
+
+
+def _show_group(group: "CauseGroup", rows: "list[FailureRow]") -> None:
+    out.print(f"{group.cause}: {group.count:,}", style="bold red")
+    if rows:
+        print_table(
+            ["Id", "Failed", "Entity", "Aspect", "Reason"],
+            ((it.id, show_time(it.failed_at), it.urn, it.aspect, it.reason) for it in rows),
+        )
+    out.print()

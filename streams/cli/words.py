@@ -1,0 +1,5 @@
+"""Wording that commands share."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

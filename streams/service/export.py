@@ -1,0 +1,79 @@
+"""The catalogue at one moment, as a file that DataHub or `streams ingest` can load."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+import orjson
+
+from streams.errors import BadRequest
+from streams.model.registry import Model
+from streams.model.text import printable, quoted
+from streams.rules.lineage.merge import PROVENANCE
+from streams.service.backend import Backend
+from streams.service.sinks import write_records
+from streams.store.export import Order, Row, Scope, count_rows, stream_rows
+
+_PLATFORM_PREFIX = "urn:li:dataPlatform:"
+# Rules look these up, each perhaps in those before it.
+_DEFINITIONS = (
+    "dataType", "entityType", "dataPlatform", "dataPlatformInstance", "ownershipType", "lifecycleStageType",
+    "structuredProperty",
+)  # fmt: skip
+
+
+@dataclass
+class ExportProgress:
+    records: int = 0
+    total: int | None = None
+
+
+def export(
+    backend: Backend,
+    path: Path,
+    types: Sequence[str] = (),
+    platforms: Sequence[str] = (),
+    progress: ExportProgress | None = None,
+) -> int:
+    """Writes each current aspect and timeseries point as an UPSERT, and returns how many there were."""
+    progress = progress or ExportProgress()
+    scope = Scope([_entity_type(backend.model, name) for name in types], list(map(_platform_urn, platforms)))
+    keys = [entity.key.name for entity in backend.model.entities.values()]
+    # Writing lineage may write its provenance too, so the exported provenance must come after it.
+    order = Order(_DEFINITIONS, first_aspects=keys, last_aspects=[PROVENANCE])
+    with backend.db.snapshot() as tx, closing(stream_rows(tx, scope, order)) as rows:
+        progress.total = count_rows(tx, scope)
+        write_records(path, _records(rows, progress))
+    return progress.records
+
+
+def _records(rows: Iterable[Row], progress: ExportProgress) -> Iterator[bytes]:
+    for row in rows:
+        metadata = orjson.loads(row.system_metadata) | {"lastObserved": row.last_seen}
+        metadata.pop("version", None)  # the store that loads it counts its own
+        progress.records += 1
+        yield orjson.dumps(
+            {
+                "entityType": row.entity_type,
+                "entityUrn": row.urn,
+                "changeType": "UPSERT",
+                "aspectName": row.aspect,
+                "aspect": {"json": orjson.Fragment(bytes(row.value))},
+                "systemMetadata": metadata,
+            }
+        )
+
+
+def _entity_type(model: Model, name: str) -> str:
+    if entity := model.find_entity(name):
+        return entity.name
+    near = get_close_matches(name, model.entities, n=1)
+    raise BadRequest(
+        f"{quoted(name)} is not an entity type" + (f'; did you mean "{near[0]}"?' if near else "")
+    )
+
+
+def _platform_urn(name: str) -> str:
+    return _PLATFORM_PREFIX + printable(name).removeprefix(_PLATFORM_PREFIX)
