@@ -1,6 +1,7 @@
 """Pieces that the graph's queries share."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -12,7 +13,7 @@ from streams.model.text import printable
 
 UPSTREAM = "upstream_end(e.flow, e.source, e.destination)"
 DOWNSTREAM = "downstream_end(e.flow, e.source, e.destination)"
-WANTED = "json_array_elements_text(%(urns)s::json) WITH ORDINALITY wanted (urn, place)"
+WANTED = "unnest(%(urns)s::text[]) WITH ORDINALITY wanted (urn, place)"
 ASSERTER = "LATERAL (SELECT urn FROM asserter WHERE id = e.asserter_id OFFSET 0) a"
 COLUMNS = """
     e.source, e.name, e.destination, e.flow, e.via, a.urn, e.aspect, e.since,
@@ -25,7 +26,8 @@ def plan_for_probes(tx: Tx) -> None:
 
     Hash joins stay on: they are the quickest way to check a large hop against a few deletions.
     """
-    tx.execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off", prepare=False)
+    plans = ("seqscan", "bitmapscan", "material", "memoize")
+    tx.execute("; ".join(f"SET LOCAL enable_{plan} = off" for plan in plans), prepare=False)
 
 
 def json_array(values: Iterable[Any]) -> str:
@@ -33,9 +35,13 @@ def json_array(values: Iterable[Any]) -> str:
     return orjson.dumps(list(values)).decode()
 
 
-def urn_array(urns: Iterable[str]) -> str:
-    """As `json_array`, for URNs that a caller typed, spelt as edges store them."""
-    return json_array(map(printable, urns))
+def urn_array(urns: Sequence[str]) -> str | list[str]:
+    """A text[] parameter, whose length the planner can see, spelt as edges store URNs."""
+    with suppress(orjson.JSONEncodeError):
+        # With nothing to escape, PostgreSQL's syntax for an array is JSON's but for the brackets.
+        if "\\" not in (text := json_array(urns)):
+            return f"{{{text[1:-1]}}}"
+    return [printable(urn) for urn in urns]
 
 
 def at_node(end: str, urn: str) -> str:

@@ -26,6 +26,13 @@ def can_assert_edges(model: Model, aspect: str) -> bool:
     )
 
 
+def might_hold_edges(model: Model, aspect: str, text: bytes) -> bool:
+    """False only if no value of the aspect within these bytes has an edge. Far cheaper than decoding them."""
+    return aspect in _COLUMN_EDGES or any(
+        relation.marker in text for relation in relations_of(model.aspects[aspect])
+    )
+
+
 def key_of(edge: Edge) -> EdgeKey:
     return edge.source, edge.name, edge.destination, edge.via
 

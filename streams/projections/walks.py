@@ -34,6 +34,11 @@ def by_entity(found: Walk) -> list[ReachedEntity]:
     return list(entities.values())
 
 
+def _is_on(urn: str, platform: str) -> bool:
+    """A dataset's URN holds its platform's. A job's or a chart's holds only the name."""
+    return f"({platform}," in urn or f":({platform.rpartition(':')[2]}," in urn
+
+
 class _Walker:
     def __init__(self, query: LineageQuery, hop: Hop) -> None:
         self._query = query
@@ -108,7 +113,7 @@ class _Walker:
     def _is_ignored(self, urn: str) -> bool:
         return any(
             urn.startswith(f"urn:li:{entity_type}:")
-            and (not platforms or any(f"({platform}," in urn for platform in platforms))
+            and (not platforms or any(_is_on(urn, platform) for platform in platforms))
             for entity_type, platforms in self._query.ignore_as_hops.items()
         )
 

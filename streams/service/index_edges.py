@@ -18,9 +18,16 @@ from streams.model.fetch import Fetch, KafkaRecord
 from streams.model.limits import MAX_COLUMN_URN_BYTES
 from streams.model.registry import Model
 from streams.model.text import printable
-from streams.projections.asserter import ERASED, STATUS, Asserter, is_removed, stamp_of, tracked_aspects
-from streams.projections.edges import edges_of
-from streams.projections.relations import relations_of
+from streams.projections.asserter import (
+    ERASED,
+    STATUS,
+    Asserter,
+    Stamp,
+    is_removed,
+    stamp_of,
+    tracked_aspects,
+)
+from streams.projections.edges import edges_of, might_hold_edges
 from streams.service.backend import Backend
 from streams.service.verify_edges import rebuild_edges
 from streams.wire.changes import decode_change, peek
@@ -130,13 +137,17 @@ def _apply(backend: Backend, asserter: Asserter, entry: _Entry) -> None:
 
 
 def _set_aspect(backend: Backend, asserter: Asserter, entry: _Entry) -> None:
-    spec = backend.model.aspects[entry.aspect]
-    if spec.is_key:
-        asserter.set_deleted(False, entry.revision, hard=True)
-        if not relations_of(spec):
-            return
-    change = decode_change(backend.schemas, entry.record)
-    if entry.aspect == STATUS:
-        asserter.set_deleted(is_removed(change.json), entry.revision, hard=False)
-    edges = edges_of(backend.model, asserter.urn, entry.aspect, change.json)
-    asserter.assert_edges(entry.aspect, edges, stamp_of(entry.revision, change.actor, change.system_metadata))
+    model, aspect, revision = backend.model, entry.aspect, entry.revision
+    # The aspect's JSON lies in the message as it is, so most statuses and schemas need no decoding.
+    message = entry.record.value or b""
+    if model.aspects[aspect].is_key:
+        asserter.set_deleted(False, revision, hard=True)
+    elif aspect == STATUS:
+        removed = b"true" in message and is_removed(decode_change(backend.schemas, entry.record).json)
+        asserter.set_deleted(removed, revision, hard=False)
+    if might_hold_edges(model, aspect, message):
+        change = decode_change(backend.schemas, entry.record)
+        edges = edges_of(model, asserter.urn, aspect, change.json)
+        asserter.assert_edges(aspect, edges, stamp_of(revision, change.actor, change.system_metadata))
+    elif aspect in asserter.held:
+        asserter.assert_edges(aspect, (), Stamp(revision))

@@ -1,0 +1,245 @@
+import json
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+from streams.service.reindex import reindex
+
+from streams.model.drift import DriftKind
+from streams.model.graph import Side
+from streams.model.records import ChangeType, propose
+from streams.service import index_edges
+from streams.service import verify_edges as verifying
+from streams.service.relationships import relationships
+from streams.service.verify_edges import is_current, verify_edges
+from tests.support.aspects import tags
+from tests.support.lineage import UP, degrees, erase, index, job, job_io, moment, store, tables
+from tests.support.samples import dataset, unique, upstreams
+from tests.support.stack import drain, next_fetch, relay_all
+
+
+def sql(backend, query, *parameters):
+    with backend.db.transaction() as tx:
+        cursor = tx.execute(query, parameters)
+        return cursor.fetchall() if cursor.description else None
+
+
+def unread(backend):
+    relay_all(backend)
+    return next_fetch(backend, "graph")
+
+
+def deliver(backend, fetch, records):
+    """Hands the graph role these records, as if they were the next of one of the fetch's partitions."""
+    span = fetch.spans[0]
+    [(start,)] = sql(
+        backend,
+        "select next_offset from consumed_offset where (consumer_group, topic_id, partition) = (%s, %s, %s)",
+        fetch.group,
+        span.topic_id,
+        span.partition,
+    )
+    moved = [copy_of(record, offset=start) for record in records]
+    index_edges.handle(backend, replace(fetch, spans=[replace(span, start=start, end=start, records=moved)]))
+
+
+def copy_of(record, **changed):
+    fields = {
+        name: getattr(record, name) for name in ("topic", "partition", "offset", "key", "value", "headers")
+    }
+    return SimpleNamespace(**fields | changed)
+
+
+def skip(backend, fetch):
+    index_edges.handle(backend, replace(fetch, spans=[replace(span, records=[]) for span in fetch.spans]))
+
+
+def drift(backend, *urns, repair=False):
+    return sorted((each.urn, each.kind) for each in verify_edges(backend, urns=urns or None, repair=repair))
+
+
+def test_patches_to_a_long_list_write_only_the_changed_edges(backend):
+    [wide], sources = tables("w"), [dataset(f"{unique()}.{n}") for n in range(5020)]
+    index(backend, (wide, "upstreamLineage", upstreams(*sources[:5000])))
+    rows = "select ctid::text, xmin::text from edge where source = %s"
+    before = set(sql(backend, rows, wide))
+
+    def add(urn):
+        operation = {"op": "add", "path": f"/upstreams/{urn}", "value": upstreams(urn)["upstreams"][0]}
+        return propose(wide, "upstreamLineage", [operation], ChangeType.PATCH)
+
+    index(backend, *map(add, sources[5000:]))
+    after = set(sql(backend, rows, wide))
+    assert before < after
+    assert len(after) == 5020
+    assert sql(backend, "select destination from past_edge where source = %s", wide) == []
+    index(backend, erase(wide))
+
+
+def test_deleting_one_aspect_leaves_the_edge_that_another_asserts(backend):
+    [table], tag = tables("t"), unique()
+    edited = {"editableSchemaFieldInfo": [{"fieldPath": "id", "globalTags": tags(tag)}]}
+    index(backend, (table, "globalTags", tags(tag)), (table, "editableSchemaMetadata", edited))
+    index(backend, propose(table, "globalTags", None, ChangeType.DELETE))
+    [left] = relationships(backend, [table], Side.OUTGOING)[table].relationships
+    assert (left.aspect, left.destination) == ("editableSchemaMetadata", f"urn:li:tag:{tag}")
+
+
+def test_a_repeated_fetch_or_message_changes_nothing(backend):
+    a, b, c = tables("abc")
+    store(backend, (c, "upstreamLineage", upstreams(a)))
+    first = unread(backend)
+    index_edges.handle(backend, first)
+    index(backend, (c, "upstreamLineage", upstreams(b)))
+    index_edges.handle(backend, first)
+    deliver(backend, first, first.records())
+    assert degrees(backend, c, UP) == {b: 1}
+    assert sql(backend, "select destination from past_edge where source = %s", c) == [(a,)]
+
+
+def test_an_entitys_changes_in_reverse_order_lose_nothing(backend):
+    old, new, table = tables("ont")
+    store(
+        backend,
+        (table, "upstreamLineage", upstreams(old)),
+        (table, "status", {"removed": True}),
+        erase(table),
+        (table, "globalTags", tags("kept")),
+        (table, "upstreamLineage", upstreams(new)),
+    )
+    fetch = unread(backend)
+    for record in reversed(fetch.records()):
+        deliver(backend, fetch, [record])
+    skip(backend, fetch)
+    assert (degrees(backend, table, UP), degrees(backend, new)) == ({new: 1}, {table: 1})
+    assert relationships(backend, [table], Side.OUTGOING, ["TaggedWith"])[table].total == 1
+    assert drift(backend, table) == []
+
+
+def test_edges_and_offsets_commit_together(backend, monkeypatch):
+    a, b = tables("ab")
+    store(backend, (b, "upstreamLineage", upstreams(a)))
+    fetch = unread(backend)
+    with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
+        patched.setattr(index_edges.asserters, "save_revisions", lambda *_: 1 / 0)
+        index_edges.handle(backend, fetch)
+    assert degrees(backend, a) == {}
+    drain(backend, "graph")
+    assert degrees(backend, a) == {b: 1}
+
+
+def test_very_long_urns_and_nul_do_not_stop_the_role(backend):
+    [table] = tables("t")
+    long, with_nul = dataset("".join(unique() for _ in range(1700))), dataset("a\0b")
+    value = upstreams(long, with_nul)
+    value["upstreams"][0]["properties"] = {"k\0": "v\0"}
+    index(backend, (table, "upstreamLineage", value))
+    assert degrees(backend, long) == degrees(backend, with_nul) == {table: 1}
+    assert drift(backend, table) == []
+
+
+def test_an_unreadable_change_harms_no_neighbour_and_is_repaired(backend):
+    a, spoilt, fine = tables("asf")
+    store(backend, (spoilt, "upstreamLineage", upstreams(a)), (fine, "upstreamLineage", upstreams(a)))
+    fetch = unread(backend)
+
+    def cut_short(record):
+        return copy_of(record, value=record.value[:9]) if record.key == spoilt.encode() else record
+
+    foreign = copy_of(fetch.records()[0], key=None, value=None, headers=[])
+    deliver(backend, fetch, [foreign, *map(cut_short, fetch.records())])
+    skip(backend, fetch)
+    assert degrees(backend, a) == {fine: 1}
+    assert drift(backend, spoilt, fine, repair=True) == [(spoilt, DriftKind.MISSING)]
+    assert degrees(backend, a) == {fine: 1, spoilt: 1}
+
+
+def test_each_kind_of_damage_is_found_and_mended(backend):
+    a, missing, stale, orphaned, hidden, revived, unlisted = everything = tables("amsohru")
+    index(backend, *[(urn, "upstreamLineage", upstreams(a)) for urn in everything[1:]], erase(revived))
+    assert drift(backend) == []
+    sql(backend, "delete from edge where source = %s", missing)
+    sql(backend, "update edge set flow = 0 where source = %s", stale)
+    sql(backend, "update edge set aspect = 'domains' where source = %s", orphaned)
+    sql(backend, "insert into deletion values (%s, false, 1, null)", hidden)
+    sql(backend, "delete from deletion where urn = %s", revived)
+    sql(backend, "delete from asserter where urn = %s", unlisted)
+    expected = sorted(
+        [
+            (missing, DriftKind.MISSING),
+            (stale, DriftKind.STALE),
+            (hidden, DriftKind.ORPHANED),
+            (revived, DriftKind.MISSING),
+            *[
+                (urn, kind)
+                for urn in (orphaned, unlisted)
+                for kind in (DriftKind.MISSING, DriftKind.ORPHANED)
+            ],
+        ]
+    )
+    assert drift(backend) == expected
+    assert drift(backend, repair=True) == expected
+    assert drift(backend) == []
+    assert set(degrees(backend, a)) == {missing, stale, orphaned, hidden, unlisted}
+
+
+def test_writes_in_flight_are_no_drift_and_a_repair_leaves_them_their_history(backend, monkeypatch):
+    a, b, c, table = tables("abct")
+    store(backend, (table, "upstreamLineage", upstreams(a)))
+    first = moment(backend)
+    store(backend, (table, "upstreamLineage", upstreams(b)))
+    assert not is_current(backend, [table])
+
+    def catch_up_while_another_write_lands(*_, **__):
+        drain(backend, "graph")
+        store(backend, (table, "upstreamLineage", upstreams(c)))
+
+    monkeypatch.setattr(verifying, "wait_until_idle", catch_up_while_another_write_lands)
+    assert drift(backend, table, repair=True) == []
+    drain(backend, "graph")
+    assert is_current(backend, [table])
+    assert (degrees(backend, table, UP), degrees(backend, table, UP, as_of=first)) == ({c: 1}, {a: 1})
+
+
+def test_lost_changes_are_recovered_from_the_store(backend):
+    (a, b, c), load, gone = tables("abc"), job("load"), job("gone")
+    index(
+        backend,
+        (load, "dataJobInputOutput", job_io([a], [b])),
+        (gone, "dataJobInputOutput", job_io([a], [b])),
+    )
+    before = moment(backend)
+    store(backend, (load, "dataJobInputOutput", job_io([a], [c])), erase(gone))
+    skip(backend, unread(backend))
+    index_edges.recover(backend)
+    assert degrees(backend, a) == {load: 1, c: 2}
+    assert degrees(backend, a, as_of=before) == {load: 1, gone: 1, b: 2}
+    assert drift(backend, load, gone) == []
+
+
+def test_a_reindex_restores_the_edges_and_keeps_their_history(backend):
+    a, b, table = tables("abt")
+    index(backend, (table, "upstreamLineage", upstreams(a)))
+    before = moment(backend)
+    index(backend, (table, "upstreamLineage", upstreams(b)))
+    drain(backend, "search")
+    sql(backend, "delete from edge where source = %s", table)
+    reindex(backend)
+    assert (degrees(backend, table, UP), degrees(backend, table, UP, as_of=before)) == ({b: 1}, {a: 1})
+
+
+def test_a_custom_entity_type_has_lineage_with_no_code(new_backend, tmp_path):
+    key = {"name": "exportKey", "keyForEntity": "export", "entityAspects": ["exportInfo"]}
+    reads = {"/*": {"name": "Exports", "entityTypes": ["dataset"], "isLineage": True}}
+    for aspect, field in [
+        (key, {"name": "id", "type": "string"}),
+        (
+            {"name": "exportInfo"},
+            {"name": "reads", "type": {"type": "array", "items": "string"}, "Relationship": reads},
+        ),
+    ]:
+        schema = {"type": "record", "name": aspect["name"], "Aspect": aspect, "fields": [field]}
+        (tmp_path / f"{aspect['name']}.avsc").write_text(json.dumps(schema))
+    backend, [table] = new_backend(schema_folder=tmp_path), tables("t")
+    index(backend, ("urn:li:export:daily", "exportInfo", {"reads": [table]}))
+    assert degrees(backend, table) == {"urn:li:export:daily": 1}

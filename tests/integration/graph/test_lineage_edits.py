@@ -1,0 +1,248 @@
+import json
+from contextlib import closing
+
+import pytest
+from typer.testing import CliRunner
+
+from streams.cli.main import build_app
+from streams.errors import Forbidden, NotFound, Refusal
+from streams.model.lineage import Link
+from streams.model.records import ChangeType, Origin, Status, propose
+from streams.model.urn import column_urn
+from streams.service import lineage
+from streams.service.backend import Backend
+from streams.service.edit_lineage import edit_lineage
+from streams.service.read import get_entities
+from tests.support.aspects import owners
+from tests.support.lineage import (
+    UP,
+    column_entry,
+    column_lineage,
+    degrees,
+    index,
+    job,
+    job_io,
+    moment,
+    store,
+    tables,
+)
+from tests.support.samples import unique, upstreams
+from tests.support.stack import Stack, drain
+
+STEWARD = Origin("urn:li:corpuser:steward", synchronous=True)
+INFO = {"title": "t", "description": "", "lastModified": {}}
+
+
+@pytest.fixture(scope="module")
+def merging(backend):
+    with closing(Backend(backend.settings.model_copy(update={"pipeline_lineage": "merge"}))) as merging:
+        yield merging
+
+
+def existing(backend, *urns):
+    store(backend, *[(urn, "status", {"removed": False}) for urn in urns])
+    return urns
+
+
+def aspects(backend, urn):
+    return get_entities(backend, [urn])[urn].values()
+
+
+def upstream_of(backend, urn):
+    drain(backend, "graph")
+    return set(degrees(backend, urn, UP))
+
+
+def from_pipeline(name, urn, value, aspect="upstreamLineage", change_type=ChangeType.UPSERT):
+    return propose(urn, aspect, value, change_type, {"pipelineName": name})
+
+
+def test_a_manual_edge_says_who_and_when_and_survives_ingestion(backend):
+    a, b, c, d = existing(backend, *tables("abcd"))
+    store(backend, (c, "upstreamLineage", upstreams(a)))
+    assert "lineageProvenance" not in aspects(backend, c)
+    before = moment(backend)
+    assert edit_lineage(backend, [Link(b, c), Link(a, c)], [], STEWARD) == 1
+    store(backend, (c, "upstreamLineage", upstreams(d)))
+    assert upstream_of(backend, c) == {b, d}
+    manual, ingested = (each.relationship for each in lineage.neighbours(backend, [c], UP)[c])
+    assert (manual.is_manual, manual.created_actor, ingested.is_manual) == (True, STEWARD.actor, False)
+    assert manual.created_on >= before
+    assert degrees(backend, c, UP, start=1, end=2) == {b: 1}
+    assert store(backend, (c, "upstreamLineage", upstreams(d)))[0].status is Status.UNCHANGED
+
+
+def test_a_manual_removal_survives_ingestion_until_it_is_undone(backend):
+    a, b, c = tables("abc")
+    store(backend, (c, "upstreamLineage", upstreams(a, b)))
+    assert edit_lineage(backend, [], [Link(a, c)], STEWARD) == 1
+    add_a = [{"op": "add", "path": f"/upstreams/{a}", "value": upstreams(a)["upstreams"][0]}]
+    store(
+        backend,
+        (c, "upstreamLineage", upstreams(a, b)),
+        from_pipeline("x", c, add_a, change_type=ChangeType.PATCH),
+    )
+    assert upstream_of(backend, c) == {b}
+    [edit] = aspects(backend, c)["lineageProvenance"]["edits"]
+    assert (edit["upstream"], edit["action"], edit["actor"]) == (a, "REMOVED", STEWARD.actor)
+
+    store(
+        backend, propose(c, "upstreamLineage", add_a, ChangeType.PATCH), (c, "upstreamLineage", upstreams(a))
+    )
+    assert upstream_of(backend, c) == {a}
+
+
+def test_a_setting_lets_ingestion_overwrite_edits(backend):
+    a, b, c = existing(backend, *tables("abc"))
+    edit_lineage(backend, [Link(b, c)], [], STEWARD)
+    with closing(Backend(backend.settings.model_copy(update={"manual_lineage": "overwrite"}))) as overwriting:
+        store(overwriting, (c, "upstreamLineage", upstreams(a)))
+    store(backend, (c, "upstreamLineage", upstreams(a)))
+    assert upstream_of(backend, c) == {a}
+
+
+def test_an_edge_that_came_with_the_manual_mark_survives_too(backend):
+    a, b, c = tables("abc")
+    marked = {"upstreams": [upstreams(a)["upstreams"][0] | {"properties": {"source": "UI"}}]}
+    store(backend, (c, "upstreamLineage", marked), (c, "upstreamLineage", upstreams(b)))
+    assert upstream_of(backend, c) == {a, b}
+
+
+def test_every_kind_of_edge_can_be_added_and_removed(backend):
+    a, b, first, second = existing(backend, *tables("ab"), job("first"), job("second"))
+    chart, inner, board = (f"urn:li:{kind}:(looker,{unique()})" for kind in ("chart", "chart", "dashboard"))
+    ingestion = [(chart, "chartInfo", INFO), (inner, "chartInfo", INFO), (board, "dashboardInfo", INFO)]
+    store(backend, *ingestion)
+    pairs = [(a, first), (first, second), (second, b), (b, inner), (inner, chart), (chart, board), (a, board)]
+    links = [Link(*pair) for pair in pairs]
+    assert edit_lineage(backend, links, [], STEWARD) == len(links)
+    store(backend, *ingestion, (first, "dataJobInputOutput", job_io([], [])))
+    assert upstream_of(backend, board) == {a, first, second, b, inner, chart}
+    assert "upstreamLineage" not in aspects(backend, b)
+    assert edit_lineage(backend, links[:1], links, STEWARD) == len(links)
+    assert [upstream_of(backend, board), *(degrees(backend, link.upstream) for link in links)] == [
+        set(),
+        *[{}] * 7,
+    ]
+
+
+def test_edits_of_column_lineage_survive_ingestion(backend):
+    a, b = existing(backend, *tables("ab"))
+    ingested = (
+        b,
+        "upstreamLineage",
+        column_lineage(column_entry([(a, "x"), (a, "y")], [(b, "p"), (b, "q")])),
+    )
+    x, y, z, p, q = (*(column_urn(a, name) for name in "xyz"), *(column_urn(b, name) for name in "pq"))
+    store(backend, ingested)
+    assert edit_lineage(backend, [Link(z, p)], [Link(x, p)], STEWARD) == 2
+    store(backend, ingested)
+    assert (upstream_of(backend, p), upstream_of(backend, q)) == ({y, z}, {x, y})
+
+
+def test_a_refused_edit_changes_nothing(backend):
+    a, b, secret, chart = existing(backend, *tables("abs"), f"urn:li:chart:(looker,{unique()})")
+    [absent] = tables("x")
+
+    def authorize(urn):
+        if urn == secret:
+            raise Forbidden(urn)
+
+    for add, remove, error, reason in [
+        ([Link(absent, b)], [], NotFound, "does not exist"),
+        ([Link(chart, b)], [], Refusal, "from a chart to a dataset"),
+        ([Link(a, chart)], [], Refusal, "has no chartInfo"),
+        ([Link("orders", b)], [], Refusal, "not a valid URN"),
+        ([Link(secret, b)], [], Forbidden, "s,PROD"),
+        ([], [Link(a, secret)], Forbidden, "s,PROD"),
+    ]:
+        with pytest.raises(error, match=reason):
+            edit_lineage(backend, [Link(a, b), *add], remove, STEWARD, authorize)
+    assert not {"upstreamLineage", "lineageProvenance"} & aspects(backend, b).keys()
+
+
+def test_too_many_column_edges_are_refused(backend):
+    a, b = tables("ab")
+    entry = column_entry([(a, str(n)) for n in range(501)], [(b, str(n)) for n in range(500)])
+    with pytest.raises(Refusal, match="250500 column edges"):
+        store(backend, (b, "upstreamLineage", column_lineage(entry)))
+
+
+def test_the_last_pipeline_wins_by_default(backend):
+    a, b, c = tables("abc")
+    store(backend, from_pipeline("x", c, upstreams(a)), from_pipeline("y", c, upstreams(b)))
+    assert upstream_of(backend, c) == {b}
+
+
+def test_with_merging_each_pipeline_replaces_only_its_own_edges(backend, merging):
+    a, b, shared, c = tables("absc")
+
+    def says(name, source):
+        columns = column_lineage(column_entry([(source, "id")], [(c, "id")]))
+        return from_pipeline(name, c, columns | upstreams(source, shared))
+
+    store(backend, says("x", a))  # from before the setting was turned on
+    store(merging, says("y", b))
+    assert upstream_of(backend, c) == {a, b, shared}
+    assert upstream_of(backend, column_urn(c, "id")) == {column_urn(a, "id"), column_urn(b, "id")}
+    assert {each.status for each in store(merging, says("x", a), says("y", b))} == {Status.UNCHANGED}
+
+    store(merging, from_pipeline("x", c, upstreams()))
+    assert upstream_of(backend, c) == {b, shared}
+    assert upstream_of(backend, column_urn(c, "id")) == {column_urn(b, "id")}
+
+
+def test_with_merging_patches_and_people_keep_their_edges(backend, merging):
+    a, patched, by_hand, load = existing(backend, *tables("aph"), job("load"))
+    patch = [{"op": "add", "path": f"/inputDatasetEdges/{patched}", "value": {"destinationUrn": patched}}]
+    store(
+        merging,
+        from_pipeline("x", load, job_io([a], []), "dataJobInputOutput"),
+        from_pipeline("y", load, patch, "dataJobInputOutput", ChangeType.PATCH),
+    )
+    edit_lineage(merging, [Link(by_hand, load)], [], STEWARD)
+    store(merging, from_pipeline("x", load, job_io([], []), "dataJobInputOutput"))
+    assert upstream_of(backend, load) == {patched, by_hand}
+
+
+def test_the_commands_draw_edit_and_compare_lineage(backend, tmp_path):
+    app, env = build_app(), Stack(backend, tmp_path).env
+
+    def run(*arguments):
+        result = CliRunner().invoke(app, list(map(str, arguments)), env=env, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout) if "--json" in arguments else result.output
+
+    a, b, c, ghost = tables("abcg")
+    columns = column_lineage(column_entry([(a, "amount")], [(b, "total")], transformOperation="SUM"))
+    index(backend, (b, "upstreamLineage", columns | upstreams(a, ghost)), (c, "ownership", owners("finance")))
+    existing(backend, a)
+    before = moment(backend)
+    assert run("lineage", "add", b, c, "--actor", "steward") == "Added.\n"
+    drain(backend, "graph")
+
+    assert run("lineage", a).splitlines() == [
+        a,
+        f"└── {b}",
+        f"    └── {c}  (added by urn:li:corpuser:steward)",
+    ]
+    assert "Cut off" in run("lineage", a, "--depth", 1)
+    answer = run("lineage", "--direction", "up", c, "--json")
+    assert (answer["total"], [(each["urn"], each["degree"]) for each in answer["results"]]) == (
+        3,
+        [(b, 1), (a, 2), (ghost, 2)],
+    )
+    assert run("lineage", a, "--as-of", before, "--json")["total"] == 1
+    assert run("lineage", a, "--diff", before) == f"+ {b} -> {c}\n"
+    assert run("lineage", a, "--diff", before, "--json")["results"][0]["change"] == "added"
+    assert 'n0 -->|"SUM"| n1' in run("lineage", a, "--column", "amount", "--format", "mermaid")
+    assert "n0 -> n1;" in run("lineage", a, "--format", "dot")
+    assert run("impact", a).splitlines()[-1].split() == ["2", c, "urn:li:corpuser:finance"]
+    assert run("impact", a, "--column", "amount", "--json")["results"] == [
+        {"urn": b, "degree": 1, "owners": [], "columns": ["total"]}
+    ]
+    assert ghost in run("lineage", "dangling")
+    assert ghost in [each["urn"] for each in run("lineage", "dangling", "--json")["results"]]
+    assert run("lineage", "remove", b, c, "--json") == {"changed": 1}
+    with pytest.raises(NotFound):
+        run("lineage", *tables("n"))

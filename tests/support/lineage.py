@@ -1,0 +1,72 @@
+"""Small lineage for tests."""
+
+from streams.model.lineage import Direction, LineageQuery, View
+from streams.model.records import ChangeType, Origin, propose
+from streams.model.urn import column_urn, entity_type_of
+from streams.service import lineage
+from streams.service.write import write
+from tests.support.samples import dataset, unique
+from tests.support.stack import drain
+
+UP, DOWN = Direction.UPSTREAM, Direction.DOWNSTREAM
+
+
+def tables(names, platform="hive"):
+    """A URN that no other test uses for each letter. They sort in the order of the letters."""
+    prefix = unique()
+    return [dataset(f"{prefix}.{name}", platform) for name in names]
+
+
+def job(name):
+    return f"urn:li:dataJob:(urn:li:dataFlow:(airflow,{unique()},prod),{name})"
+
+
+def job_io(inputs, outputs, **more):
+    return {"inputDatasets": inputs, "outputDatasets": outputs, **more}
+
+
+def column_entry(upstreams, downstreams, **more):
+    """Each column is a pair of an entity and a field path."""
+    return {
+        "upstreamType": "FIELD_SET",
+        "upstreams": [column_urn(*each) for each in upstreams],
+        "downstreamType": "FIELD",
+        "downstreams": [column_urn(*each) for each in downstreams],
+        **more,
+    }
+
+
+def column_lineage(*entries):
+    return {"upstreams": [], "fineGrainedLineages": list(entries)}
+
+
+def erase(urn):
+    return propose(urn, f"{entity_type_of(urn)}Key", None, ChangeType.DELETE)
+
+
+def store(backend, *changes):
+    """Each is a proposal, or the arguments of `propose`."""
+    return write(backend, [propose(*each) if isinstance(each, tuple) else each for each in changes], Origin())
+
+
+def index(backend, *changes):
+    """Stores them, and lets the graph role read them."""
+    outcomes = store(backend, *changes)
+    drain(backend, "graph")
+    return outcomes
+
+
+def degrees(backend, urn, direction=DOWN, **view):
+    found = lineage.walk(backend, LineageQuery(urn, direction, view=View(**view)))
+    return {each.urn: each.degree for each in found.results}
+
+
+def moment(backend):
+    """A time in ms that is after every change so far, and before every later one."""
+    with backend.db.transaction() as tx:
+        tx.execute("select pg_sleep(0.003)")
+        (last,) = tx.execute("select coalesce(max(revision), 0) from entity").fetchone()
+        now = max(backend.clock(tx), last) // 1000
+        while backend.clock(tx) // 1000 <= now:
+            tx.execute("select pg_sleep(0.001)")
+    return now
