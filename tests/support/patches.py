@@ -5,13 +5,10 @@ import json
 
 from streams.model.patching import apply_patch
 from streams.model.validation import validate
+from tests.support.samples import dataset as table
 
 NOW = {"time": 7, "actor": "urn:li:corpuser:patcher"}
 SOURCE = "attribution␟source"
-
-
-def table(name):
-    return f"urn:li:dataset:(urn:li:dataPlatform:hive,{name},PROD)"
 
 
 def field(name, column):

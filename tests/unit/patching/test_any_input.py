@@ -14,7 +14,8 @@ from streams.model.patching import apply_patch, parse_patch
 from streams.model.urn import parse_urn
 from streams.model.validation import canonical_json, parse_payload, validate
 from tests.support.aspects import column, owners, schema, tags
-from tests.support.patches import NOW, SOURCE, add, field, patched, remove, table
+from tests.support.patches import NOW, SOURCE, add, field, patched, remove
+from tests.support.samples import dataset as table
 
 COLUMNS = {"upstreamType": "FIELD_SET", "downstreamType": "FIELD_SET", "upstreams": [field("a", "x")]}
 VALUES = {

@@ -5,8 +5,10 @@ import pytest
 from streams.errors import Cause, Refusal
 from streams.model.limits import MAX_PATCH_OPERATIONS
 from streams.model.patching import parse_patch
-from tests.support.aspects import STAMP, column, owners, schema, tags
-from tests.support.patches import NOW, SOURCE, add, attributed, patched, remove, table
+from tests.support.aspects import column, owners, schema, tags
+from tests.support.patches import NOW, SOURCE, add, attributed, patched, remove
+from tests.support.samples import STAMP
+from tests.support.samples import dataset as table
 
 A, B, BOT = "urn:li:tag:a", "urn:li:tag:b", "urn:li:dataHubAction:bot"
 OWNER = {"owner": "urn:li:corpuser:ops", "type": "CUSTOM"}

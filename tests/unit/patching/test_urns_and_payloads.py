@@ -5,8 +5,10 @@ import pytest
 from streams.errors import Cause, Refusal
 from streams.model.identity import identify, key_of
 from streams.model.validation import parse_payload, validate
-from tests.support.aspects import STAMP, column, owners, schema
-from tests.support.patches import field, table
+from tests.support.aspects import column, owners, schema
+from tests.support.patches import field
+from tests.support.samples import STAMP
+from tests.support.samples import dataset as table
 
 CHART = {"title": "", "description": "", "lastModified": {}}
 
