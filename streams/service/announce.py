@@ -19,7 +19,7 @@ from streams.service.backend import Backend
 from streams.service.impact import schema_impact_events
 from streams.service.read import get_entities
 from streams.store.history import version_before
-from streams.wire.changes import decode_change, peek
+from streams.wire.changes import PREVIOUS_OMITTED_HEADER, decode_change, peek
 from streams.wire.events import EventWriter
 from streams.wire.messages import Message
 
@@ -66,10 +66,12 @@ def _unconsumed(backend: Backend, fetch: Fetch) -> list[KafkaRecord]:
 
 
 def _changes(backend: Backend, records: Iterable[KafkaRecord]) -> Iterator[Change]:
-    wanted, schemas = announcements.announced_aspects(backend.model), backend.schemas
+    telling, schemas = announcements.telling_texts(backend.model), backend.schemas
     for record in records:
         head = peek(record)
-        if head is None or head.aspect not in wanted:
+        if head is None or (text := telling.get(head.aspect)) is None:
+            continue
+        if text not in (record.value or b"") and PREVIOUS_OMITTED_HEADER not in dict(record.headers):
             continue
         try:
             change = decode_change(schemas, record)

@@ -1,6 +1,6 @@
 """PlatformEvent on the wire. A bulk load gives several for each proposal, so its Avro is written by hand."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 from streams.model.records import JSON_TYPE, Change
 from streams.wire.avro import encode_long, encode_string
@@ -11,6 +11,7 @@ CLIPPED_HEADER = "streams-clipped"
 
 _CONTENT_TYPE = encode_string(JSON_TYPE)
 _encoded_name = cache(encode_string)
+_encoded_time = lru_cache(maxsize=64)(encode_long)  # the changes of one batch share it
 
 
 class EventWriter:
@@ -20,7 +21,7 @@ class EventWriter:
 
     def __init__(self, topic: str, frame: bytes, change: Change) -> None:
         self._topic = topic
-        self._start = frame + encode_long(change.time)
+        self._start = frame + _encoded_time(change.time)
         self._headers = [(REVISION_HEADER, b"%d" % change.revision)]
 
     def message(self, name: str, urn: str, payload: bytes, clipped: bool = False) -> Message:

@@ -25,11 +25,11 @@ _has_edges = cache(can_assert_edges)
 
 
 @cache
-def announced_aspects(model: Model) -> frozenset[str]:
-    """A change to any other aspect gives no event."""
-    return frozenset(
-        name for name in model.aspects if differs_of(model, name) or can_assert_edges(model, name)
-    )
+def telling_texts(model: Model) -> dict[str, bytes]:
+    """The aspects that can give events, each with a text that its old or new JSON must hold to give one."""
+    texts = {name: b"" for name in model.aspects if differs_of(model, name) or _has_edges(model, name)}
+    # Connectors send `"removed":false` for every entity.
+    return texts if _has_edges(model, "status") else texts | {"status": b'"removed":true'}
 
 
 def announce(model: Model, change: Change, extra: Json | None = None) -> list[Announcement]:
@@ -43,7 +43,8 @@ def announce(model: Model, change: Change, extra: Json | None = None) -> list[An
 
 
 def _entity_events(differs: Iterable[Differ], change: Change, extra: Json | None) -> Iterator[Announcement]:
-    before, after = orjson.loads(change.previous_json or b"{}"), orjson.loads(change.json or b"{}")
+    before = orjson.loads(change.previous_json) if change.previous_json else {}
+    after = orjson.loads(change.json) if change.json else {}
     stamp = {"time": change.time, "actor": change.actor}
     for differ in differs:
         for event in differ(change.urn, before, after):
@@ -63,7 +64,8 @@ def _entity_events(differs: Iterable[Differ], change: Change, extra: Json | None
 
 
 def _relationship_events(model: Model, change: Change) -> Iterator[Announcement]:
-    old, new = _links(model, change, change.previous_json), _links(model, change, change.json)
+    old = _links(model, change, change.previous_json) if change.previous_json else {}
+    new = _links(model, change, change.json) if change.json else {}
     stamp = {"time": change.time, "actor": change.actor}
     for operation, these, others in (("REMOVE", old, new), ("ADD", new, old)):
         for link, via in these.items():
@@ -100,6 +102,6 @@ def _clip(value: Any, characters: int, items: int) -> Any:
     return value[:characters] if isinstance(value, str) else value
 
 
-def _links(model: Model, change: Change, json: bytes | None) -> dict[tuple[str, str, str], str | None]:
-    edges = edges_of(model, change.urn, change.aspect, json) if json else ()
+def _links(model: Model, change: Change, json: bytes) -> dict[tuple[str, str, str], str | None]:
+    edges = edges_of(model, change.urn, change.aspect, json)
     return {(edge.source, edge.name, edge.destination): edge.via for edge in edges}

@@ -13,6 +13,8 @@ from streams.projections.events.records import PAST_TENSE, Category, Event, Leve
 
 Columns: TypeAlias = dict[str, Json]
 
+_ANNOTATIONS = frozenset({"description", "globalTags", "glossaryTerms"})
+
 
 def schema(urn: str, before: Json, after: Json) -> Iterator[Event]:
     old, new = _by_path(before, "fields"), _by_path(after, "fields")
@@ -26,7 +28,8 @@ def schema(urn: str, before: Json, after: Json) -> Iterator[Event]:
         previous = old.get(old_paths.get(path, path))
         if previous is None:
             yield _structural(urn, column, "ADD", f"Column {path} was added.", Level.MINOR)
-            yield from _annotations(urn, path, {}, column)
+            if not _ANNOTATIONS.isdisjoint(column):
+                yield from _annotations(urn, path, {}, column)
         elif previous != column:
             yield from _modifications(urn, previous, column)
             yield from _annotations(urn, path, previous, column)
