@@ -1,18 +1,13 @@
-"""Fixtures. Integration tests share one set of real services, each in a namespace of its own.
+"""Fixtures. Integration tests share one set of real services, each in a namespace of its own."""
 
-STREAMS_TEST_SERVICES may name a JSON file of settings for services that are already running.
-"""
-
-import json
 import os
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from streams.model.loading import load_model
-from tests.support.stack import ALL_ROLES, Stack, namespace
+from tests.support.stack import ALL_ROLES, Stack, named_or_new_services, namespace
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -36,15 +31,9 @@ def model():
 @pytest.fixture(scope="session")
 def services(request):
     """The settings that name Kafka, PostgreSQL and the search engine."""
-    if running := os.environ.get("STREAMS_TEST_SERVICES"):
-        yield json.loads(Path(running).read_text())
-        return
-    from tests.support.services import running_services
-
-    with running_services(
-        engine=request.config.getoption("engine"), compose=request.config.getoption("compose")
-    ) as it:
-        yield it.settings
+    options = {name: request.config.getoption(name) for name in ("engine", "compose")}
+    with named_or_new_services(**options) as settings:
+        yield settings
 
 
 @pytest.fixture(scope="module")

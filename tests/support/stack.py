@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import psycopg
@@ -23,6 +24,7 @@ from streams.service.roles import ROLES
 from streams.service.setup import set_up
 from streams.service.status import pipeline_status
 from tests.support.kafka import read_ranges
+from tests.support.services import running_services
 
 ALL_ROLES = tuple(ROLES)
 
@@ -34,6 +36,16 @@ def eventually(condition, what="the condition", timeout=90):
         assert time.monotonic() < deadline, f"waited {timeout} s for {what}"
         time.sleep(0.05)
     return result
+
+
+@contextmanager
+def named_or_new_services(**options):
+    """STREAMS_TEST_SERVICES may name a JSON file of settings for services that are already running."""
+    if running := os.environ.get("STREAMS_TEST_SERVICES"):
+        yield json.loads(Path(running).read_text())
+    else:
+        with running_services(**options) as services:
+            yield services.settings
 
 
 @contextmanager
