@@ -1,7 +1,9 @@
 """Manual lineage."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
+from streams.errors import Unavailable
 from streams.model.columns import entity_of
 from streams.model.identity import UrnRule, check_mention
 from streams.model.lineage import Link
@@ -9,6 +11,7 @@ from streams.model.records import Origin
 from streams.rules.lineage.manual import edit_by_hand
 from streams.rules.lineage.places import place_of
 from streams.service.backend import Backend
+from streams.service.verify_edges import index_now, is_current
 from streams.service.write import edit
 
 
@@ -28,8 +31,12 @@ def edit_lineage(
         check_mention(backend.model, entity_of(urn), UrnRule())
         if authorize is not None:
             authorize(urn)
-    owners = {place_of(link).owner for link in (*add, *remove)}
+    owners = sorted({place_of(link).owner for link in (*add, *remove)})
     ends = {entity_of(urn) for link in add for urn in (link.upstream, link.downstream)}
-    return edit(
-        backend, sorted(owners | ends), lambda catalogue: edit_by_hand(catalogue, add, remove, origin)
-    )
+    was_current = is_current(backend, owners)
+    changed = edit(backend, {*owners, *ends}, lambda catalogue: edit_by_hand(catalogue, add, remove, origin))
+    # People look at once. Behind a backlog the edit waits its turn, to keep the history whole.
+    if changed and was_current:
+        with suppress(Unavailable):
+            index_now(backend, owners)
+    return changed

@@ -113,8 +113,12 @@ def find_column(backend: Backend, urn: str, name: str, as_of: int | None = None)
         ]
     if paths and not places and not in_schema:
         near = [plain_path(path) for path in paths if plain_path(path).lower() == name.lower()]
-        hint = f"; did you mean {quoted(near[0])}?" if near else ""
-        raise NotFound(f"{urn} has no column {quoted(name)}{hint}")
+        hint = (
+            f"did you mean {quoted(near[0])}?"
+            if near
+            else f"it has {quoted(', '.join(map(plain_path, paths)))}"
+        )
+        raise NotFound(f"{urn} has no column {quoted(name)}; {hint}")
     return candidates[min(places, default=0)]
 
 

@@ -15,10 +15,11 @@ from streams.projections.edge_drift import Difference, differences, mend
 from streams.service.backend import Backend
 from streams.service.progress import wait_until_idle
 from streams.service.relationships import graph_snapshot
-from streams.store.lineage_reads import scan_written
+from streams.store.lineage_reads import scan_written, stored_bytes
 from streams.store.reads import read_entities
 
-_PAGE = 200
+_PAGE = 500
+_PAGE_BYTES = 4 * 1024 * 1024
 _SUSPECTS_PER_WAIT = 5000
 
 
@@ -27,7 +28,7 @@ def verify_edges(
 ) -> Iterator[Drift]:
     """A difference is drift only if it is still there once the graph role has read all that was committed."""
     suspects: list[Difference] = []
-    for page in _pages(backend, like) if urns is None else _in_pages(sorted(set(urns))):
+    for page in _pages(backend, like) if urns is None else _in_pages(backend, sorted(set(urns))):
         suspects += _compare(backend, page)
         if len(suspects) >= _SUSPECTS_PER_WAIT:
             yield from _settle(backend, suspects, repair)
@@ -40,17 +41,22 @@ def verify_edges(
 
 def rebuild_edges(backend: Backend) -> int:
     """Mends every difference at once, for the graph role itself, which cannot wait for itself."""
-    mended = 0
-    for page in _pages(backend, None):
-        if suspects := _compare(backend, page):
-            found = backend.db.run(partial(_mend, backend.model, suspects, only_these=False))
-            mended += len({each.urn for each in found})
-    return mended
+    return sum(index_now(backend, page) for page in _pages(backend, None))
+
+
+def index_now(backend: Backend, urns: Sequence[str]) -> int:
+    """Takes these entities' edges from the store, and returns how many entities differed.
+
+    Their unread changes are then passed over, so the history lacks any state between.
+    """
+    suspects = _compare(backend, urns)
+    mended = backend.db.run(partial(_mend, backend.model, suspects, only_these=False)) if suspects else []
+    return len({each.urn for each in mended})
 
 
 def is_current(backend: Backend, urns: Sequence[str]) -> bool:
     """Whether the graph holds what the entities' stored aspects assert."""
-    return not any(_compare(backend, page) for page in _in_pages(sorted(set(urns))))
+    return not any(_compare(backend, page) for page in _in_pages(backend, sorted(set(urns))))
 
 
 def _pages(backend: Backend, like: str | None) -> Iterator[Sequence[str]]:
@@ -63,12 +69,24 @@ def _pages(backend: Backend, like: str | None) -> Iterator[Sequence[str]]:
             )[:_PAGE]
         if not page:
             return
-        yield page
+        yield from _in_pages(backend, page)
         after = page[-1]
 
 
-def _in_pages(urns: Sequence[str]) -> Iterator[Sequence[str]]:
-    return (urns[start : start + _PAGE] for start in range(0, len(urns), _PAGE))
+def _in_pages(backend: Backend, urns: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Pages that are bounded in entities and in bytes."""
+    for start in range(0, len(urns), _PAGE):
+        with graph_snapshot(backend) as tx:
+            sizes = stored_bytes(tx, urns[start : start + _PAGE], tracked_aspects(backend.model))
+        page: list[str] = []
+        total = 0
+        for urn, size in sizes.items():
+            if page and total + size > _PAGE_BYTES:
+                yield page
+                page, total = [], 0
+            page.append(urn)
+            total += size
+        yield page
 
 
 def _compare(backend: Backend, urns: Sequence[str]) -> list[Difference]:
@@ -81,7 +99,7 @@ def _settle(backend: Backend, suspects: Sequence[Difference], repair: bool) -> I
     if any(each.may_be_in_flight for each in suspects):
         wait_until_idle(backend, roles=["graph"])
     by_urn = {urn: list(group) for urn, group in groupby(suspects, key=lambda each: each.urn)}
-    for page in _in_pages(list(by_urn)):
+    for page in _in_pages(backend, list(by_urn)):
         earlier = [each for urn in page for each in by_urn[urn]]
         if repair:
             confirmed = backend.db.run(partial(_mend, backend.model, earlier, only_these=True))

@@ -48,6 +48,20 @@ def namesakes(tx: Tx, urns: Iterable[str]) -> dict[str, str]:
     return dict(rows.fetchall())
 
 
+def stored_bytes(tx: Tx, urns: Iterable[str], aspects: Iterable[str]) -> dict[str, int]:
+    """The size of each entity's values of these aspects, which are not read."""
+    rows = tx.execute(
+        f"""
+        SELECT wanted.urn, coalesce((
+            SELECT sum(octet_length(a.value)) FROM entity e JOIN aspect a ON a.entity_id = e.id
+            WHERE e.urn = wanted.urn AND a.name = ANY (ARRAY(SELECT json_array_elements_text(%s::json)))
+        ), 0) FROM {_WANTED}
+        """,
+        [_as_json(aspects), _as_json(map(printable, urns))],
+    )
+    return dict(rows.fetchall())
+
+
 def scan_written(tx: Tx, after: str, limit: int, like: str | None) -> list[str]:
     """Hard-deleted entities are included."""
     rows = tx.execute(

@@ -72,6 +72,17 @@ def test_a_manual_edge_says_who_and_when_and_survives_ingestion(backend):
     assert store(backend, (c, "upstreamLineage", upstreams(d)))[0].status is Status.UNCHANGED
 
 
+def test_an_edit_shows_at_once_unless_earlier_changes_are_unread(backend):
+    a, b, c, d = existing(backend, *tables("abcd"))
+    edit_lineage(backend, [Link(a, d)], [], STEWARD)
+    assert degrees(backend, d, UP) == {a: 1}
+    store(backend, (d, "upstreamLineage", upstreams(b)))
+    between = moment(backend)
+    edit_lineage(backend, [Link(c, d)], [], STEWARD)
+    assert upstream_of(backend, d) == {a, b, c}
+    assert degrees(backend, d, UP, as_of=between) == {a: 1, b: 1}
+
+
 def test_a_manual_removal_survives_ingestion_until_it_is_undone(backend):
     a, b, c = tables("abc")
     store(backend, (c, "upstreamLineage", upstreams(a, b)))
