@@ -21,7 +21,7 @@ def rehearse(model: Model, policy: Policy, proposal: Proposal) -> None:
         raise Refusal(
             Cause.OVER_LIMIT, f"aspect: it has {size} bytes; the limit is {policy.max_message_bytes}"
         )
-    if request.value is None:
+    if request.json is None:
         return
     ledger = Ledger({request.urn: LockedEntity(id=0, revision=0, present=False, has_rows=False)})
     catalogue = Catalogue(model, policy, ledger, _NothingStored(), clock_micros=0)

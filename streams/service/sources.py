@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 from streams.errors import BadRequest
 from streams.model.text import printable
-from streams.translate.json_records import MalformedText, Record, split_records
+from streams.translate.json_records import EmptyText, MalformedText, Record, split_records
 
 STANDARD_INPUT = Path("-")
 LINES_SUFFIXES = (".jsonl", ".ndjson")
@@ -43,11 +43,12 @@ class Source:
         try:
             yield from split_records(self._text(), max_record_length)
         except MalformedText as error:
-            raise MalformedText(f"{error}; {self._read_error}" if self._read_error else str(error)) from None
+            if not self._read_error:
+                raise
+            is_empty = isinstance(error, EmptyText)
+            raise MalformedText(self._read_error if is_empty else f"{error}; {self._read_error}") from None
         if self._read_error:
             raise MalformedText(self._read_error)
-        if not self.bytes_read and not plain_name(self._path).endswith(LINES_SUFFIXES):
-            raise MalformedText("it is empty")
 
     def _text(self) -> Iterator[str]:
         try:

@@ -1,6 +1,6 @@
 """Taking typed fields out of an envelope that came as JSON, with a refusal that names the field."""
 
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import orjson
 
@@ -17,6 +17,8 @@ _DESCRIPTIONS: dict[type, str] = {str: "a string", int: "a whole number", dict: 
 def expect(kind: type[T], value: object, path: str) -> T:
     if type(value) is kind:
         return value
+    if kind is int and isinstance(value, float) and value.is_integer():
+        return cast(T, int(value))
     if value is None:
         raise invalid(path, "this required field is missing")
     raise invalid(path, f"expected {_DESCRIPTIONS[kind]}, not {quoted(value)}")

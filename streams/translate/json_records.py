@@ -24,10 +24,20 @@ _STRUCTURE = re.compile(r'["\[\]{}]')
 _STRING_END = re.compile(r'["\\]')
 # An error this near the window's end may only be a word or an escape that is cut in two.
 _LONGEST_TOKEN = 12
+_HINTS = {
+    **dict.fromkeys("/#", "JSON has no comments"),
+    **dict.fromkeys("}]", "remove the comma before this bracket, or add what is missing"),
+    **dict.fromkeys("'“”", 'strings take plain double quotes (")'),
+    "`": "remove the Markdown fence",
+}
 
 
 class MalformedText(BadRequest):
     """Nothing more can be read. The message gives the position."""
+
+
+class EmptyText(MalformedText):
+    """What a failed job leaves, so it is not taken for a file of no records."""
 
 
 class Record(NamedTuple):
@@ -48,6 +58,8 @@ class _Splitter:
         self._decoder = json.JSONDecoder(parse_float=self._float, parse_constant=self._constant)
 
     def records(self) -> Iterator[Record]:
+        if not self._window.advance_to(_NOT_SPACE):
+            raise EmptyText("it is empty")
         while first := self._window.advance_to(_NOT_SPACE):
             if first == "[":
                 yield from self._items()
@@ -154,6 +166,8 @@ class _Splitter:
 
     def _malformed(self, error: json.JSONDecodeError) -> MalformedText:
         problem = error.msg.removesuffix(" at").lower()
+        if problem.startswith("expecting") and (found := error.doc[error.pos : error.pos + 1]) in _HINTS:
+            problem += f"; {_HINTS[found]}"
         return MalformedText(f"not valid JSON at {self._window.place(error.pos)}: {problem}")
 
     def _cut_off(self, where: str) -> MalformedText:

@@ -53,8 +53,7 @@ def _text(value: object, path: str) -> str:
 
 def _number(value: Any, path: str) -> int:
     if type(value) is not int:
-        is_whole = isinstance(value, float) and value.is_integer()
-        value = int(value) if is_whole else expect(int, payload_value(_LONG, value), path)
+        value = expect(int, payload_value(_LONG, value), path)
     if not -(2**63) <= value < 2**63:
         raise invalid(path, "this number does not fit in 64 bits")
     return int(value)

@@ -115,9 +115,17 @@ def test_gzip_cut_between_records_is_not_taken_for_whole(tmp_path):
     assert "gzip data is cut off" in message
 
 
-def test_only_json_lines_may_be_empty(tmp_path):
-    assert list(read(tmp_path, b"", "none.jsonl")) == []
-    assert until_fault(read(tmp_path, b"")) == ([], "it is empty")
+@pytest.mark.parametrize("data", [b"", b"\xef\xbb\xbf\r\n", gzip.compress(b"", mtime=0)])
+def test_an_empty_file_is_not_taken_for_a_good_one(tmp_path, data):
+    assert until_fault(read(tmp_path, data)) == ([], "it is empty")
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [("// note\n[]", "no comments"), ('[{"a": 1,}]', "remove the comma"), ("[{'a': 1}]", "double quotes")],
+)
+def test_a_common_slip_is_named(text, hint):
+    assert hint in until_fault(split(text))[1]
 
 
 def test_a_folder_stands_for_its_json_files_in_order(tmp_path):

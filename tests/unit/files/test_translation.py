@@ -109,7 +109,7 @@ def test_usage_becomes_a_valid_timeseries_point():
         "users": [{"user": "urn:li:corpuser:etl", "count": 2}, {"count": 1, "userEmail": "bi@example.com"}],
         "fields": [{"fieldName": "id", "count": 3}],
     }
-    proposal = proposal_of_usage({"bucket": 5, "duration": "DAY", "resource": DATASET, "metrics": metrics})
+    proposal = proposal_of_usage({"bucket": 5.0, "duration": "DAY", "resource": DATASET, "metrics": metrics})
     point = {
         "timestampMillis": 5,
         "eventGranularity": {"unit": "DAY", "multiple": 1},
