@@ -1,5 +1,7 @@
 """Everything that can be said of a proposal without the store."""
 
+from functools import lru_cache
+
 import orjson
 from msgspec import Struct
 
@@ -14,6 +16,9 @@ from streams.model.text import quoted
 from streams.model.validation import canonical_json, parse_payload, validate
 from streams.rules.conditions import Conditions, parse_conditions
 
+# More than half of what connectors send is small values that repeat, such as a status or a container.
+_REPEATED_BYTES = 400
+
 
 class Request(Struct, frozen=True, gc=False):
     """A proposal that has passed the checks."""
@@ -22,12 +27,15 @@ class Request(Struct, frozen=True, gc=False):
     urn: str
     entity: EntitySpec
     aspect: AspectSpec
+    # Canonical, and not kept parsed: a batch of parsed values is many times larger.
     # None for a patch, a delete and a bare restate.
-    value: Json | None
     json: bytes | None
     system_metadata: Json
     conditions: Conditions | None
     unknown_fields: int
+
+    def value(self) -> Json:
+        return orjson.loads(self.json or b"{}")  # type: ignore[no-any-return]
 
 
 def check(model: Model, proposal: Proposal) -> Request:
@@ -41,11 +49,18 @@ def check(model: Model, proposal: Proposal) -> Request:
     conditions = parse_conditions(proposal.headers) if proposal.headers else None
     payload = _payload(proposal)
     if payload is None:
-        return Request(proposal, urn, entity, aspect, None, None, metadata, conditions, 0)
+        return Request(proposal, urn, entity, aspect, None, metadata, conditions, 0)
+    canonical = _recent_canonical if len(payload) <= _REPEATED_BYTES else _canonical
+    json, unknown_fields = canonical(model, aspect, payload)
+    return Request(proposal, urn, entity, aspect, json, metadata, conditions, unknown_fields)
+
+
+def _canonical(model: Model, aspect: AspectSpec, payload: bytes) -> tuple[bytes, int]:
     value, unknown_fields = validate(model, aspect, parse_payload(payload))
-    return Request(
-        proposal, urn, entity, aspect, value, canonical_json(value), metadata, conditions, unknown_fields
-    )
+    return canonical_json(value), unknown_fields
+
+
+_recent_canonical = lru_cache(maxsize=512)(_canonical)
 
 
 def _identify(model: Model, proposal: Proposal) -> tuple[str, EntitySpec]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import orjson
+
 from streams.errors import Cause, Refusal
 from streams.model.equivalence import equivalent
 from streams.model.identity import key_of
@@ -38,7 +40,7 @@ def apply(catalogue: Catalogue, proposal: Proposal, origin: Origin) -> Outcome:
 def prefetch(catalogue: Catalogue, requests: Sequence[Request]) -> None:
     catalogue.prefetch(
         [(it.urn, it.aspect.name) for it in requests if not it.aspect.is_timeseries],
-        [point_slot(it.urn, it.aspect.name, it.value or {}) for it in requests if it.aspect.is_timeseries],
+        [point_slot(it.urn, it.aspect.name, it.value()) for it in requests if it.aspect.is_timeseries],
     )
 
 
@@ -78,41 +80,31 @@ def _conflicts(catalogue: Catalogue, request: Request, stored: StoredAspect | No
 def _set(catalogue: Catalogue, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
     if request.aspect.is_key:
         return _ensure_entity(catalogue, request, origin)
-    value, json = request.value, request.json
-    if value is None:
-        value = _patched(catalogue, request, stored, origin)
-    rules = RULES.get(request.aspect.name)
-    if not rules:
-        return _store(catalogue, request, value, json, stored, origin)
+    json, rules = request.json, RULES.get(request.aspect.name, ())
+    if json and not rules:
+        return _store(catalogue, request, json, stored, origin)
+    value = request.value() if json else _patched(catalogue, request, stored, origin)
     draft = Draft(request.urn, request.aspect.name, value, json is None, request.proposal, origin, catalogue)
     for rule in rules:
         if (replacement := rule(draft)) is not None:
             draft.value, json = replacement, None
-    outcome = _store(catalogue, request, draft.value, json, stored, origin)
+    outcome = _store(catalogue, request, json or canonical_json(draft.value), stored, origin)
     side_outcomes = [apply(catalogue, proposal, origin) for proposal in draft.side_effects]
     status = Status.APPLIED if any(it.status is Status.APPLIED for it in side_outcomes) else outcome.status
     return Outcome(status, unresolved=tuple(draft.unresolved))
 
 
 def _patched(catalogue: Catalogue, request: Request, stored: StoredAspect | None, origin: Origin) -> Json:
-    stamp = {"time": catalogue.now, "actor": origin.actor}
-    payload = request.proposal.payload or b""
-    result = apply_patch(
-        catalogue.model, request.aspect, request.urn, stored.value() if stored else None, payload, stamp
-    )
-    return validate(catalogue.model, request.aspect, result).value
+    model, stamp = catalogue.model, {"time": catalogue.now, "actor": origin.actor}
+    current = stored.value() if stored else None
+    result = apply_patch(model, request.aspect, request.urn, current, request.proposal.payload or b"", stamp)
+    return validate(model, request.aspect, result).value
 
 
 def _store(
-    catalogue: Catalogue,
-    request: Request,
-    value: Json,
-    json: bytes | None,
-    stored: StoredAspect | None,
-    origin: Origin,
+    catalogue: Catalogue, request: Request, json: bytes, stored: StoredAspect | None, origin: Origin
 ) -> Outcome:
-    json = json or canonical_json(value)
-    if stored and (stored.json == json or equivalent(request.aspect.record, stored.value(), value)):
+    if stored and _says_the_same(request, stored, json):
         observed_at = request.system_metadata.get("lastObserved") or catalogue.now
         catalogue.see_again(request.urn, request.aspect.name, stored, observed_at)
         return UNCHANGED
@@ -123,6 +115,10 @@ def _store(
     if is_new:
         _create_entity(catalogue, request, origin)
     return APPLIED
+
+
+def _says_the_same(request: Request, stored: StoredAspect, json: bytes) -> bool:
+    return stored.json == json or equivalent(request.aspect.record, stored.value(), orjson.loads(json))
 
 
 def _ensure_entity(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
@@ -152,9 +148,9 @@ def _create_entity(catalogue: Catalogue, request: Request, origin: Origin) -> No
 
 
 def _add_point(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
-    slot, json = point_slot(request.urn, request.aspect.name, request.value or {}), request.json or b""
+    slot, json = point_slot(request.urn, request.aspect.name, request.value()), request.json or b""
     stored = catalogue.point(slot)
-    if stored and (stored.json == json or equivalent(request.aspect.record, stored.value(), request.value)):
+    if stored and _says_the_same(request, stored, json):
         return UNCHANGED
     metadata = stamp_metadata(request.system_metadata, request.aspect, None, catalogue.now)
     metadata.pop("version", None)
@@ -166,10 +162,7 @@ def _add_point(catalogue: Catalogue, request: Request, origin: Origin) -> Outcom
 
 def _restate(catalogue: Catalogue, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
     """Announces the stored value again. A different value in the proposal is stored, and not lost."""
-    if (
-        request.value is not None
-        and (outcome := _set(catalogue, request, stored, origin)).status is Status.APPLIED
-    ):
+    if request.json and (outcome := _set(catalogue, request, stored, origin)).status is Status.APPLIED:
         return outcome
     if stored is None:
         return UNCHANGED
