@@ -1,6 +1,6 @@
 """Small valid values of common aspects."""
 
-STAMP = {"time": 1, "actor": "urn:li:corpuser:etl"}
+from tests.support import samples
 
 
 def tags(*names):
@@ -17,12 +17,4 @@ def column(path, native="INT", **more):
 
 
 def schema(*columns, **more):
-    return {
-        "schemaName": "table",
-        "platform": "urn:li:dataPlatform:hive",
-        "version": 0,
-        "hash": "",
-        "platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}},
-        "fields": list(columns),
-        **more,
-    }
+    return samples.schema() | {"fields": list(columns), **more}

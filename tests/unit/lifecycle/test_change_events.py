@@ -4,8 +4,9 @@ from streams.model.identity import key_of
 from streams.model.urn import column_urn
 from streams.projections.events.states import run_parents
 from streams.projections.events.table import differs_of, events_between
-from tests.support.aspects import STAMP, column, owners, schema, tags
+from tests.support.aspects import column, owners, schema, tags
 from tests.support.corpus import datahub_records
+from tests.support.samples import STAMP
 
 URN = "urn:li:dataset:(urn:li:dataPlatform:hive,orders,PROD)"
 
