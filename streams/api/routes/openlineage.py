@@ -1,0 +1,41 @@
+"""OpenLineage over HTTP. The answer waits only for Kafka, because Spark drops events behind a slow server."""
+
+from fastapi import APIRouter, HTTPException, Response
+
+from streams.api.access import Writer
+from streams.api.inputs import RawBody, Services
+from streams.api.replies import JsonReply
+from streams.errors import BadRequest, Cause, Refusal
+from streams.model.records import Origin
+from streams.service.openlineage import enqueue
+from streams.translate.openlineage.events import split_batch
+
+router = APIRouter()
+
+
+@router.post("/api/v1/lineage")
+@router.post("/openapi/api/v1/lineage")  # where Python posts if DataHub's base URL lacks its last slash
+def post_event(backend: Services, caller: Writer, body: RawBody) -> Response:
+    if refusal := enqueue(backend, [body], Origin(caller.actor)).get(0):
+        raise HTTPException(413 if refusal.cause is Cause.OVER_LIMIT else 400, refusal.reason)
+    return Response(status_code=201)
+
+
+@router.post("/openapi/openlineage/api/v1/lineage")
+def post_event_as_to_datahub(backend: Services, caller: Writer, body: RawBody) -> Response:
+    post_event(backend, caller, body)
+    return Response(status_code=200)
+
+
+@router.post("/api/v1/lineage/batch")
+@router.post("/openapi/openlineage/api/v1/lineage/batch")
+def post_batch(backend: Services, caller: Writer, body: RawBody) -> JsonReply:
+    try:
+        events = split_batch(body)
+    except Refusal as refusal:
+        raise BadRequest(refusal.reason) from None
+    refusals = enqueue(backend, events, Origin(caller.actor))
+    failed = [{"index": index, "reason": it.reason, "retriable": False} for index, it in refusals.items()]
+    summary = {"received": len(events), "successful": len(events) - len(failed), "failed": len(failed)}
+    status = "partial_success" if failed else "success"
+    return JsonReply({"status": status, "summary": summary, "failed_events": failed})

@@ -1,0 +1,188 @@
+"""The aspects that a run's, a job's, a flow's or a dataset's state amounts to."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from streams.model.schema import Json
+from streams.model.urn import SYSTEM_ACTOR, parse_urn
+from streams.model.validation import canonical_json
+from streams.translate import naming
+from streams.translate.openlineage.facets import PROPERTY
+from streams.translate.openlineage.names import Options, run_urn, split_job_name
+from streams.translate.openlineage.reports import OPERATION, PROFILE
+from streams.translate.openlineage.state import EntityState, Lineage, Point, RunState, fact, facts_under
+
+# Gives the table that a folder holds, and any other dataset as it is.
+Resolve = Callable[[str], str]
+Aspects = dict[str, Json]
+Describe = Callable[[str, EntityState], Aspects]
+
+_CONFIDENCE = 0.5  # what DataHub gives OpenLineage's column lineage
+
+
+def of_flow(urn: str, flow: EntityState) -> Aspects:
+    name = fact(flow.facts, "name", parse_urn(urn).parts[1])
+    return {"dataFlowInfo": {"name": name, **_described(flow)}, "status": {"removed": False}}
+
+
+def of_job(urn: str, job: EntityState) -> Aspects:
+    flow = parse_urn(urn).parts[0]
+    info = {
+        "name": split_job_name(fact(job.facts, "name"))[1],
+        "type": {"string": parse_urn(flow).parts[0]},
+        "flowUrn": flow,
+        "created": {"time": _ms(job.first)},
+        **_described(job),
+    }
+    aspects: Aspects = {"dataJobInfo": info, "status": {"removed": False}}
+    if query := fact(job.facts, "query"):
+        aspects["dataTransformLogic"] = {
+            "transforms": [{"queryStatement": {"value": query, "language": "SQL"}}]
+        }
+    return aspects
+
+
+def input_output(lineage: Lineage, resolve: Resolve, options: Options) -> Json:
+    """Edges carry no time, so that a run which repeats the lineage of the last adds no version."""
+    edges = set(lineage.columns)
+    if options.indirect_columns:
+        columns = {edge[:2] for edge in edges}
+        edges |= {
+            (*column, *edge[2:]) for edge in lineage.indirect for column in columns if column[0] == edge[0]
+        }
+    sources: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for output, column, source, field, label in edges:
+        sources[naming.field_urn(resolve(output), column)].add(
+            (naming.field_urn(resolve(source), field), label)
+        )
+    indirect = sorted(
+        {naming.field_urn(resolve(source), field) for _, _, source, field, _ in lineage.indirect}
+    )
+    return {
+        "inputDatasets": [],
+        "outputDatasets": [],
+        "inputDatasetEdges": [{"destinationUrn": urn} for urn in _resolved(lineage.inputs, resolve)],
+        "outputDatasetEdges": [{"destinationUrn": urn} for urn in _resolved(lineage.outputs, resolve)],
+        "fineGrainedLineages": [_column_entry(column, sources[column]) for column in sorted(sources)],
+        **({"inputDatasetFields": indirect} if indirect else {}),
+    }
+
+
+def of_dataset(urn: str, dataset: EntityState, options: Options) -> Aspects:
+    aspects: Aspects = {"status": {"removed": False}}
+    if options.schemas and (fields := fact(dataset.facts, "schema") or fact(dataset.facts, "read_schema")):
+        aspects["schemaMetadata"] = {
+            "schemaName": "",
+            "platform": parse_urn(urn).parts[0],
+            "version": 0,
+            "hash": "",
+            "platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}},
+            "fields": fields,
+        }
+    if description := fact(dataset.facts, "description"):
+        aspects["datasetProperties"] = {"description": description}
+    return aspects
+
+
+def of_run(urn: str, run: RunState, resolve: Resolve) -> Aspects:
+    parent = fact(run.facts, "parent")
+    aspects: Aspects = {
+        "dataProcessInstanceProperties": {
+            "name": parse_urn(urn).parts[0],
+            "created": {"time": _ms(run.first), "actor": SYSTEM_ACTOR},
+            "customProperties": facts_under(run.facts, PROPERTY),
+            **({"type": "STREAMING"} if fact(run.facts, "streaming") else {}),
+        },
+        "dataProcessInstanceRelationships": {
+            "parentTemplate": run.job,
+            "upstreamInstances": [],
+            **({"parentInstance": run_urn(parent)} if parent else {}),
+        },
+    }
+    if run.lineage.inputs:
+        aspects["dataProcessInstanceInput"] = {"inputs": _resolved(run.lineage.inputs, resolve)}
+    if run.lineage.outputs:
+        aspects["dataProcessInstanceOutput"] = {"outputs": _resolved(run.lineage.outputs, resolve)}
+    return aspects
+
+
+def run_events(urn: str, run: RunState) -> Iterator[Point]:
+    """One start and one end at most, however many events told of them."""
+    end = None if run.ending is None else _ms(-run.ending[1])
+    if run.started is not None:
+        # The latest point is the run's state, so the start must come strictly first.
+        start = _ms(run.started) if end is None else min(_ms(run.started), end - 1)
+        yield _point(urn, "dataProcessInstanceRunEvent", start, {"status": "STARTED"})
+    if run.ending is not None and end is not None:
+        kind = run.ending[2]
+        result = {"type": "SUCCESS" if kind == "COMPLETE" else "FAILURE", "nativeResultType": kind}
+        duration = {} if run.started is None else {"durationMillis": max(0, end - _ms(run.started))}
+        yield _point(
+            urn, "dataProcessInstanceRunEvent", end, {"status": "COMPLETE", "result": result, **duration}
+        )
+
+
+def measures(urn: str, run: RunState, resolve: Resolve) -> Iterator[Point]:
+    """What an ended run measured in its inputs and, if it succeeded, what it did to its outputs."""
+    if run.ending is None:
+        return
+    end = _ms(-run.ending[1])
+    for dataset, value in sorted(facts_under(run.facts, PROFILE).items()):
+        yield _point(resolve(dataset), "datasetProfile", end, {**value, "messageId": urn})
+    if run.ending[2] == "COMPLETE":
+        stamp = {"messageId": urn, "lastUpdatedTimestamp": end, "sourceType": "DATA_PROCESS"}
+        for dataset, value in sorted(facts_under(run.facts, OPERATION).items()):
+            yield _point(resolve(dataset), "operation", end, value | stamp)
+
+
+def label_patches(
+    before: dict[str, list[str]], after: dict[str, list[str]]
+) -> Iterator[tuple[str, list[Json]]]:
+    """Tags and owners are patched, so that those which people added stay."""
+    for name, aspect, field, extra in (
+        ("tags", "globalTags", "tag", {}),
+        ("owners", "ownership", "owner", {"type": "TECHNICAL_OWNER"}),
+    ):
+        paths = {urn: naming.pointer(name, urn, *extra.values()) for urn in before[name] + after[name]}
+        patch: list[Json] = [
+            {"op": "remove", "path": paths[urn]} for urn in before[name] if urn not in after[name]
+        ]
+        patch += [{"op": "add", "path": paths[urn], "value": {field: urn, **extra}} for urn in after[name]]
+        if patch:
+            yield aspect, patch
+
+
+def labels(state: EntityState) -> dict[str, list[str]]:
+    return {name: fact(state.facts, name, []) for name in ("tags", "owners")}
+
+
+def _described(state: EntityState) -> Json:
+    description = fact(state.facts, "description")
+    return {
+        "customProperties": facts_under(state.facts, PROPERTY),
+        **({"description": description} if description else {}),
+    }
+
+
+def _column_entry(column: str, sources: set[tuple[str, str]]) -> Json:
+    operation = ",".join(sorted({label for _, label in sources if label}))
+    return {
+        "upstreamType": "FIELD_SET",
+        "upstreams": sorted({source for source, _ in sources}),
+        "downstreamType": "FIELD",
+        "downstreams": [column],
+        "confidenceScore": _CONFIDENCE,
+        **({"transformOperation": operation} if operation else {}),
+    }
+
+
+def _resolved(datasets: frozenset[str], resolve: Resolve) -> list[str]:
+    return sorted(set(map(resolve, datasets)))
+
+
+def _point(urn: str, aspect: str, time: int, value: Json) -> Point:
+    return Point(urn, aspect, time, canonical_json({"timestampMillis": time, **value}).decode())
+
+
+def _ms(microseconds: int | None) -> int:
+    return (microseconds or 0) // 1000
