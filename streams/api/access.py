@@ -1,4 +1,4 @@
-"""Routes declare what a caller needs. `guard` runs before every route; one that declares nothing needs admin."""
+"""What a route needs of its caller. `guard` runs before each; one that declares nothing needs admin."""
 
 import base64
 from collections.abc import Iterator

@@ -33,7 +33,7 @@ MillisParam = Annotated[int | None, Query(ge=-_MAX_MILLIS, le=_MAX_MILLIS)]
 _ESCAPED_PUNCTUATION = re.compile("%(28|29|2C)")
 
 
-class Message(msgspec.Struct, rename="camel", frozen=True):
+class Message(msgspec.Struct, rename="camel"):
     """The base of request bodies, whose fields DataHub spells in camelCase."""
 
 

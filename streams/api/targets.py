@@ -43,7 +43,7 @@ def readable(
 def in_path(
     model: Model, caller: Caller, privilege: Privilege | None, request: Request
 ) -> tuple[str, EntitySpec, str | None]:
-    """Reads `{entity_type}/{urn}` and an optional `/{aspect}`. Clients leave a URN's own slashes unencoded."""
+    """Reads `{entity_type}/{urn}` and an optional `/{aspect}`. A URN's own slashes may be unencoded."""
     spec = entity_type(model, request.path_params["entity_type"])
     raw = raw_tail(request)
     head, _, last = raw.rpartition("/")
@@ -62,6 +62,6 @@ def aspect(spec: EntitySpec, name: str) -> AspectSpec:
 
 
 def aspect_names(model: Model, names: Iterable[str]) -> list[str] | None:
-    """None asks for all. Clients ask one list of many types, so a name that the model lacks selects nothing."""
+    """None asks for all. A newer client may ask for an aspect that the model lacks, which selects nothing."""
     wanted = {name.lower() for name in names}
     return [name for name in model.aspects if name.lower() in wanted] if wanted else None

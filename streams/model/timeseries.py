@@ -10,6 +10,7 @@ from msgspec import Struct
 from streams.model.schema import Json
 from streams.model.search import Filter
 
+TIME_FIELDS = ("timestampMillis", "@timestamp")
 DEFAULT_POINTS = 5_000
 MAX_TABLE_ROWS = 100_000
 
@@ -78,3 +79,7 @@ class Table:
     columns: list[str]
     types: list[str]
     rows: list[list[object]]
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else orjson.dumps(value).decode()

@@ -51,7 +51,7 @@ def authenticate(backend: Backend, secret: str) -> Caller | None:
 
 
 def parse_grants(privileges: Iterable[str], patterns: Sequence[str] = ()) -> Grants:
-    """Each privilege is `name`, `name,name` or `name=PATTERN`. `patterns` limit those with none of their own."""
+    """Each privilege is `name`, `name,name` or `name=PATTERN`. `patterns` limit the first two."""
     grants: dict[Privilege, tuple[str, ...]] = {}
     for text in privileges:
         names, limited, own_pattern = text.partition("=")

@@ -1,28 +1,51 @@
-"""Lists and counts of what is stored. `patterns` are a caller's URN patterns, or None for no limit."""
+"""Look-ups, lists and counts. `patterns` are a caller's URN patterns, or None for no limit."""
 
 from collections.abc import Sequence
 
 from streams.db.database import Tx
 from streams.model.access import like_patterns
+from streams.model.records import StoredAspect
+from streams.store.rows import SELECTED, stored_aspect
 
-_PERMITTED = "(%(likes)s::text[] IS NULL OR entity.urn LIKE ANY (%(likes)s))"
+_PERMITTED = "(%(likes)s::text[] is null or entity.urn like any (%(likes)s))"
 
 
 def page_of_urns(
     tx: Tx, entity_type: str, start: int, count: int, patterns: Sequence[str] | None
 ) -> tuple[int, list[str]]:
     """The number of entities of the type, and one page of their URNs."""
-    among = f"FROM entity WHERE present AND type = %(type)s AND {_PERMITTED}"
+    among = f"from entity where present and type = %(type)s and {_PERMITTED}"
     parameters = {"type": entity_type, "start": start, "count": count, "likes": _likes(patterns)}
-    [(total,)] = tx.execute(f"SELECT count(*) {among}", parameters)
-    rows = tx.execute(f"SELECT urn {among} ORDER BY urn OFFSET %(start)s LIMIT %(count)s", parameters)
+    [(total,)] = tx.execute(f"select count(*) {among}", parameters)
+    rows = tx.execute(f"select urn {among} order by urn offset %(start)s limit %(count)s", parameters)
     return total, [urn for (urn,) in rows]
+
+
+def read_version(tx: Tx, urn: str, aspect: str, version: int) -> StoredAspect | None:
+    """Version 0 is the current one, and a negative version counts back from it."""
+    row = tx.execute(
+        f"""
+        with held as (
+            select * from aspect
+            where entity_id = (select id from entity where urn = %(urn)s) and name = %(name)s
+        ), wanted as (
+            select entity_id, name,
+                case when %(version)s > 0 then %(version)s else version + %(version)s end as version
+            from held
+        )
+        select {SELECTED} from (select * from held union all select * from aspect_version) a
+        join wanted using (entity_id, name, version)
+        """,
+        {"urn": urn, "name": aspect, "version": version},
+        binary=True,
+    ).fetchone()
+    return None if row is None else stored_aspect(row)
 
 
 def count_aspects(tx: Tx, aspect: str, like: str, patterns: Sequence[str] | None) -> int:
     [(total,)] = tx.execute(
-        "SELECT count(*) FROM aspect JOIN entity ON entity.id = aspect.entity_id"
-        f" WHERE aspect.name = %(aspect)s AND entity.urn LIKE %(like)s AND {_PERMITTED}",
+        "select count(*) from aspect join entity on entity.id = aspect.entity_id"
+        f" where aspect.name = %(aspect)s and entity.urn like %(like)s and {_PERMITTED}",
         {"aspect": aspect, "like": like, "likes": _likes(patterns)},
     )
     return int(total)

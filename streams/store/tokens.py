@@ -23,8 +23,8 @@ class Token(Struct, frozen=True):
 def insert_token(tx: Tx, digest: bytes, name: str, actor: str, grants: Grants) -> Token | None:
     """None if a live token has that name."""
     row = tx.execute(
-        "INSERT INTO api_token (digest, name, actor, grants) VALUES (%s, %s, %s, %s)"
-        f" ON CONFLICT DO NOTHING RETURNING {_COLUMNS}",
+        "insert into api_token (digest, name, actor, grants) values (%s, %s, %s, %s)"
+        f" on conflict do nothing returning {_COLUMNS}",
         (digest, name, actor, Jsonb({str(privilege): patterns for privilege, patterns in grants.items()})),
     ).fetchone()
     return None if row is None else _token(*row)
@@ -32,18 +32,19 @@ def insert_token(tx: Tx, digest: bytes, name: str, actor: str, grants: Grants) -
 
 def find_live_token(tx: Tx, digest: bytes) -> Token | None:
     row = tx.execute(
-        f"SELECT {_COLUMNS} FROM api_token WHERE digest = %s AND revoked_at IS NULL", (digest,)
+        f"select {_COLUMNS} from api_token where digest = %s and revoked_at is null", (digest,)
     ).fetchone()
     return None if row is None else _token(*row)
 
 
 def read_tokens(tx: Tx) -> list[Token]:
-    return [_token(*row) for row in tx.execute(f"SELECT {_COLUMNS} FROM api_token ORDER BY created_at")]
+    return [_token(*row) for row in tx.execute(f"select {_COLUMNS} from api_token order by created_at")]
 
 
 def mark_revoked(tx: Tx, name: str) -> Token | None:
     row = tx.execute(
-        f"UPDATE api_token SET revoked_at = now() WHERE name = %s AND revoked_at IS NULL RETURNING {_COLUMNS}",
+        f"update api_token set revoked_at = now() where name = %s and revoked_at is null"
+        f" returning {_COLUMNS}",
         (name,),
     ).fetchone()
     return None if row is None else _token(*row)

@@ -30,7 +30,7 @@ def create(
         typer.Option(
             "--privilege",
             "-p",
-            help="read (the default), write, edit-lineage, delete or admin; NAME=PATTERN limits one. Repeatable.",
+            help="read (default), write, edit-lineage, delete or admin, or NAME=PATTERN. Repeatable.",
         ),
     ] = None,
     patterns: Annotated[

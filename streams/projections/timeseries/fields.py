@@ -4,14 +4,10 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import orjson
-
 from streams.errors import BadRequest
 from streams.model.schema import Json
 from streams.model.search import Condition, Criterion, Filter
-from streams.model.timeseries import Point
-
-TIME_FIELDS = ("timestampMillis", "@timestamp")
+from streams.model.timeseries import Point, as_text
 
 _TEXT_TESTS: dict[Condition, Callable[[str, str], bool]] = {
     Condition.IEQUAL: operator.eq,
@@ -42,10 +38,6 @@ def values_at(fields: Json, path: str) -> list[Any]:
         children = [each.get(name) for each in found if isinstance(each, dict)]
         found = [item for child in children for item in (child if isinstance(child, list) else [child])]
     return [value for value in found if value is not None]
-
-
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
 def meets(fields: Json, branches: Filter) -> bool:

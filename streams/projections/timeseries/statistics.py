@@ -10,8 +10,8 @@ from streams.model.registry import AspectSpec
 from streams.model.schema import Array, Json, Primitive, Record, Type
 from streams.model.search import Filter
 from streams.model.text import quoted
-from streams.model.timeseries import MAX_TABLE_ROWS, Aggregation, Grouping, Metric, Point, Table
-from streams.projections.timeseries.fields import as_text, fields_of, meets, values_at
+from streams.model.timeseries import MAX_TABLE_ROWS, Aggregation, Grouping, Metric, Point, Table, as_text
+from streams.projections.timeseries.fields import fields_of, meets, values_at
 from streams.projections.timeseries.periods import Periods
 
 _NUMBERS = ("int", "long", "float", "double")
@@ -32,7 +32,7 @@ def tabulate(
         *(_key_type(aspect, each) for each in groupings),
         *(_metric_type(aspect, each) for each in metrics),
     ]
-    periods = [each.unit and Periods(each, each.unit) for each in groupings]
+    periods = [Periods(each, each.unit) if each.unit else None for each in groupings]
     paths = [*(each.field for each in groupings), *(each.field for each in metrics)]
     groups: defaultdict[Key, _Totals] = defaultdict(lambda: _Totals(metrics))
     for fields in _exploded(points, _collection_in(aspect, paths)):

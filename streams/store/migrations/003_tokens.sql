@@ -1,11 +1,11 @@
-CREATE TABLE api_token (
+create table api_token (
     -- SHA-256 of the secret. The secret is random and long, so a slow hash would add nothing.
-    digest     bytea PRIMARY KEY,
-    name       text NOT NULL,
-    actor      text NOT NULL,
-    grants     jsonb NOT NULL,
-    created_at timestamptz NOT NULL DEFAULT now(),
+    digest     bytea primary key,
+    name       text not null,
+    actor      text not null,
+    grants     jsonb not null,
+    created_at timestamptz not null default now(),
     revoked_at timestamptz
 );
 
-CREATE UNIQUE INDEX api_token_live_name ON api_token (name) WHERE revoked_at IS NULL;
+create unique index api_token_live_name on api_token (name) where revoked_at is null;

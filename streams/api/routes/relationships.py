@@ -1,0 +1,188 @@
+"""Edges: those of one entity, and scrolls over all of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query
+
+from streams.api import targets
+from streams.api.access import LimitedReader
+from streams.api.inputs import (
+    MAX_PAGE_SIZE,
+    CountParam,
+    Message,
+    OffsetParam,
+    Services,
+    Text,
+    body_as,
+    listed,
+)
+from streams.api.replies import JsonReply
+from streams.api.searches import SliceParams
+from streams.errors import BadRequest
+from streams.model.access import Caller, Privilege
+from streams.model.filters import parse_filter
+from streams.model.graph import EdgeFilter, Relationship, RelationshipPage, Side
+from streams.model.schema import Json
+from streams.model.search import Condition, Criterion
+from streams.model.urn import entity_type_of
+from streams.service.backend import Backend
+from streams.service.relationships import relationships, scroll_edges
+
+router = APIRouter()
+
+Names = Annotated[list[str] | None, Query()]
+
+
+class EdgesRequest(Message):
+    source_filter: Any = None
+    destination_filter: Any = None
+    edge_filter: Any = None
+
+
+class LineageRequest(Message):
+    urns: tuple[Text, ...] = ()
+
+
+@dataclass(frozen=True)
+class Scroll:
+    part: SliceParams
+    relationshipTypes: Names = None
+    count: Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)] = 10
+    scrollId: str | None = None
+    includeSoftDelete: bool = False
+
+
+@router.get("/relationships")
+def get_relationships(
+    backend: Services,
+    caller: LimitedReader,
+    urn: str,
+    direction: Side,
+    types: Names = None,
+    start: OffsetParam = 0,
+    count: CountParam = 100,
+) -> JsonReply:
+    urn, page = _page(backend, caller, urn, direction, listed(types), start, count)
+    edges = [{"type": edge.name, "entity": edge.other_end(urn)} for edge in page.relationships]
+    return JsonReply({"start": start, "count": len(edges), "total": page.total, "relationships": edges})
+
+
+@router.get("/openapi/relationships/v1/")
+def get_related_entities(
+    backend: Services,
+    caller: LimitedReader,
+    urn: str,
+    direction: Side,
+    relationshipTypes: Names = None,
+    start: OffsetParam = 0,
+    count: CountParam = 200,
+) -> JsonReply:
+    urn, page = _page(backend, caller, urn, direction, listed(relationshipTypes), start, count)
+    edges = [
+        {"urn": edge.other_end(urn), "relationshipType": edge.name, **({"via": edge.via} if edge.via else {})}
+        for edge in page.relationships
+    ]
+    return JsonReply({"start": start, "count": len(edges), "total": page.total, "entities": edges})
+
+
+@router.post("/openapi/v3/relationship/scroll")
+def scroll_relationships(
+    backend: Services,
+    caller: LimitedReader,
+    body: Annotated[EdgesRequest, body_as(EdgesRequest)],
+    scroll: Annotated[Scroll, Depends()],
+    sourceTypes: Names = None,
+    destinationTypes: Names = None,
+    direction: Side = Side.OUTGOING,
+) -> JsonReply:
+    if any(parse_filter(body.edge_filter)):
+        raise BadRequest("edgeFilter is not supported; narrow by relationshipTypes")
+    ends = [
+        (_urns_in(body.source_filter), _types(backend, sourceTypes)),
+        (_urns_in(body.destination_filter), _types(backend, destinationTypes)),
+    ]
+    # Followed inwards, an edge is reached from its destination.
+    source, destination = ends if direction is Side.OUTGOING else ends[::-1]
+    return _scrolled(
+        backend,
+        caller,
+        scroll,
+        sources=source[0],
+        source_types=source[1],
+        destinations=destination[0],
+        destination_types=destination[1],
+    )
+
+
+@router.post("/openapi/v3/lineage/scroll")
+def scroll_lineage(
+    backend: Services,
+    caller: LimitedReader,
+    body: Annotated[LineageRequest, body_as(LineageRequest)],
+    scroll: Annotated[Scroll, Depends()],
+    direction: Literal["UPSTREAM", "DOWNSTREAM"] | None = None,
+) -> JsonReply:
+    return _scrolled(
+        backend,
+        caller,
+        scroll,
+        lineage_only=True,
+        upstream_of=() if direction == "DOWNSTREAM" else body.urns,
+        downstream_of=() if direction == "UPSTREAM" else body.urns,
+    )
+
+
+def _page(
+    backend: Backend, caller: Caller, text: str, side: Side, names: Sequence[str], start: int, count: int
+) -> tuple[str, RelationshipPage]:
+    urn, _ = targets.readable(backend.model, caller, text)
+    patterns = caller.patterns(Privilege.READ)
+    return urn, relationships(backend, [urn], side, names, start, count, patterns=patterns)[urn]
+
+
+def _scrolled(backend: Backend, caller: Caller, scroll: Scroll, **narrowing: Any) -> JsonReply:
+    among = EdgeFilter(
+        names=tuple(listed(scroll.relationshipTypes)),
+        include_soft_deleted=scroll.includeSoftDelete,
+        patterns=caller.patterns(Privilege.READ),
+        **narrowing,
+    )
+    page = scroll_edges(backend, among, scroll.count, scroll.scrollId or None)
+    results = [
+        _as_json(edge, among.lineage_only) for edge in page.relationships if scroll.part.holds(edge.source)
+    ]
+    return JsonReply({"results": results, **({"scrollId": page.scroll_id} if page.scroll_id else {})})
+
+
+def _as_json(edge: Relationship, as_lineage: bool) -> Json:
+    return {
+        "relationshipType": edge.name,
+        "source": {"urn": edge.source, "entityType": entity_type_of(edge.source)},
+        "destination": {"urn": edge.destination, "entityType": entity_type_of(edge.destination)},
+        **({"upstream": edge.upstream, "downstream": edge.downstream} if as_lineage else {}),
+    }
+
+
+def _types(backend: Backend, names: list[str] | None) -> tuple[str, ...]:
+    return tuple(targets.entity_type(backend.model, name).name for name in listed(names))
+
+
+def _urns_in(sent: object) -> tuple[str, ...]:
+    branches = parse_filter(sent)
+    if not all(branches):
+        return ()
+    urns = set().union(*(set.intersection(*map(_listed_urns, branch)) for branch in branches))
+    # No URNs would read as no restriction, and no edge has an empty end.
+    return tuple(urn for urn in urns if "\0" not in urn) or (("",) if branches else ())
+
+
+def _listed_urns(criterion: Criterion) -> set[str]:
+    if (
+        criterion.field != "urn"
+        or criterion.negated
+        or criterion.condition not in (Condition.EQUAL, Condition.IN)
+    ):
+        raise BadRequest('a filter on an edge\'s end may only say that "urn" is EQUAL to some values')
+    return set(criterion.values)

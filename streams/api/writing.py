@@ -1,0 +1,41 @@
+"""The emit modes, which Rest.li and OpenAPI share."""
+
+from collections.abc import Mapping, Sequence
+
+from fastapi import Request
+
+from streams.model.access import Caller
+from streams.model.records import Proposal
+from streams.service import accept
+from streams.service.backend import Backend
+from streams.service.freshness import wait_for_indexes
+from streams.service.trace import new_trace_id
+
+_SYNC_INDEX_HEADER = "x-datahub-sync-index-update"
+
+
+def write_for(
+    backend: Backend,
+    caller: Caller,
+    request: Request,
+    proposals: Sequence[Proposal],
+    asynchronous: bool = False,
+) -> dict[str, str]:
+    """Returns the reply's headers, which name the trace."""
+    trace_id = new_trace_id(len(proposals) if asynchronous else 0)
+    if asynchronous:
+        accept.enqueue(backend, caller, proposals, trace_id)
+    else:
+        accept.store_now(backend, caller, proposals, trace_id)
+        everywhere = _asks_for_indexes(request.headers)
+        if urns := {
+            it.urn for it in proposals if it.urn and (everywhere or _asks_for_indexes(it.headers or {}))
+        }:
+            wait_for_indexes(backend, sorted(urns))
+    return {"traceparent": f"00-{trace_id}-{trace_id[16:]}-01"}
+
+
+def _asks_for_indexes(headers: Mapping[str, str]) -> bool:
+    return any(
+        name.lower() == _SYNC_INDEX_HEADER and value.lower() == "true" for name, value in headers.items()
+    )

@@ -1,0 +1,105 @@
+"""Takes a caller's proposals: checks its privileges, then stores them at once or hands them to Kafka."""
+
+from collections.abc import Sequence
+
+from streams.errors import Forbidden, Refusal
+from streams.model.access import Caller, Privilege
+from streams.model.identity import identify
+from streams.model.records import ChangeType, Origin, Proposal
+from streams.model.registry import Model
+from streams.model.text import quoted
+from streams.rules.checks import check
+from streams.service.backend import Backend
+from streams.service.submit import new_submission_id, submit
+from streams.service.write import write
+
+_SHOWN_FAULTS = 20
+# Besides `write`, these privileges allow writing these aspects: to edit lineage, and to soft-delete.
+_ALSO_ALLOWED_BY = {
+    "upstreamLineage": Privilege.EDIT_LINEAGE,
+    "dataJobInputOutput": Privilege.EDIT_LINEAGE,
+    "status": Privilege.DELETE,
+}
+
+
+def origin_of(caller: Caller) -> Origin:
+    """For a change that the caller waits for."""
+    return Origin(caller.actor, new_submission_id(), synchronous=True)
+
+
+def store_now(backend: Backend, caller: Caller, proposals: Sequence[Proposal], submission: str) -> None:
+    """All of them or none, whatever is queued in Kafka."""
+    authorize(backend.model, caller, proposals)
+    try:
+        write(backend, proposals, Origin(caller.actor, submission, synchronous=True))
+    except Refusal:
+        # One fault must not hide the others.
+        if len(faults := _faults(backend.model, proposals)) > 1:
+            raise _summary(faults, len(proposals), "nothing was stored") from None
+        raise
+
+
+def enqueue(backend: Backend, caller: Caller, proposals: Sequence[Proposal], submission: str) -> None:
+    """Returns once Kafka has them. An invalid one is reported to the caller, and harms no neighbour."""
+    authorize(backend.model, caller, proposals)
+    faults = _faults(backend.model, proposals)
+    if faults and len(faults) == len(proposals):
+        raise _summary(faults, len(proposals), "nothing was accepted")
+    submit(backend, proposals, Origin(caller.actor, submission, traced=True))
+    if faults:
+        outcome = (
+            f"they are kept for `streams failed`, and the other {len(proposals) - len(faults)} were accepted"
+        )
+        raise _summary(faults, len(proposals), outcome)
+
+
+def authorize(model: Model, caller: Caller, proposals: Sequence[Proposal]) -> None:
+    """Raises `Forbidden` unless the caller may make every one of the changes."""
+    for proposal in proposals:
+        privileges = _privileges_for(proposal)
+        if any(caller.patterns(privilege) is None for privilege in privileges):
+            continue
+        urn = _stored_urn(model, proposal)
+        if not any(caller.may(privilege, urn) for privilege in privileges):
+            raise Forbidden(
+                f"changing {quoted(proposal.aspect)} of {quoted(urn)} needs the {' or '.join(privileges)} "
+                "privilege over that URN, which this token lacks"
+            )
+
+
+def _privileges_for(proposal: Proposal) -> tuple[Privilege, ...]:
+    if proposal.change_type is ChangeType.DELETE:
+        return (Privilege.DELETE,)
+    other = _ALSO_ALLOWED_BY.get(proposal.aspect or "")
+    return (Privilege.WRITE, other) if other else (Privilege.WRITE,)
+
+
+def _stored_urn(model: Model, proposal: Proposal) -> str:
+    if proposal.urn is None:
+        return check(model, proposal).urn
+    try:
+        return identify(model, proposal.urn)[0]
+    except Refusal:
+        return proposal.urn  # the writer refuses it
+
+
+def _faults(model: Model, proposals: Sequence[Proposal]) -> list[tuple[Proposal, Refusal]]:
+    faults = []
+    for proposal in proposals:
+        try:
+            check(model, proposal)
+        except Refusal as refusal:
+            faults.append((proposal, refusal))
+    return faults
+
+
+def _summary(faults: Sequence[tuple[Proposal, Refusal]], total: int, outcome: str) -> Refusal:
+    first = faults[0][1]
+    if total == 1:
+        return first
+    shown = "; ".join(
+        f"{quoted(proposal.aspect)} of {quoted(proposal.urn)}: {refusal.reason}"
+        for proposal, refusal in faults[:_SHOWN_FAULTS]
+    )
+    more = f"; and {len(faults) - _SHOWN_FAULTS} more" if len(faults) > _SHOWN_FAULTS else ""
+    return Refusal(first.cause, f"{len(faults)} of {total} proposals are invalid ({outcome}): {shown}{more}")
