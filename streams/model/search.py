@@ -7,7 +7,8 @@ from typing import TypeAlias
 
 from streams.model.schema import Json
 
-MAX_QUERY_LENGTH = 2_000
+MAX_QUERY_LENGTH = 16_000
+MAX_QUERY_WORDS = 50
 # Also the furthest that `start` and `count` reach together. Scrolling has no such end.
 MAX_PAGE = 10_000
 MAX_FACET_VALUES = 1_000
@@ -62,6 +63,8 @@ class SearchRequest:
     filter: Filter = ()
     # Only these entities, in any number.
     urns: Collection[str] | None = None
+    # Only URNs that match one of these, in which `*` alone is special.
+    urn_patterns: Sequence[str] | None = None
     include_soft_deleted: bool = False
     include_old_versions: bool = False
     include_hidden_stages: bool = False

@@ -1,0 +1,103 @@
+"""`streams search`."""
+
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streams.cli.output import JsonFlag, err, print_json, print_table
+from streams.errors import BadRequest
+
+if TYPE_CHECKING:
+    from streams.model.search import Criterion, Hit, SearchRequest
+    from streams.service.backend import Backend
+
+_PAGE = 2_000
+_Values = list[str] | None
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(search)
+
+
+def _filter(what: str, *names: str) -> Any:
+    return typer.Option(*names, help=f"{what}. Repeat it for any of several.", rich_help_panel="Filters")
+
+
+def search(
+    text: Annotated[str, typer.Argument(help='Words, a "phrase", or /q and a Lucene query.')] = "*",
+    platform: Annotated[_Values, _filter("A platform, such as snowflake")] = None,
+    environment: Annotated[_Values, _filter("Such as PROD", "--environment", "--env")] = None,
+    entity_type: Annotated[_Values, _filter("An entity type, such as dataset", "--type")] = None,
+    owner: Annotated[_Values, _filter("A user or a group")] = None,
+    tag: Annotated[_Values, _filter("A tag, on the entity or on a column")] = None,
+    term: Annotated[_Values, _filter("A glossary term, on the entity or on a column")] = None,
+    domain: Annotated[_Values, _filter("A domain, with those below it")] = None,
+    container: Annotated[_Values, _filter("A container, with those inside it")] = None,
+    where: Annotated[
+        _Values, typer.Option(help="FIELD=VALUE, for any other field.", rich_help_panel="Filters")
+    ] = None,
+    include_deleted: Annotated[
+        bool, typer.Option("--include-deleted", help="Also soft-deleted ones.")
+    ] = False,
+    limit: Annotated[int, typer.Option(min=0, help="How many results to print.")] = 20,
+    as_json: JsonFlag = False,
+) -> None:
+    """Search the catalogue. A filter takes a URN, an id or a name."""
+    from streams.bootstrap import open_backend
+    from streams.model.search import Condition, Criterion, SearchRequest
+    from streams.service.search import resolve_names
+
+    with open_backend() as backend:
+        criteria = list(map(_criterion, where or ()))
+        if environment:
+            criteria.append(Criterion("env", environment, Condition.IEQUAL))
+        for field, values, types, condition in (
+            ("platform", platform, ["dataPlatform"], Condition.IEQUAL),
+            ("owners", owner, ["corpuser", "corpGroup"], Condition.IEQUAL),
+            ("tags", tag, ["tag"], Condition.IEQUAL),
+            ("glossaryTerms", term, ["glossaryTerm"], Condition.IEQUAL),
+            ("domains", domain, ["domain"], Condition.DESCENDANTS_INCL),
+            ("container", container, ["container"], Condition.DESCENDANTS_INCL),
+        ):
+            if values:
+                criteria.append(Criterion(field, resolve_names(backend, values, types), condition))
+        request = SearchRequest(
+            text=text, types=entity_type or (), filter=[criteria], include_soft_deleted=include_deleted
+        )
+        total, hits = _first(backend, request, limit)
+    if as_json:
+        print_json({"total": total, "results": [_as_json(hit) for hit in hits]})
+        return
+    if hits:
+        rows = ((hit.name, hit.type, (hit.platform or "").rpartition(":")[2], hit.urn) for hit in hits)
+        print_table(("Name", "Type", "Platform", "URN"), rows)
+    more = "; --limit shows more" if total > len(hits) else ""
+    err.print(f"{len(hits)} of {total} results{more}." if total else "No results.")
+
+
+def _criterion(text: str) -> "Criterion":
+    from streams.model.search import Criterion
+
+    field, equals, value = text.partition("=")
+    if not (field and equals):
+        raise BadRequest(f'--where takes FIELD=VALUE, not "{text}"')
+    return Criterion(field, [value])
+
+
+def _first(backend: "Backend", request: "SearchRequest", limit: int) -> tuple[int, list["Hit"]]:
+    from streams.service import search
+
+    if limit <= _PAGE:
+        result = search.search(backend, replace(request, count=limit))
+        return result.total, list(result.hits)
+    result = search.scroll(backend, replace(request, count=_PAGE))
+    hits = list(result.hits)
+    while result.next_scroll_id and len(hits) < limit:
+        result = search.scroll(backend, replace(request, count=_PAGE), result.next_scroll_id)
+        hits += result.hits
+    return result.total, hits[:limit]
+
+
+def _as_json(hit: "Hit") -> dict[str, object]:
+    return {name: value for name, value in asdict(hit).items() if name != "extra"}

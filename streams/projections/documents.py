@@ -1,0 +1,222 @@
+"""An entity's search document: a pure function of its current aspects."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+import orjson
+
+from streams.model.annotations import EACH
+from streams.model.records import NO_RUN, Entity
+from streams.model.registry import AspectSpec, Model
+from streams.model.schema import Json
+from streams.model.urn import parse_urn
+from streams.projections.search_fields import (
+    ENTITY_NAME,
+    PROPERTIES,
+    Kind,
+    SearchField,
+    Shape,
+    Tier,
+    is_searchable,
+    search_fields,
+)
+from streams.projections.words import GAP, fold, name_words, text_words
+
+# At four bytes a character, this stays under the engines' limit of 32,766 bytes for a term.
+MAX_VALUE_LENGTH = 8_000
+PATH_SEPARATOR = "␟"
+RUN_IDS = Kind.BULKY.of("runId")
+CREATED = Kind.NUMBER.of("systemCreated")
+
+_INLINE_DATA = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
+
+
+class SourceAspect(NamedTuple):
+    name: str
+    json: str | bytes
+    revision: int
+    run_id: str | None
+
+
+class Source(NamedTuple):
+    """What a document is built from. A deleted entity has no aspects."""
+
+    urn: str
+    type: str
+    revision: int
+    aspects: Sequence[SourceAspect]
+
+
+def build_document(model: Model, source: Source) -> Json:
+    """The order of the aspects does not matter. With none, the document has no `type`, which hides it."""
+    draft = _gather(model, source)
+    return draft.finish() if draft else {"urn": source.urn}
+
+
+def display_name(model: Model, entity: Entity) -> str:
+    """The name that a search shows for the entity."""
+    aspects = [SourceAspect(name, each.json, each.revision, None) for name, each in entity.aspects.items()]
+    draft = _gather(model, Source(entity.urn, entity.type, entity.revision, aspects))
+    return draft.display_name() if draft else parse_urn(entity.urn).parts[-1]
+
+
+@dataclass
+class _Step:
+    """A node in the tree of an aspect's annotated paths. An absent branch is skipped whole."""
+
+    below: dict[str, "_Step"] = field(default_factory=dict)
+    # Each with its name in the index, and its rank as the name to display.
+    fields: list[tuple[SearchField, str, int]] = field(default_factory=list)
+
+
+class _Draft:
+    def __init__(self, urn: str, entity_type: str) -> None:
+        self._urn = urn
+        self._document: Json = {"urn": urn, "type": entity_type}
+        self._values: dict[str, list[Any]] = {}
+        self._names: list[tuple[int, str]] = []
+        self._texts: list[str] = []
+
+    def add(self, spec: AspectSpec, aspect: SourceAspect) -> None:
+        value = orjson.loads(aspect.json)
+        self._walk(_steps_of(spec), [value], aspect.revision // 1000)
+        if spec.is_key:
+            self._document[CREATED] = aspect.revision // 1000
+        elif spec.name == PROPERTIES:
+            self._document["properties"] = list(map(_property, value["properties"]))
+        if aspect.run_id and aspect.run_id != NO_RUN:
+            self._values.setdefault(RUN_IDS, []).append(aspect.run_id)
+
+    def display_name(self) -> str:
+        name = min(self._names, key=lambda ranked: ranked[0])[1] if self._names else None
+        return (name or parse_urn(self._urn).parts[-1])[:MAX_VALUE_LENGTH]
+
+    def finish(self) -> Json:
+        document, label = self._document, self.display_name()
+        for name, values in self._values.items():
+            document[name] = values[0] if len(values) == 1 else list(dict.fromkeys(values))
+        names = dict.fromkeys([label, *[name for _, name in self._names]])
+        key = [part for part in parse_urn(self._urn).parts if part not in names]
+        document["label"] = label
+        document["label_key"] = name_key(label)
+        document["label_length"] = len(label)
+        document["exact"] = list(dict.fromkeys(_exact_forms(names)))
+        document[Tier.NAMES.value] = GAP.join(map(name_words, _not_contained(names)))
+        document[Tier.WORDS.value] = GAP.join(map(text_words, dict.fromkeys(self._texts + key)))
+        return document
+
+    def _walk(self, step: _Step, values: list[Any], changed_at: int) -> None:
+        for search_field, indexed_as, rank in step.fields:
+            self._take(search_field, indexed_as, rank, values, changed_at)
+        for name, below in step.below.items():
+            if name == EACH:
+                found = [item for each in values for item in _items(each) if item is not None]
+            elif len(values) == 1:
+                found = [] if (item := values[0].get(name)) is None else [item]
+            else:
+                found = [each[name] for each in values if each.get(name) is not None]
+            if found:
+                self._walk(below, found, changed_at)
+
+    def _take(self, declared: SearchField, indexed_as: str, rank: int, found: list[Any], time: int) -> None:
+        if declared.count_name:
+            key = Kind.NUMBER.of(declared.count_name)
+            count = found[0] if declared.shape is Shape.NUMBER else len(found)
+            self._document[key] = self._document.get(key, 0) + count
+        if declared.modified_name:
+            self._document[Kind.NUMBER.of(declared.modified_name)] = time
+        values = found if declared.shape is Shape.NUMBER else _as_strings(declared.shape, found)
+        if not values:
+            return
+        kept = values
+        if declared.shape is not Shape.NUMBER and max(map(len, values)) > MAX_VALUE_LENGTH // 8:
+            values = [_INLINE_DATA.sub("", value) for value in values]
+            kept = [value[:MAX_VALUE_LENGTH] for value in values]
+        self._values.setdefault(indexed_as, []).extend(kept)
+        if declared.tier is Tier.WORDS:
+            self._texts += values
+        elif declared.tier is Tier.NAMES:
+            self._names += [(rank, value) for value in kept]
+
+
+def name_key(name: str) -> str:
+    """A name as the test for an exact match compares it."""
+    return fold(name).strip()[:MAX_VALUE_LENGTH]
+
+
+def _gather(model: Model, source: Source) -> _Draft | None:
+    entity = model.entities.get(source.type)
+    if entity is None or not source.aspects:
+        return None
+    draft = _Draft(source.urn, source.type)
+    for aspect in sorted(source.aspects):
+        spec = entity.aspects.get(aspect.name)
+        if spec and is_searchable(spec):
+            draft.add(spec, aspect)
+    return draft
+
+
+@cache
+def _steps_of(aspect: AspectSpec) -> _Step:
+    root = _Step()
+    for declared in search_fields(aspect):
+        step = root
+        for name in declared.path:
+            step = step.below.setdefault(name, _Step())
+        step.fields.append((declared, declared.indexed_as, _display_rank(aspect, declared)))
+    return root
+
+
+def _display_rank(aspect: AspectSpec, declared: SearchField) -> int:
+    """A person's name for an entity comes first, then its source's, then the one in its URN."""
+    if declared.name == "editedName":
+        return 0
+    if declared.name == "qualifiedName":
+        return 5
+    return (3 if aspect.is_key else 1) + (ENTITY_NAME not in declared.aliases)
+
+
+def _items(collection: list[Any] | Json) -> Iterable[Any]:
+    return collection.values() if isinstance(collection, dict) else collection
+
+
+def _as_strings(shape: Shape, values: list[Any]) -> list[str]:
+    if shape is Shape.STRING or shape is Shape.URN:
+        return list(filter(None, values))
+    if shape is Shape.BOOLEAN:
+        return ["true" if value else "false" for value in values]
+    if shape is Shape.PATH:
+        return ["".join([PATH_SEPARATOR + value for value in values])]
+    return [
+        f"{key}={item if isinstance(item, str) else orjson.dumps(item).decode()}"
+        for each in values
+        for key, value in each.items()
+        for item in (value if isinstance(value, list) else (value,))
+    ]
+
+
+def _property(assignment: Json) -> Json:
+    """Names are values here, not fields, so that any number of properties fits one mapping."""
+    values = assignment["values"]
+    return {
+        "key": assignment["propertyUrn"].split(":", 3)[-1][:MAX_VALUE_LENGTH],
+        "text": [value["string"][:MAX_VALUE_LENGTH] for value in values if "string" in value],
+        "number": [value["double"] for value in values if "double" in value],
+    }
+
+
+def _exact_forms(names: Iterable[str]) -> Iterable[str]:
+    """Each whole name, and what follows its last dot or slash."""
+    for name in map(name_key, names):
+        yield name
+        yield name[max(name.rfind("."), name.rfind("/")) + 1 :] or name
+
+
+def _not_contained(names: dict[str, None]) -> Iterable[str]:
+    """Leaves out `orders` beside `shop.orders`, which has its words already."""
+    if len(names) > 8:
+        return names
+    return [name for name in names if not any(other.endswith(f".{name}") for other in names)]

@@ -1,0 +1,122 @@
+"""Splits text into words, for documents and queries alike. The search engine only splits at spaces."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+# Stands between two values in a document, so that no phrase spans them.
+GAP = " | "
+
+_MAX_WORD_LENGTH = 64
+_MAX_CACHED_LENGTH = 200
+_MAX_JOINED_ENDINGS = 6
+
+# The head of a URN, and the type notes inside a column's path.
+_NOISE = re.compile(r"urn:li:\w+:|\[(?:version|key|type)=[^\]\[]*\]|%2[89C]")
+_IDENTIFIER = re.compile(r"[^\W_]+(?:[_-]+[^\W_]+)*")
+_RUN = re.compile(r"[^\W_]+")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+# Over a run's shapes: U is upper case, s the letter s, l any other letter, d a digit, x an ideograph.
+_PART = re.compile(r"U{2,}s(?![ls])|U+(?![ls])|U?[ls]+|d+|x")
+_HASH = re.compile(r"(?:d+[Uls]+){3}")
+_SILENT_E = ("che", "she", "sse", "use", "xe", "ie")
+
+
+class Identifier(NamedTuple):
+    """A name such as `raw_orderItems`: letters and digits, held together by `_` or `-`."""
+
+    parts: tuple[str, ...]  # raw, order, items
+
+    @property
+    def words(self) -> list[str]:
+        return [stem(part) for part in self.parts]
+
+    @property
+    def joined(self) -> str:
+        return "".join(self.parts)[:_MAX_WORD_LENGTH]
+
+
+def identifiers(text: str) -> list[Identifier]:
+    return [_split(name) for name in _names_in(text)]
+
+
+def fold(text: str) -> str:
+    """Without case or accents."""
+    return _without_accents(text).casefold()
+
+
+def stem(word: str) -> str:
+    """Makes an English singular and its plural one word, which is always a prefix of the plural."""
+    if len(word) > 2 and word[-1] == "s" and word[-2] not in "su":
+        word = word[:-1]
+    if len(word) > 3 and word.endswith(_SILENT_E):
+        return word[:-1]
+    return word[:-1] + "i" if len(word) > 3 and word[-1] == "y" and word[-2] not in "aeou" else word
+
+
+def text_words(text: str) -> str:
+    """The words in order, then each identifier as one word, so that `orderid` finds `order_id`."""
+    return _short_text_words(text) if len(text) <= _MAX_CACHED_LENGTH else _text_words(text)
+
+
+def name_words(text: str) -> str:
+    """Also joins each identifier's endings, so that `hivedataset` finds `SampleHiveDataset`."""
+    endings = [
+        stem(Identifier(name.parts[start:]).joined)
+        for name in identifiers(text)
+        for start in range(max(1, len(name.parts) - _MAX_JOINED_ENDINGS), len(name.parts) - 1)
+    ]
+    return GAP.join([_text_words(text), *endings])
+
+
+def _text_words(text: str) -> str:
+    indexed = list(map(_indexed, _names_in(text)))
+    return " ".join([words for words, _ in indexed]) + "".join([joined for _, joined in indexed])
+
+
+_short_text_words = lru_cache(maxsize=32_768)(_text_words)
+
+
+def _names_in(text: str) -> list[str]:
+    names: list[str] = _IDENTIFIER.findall(_NOISE.sub(" ", _without_accents(text)))
+    if len(text) > _MAX_CACHED_LENGTH:  # bounds the keys of the caches
+        return [name[:_MAX_CACHED_LENGTH] for name in names]
+    return names
+
+
+@lru_cache(maxsize=32_768)
+def _indexed(name: str) -> tuple[str, str]:
+    identifier = _split(name)
+    joined = GAP + stem(identifier.joined) if len(identifier.parts) > 1 else ""
+    return " ".join(identifier.words), joined
+
+
+@lru_cache(maxsize=4_096)
+def _split(name: str) -> Identifier:
+    return Identifier(tuple([part for run in _RUN.findall(name) for part in _parts_of(run)]))
+
+
+@lru_cache(maxsize=16_384)
+def _parts_of(run: str) -> tuple[str, ...]:
+    shapes = "".join(map(_shape, run))
+    # A hash would fall into single letters and digits, and match nearly anything.
+    parts = [run] if _HASH.search(shapes) else [run[p.start() : p.end()] for p in _PART.finditer(shapes)]
+    return tuple([part.casefold()[:_MAX_WORD_LENGTH] for part in parts])
+
+
+@lru_cache(maxsize=4_096)
+def _shape(character: str) -> str:
+    if character.isdigit():
+        return "d"
+    if character.isupper():
+        return "U"
+    if "\u2e80" <= character <= "\u9fff" or "\u0e00" <= character <= "\u0eff":  # written without spaces
+        return "x"
+    return "s" if character == "s" else "l"
+
+
+def _without_accents(text: str) -> str:
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))

@@ -1,0 +1,155 @@
+"""The connection to Elasticsearch or OpenSearch, and what each of their errors asks of the caller."""
+
+import base64
+import dataclasses
+import logging
+from collections.abc import Collection
+from typing import Any, ClassVar
+
+import orjson
+from elastic_transport import NodeConfig, Serializer, TlsError, Transport, TransportError
+from elastic_transport.client_utils import url_to_node_config
+
+from streams.config.search import SearchSettings
+from streams.errors import Fatal, StreamsError, Unavailable
+from streams.model.schema import Json
+
+SERVICE = "the search engine"
+
+_JSON = "application/json"
+_MISSING_INDEX = "index_not_found_exception"
+# These pass without any change to the request, whatever their status.
+_PASSING = frozenset({"cluster_block_exception", "index_closed_exception"})
+# Elasticsearch gives these the status 500.
+_QUERY_FAULTS = ("too_many_clauses", "too_many_nested_clauses", "too_complex_to_determinize_exception")
+
+
+class IndexMissing(Unavailable):
+    def __init__(self) -> None:
+        super().__init__(
+            SERVICE, "its index is missing. The next write rebuilds it, and so does `streams reindex`"
+        )
+
+
+class Rejected(StreamsError):
+    """The engine will never take this request."""
+
+    def __init__(self, status: int, reason: str) -> None:
+        super().__init__(f"{SERVICE} refused a request with status {status}: {reason}")
+        self.status = status
+        self.reason = reason
+
+
+class Engine:
+    """Thread-safe. Nothing connects until the first request."""
+
+    def __init__(self, settings: SearchSettings) -> None:
+        self.settings = settings
+        self.alias = settings.search_index
+        # The transport logs each request, and a traceback for each failure that we report ourselves.
+        logging.getLogger("elastic_transport").setLevel(logging.ERROR)
+        try:
+            nodes = [_node(url.strip(), settings) for url in settings.search_url.split(",")]
+        except ValueError:
+            raise Fatal("STREAMS_SEARCH_URL must be an address such as https://host:9200") from None
+        self._transport = Transport(
+            nodes,
+            serializers={_JSON: _Json()},
+            max_retries=len(nodes),
+            retry_on_status=(),
+            meta_header=False,
+        )
+
+    def request(self, method: str, path: str, body: Any = None, *, accept: Collection[int] = ()) -> Json:
+        """Raises `Unavailable`, `Rejected` or `Fatal`, unless the status is a success or is in `accept`."""
+        content_type = "application/x-ndjson" if isinstance(body, bytes) else _JSON
+        headers = {"accept": _JSON} | ({} if body is None else {"content-type": content_type})
+        try:
+            meta, reply = self._transport.perform_request(method, path, body=body, headers=headers)
+        except TransportError as error:
+            raise _connection_error(error) from None
+        if meta.status >= 300 and meta.status not in accept:
+            raise classify(meta.status, reply.get("error") if isinstance(reply, dict) else reply)
+        if not isinstance(reply, dict):
+            raise Fatal("STREAMS_SEARCH_URL does not lead to Elasticsearch or OpenSearch")
+        return reply
+
+    def version(self) -> str:
+        nodes = self.request("GET", "/_nodes/_local?filter_path=nodes.*.version").get("nodes", {})
+        return ", ".join(node["version"] for node in nodes.values())
+
+    def close(self) -> None:
+        self._transport.close()
+
+
+def classify(status: int, error: Any) -> StreamsError:
+    """For a whole request, or for one item of a bulk request."""
+    kind = error.get("type") if isinstance(error, dict) else None
+    reason = _reason(error)
+    if kind == _MISSING_INDEX:
+        return IndexMissing()
+    if status >= 500 and any(fault in str(error) for fault in _QUERY_FAULTS):
+        return Rejected(400, reason)
+    if status in (408, 429) or status >= 500 or kind in _PASSING:
+        return Unavailable(SERVICE, f"status {status}: {reason}")
+    if status in (401, 403):
+        return Fatal(
+            f"{SERVICE} refused the credentials in STREAMS_SEARCH_USERNAME and STREAMS_SEARCH_PASSWORD, "
+            f"or in STREAMS_SEARCH_API_KEY (status {status}: {reason})"
+        )
+    return Rejected(status, reason)
+
+
+class _Json(Serializer):
+    mimetype: ClassVar[str] = _JSON
+
+    def dumps(self, data: Any) -> bytes:
+        try:
+            return orjson.dumps(data, option=orjson.OPT_NON_STR_KEYS)
+        except TypeError as error:  # a lone surrogate in a query
+            raise Rejected(400, str(error)) from None
+
+    def loads(self, data: bytes) -> Any:
+        try:
+            return orjson.loads(data)
+        except ValueError:  # a proxy's own page
+            return data[:200].decode(errors="replace")
+
+
+def _node(url: str, settings: SearchSettings) -> NodeConfig:
+    node = url_to_node_config(url, use_default_ports_for_scheme=True)
+    headers = {**node.headers, **_authorization(settings)}
+    node = dataclasses.replace(node, headers=headers, request_timeout=settings.search_timeout_seconds)
+    if node.scheme != "https":
+        return node
+    ca, cert, key = (
+        path and str(path)
+        for path in (settings.search_ca_file, settings.search_cert_file, settings.search_key_file)
+    )
+    return dataclasses.replace(node, ca_certs=ca, client_cert=cert, client_key=key)
+
+
+def _authorization(settings: SearchSettings) -> dict[str, str]:
+    if settings.search_api_key:
+        return {"Authorization": f"ApiKey {settings.search_api_key.get_secret_value()}"}
+    if not settings.search_username:
+        return {}
+    password = settings.search_password.get_secret_value() if settings.search_password else ""
+    login = base64.b64encode(f"{settings.search_username}:{password}".encode())
+    return {"Authorization": f"Basic {login.decode()}"}
+
+
+def _connection_error(error: TransportError) -> StreamsError:
+    detail = str(error.message)[:300]
+    if isinstance(error, TlsError) and "certificate" in detail.lower():
+        return Fatal(f"{SERVICE}'s certificate is not trusted; see STREAMS_SEARCH_CA_FILE ({detail})")
+    return Unavailable(SERVICE, detail)
+
+
+def _reason(error: Any) -> str:
+    if not isinstance(error, dict):
+        return str(error or "no reason was given")[:300]
+    if causes := error.get("root_cause"):
+        error = causes[0]
+    cause = f" ({_reason(error['caused_by'])})" if "caused_by" in error else ""
+    return f"{error.get('type')}: {str(error.get('reason'))[:300]}{cause}"

@@ -1,0 +1,122 @@
+"""Builds documents from the store and sends them, for the search role, `reindex` and `verify` alike."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from streams.model.registry import Model
+from streams.model.schema import Json
+from streams.model.text import printable
+from streams.projections.documents import Source, build_document
+from streams.search import bulk, ledger
+from streams.search.bulk import Refused, Write
+from streams.search.engine import IndexMissing
+from streams.service.backend import Backend
+from streams.store.lineage_reads import scan_written
+from streams.store.searchable import stream_sources
+
+log = logging.getLogger(__name__)
+
+PAGE = 1_000
+_REQUESTS_IN_FLIGHT = 2
+
+
+@dataclass
+class Sent:
+    # The indexes that the documents were meant for, and that no longer exist.
+    missing: set[str] = field(default_factory=set)
+    refused: list[Refused] = field(default_factory=list)
+
+
+def document_or_refusal(model: Model, source: Source) -> Json | Refused:
+    try:
+        return build_document(model, source)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        # A custom schema has changed under a stored value. That must not stop every other entity.
+        return Refused(source.urn, source.revision, f"a stored aspect does not fit its schema: {error!r}")
+
+
+class Sender:
+    """Builds the next request while the engine works on the last. All are answered when the block ends."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._threads = ThreadPoolExecutor(_REQUESTS_IN_FLIGHT)
+        self._pending: deque[tuple[str, Future[bulk.Written]]] = deque()
+        self.sent = Sent()
+
+    def __enter__(self) -> "Sender":
+        return self
+
+    def __exit__(self, error_type: type | None, *_: object) -> None:
+        with self._threads:
+            while self._pending and error_type is None:
+                self._collect()
+        if error_type is None:
+            record_refusals(self._backend, self.sent.refused)
+
+    def send(self, sources: Iterable[Source], indexes: Sequence[str]) -> dict[str, int]:
+        """Returns the revision at which each entity was read."""
+        revisions: dict[str, int] = {}
+        writes = self._writes(sources, revisions)
+        max_bytes = self._backend.settings.search_bulk_bytes
+        for request in bulk.in_groups(writes, lambda write: len(write.lines), max_bytes):
+            for index in indexes:
+                if len(self._pending) >= _REQUESTS_IN_FLIGHT:
+                    self._collect()
+                self._pending.append(
+                    (index, self._threads.submit(bulk.send, self._backend.search, index, request))
+                )
+        return revisions
+
+    def _writes(self, sources: Iterable[Source], revisions: dict[str, int]) -> Iterator[Write]:
+        for source in sources:
+            revisions[source.urn] = source.revision
+            document = document_or_refusal(self._backend.model, source)
+            if isinstance(document, Refused):
+                self.sent.refused.append(document)
+            else:
+                yield bulk.encode(source.urn, source.revision, document)
+
+    def _collect(self) -> None:
+        index, answer = self._pending.popleft()
+        try:
+            self.sent.refused += answer.result().refused
+        except IndexMissing:
+            self.sent.missing.add(index)
+
+
+def fill(backend: Backend, index: str) -> int:
+    """Writes every entity's document, and returns how many. Tombstones too, to bar a late write."""
+    count = 0
+    with Sender(backend) as sender:
+        for page in written_pages(backend):
+            with backend.db.snapshot() as tx, closing(stream_sources(tx, backend.model, page)) as sources:
+                count += len(sender.send(sources, [index]))
+            if sender.sent.missing:
+                break
+    if sender.sent.missing:
+        raise IndexMissing
+    return count
+
+
+def written_pages(backend: Backend, like: str | None = None) -> Iterator[list[str]]:
+    """The URN of every entity that exists or once did."""
+    page = [""]
+    while True:
+        with backend.db.snapshot() as tx:
+            page = list(scan_written(tx, page[-1], PAGE, like))
+        if not page:
+            return
+        yield page
+
+
+def record_refusals(backend: Backend, refusals: Sequence[Refused]) -> None:
+    storable = [refusal._replace(reason=printable(refusal.reason)) for refusal in refusals]
+    for refusal in storable:
+        log.error("%s cannot be indexed: %s", refusal.urn, refusal.reason)
+    if storable:
+        backend.db.run(lambda tx: ledger.record_refusals(tx, storable))
