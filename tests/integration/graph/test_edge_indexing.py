@@ -1,15 +1,16 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from streams.service.reindex import reindex
 
 from streams.model.drift import DriftKind
 from streams.model.graph import Side
 from streams.model.records import ChangeType, propose
 from streams.service import index_edges
 from streams.service import verify_edges as verifying
+from streams.service.reindex import reindex
 from streams.service.relationships import relationships
 from streams.service.verify_edges import is_current, verify_edges
 from tests.support.aspects import tags
@@ -199,6 +200,26 @@ def test_writes_in_flight_are_no_drift_and_a_repair_leaves_them_their_history(ba
     drain(backend, "graph")
     assert is_current(backend, [table])
     assert (degrees(backend, table, UP), degrees(backend, table, UP, as_of=first)) == ({c: 1}, {a: 1})
+
+
+def test_a_repair_during_writes_finds_the_damage_and_nothing_else(backend):
+    a, b, damaged, *busy = tables("abdwxyz")
+    index(backend, (damaged, "upstreamLineage", upstreams(a)))
+    sql(backend, "delete from edge where source = %s", damaged)
+
+    def keep_writing():
+        for source in (a, b) * 4:
+            index(backend, *[erase(urn) for urn in busy[:2]])
+            index(backend, *[(urn, "upstreamLineage", upstreams(source)) for urn in busy])
+
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(keep_writing)
+        found = drift(backend, damaged, *busy, repair=True)
+        while not writing.done():
+            found += drift(backend, damaged, *busy, repair=True)
+        writing.result()
+    assert found == [(damaged, DriftKind.MISSING)]
+    assert (set(degrees(backend, a)), set(degrees(backend, b))) == ({damaged}, set(busy))
 
 
 def test_lost_changes_are_recovered_from_the_store(backend):
