@@ -71,8 +71,7 @@ class _Splitter:
         window.at += 1
         while self._next_in_array() != "]":
             yield Record(window.line(), self._value())
-            following = self._next_in_array()
-            if following == ",":
+            if window.text.startswith(",", window.at) or (following := self._next_in_array()) == ",":
                 window.at += 1
             elif following != "]":
                 raise MalformedText(f'not valid JSON at {window.place(window.at)}: expected "," or "]"')

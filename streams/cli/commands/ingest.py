@@ -1,5 +1,6 @@
 """`ingest`."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -72,6 +73,7 @@ def _publish(load: "Load", wait: bool, timeout: float) -> dict[str, Any]:
     from streams.service.ingest import publish_load
 
     with open_backend() as backend:
+        gc.freeze()  # parsing sets the collector off again and again; it need not walk the imports
         with progress_bar("Publishing", lambda: _progress(load)):
             submission = publish_load(backend, load)
         if not wait:
