@@ -31,6 +31,7 @@ PATH_SEPARATOR = "␟"
 RUN_IDS = Kind.BULKY.of("runId")
 CREATED = Kind.NUMBER.of("systemCreated")
 
+_LONG_TEXT = 1_000
 _INLINE_DATA = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
 
 
@@ -114,32 +115,38 @@ class _Draft:
         for name, below in step.below.items():
             if name == EACH:
                 found = [item for each in values for item in _items(each) if item is not None]
-            elif len(values) == 1:
-                found = [] if (item := values[0].get(name)) is None else [item]
-            else:
+            elif len(values) > 1:
                 found = [each[name] for each in values if each.get(name) is not None]
+            elif (item := values[0].get(name)) is None:
+                continue
+            else:
+                found = [item]
             if found:
                 self._walk(below, found, changed_at)
 
     def _take(self, declared: SearchField, indexed_as: str, rank: int, found: list[Any], time: int) -> None:
+        if declared.count_name or declared.modified_name:
+            self._derive(declared, found, time)
+        if declared.shape is Shape.NUMBER:
+            self._values.setdefault(indexed_as, []).extend(found)
+        elif values := _as_strings(declared.shape, found):
+            kept = values
+            if len("".join(values)) > _LONG_TEXT:
+                values = [_INLINE_DATA.sub("", value) if ";base64," in value else value for value in values]
+                kept = [value[:MAX_VALUE_LENGTH] for value in values]
+            self._values.setdefault(indexed_as, []).extend(kept)
+            if declared.tier is Tier.WORDS:
+                self._texts += values
+            elif declared.tier:
+                self._names += [(rank, value) for value in kept]
+
+    def _derive(self, declared: SearchField, found: list[Any], time: int) -> None:
         if declared.count_name:
             key = Kind.NUMBER.of(declared.count_name)
             count = found[0] if declared.shape is Shape.NUMBER else len(found)
             self._document[key] = self._document.get(key, 0) + count
         if declared.modified_name:
             self._document[Kind.NUMBER.of(declared.modified_name)] = time
-        values = found if declared.shape is Shape.NUMBER else _as_strings(declared.shape, found)
-        if not values:
-            return
-        kept = values
-        if declared.shape is not Shape.NUMBER and max(map(len, values)) > MAX_VALUE_LENGTH // 8:
-            values = [_INLINE_DATA.sub("", value) for value in values]
-            kept = [value[:MAX_VALUE_LENGTH] for value in values]
-        self._values.setdefault(indexed_as, []).extend(kept)
-        if declared.tier is Tier.WORDS:
-            self._texts += values
-        elif declared.tier is Tier.NAMES:
-            self._names += [(rank, value) for value in kept]
 
 
 def name_key(name: str) -> str:

@@ -79,7 +79,9 @@ _short_text_words = lru_cache(maxsize=32_768)(_text_words)
 
 
 def _names_in(text: str) -> list[str]:
-    names: list[str] = _IDENTIFIER.findall(_NOISE.sub(" ", _without_accents(text)))
+    if ":" in text or "[" in text or "%" in text:
+        text = _NOISE.sub(" ", text)
+    names: list[str] = _IDENTIFIER.findall(_without_accents(text))
     if len(text) > _MAX_CACHED_LENGTH:  # bounds the keys of the caches
         return [name[:_MAX_CACHED_LENGTH] for name in names]
     return names

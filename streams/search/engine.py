@@ -123,7 +123,7 @@ def _node(url: str, settings: SearchSettings) -> NodeConfig:
     if node.scheme != "https":
         return node
     ca, cert, key = (
-        path and str(path)
+        str(path) if path else None
         for path in (settings.search_ca_file, settings.search_cert_file, settings.search_key_file)
     )
     return dataclasses.replace(node, ca_certs=ca, client_cert=cert, client_key=key)

@@ -60,7 +60,7 @@ def position_of(order: list[Json], scroll_id: str) -> list[Any]:
         fingerprint, position = None, []
     if fingerprint != _fingerprint(order) or len(position) != len(order):
         raise BadRequest("the scroll id does not come from this search")
-    return position
+    return list(position)
 
 
 def source_fields(vocabulary: Vocabulary, request: SearchRequest) -> list[str]:
