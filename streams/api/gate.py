@@ -61,7 +61,7 @@ class Gate:
         bare = path.rstrip("/")
         if scope["method"] == "POST" and bare.count("/") == 1:
             actions = parse_qs(scope["query_string"].decode("latin-1")).get("action")
-            if actions and bare not in self._paths:
+            if actions:
                 return f"{bare}?action={actions[0]}"
         return next((known for known in (path, bare, f"{bare}/") if known in self._paths), path)
 
