@@ -68,8 +68,9 @@ def test_a_snapshot_from_the_real_emitter_is_stored_as_the_sdk_would_send_its_as
     event = sdk.MetadataChangeEventClass(
         sdk.DataJobSnapshotClass(urn, aspects), systemMetadata=sdk.SystemMetadataClass(runId="legacy")
     )
+    topics = stack.backend.topics
     connection = {"bootstrap": stack.bootstrap, "schema_registry_url": stack.registry_url}
-    routes = {"mcp": stack.backend.topics.proposals, "mce": stack.backend.topics.snapshots}
+    routes = {"MetadataChangeProposal": topics.proposals, "MetadataChangeEvent": topics.snapshots}
     emitter = DatahubKafkaEmitter(KafkaEmitterConfig(connection=connection, topic_routes=routes))
     emitter.emit(event)
     emitter.flush()
