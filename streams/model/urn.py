@@ -9,7 +9,6 @@ from streams.model.text import quoted
 
 _HEAD = re.compile(r"urn:([a-z][a-z0-9-]*):([a-z][A-Za-z0-9_]*):")
 _PUNCTUATION = re.compile(r"[(),]")
-_ESCAPES = str.maketrans({"(": "%28", ")": "%29", ",": "%2C"})
 
 SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system"
 COLUMN_PREFIX = "urn:li:schemaField:("
@@ -44,7 +43,7 @@ def make_urn(entity_type: str, *parts: str) -> str:
 
 def escape_part(text: str) -> str:
     """Makes a name safe as one part of a key, as DataHub's producers do."""
-    return text.translate(_ESCAPES)
+    return text.replace("(", "%28").replace(")", "%29").replace(",", "%2C")
 
 
 def column_urn(parent: str, field_path: str) -> str:

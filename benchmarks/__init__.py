@@ -1,0 +1,1 @@
+"""The benchmark: `python -m benchmarks`. docs/performance.md gives its method."""
