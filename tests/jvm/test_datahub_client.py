@@ -1,6 +1,7 @@
 """DataHub's published Java client, over both of its emitters."""
 
 import json
+import secrets
 
 import pytest
 
@@ -11,9 +12,11 @@ pytestmark = [pytest.mark.jvm, pytest.mark.timeout(1200)]
 
 
 @pytest.mark.parametrize("emitter", ["rest", "kafka"])
-def test_a_java_program_creates_a_job_edits_its_lineage_and_reads_it_back(stack, java, emitter):
+def test_a_java_program_creates_a_job_edits_its_lineage_and_reads_it_back(new_stack, java, emitter):
+    # This client can send only to the topic of DataHub's own name.
+    stack = new_stack(("writer", "api"), topic_proposals="MetadataChangeProposal_v1")
     program = java("DataJobLife", downloads.jars(downloads.DATAHUB_CLIENT))
-    job = job_urn(f"harbour.by_{emitter}", "prod", "airflow")
+    job = job_urn(f"harbour.{secrets.token_hex(4)}", "prod", "airflow")
     program(emitter, job, *([stack.url] if emitter == "rest" else [stack.bootstrap, stack.registry_url]))
     stack.wait()
 

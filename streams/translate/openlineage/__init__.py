@@ -1,1 +1,1 @@
-"""OpenLineage events to proposals. `events` parses, `reports` names, `state` merges, `translator` ties them."""
+"""OpenLineage to proposals. `events` parses, `reports` names, `state` merges, `translator` drives."""

@@ -95,7 +95,7 @@ def location_urn(dataset: Named, options: Options) -> str:
 
 
 def table_urn(dataset: Dataset, options: Options) -> str | None:
-    """The table that a folder holds. A topic's or a database table's symlink is only an engine's own alias."""
+    """The table that a folder holds. Any other dataset's symlink is only an engine's own alias."""
     symlinks = dataset.facets.symlinks if dataset.facets and is_file(dataset) else None
     links = (symlinks.identifiers if symlinks else None) or []
     tables = [link for link in links if link.type == "TABLE" and link.name.removeprefix("table/")]

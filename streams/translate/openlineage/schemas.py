@@ -8,8 +8,8 @@ from streams.translate.openlineage.events import Field
 
 _NAMES = {
     "String": "string str text varchar char character nvarchar nchar uuid clob",
-    "Number": "int integer long short byte bigint smallint tinyint uint float double real decimal numeric number "
-    "bignumeric serial bigserial",
+    "Number": "int integer long short byte bigint smallint tinyint uint float double real decimal "
+    "numeric number bignumeric serial bigserial",
     "Boolean": "boolean bool",
     "Date": "date",
     "Time": "timestamp timestamptz datetime time timetz",

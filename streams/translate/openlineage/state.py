@@ -59,7 +59,7 @@ class RunState(Struct, omit_defaults=True):
     first: int | None = None
     last: int = 0
     started: int | None = None
-    # The outcome's rank, the time negated, and the event type: a failure beats a success, then the earliest wins.
+    # A rank, the time negated, and the event type: a failure beats a success, then the earliest wins.
     ending: tuple[int, int, str] | None = None
     lineage: Lineage = Lineage()
     facts: Facts = {}

@@ -15,6 +15,7 @@ import com.linkedin.domain.Domains;
 import com.linkedin.events.metadata.ChangeType;
 import com.linkedin.mxe.GenericAspect;
 import com.linkedin.mxe.MetadataChangeProposal;
+import datahub.client.Callback;
 import datahub.client.Emitter;
 import datahub.client.MetadataWriteResponse;
 import datahub.client.kafka.KafkaEmitter;
@@ -37,6 +38,12 @@ import java.util.concurrent.Future;
 public class DataJobLife {
   static final ObjectMapper JSON = new ObjectMapper();
   static final Map<String, Object> STAMP = Map.of("time", 1, "actor", "urn:li:corpuser:UNKNOWN");
+  // The Kafka emitter throws on a null callback. The outcome is read from the future.
+  static final Callback IGNORE = new Callback() {
+    public void onCompletion(MetadataWriteResponse response) {}
+
+    public void onFailure(Throwable error) {}
+  };
   static Emitter emitter;
   static String job;
 
@@ -95,7 +102,7 @@ public class DataJobLife {
 
   static void upsert(RecordTemplate aspect) throws Exception {
     check(emitter.emit(MetadataChangeProposalWrapper.builder()
-        .entityType("dataJob").entityUrn(job).upsert().aspect(aspect).build(), null));
+        .entityType("dataJob").entityUrn(job).upsert().aspect(aspect).build(), IGNORE));
   }
 
   static void patch(String aspect, String operation, Object value, String... steps) throws Exception {
@@ -106,7 +113,7 @@ public class DataJobLife {
     GenericAspect body = new GenericAspect().setContentType("application/json-patch+json")
         .setValue(ByteString.copy(JSON.writeValueAsBytes(List.of(step))));
     check(emitter.emit(new MetadataChangeProposal().setEntityType("dataJob").setEntityUrn(Urn.createFromString(job))
-        .setChangeType(ChangeType.PATCH).setAspectName(aspect).setAspect(body), null));
+        .setChangeType(ChangeType.PATCH).setAspectName(aspect).setAspect(body), IGNORE));
   }
 
   static void check(Future<MetadataWriteResponse> sent) throws Exception {

@@ -1,0 +1,248 @@
+"""Recordings of DataHub's Java clients and its Spark listener, sent again to the running stack."""
+
+import base64
+import json
+
+import httpx
+import pytest
+
+from streams.model.records import ChangeType, Origin, Proposal, propose
+from streams.service.read import get_entities
+from streams.service.submit import submit
+from streams.service.write import write
+from streams.wire.messages import Message
+from tests.support.corpus import corpus_folder
+from tests.support.openlineage import column_urn, dataset_urn, lineage_in, upstream_of
+
+ARRIVALS, TRAFFIC = dataset_urn("port.arrivals"), dataset_urn("dock/traffic", "s3")
+STAMPS = ("auditStamp", "created", "lastModified")
+
+
+@pytest.fixture(scope="module")
+def http(stack):
+    with httpx.Client(base_url=stack.url, timeout=60) as client:
+        yield client
+
+
+def recording(name):
+    lines = (corpus_folder("java-sdk") / f"{name}.jsonl").read_text(encoding="utf-8").split("\n")
+    return [json.loads(line) for line in lines if line]
+
+
+def job(name):
+    return f"urn:li:dataJob:(urn:li:dataFlow:(airflow,harbour,prod),{name})"
+
+
+def aspects_of(stack, urn):
+    return get_entities(stack.backend, [urn])[urn].values()
+
+
+def forget(stack, urns):
+    """Each recording starts from an empty store."""
+    entities = {urn: stack.backend.model.find_entity(urn.split(":")[2]) for urn in urns}
+    write(
+        stack.backend,
+        [propose(urn, it.key.name, None, ChangeType.DELETE) for urn, it in entities.items()],
+        Origin(),
+    )
+
+
+def replay(stack, http, name):
+    """Gives, for each read of an entity, the recorded aspects and ours."""
+    exchanges = [each for each in recording(name) if each.get("status") != 422]
+    forget(
+        stack, {json.loads(it["body"])["proposal"]["entityUrn"] for it in exchanges if it["method"] == "POST"}
+    )
+    encoding, reads = "latin-1" if name == "rest-0.8.45" else "utf-8", []
+    for each in exchanges:
+        headers = {key: value for key, value in each["headers"].items() if key != "Content-Length"}
+        reply = http.request(
+            each["method"], each["path"], content=each["body"].encode(encoding), headers=headers
+        )
+        is_read = each["path"].startswith("/entitiesV2/")
+        recorded = json.loads(each["reply"])["aspects"] if is_read else None
+        assert reply.status_code == 200 or (reply.status_code == 404 and recorded == {}), (
+            each["step"],
+            reply.text,
+        )
+        assert reply.headers["content-type"] == "application/json; charset=utf-8"
+        if is_read and reply.is_success:
+            assert ":null" not in reply.text  # the SDK throws on one
+            reads.append((recorded, reply.json()["aspects"]))
+        elif '"async":"true"' in each["body"]:
+            stack.wait()
+    return reads
+
+
+def plain(value):
+    """Lists as sets, with no audit stamps and nothing that is empty."""
+    if isinstance(value, dict):
+        return {
+            key: plain(item)
+            for key, item in sorted(value.items())
+            if key not in STAMPS and item not in ([], {})
+        }
+    return sorted(map(plain, value), key=str) if isinstance(value, list) else value
+
+
+def each_of(aspects, aspect, field, key):
+    return {item[key] for item in aspects[aspect][field]}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "datajob-create-update",
+        "datajob-replace",
+        "datajob-lineage",
+        "datajob-columns",
+        "mode-sdk",
+        "mode-ingestion",
+    ],
+)
+def test_every_read_of_a_scenario_gets_what_datahubs_own_patch_code_gave(stack, http, name):
+    for short, kind in (("tier", "string"), ("days", "number")):
+        definition = {"qualifiedName": f"io.example.{short}", "valueType": f"urn:li:dataType:datahub.{kind}"}
+        definition["entityTypes"] = ["urn:li:entityType:datahub.dataJob"]
+        write(
+            stack.backend,
+            [propose(f"urn:li:structuredProperty:io.example.{short}", "propertyDefinition", definition)],
+            Origin(),
+        )
+    reads = replay(stack, http, name)
+    assert any(recorded for recorded, _ in reads)
+    for recorded, ours in reads:
+        assert {key: plain(ours[key]["value"]) for key in ours if key in recorded} == {
+            key: plain(it["value"]) for key, it in recorded.items()
+        }
+
+
+def test_the_sdks_surprising_orders_end_as_its_calls_imply(stack, http):
+    replay(stack, http, "datajob-surprises")
+    twice, order, no_info, only_removes = (
+        aspects_of(stack, job(name)) for name in ("twice", "order", "no_info", "only_removes")
+    )
+    assert (twice["dataJobInfo"]["description"], twice["dataJobInfo"].get("customProperties", {})) == (
+        "first",
+        {},
+    )
+    assert each_of(twice, "globalTags", "tags", "tag") == {"urn:li:tag:later"}
+    assert (list(order["dataJobInfo"]["customProperties"]), order["globalTags"]["tags"]) == (["a"], [])
+    assert (no_info["dataJobInfo"]["name"], list(no_info["dataJobInfo"]["customProperties"])) == (
+        "no_info",
+        ["team"],
+    )
+    assert each_of(no_info, "globalTags", "tags", "tag") == {"urn:li:tag:etl"}
+    assert lineage_in(only_removes) == {"inputs": set(), "outputs": set(), "columns": set()}
+
+
+def test_paths_that_the_sdk_leaves_unescaped_are_understood(stack, http):
+    replay(stack, http, "datajob-unescaped")
+    aspects, source = aspects_of(stack, job("escapes")), dataset_urn("dock/PROGRA~1/~0/x~ y", "s3")
+    assert aspects["dataJobInfo"]["customProperties"] == {"path/to/key": "v", "a~b": "1", "c/d": "2"}
+    assert lineage_in(aspects)["inputs"] == {source}
+    assert aspects["dataJobInputOutput"]["inputDatasetFields"] == [column_urn(source, "c")]
+    assert each_of(aspects, "dataJobInputOutput", "fineGrainedLineages", "transformOperation") == {
+        "IDENTITY",
+        "net / gross",
+    }
+
+
+@pytest.mark.parametrize("version", ["1.3.1.5", "1.5.0.10", "1.6.0"])
+def test_each_older_form_of_patch_gives_the_same_end_state(stack, http, version):
+    replay(stack, http, f"patches-{version}")
+    aspects = aspects_of(stack, job("sort_cargo"))
+    assert each_of(aspects, "globalTags", "tags", "tag") == {"urn:li:tag:nightly", "urn:li:tag:audited"}
+    assert [owner["owner"].rpartition(":")[2] for owner in aspects["ownership"]["owners"]] == ["customs"]
+    assert each_of(aspects, "glossaryTerms", "terms", "urn") == {"urn:li:glossaryTerm:Cargo"}
+
+
+def test_emit_modes_and_version_conditions(stack, http):
+    exchanges, model = (
+        recording("config-and-versions"),
+        "urn:li:mlModel:(urn:li:dataPlatform:mlflow,eta,PROD)",
+    )
+    replay(stack, http, "config-and-versions")
+    assert aspects_of(stack, dataset_urn("port.berths"))["editableDatasetProperties"]["description"] == "last"
+    assert aspects_of(stack, job("emit_mode"))["dataJobInfo"]["name"] == "SYNC_WAIT"
+    assert aspects_of(stack, model)["mlModelProperties"]["description"] == "second"
+    [stale] = [each for each in exchanges if each.get("status") == 422]
+    conflict = http.post(stale["path"], content=stale["body"].encode())
+    assert conflict.status_code == 422
+    assert "Expected version 1, actual version 2" in conflict.text
+
+
+def replay_to_kafka(stack, http, name):
+    registration, *sent = recording(name)
+    forget(stack, {each["key"] for each in sent})
+    topic = stack.backend.topics.proposals
+    schema = http.post(
+        f"{stack.registry_url}subjects/{topic}-value/versions", content=registration["body"].encode()
+    )
+    frame = b"\0" + schema.json()["id"].to_bytes(4)
+    stack.backend.publisher.publish(
+        Message(topic, it["key"].encode(), frame + base64.b64decode(it["value_base64"])[5:]) for it in sent
+    )
+    stack.wait()
+
+
+@pytest.mark.parametrize(("send", "name"), [(replay, "rest-0.8.45"), (replay_to_kafka, "kafka-0.8.45")])
+def test_the_old_clients_writes_end_alike_over_both_emitters(stack, http, send, name):
+    send(stack, http, name)
+    old, traffic = aspects_of(stack, job("old_client")), aspects_of(stack, TRAFFIC)
+    assert old["dataJobInfo"]["name"] == "Größe 港"
+    assert plain(old["dataJobInputOutput"]) == {"inputDatasets": [ARRIVALS], "outputDatasets": [TRAFFIC]}
+    assert each_of(traffic, "ownership", "owners", "owner") == {"urn:li:corpGroup:équipe"}
+    assert each_of(traffic, "upstreamLineage", "upstreams", "dataset") == {ARRIVALS}
+
+
+def listener_over_rest(stack, http, proposals):
+    for proposal in proposals:
+        aspect = proposal["aspect"] | {"value": proposal["aspect"]["value"].encode().decode("latin-1")}
+        reply = http.post("/aspects?action=ingestProposal", json={"proposal": proposal | {"aspect": aspect}})
+        assert reply.status_code == 200, reply.text
+
+
+def listener_over_kafka(stack, http, proposals):
+    """Its Kafka emitter calls every payload `application/json`, patches too."""
+    fields = [
+        (
+            it["entityType"],
+            it["entityUrn"],
+            ChangeType(it["changeType"]),
+            it["aspectName"],
+            it["aspect"]["value"].encode(),
+        )
+        for it in proposals
+    ]
+    submit(stack.backend, [Proposal(*each) for each in fields], Origin())
+
+
+@pytest.mark.parametrize("send", [listener_over_rest, listener_over_kafka])
+def test_the_spark_listeners_proposals_give_lineage_as_upserts_and_as_patches(stack, http, send):
+    proposals = [proposal for line in recording("openlineage-proposals") for proposal in line["proposals"]]
+    forget(stack, {proposal["entityUrn"] for proposal in proposals})
+    send(stack, http, proposals)
+    stack.wait()
+
+    sources = {dataset_urn(f"default.cll_source{number}", "hive") for number in (1, 2)}
+    assert {
+        urn
+        for urn, degree in upstream_of(stack.backend, dataset_urn("default.tbl1", "hive")).items()
+        if degree == 2
+    } == sources
+    ratio, patched = (
+        dataset_urn("dock/mart/ratio", "s3"),
+        "urn:li:dataJob:(urn:li:dataFlow:(spark,harbour,port),harbour.ratio)",
+    )
+    assert {urn for urn, degree in upstream_of(stack.backend, ratio).items() if degree <= 2} == {
+        patched,
+        ARRIVALS,
+    }
+    [entry] = aspects_of(stack, patched)["dataJobInputOutput"]["fineGrainedLineages"]
+    assert (
+        entry["transformOperation"]
+        == "-- DIRECT:TRANSFORMATION\nselect net / gross as ratio\nfrom port.arrivals"
+    )
+    assert set(entry["upstreams"]) == {column_urn(ARRIVALS, "net"), column_urn(ARRIVALS, "gross")}
+    assert entry["downstreams"] == [column_urn(ratio, "ratio")]
