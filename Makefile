@@ -1,6 +1,8 @@
 # Each target does its own set-up, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start many processes, which would each compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 DEMO_TABLE := urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.marts.daily_revenue,PROD)
 
 .PHONY: run stop test test-elasticsearch test-jvm chaos bench lint format constraints
