@@ -3,15 +3,15 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from benchmarks.rig import Rig
+from benchmarks.rig import Rig, RunDoesNotCount
 from streams.search import bulk, indexes
 from streams.wire.messages import Message
 from tests.support.kafka import read_topic
 
 _TABLES = ("entity", "aspect", "aspect_version", "timeseries_point", "edge", "past_edge")
-_BULK_BYTES = 4 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ def prepare(backend: Any) -> Prepared:
         for kind in ("changes", "timeseries", "events")
     }
     writes = _documents(backend.search)
-    requests = [b"".join(it.lines for it in group) for group in bulk.in_requests(writes, _BULK_BYTES)]
+    groups = bulk.in_groups(writes, lambda write: len(write.lines), backend.settings.search_bulk_bytes)
+    requests = [b"".join(write.lines for write in group) for group in groups]
     return Prepared(rows, messages, requests, len(writes))
 
 
@@ -90,7 +91,8 @@ def _copy_rows(backend: Any, prepared: Prepared) -> None:
 def _index_documents(backend: Any, prepared: Prepared) -> None:
     engine = backend.search
     index = indexes.create(engine, backend.model)
-    for body in prepared.bulk_requests:
-        if engine.request("POST", f"/{index}/_bulk?filter_path=errors", body)["errors"]:
-            raise RuntimeError("the search engine refused a document")
+    send = partial(engine.request, "POST", f"/{index}/_bulk?filter_path=errors")
+    with ThreadPoolExecutor(2) as pool:  # as many at once as the product sends
+        if any(reply["errors"] for reply in pool.map(send, prepared.bulk_requests)):
+            raise RunDoesNotCount("the search engine refused a document")
     indexes.finish(engine, index)

@@ -10,7 +10,7 @@ from benchmarks import floor, latency, peers, walk
 from benchmarks.rig import Rig, peak_rss_mb
 from benchmarks.workload import catalogue, run_metadata
 from streams.model.records import Proposal
-from streams.service.reindex import reindex
+from streams.service.search_index import rebuild_index
 
 Readings = dict[str, float]
 
@@ -26,7 +26,7 @@ def warm_up(rig: Rig) -> None:
     """The JVMs compile their hot paths only after a while."""
     with rig.stack(*PIPELINE) as stack:
         rig.load(stack, catalogue(30_000, seed=2))
-        reindex(stack.backend)
+        rebuild_index(stack.backend)
 
 
 def writers(rig: Rig, proposals: list[Proposal]) -> Readings:
@@ -54,7 +54,7 @@ def pipeline(rig: Rig, proposals: list[Proposal]) -> Readings:
         again = rig.load(stack, next_night, unchanged=True)
         rig.verify(stack)
         started = time.perf_counter()
-        reindex(stack.backend)
+        rebuild_index(stack.backend)
         reindex_seconds = time.perf_counter() - started
         steady = catalogue(int(first.rate / 2 * _LATENCY_SECONDS), seed=3)
         p99 = latency.searchable_p99(stack, steady, first.rate / 2)

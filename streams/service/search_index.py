@@ -26,7 +26,7 @@ def ensure_index(backend: Backend, wait: bool = True) -> str | None:
         if not held:
             return None
         if _tidy(backend) is None:
-            log.warning("there is no search index: building one from the store")
+            log.info("there is no search index: building one from the store")
             _build(backend)
         return serving_index(backend)
 
