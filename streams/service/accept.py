@@ -10,8 +10,9 @@ from streams.model.registry import Model
 from streams.model.text import quoted
 from streams.rules.checks import check
 from streams.service.backend import Backend
-from streams.service.submit import new_submission_id, submit
+from streams.service.submit import new_submission_id, proposal_message
 from streams.service.write import write
+from streams.wire.proposals import origin_headers
 
 _SHOWN_FAULTS = 20
 # Besides `write`, these privileges allow writing these aspects: to edit lineage, and to soft-delete.
@@ -42,15 +43,22 @@ def store_now(backend: Backend, caller: Caller, proposals: Sequence[Proposal], s
 def enqueue(backend: Backend, caller: Caller, proposals: Sequence[Proposal], submission: str) -> None:
     """Returns once Kafka has them. An invalid one is reported to the caller, and harms no neighbour."""
     authorize(backend.model, caller, proposals)
-    faults = _faults(backend.model, proposals)
-    if faults and len(faults) == len(proposals):
-        raise _summary(faults, len(proposals), "nothing was accepted")
-    submit(backend, proposals, Origin(caller.actor, submission, traced=True))
+    headers = origin_headers(Origin(caller.actor, submission, traced=True))
+    messages, faults = [], []
+    for proposal in proposals:
+        try:
+            # An invalid one is sent too, so that the writer keeps it as a failure.
+            messages.append(proposal_message(backend, proposal, headers))
+            check(backend.model, proposal)
+        except Refusal as refusal:
+            faults.append((proposal, refusal))
+    valid = len(proposals) - len(faults)
+    if valid:
+        backend.publisher.publish(messages)
     if faults:
-        outcome = (
-            f"they are kept for `streams failed`, and the other {len(proposals) - len(faults)} were accepted"
+        raise _summary(
+            faults, len(proposals), f"the other {valid} were accepted" if valid else "none was accepted"
         )
-        raise _summary(faults, len(proposals), outcome)
 
 
 def authorize(model: Model, caller: Caller, proposals: Sequence[Proposal]) -> None:

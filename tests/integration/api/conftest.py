@@ -3,6 +3,7 @@ import socket
 import httpx
 import pytest
 
+from streams.local.ports import free_port
 from tests.support.clients import datahub_cli, graph_at
 from tests.support.stack import Stack, namespace
 
@@ -11,7 +12,7 @@ from tests.support.stack import Stack, namespace
 def guarded_api(services, tmp_path_factory):
     """The API alone, with tokens on. Nothing consumes until a test drains it."""
     with (
-        namespace(services, api_tokens=True) as backend,
+        namespace(services, api_tokens=True, api_frontend_port=free_port()) as backend,
         Stack(backend, tmp_path_factory.mktemp("api")) as stack,
     ):
         stack.start("api")

@@ -253,3 +253,12 @@ def test_a_token_is_created_listed_and_revoked_by_command_and_never_stored(stack
 def test_the_api_will_not_listen_beyond_loopback_without_tokens(dead_port):
     with pytest.raises(Fatal, match="STREAMS_API_TOKENS"):
         serve(Backend(Settings(api_host="0.0.0.0", api_port=dead_port)))
+
+
+def test_the_front_ends_port_is_guarded_too(stack, token):
+    port = stack.backend.settings.api_frontend_port
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}/api/gms", timeout=120) as http:
+        assert [http.get("/config", headers=each).status_code for each in ({}, token("read").headers)] == [
+            401,
+            200,
+        ]

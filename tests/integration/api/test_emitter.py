@@ -148,3 +148,18 @@ def test_a_batch_names_each_of_its_faults(stack, http, graph, asynchronous):
     assert reply.status_code == 422
     assert all(part in reply.json()["message"] for part in ("2 of 3", '"statsu" is not', "removed: expected"))
     assert graph.exists(urn) is asynchronous  # a synchronous batch is all or nothing
+
+
+def test_a_proposal_too_large_for_kafka_harms_no_neighbour(stack, http, graph):
+    small, large = dataset(unique()), dataset(unique())
+    text = "x" * stack.backend.settings.max_message_bytes
+    batch = (
+        restli_proposal(large, "datasetProperties", {"description": text}),
+        restli_proposal(small, "status", {}),
+    )
+
+    reply = ingest(http, *batch, asynchronous=True)
+    stack.wait()
+
+    assert (reply.status_code, graph.exists(small), graph.exists(large)) == (422, True, False)
+    assert "the limit is" in reply.json()["message"]
