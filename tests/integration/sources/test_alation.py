@@ -44,7 +44,7 @@ def dataflows(stack, token, monkeypatch):
     monkeypatch.setattr(
         "allie_sdk.methods.job.sleep", lambda seconds: None
     )  # it rests a second after each job
-    return allie.Alation(host=stack.url, user_id=1, refresh_token=token).dataflows
+    return allie.Alation(host=stack.url, user_id=1, refresh_token=token).dataflow
 
 
 def path(*segments):
@@ -202,15 +202,15 @@ def test_a_wrong_submission_gets_a_failed_job_that_says_why_and_changes_nothing(
 
 
 def test_updating_an_unknown_dataflow_fails_the_job(dataflows):
-    [report] = dataflows.update_dataflows([allie.DataflowPatchItem(id=10**30, title="x")])
-    assert (report.status, report.result) == ("failed", [f"there is no dataflow with the id {10**30}"])
+    [report] = dataflows.update_dataflows([allie.DataflowPatchItem(id=2**63, title="x")])
+    assert (report.status, report.result) == ("failed", [f"there is no dataflow with the id {2**63}"])
 
 
 @pytest.mark.parametrize("credential", ["refresh_token", "access_token", "client_secret"])
 def test_each_kind_of_credential_is_one_of_our_tokens(stack, token, credential):
     identity = {"client_id": "any"} if credential == "client_secret" else {"user_id": 1}
     client = allie.Alation(host=stack.url, **identity, **{credential: token})
-    assert client.dataflows.get_dataflows(["api/none"], BY_EXTERNAL_ID).dataflow_objects == []
+    assert client.dataflow.get_dataflows(["api/none"], BY_EXTERNAL_ID).dataflow_objects == []
     with pytest.raises(requests.HTTPError, match="401"):
         allie.Alation(host=stack.url, **identity, **{credential: "wrong"})
 

@@ -15,7 +15,8 @@ from tests.support.corpus import corpus_folder
 from tests.support.openlineage import column_urn, dataset_urn, lineage_in, upstream_of
 
 ARRIVALS, TRAFFIC = dataset_urn("port.arrivals"), dataset_urn("dock/traffic", "s3")
-STAMPS = ("auditStamp", "created", "lastModified")
+# Audit stamps, and the fields that a server derives. The recordings were made against patch code alone.
+UNRECORDED = ("auditStamp", "created", "lastModified", "ownerTypes", "domainAssociations")
 
 
 @pytest.fixture(scope="module")
@@ -75,12 +76,12 @@ def replay(stack, http, name):
 
 
 def plain(value):
-    """Lists as sets, with no audit stamps and nothing that is empty."""
+    """Lists as sets, with nothing that is unrecorded or empty."""
     if isinstance(value, dict):
         return {
             key: plain(item)
             for key, item in sorted(value.items())
-            if key not in STAMPS and item not in ([], {})
+            if key not in UNRECORDED and item not in ([], {})
         }
     return sorted(map(plain, value), key=str) if isinstance(value, list) else value
 

@@ -47,7 +47,7 @@ def emit_each_kind(client, name, run):
         {"b": columns.Fields([columns.InputField(DATABASE, f"{name}.raw", "a")])}
     )
     inputs = [InputDataset(DATABASE, f"{name}.raw")]
-    outputs = [OutputDataset(DATABASE, f"{name}.clean", {"columnLineage": lineage})]
+    outputs = [OutputDataset(DATABASE, f"{name}.clean", facets={"columnLineage": lineage})]
     schema = schema_dataset.SchemaDatasetFacet([schema_dataset.SchemaDatasetFacetFields("a", "INT")])
     client.emit(
         RunEvent(
@@ -61,7 +61,7 @@ def emit_each_kind(client, name, run):
         )
     )
     client.emit(
-        DatasetEvent(eventTime=now, dataset=StaticDataset(DATABASE, f"{name}.raw", {"schema": schema}))
+        DatasetEvent(eventTime=now, dataset=StaticDataset(DATABASE, f"{name}.raw", facets={"schema": schema}))
     )
     client.close()
 
