@@ -99,15 +99,21 @@ def _entity_of(model: Model, text: str, urn: Urn) -> EntitySpec:
 
 def _check_parts(model: Model, text: str, urn: Urn, entity: EntitySpec) -> None:
     for field, part in zip(entity.key.record.fields.values(), urn.parts, strict=True):
-        if isinstance(field.type, Enum) and part not in field.type.symbols:
-            raise invalid_urn(
-                text, f"{field.name} {quoted(part)} is not one of {', '.join(field.type.symbols)}"
-            )
-        if "Urn" in field.props and (rule := urn_rule(model, field, field.props.get("Relationship"))):
-            try:
-                check_mention(model, part, rule)
-            except Refusal as refusal:
-                raise invalid_urn(text, f"{field.name}: {refusal.reason}") from None
+        is_constrained = "Urn" in field.props or isinstance(field.type, Enum)
+        if is_constrained and (fault := _fault_in_part(model, field, part)):
+            raise invalid_urn(text, fault)
+
+
+@lru_cache(maxsize=256)  # platforms, environments and flows repeat
+def _fault_in_part(model: Model, field: Field, part: str) -> str | None:
+    if isinstance(field.type, Enum) and part not in field.type.symbols:
+        return f"{field.name} {quoted(part)} is not one of {', '.join(field.type.symbols)}"
+    if rule := urn_rule(model, field, field.props.get("Relationship")):
+        try:
+            check_mention(model, part, rule)
+        except Refusal as refusal:
+            return f"{field.name}: {refusal.reason}"
+    return None
 
 
 def _check_typed(model: Model, text: str, urn: Urn, entity: EntitySpec) -> None:

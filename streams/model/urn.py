@@ -60,6 +60,8 @@ def invalid_urn(text: str, why: str) -> Refusal:
 
 
 def _split_key(text: str, key: str) -> tuple[str, ...]:
+    if key.count("(") == 1 and key.find(")") == len(key) - 1:  # nothing is nested, as in a dataset's
+        return tuple(key[1:-1].split(","))
     parts: list[str] = []
     depth, start = 0, 1
     for mark in _PUNCTUATION.finditer(key):
@@ -79,6 +81,8 @@ def _split_key(text: str, key: str) -> tuple[str, ...]:
 
 
 def _whole_key(text: str, key: str) -> str:
+    if "(" not in key and ")" not in key:
+        return key
     depth = 0
     for character in _PUNCTUATION.findall(key):
         depth += (character == "(") - (character == ")")

@@ -46,6 +46,7 @@ def fold(text: str) -> str:
     return _without_accents(text).casefold()
 
 
+@lru_cache(maxsize=8_192)
 def stem(word: str) -> str:
     """Makes an English singular and its plural one word, which is always a prefix of the plural."""
     if len(word) > 2 and word[-1] == "s" and word[-2] not in "su":
@@ -62,16 +63,21 @@ def text_words(text: str) -> str:
 
 def name_words(text: str) -> str:
     """Also joins each identifier's endings, so that `hivedataset` finds `SampleHiveDataset`."""
+    names = _names_in(text)
     endings = [
-        stem(Identifier(name.parts[start:]).joined)
-        for name in identifiers(text)
-        for start in range(max(1, len(name.parts) - _MAX_JOINED_ENDINGS), len(name.parts) - 1)
+        stem("".join(parts[start:])[:_MAX_WORD_LENGTH])
+        for (parts,) in map(_split, names)
+        for start in range(max(1, len(parts) - _MAX_JOINED_ENDINGS), len(parts) - 1)
     ]
-    return GAP.join([_text_words(text), *endings])
+    return GAP.join([_words_of(names), *endings])
 
 
 def _text_words(text: str) -> str:
-    indexed = list(map(_indexed, _names_in(text)))
+    return _words_of(_names_in(text))
+
+
+def _words_of(names: list[str]) -> str:
+    indexed = list(map(_indexed, names))
     return " ".join([words for words, _ in indexed]) + "".join([joined for _, joined in indexed])
 
 
@@ -101,7 +107,9 @@ def _split(name: str) -> Identifier:
 
 @lru_cache(maxsize=16_384)
 def _parts_of(run: str) -> tuple[str, ...]:
-    shapes = "".join(map(_shape, run))
+    if run.isdigit():
+        return (run[:_MAX_WORD_LENGTH],)
+    shapes = run.translate(_ASCII_SHAPES) if run.isascii() else "".join(map(_shape, run))
     # A hash would fall into single letters and digits, and match nearly anything.
     parts = [run] if _HASH.search(shapes) else [run[p.start() : p.end()] for p in _PART.finditer(shapes)]
     return tuple([part.casefold()[:_MAX_WORD_LENGTH] for part in parts])
@@ -116,6 +124,9 @@ def _shape(character: str) -> str:
     if "\u2e80" <= character <= "\u9fff" or "\u0e00" <= character <= "\u0eff":  # written without spaces
         return "x"
     return "s" if character == "s" else "l"
+
+
+_ASCII_SHAPES = {code: _shape(chr(code)) for code in range(128)}
 
 
 def _without_accents(text: str) -> str:

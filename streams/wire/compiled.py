@@ -14,7 +14,7 @@ from typing import Any
 from fastavro.schema import expand_schema
 
 from streams.model.schema import Json
-from streams.wire.avro import SMALL_LONGS, decode_long, encode_bytes, encode_long
+from streams.wire.avro import SMALL_LONGS, decode_long, encode_long
 
 Reader = Callable[[bytes, int], Json]
 Writer = Callable[[Json], bytes]
@@ -51,6 +51,11 @@ def _encode_recent_long(number: int) -> bytes:
     return encode_long(number)
 
 
+@lru_cache(maxsize=1024)
+def _decode_recent_long(data: bytes) -> tuple[int, int]:
+    return decode_long(data, 0)
+
+
 class _Source:
     def __init__(self) -> None:
         self._lines: list[str] = []
@@ -76,7 +81,7 @@ class _Source:
         scope: Json = {
             "decode_long": decode_long,
             "encode_long": _encode_recent_long,
-            "encode_bytes": encode_bytes,
+            "recent_long": _decode_recent_long,
             "SMALL": SMALL_LONGS,
         }
         exec("\n".join(self._lines), scope)
@@ -89,7 +94,7 @@ class _ReaderSource(_Source):
         value = self.name()
         match _kind(schema):
             case "long" | "int":
-                self.line(f"{value}, at = decode_long(data, at)")
+                self.line(f"{value}, size = recent_long(data[at:at + 10]); at += size")
             case "bytes":
                 self._read_sized(value, "")
             case "string":
@@ -112,8 +117,8 @@ class _ReaderSource(_Source):
 
     def _read_sized(self, value: str, conversion: str) -> None:
         self.line("size = data[at]")
-        self.line("if size & 1: raise ValueError('a negative length')")
-        self.line("if size < 128: size >>= 1; at += 1")
+        self.line("if not size & 129: size >>= 1; at += 1")
+        self.line("elif size & 1: raise ValueError('a negative length')")
         self.line("elif data[at + 1] < 128: size = (size & 127) >> 1 | data[at + 1] << 6; at += 2")
         self.line("else: size, at = decode_long(data, at)")
         self.line(f"{value} = data[at:(at := at + size)]{conversion}")
@@ -135,9 +140,10 @@ class _ReaderSource(_Source):
             self.line(f"{target} = {self.read(field['type'])}")
             return
         null_mark, value_mark, schema = _nullable(field["type"])
-        self.line("mark = data[at]; at += 1")
-        with self.block(f"if mark != {null_mark[0]}:"):
-            self.line(f"if mark != {value_mark[0]}: raise ValueError('no such union member')")
+        self.line(f"if data[at] == {null_mark[0]}: at += 1")
+        self.line(f"elif data[at] != {value_mark[0]}: raise ValueError('no such union member')")
+        with self.block("else:"):
+            self.line("at += 1")
             self.line(f"{target} = {self.read(schema)}")
 
 
@@ -148,9 +154,7 @@ class _WriterSource(_Source):
             case "long" | "int":
                 self.line(f"out += {mark!r}, encode_long({value})")
             case "bytes" | "string" as kind:
-                if kind == "string":
-                    self.line(f"{value} = {value}.encode()")
-                self.line(f"size = len({value})")
+                self.line(f"size = len({value} := {value}{'.encode()' if kind == 'string' else ''})")
                 self.line(f"out += {mark!r}, SMALL[size] if size < 8192 else encode_long(size), {value}")
             case "fixed":
                 self.line(f"out += {mark!r}, {value}")
@@ -159,7 +163,7 @@ class _WriterSource(_Source):
             case "map":
                 self._write_map(schema, value, mark)
             case "record":
-                self.line(f"out.append({mark!r})")
+                self.line(f"out.append({mark!r})" if mark else "pass")
                 for field in schema["fields"]:
                     self._write_field(field, value)
             case _:
@@ -180,8 +184,8 @@ class _WriterSource(_Source):
             self.write(field["type"], value)
             return
         null_mark, value_mark, schema = _nullable(field["type"])
-        self.line(f"{value} = {record}.get({field['name']!r}, {field.get('default')!r})")
-        self.line(f"if {value} is None: out.append({null_mark!r})")
+        found = f"{record}[{field['name']!r}] if {field['name']!r} in {record} else {field.get('default')!r}"
+        self.line(f"if ({value} := {found}) is None: out.append({null_mark!r})")
         with self.block("else:"):
             self.write(schema, value, value_mark)
 
