@@ -54,7 +54,8 @@ def create(
         return
     out.print(secret, soft_wrap=True)
     err.print(
-        f"{token.name} acts as {token.actor} with {_show_grants(token)}. The secret is not shown again."
+        f"{token.name} acts as {token.actor} with {_show_grants(token)}. The secret is not shown again.",
+        soft_wrap=True,
     )
     if not enforced:
         err.print("The API asks for tokens only when it is started with STREAMS_API_TOKENS=true.")

@@ -242,6 +242,19 @@ def test_clearing_an_entity_leaves_only_its_key(http):
     assert http.post("/entities?action=exists", json={"urn": urn}).json() == {"value": True}
 
 
+def test_one_request_is_rolled_back_by_its_trace_id(http):
+    urn = dataset(unique())
+    replies = [
+        ingest(http, restli_proposal(urn, "datasetProperties", {"name": name})) for name in ("good", "bad")
+    ]
+
+    http.post("/runs?action=rollback", json={"runId": replies[1].headers["traceparent"].split("-")[1]})
+
+    assert http.get(f"/openapi/v3/entity/dataset/{urn}/datasetProperties").json() == {
+        "value": {"name": "good"}
+    }
+
+
 def test_requests_are_counted_by_route_and_not_by_urn(http):
     http.get(f"/entitiesV2/{encoded(URN)}")
     assert (
