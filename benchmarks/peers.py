@@ -63,14 +63,19 @@ def file_to_topic_rates(rig: Rig, file: Path, count: int) -> tuple[float, float]
     with rig.stack() as stack:
         stack.start("api")
         connection = {"bootstrap": stack.bootstrap, "schema_registry_url": stack.registry_url}
-        routes = {"mcp": stack.backend.topics.proposals, "mce": stack.backend.topics.snapshots}
+        routes = {
+            "MetadataChangeProposal": stack.backend.topics.proposals,
+            "MetadataChangeEvent": stack.backend.topics.snapshots,
+        }
         sink = {"type": "datahub-kafka", "config": {"connection": connection, "topic_routes": routes}}
 
         def rate(command: Callable[[], object]) -> float:
-            before = _records_in(stack.backend, routes["mcp"])
+            before = _records_in(stack.backend, routes["MetadataChangeProposal"])
             seconds = _seconds(command)
             eventually(
-                lambda: _records_in(stack.backend, routes["mcp"]) >= before + count, "every record", 10
+                lambda: _records_in(stack.backend, routes["MetadataChangeProposal"]) >= before + count,
+                "every record",
+                10,
             )
             return count / seconds
 

@@ -5,10 +5,17 @@ import pkgutil
 import sys
 
 import typer
+from typer.models import CommandInfo, TyperInfo
 
 from streams.cli import commands
 from streams.cli.output import print_error
 from streams.errors import StreamsError
+
+_HELP_PANELS = {
+    "Run": "up down status wait worker serve migrate",
+    "Load and change": "ingest failed delete runs rollback export",
+    "Look": "get search lineage impact history",
+}
 
 
 def build_app() -> typer.Typer:
@@ -21,7 +28,23 @@ def build_app() -> typer.Typer:
     app.callback()(lambda: None)
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    _group_help(app)
     return app
+
+
+def _group_help(app: typer.Typer) -> None:
+    panels = {name: panel for panel, names in _HELP_PANELS.items() for name in names.split()}
+    order = list(panels)
+
+    def name_of(entry: CommandInfo | TyperInfo) -> str:
+        return entry.name or getattr(entry.callback, "__name__", "")
+
+    entries: list[CommandInfo | TyperInfo] = [*app.registered_commands, *app.registered_groups]
+    for entry in entries:
+        entry.rich_help_panel = panels.get(name_of(entry), "Operate")
+    app.registered_commands.sort(
+        key=lambda it: order.index(name_of(it)) if name_of(it) in panels else len(order)
+    )
 
 
 def main() -> None:

@@ -23,7 +23,10 @@ def emitter(stack):
     from datahub.emitter.kafka_emitter import DatahubKafkaEmitter, KafkaEmitterConfig
 
     connection = {"bootstrap": stack.bootstrap, "schema_registry_url": stack.registry_url}
-    routes = {"mcp": stack.backend.topics.proposals, "mce": stack.backend.topics.snapshots}
+    routes = {
+        "MetadataChangeProposal": stack.backend.topics.proposals,
+        "MetadataChangeEvent": stack.backend.topics.snapshots,
+    }
     return DatahubKafkaEmitter(KafkaEmitterConfig(connection=connection, topic_routes=routes))
 
 
