@@ -20,6 +20,7 @@ from streams.service.backend import Backend
 from streams.service.write import apply_all, check_proposal, edit_in, urns_of
 from streams.store.failures import add_failures
 from streams.store.receipts import add_receipts
+from streams.store.rewinds import repeats_in, settle_failures
 from streams.translate.snapshots import proposals_of_event
 from streams.wire.failures import failure_message
 from streams.wire.proposals import decode_proposal, origin_of
@@ -43,9 +44,9 @@ def handle(backend: Backend, fetch: Fetch) -> None:
     def commit(tx: Tx) -> list[Outcome]:
         fresh = claim(tx, fetch)
         if len(fresh) == len(records):
-            return commit_entries(backend, tx, entries)
+            return commit_entries(backend, tx, fetch, entries)
         unseen = set(map(id, fresh))
-        return commit_entries(backend, tx, [entry for entry in entries if id(entry.record) in unseen])
+        return commit_entries(backend, tx, fetch, [entry for entry in entries if id(entry.record) in unseen])
 
     relay.wait_for_room(backend)
     metrics.count_outcomes(backend.db.run(commit))
@@ -72,7 +73,7 @@ def refused_entry(record: KafkaRecord, refusal: Refusal) -> Entry:
     return Entry(record, origin_of(record), None, refusal)
 
 
-def commit_entries(backend: Backend, tx: Tx, entries: Sequence[Entry]) -> list[Outcome]:
+def commit_entries(backend: Backend, tx: Tx, fetch: Fetch, entries: Sequence[Entry]) -> list[Outcome]:
     """Gives each entry its one outcome. Call `relay.wait_for_room` before the transaction."""
     if not entries:
         return []
@@ -92,8 +93,12 @@ def commit_entries(backend: Backend, tx: Tx, entries: Sequence[Entry]) -> list[O
         for index, revision in failed_at.items()
         if (refusal := outcomes[index].refusal)
     ]
-    _keep_failures(backend, tx, failures)
-    add_receipts(tx, _receipts(entries, outcomes))
+    is_repeat = repeats_in(tx, fetch)
+    repeats = [entry.record for entry in entries if is_repeat(entry.record)]
+    _keep_failures(backend, tx, settle_failures(tx, repeats, failures))
+    add_receipts(
+        tx, _receipts(it for it in zip(entries, outcomes, strict=True) if not is_repeat(it[0].record))
+    )
     return outcomes
 
 
@@ -115,9 +120,9 @@ def _keep_failures(backend: Backend, tx: Tx, failures: Sequence[tuple[Failure, i
     relay.enqueue(tx, messages)
 
 
-def _receipts(entries: Sequence[Entry], outcomes: Sequence[Outcome]) -> dict[str, Receipt]:
+def _receipts(results: Iterable[tuple[Entry, Outcome]]) -> dict[str, Receipt]:
     receipts: dict[str, Receipt] = defaultdict(Receipt)
-    for entry, outcome in zip(entries, outcomes, strict=True):
+    for entry, outcome in results:
         if submission := entry.origin.submission:
             receipts[submission].count(outcome)
             if entry.origin.traced:

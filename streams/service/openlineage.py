@@ -65,7 +65,9 @@ def handle(backend: Backend, fetch: Fetch) -> None:
         while True:
             try:
                 with tx.transaction():
-                    outcomes = _merge(backend, tx, [_Received(it, reports[id(it)]) for it in fresh], options)
+                    outcomes = _merge(
+                        backend, tx, fetch, [_Received(it, reports[id(it)]) for it in fresh], options
+                    )
             except _Refused as refused:
                 reports.update(refused.by_record)
             else:
@@ -77,7 +79,9 @@ def handle(backend: Backend, fetch: Fetch) -> None:
     relay.wake()
 
 
-def _merge(backend: Backend, tx: Tx, batch: Sequence[_Received], options: Options) -> list[Outcome]:
+def _merge(
+    backend: Backend, tx: Tx, fetch: Fetch, batch: Sequence[_Received], options: Options
+) -> list[Outcome]:
     """States are locked before entities, so workers that hold events of one job take turns."""
     memory = Memory(partial(lock_states, tx))
     prepare([it.report for it in batch if isinstance(it.report, Report)], memory, options)
@@ -91,7 +95,7 @@ def _merge(backend: Backend, tx: Tx, batch: Sequence[_Received], options: Option
         return [entry for entry in entries if not _yields(catalogue, entry.proposal)]
 
     kept = edit_in(backend, tx, urns, clear_the_way) if urns else entries
-    outcomes = commit_entries(backend, tx, kept)
+    outcomes = commit_entries(backend, tx, fetch, kept)
     if refused := _first_refusals(kept, outcomes):
         raise _Refused(refused)
     return outcomes

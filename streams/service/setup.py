@@ -6,6 +6,7 @@ from streams.db import migrations
 from streams.model.records import Origin
 from streams.rules.builtins import builtin_proposals
 from streams.service.backend import Backend
+from streams.service.following import check_following
 from streams.service.write import write
 
 MIGRATED_PACKAGES = ("streams.store", "streams.graph", "streams.search")
@@ -17,6 +18,7 @@ _BATCH_FRAMING_BYTES = 16 * 1024
 
 def set_up(backend: Backend, search: bool = True) -> None:
     """Safe to repeat, and to run in many processes at once."""
+    check_following(backend)
     migrations.migrate(backend.db, MIGRATED_PACKAGES)
     create_topics(backend)
     backend.schemas.register_all()

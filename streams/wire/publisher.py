@@ -51,6 +51,7 @@ class _Channel:
             self._connection.config()
             | {
                 "partitioner": "murmur2_random",
+                "topic.metadata.refresh.interval.ms": 1000,  # or new partitions are unseen for five minutes
                 "enable.idempotence": True,
                 # No message may expire or fail while a later one gets through.
                 "enable.gapless.guarantee": True,
