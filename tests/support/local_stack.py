@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -27,6 +28,15 @@ class Home:
 
     def command(self, *arguments):
         return [sys.executable, "-m", "streams", *map(str, arguments)]
+
+    def spawn(self, *arguments):
+        """As in a terminal: Ctrl-C is heard even if the tests run as a background job, which ignores it."""
+        return subprocess.Popen(
+            self.command(*arguments),
+            env=self.env,
+            stdout=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
 
     def run(self, *arguments, check=True):
         done = subprocess.run(self.command(*arguments), env=self.env, capture_output=True, text=True)

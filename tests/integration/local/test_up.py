@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import stat
-import subprocess
 
 import psutil
 import psycopg
@@ -26,7 +25,7 @@ def test_the_local_stack_from_first_start_to_restore(tmp_path):
         home.run("down")
         assert home.processes() == []
 
-        with subprocess.Popen(home.command("up", *home.ports), env=home.env, stdout=subprocess.PIPE) as up:
+        with home.spawn("up", *home.ports) as up:
             try:
                 assert any(b"Ctrl-C" in line for line in up.stdout)
                 assert LATE_TAG in urns(home.json("search", "latecomer")), "the data is kept"

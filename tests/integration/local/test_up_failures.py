@@ -1,11 +1,12 @@
 import dataclasses
 import json
+import signal
 import socket
 
 import pytest
 
 from streams.local.process import Child
-from tests.support.local_stack import temporary_home
+from tests.support.local_stack import eventually, temporary_home
 from tests.support.services import server_folder
 
 
@@ -62,3 +63,11 @@ def test_down_ends_what_a_dead_keeper_left_but_spares_a_stranger_with_a_recorded
     finally:
         for child in children:
             child.kill()
+
+
+def test_ctrl_c_during_the_start_leaves_nothing_running(home):
+    with home.spawn("up", "--detach", *home.ports) as up:
+        eventually(lambda: (home.folder / "state.json").exists() and home.state()["servers"])
+        up.send_signal(signal.SIGINT)
+    assert up.returncode == 130
+    assert home.processes() == []
