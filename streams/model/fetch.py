@@ -1,7 +1,7 @@
 """What an agent is handed: the records of one Kafka fetch, with the offsets that they span."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 
@@ -34,3 +34,18 @@ class Fetch:
 
     def records(self) -> list[KafkaRecord]:
         return [record for span in self.spans for record in span.records]
+
+    def split(self, count: int) -> tuple["Fetch", "Fetch"]:
+        """The first `count` records, and the rest. Together they span the same offsets."""
+        first, rest = [], []
+        for span in self.spans:
+            if len(span.records) <= count:
+                first.append(span)
+            elif count > 0:
+                cut = span.records[count].offset
+                first.append(replace(span, end=cut, records=span.records[:count]))
+                rest.append(replace(span, start=cut, records=span.records[count:]))
+            else:
+                rest.append(span)
+            count = max(count - len(span.records), 0)
+        return Fetch(self.group, first), Fetch(self.group, rest)

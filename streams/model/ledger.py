@@ -1,5 +1,6 @@
 """What one transaction knows and has changed. The rules fill it in, and the store saves it."""
 
+import sys
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -11,6 +12,10 @@ from streams.model.records import Change, StoredAspect
 Slot: TypeAlias = tuple[str, str]
 # A URN, a timeseries aspect's name, the point's time, and a digest of what else identifies it.
 PointSlot: TypeAlias = tuple[str, str, int, str]
+
+
+class OverBudget(Exception):
+    """The transaction would hold too many bytes of values. Small proposals can touch large aspects."""
 
 
 class LockedEntity(Struct, gc=False):
@@ -25,6 +30,8 @@ class LockedEntity(Struct, gc=False):
 @dataclass
 class Ledger:
     entities: dict[str, LockedEntity]
+    # How many more bytes of values may be read or announced.
+    bytes_left: int = sys.maxsize
     # The current values as far as they have been read or written; None is a missing one.
     aspects: dict[Slot, StoredAspect | None] = field(default_factory=dict)
     points: dict[PointSlot, StoredAspect | None] = field(default_factory=dict)
@@ -42,3 +49,8 @@ class Ledger:
     changes: list[Change] = field(default_factory=list)
     # For each run and submission, the entity of each change that it made.
     runs: dict[tuple[str, str | None], list[int]] = field(default_factory=dict)
+
+    def spend(self, size: int) -> None:
+        self.bytes_left -= size
+        if self.bytes_left < 0:
+            raise OverBudget

@@ -232,6 +232,7 @@ class Catalogue:
         previous: StoredAspect | None,
         proposal: Proposal,
     ) -> None:
+        self.ledger.spend((len(stored.json) if stored else 0) + (len(previous.json) if previous else 0))
         self.ledger.changes.append(
             Change(
                 urn,

@@ -1,6 +1,7 @@
 """The writer: a fetch becomes aspects, failures, receipts, outbox rows and offsets, in one transaction."""
 
 import logging
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from streams.db.offsets import claim
 from streams.errors import Refusal
 from streams.model.failure import Failure, failure_of
 from streams.model.fetch import Fetch, KafkaRecord
+from streams.model.ledger import OverBudget
 from streams.model.receipt import Receipt
 from streams.model.records import Origin, Outcome, Proposal
 from streams.rules.catalogue import Catalogue
@@ -38,17 +40,30 @@ class Entry(NamedTuple):
 
 
 def handle(backend: Backend, fetch: Fetch) -> None:
+    """One transaction, unless the aspects that the fetch touches are too large to hold at once."""
+    count = len(fetch.records())
+    while fetch.spans:
+        part, rest = fetch.split(count)
+        try:
+            _commit(backend, part)
+        except OverBudget:
+            count = len(part.records()) // 2
+        else:
+            fetch, count = rest, count + count // 4 + 1
+
+
+def _commit(backend: Backend, fetch: Fetch) -> None:
+    relay.wait_for_room(backend)
     records = fetch.records()
     entries = [entry for record in records for entry in _read(backend, record)]
+    # A new value, the old one as read, and the old one as announced. A single record is always taken.
+    max_bytes = 3 * backend.settings.batch_bytes if len(records) > 1 else sys.maxsize
 
     def commit(tx: Tx) -> list[Outcome]:
-        fresh = claim(tx, fetch)
-        if len(fresh) == len(records):
-            return commit_entries(backend, tx, fetch, entries)
-        unseen = set(map(id, fresh))
-        return commit_entries(backend, tx, fetch, [entry for entry in entries if id(entry.record) in unseen])
+        unseen = set(map(id, claim(tx, fetch)))
+        fresh = entries if len(unseen) == len(records) else [it for it in entries if id(it.record) in unseen]
+        return commit_entries(backend, tx, fetch, fresh, max_bytes)
 
-    relay.wait_for_room(backend)
     metrics.count_outcomes(backend.db.run(commit))
     relay.wake()
 
@@ -73,7 +88,9 @@ def refused_entry(record: KafkaRecord, refusal: Refusal) -> Entry:
     return Entry(record, origin_of(record), None, refusal)
 
 
-def commit_entries(backend: Backend, tx: Tx, fetch: Fetch, entries: Sequence[Entry]) -> list[Outcome]:
+def commit_entries(
+    backend: Backend, tx: Tx, fetch: Fetch, entries: Sequence[Entry], max_bytes: int = sys.maxsize
+) -> list[Outcome]:
     """Gives each entry its one outcome. Call `relay.wait_for_room` before the transaction."""
     if not entries:
         return []
@@ -85,6 +102,7 @@ def commit_entries(backend: Backend, tx: Tx, fetch: Fetch, entries: Sequence[Ent
             failed_at[index] = catalogue.next_revision(proposal.urn if proposal else None) - 1
 
         failed_at.clear()
+        catalogue.ledger.bytes_left = max_bytes
         return apply_all(catalogue, [(entry.checked, entry.origin) for entry in entries], note_revision)
 
     outcomes = edit_in(backend, tx, urns_of(entry.checked for entry in entries), work)

@@ -6,7 +6,8 @@ from typing import TypeVar
 from streams import metrics
 from streams.config import Settings
 from streams.db.database import Tx
-from streams.errors import Refusal
+from streams.errors import Cause, Refusal
+from streams.model.ledger import OverBudget
 from streams.model.records import Origin, Outcome, Proposal, Status
 from streams.model.registry import Model
 from streams.rules import decide
@@ -19,6 +20,9 @@ from streams.store.saving import save_ledger
 
 T = TypeVar("T")
 
+# One request is one transaction, and may hold as many bytes of values as this many batches.
+_REQUEST_BATCHES = 12
+
 
 def write(
     backend: Backend, proposals: Sequence[Proposal], origin: Origin, atomic: bool = True
@@ -28,15 +32,21 @@ def write(
     If `atomic`, the first refusal is raised and nothing is stored.
     """
     checked = [check_proposal(backend.model, proposal) for proposal in proposals]
+    max_bytes = _REQUEST_BATCHES * max(backend.settings.batch_bytes, backend.settings.max_message_bytes)
 
     def work(catalogue: Catalogue) -> list[Outcome]:
+        catalogue.ledger.bytes_left = max_bytes
         outcomes = apply_all(catalogue, [(request, origin) for request in checked])
         for proposal, outcome in zip(proposals, outcomes, strict=True):
             if atomic and outcome.refusal:
                 raise _located(outcome.refusal, proposal) if len(proposals) > 1 else outcome.refusal
         return outcomes
 
-    outcomes = edit(backend, urns_of(checked), work)
+    try:
+        outcomes = edit(backend, urns_of(checked), work)
+    except OverBudget:
+        reason = f"these proposals read and write over {max_bytes} bytes of values; send fewer at once"
+        raise Refusal(Cause.OVER_LIMIT, reason) from None
     metrics.count_outcomes(outcomes)
     return outcomes
 

@@ -1,6 +1,7 @@
 """The first half of a write: lock the entities, then read what the rules ask for."""
 
 from collections.abc import Collection, Iterable
+from typing import TypeVar
 
 from streams.db.bulk import prefer_indexes
 from streams.db.database import Tx
@@ -9,6 +10,8 @@ from streams.model.records import StoredAspect
 from streams.model.urn import COLUMN_PREFIX
 from streams.store.reads import prefix_end
 from streams.store.rows import SELECTED, stored_aspect
+
+AnySlot = TypeVar("AnySlot", Slot, PointSlot)
 
 # Rows are locked in the order of the array. `where false` takes the lock without writing a new row version.
 _LOCK = """
@@ -41,35 +44,14 @@ class StoreReader:
 
     def __init__(self, tx: Tx, ledger: Ledger) -> None:
         self._tx = tx
-        self._entities = ledger.entities
+        self._ledger = ledger
 
     def locked_aspects(self, slots: Collection[Slot]) -> dict[Slot, StoredAspect]:
-        urns = {self._entities[urn].id: urn for urn, _ in slots}
-        rows = self._tx.execute(
-            f"""
-            select a.entity_id, a.name, {SELECTED} from unnest(%b::bigint[], %b::text[]) as wanted (id, name)
-            join aspect a on a.entity_id = wanted.id and a.name = wanted.name
-            """,
-            [[self._entities[urn].id for urn, _ in slots], [name for _, name in slots]],
-            binary=True,
-        )
-        return {(urns[row[0]], row[1]): stored_aspect(row) for row in rows.fetchall()}
+        return self._read("aspect", {"entity_id": "bigint", "name": "text"}, slots)
 
     def locked_points(self, slots: Collection[PointSlot]) -> dict[PointSlot, StoredAspect]:
-        urns = {self._entities[slot[0]].id: slot[0] for slot in slots}
-        keys = [(self._entities[urn].id, *rest) for urn, *rest in slots]
-        rows = self._tx.execute(
-            f"""
-            select a.entity_id, a.name, a.time, a.point_id, {SELECTED}
-            from unnest(%b::bigint[], %b::text[], %b::bigint[], %b::text[])
-                as wanted (id, name, time, point_id)
-            join timeseries_point a on (a.entity_id, a.name, a.time, a.point_id)
-                = (wanted.id, wanted.name, wanted.time, wanted.point_id)
-            """,
-            [list(column) for column in zip(*keys, strict=True)],
-            binary=True,
-        )
-        return {(urns[row[0]], row[1], row[2], row[3]): stored_aspect(row) for row in rows.fetchall()}
+        key = {"entity_id": "bigint", "name": "text", "time": "bigint", "point_id": "text"}
+        return self._read("timeseries_point", key, slots)
 
     def other_aspect(self, urn: str, name: str) -> StoredAspect | None:
         if "\0" in urn:
@@ -85,3 +67,24 @@ class StoreReader:
         prefix = f"{COLUMN_PREFIX}{urn},"
         query = "select urn from entity where urn >= %s and urn < %s and present"
         return [column for (column,) in self._tx.execute(query, [prefix, prefix_end(prefix)])]
+
+    def _read(
+        self, table: str, key: dict[str, str], slots: Collection[AnySlot]
+    ) -> dict[AnySlot, StoredAspect]:
+        """If they are too large together, only one row is sent, and `OverBudget` is raised."""
+        entities, columns = self._ledger.entities, ", ".join(key)
+        wanted = {(entities[slot[0]].id, *slot[1:]): slot for slot in slots}
+        rows = self._tx.execute(
+            f"""
+            select {columns}, total, {SELECTED} from (
+                select *, sum(octet_length(value)) over () as total, row_number() over () as number
+                from unnest({", ".join(f"%b::{kind}[]" for kind in key.values())}) as wanted ({columns})
+                join {table} using ({columns})
+            ) a where total <= %s or number = 1
+            """,
+            [*map(list, zip(*wanted, strict=True)), self._ledger.bytes_left],
+            binary=True,
+        ).fetchall()
+        width = len(key)
+        self._ledger.spend(rows[0][width] if rows else 0)
+        return {wanted[row[:width]]: stored_aspect(row) for row in rows}

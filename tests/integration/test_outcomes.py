@@ -5,18 +5,21 @@ from dataclasses import replace
 
 import pytest
 
-from streams.errors import PositionLost, Unavailable
+from streams.errors import PositionLost, Refusal, Unavailable
+from streams.local.ports import free_port
 from streams.model.limits import MAX_COLUMN_URN_BYTES, MAX_NESTING_DEPTH
 from streams.model.records import ChangeType, Origin, Proposal, propose
 from streams.model.urn import column_urn
 from streams.service import consume
+from streams.service.backend import Backend
 from streams.service.read import existing_urns, get_entities, get_versions
 from streams.service.submit import proposal_message, receipt_of, submit
+from streams.service.write import write
 from streams.wire.failures import BY_REFERENCE_HEADER, ID_HEADER
 from streams.wire.messages import Message
 from tests.support.kafka import read_changes, read_topic
 from tests.support.samples import dataset, schema, unique
-from tests.support.stack import drain, next_fetch
+from tests.support.stack import drain, next_fetch, relay_all
 
 
 def status(urn):
@@ -93,9 +96,6 @@ def test_undecodable_records_are_set_aside_with_their_bytes(backend):
 
 
 def test_a_registry_outage_fails_no_record(backend):
-    from streams.local.ports import free_port
-    from streams.service.backend import Backend
-
     urn = dataset(unique())
     submit(backend, [status(urn)], Origin())
     cut_off = Backend(backend.settings.model_copy(update={"registry_url": f"http://127.0.0.1:{free_port()}"}))
@@ -204,3 +204,29 @@ def test_a_writer_pauses_while_the_outbox_is_over_its_limit(new_backend):
     drain(backend, "writer")
 
     assert existing_urns(backend, [dataset("a")])
+
+
+def test_small_proposals_for_large_aspects_are_committed_in_parts(new_backend):
+    backend = new_backend(batch_bytes=100_000, max_message_bytes=100_000, partitions=1)
+    urns = [dataset(f"t{number}") for number in range(12)]
+    write(
+        backend, [propose(urn, "datasetProperties", {"description": "x" * 40_000}) for urn in urns], Origin()
+    )
+    patches = [
+        propose(urn, "datasetProperties", [{"op": "add", "path": "/name", "value": name}], ChangeType.PATCH)
+        for name in "abc"
+        for urn in urns
+    ]
+    with pytest.raises(Refusal, match="send fewer at once"):
+        write(backend, patches, Origin())
+    relay_all(backend)
+    submit(backend, patches, Origin(submission="patches"))
+
+    consume.handle(backend, next_fetch(backend, "writer"))
+
+    with backend.db.transaction() as tx:
+        assert tx.execute("select max(size) from outbox").fetchone()[0] < 3 * 100_000
+    assert receipt_of(backend, "patches").applied == len(patches)
+    assert next_fetch(backend, "writer").spans == []
+    versions = get_versions(backend, urns[-1])["datasetProperties"]
+    assert [it.value().get("name") for it in versions] == [None, "a", "b", "c"]
