@@ -1,5 +1,6 @@
 """`streams backup` and `streams restore`, for the local stack."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,15 +36,23 @@ def restore(file: Annotated[Path, typer.Argument(help="A dump from `streams back
     from streams.config import load_settings
     from streams.local import stack
     from streams.local.backup import staged, swap_in
+    from streams.service.backend import Backend
+    from streams.service.restore import prepare_restore
 
     state, database_url = _running_stack()
     with showing_steps() as report:
         report("Loading the backup beside the current database")
-        with staged(database_url, file) as staged_url:
-            with open_backend(load_settings(database_url=staged_url)):
-                pass  # opening refuses a backup from a later release, while the old database is still there
-            with stack.workers_paused(state, report):
-                swap_in(database_url, staged_url)
+        with (
+            staged(database_url, file) as staged_url,
+            # Opening refuses a backup from a later release, while the old database is still there.
+            open_backend(load_settings(database_url=staged_url)) as restored,
+            stack.workers_paused(state, report),
+        ):
+            with closing(Backend(load_settings())) as current, closing(restored):
+                warnings = prepare_restore(current, restored)
+            swap_in(database_url, staged_url)
+    for warning in warnings:
+        out.print(warning, style="yellow", soft_wrap=True)
     out.print(
         f"Restored {file}. The writers are catching up from Kafka.\n"
         "Run `streams wait`, then `streams verify --repair` to bring the indexes into line.",

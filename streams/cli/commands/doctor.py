@@ -1,0 +1,46 @@
+"""`streams doctor`."""
+
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import typer
+
+from streams.cli.output import JsonFlag, out, print_json
+
+if TYPE_CHECKING:
+    from streams.service.doctor import Finding
+
+_STYLES = {"ok": "green", "failed": "bold red", "skipped": "yellow"}
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(doctor)
+
+
+def doctor(as_json: JsonFlag = False) -> None:
+    """Check the outside services, changing nothing. Exits with 1 on a fault."""
+    import msgspec
+
+    from streams.config import load_settings
+    from streams.service.backend import Backend
+    from streams.service.doctor import Verdict, examine
+
+    findings = []
+    # Not `open_backend`, which would stop at a database that is down.
+    with closing(Backend(load_settings())) as backend:
+        for finding in examine(backend):
+            findings.append(finding)
+            if not as_json:
+                _show(finding)
+    healthy = all(it.verdict is not Verdict.FAILED for it in findings)
+    if as_json:
+        print_json({"ok": healthy, "results": msgspec.to_builtins(findings)})
+    if not healthy:
+        raise typer.Exit(1)
+
+
+def _show(finding: "Finding") -> None:
+    out.print(f"{finding.verdict:<8}", style=_STYLES[finding.verdict], end="")
+    out.print(f"{finding.check}: {finding.detail}", soft_wrap=True)
+    if finding.settings:
+        out.print(f"{'':<8}Check {', '.join(finding.settings)}.", soft_wrap=True)

@@ -1,0 +1,70 @@
+"""`streams rewind`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streams.cli.output import JsonFlag, err, out, print_json, show_time
+from streams.cli.words import counted
+
+if TYPE_CHECKING:
+    from streams.service.rewind import Rewind
+
+_QUESTION = "They overwrite later edits and deletes that did not come through Kafka. Apply them again?"
+_MERGED_ALREADY = ", where an event that was merged before changes nothing"
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(rewind)
+
+
+def rewind(
+    to: Annotated[str, typer.Option(metavar="TIME", help="Such as 2026-03-01T12:00:00Z, or `2h ago`.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Apply again, in order, what producers have published since a time. The workers keep running."""
+    from streams.bootstrap import open_backend
+    from streams.model.times import parse_time
+    from streams.service import rewind as service
+
+    millis, console = parse_time(to), err if as_json else out
+    with open_backend() as backend:
+        plan = service.plan_rewind(backend, millis)
+        console.print(f"{counted(plan.records, 'record')} since {show_time(millis)} to apply again.")
+        for topic, records in _by_topic(plan).items():
+            note = _MERGED_ALREADY if topic == backend.topics.openlineage else ""
+            console.print(f"  {records:,} in {topic}{note}", soft_wrap=True)
+        warnings = list(_warnings(plan))
+        for warning in warnings:
+            console.print(warning, style="yellow", soft_wrap=True)
+        if plan.records and not yes:
+            typer.confirm(_QUESTION, abort=True, err=True)
+        moved = service.rewind(backend, plan) if plan.records else 0
+    if as_json:
+        print_json({"to": millis, "records": moved, "topics": _by_topic(plan), "warnings": warnings})
+    elif moved:
+        out.print(f"Rewound by {counted(moved, 'record')}. `streams wait` returns once they are applied.")
+
+
+def _by_topic(plan: "Rewind") -> Counter[str]:
+    records: Counter[str] = Counter()
+    for it in plan.partitions:
+        records[it.place.topic] += it.records
+    return +records
+
+
+def _warnings(plan: "Rewind") -> Iterator[str]:
+    for it in plan.partitions:
+        if it.cut_short:
+            yield (
+                f"Kafka no longer has offsets 0 to {it.offset - 1} of {it.place.topic}:{it.place.partition}. "
+                "Any of them published since that time cannot be applied again."
+            )
+    for grown_at in plan.growths if plan.records else ():
+        yield (
+            f"Partitions were added at {show_time(grown_at)}, so older records may end up over newer ones. "
+            f"After `streams wait`, run `streams rewind --to {grown_at}` to put the newer ones on top."
+        )

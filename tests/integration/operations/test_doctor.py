@@ -1,0 +1,176 @@
+"""Checking outside services."""
+
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import psycopg
+import pytest
+from psycopg.conninfo import make_conninfo
+
+from streams.local.install import install
+from streams.local.kafka import Kafka
+from streams.local.ports import free_port
+from streams.service.doctor import Verdict, examine, servers, topics
+from streams.wire.avro import frame
+from streams.wire.messages import Message
+from tests.support.operations import between_records, command, named, publish, restarted
+from tests.support.samples import dataset
+from tests.support.services import server_folder
+from tests.support.stack import namespace
+
+KAFKA_PASSWORD = "the-right-one"
+LOGIN = ("STREAMS_KAFKA_USERNAME", "STREAMS_KAFKA_PASSWORD")
+
+
+def faults(findings):
+    return {it.check: it.settings for it in findings if it.verdict is Verdict.FAILED}
+
+
+@pytest.fixture(scope="module")
+def sasl_broker():
+    module = "org.apache.kafka.common.security.plain.PlainLoginModule"
+    users = f'username="streams" password="{KAFKA_PASSWORD}" user_streams="{KAFKA_PASSWORD}"'
+    properties = {
+        "sasl.enabled.mechanisms": "PLAIN",
+        "sasl.mechanism.inter.broker.protocol": "PLAIN",
+        "listener.name.sasl_plaintext.plain.sasl.jaas.config": f"{module} required {users};",
+    }
+    with server_folder() as folder:
+        kafka = Kafka(
+            install(), folder / "kafka", free_port(), protocol="SASL_PLAINTEXT", properties=properties
+        )
+        try:
+            kafka.start()
+            yield {
+                "kafka_bootstrap": kafka.bootstrap,
+                "kafka_security_protocol": "SASL_PLAINTEXT",
+                "kafka_username": "streams",
+                "kafka_password": KAFKA_PASSWORD,
+            }
+        finally:
+            kafka.kill()
+
+
+@pytest.fixture
+def locked_door():
+    """A proxy that refuses every login."""
+
+    class Refuser(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(401)
+
+    with HTTPServer(("127.0.0.1", 0), Refuser) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_the_newest_record_must_decode(backend):
+    topic = backend.topics.proposals
+    publish(backend, named(dataset("a"), "a"))
+    healthy = command(backend, "doctor", "--json")
+    assert (healthy.exit_code, healthy.json()["ok"]) == (0, True)
+    assert [it["verdict"] for it in healthy.json()["results"] if it["check"] == f"newest in {topic}"] == [
+        "ok"
+    ]
+
+    between_records()
+    backend.publisher.publish([Message(topic, b"elsewhere", frame(7) + b"\0", [])])
+    sick = command(backend, "doctor")
+
+    assert sick.exit_code == 1
+    assert "the schema id 7 is not in the registry\n        Check STREAMS_REGISTRY_URL" in sick.stdout
+
+
+def test_before_a_first_start_it_names_the_missing_topics_and_makes_nothing(services):
+    with namespace(services, create=False) as backend:
+        found = faults(examine(backend))
+
+        assert found.keys() == {f"topic {name}" for name in backend.topics.all()}
+        assert found[f"topic {backend.topics.events}"] == ("STREAMS_TOPIC_EVENTS",)
+        assert not backend.admin.find(backend.topics.all())
+        with backend.db.transaction() as tx:
+            assert not tx.execute("select 1 from pg_tables where schemaname = 'public'").fetchall()
+        assert backend.search.request("GET", f"/{backend.settings.search_index}*") == {}
+
+
+def test_topics_whose_messages_are_too_small_are_named(backend):
+    with restarted(backend, max_message_bytes=8 * 1024 * 1024) as greedy:
+        found = faults(topics.check_topics(greedy))
+    assert found == {f"topic {name}": ("STREAMS_MAX_MESSAGE_BYTES",) for name in backend.topics.all()}
+
+
+def test_every_server_that_is_down_is_reported_with_its_setting(backend):
+    address = f"127.0.0.1:{free_port()}"
+    urls = {"search_url": f"http://{address}", "registry_url": f"http://user:hush@{address}"}
+    with restarted(
+        backend, kafka_bootstrap=address, database_url=f"postgresql://u:hush@{address}/d", **urls
+    ) as it:
+        findings = list(examine(it))
+    assert faults(findings) == {
+        "Kafka": ("STREAMS_KAFKA_BOOTSTRAP",),
+        "PostgreSQL": ("STREAMS_DATABASE_URL",),
+        "search": ("STREAMS_SEARCH_URL",),
+        "registry": ("STREAMS_REGISTRY_URL",),
+    }
+    assert "hush" not in str(findings)
+
+
+def test_refused_logins_name_the_credentials(backend, locked_door):
+    wrong = make_conninfo(backend.settings.database_url.get_secret_value(), password="mistyped")
+    with restarted(backend, database_url=wrong, search_url=locked_door, registry_url=locked_door) as it:
+        findings = list(examine(it))
+    assert "password" in findings[0].detail
+    assert "STREAMS_SEARCH_PASSWORD" in faults(findings)["search"]
+    assert "STREAMS_REGISTRY_PASSWORD" in faults(findings)["registry"]
+
+
+def test_a_database_that_cannot_be_written_to_is_reported(backend):
+    url = backend.settings.database_url.get_secret_value()
+    for options, reason in {
+        "-c default_transaction_read_only=on": "read-only",
+        "-c role=pg_read_all_data": "may not write",
+        "-c search_path=nowhere": "may not create",
+    }.items():
+        with restarted(backend, database_url=make_conninfo(url, options=options)) as it:
+            assert reason in servers.check_database(it).detail
+
+
+def test_a_database_from_a_later_release_is_reported(backend):
+    with psycopg.connect(backend.settings.database_url.get_secret_value(), autocommit=True) as connection:
+        connection.execute("insert into migration values ('store/999_later.sql')")
+        finding = servers.check_database(backend)
+        connection.execute("delete from migration where name = 'store/999_later.sql'")
+    assert finding.verdict is Verdict.FAILED and "newer than this program" in finding.detail
+
+
+@pytest.mark.parametrize(
+    ("change", "settings"),
+    [
+        ({}, ()),
+        ({"kafka_password": "mistyped"}, LOGIN),
+        ({"kafka_password": None}, LOGIN),
+        ({"kafka_sasl_mechanism": "SCRAM-SHA-512"}, ("STREAMS_KAFKA_SASL_MECHANISM",)),
+        (
+            {"kafka_security_protocol": "PLAINTEXT"},
+            ("STREAMS_KAFKA_SECURITY_PROTOCOL", "STREAMS_KAFKA_BOOTSTRAP"),
+        ),
+        (
+            {"kafka_security_protocol": "SASL_SSL"},
+            ("STREAMS_KAFKA_SECURITY_PROTOCOL", "STREAMS_KAFKA_BOOTSTRAP"),
+        ),
+    ],
+    ids=["right", "wrong password", "no password", "mechanism", "no login", "TLS"],
+)
+def test_a_kafka_login_fault_is_reported_as_what_it_is(backend, sasl_broker, change, settings):
+    with restarted(backend, **sasl_broker | change) as it:
+        finding = servers.check_kafka(it)
+    assert finding.settings == settings, finding.detail
+    assert ("wrong user name or password" in finding.detail) == (settings == LOGIN)
+    assert "mistyped" not in finding.detail
+
+
+def test_a_login_offered_to_a_broker_that_asks_for_none_names_the_protocol(backend):
+    login = {"kafka_security_protocol": "SASL_PLAINTEXT", "kafka_username": "a", "kafka_password": "b"}
+    with restarted(backend, **login) as it:
+        assert servers.check_kafka(it).settings == ("STREAMS_KAFKA_SECURITY_PROTOCOL",)

@@ -1,0 +1,157 @@
+"""Applying published records again."""
+
+import orjson
+import pytest
+
+from streams.errors import BadRequest, PositionLost
+from streams.model.records import ChangeType, Origin, propose
+from streams.service import consume, openlineage
+from streams.service.failures import Selection, list_failures
+from streams.service.read import existing_urns
+from streams.service.replay import replay
+from streams.service.rewind import plan_rewind, rewind
+from streams.service.submit import receipt_of
+from streams.service.write import write
+from streams.wire.messages import Message
+from tests.support.lineage import erase, tables
+from tests.support.openlineage import event, job_urn
+from tests.support.operations import between_records, command, ends_of, expire, named, names_of, publish
+from tests.support.stack import drain, next_fetch
+
+
+def apply_again(backend, since):
+    rewind(backend, plan_rewind(backend, since))
+    drain(backend, "writer", "openlineage")
+
+
+def failures_of(backend, urn):
+    return list_failures(backend, Selection(urn=urn)).results
+
+
+def test_it_shows_the_count_and_moves_only_after_a_yes(backend):
+    early, late = tables("ab")
+    publish(backend, named(early, "published"))
+    since = between_records()
+    publish(backend, named(late, "first"), named(late, "second"))
+    drain(backend, "writer")
+    write(backend, [named(early, "spoilt"), named(late, "spoilt")], Origin())
+
+    for no in ("n\n", ""):
+        declined = command(backend, "rewind", "--to", since, stdin=no)
+        assert (declined.exit_code, declined.stdout.split()[:2]) == (1, ["2", "records"])
+        assert not next_fetch(backend, "writer").spans
+
+    assert "Rewound by 2 records" in command(backend, "rewind", "--to", since, stdin="y\n").stdout
+    drain(backend, "writer")
+    assert names_of(backend, [early, late]) == {early: "spoilt", late: "second"}
+
+
+def test_a_time_with_no_records_asks_nothing_and_a_wrong_one_is_refused(backend):
+    assert command(backend, "rewind", "--to", "2999-01-01", "--json").json()["records"] == 0
+    with pytest.raises(BadRequest, match="is not a time"):
+        command(backend, "rewind", "--to", "teatime", "--yes")
+
+
+def test_a_backlog_from_before_the_time_is_not_skipped(backend):
+    urns = tables("abcdef")
+    publish(backend, *(named(urn, "unread") for urn in urns))
+
+    apply_again(backend, between_records())
+
+    assert names_of(backend, urns) == dict.fromkeys(urns, "unread")
+
+
+def test_a_batch_that_was_fetched_before_the_rewind_cannot_undo_it(backend):
+    (urn,), since = tables("a"), between_records()
+    publish(backend, named(urn, "first"))
+    drain(backend, "writer")
+    publish(backend, named(urn, "second"))
+    in_hand = next_fetch(backend, "writer")
+
+    rewind(backend, plan_rewind(backend, since))
+
+    with pytest.raises(PositionLost):
+        consume.handle(backend, in_hand)
+    assert len(next_fetch(backend, "writer").records()) == 2
+    drain(backend, "writer")
+
+
+def test_snapshots_are_applied_again_and_merged_openlineage_events_change_nothing(backend):
+    (table,), job, topics, since = tables("a"), job_urn("app.load"), backend.topics, between_records()
+    properties = ("com.linkedin.pegasus2avro.dataset.DatasetProperties", {"name": "snapshot"})
+    snapshot = {"urn": table, "aspects": [properties]}
+    record = {"proposedSnapshot": ("com.linkedin.pegasus2avro.metadata.snapshot.DatasetSnapshot", snapshot)}
+    value = backend.schemas.encoder(topics.snapshots)(record)
+    backend.publisher.publish([Message(topics.snapshots, table.encode(), value, [])])
+    openlineage.enqueue(backend, [orjson.dumps(event("COMPLETE", 1, inputs=["orders"]))], Origin())
+    drain(backend, "writer", "openlineage")
+    assert existing_urns(backend, [table, job]) == {table, job}
+    write(backend, [erase(table), erase(job)], Origin())
+    assert not existing_urns(backend, [table, job])
+
+    shown = command(backend, "rewind", "--to", since, "--yes", "--json").json()
+    drain(backend, "writer", "openlineage")
+
+    assert shown["topics"] == {topics.snapshots: 1, topics.openlineage: 1}
+    assert existing_urns(backend, [table, job]) == {table}
+
+
+def test_receipts_and_failures_are_not_counted_twice(backend):
+    (urn,), since = tables("a"), between_records()
+    publish(backend, named(urn, "good"), named(urn, 5), submission="load")
+    drain(backend, "writer")
+    receipt, (failure,) = receipt_of(backend, "load"), failures_of(backend, urn)
+    announced = ends_of(backend, backend.topics.failed_proposals)
+    publish(backend, named(urn, "unread"), submission="later")
+
+    rewind(backend, plan_rewind(backend, since))
+    apply_again(backend, since)
+
+    assert (receipt_of(backend, "load"), failures_of(backend, urn)) == (receipt, [failure])
+    assert ends_of(backend, backend.topics.failed_proposals) == announced
+    assert receipt_of(backend, "later").applied == 1
+
+
+def test_a_failure_that_was_replayed_is_listed_once(backend):
+    (urn,), since = tables("a"), between_records()
+    publish(backend, named(urn, 5))
+    drain(backend, "writer")
+    replay(backend, Selection(urn=urn))
+    drain(backend, "writer")
+    (failure,) = failures_of(backend, urn)
+
+    apply_again(backend, since)
+
+    assert failures_of(backend, urn) == [failure]
+
+
+def test_the_list_of_failures_follows_the_new_outcomes(backend):
+    (urn,) = tables("a")
+    write(backend, [named(urn, "in the way")], Origin())
+    since = between_records()
+    publish(backend, propose(urn, "datasetProperties", {"name": "created"}, ChangeType.CREATE))
+    drain(backend, "writer")
+    assert len(failures_of(backend, urn)) == 1
+    write(backend, [erase(urn)], Origin())
+
+    apply_again(backend, since)
+    assert (names_of(backend, [urn]), failures_of(backend, urn)) == ({urn: "created"}, [])
+
+    apply_again(backend, since)
+    assert [it.cause for it in failures_of(backend, urn)] == ["already-exists"]
+
+
+def test_it_names_the_offsets_that_kafka_no_longer_has(backend):
+    (urn,), topic, since = tables("a"), backend.topics.proposals, between_records()
+    before = ends_of(backend, topic)
+    publish(backend, named(urn, "gone"))
+    ((partition, kept),) = ends_of(backend, topic).items() - before.items()
+    publish(backend, named(urn, "kept"))
+    drain(backend, "writer")
+    expire(backend, {partition: kept})
+
+    shown = command(backend, "rewind", "--to", since, "--yes", "--json").json()
+
+    assert shown["records"] == 1
+    assert [f"offsets 0 to {kept - 1} of {topic}:{partition[1]}." in it for it in shown["warnings"]] == [True]
+    drain(backend, "writer")
