@@ -22,7 +22,9 @@ class Facets:
     def __init__(self, vocabulary: Vocabulary, request: SearchRequest) -> None:
         self._vocabulary = vocabulary
         self._request = request
-        asked = (*_TYPE_FACETS, *vocabulary.facet_labels) if request.facets is None else request.facets
+        # The model marks some long lists as facets, such as a run's inputs, and those cannot be counted.
+        usual = filter(vocabulary.has_columns, vocabulary.facet_labels)
+        asked = (*_TYPE_FACETS, *usual) if request.facets is None else request.facets
         self._names = list(dict.fromkeys(asked))
         if not 1 <= request.max_facet_values <= MAX_FACET_VALUES:
             raise BadRequest(f"a facet can list from 1 to {MAX_FACET_VALUES} values")

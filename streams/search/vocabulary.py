@@ -86,10 +86,12 @@ class Vocabulary:
 
     def columns(self, name: str, purpose: str) -> list[Target]:
         """The targets, for sorting or counting."""
-        targets = self.targets(name)
-        if any(target.kind is Kind.BULKY or target.map_key is not None for target in targets):
+        if not self.has_columns(name):
             raise BadRequest(f"{quoted(name)} holds prose or a long list, which cannot be {purpose}")
-        return targets
+        return self.targets(name)
+
+    def has_columns(self, name: str) -> bool:
+        return not any(each.kind is Kind.BULKY or each.map_key is not None for each in self.targets(name))
 
     def _declare(self, field: SearchField) -> None:
         target = Target(field.indexed_as, field.kind, field.shape)
