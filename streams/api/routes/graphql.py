@@ -1,0 +1,34 @@
+"""GraphQL, at the paths of DataHub's back end and of its front end."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter
+
+from streams.api.access import needs
+from streams.api.graphql.execution import answer
+from streams.api.inputs import Message, Services, body_as, parse_json
+from streams.api.replies import JsonReply
+from streams.errors import BadRequest
+from streams.model.access import Caller, Privilege
+
+router = APIRouter()
+
+# Each field checks the privilege that it needs.
+_Caller = Annotated[Caller, needs(Privilege.READ, Privilege.WRITE, Privilege.EDIT_LINEAGE, limited=True)]
+
+
+class Operation(Message):
+    query: str
+    variables: dict[str, Any] | str = {}  # noqa: RUF012 - msgspec copies it
+    operation_name: str = ""
+
+
+@router.post("/api/graphql")
+@router.post("/api/v2/graphql")
+def graphql(backend: Services, caller: _Caller, sent: Annotated[Operation, body_as(Operation)]) -> JsonReply:
+    variables = sent.variables
+    if isinstance(variables, str):  # as some editors send them
+        variables = parse_json(variables.encode() or b"{}") or {}
+    if not isinstance(variables, dict):
+        raise BadRequest("variables must be an object")
+    return JsonReply(*answer(backend, caller, sent.query, variables, sent.operation_name or None))

@@ -1,0 +1,188 @@
+"""Turns a person's edit into a write of the aspect that holds it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from streams.errors import Cause, Refusal
+from streams.model.columns import plain_path, split_column
+from streams.model.curation import (
+    ChangeOwners,
+    Describe,
+    Edit,
+    OwnerRole,
+    Relabel,
+    SetDomain,
+    Target,
+    description_place,
+)
+from streams.model.identity import UrnRule, check_mention, identify
+from streams.model.records import Origin, propose
+from streams.model.schema import Json
+from streams.model.text import quoted
+from streams.model.urn import column_urn, parse_urn
+from streams.rules.aspects.ownership import ownership_type_urn
+from streams.rules.catalogue import Catalogue
+from streams.rules.decide import apply
+
+_SYSTEM_TYPE = "urn:li:ownershipType:__system__"
+_NAMED_TYPES = ("TECHNICAL_OWNER", "BUSINESS_OWNER", "DATA_STEWARD", "NONE")
+_COLUMNS = "editableSchemaFieldInfo"
+
+
+def curate(catalogue: Catalogue, targets: Sequence[Target], edit: Edit, origin: Origin) -> None:
+    """Raises `Refusal`. An edit that changes nothing writes nothing."""
+    # What is removed need not exist: it may have been deleted since.
+    for urn, types in _added(edit):
+        check_mention(catalogue.model, urn, UrnRule(types))
+        _require(catalogue, urn)
+    catalogue.prefetch((each.urn, name) for each in targets for name in _aspects_read(catalogue, each, edit))
+    for target in targets:
+        _edit(catalogue, target, edit, origin)
+
+
+def _aspects_read(catalogue: Catalogue, target: Target, edit: Edit) -> tuple[str, ...]:
+    if target.column is not None:
+        return "schemaMetadata", "editableSchemaMetadata"
+    return (_change_of(catalogue, target.urn, edit, {})[0],)
+
+
+def _edit(catalogue: Catalogue, target: Target, edit: Edit, origin: Origin) -> None:
+    stamp = {"time": catalogue.now, "actor": origin.actor}
+    urn, path = _locate(catalogue, target, edit)
+    if path is not None and isinstance(edit, Relabel | Describe):
+        aspect, change = "editableSchemaMetadata", partial(_in_column, path, edit, stamp)
+    else:
+        urn = urn if path is None else column_urn(urn, path)
+        aspect, change = _change_of(catalogue, urn, edit, stamp)
+    spec = identify(catalogue.model, urn)[1].aspect(aspect)
+    old = _value(catalogue, urn, aspect)
+    if (new := change(old)) == old:
+        return
+    if "lastModified" in spec.record.fields:
+        new = new | {"lastModified": stamp}
+    if "created" in spec.record.fields and not old:
+        new = new | {"created": stamp}
+    if refusal := apply(catalogue, propose(urn, aspect, new), origin).refusal:
+        raise refusal
+
+
+def _added(edit: Edit) -> Iterator[tuple[str, tuple[str, ...]]]:
+    match edit:
+        case Relabel():
+            yield from ((urn, (edit.kind.entity_type,)) for urn in edit.add)
+        case ChangeOwners():
+            yield from ((role.owner, ("corpuser", "corpGroup")) for role in edit.add)
+            yield from ((role.type_urn, ("ownershipType",)) for role in edit.add if role.type_urn)
+        case SetDomain(domain=str(domain)):
+            yield domain, ("domain",)
+
+
+def _locate(catalogue: Catalogue, target: Target, edit: Edit) -> tuple[str, str | None]:
+    """The entity, and the column's path as its schema spells it."""
+    if target.column is None:
+        column = None if catalogue.exists(target.urn) else split_column(target.urn)
+        if column:
+            _field_path(catalogue, *column)  # a column becomes an entity with its first edit
+        else:
+            _require(catalogue, target.urn)
+        return target.urn, None
+    _require(catalogue, target.urn)
+    edited = _value(catalogue, target.urn, "editableSchemaMetadata").get(_COLUMNS, ())
+    removing = isinstance(edit, Relabel) and not edit.add
+    if removing and any(each["fieldPath"] == target.column for each in edited):
+        return target.urn, target.column  # even if the column has since been dropped
+    return target.urn, _field_path(catalogue, target.urn, target.column)
+
+
+def _field_path(catalogue: Catalogue, urn: str, name: str) -> str:
+    paths: list[str] = [it["fieldPath"] for it in _value(catalogue, urn, "schemaMetadata").get("fields", ())]
+    found = name if name in paths else next((path for path in paths if plain_path(path) == name), None)
+    if found is None:
+        raise Refusal(Cause.BROKEN_RULE, f"{quoted(urn)} has no column {quoted(name)}")
+    return found
+
+
+def _change_of(catalogue: Catalogue, urn: str, edit: Edit, stamp: Json) -> tuple[str, Callable[[Json], Json]]:
+    match edit:
+        case Relabel():
+            return edit.kind.aspect, partial(_relabelled, edit, stamp)
+        case ChangeOwners():
+            return "ownership", partial(_with_owners, edit)
+        case SetDomain():
+            return "domains", partial(_with_domain, edit.domain)
+    entity = identify(catalogue.model, urn)[1]
+    if (place := description_place(entity)) is None:
+        return "documentation", partial(_documented, edit.text)
+    aspect, field = place
+    fields = entity.aspects[aspect].record.fields
+    fillers = {"name": parse_urn(urn).parts[-1], "termSource": "INTERNAL"}
+    required = {name: filler for name, filler in fillers.items() if name in fields and fields[name].required}
+    return aspect, lambda old: required | old | {field: edit.text}
+
+
+def _in_column(path: str, edit: Relabel | Describe, stamp: Json, old: Json) -> Json:
+    columns = {each["fieldPath"]: each for each in old.get(_COLUMNS, ())}
+    column = columns.get(path, {"fieldPath": path})
+    if isinstance(edit, Describe):
+        changed = {"description": edit.text}
+    elif labels := _relabelled(edit, stamp, column.get(edit.kind.aspect, {})):
+        changed = {edit.kind.aspect: labels}
+    else:
+        return old
+    return old | {_COLUMNS: list((columns | {path: column | changed}).values())}
+
+
+def _relabelled(edit: Relabel, stamp: Json, old: Json) -> Json:
+    kind, before = edit.kind, old.get(edit.kind.array, [])
+    held = {each[kind.key] for each in before}
+    after = [each for each in before if each[kind.key] not in edit.remove]
+    after += [{kind.key: urn} for urn in dict.fromkeys(edit.add) if urn not in held]
+    if after == before:
+        return old
+    return old | {kind.array: after} | ({"auditStamp": stamp} if kind.aspect == "glossaryTerms" else {})
+
+
+def _with_owners(edit: ChangeOwners, old: Json) -> Json:
+    before = old.get("owners", [])
+    after = [each for each in before if not any(_holds(each, role) for role in edit.remove)]
+    for entry in map(_owner_entry, edit.add):
+        if not any(
+            _holds(each, OwnerRole(entry["owner"], None, ownership_type_urn(entry))) for each in after
+        ):
+            after.append(entry)
+    return old if after == before else old | {"owners": after}
+
+
+def _holds(entry: Json, role: OwnerRole) -> bool:
+    return entry["owner"] == role.owner and role.type_urn in (None, ownership_type_urn(entry))
+
+
+def _owner_entry(role: OwnerRole) -> Json:
+    """Older clients read `type` and newer ones `typeUrn`, so each is filled in from the other."""
+    entry = {"owner": role.owner, "source": {"type": "MANUAL"}}
+    if role.type_urn:
+        named = role.type_urn.removeprefix(_SYSTEM_TYPE).upper()
+        return entry | {"type": named if named in _NAMED_TYPES else "CUSTOM", "typeUrn": role.type_urn}
+    kind = role.type or "NONE"
+    return entry | {"type": kind} | ({"typeUrn": _SYSTEM_TYPE + kind.lower()} if kind in _NAMED_TYPES else {})
+
+
+def _with_domain(domain: str | None, old: Json) -> Json:
+    domains = [] if domain is None else [domain]
+    return old if domains == old.get("domains", []) else old | {"domains": domains}
+
+
+def _documented(text: str, old: Json) -> Json:
+    """Entries with an attribution came from a tool, and stay."""
+    kept = [each for each in old.get("documentations", ()) if "attribution" in each]
+    return old | {"documentations": [{"documentation": text}, *kept]}
+
+
+def _value(catalogue: Catalogue, urn: str, aspect: str) -> Json:
+    stored = catalogue.aspect(urn, aspect)
+    return stored.value() if stored else {}
+
+
+def _require(catalogue: Catalogue, urn: str) -> None:
+    if not catalogue.exists(urn):
+        raise Refusal(Cause.BROKEN_RULE, f"{quoted(urn)} does not exist")

@@ -1,0 +1,177 @@
+"""Tokens, limits, bad input and outages."""
+
+import socket
+
+import pytest
+from pydantic import SecretStr
+
+from streams.api.graphql import limits
+from streams.api.graphql.schema import schema_of
+from streams.service.read import get_entities
+from streams.service.tokens import create_token, parse_grants
+from tests.support.graphql import EXPORT, JOB, ORDERS, PII, RAW, REPORT, GraphQL, only, urns
+from tests.support.lineage import index, tables
+from tests.support.samples import unique
+
+HITS = "searchResults { entity { urn } }"
+
+
+@pytest.fixture(scope="module")
+def ask_as(backend, api_with):
+    http = api_with(api_tokens=True)
+
+    def make(*privileges):
+        secret = create_token(backend, unique(), "curator", parse_grants(privileges))[1]
+        return GraphQL(http, {"Authorization": f"Bearer {secret}"})
+
+    return make
+
+
+def least_value(input_type, urn):
+    """The least literal of an input type, with the URN for all text."""
+    input_type = getattr(input_type, "of_type", input_type)
+    if hasattr(input_type, "of_type"):
+        return f"[{least_value(input_type.of_type, urn)}]"
+    if hasattr(input_type, "fields"):
+        return f"{{{least_arguments(input_type.fields, urn)}}}"
+    return next(iter(input_type.values)) if hasattr(input_type, "values") else f'"{urn}"'
+
+
+def least_arguments(arguments, urn):
+    required = {name: each.type for name, each in arguments.items() if str(each.type).endswith("!")}
+    return ", ".join(f"{name}: {least_value(each, urn)}" for name, each in required.items())
+
+
+@pytest.mark.parametrize(
+    "privileges", [("read", "delete"), ("write=urn:li:tag:other", "edit-lineage=urn:li:tag:other")]
+)
+def test_every_mutation_refuses_a_token_that_may_not_make_it(ask_as, backend, privileges):
+    weak, fields = ask_as(*privileges), schema_of(backend.model).mutation_type.fields
+    calls = {name: least_arguments(field.args, ORDERS) for name, field in fields.items()}
+    calls["updateLineage"] = f'input: {{edgesToAdd: {{upstreamUrn: "{RAW}", downstreamUrn: "{REPORT}"}}}}'
+    statuses = {name: weak.post(f"mutation {{ {name}({call}) }}").status_code for name, call in calls.items()}
+    assert statuses == dict.fromkeys(fields, 403)
+
+
+def test_every_query_refuses_a_token_that_may_not_read(ask_as, backend):
+    writer, fields = ask_as("write"), schema_of(backend.model).query_type.fields
+    calls = {name: f"({least_arguments(it.args, ORDERS)})" if it.args else "" for name, it in fields.items()}
+    statuses = {
+        name: writer.post(f"{{ {name}{call} {{ __typename }} }}").status_code for name, call in calls.items()
+    }
+    assert statuses == dict.fromkeys(fields, 403)
+
+
+def test_a_limited_token_sees_only_its_urns(ask_as):
+    ask = ask_as("read=urn:li:dataset:*,shop.*")
+    found = ask.with_input("searchAcrossEntities", f"{HITS} facets {{ aggregations {{ value }} }}")
+    assert sorted(urns(found)) == [ORDERS, RAW, REPORT]
+    assert "s3" not in str(found["facets"])
+    assert ask('{ autoComplete(input: {query: "lake"}) { suggestions } }') == {"suggestions": []}
+    assert urns(ask.with_input("searchAcrossLineage", HITS, urn=RAW, direction="DOWNSTREAM")) == [ORDERS]
+    edges = """lineage(input: {direction: DOWNSTREAM}) { total }
+      relationships(input: {direction: INCOMING}) { total }"""
+    assert ask.entity(REPORT, edges) == {"lineage": {"total": 0}, "relationships": {"total": 0}}
+    for query in (
+        f'{{ entities(urns: ["{RAW}", "{EXPORT}"]) {{ urn }} }}',
+        f'{{ getTimeline(input: {{urn: "{JOB}"}}) {{ __typename }} }}',
+        f'{{ scrollAcrossLineage(input: {{urn: "{JOB}", direction: UPSTREAM}}) {{ total }} }}',
+    ):
+        assert ask.error(query)[0] == 403
+
+
+def test_an_entity_outside_the_patterns_shows_nothing_but_its_urn(ask_as):
+    selection = """tags { tags { tag { urn exists properties { name } aspects { payload }
+      relationships(input: {direction: INCOMING}) { total } } } } parentContainers { count }"""
+    tag = {"urn": PII, "exists": None, "properties": None, "aspects": [], "relationships": {"total": 0}}
+    assert ask_as(f"read={ORDERS}").entity(ORDERS, selection) == {
+        "tags": {"tags": [{"tag": tag}]},
+        "parentContainers": {"count": 1},
+    }
+
+
+def test_edits_are_recorded_under_the_tokens_actor(ask_as, backend):
+    source, target = tables("ab")
+    index(backend, *((urn, "status", {"removed": False}) for urn in (source, target)))
+    edge = f'{{upstreamUrn: "{source}", downstreamUrn: "{target}"}}'
+    link = f"mutation {{ updateLineage(input: {{edgesToAdd: [{edge}]}}) }}"
+    assert ask_as("write", f"edit-lineage={target}").post(link).status_code == 403
+
+    ask = ask_as("read", f"write={target}", "edit-lineage")
+    ask(link)
+    ask(f'mutation {{ addTag(input: {{tagUrn: "{PII}", resourceUrn: "{target}"}}) }}')
+    actor = "urn:li:corpuser:curator"
+    assert ask("{ me { corpUser { urn } } }") == {"corpUser": {"urn": actor}}
+    assert get_entities(backend, [target])[target].aspects["globalTags"].actor == actor
+    found = ask.entity(
+        target, "lineage(input: {direction: UPSTREAM}) { relationships { createdActor { urn } } }"
+    )
+    assert found["lineage"]["relationships"] == [{"createdActor": {"urn": actor}}]
+
+
+def nested(depth):
+    return f'{{ entity(urn: "{ORDERS}") {"{ container " * (depth - 2)} {{ urn {"}" * depth}'
+
+
+def test_a_query_at_the_depth_limit_is_answered(ask):
+    assert ask(nested(limits.MAX_DEPTH)) == {"container": {"container": {"container": None}}}
+
+
+DOUBLING = "{ ...f0 } fragment f40 on Query { __typename } " + " ".join(
+    f"fragment f{at} on Query {{ ...f{at + 1} ...f{at + 1} }}" for at in range(40)
+)
+
+
+def lineage(more, verb="search"):
+    return f'{{ {verb}AcrossLineage(input: {{urn: "{RAW}", direction: UPSTREAM, {more}}}) {{ total }} }}'
+
+
+BAD_QUERIES = {
+    "the limit is 20": nested(limits.MAX_DEPTH + 1),
+    "nested too deeply": nested(5_000),
+    "too many fields": DOUBLING,
+    "characters; the limit": "{ __typename }" + " " * limits.MAX_QUERY_CHARACTERS,
+    "within itself": "{ ...a } fragment a on Query { ...a }",
+    "Syntax Error": "{ search(",
+    "Did you mean 'dataset'": '{ datasett(urn: "x") { urn } }',
+    "count must be from 0 to 10000": "{ searchAcrossEntities(input: {count: 10001}) { total } }",
+    "start must not be negative": lineage("start: -1"),
+    "not the id of a lineage scroll": lineage('scrollId: "é"', "scroll"),
+    'the degree "far"': lineage('filters: {field: "degree", value: "far"}'),
+    "someday": lineage('asOf: "someday"'),
+    "not a whole number": lineage(f"endTimeMillis: {10**20}"),
+    "U+0000": '{ searchAcrossEntities(input: {query: "a\\u0000"}) { total } }',
+    "$urn": "query ($urn: String!) { entity(urn: $urn) { urn } }",
+    "subscription": "subscription { __typename }",
+}
+
+
+@pytest.mark.parametrize("cause", BAD_QUERIES)
+def test_a_bad_query_gets_an_error_that_names_the_cause(ask, cause):
+    code, message = ask.error(BAD_QUERIES[cause])
+    assert code == 400
+    assert cause in message
+
+
+@pytest.mark.parametrize(
+    "body", [b"{", b"[]", b"{}", b'{"query": 1}', b'{"query": "{me}", "variables": "[1]"}']
+)
+def test_a_body_that_is_no_graphql_request_gets_400(ask, body):
+    reply = ask.http.post("/api/graphql", content=body)
+    assert (reply.status_code, bool(reply.json()["message"])) == (400, True)
+
+
+def test_a_reply_that_grows_too_large_is_refused(ask, monkeypatch):
+    query = "query ($f: [AndFilterInput!]) { searchAcrossEntities(input: {orFilters: $f}) { %s } }"
+    monkeypatch.setattr("streams.api.graphql.nodes.MAX_REPLY_VALUES", 5)
+    assert ask(query % "total", f=only("platform", "postgres")) == {"total": 3}
+    reply = ask.post(query % HITS, f=only("platform", "postgres"))
+    assert (reply.status_code, "over 5 values" in reply.json()["message"]) == (400, True)
+
+
+def test_an_outage_is_503_and_not_an_empty_answer(api_with):
+    with socket.socket() as deaf:  # holds a port on which nothing listens
+        deaf.bind(("127.0.0.1", 0))
+        down = SecretStr(f"postgresql://127.0.0.1:{deaf.getsockname()[1]}/none")
+        reply = GraphQL(api_with(database_url=down)).post(f'{{ entity(urn: "{RAW}") {{ exists }} }}')
+    assert (reply.status_code, "PostgreSQL is unavailable" in reply.json()["message"]) == (503, True)
