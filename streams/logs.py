@@ -8,9 +8,11 @@ from datetime import UTC, datetime
 import orjson
 
 _CONTEXT = ("topic", "partition", "offset", "urn")
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+# In a URL, or in libpq's `password=...`.
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*(?=@)|password\s*=\s*(?:'(?:\\.|[^'])*'|\S+)")
 # They describe each step of a rebalance at INFO, in drawn tables.
 _TALKATIVE = ("faust", "mode", "aiokafka", "httpx", "elastic_transport")
+_REPEAT_SECONDS = 10
 
 
 class JsonFormatter(logging.Formatter):
@@ -36,12 +38,30 @@ class JsonFormatter(logging.Formatter):
     def _redacted(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, "***")
-        return _URL_CREDENTIALS.sub("***@", text).encode(errors="backslashreplace").decode()
+        return _CREDENTIALS.sub("***", text).encode(errors="backslashreplace").decode()
+
+
+class RepeatFilter(logging.Filter):
+    """Lets each of aiokafka's log statements through once in a while: it logs every failed connection."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._logged_at: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        statement = record.pathname, record.lineno
+        if not record.name.startswith("aiokafka"):
+            return True
+        if 0 <= record.created - self._logged_at.get(statement, 0) < _REPEAT_SECONDS:
+            return False
+        self._logged_at[statement] = record.created
+        return True
 
 
 def configure_logging(role: str, level: str, secrets: Iterable[str]) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter(role, secrets))
+    handler.addFilter(RepeatFilter())
     logging.basicConfig(level=level, handlers=[handler], force=True)
     logging.captureWarnings(True)
     for name in _TALKATIVE:

@@ -8,14 +8,17 @@ from prometheus_client import Counter, Gauge, Histogram
 
 RECORDS = Counter("streams_records", "Records consumed", ["topic"])
 BATCH_SECONDS = Histogram("streams_batch_seconds", "Time to handle one fetch")
+BATCH_BYTES = Histogram(
+    "streams_batch_bytes", "Size of the values in one fetch", buckets=[4**power for power in range(6, 15)]
+)
 OUTCOMES = Counter("streams_outcomes", "Proposals by outcome", ["outcome"])
 UNRESOLVED = Counter("streams_unresolved", "Proposals kept although a definition that they name is missing")
 UNKNOWN_FIELDS = Counter("streams_unknown_fields", "Fields kept although the schema lacks them", ["aspect"])
-LAG = Gauge("streams_lag", "Records that this worker's group has yet to read", ["topic", "partition"])
+LAG = Gauge("streams_lag", "Records left to read in this worker's partitions", ["topic", "partition"])
 OUTBOX_AGE = Gauge("streams_outbox_age_seconds", "Age of the oldest change that is not yet in Kafka")
 OUTBOX_BYTES = Gauge("streams_outbox_bytes", "Size of the changes that are not yet in Kafka")
 OUTAGES = Counter("streams_outage_retries", "Attempts that met an outage", ["service"])
-LOST_RECORDS = Counter("streams_lost_records", "Offsets that Kafka removed before they were read", ["topic"])
+LOST_RECORDS = Counter("streams_lost_records", "Offsets that Kafka removed unread, or lost", ["topic"])
 
 
 def count_outcomes(outcomes: Sequence[Any]) -> None:

@@ -1,15 +1,15 @@
 """A role's Faust app: its settings, and its one agent."""
 
+import asyncio
 import logging
 import ssl
-from collections.abc import Awaitable, Callable
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import faust
 from faust.types.auth import SASLMechanism
 
-from streams.agents.consumer import Fetched, Source, Transport
+from streams.agents.consumer import FetchConsumer, Source, Transport
+from streams.agents.feed import Feed
 from streams.config import Settings
 
 
@@ -20,21 +20,17 @@ class App(faust.App):
     def _new_transport(self) -> Transport:
         return Transport(self.conf.broker_consumer, self)
 
+    def _create_directories(self) -> None:
+        """They are for Faust's tables, and we have none."""
 
-def build_app(
-    settings: Settings,
-    group: str,
-    topics: list[str],
-    folder: Path,
-    handle: Callable[[Fetched], Awaitable[None]],
-) -> App:
-    """`handle` must not raise: Faust would restart the agent and go on past the fetch."""
+
+def build_app(settings: Settings, feed: Feed, loop: asyncio.AbstractEventLoop) -> App:
     app = App(
-        group,
+        feed.group,
+        loop=loop,
         broker=[f"kafka://{server.strip()}" for server in settings.kafka_bootstrap.split(",")],
         broker_credentials=_credentials(settings),
         broker_client_id="streams",
-        datadir=folder,
         key_serializer="raw",
         value_serializer="raw",
         broker_max_poll_records=settings.batch_records,
@@ -55,10 +51,12 @@ def build_app(
         web_enabled=False,
     )
 
-    @app.agent(app.topic(*topics), name="agent")
+    app.source = feed
+
+    @app.agent(app.topic(*feed.topics), name="agent")
     async def agent(stream: Any) -> None:
         async for event in stream.noack().events():
-            await handle(event.value)
+            await feed.on_fetch(cast(FetchConsumer, app.consumer), event.value)
             await stream.ack(event)
 
     return app

@@ -8,19 +8,24 @@ compares them with the stored ones, and after any gap the consumer goes back to 
 """
 
 import asyncio
-from collections.abc import Iterator, Mapping
+import logging
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from aiokafka import TopicPartition
+from aiokafka.consumer.fetcher import FetchResult
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 from mode import Service
 from mode.utils.futures import notify
 
-# A batch grows by at most this many records at a time, and by fewer once large ones are seen.
-_SLICE = 50
-_FETCH_WAIT_MS = 100
+# No partition is fetched again while a request for the idle ones is waiting, so the wait is short under load.
+_BUSY_WAIT_MS = 100
+_IDLE_WAIT_MS = 1000
+
+# Otherwise Faust's talk of starting and stopping would be logged as ours.
+_FAUST_LOGGER = logging.getLogger("faust.consumer")
 
 
 class Source(Protocol):
@@ -28,7 +33,9 @@ class Source(Protocol):
 
     batch_bytes: int
 
-    async def stored_positions(self) -> Mapping[tuple[str, int], int]: ...
+    async def stored_positions(
+        self, partitions: Collection[tuple[str, int]]
+    ) -> Mapping[tuple[str, int], int]: ...
 
 
 @dataclass
@@ -43,6 +50,7 @@ class Stretch:
 class Fetched(dict[TP, Stretch]):
     # Counts the seeks, so that what was fetched before one can be told apart.
     epoch = 0
+    size = 0
 
 
 class _WholeFetch:
@@ -55,7 +63,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
     """Positions are noted here, on the thread where seeks and fetches happen."""
 
     app: Any
-    logger = driver.logger
+    logger = _FAUST_LOGGER
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -66,8 +74,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"
         consumer._fetch_max_bytes = self.app.source.batch_bytes
-        # No partition is fetched again while a request for the idle ones is waiting.
-        consumer._fetch_max_wait_ms = _FETCH_WAIT_MS
+        consumer._fetch_max_wait_ms = _BUSY_WAIT_MS
         return consumer
 
     async def on_partitions_revoked(self, revoked: Any) -> None:
@@ -91,12 +98,12 @@ class _Thread(driver.AIOKafkaConsumerThread):
             return {}
         epoch = self.epoch
         try:
-            records = await self._take(consumer, sought, min(timeout, 0.25), max_records)
+            records, size = await self._take(consumer, sought, min(timeout, 0.5), max_records)
         except BaseException:
             self.positions.clear()  # records may have been taken and dropped; nothing is read until a seek
             raise
         fetched = Fetched()
-        fetched.epoch = epoch
+        fetched.epoch, fetched.size = epoch, size
         if epoch != self.epoch:  # a seek came between, so it is not known where these records began
             await self._seek_wait(consumer, dict(self.positions))
             return fetched
@@ -109,19 +116,26 @@ class _Thread(driver.AIOKafkaConsumerThread):
                 self.positions[partition] = end
         return fetched
 
-    async def _take(self, consumer: Any, partitions: Any, timeout: float, limit: int) -> dict[TP, list[Any]]:
-        """Takes records in slices, since a compressed fetch can unpack to any size."""
-        taken: dict[TP, list[Any]] = {}
-        count, size, wanted = 0, 0, 1
-        while wanted > 0 and (more := await super()._fetch_records(consumer, partitions, timeout, wanted)):
-            largest = 1
-            for partition, records in more.items():
-                taken.setdefault(partition, []).extend(records)
-                sizes = [record.serialized_value_size for record in records]
-                count, size, largest = count + len(sizes), size + sum(sizes), max(largest, *sizes)
-            room = self.app.source.batch_bytes - size
-            timeout, wanted = 0, min(limit - count, room // largest, _SLICE)
-        return taken
+    async def _take(
+        self, consumer: Any, partitions: Any, timeout: float, limit: int
+    ) -> tuple[dict[TP, list[Any]], int]:
+        """Waits for a record, then takes more one by one, since a compressed fetch can unpack to any size."""
+        taken: Any = await super()._fetch_records(consumer, partitions, timeout, 1)
+        fetcher, max_bytes = consumer._fetcher, self.app.source.batch_bytes
+        fetcher._fetch_max_wait_ms = _BUSY_WAIT_MS if taken else _IDLE_WAIT_MS
+        fetcher._fetcher_timeout = fetcher._fetch_max_wait_ms / 1000
+        sizes = [it.serialized_value_size for records in taken.values() for it in records]
+        count, size = len(sizes), sum(sizes)
+        for partition, buffered in list(fetcher._records.items()):
+            if partition in partitions and isinstance(buffered, FetchResult):
+                records = taken.setdefault(partition, [])
+                while count < limit and size < max_bytes and (record := buffered.getone()):
+                    records.append(record)
+                    count, size = count + 1, size + record.serialized_value_size
+                if not buffered.has_more():
+                    del fetcher._records[partition]
+                    fetcher._notify(fetcher._wait_consume_future)
+        return taken, size
 
     async def _commit(self, offsets: Mapping[TP, int]) -> bool:
         # The group's offsets only show lag to other tools, so a failed commit must not end the worker.
@@ -147,7 +161,7 @@ def _position(consumer: Any, partition: TP) -> int:
 
 class FetchConsumer(driver.Consumer):
     app: Any
-    logger = driver.logger
+    logger = _FAUST_LOGGER
     scheduler: Any
     _thread: _Thread
 
@@ -167,7 +181,7 @@ class FetchConsumer(driver.Consumer):
     async def seek_to_committed(self) -> Mapping[TP, int]:
         if not self.assignment():
             return {}
-        stored = await self.app.source.stored_positions()
+        stored = await self.app.source.stored_positions(self.assignment())
         positions = {it: stored[it.topic, it.partition] for it in self.assignment() if it in stored}
         await self.seek_wait(positions)
         return {}

@@ -21,6 +21,10 @@ class Health:
     def note_progress(self, outage: str | None = None) -> None:
         self.progressed_at, self.outage = time.monotonic(), outage
 
+    def note_step(self) -> None:
+        """Part of a long piece of work is done. That says nothing of an outage."""
+        self.progressed_at = time.monotonic()
+
     def why_not_live(self) -> str | None:
         """A restart does not cure an outage, so a worker that is waiting one out is live."""
         silent = time.monotonic() - self.progressed_at

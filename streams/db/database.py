@@ -5,6 +5,7 @@ import queue
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
 
 import psycopg
@@ -27,12 +28,25 @@ _END_FROZEN_SESSIONS = """
     where datname = current_database() and application_name = 'streams' and pid <> pg_backend_pid()
       and (backend_xid is not null
            or pid in (select pid from pg_locks where locktype = 'advisory' and granted))
-      and wait_event_type = 'Client' and xact_start < now() - make_interval(secs => %s)
+      and wait_event_type = 'Client' and xact_start is not null
+      and state_change < now() - make_interval(secs => %s)
 """
+
+_after_transaction: ContextVar[Callable[[], None]] = ContextVar("after_transaction", default=lambda: None)
 
 
 class Contended(Unavailable):
     """The transaction lost a deadlock or waited too long for a lock, and was rolled back."""
+
+
+@contextmanager
+def after_each_transaction(note: Callable[[], None]) -> Iterator[None]:
+    """Calls `note` whenever this thread completes a transaction."""
+    token = _after_transaction.set(note)
+    try:
+        yield
+    finally:
+        _after_transaction.reset(token)
 
 
 class Database:
@@ -74,6 +88,7 @@ class Database:
             raise Unavailable("PostgreSQL", _summary(error)) from None
         except errors.UndefinedTable as error:
             raise Unavailable("PostgreSQL", f"{_summary(error)}; run `streams migrate`") from None
+        _after_transaction.get()()
 
     @contextmanager
     def snapshot(self) -> Iterator[Tx]:
@@ -83,7 +98,7 @@ class Database:
             yield tx
 
     def end_frozen_sessions(self) -> None:
-        """Ends our own sessions that have held locks, waiting for their client, past the group timeout."""
+        """Ends our own sessions that hold locks and whose client has been silent for the group timeout."""
         with self.transaction() as tx:
             for pid, _ in tx.execute(_END_FROZEN_SESSIONS, [self._patience]):
                 log.warning(

@@ -1,10 +1,13 @@
 """Forward migrations: each package keeps numbered SQL files, and the database notes which have run."""
 
+import logging
 from collections.abc import Sequence
 from importlib import resources
 
 from streams.db.database import Database, Tx
 from streams.errors import Fatal
+
+log = logging.getLogger(__name__)
 
 _MIGRATION_LOCK = 0x5354_0001
 
@@ -25,7 +28,9 @@ def migrate(db: Database, packages: Sequence[str]) -> list[str]:
             tx.execute("insert into migration (name) values (%s)", [name])
         return missing
 
-    return db.run(apply)
+    if applied := db.run(apply):
+        log.info("migrated the database: %s", ", ".join(applied))
+    return applied
 
 
 def refuse_newer(db: Database, packages: Sequence[str]) -> None:

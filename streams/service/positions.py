@@ -1,11 +1,12 @@
-"""Where a role starts to read, and what it does about records that Kafka removed before it read them."""
+"""Where a role starts to read, and what it does about records that Kafka no longer has."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 
 from streams import metrics
-from streams.db.offsets import Place, read_offsets, start_offsets
+from streams.db.database import Tx
+from streams.db.offsets import Place, read_offsets, set_offsets, start_offsets
 from streams.errors import Fatal, MustRestart
 from streams.model.fetch import Fetch, Span
 from streams.service.backend import Backend
@@ -14,6 +15,12 @@ from streams.store.losses import LostRange, add_lost_ranges
 from streams.wire.admin import Partition, TopicInfo
 
 log = logging.getLogger(__name__)
+
+_REMOVED_UNREAD = "Kafka removed offsets %d to %d before they were read"
+_TAIL_LOST = (
+    "Kafka has lost offsets %d to %d, which had been read. Reading goes on from the partition's end, so what"
+    " was published between the loss and now is skipped; `streams rewind` reads it"
+)
 
 
 def stored_positions(backend: Backend, role: Role, topics: Mapping[str, TopicInfo]) -> dict[Partition, int]:
@@ -26,6 +33,34 @@ def stored_positions(backend: Backend, role: Role, topics: Mapping[str, TopicInf
         backend.db.run(lambda tx: start_offsets(tx, group, starts))
         stored = backend.db.run(lambda tx: read_offsets(tx, group))
     return {(place.topic, place.partition): stored[place] for place in places}
+
+
+def readable_positions(
+    backend: Backend, role: Role, topics: Mapping[str, TopicInfo], partitions: Collection[Partition]
+) -> dict[Partition, int]:
+    """The stored offsets of these partitions. One past its partition's end is reported, and moved back."""
+    stored = stored_positions(backend, role, topics)
+    ends = backend.admin.end_offsets(it for it in partitions if it in stored)
+    if shortened := past_the_end(backend, stored, ends):
+        check_topics(backend, topics)  # a recreated topic is shorter too
+        group = backend.group(role.name)
+        lost = [
+            LostRange(group, topic, topics[topic].id, number, end, stored[topic, number] - 1)
+            for (topic, number), end in shortened.items()
+        ]
+        _report(backend, role, lost, _TAIL_LOST)
+        backend.db.run(lambda tx: _move_back(tx, group, lost))
+        stored = stored_positions(backend, role, topics)
+    return {partition: stored[partition] for partition in ends}
+
+
+def past_the_end(
+    backend: Backend, stored: Mapping[Partition, int], ends: Mapping[Partition, int]
+) -> dict[Partition, int]:
+    """The end of each partition that has lost its tail. Read `stored` before `ends`."""
+    # An offset taken over from another group may lie inside a producer's open transaction.
+    highest = backend.admin.high_watermarks(it for it, end in ends.items() if stored[it] > end)
+    return {partition: end for partition, end in highest.items() if stored[partition] > end}
 
 
 def check_topics(backend: Backend, topics: Mapping[str, TopicInfo]) -> dict[str, TopicInfo]:
@@ -43,23 +78,35 @@ def account_for_losses(backend: Backend, role: Role, fetch: Fetch) -> None:
         (span.topic, span.partition): span for span in fetch.spans if _first_offset(span) > span.start
     }
     earliest = backend.admin.earliest_offsets(skipping)
-    lost = [
-        LostRange(fetch.group, span.topic, span.topic_id, span.partition, span.start, end - 1)
-        for partition, span in skipping.items()
-        if (end := min(earliest[partition], _first_offset(span))) > span.start
-    ]
+    if all(earliest[partition] <= span.start for partition, span in skipping.items()):
+        return
+    # The fetch may be an old one, whose start another worker has since read.
+    stored = backend.db.run(lambda tx: read_offsets(tx, fetch.group))
+    lost = []
+    for partition, span in skipping.items():
+        first = max(span.start, stored.get(Place(span.topic, span.topic_id, span.partition), 0))
+        if (end := min(earliest[partition], _first_offset(span))) > first:
+            lost.append(LostRange(fetch.group, span.topic, span.topic_id, span.partition, first, end - 1))
+    if lost:
+        _report(backend, role, lost, _REMOVED_UNREAD)
+
+
+def _report(backend: Backend, role: Role, lost: list[LostRange], message: str) -> None:
     for it in lost:
         where = {"topic": it.topic, "partition": it.partition, "offset": it.first_offset}
-        log.error(
-            "Kafka removed offsets %d to %d before they were read",
-            it.first_offset,
-            it.last_offset,
-            extra=where,
-        )
+        log.error(message, it.first_offset, it.last_offset, extra=where)
+    backend.db.run(lambda tx: add_lost_ranges(tx, lost))
+    _recover(backend, role)
+    for it in lost:  # last, since an outage repeats the steps above
         metrics.LOST_RECORDS.labels(it.topic).inc(it.last_offset - it.first_offset + 1)
-    if lost:
-        backend.db.run(lambda tx: add_lost_ranges(tx, lost))
-        _recover(backend, role)
+
+
+def _move_back(tx: Tx, group: str, lost: list[LostRange]) -> None:
+    """Leaves an offset that another worker has moved meanwhile."""
+    ranges = {Place(it.topic, it.topic_id, it.partition): it for it in lost}
+    stored = read_offsets(tx, group, lock=list(ranges))
+    unmoved = {place: it for place, it in ranges.items() if stored.get(place) == it.last_offset + 1}
+    set_offsets(tx, group, {place: it.first_offset for place, it in unmoved.items()})
 
 
 def _first_offset(span: Span) -> int:

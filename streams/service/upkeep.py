@@ -1,13 +1,23 @@
 """What a worker does between batches: say that it is alive, measure its lag, and clear what has expired."""
 
+from collections.abc import Mapping
+
 from streams import metrics
+from streams.db.database import after_each_transaction
 from streams.service.backend import Backend
-from streams.service.progress import partition_lags
-from streams.service.roles import Role
 from streams.store import outbox, receipts, workers
 from streams.store.workers import WorkerReport
+from streams.wire.admin import Partition
 
-__all__ = ["WorkerReport", "expire_receipts", "measure_backlog", "report", "retire"]
+__all__ = [
+    "WorkerReport",
+    "after_each_transaction",
+    "expire_receipts",
+    "measure_lag",
+    "measure_outbox",
+    "report",
+    "retire",
+]
 
 
 def report(backend: Backend, worker: WorkerReport) -> None:
@@ -18,9 +28,14 @@ def retire(backend: Backend, worker: WorkerReport) -> None:
     backend.db.run(lambda tx: workers.remove_report(tx, worker))
 
 
-def measure_backlog(backend: Backend, role: Role) -> None:
-    for it in partition_lags(backend, role):
-        metrics.LAG.labels(it.topic, it.partition).set(it.lag)
+def measure_lag(stored: Mapping[Partition, int], ends: Mapping[Partition, int]) -> None:
+    """Shows only the partitions in `ends`, so that the sum over a role's workers is its lag."""
+    metrics.LAG.clear()
+    for partition, end in ends.items():
+        metrics.LAG.labels(*partition).set(max(end - stored[partition], 0))
+
+
+def measure_outbox(backend: Backend) -> None:
     backlog = backend.db.run(outbox.backlog)
     metrics.OUTBOX_AGE.set(backlog.oldest_seconds)
     metrics.OUTBOX_BYTES.set(backlog.size)

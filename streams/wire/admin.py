@@ -84,6 +84,11 @@ class Admin:
         """Stops short of a producer's open transaction, as our consumers do."""
         return self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
 
+    def high_watermarks(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
+        """The ends, open transactions included."""
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        return self._offsets(partitions, latest, IsolationLevel.READ_UNCOMMITTED)
+
     def offsets_at(self, partitions: Iterable[Partition], millis: int) -> dict[Partition, int]:
         """The first record stamped at or after the time, or else the end."""
         ends = self.end_offsets(partitions)
@@ -107,12 +112,14 @@ class Admin:
                 return None
             raise self._unavailable(error) from None
 
-    def _offsets(self, partitions: Iterable[Partition], spec: Any) -> dict[Partition, int]:
+    def _offsets(
+        self, partitions: Iterable[Partition], spec: Any, isolation: Any = IsolationLevel.READ_COMMITTED
+    ) -> dict[Partition, int]:
         request = {TopicPartition(*partition): spec for partition in partitions}
 
         def ask() -> dict[Partition, int]:
             futures = self.client.list_offsets(
-                request, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=_TIMEOUT_SECONDS
+                request, isolation_level=isolation, request_timeout=_TIMEOUT_SECONDS
             )
             return {(it.topic, it.partition): future.result().offset for it, future in futures.items()}
 

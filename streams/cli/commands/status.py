@@ -1,15 +1,19 @@
 """`status` and `wait`."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.output import JsonFlag, out, print_json, print_table
+from streams.cli.output import JsonFlag, out, print_error, print_json, print_table
+from streams.errors import Unavailable
 
 if TYPE_CHECKING:
     from streams.service.status import PipelineStatus
+
+Rates = dict[str, float]
 
 _WATCH_SECONDS = 2
 
@@ -24,31 +28,16 @@ def status(
     as_json: JsonFlag = False,
 ) -> None:
     """Show the endpoints, the workers, their lag and the failures."""
-    import msgspec
-
     from streams.bootstrap import open_backend
     from streams.service.status import pipeline_status
 
-    with open_backend() as backend, suppress(KeyboardInterrupt):
-        consumed: dict[str, int] = {}
-        read_at = time.monotonic()
-        while True:
-            current, now = pipeline_status(backend), time.monotonic()
-            rates = {
-                it.role: (it.consumed - consumed[it.role]) / (now - read_at)
-                for it in current.roles
-                if consumed
-            }
-            if as_json:
-                print_json(msgspec.to_builtins(current))
-            else:
-                if watch:
-                    out.clear()
-                _show(current, rates)
-            if not watch:
-                return
-            consumed, read_at = {it.role: it.consumed for it in current.roles}, now
-            time.sleep(_WATCH_SECONDS)
+    show = _show_json if as_json else _show
+    with open_backend() as backend:
+        if not watch:
+            show(pipeline_status(backend), {})
+            return
+        with suppress(KeyboardInterrupt):
+            _watch(lambda: pipeline_status(backend), show, clear=not as_json)
 
 
 def wait(timeout: Annotated[float, typer.Option(min=0, help="Seconds; 0 waits for ever.")] = 600) -> None:
@@ -60,7 +49,36 @@ def wait(timeout: Annotated[float, typer.Option(min=0, help="Seconds; 0 waits fo
         wait_until_idle(backend, timeout or None)
 
 
-def _show(current: "PipelineStatus", rates: dict[str, float]) -> None:
+def _watch(
+    read: Callable[[], "PipelineStatus"], show: Callable[["PipelineStatus", Rates], None], clear: bool
+) -> None:
+    """Goes on through an outage, which is when someone watches."""
+    consumed: dict[str, int] = {}
+    read_at = time.monotonic()
+    while True:
+        try:
+            current = read()
+        except Unavailable as outage:
+            print_error(str(outage))
+        else:
+            counts, now = {it.role: it.consumed for it in current.roles}, time.monotonic()
+            if clear:
+                out.clear()
+            show(
+                current,
+                {role: max(counts[role] - was, 0) / (now - read_at) for role, was in consumed.items()},
+            )
+            consumed, read_at = counts, now
+        time.sleep(_WATCH_SECONDS)
+
+
+def _show_json(current: "PipelineStatus", rates: Rates) -> None:
+    import msgspec
+
+    print_json(msgspec.to_builtins(current) | ({"records_per_second": rates} if rates else {}))
+
+
+def _show(current: "PipelineStatus", rates: Rates) -> None:
     print_table(
         ["Endpoint", "Address"], ((name.replace("_", " "), url) for name, url in current.endpoints.items())
     )
@@ -94,6 +112,4 @@ def _show(current: "PipelineStatus", rates: dict[str, float]) -> None:
     out.print(f"Failed: {current.failed:,}" + (" (see `streams failed list`)" if current.failed else ""))
     for it in current.lost:
         offsets = f"offsets {it['first_offset']} to {it['last_offset']} of {it['topic']}:{it['partition']}"
-        out.print(
-            f"Lost: Kafka removed {offsets} before {it['group']} read them", style="red", soft_wrap=True
-        )
+        out.print(f"Lost: Kafka no longer has {offsets} (group {it['group']})", style="red", soft_wrap=True)

@@ -1,0 +1,87 @@
+"""Notices what no fetch would show a worker: a recreated topic, a rewind, a restore. Reports its state."""
+
+import asyncio
+import os
+import socket
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+from streams.agents.feed import Feed
+from streams.agents.health import Health
+from streams.errors import Unavailable
+from streams.service import positions, upkeep
+
+_WATCH_SECONDS = 2
+_JOINING_SECONDS = 0.25
+_EXPIRY_SECONDS = 600
+
+
+class Watcher:
+    def __init__(self, app: Any, feed: Feed, health: Health, health_port: int) -> None:
+        self._app = app
+        self._feed = feed
+        self._backend = feed.backend
+        self._health = health
+        self._health_port = health_port
+        self._expire_at = 0.0
+        self._seek: Future[Any] | None = None
+
+    def watch_until(self, stopping: threading.Event) -> None:
+        while not stopping.wait(_WATCH_SECONDS if self._health.joined else _JOINING_SECONDS):
+            try:
+                self._look()
+            except Unavailable as outage:
+                if not self._feed.busy:
+                    self._health.note_progress(str(outage))
+
+    def retire(self) -> None:
+        with suppress(Unavailable):
+            upkeep.retire(self._backend, self._report())
+
+    def _look(self) -> None:
+        self._health.joined = self._app.consumer_generation_id > 0 and not self._app.rebalancing
+        upkeep.report(self._backend, self._report())
+        upkeep.measure_outbox(self._backend)
+        topics = positions.check_topics(self._backend, self._feed.topics)
+        if self._health.joined:
+            self._check_position(topics)
+        if self._feed.role.writes and time.monotonic() > self._expire_at:
+            upkeep.expire_receipts(self._backend)
+            self._expire_at = time.monotonic() + _EXPIRY_SECONDS
+
+    def _check_position(self, topics: Any) -> None:
+        consumer, feed = self._app.consumer, self._feed
+        before, fetched = self._moment(), consumer.positions
+        stored = positions.stored_positions(self._backend, feed.role, topics)
+        ends = self._backend.admin.end_offsets(fetched.keys() & stored.keys())
+        upkeep.measure_lag(stored, ends)
+        at_rest = before == self._moment() and not feed.busy
+        astray = fetched != {it: stored.get(it) for it in consumer.assignment()}
+        if (at_rest and astray) or positions.past_the_end(self._backend, stored, ends):
+            self._go_to_stored_offsets()
+        elif not feed.busy and all(stored[it] >= end for it, end in ends.items()):
+            self._health.note_progress()
+
+    def _moment(self) -> object:
+        """Differs after any seek, fetch or commit."""
+        return self._app.consumer.epoch, self._app.consumer.positions, self._feed.fetches
+
+    def _go_to_stored_offsets(self) -> None:
+        if self._seek is None or self._seek.done():
+            self._seek = asyncio.run_coroutine_threadsafe(
+                self._app.consumer.seek_to_committed(), self._app.loop
+            )
+
+    def _report(self) -> upkeep.WorkerReport:
+        return upkeep.WorkerReport(
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            role=self._feed.role.name,
+            health_port=self._health_port,
+            partitions=len(self._app.consumer.positions) if self._health.joined else 0,
+            records=self._feed.records,
+            problem=self._health.why_not_ready(),
+        )

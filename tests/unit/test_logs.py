@@ -1,0 +1,47 @@
+"""Log lines are JSON, and hide secrets wherever a library puts them."""
+
+import json
+import logging
+
+import pytest
+
+from streams.logs import JsonFormatter, RepeatFilter
+
+
+def line_for(message, error=None):
+    exc_info = error and (type(error), error, None)
+    record = logging.LogRecord("library", logging.ERROR, "", 0, message, (), exc_info)
+    return JsonFormatter("writer", ["hunter2", ""]).format(record)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "login with hunter2 failed",
+        "cannot reach https://user:hunter3@host:9200/path",
+        "cannot reach postgresql://user:p@hunter3@host/db",
+        "bad options: host=db password=hunter3 sslmode=require",
+        "bad options: host=db password = 'a hunter3' sslmode=require",
+    ],
+)
+def test_a_secret_is_hidden_in_the_message_and_the_exception(text):
+    line = line_for(text, ValueError(text))
+
+    assert "hunter" not in line
+    assert "***" in json.loads(line)["message"] and "***" in json.loads(line)["exception"]
+
+
+def test_the_kafka_clients_repeats_are_thinned_out_and_ours_are_not():
+    def passed(name):
+        repeats = RepeatFilter()
+        records = (logging.makeLogRecord({"name": name, "created": 1000 + second}) for second in range(25))
+        return sum(map(repeats.filter, records))
+
+    assert (passed("aiokafka.consumer"), passed("streams.service.consume")) == (3, 25)
+
+
+def test_any_text_makes_one_line_of_json():
+    line = line_for("two\nlines and half a pair: \ud800")
+
+    assert "\n" not in line
+    assert json.loads(line)["message"] == "two\nlines and half a pair: \\ud800"
