@@ -24,6 +24,8 @@ _LISTS: dict[tuple[str, str], tuple[str, str, str | None]] = {
     ("dashboard", "chart"): ("dashboardInfo", "chartEdges", "charts"),
     ("dashboard", "dataset"): ("dashboardInfo", "datasetEdges", "datasets"),
 }
+# As pairs of an upstream and a downstream type.
+JOINABLE_TYPES = [(upstream, downstream) for downstream, upstream in _LISTS]
 # What an aspect starts from. A chart's or a dashboard's needs a title, so it must be there already.
 EMPTY: dict[str, Json] = {
     "upstreamLineage": {"upstreams": []},

@@ -1,0 +1,68 @@
+"""Lineage as the web page draws it."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec import Struct
+
+from streams.model.columns import plain_path, split_column
+from streams.model.lineage import Direction, LineageQuery, Neighbour, View
+from streams.projections.lineage_map import MAX_NODES, LineageMap, MapRequest, choose
+from streams.projections.walks import blocks_lineage
+from streams.rules.lineage.places import JOINABLE_TYPES
+from streams.service import lineage
+from streams.service.backend import Backend
+
+__all__ = ["JOINABLE_TYPES", "MapRequest", "Trail", "column_trail", "drawn_neighbours", "lineage_map"]
+
+
+class ColumnLink(Struct, frozen=True):
+    # Each is an entity's URN and a column's plain name.
+    upstream: tuple[str, str]
+    downstream: tuple[str, str]
+    transformation: str | None
+
+
+class Trail(Struct, frozen=True):
+    """Where a column comes from and where it goes."""
+
+    links: list[ColumnLink]
+    cut_off: bool
+
+    def entities(self) -> list[str]:
+        return [end[0] for link in self.links for end in (link.upstream, link.downstream)]
+
+
+def lineage_map(backend: Backend, request: MapRequest, view: View) -> LineageMap:
+    return choose(request, partial(drawn_neighbours, backend, view))
+
+
+def drawn_neighbours(
+    backend: Backend, view: View, urns: Sequence[str], direction: Direction
+) -> dict[str, list[Neighbour]]:
+    """A soft-deleted table stays, because data still reached what lies beyond it."""
+    found = lineage.neighbours(backend, urns, direction, view, separate_siblings=True)
+    return {
+        urn: [each for each in around if not blocks_lineage(each.urn, each.soft_deleted)]
+        for urn, around in found.items()
+    }
+
+
+def column_trail(backend: Backend, urn: str, column: str, view: View) -> Trail:
+    start = lineage.find_column(backend, urn, column, view.as_of)
+    graphs = [
+        lineage.lineage_graph(backend, LineageQuery(start, direction, view=view, limit=MAX_NODES // 2))
+        for direction in Direction
+    ]
+    links = [
+        ColumnLink(upstream, downstream, edge.transformation)
+        for graph in graphs
+        for edge in graph.edges
+        if (upstream := _end(edge.upstream)) and (downstream := _end(edge.downstream))
+    ]
+    return Trail(list(dict.fromkeys(links)), any(graph.walk.cut_off for graph in graphs))
+
+
+def _end(urn: str) -> tuple[str, str] | None:
+    column = split_column(urn)
+    return column and (column[0], plain_path(column[1]))

@@ -1,0 +1,40 @@
+// Numbers, times and identifiers as people read them.
+
+const TYPE_NAMES = new Map(
+  Object.entries({
+    corpuser: "User",
+    corpgroup: "Group",
+    datajob: "Job",
+    dataflow: "Flow",
+    dataprocessinstance: "Run",
+    schemafield: "Column",
+    glossaryterm: "Term",
+    glossarynode: "Term group",
+  }),
+);
+
+export const number = (value) => value.toLocaleString("en");
+
+export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
+
+/** "Technical owner" for TECHNICAL_OWNER, technicalOwner or technical-owner. */
+export function humanised(identifier) {
+  const words = identifier.replace(/([a-z])([A-Z])/g, "$1 $2").replace(/[_-]+/g, " ").trim().toLowerCase();
+  return capitalised(words).replace(/\b(ml|urn)\b|^ml/gi, (short) => `${short.toUpperCase()} `).replace(/ +/g, " ").trim();
+}
+
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export const sentence = (text) => (text.startsWith("urn:") ? text : capitalised(text)) + (/[.?]$/.test(text) ? "" : ".");
+
+export const typeName = (type) => TYPE_NAMES.get(type.replaceAll("_", "").toLowerCase()) ?? humanised(type);
+
+export const dateTime = (millis) => new Date(millis).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+export function duration(millis) {
+  const seconds = Math.round(millis / 1000);
+  if (millis < 1000) return `${millis} ms`;
+  if (seconds < 60) return `${seconds} s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
+}

@@ -1,0 +1,33 @@
+// What the lineage view shows, as its address holds it.
+
+import { entityAddress, numberIn } from "../core/address.js";
+
+export const HOP_CHOICES = [0, 1, 2, 3, 4, 5, 10, 20];
+const DEFAULT_HOPS = 2;
+
+export const SIDES = {
+  up: { word: "upstream", direction: "UPSTREAM", expanded: "expand_up", near: "downstream", far: "upstream" },
+  down: { word: "downstream", direction: "DOWNSTREAM", expanded: "expand_down", near: "upstream", far: "downstream" },
+};
+
+export function readState(urn, params) {
+  return {
+    urn,
+    up: numberIn(params, "up", DEFAULT_HOPS),
+    down: numberIn(params, "down", DEFAULT_HOPS),
+    at: numberIn(params, "at"),
+    column: params.get("column"),
+    column_of: params.get("column_of"),
+    open: params.getAll("open"),
+    pin: params.getAll("pin"),
+    expand_up: params.getAll("expand_up"),
+    expand_down: params.getAll("expand_down"),
+  };
+}
+
+export function addressOf({ urn, up, down, ...rest }) {
+  const unlessDefault = (hops) => (hops === DEFAULT_HOPS ? null : hops);
+  return entityAddress(urn, { tab: "lineage", up: unlessDefault(up), down: unlessDefault(down), ...rest });
+}
+
+export const toggled = (list, item) => (list.includes(item) ? list.filter((each) => each !== item) : [...list, item]);

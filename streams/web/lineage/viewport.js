@@ -1,0 +1,66 @@
+// A surface that pans and zooms, by pointer and by keyboard.
+
+import { button, h } from "../core/dom.js";
+
+// Below this, names cannot be read: a larger graph is shown around its centre instead of whole.
+const READABLE = 0.6;
+const SCALES = [0.1, 2];
+const EDGE = 40;
+
+export function viewport() {
+  const world = h("div", { class: "world" });
+  const surface = h("div", { class: "surface", role: "group", "aria-label": "Lineage graph" }, world);
+  const zoom = d3.behavior.zoom().scaleExtent(SCALES).on("zoom", apply);
+  d3.select(surface).call(zoom).on("dblclick.zoom", null);
+
+  function apply() {
+    const [x, y] = zoom.translate();
+    world.style.transform = `translate(${Math.round(x)}px, ${Math.round(y)}px) scale(${zoom.scale()})`;
+  }
+
+  function moveBy(dx, dy) {
+    const [x, y] = zoom.translate();
+    zoom.translate([x + dx, y + dy]);
+    apply();
+  }
+
+  function centreOn(x, y, scale) {
+    zoom.scale(scale).translate([surface.clientWidth / 2 - x * scale, surface.clientHeight / 2 - y * scale]);
+    apply();
+  }
+
+  function zoomBy(factor) {
+    const [x, y] = zoom.translate();
+    const scale = Math.min(SCALES[1], Math.max(SCALES[0], zoom.scale() * factor));
+    centreOn((surface.clientWidth / 2 - x) / zoom.scale(), (surface.clientHeight / 2 - y) / zoom.scale(), scale);
+  }
+
+  /** Shows everything; or, given a box, as much around it as stays readable. */
+  function fit(box) {
+    const [width, height] = [world.offsetWidth, world.offsetHeight];
+    const whole = Math.min(1, surface.clientWidth / width, surface.clientHeight / height);
+    const scale = Math.max(whole, box ? READABLE : SCALES[0]);
+    const middle = (wanted, size, room) => (size <= room ? size / 2 : Math.min(Math.max(wanted, room / 2), size - room / 2));
+    const { x = 0, y = 0, width: across = width, height: down = height } = box ?? {};
+    centreOn(middle(x + across / 2, width, surface.clientWidth / scale), middle(y + down / 2, height, surface.clientHeight / scale), scale);
+  }
+
+  function reveal(element) {
+    const [inner, outer] = [element.getBoundingClientRect(), surface.getBoundingClientRect()];
+    const shift = (low, high) => (inner[low] < outer[low] ? outer[low] - inner[low] + EDGE : inner[high] > outer[high] ? outer[high] - inner[high] - EDGE : 0);
+    moveBy(shift("left", "right"), shift("top", "bottom"));
+  }
+
+  const zooms = { "+": () => zoomBy(1.25), "=": () => zoomBy(1.25), "-": () => zoomBy(0.8), 0: () => fit() };
+  surface.addEventListener("keydown", (event) => event.ctrlKey || event.metaKey || zooms[event.key]?.());
+  surface.addEventListener("focusin", (event) => event.target.matches(":focus-visible") && reveal(event.target));
+  const controls = h(
+    "div",
+    { class: "zoom" },
+    button("+", zooms["+"], { "aria-label": "Zoom in" }),
+    button("−", zooms["-"], { "aria-label": "Zoom out" }),
+    button("Fit", zooms[0]),
+  );
+  const follow = (from, to) => moveBy((from.x - to.x) * zoom.scale(), (from.y - to.y) * zoom.scale());
+  return { surface, world, controls, fit, follow, reveal };
+}

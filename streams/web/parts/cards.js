@@ -1,0 +1,54 @@
+// An entity's icon, name and badges.
+
+import { entityAddress } from "../core/address.js";
+import { h, svg } from "../core/dom.js";
+import { typeName } from "../core/words.js";
+
+const PERSON = "M8 8a2.5 2.5 0 1 0 0-5 2.5 2.5 0 0 0 0 5ZM3 13.5c.5-4.5 9.5-4.5 10 0";
+const RUN = "M5 3v10l8-5Z";
+// The drawing and the colour of each type.
+const LOOKS = new Map(
+  Object.entries({
+    dataset: ["M2.5 3h11v10h-11ZM2.5 6.5h11M6.5 6.5V13", "data"],
+    container: ["M2 4h4l1.5 1.5H14V13H2Z", "plain"],
+    dataJob: [RUN, "job"],
+    dataProcessInstance: [RUN, "plain"],
+    dataFlow: ["M2 3h4v4H2ZM10 9h4v4h-4ZM6 5h6v4", "job"],
+    chart: ["M4 13V8M8 13V3M12 13V6", "report"],
+    dashboard: ["M2.5 3h11v10h-11ZM7 3v10M7 8h6.5", "report"],
+    tag: ["M2.5 2.5h5l6 6-5 5-6-6ZM5.5 5.5h.01", "label"],
+    glossaryTerm: ["M4 2.5h8v11l-4-3-4 3Z", "label"],
+    domain: ["M8 2.5a5.5 5.5 0 1 0 0 11 5.5 5.5 0 0 0 0-11ZM2.5 8h11M8 2.5c-3 3-3 8 0 11 3-3 3-8 0-11", "label"],
+    corpuser: [PERSON, "plain"],
+    corpGroup: [PERSON, "plain"],
+  }),
+);
+const OTHER = ["M8 2l5.5 3v6L8 14l-5.5-3V5Z", "plain"];
+
+export function icon(card) {
+  const [path, colour] = LOOKS.get(card.type) ?? OTHER;
+  return h("span", { class: `icon ${colour}`, "aria-hidden": "true" }, svg("svg", { viewBox: "0 0 16 16" }, svg("path", { d: path })));
+}
+
+/** Such as "Snowflake · View · PROD". */
+export function kindOf(card) {
+  return [card.platform, card.subtype ?? typeName(card.type), card.environment].filter(Boolean).join(" · ");
+}
+
+export function badges(card) {
+  return [
+    card.removed && h("span", { class: "badge bad" }, "Deleted"),
+    card.deprecated && h("span", { class: "badge warn" }, "Deprecated"),
+  ];
+}
+
+export const link = (card, params) => h("a", { href: entityAddress(card.urn, params), title: card.urn }, card.name);
+
+export const chip = (card) => h("a", { class: "chip", href: entityAddress(card.urn), title: card.urn }, icon(card), h("span", {}, card.name));
+
+/** The icon beside two lines. `name` can be a link. */
+export function summary(card, name = card.name) {
+  const detail = [kindOf(card), card.path].filter(Boolean).join(" · ");
+  const lines = [h("span", { class: "name" }, name, badges(card)), h("span", { class: "kind", title: detail }, detail)];
+  return h("span", { class: "summary" }, icon(card), h("span", { class: "lines" }, lines));
+}

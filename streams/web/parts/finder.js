@@ -1,0 +1,96 @@
+// A search box that suggests entities while one types.
+
+import { get } from "../core/api.js";
+import { debounced, fill, h } from "../core/dom.js";
+import { sentence } from "../core/words.js";
+import { summary } from "./cards.js";
+
+let made = 0;
+
+/** Enter picks the marked suggestion. With none marked it calls `onSubmit`, or else picks the first. */
+export function finder({ label, types = [], onPick, onSubmit }) {
+  const id = `finder-${++made}`;
+  const list = h("ul", { id, role: "listbox", "aria-label": "Suggestions", hidden: true, onmousedown: keepFocus });
+  const input = h("input", {
+    type: "text",
+    role: "combobox",
+    placeholder: label,
+    autocomplete: "off",
+    spellcheck: "false",
+    "aria-label": label,
+    "aria-controls": id,
+    "aria-autocomplete": "list",
+    "aria-expanded": "false",
+    oninput: debounced(suggest),
+    onkeydown: onKey,
+    onblur: close,
+  });
+  let cards = [];
+  let marked = -1;
+  let request;
+
+  async function suggest() {
+    const q = input.value.trim();
+    if (!q || document.activeElement !== input) return close();
+    request?.abort();
+    request = new AbortController();
+    try {
+      open((await get("suggestions", { q, type: types }, request.signal)).results, "Nothing matches.");
+    } catch (error) {
+      if (error.name !== "AbortError") open([], sentence(error.message));
+    }
+  }
+
+  function open(found, otherwise) {
+    const option = (card, place) => h("li", { id: `${id}-${place}`, role: "option", onclick: () => pick(card) }, summary(card));
+    cards = found;
+    fill(list, found.length ? found.map(option) : h("li", { class: "muted", role: "presentation" }, otherwise));
+    setOpen(true);
+  }
+
+  function close() {
+    request?.abort();
+    cards = [];
+    setOpen(false);
+  }
+
+  function setOpen(isOpen) {
+    list.hidden = !isOpen;
+    input.setAttribute("aria-expanded", isOpen);
+    mark(-1);
+  }
+
+  function mark(place) {
+    marked = place;
+    cards.forEach((_, each) => list.children[each].setAttribute("aria-selected", each === place));
+    input.setAttribute("aria-activedescendant", place < 0 ? "" : `${id}-${place}`);
+  }
+
+  function pick(card) {
+    input.blur();
+    onPick(card);
+  }
+
+  function onEnter() {
+    if (marked >= 0 || !onSubmit) return cards.length && pick(cards[Math.max(marked, 0)]);
+    input.blur();
+    onSubmit(input.value.trim());
+  }
+
+  function onKey(event) {
+    if (event.isComposing) return;
+    if (event.key === "Enter") onEnter();
+    else if (event.key === "Escape" && !list.hidden) close();
+    else if (event.key === "ArrowDown" && cards.length) mark((marked + 1) % cards.length);
+    else if (event.key === "ArrowUp" && cards.length) mark((marked < 1 ? cards.length : marked) - 1);
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+
+  return { input, element: h("div", { class: "finder" }, input, list) };
+}
+
+function keepFocus(event) {
+  event.preventDefault();
+}

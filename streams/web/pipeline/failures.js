@@ -1,0 +1,98 @@
+// Failed records by cause, each with its payload and a way to replay it.
+
+import { address, remember } from "../core/address.js";
+import { get, post, session } from "../core/api.js";
+import { button, fill, h } from "../core/dom.js";
+import { counted, dateTime, humanised, number, sentence } from "../core/words.js";
+import { pager } from "../parts/lists.js";
+import { banner, load, notify } from "../parts/states.js";
+
+const LOCKED = "Replay is off: it needs a token with the admin privilege.";
+const PAYLOAD_LENGTH = 100_000;
+
+export function failureList(params, signal) {
+  const [news, list] = [h("div"), h("div")];
+  let openCause = params.get("cause");
+  let shownTotal;
+
+  function refresh() {
+    fill(news);
+    return load(list, async () => {
+      const { total, groups } = await get("failures", {}, signal);
+      shownTotal = total;
+      if (!total) return h("p", { class: "muted" }, "None. A record that is refused appears here, with the reason and its payload.");
+      return [!session.may_replay && banner("", LOCKED), h("div", { class: "sheet rows" }, groups.map(group))];
+    });
+  }
+
+  /** What someone is reading is not pulled from under them. */
+  function expect(total) {
+    if (total === shownTotal) return;
+    if (!list.querySelector("details[open]")) refresh();
+    else if (!news.firstChild) fill(news, banner("", "The list has changed.", button("Refresh", refresh)));
+  }
+
+  function group({ cause, count, latest_reason }) {
+    const body = h("div", { class: "records" });
+    const turn = (start) =>
+      load(body, async () => {
+        const { total, page_size, results } = await get("failures", { cause, start }, signal);
+        const all = total > 1 && h("div", { class: "toolbar" }, replayButton(`Replay all ${number(total)}`, { cause }));
+        return [all, results.map(record), pager(start, page_size, total, turn)];
+      });
+    function ontoggle({ target }) {
+      if (target.open) turn(0);
+      if (target.open || openCause === cause) openCause = target.open ? cause : null;
+      if (!signal.aborted) remember(address("pipeline", { cause: openCause }));
+    }
+    const heading = [h("b", {}, humanised(cause)), h("span", { class: "badge bad" }, number(count)), h("span", { class: "kind" }, latest_reason)];
+    return h("details", { class: "cause", open: cause === openCause, ontoggle }, h("summary", {}, heading), body);
+  }
+
+  function record({ id, reason, urn, aspect, position, topic, partition, offset, failed_at }) {
+    const payload = h("div");
+    const ontoggle = ({ target }) => target.open && load(payload, async () => payloadOf(await get(`failures/${id}`, {}, signal)));
+    const source = position ?? `${topic}, partition ${partition}, offset ${offset}`;
+    const text = h(
+      "div",
+      {},
+      h("p", {}, reason),
+      urn && h("p", { class: "mono muted" }, urn),
+      h("p", { class: "kind" }, [`#${id}`, aspect, dateTime(failed_at), source].filter(Boolean).join(" · ")),
+      h("details", { ontoggle }, h("summary", {}, "Payload"), payload),
+    );
+    return h("article", { class: "failure" }, text, replayButton("Replay", { ids: [id] }));
+  }
+
+  function replayButton(label, selection) {
+    const onclick = async ({ currentTarget }) => {
+      currentTarget.disabled = true;
+      await replay(selection).catch((error) => notify(sentence(error.message)));
+      currentTarget.disabled = false;
+    };
+    return button(label, onclick, { disabled: !session.may_replay, title: !session.may_replay && LOCKED });
+  }
+
+  async function replay(selection) {
+    const { replayed, skipped } = await post("failures/replay", selection);
+    await refresh();
+    if (replayed) notify(`Replayed ${counted(replayed, "record")}. One that is refused again comes back to this list.`);
+    if (!skipped.length) return;
+    const force = !selection.force && replayButton("Replay anyway", { ids: skipped.map(({ id }) => id), force: true });
+    fill(news, banner("warn", h("span", {}, `Skipped ${counted(skipped.length, "record")}: ${skipped[0].reason}.`), force));
+    news.scrollIntoView({ block: "nearest" });
+  }
+
+  refresh();
+  return { element: [news, list], expect };
+}
+
+function payloadOf({ id, proposal, text, bytes }) {
+  const whole = proposal ? JSON.stringify(proposal, null, 2) : (text ?? bytes);
+  if (!whole) return h("p", { class: "muted" }, "The record was empty.");
+  return [
+    !proposal && !text && h("p", { class: "muted" }, "It is not text, so it is shown in base64."),
+    h("pre", { tabindex: 0 }, whole.slice(0, PAYLOAD_LENGTH)),
+    whole.length > PAYLOAD_LENGTH && h("p", { class: "muted" }, "This is its beginning. For all of it, run ", h("code", {}, `streams failed show ${id}`), "."),
+  ];
+}

@@ -1,0 +1,59 @@
+// Everything downstream of an entity or of one of its columns, with the owners to tell.
+
+import { entityAddress, numberIn, remember } from "../core/address.js";
+import { download, get } from "../core/api.js";
+import { button, h } from "../core/dom.js";
+import { counted, number, sentence } from "../core/words.js";
+import { chip, link, summary } from "../parts/cards.js";
+import { filtered, table } from "../parts/lists.js";
+import { banner, emptyState, load, notify } from "../parts/states.js";
+import { timePicker } from "../parts/time-picker.js";
+
+export async function impactTab(entity, params, signal) {
+  const { urn } = entity;
+  const asked = { column: params.get("column"), at: numberIn(params, "at") };
+  const body = h("div");
+  const show = () => load(body, async () => affected(await get("impact", { urn, ...asked }, signal), asked));
+
+  function change(changes) {
+    Object.assign(asked, changes);
+    remember(entityAddress(urn, { tab: "impact", ...asked }));
+    show();
+  }
+
+  function save() {
+    const name = `impact-${entity.cards[urn].name.replace(/[^\p{L}\p{N}_.-]+/gu, "-").slice(0, 80)}.csv`;
+    download("impact", { urn, ...asked, format: "csv" }, name).catch((error) => notify(sentence(error.message)));
+  }
+
+  const names = new Set([...entity.columns.map((column) => column.name), asked.column].filter(Boolean));
+  const options = [...names].map((name) => h("option", { value: name, selected: name === asked.column }, name));
+  const column = h("select", { onchange: () => change({ column: column.value }) }, h("option", { value: "" }, "Any column"), options);
+  const controls = [
+    names.size > 0 && h("label", { class: "field" }, "A change to", column),
+    timePicker(asked.at, (at) => change({ at })),
+    button("Download CSV", save, { class: "last" }),
+  ];
+  show();
+  return [h("div", { class: "toolbar" }, controls), body];
+}
+
+function affected({ total, cut_off, results, cards }, { column }) {
+  if (!total) return emptyState("Nothing is downstream", "No lineage that the catalogue knows of leads on from here.");
+  const row = ({ urn, degree, owners, columns }) => [
+    summary(cards[urn], link(cards[urn])),
+    degree,
+    [...new Set(owners.map((owner) => owner.urn))].map((owner) => chip(cards[owner])),
+    ...(column ? [h("span", { class: "mono" }, columns.join(", "))] : []),
+  ];
+  const draw = (some) => table(["Entity", "Hops", "Owners", ...(column ? ["Columns"] : [])], some.map(row));
+  const textOf = ({ urn, owners }) => [urn, cards[urn].name, ...owners.map((owner) => cards[owner.urn].name)].join(" ");
+  return h(
+    "section",
+    {},
+    h("h2", {}, `${counted(total, "entity", "entities")} downstream`),
+    cut_off && banner("warn", "The walk stopped at its limit, so there are more than these."),
+    total > results.length && banner("", `The nearest ${number(results.length)} are listed here. The CSV holds them all.`),
+    filtered(results, { label: "Filter by name or owner", textOf, draw }),
+  );
+}
