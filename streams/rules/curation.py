@@ -49,6 +49,7 @@ def _aspects_read(catalogue: Catalogue, target: Target, edit: Edit) -> tuple[str
 def _edit(catalogue: Catalogue, target: Target, edit: Edit, origin: Origin) -> None:
     stamp = {"time": catalogue.now, "actor": origin.actor}
     urn, path = _locate(catalogue, target, edit)
+    change: Callable[[Json], Json]
     if path is not None and isinstance(edit, Relabel | Describe):
         aspect, change = "editableSchemaMetadata", partial(_in_column, path, edit, stamp)
     else:
@@ -124,7 +125,7 @@ def _in_column(path: str, edit: Relabel | Describe, stamp: Json, old: Json) -> J
     columns = {each["fieldPath"]: each for each in old.get(_COLUMNS, ())}
     column = columns.get(path, {"fieldPath": path})
     if isinstance(edit, Describe):
-        changed = {"description": edit.text}
+        changed: Json = {"description": edit.text}
     elif labels := _relabelled(edit, stamp, column.get(edit.kind.aspect, {})):
         changed = {edit.kind.aspect: labels}
     else:

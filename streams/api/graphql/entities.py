@@ -56,7 +56,7 @@ def _properties(node: Node) -> Json | None:
     value = node.aspect(name) if name else None
     if value is None:
         return None
-    described = {"description": value.get("definition"), "customProperties": {}}
+    described: Json = {"description": value.get("definition"), "customProperties": {}}
     return described | {"name": value.get("title") or _key_name(node)} | value
 
 
@@ -97,7 +97,7 @@ def _platform(node: Node) -> str | None:
         return make_urn("dataPlatform", key.get("flow", "").partition("(")[2].partition(",")[0])
     if tool := key.get("orchestrator") or key.get("dashboardTool"):
         return tool if tool.startswith("urn:") else make_urn("dataPlatform", tool)
-    return key.get("platform") or node.field("dataPlatformInstance", "platform")  # type: ignore[no-any-return]
+    return key.get("platform") or node.field("dataPlatformInstance", "platform")
 
 
 def _labels(aspect: str, array: str, node: Node) -> Json | None:

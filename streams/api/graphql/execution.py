@@ -59,6 +59,8 @@ def _prepare(schema: GraphQLSchema, query: str) -> tuple[DocumentNode, frozenset
         raise _Invalid([error]) from None
     except RecursionError:
         raise _Invalid([GraphQLError("the query is nested too deeply")]) from None
+    if errors and errors[-1].message == "Validation aborted.":  # the engine's own budget, with no cause named
+        errors[-1] = GraphQLError("the query is too costly to validate: it repeats or nests too much")
     if errors:
         raise _Invalid(errors)
     return document, field_names

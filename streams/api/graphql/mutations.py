@@ -43,7 +43,9 @@ def _editing(read_edit: Callable[[Json], Edit], *names: str) -> Resolvers:
 def _target(given: Json) -> Target:
     if "subResourceType" in given and not given.get("subResource"):
         raise BadRequest("subResourceType needs a subResource: the path of a column")
-    return Target(given.get("resourceUrn", given.get("entityUrn", "")), given.get("subResource") or None)
+    return Target(
+        given["resourceUrn" if "resourceUrn" in given else "entityUrn"], given.get("subResource") or None
+    )
 
 
 def _urns(given: Json, name: str) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Builds the schema from the files in `sdl`, the model's entity types and the resolvers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from importlib.resources import files
 from typing import Any
@@ -58,7 +58,11 @@ def _definitions(constants: dict[str, str]) -> Iterator[str]:
     parts = {file.name: file.read_text("utf-8") for file in sorted(_SDL.iterdir(), key=lambda it: it.name)}
     shared = parts.pop("shared_fields.graphql")
     yield from parts.values()
-    enums = {"EntityType": constants, "FilterOperator": Condition, "ChangeCategoryType": Category}
+    enums: dict[str, Iterable[str]] = {
+        "EntityType": constants,
+        "FilterOperator": Condition,
+        "ChangeCategoryType": Category,
+    }
     yield from (f"enum {name} {{ {' '.join(symbols)} }}" for name, symbols in enums.items())
     # GraphQL has no inheritance of fields, so each entity type is given the interface's.
     yield shared

@@ -46,7 +46,7 @@ def _key_part(name: str, node: Node) -> str | None:
 def _leaf(function: Callable[..., Any], field: GraphQLField) -> GraphQLFieldResolver:
     takes_arguments = bool(field.args)
 
-    def resolve(item: Item, info: GraphQLResolveInfo, /, **arguments: Any) -> Any:
+    def resolve(item: Item, info: GraphQLResolveInfo[Request], /, **arguments: Any) -> Any:
         info.context.spend(1)
         return _call(function, item.value, _given(arguments) if takes_arguments else None)
 
@@ -57,7 +57,7 @@ def _branch(function: Callable[..., Any], field: GraphQLField) -> GraphQLFieldRe
     """Answers for all the item's peers at once, so that the objects below them are peers too."""
     holds_map = get_named_type(field.type).name == "CustomPropertiesEntry"
 
-    def answer_peers(item: Item, info: GraphQLResolveInfo, given: Json | None) -> None:
+    def answer_peers(item: Item, info: GraphQLResolveInfo[Request], given: Json | None) -> None:
         children: list[Item] = []
         # Under another entity type, the same name in the reply may stand for another field.
         for peer in (each for each in item.peers if each.type == item.type):
@@ -70,7 +70,7 @@ def _branch(function: Callable[..., Any], field: GraphQLField) -> GraphQLFieldRe
                 value = [{"key": key, "value": text} for key, text in value.items()]
             peer.answers[info.path.key] = _items(info.context, value, children)
 
-    def resolve(item: Item, info: GraphQLResolveInfo, /, **arguments: Any) -> Any:
+    def resolve(item: Item, info: GraphQLResolveInfo[Request], /, **arguments: Any) -> Any:
         if info.path.key not in item.answers:
             answer_peers(item, info, _given(arguments) if field.args else None)
         answer = item.answers[info.path.key]

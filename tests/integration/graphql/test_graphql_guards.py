@@ -129,6 +129,7 @@ def lineage(more, verb="search"):
 BAD_QUERIES = {
     "the limit is 20": nested(limits.MAX_DEPTH + 1),
     "nested too deeply": nested(5_000),
+    "too costly to validate": "{" + "__typename " * 1_999 + "}",
     "too many fields": DOUBLING,
     "characters; the limit": "{ __typename }" + " " * limits.MAX_QUERY_CHARACTERS,
     "within itself": "{ ...a } fragment a on Query { ...a }",

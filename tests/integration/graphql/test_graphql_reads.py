@@ -9,8 +9,6 @@ import pytest
 from graphql import (
     build_client_schema,
     get_introspection_query,
-    get_named_type,
-    is_leaf_type,
     parse,
     validate,
     validate_schema,
@@ -32,6 +30,7 @@ from tests.support.graphql import (
     SCHEMA,
     SHOP,
     STEWARD,
+    everything,
     only,
     urns,
 )
@@ -136,20 +135,6 @@ def test_a_missing_entity_says_so_and_a_wrong_urn_is_an_error(ask):
         400,
         f'"{PII}" is a tag, and not a dataset',
     )
-
-
-def everything(object_type, depth):
-    """A selection of every field that needs no argument."""
-    selected = []
-    for name, field in object_type.fields.items():
-        below = get_named_type(field.type)
-        if is_leaf_type(below):
-            selected.append(name)
-        elif "urn" in below.fields and "exists" in below.fields:
-            selected.append(f"{name} {{ urn type name }}")
-        elif depth and name not in ("lineage", "relationships"):
-            selected.append(f"{name} {{ {everything(below, depth - 1)} }}")
-    return " ".join(selected)
 
 
 def test_every_field_of_every_type_resolves(ask, backend):
