@@ -3,19 +3,14 @@
 import ssl
 import threading
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from ipaddress import ip_address
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from streams.config.search import SearchSettings
 from streams.errors import Fatal
 from streams.search.engine import Engine
+from tests.support.tls import self_signed
 
 
 class Gate(BaseHTTPRequestHandler):
@@ -29,16 +24,8 @@ class Gate(BaseHTTPRequestHandler):
 
 @pytest.fixture(scope="module")
 def version(tmp_path_factory):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=gate")
-    now, day = datetime.now(UTC), timedelta(days=1)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
     pem = tmp_path_factory.mktemp("tls") / "gate.pem"
-    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    pem.write_bytes(certificate.public_bytes(Encoding.PEM) + private)
+    pem.write_text("".join(self_signed()))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pem)
     with HTTPServer(("127.0.0.1", 0), Gate) as server:

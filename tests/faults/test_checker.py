@@ -1,0 +1,158 @@
+"""The checker can fail: each kind of damage is planted in the real services, and it reports that."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from itertools import pairwise
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from streams.model.records import Origin, propose
+from streams.search.bulk import document_id
+from streams.service.write import write
+from streams.wire.messages import Message
+from tests.faults.checker import DOUBLED, DRIFTED, LOST, OUT_OF_ORDER, check
+from tests.faults.load import LINEAGE, PROPERTIES, table
+from tests.faults.rig import open_load, site_of
+from tests.support.kafka import read_topic
+from tests.support.services import REPOSITORY
+from tests.support.stack import drain, relay_all
+
+
+@pytest.fixture(scope="module")
+def scene(backend):
+    """The tests add their damage to one scene, each in a spot of its own."""
+    with open_load(backend, entities=20) as load:
+        for _ in range(3):
+            load.send(300)
+        load.send_runs(backend.topics.openlineage, 2)
+        drain(backend)
+        site = site_of(backend)
+        yield SimpleNamespace(load=load, site=site, at_first=check(site, load))
+
+
+def sql(backend, statement, *values):
+    return backend.db.run(lambda tx: tx.execute(statement, values).rowcount)
+
+
+def copy_of(backend, topic, name, alter):
+    """A topic cannot be edited, so the checker is shown an altered copy."""
+    backend.admin.create({name: {}})
+    records = alter(read_topic(backend, topic))
+    backend.publisher.publish(Message(name, it.key, it.value, list(it.headers)) for it in records)
+    return name
+
+
+def carries(record, mark):
+    return b"mark" + bytes([2 * len(mark)]) + mark.encode() in record.value
+
+
+def proposals_for(scene, name, aspect=PROPERTIES):
+    return [
+        it
+        for it in scene.load.committed.values()
+        if (it.urn, it.aspect) == (table(name), aspect) and it.is_good
+    ]
+
+
+def test_an_undamaged_run_has_no_findings(scene):
+    assert scene.at_first == []
+    assert scene.load.aborted
+    routes = {(it.urn, it.partition) for it in scene.load.committed.values()}
+    assert len(routes) > len({urn for urn, _ in routes}), "no entity came through two partitions"
+
+
+def test_the_checker_imports_nothing_of_the_product():
+    program = "import sys, tests.faults.checker; sys.exit('streams' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], cwd=REPOSITORY).returncode == 0
+
+
+def test_a_change_that_is_missing_or_late_and_a_missing_failure_are_reported(backend, scene):
+    missing, late = proposals_for(scene, "t0")[0].mark, proposals_for(scene, "t1")[0].mark
+
+    def damage(records):
+        return sorted((it for it in records if not carries(it, missing)), key=lambda it: carries(it, late))
+
+    topics = backend.topics
+    site = replace(
+        scene.site,
+        changes_topic=copy_of(backend, topics.changes, topics.events + ".changes", damage),
+        failed_topic=copy_of(backend, topics.failed_proposals, topics.events + ".failed", lambda it: it[1:]),
+    )
+    findings = check(site, scene.load)
+
+    assert {(LOST, "change log", missing), (OUT_OF_ORDER, "change log", late)} <= set(findings)
+    assert [it.damage for it in findings if it.place == "failed topic"] == [LOST]
+
+
+def test_proposals_applied_again_late_wrongly_or_after_an_abort_are_reported(backend, scene):
+    def apply(mark, urn, name):
+        proposal = propose(urn, PROPERTIES, {"name": name}, system_metadata={"properties": {"mark": mark}})
+        write(backend, [proposal], Origin())
+
+    upserts = sorted(
+        (it for it in proposals_for(scene, "t2") if it.kind == "UPSERT"),
+        key=lambda it: (it.partition, it.offset),
+    )
+    again = next(first for first, second in pairwise(upserts) if first.partition == second.partition)
+    patch = next(it for it in proposals_for(scene, "t3") if it.kind == "PATCH")
+    aborted = min(scene.load.aborted)
+    apply(again.mark, again.urn, again.mark)
+    apply(patch.mark, patch.urn, "overwritten")
+    apply(aborted, table("t4"), aborted)
+    relay_all(backend)
+
+    assert {
+        (DOUBLED, "change log", again.mark),
+        (OUT_OF_ORDER, "store", again.mark),
+        (DRIFTED, "logged value", patch.mark),
+        (DRIFTED, "aborted record", aborted),
+    } <= set(check(scene.site, scene.load))
+
+
+def test_damage_to_the_store_and_the_failures_is_reported(backend, scene):
+    row = "name = %s and entity_id = (select id from entity where urn = %s)"
+    sql(backend, f"delete from aspect where {row}", PROPERTIES, table("t5"))
+    sql(backend, f"update aspect set value = '{{}}' where {row}", PROPERTIES, table("t6"))
+    sql(backend, "update entity set present = false where urn like %s", "urn:li:dataJob:%,job0)")
+    sql(backend, "insert into receipt values ('load', 0, 1, 0, 0)")
+    gone, twice = [it for it in scene.load.committed.values() if not it.is_good][:2]
+    move = (
+        "update failure set (partition, source_offset) = (%s, %s) where (partition, source_offset) = (%s, %s)"
+    )
+    sql(backend, move, twice.partition, twice.offset, gone.partition, gone.offset)
+
+    assert {
+        (LOST, "store", table("t5")),
+        (DRIFTED, "store", table("t6")),
+        (LOST, "store", "job0"),
+        (DOUBLED, "outcomes", "unchanged"),
+        (LOST, "failure table", gone.mark),
+        (DOUBLED, "failure table", twice.mark),
+    } <= set(check(scene.site, scene.load))
+
+
+def test_damage_to_either_index_is_reported(backend, scene):
+    def put(identifier, urn, label):
+        index.put(identifier, json={"urn": urn, "type": "dataset", "label": label}).raise_for_status()
+
+    with httpx.Client(base_url=f"{scene.site.index_url}/_doc", timeout=60) as index:
+        index.delete(document_id(table("t7"))).raise_for_status()
+        put(document_id(table("t8")), table("t8"), "stale")
+        put("second", table("t9"), "t9")
+        put("orphan", table("orphan"), "orphan")
+    edge = "source = %s and aspect = %s"
+    assert sql(backend, f"delete from edge where {edge}", table("t7"), LINEAGE)
+    assert sql(backend, f"update edge set destination = 'stale' where {edge}", table("t8"), LINEAGE)
+    assert sql(backend, f"insert into edge select * from edge where {edge}", table("t9"), LINEAGE)
+
+    found = {(it.damage, it.place, it.subject.split()[0]) for it in check(scene.site, scene.load)}
+    assert (DRIFTED, "search", table("orphan")) in found
+    for place in ("search", "graph"):
+        assert {
+            (LOST, place, table("t7")),
+            (DRIFTED, place, table("t8")),
+            (DOUBLED, place, table("t9")),
+        } <= found
