@@ -99,7 +99,7 @@ def _explained(error: KafkaError, settings: Settings) -> ConnectionFault:
         return ConnectionFault(f"it does not ask for a login: {text}", ("kafka_security_protocol",))
     if error.code() == KafkaError._AUTHENTICATION or "sasl.username" in said:
         return ConnectionFault(f"wrong user name or password: {text}", ("kafka_username", "kafka_password"))
-    if "certificate" in said or "ssl." in said:
+    if any(word in said for word in ("certificate", "ssl.ca.", "ssl.key.")):
         return ConnectionFault(f"TLS failed: {text}", ("kafka_ca_file", "kafka_cert_file", "kafka_key_file"))
     if "connection refused" in said or error.code() == KafkaError._RESOLVE:
         return ConnectionFault(f"nothing answers: {text}", ("kafka_bootstrap",))

@@ -1,8 +1,5 @@
 """Checking outside services."""
 
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
@@ -14,9 +11,11 @@ from streams.service.doctor import Verdict, examine, servers, topics
 from streams.wire.avro import frame
 from streams.wire.messages import Message
 from tests.support.operations import between_records, command, named, publish, restarted
+from tests.support.proxy import Proxy
 from tests.support.samples import dataset
 from tests.support.services import server_folder
 from tests.support.stack import namespace
+from tests.support.tls import self_signed
 
 KAFKA_PASSWORD = "the-right-one"
 LOGIN = ("STREAMS_KAFKA_USERNAME", "STREAMS_KAFKA_PASSWORD")
@@ -49,20 +48,6 @@ def sasl_broker():
             }
         finally:
             kafka.kill()
-
-
-@pytest.fixture
-def locked_door():
-    """A proxy that refuses every login."""
-
-    class Refuser(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_error(401)
-
-    with HTTPServer(("127.0.0.1", 0), Refuser) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
 
 
 def test_the_newest_record_must_decode(backend):
@@ -116,13 +101,35 @@ def test_every_server_that_is_down_is_reported_with_its_setting(backend):
     assert "hush" not in str(findings)
 
 
-def test_refused_logins_name_the_credentials(backend, locked_door):
+def test_a_wrong_database_password_is_reported_as_one(backend):
     wrong = make_conninfo(backend.settings.database_url.get_secret_value(), password="mistyped")
-    with restarted(backend, database_url=wrong, search_url=locked_door, registry_url=locked_door) as it:
-        findings = list(examine(it))
-    assert "password" in findings[0].detail
-    assert "STREAMS_SEARCH_PASSWORD" in faults(findings)["search"]
-    assert "STREAMS_REGISTRY_PASSWORD" in faults(findings)["registry"]
+    with restarted(backend, database_url=wrong) as it:
+        finding = servers.check_database(it)
+    assert "password authentication failed" in finding.detail and "mistyped" not in finding.detail
+
+
+@pytest.mark.parametrize("service", ["search", "registry"])
+def test_logins_and_certificates_over_http_name_their_settings(stack, service, tmp_path):
+    identity, backend = self_signed(), stack.backend
+    for name, text in {"pem": "".join(identity), "ca": identity.certificate, "junk": "junk"}.items():
+        (tmp_path / name).write_text(text)
+    target = backend.settings.search_url if service == "search" else stack.registry_url
+
+    with Proxy(target, pem=tmp_path / "pem", login=("streams", "right")) as proxy:
+
+        def blamed(**change):
+            given = {"url": proxy.url, "username": "streams", "password": "right", "ca_file": tmp_path / "ca"}
+            with restarted(backend, **{f"{service}_{key}": it for key, it in (given | change).items()}) as it:
+                database = servers.check_database(it)
+                found = (
+                    servers.check_search(it) if service == "search" else servers.check_registry(it, database)
+                )
+            return [name.removeprefix(f"STREAMS_{service.upper()}_") for name in found.settings]
+
+        assert blamed() == []
+        assert blamed(password="mistyped")[:2] == ["USERNAME", "PASSWORD"]
+        assert blamed(ca_file=None) == blamed(ca_file=tmp_path / "junk") == ["CA_FILE"]
+        assert blamed(url=f"{proxy.url}/elsewhere") == blamed(url="no address") == ["URL"]
 
 
 def test_a_database_that_cannot_be_written_to_is_reported(backend):
@@ -174,3 +181,9 @@ def test_a_login_offered_to_a_broker_that_asks_for_none_names_the_protocol(backe
     login = {"kafka_security_protocol": "SASL_PLAINTEXT", "kafka_username": "a", "kafka_password": "b"}
     with restarted(backend, **login) as it:
         assert servers.check_kafka(it).settings == ("STREAMS_KAFKA_SECURITY_PROTOCOL",)
+
+
+def test_a_kafka_certificate_file_that_cannot_be_read_is_named(backend, tmp_path):
+    (tmp_path / "junk").write_text("junk")
+    with restarted(backend, kafka_security_protocol="SSL", kafka_ca_file=tmp_path / "junk") as it:
+        assert servers.check_kafka(it).settings[0] == "STREAMS_KAFKA_CA_FILE"

@@ -158,6 +158,7 @@ def refuses_settings_that_would_touch_datahub(backend):
 
 def cuts_over(follower, theirs, table):
     """It keeps its database and groups, and takes over DataHub's output topics and the registry's work."""
+    drain(follower)
     settings = {"registry_url": None, "registry_register": True, "topic_prefix": theirs.settings.topic_prefix}
     settings |= {
         "topic_openlineage": follower.topics.openlineage,

@@ -1,6 +1,7 @@
 """Losing the database, and getting it back from a backup and Kafka."""
 
 import psycopg
+from datahub.metadata.schemas import getMetadataChangeProposalSchema
 from psycopg.conninfo import conninfo_to_dict
 
 from streams.local.backup import dump, restore, staged, swap_in
@@ -130,6 +131,11 @@ def test_documents_that_are_ahead_of_the_restored_store_are_repaired(new_backend
         write(backend, [named(kept, "later"), named(added, "later")], Origin())
         drain(backend, "search")
         assert sorted(found(backend, "later")) == [kept, added]
+
+
+def test_the_schema_of_datahubs_emitter_is_in_every_backup(backend):
+    subject = f"{backend.topics.proposals}-value"
+    assert backend.registry.find(subject, getMetadataChangeProposalSchema())
 
 
 def test_schemas_registered_after_the_backup(new_backend, tmp_path):
