@@ -107,12 +107,21 @@ def next_fetch(backend, role_name):
 def drain(backend, *roles):
     """Runs the roles' services in this process, on the real topics, and relays the outbox. None means all."""
     for name in (name for name in ALL_ROLES if name in (roles or ALL_ROLES)):
-        relay_all(backend)
-        if (fetch := next_fetch(backend, name)).spans:
-            ROLES[name].handler().handle(backend, fetch)
+        _handle_unread(backend, name)
     relay_all(backend)
     if "search" in (roles or ALL_ROLES):
         wait_until_idle(backend, roles=["search"])
+
+
+def _handle_unread(backend, role_name):
+    relay_all(backend)
+    try:
+        if (fetch := next_fetch(backend, role_name)).spans:
+            ROLES[role_name].handler().handle(backend, fetch)
+    except Unavailable as outage:
+        if outage.service != "the outbox":
+            raise
+        _handle_unread(backend, role_name)
 
 
 def relay_all(backend):

@@ -7,11 +7,12 @@ import pytest
 
 from streams.model.drift import DriftKind
 from streams.model.graph import Side
-from streams.model.records import ChangeType, propose
+from streams.model.records import ChangeType, Origin, propose
 from streams.service import index_edges
 from streams.service import verify_edges as verifying
 from streams.service.reindex import reindex
 from streams.service.relationships import relationships
+from streams.service.submit import submit
 from streams.service.verify_edges import is_current, verify_edges
 from tests.support.aspects import tags
 from tests.support.lineage import UP, degrees, erase, index, job, job_io, moment, store, tables
@@ -60,7 +61,7 @@ def drift(backend, *urns, repair=False):
 
 
 def test_patches_to_a_long_list_write_only_the_changed_edges(backend):
-    [wide], sources = tables("w"), [dataset(f"{unique()}.{n}") for n in range(5020)]
+    [wide], sources = tables("w"), [dataset(f"{unique()}.{n}") for n in range(5200)]
     index(backend, (wide, "upstreamLineage", upstreams(*sources[:5000])))
     rows = "select ctid::text, xmin::text from edge where source = %s"
     before = set(sql(backend, rows, wide))
@@ -69,10 +70,11 @@ def test_patches_to_a_long_list_write_only_the_changed_edges(backend):
         operation = {"op": "add", "path": f"/upstreams/{urn}", "value": upstreams(urn)["upstreams"][0]}
         return propose(wide, "upstreamLineage", [operation], ChangeType.PATCH)
 
-    index(backend, *map(add, sources[5000:]))
+    submit(backend, map(add, sources[5000:]), Origin())
+    drain(backend, "writer", "graph")
     after = set(sql(backend, rows, wide))
     assert before < after
-    assert len(after) == 5020
+    assert len(after) == 5200
     assert sql(backend, "select destination from past_edge where source = %s", wide) == []
     index(backend, erase(wide))
 
