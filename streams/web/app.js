@@ -29,6 +29,7 @@ function show() {
   const { view, params } = currentRoute();
   const focused = document.activeElement?.dataset.key;
   showSections(view);
+  search.close();
   search.input.value = params.get("q") ?? "";
   load(main, async () => (VIEWS.get(view) ?? unknownView)(params, signal)).then(() => {
     if (signal.aborted || document.activeElement === search.input) return;

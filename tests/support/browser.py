@@ -41,7 +41,7 @@ def watched_page(browser, url):
         page.on("console", lambda said: _is_fault(said) and faults.append(said.text))
         page.on("request", lambda sent: url in sent.url or faults.append(sent.url))
         yield page
-    assert faults == []
+    assert not faults, faults
 
 
 def entity_page(urn, **params):

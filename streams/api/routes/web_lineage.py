@@ -12,7 +12,7 @@ from streams.api.records import records_reply
 from streams.api.replies import JsonReply
 from streams.api.spreadsheet import safe_csv
 from streams.model.access import Caller, Privilege
-from streams.model.columns import plain_path
+from streams.model.columns import entity_of, plain_path
 from streams.model.graph import Relationship
 from streams.model.lineage import Affected, Direction, Link, View
 from streams.model.schema import Json
@@ -23,6 +23,7 @@ from streams.service.edit_lineage import edit_lineage
 from streams.service.impact import impact
 from streams.service.lineage import find_start
 from streams.service.lineage_map import MapRequest, column_trail, drawn_neighbours, lineage_map
+from streams.service.verify_edges import is_current
 
 router = APIRouter(prefix="/api/web")
 
@@ -127,7 +128,11 @@ def save_edits(
     def authorize(urn: str) -> None:
         caller.require(Privilege.EDIT_LINEAGE, [urn])
 
-    return records_reply(changed=edit_lineage(backend, edits.add, edits.remove, origin_of(caller), authorize))
+    changed = edit_lineage(backend, edits.add, edits.remove, origin_of(caller), authorize)
+    ends = {
+        entity_of(urn) for link in (*edits.add, *edits.remove) for urn in (link.upstream, link.downstream)
+    }
+    return records_reply(changed=changed, in_graph=is_current(backend, sorted(ends)))
 
 
 def _start(backend: Backend, caller: Caller, urn: str) -> str:

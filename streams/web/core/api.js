@@ -15,7 +15,8 @@ export class ApiError extends Error {
   }
 }
 
-export const get = async (path, params = {}, signal) => (await send(path + queryString(params), { signal })).json();
+export const get = async (path, params = {}, signal) =>
+  (await send(path + queryString(params), { signal })).json();
 
 export async function post(path, body, signal) {
   return (await send(path, { method: "POST", body: JSON.stringify(body), signal })).json();
@@ -44,9 +45,11 @@ export function forgetToken() {
 async function send(path, options = {}) {
   const token = sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const response = await fetch(`api/web/${path}`, { ...options, headers, cache: "no-store" }).catch((error) => {
-    throw error.name === "AbortError" ? error : new ApiError(0, "the server did not answer");
-  });
+  const response = await fetch(`api/web/${path}`, { ...options, headers, cache: "no-store" }).catch(
+    (error) => {
+      throw error.name === "AbortError" ? error : new ApiError(0, "the server did not answer");
+    },
+  );
   if (response.ok) return response;
   if (response.status === 401 && path !== "session") dispatchEvent(new Event("token-refused"));
   const reply = await response.json().catch(() => ({}));

@@ -4,9 +4,11 @@ const SVG = "http://www.w3.org/2000/svg";
 
 export const h = (tag, attributes, ...children) => build(document.createElement(tag), attributes, children);
 
-export const svg = (tag, attributes, ...children) => build(document.createElementNS(SVG, tag), attributes, children);
+export const svg = (tag, attributes, ...children) =>
+  build(document.createElementNS(SVG, tag), attributes, children);
 
-export const button = (label, onclick, attributes) => h("button", { type: "button", onclick, ...attributes }, label);
+export const button = (label, onclick, attributes) =>
+  h("button", { type: "button", onclick, ...attributes }, label);
 
 /** Replaces the element's children. Lists are flattened; null, undefined, false and "" are left out. */
 export function fill(element, ...children) {
@@ -25,7 +27,8 @@ export function refill(element, ...children) {
 export const byKey = (element, key) => element.querySelector(`[data-key="${CSS.escape(key)}"]`);
 
 /** `classes("node", { selected: true })` */
-export const classes = (base, optional) => [base, ...Object.keys(optional).filter((name) => optional[name])].join(" ");
+export const classes = (base, optional) =>
+  [base, ...Object.keys(optional).filter((name) => optional[name])].join(" ");
 
 export function debounced(action, delay = 120) {
   let timer;

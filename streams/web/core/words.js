@@ -15,21 +15,35 @@ const TYPE_NAMES = new Map(
 
 export const number = (value) => value.toLocaleString("en");
 
-export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
+/** "14K", where there is little room. */
+export const shortNumber = (value) =>
+  value.toLocaleString("en", { notation: value < 10_000 ? "standard" : "compact" });
+
+export const counted = (count, noun, plural = `${noun}s`) =>
+  `${number(count)} ${count === 1 ? noun : plural}`;
 
 /** "Technical owner" for TECHNICAL_OWNER, technicalOwner or technical-owner. */
 export function humanised(identifier) {
-  const words = identifier.replace(/([a-z])([A-Z])/g, "$1 $2").replace(/[_-]+/g, " ").trim().toLowerCase();
-  return capitalised(words).replace(/\b(ml|urn)\b|^ml/gi, (short) => `${short.toUpperCase()} `).replace(/ +/g, " ").trim();
+  const words = identifier
+    .replace(/([a-z])([A-Z])/g, "$1 $2")
+    .replace(/[_-]+/g, " ")
+    .trim()
+    .toLowerCase();
+  return capitalised(words)
+    .replace(/\b(ml|urn)\b|^ml/gi, (short) => `${short.toUpperCase()} `)
+    .replace(/ +/g, " ")
+    .trim();
 }
 
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-export const sentence = (text) => (text.startsWith("urn:") ? text : capitalised(text)) + (/[.?]$/.test(text) ? "" : ".");
+export const sentence = (text) =>
+  (text.startsWith("urn:") ? text : capitalised(text)) + (/[.?]$/.test(text) ? "" : ".");
 
 export const typeName = (type) => TYPE_NAMES.get(type.replaceAll("_", "").toLowerCase()) ?? humanised(type);
 
-export const dateTime = (millis) => new Date(millis).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+export const dateTime = (millis) =>
+  new Date(millis).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export function duration(millis) {
   const seconds = Math.round(millis / 1000);

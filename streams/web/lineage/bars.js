@@ -12,16 +12,29 @@ import { HOP_CHOICES, SIDES } from "./state.js";
 export function viewControls(view) {
   function hops(side) {
     const choices = [...new Set([...HOP_CHOICES, view.state[side]])];
-    const option = (count) => h("option", { value: count, selected: count === view.state[side] }, count ? counted(count, "hop") : "None");
+    const option = (count) =>
+      h(
+        "option",
+        { value: count, selected: count === view.state[side] },
+        count ? counted(count, "hop") : "None",
+      );
     const onchange = (event) => view.change({ [side]: Number(event.target.value) });
-    return h("label", { class: "field" }, capitalised(SIDES[side].word), h("select", { onchange }, choices.map(option)));
+    return h(
+      "label",
+      { class: "field" },
+      capitalised(SIDES[side].word),
+      h("select", { onchange }, choices.map(option)),
+    );
   }
   return [Object.keys(SIDES).map(hops), timePicker(view.state.at, (at) => view.change({ at }))];
 }
 
 export function editControls(view) {
   const centre = view.node(view.state.urn);
-  return [h("span", { class: "muted" }, whyLocked(view.state, [centre])), Object.keys(SIDES).map((side) => addButton(centre, side, view))];
+  return [
+    h("span", { class: "muted" }, whyLocked(view.state, [centre])),
+    Object.keys(SIDES).map((side) => addButton(centre, side, view)),
+  ];
 }
 
 export function messages(view) {
@@ -33,21 +46,35 @@ export function messages(view) {
     view.problem && h("div", { class: "banner bad", role: "alert" }, view.problem),
     state.at !== null && banner("warn", `Lineage as it stood on ${dateTime(state.at)}`),
     picture.trail && following(view),
-    isAlone && banner("", state.at === null ? "No lineage is known. Ingest some, or add an edge by hand." : "It had no lineage then. Try a later time."),
+    isAlone &&
+      banner(
+        "",
+        state.at === null
+          ? "No lineage is known. Ingest some, or add an edge by hand."
+          : "It had no lineage then. Try a later time.",
+      ),
   ];
 }
 
 function unsaved(view) {
-  const part = (change, verb) => draft.count(change) > 0 && `${counted(draft.count(change), "edge")} to ${verb}`;
+  const part = (change, verb) =>
+    draft.count(change) > 0 && `${counted(draft.count(change), "edge")} to ${verb}`;
   const text = [part("add", "add"), part("remove", "remove")].filter(Boolean).join(", ");
-  return banner("", h("span", {}, text), button("Cancel", view.cancel), button("Save", view.save, { class: "primary", "data-key": "save" }));
+  return banner(
+    "",
+    h("span", {}, text),
+    button("Cancel", view.cancel),
+    button("Save", view.save, { class: "primary", "data-key": "save" }),
+  );
 }
 
 function following(view) {
   const { state, picture } = view;
   const { links, cut_off } = picture.trail;
   const urn = state.column_of ?? state.urn;
-  const outcome = cut_off ? ". Only the nearest columns are drawn" : !links.length && ". It has no column lineage";
+  const outcome = cut_off
+    ? ". Only the nearest columns are drawn"
+    : !links.length && ". It has no column lineage";
   return banner(
     "",
     h("span", {}, "Following ", h("b", {}, state.column), ` of ${picture.cards[urn].name}`, outcome),
@@ -58,5 +85,11 @@ function following(view) {
 
 export function legend() {
   const key = (look, label) => h("span", { class: `key ${look}` }, label);
-  return h("div", { class: "legend" }, key("plain", "Ingested"), key("manual", "Added by hand"), key("trail", "Column"));
+  return h(
+    "div",
+    { class: "legend" },
+    key("plain", "Ingested"),
+    key("manual", "Added by hand"),
+    key("trail", "Column"),
+  );
 }

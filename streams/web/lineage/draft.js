@@ -16,15 +16,16 @@ export const draft = {
     edits.set(keyOf(edge), edge);
   },
 
-  remove: ({ upstream, downstream }) => edits.set(keyOf({ upstream, downstream }), { upstream, downstream, change: "remove" }),
+  remove: ({ upstream, downstream }) =>
+    edits.set(keyOf({ upstream, downstream }), { upstream, downstream, change: "remove" }),
   undo: (edge) => edits.delete(keyOf(edge)),
   cancel: () => edits.clear(),
 
   async save() {
     const links = (change) => [...edits.values()].filter((edit) => edit.change === change);
-    const { changed } = await post("lineage/edits", { add: links("add"), remove: links("remove") });
+    const outcome = await post("lineage/edits", { add: links("add"), remove: links("remove") });
     edits.clear();
-    return changed;
+    return outcome;
   },
 
   /** The picture as it will be, with `change` set on each edge that differs. */
@@ -37,7 +38,12 @@ export const draft = {
       edges.set(key, { ...edges.get(key), ...edit });
       for (const urn of ends) if (!nodes.has(urn)) nodes.set(urn, { urn, up: {}, down: {}, editable: true });
     }
-    return { ...picture, nodes: [...nodes.values()], edges: [...edges.values()], cards: { ...cards, ...picture.cards } };
+    return {
+      ...picture,
+      nodes: [...nodes.values()],
+      edges: [...edges.values()],
+      cards: { ...cards, ...picture.cards },
+    };
   },
 };
 
@@ -51,7 +57,8 @@ export function joinableTypes(type, side) {
 export function whyLocked(state, nodes) {
   if (!session.may_edit_lineage) return "Editing is off: your token lacks the edit-lineage privilege.";
   if (state.at !== null) return "Editing is off: the past cannot be changed. Choose Now to edit.";
-  if (nodes.some((node) => !node.editable)) return "Editing is off: your token's edit-lineage privilege does not cover this.";
+  if (nodes.some((node) => !node.editable))
+    return "Editing is off: your token's edit-lineage privilege does not cover this.";
   return null;
 }
 

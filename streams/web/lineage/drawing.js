@@ -8,7 +8,8 @@ import { keyOf } from "./draft.js";
 import { SIDES } from "./state.js";
 
 // These agree with graph.css.
-const [WIDTH, HEAD, ROW, PADDING] = [196, 52, 24, 6];
+const [HEAD, ROW, PADDING] = [52, 24, 6];
+const [NARROWEST, WIDEST] = [184, 264];
 const ROWS = 12;
 const WITH_COLUMNS = ["dataset", "chart"];
 
@@ -18,18 +19,29 @@ export function draw(world, view) {
   const followed = followedColumns(view);
   const rows = new Map(nodes.map(({ urn }) => [urn, rowsOf(urn, followed.get(urn), view)]));
   const links = trail?.links ?? [];
+  const width = widthFor(nodes.map(({ urn }) => view.picture.cards[urn].name));
   const layout = layOut(
-    new Map(nodes.map(({ urn }) => [urn, { width: WIDTH, height: heightOf(rows.get(urn)) }])),
-    [...edges.map((edge) => [edge.upstream, edge.downstream]), ...links.map((link) => [link.upstream[0], link.downstream[0]])],
-    { across: 60, down: 22 },
+    new Map(nodes.map(({ urn }) => [urn, { width, height: heightOf(rows.get(urn)) }])),
+    [
+      ...edges.map((edge) => [edge.upstream, edge.downstream]),
+      ...links.map((link) => [link.upstream[0], link.downstream[0]]),
+    ],
+    { across: 54, down: 22 },
   );
-  const rowMiddle = ([urn, name]) => HEAD + PADDING / 2 + ROW * (rows.get(urn).shown.findIndex((row) => row.name === name) + 0.5);
+  const rowMiddle = ([urn, name]) =>
+    HEAD + PADDING / 2 + ROW * (rows.get(urn).shown.findIndex((row) => row.name === name) + 0.5);
   const trailLine = ({ upstream, downstream, transformation }) => {
     const d = layout.path(upstream[0], downstream[0], rowMiddle(upstream), rowMiddle(downstream));
-    return svg("path", { class: "trail", d, "marker-end": "url(#arrow-trail)" }, transformation && svg("title", {}, transformation));
+    return svg(
+      "path",
+      { class: "trail", d, "marker-end": "url(#arrow-trail)" },
+      transformation && svg("title", {}, transformation),
+    );
   };
   const lines = [edges.map((edge) => line(edge, layout, view)), links.map(trailLine)];
-  const inReadingOrder = nodes.toSorted((a, b) => layout.box(a.urn).x - layout.box(b.urn).x || layout.box(a.urn).y - layout.box(b.urn).y);
+  const inReadingOrder = nodes.toSorted(
+    (a, b) => layout.box(a.urn).x - layout.box(b.urn).x || layout.box(a.urn).y - layout.box(b.urn).y,
+  );
   Object.assign(world.style, { width: `${layout.width}px`, height: `${layout.height}px` });
   world.classList.toggle("following", links.length > 0);
   refill(
@@ -59,6 +71,12 @@ function rowsOf(urn, followed = new Set(), { state, columns }) {
   return { isOpen, shown, rest: isOpen ? known.length - listed.length : 0, isEmpty: isOpen && !shown.length };
 }
 
+/** One width for all, so that the boxes line up. A letter takes about 7 pixels, beside the icon and the arrow. */
+function widthFor(names) {
+  const longest = Math.max(...names.map((name) => name.length));
+  return Math.min(WIDEST, Math.max(NARROWEST, 80 + 7 * longest));
+}
+
 function heightOf({ shown, rest, isEmpty }) {
   const count = shown.length + (rest || isEmpty ? 1 : 0);
   return HEAD + (count ? count * ROW + PADDING : 0);
@@ -68,16 +86,26 @@ function box(node, rows, followed, layout, view) {
   const { urn } = node;
   const card = view.picture.cards[urn];
   const note = card.removed ? "Deleted" : card.exists ? card.deprecated && "Deprecated" : "Not ingested";
-  const kind = [note, kindOf({ ...card, environment: card.environment === "PROD" ? null : card.environment })].filter(Boolean).join(" · ");
-  const name = h("span", { class: classes("name", { "keep-end": /^\S*[./]\S*$/.test(card.name) }) }, h("bdi", {}, card.name));
-  const head = button([icon(card), h("span", { class: "lines" }, name, h("span", { class: "kind" }, kind))], () => view.select({ urn }), {
-    class: "head summary",
-    title: `${card.path ?? card.name}\n${kind}`,
-    "aria-label": card.name,
-    "data-key": `node ${urn}`,
-    ondblclick: () => view.recentre(urn),
-    onkeydown: (event) => view.step(event, urn),
-  });
+  const kind = [note, kindOf({ ...card, environment: card.environment === "PROD" ? null : card.environment })]
+    .filter(Boolean)
+    .join(" · ");
+  const name = h(
+    "span",
+    { class: classes("name", { "keep-end": /^\S*[./]\S*$/.test(card.name) }) },
+    h("bdi", {}, card.name),
+  );
+  const head = button(
+    [icon(card), h("span", { class: "lines" }, name, h("span", { class: "kind" }, kind))],
+    () => view.select({ urn }),
+    {
+      class: "head summary",
+      title: `${card.path ?? card.name}\n${kind}`,
+      "aria-label": card.name,
+      "data-key": `node ${urn}`,
+      ondblclick: () => view.recentre(urn),
+      onkeydown: (event) => view.step(event, urn),
+    },
+  );
   const toggle = button("", () => view.toggleColumns(urn), {
     class: "toggle",
     title: "Columns",
@@ -109,14 +137,19 @@ function columnList(urn, { shown, rest, isEmpty }, followed, view) {
     "div",
     { class: "columns" },
     shown.map(row),
-    rest > 0 && button(`${number(rest)} more…`, () => view.select({ urn, list: "columns" }), { class: "column muted" }),
+    rest > 0 &&
+      button(`${number(rest)} more…`, () => view.select({ urn, list: "columns" }), { class: "column muted" }),
     isEmpty && h("p", { class: "column muted" }, "No columns are known"),
   );
 }
 
 function handle(node, card, side, view) {
   const label = `${number(node[side].hidden)} more ${SIDES[side].word} of ${card.name}`;
-  return button(`+${number(node[side].hidden)}`, () => view.expand(node, side), { class: `handle ${side}`, title: label, "aria-label": label });
+  return button(`+${number(node[side].hidden)}`, () => view.expand(node, side), {
+    class: `handle ${side}`,
+    title: label,
+    "aria-label": label,
+  });
 }
 
 function line(edge, layout, view) {
@@ -131,14 +164,23 @@ function line(edge, layout, view) {
 }
 
 function arrowheads() {
-  const size = { viewBox: "0 0 8 8", refX: 6, refY: 4, markerWidth: 8, markerHeight: 8, markerUnits: "userSpaceOnUse" };
-  const marker = (look) => svg("marker", { id: `arrow-${look}`, class: look, ...size }, svg("path", { d: "M0 0L8 4L0 8Z" }));
+  const size = {
+    viewBox: "0 0 8 8",
+    refX: 6,
+    refY: 4,
+    markerWidth: 8,
+    markerHeight: 8,
+    markerUnits: "userSpaceOnUse",
+  };
+  const marker = (look) =>
+    svg("marker", { id: `arrow-${look}`, class: look, ...size }, svg("path", { d: "M0 0L8 4L0 8Z" }));
   return svg("defs", {}, ["plain", "manual", "add", "remove", "trail"].map(marker));
 }
 
 /** Marks the selection and its edges, with no new layout. */
 export function markSelection(world, selection) {
-  for (const node of world.querySelectorAll(".node")) node.classList.toggle("selected", node.dataset.urn === selection?.urn);
+  for (const node of world.querySelectorAll(".node"))
+    node.classList.toggle("selected", node.dataset.urn === selection?.urn);
   for (const edge of world.querySelectorAll(".edge")) {
     const key = edge.dataset.edge;
     edge.classList.toggle("selected", key === selection?.edge || JSON.parse(key).includes(selection?.urn));

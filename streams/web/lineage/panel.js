@@ -17,12 +17,16 @@ export function panelContent(view) {
   const edge = view.picture.edges.find((each) => keyOf(each) === key);
   const node = view.node(urn);
   if (!edge && !node) return null;
-  const close = button("×", () => view.select(null), { class: "quiet close", "aria-label": "Close the panel" });
+  const close = button("×", () => view.select(null), {
+    class: "quiet close",
+    "aria-label": "Close the panel",
+  });
   if (edge) return [close, edgePanel(edge, view)];
   const card = view.picture.cards[urn];
   const heading = h("header", {}, summary(card, link(card)));
   if (adding) return [close, heading, addPanel(card, adding, view)];
-  if (list) return [close, heading, list === "columns" ? columnPanel(urn, view) : neighbourPanel(urn, list, view)];
+  if (list)
+    return [close, heading, list === "columns" ? columnPanel(urn, view) : neighbourPanel(urn, list, view)];
   return [close, heading, nodePanel(node, view)];
 }
 
@@ -35,7 +39,11 @@ function nodePanel(node, view) {
     urn !== view.state.urn && button("Centre here", () => view.recentre(urn)),
     h("a", { class: "button", href: entityAddress(urn, { tab: "impact", at: view.state.at }) }, "Impact"),
   );
-  return [actions, locked && banner("", locked), Object.keys(SIDES).map((side) => sideSection(node, side, view))];
+  return [
+    actions,
+    locked && banner("", locked),
+    Object.keys(SIDES).map((side) => sideSection(node, side, view)),
+  ];
 }
 
 function sideSection(node, side, view) {
@@ -43,7 +51,17 @@ function sideSection(node, side, view) {
   const { urn } = node;
   const edges = view.picture.edges.filter((edge) => edge[near] === urn);
   const row = (edge) =>
-    h("li", {}, h("div", { class: "spread" }, summary(view.picture.cards[edge[far]]), editButton(edge, edge[far], view)), provenance(edge, view, false));
+    h(
+      "li",
+      {},
+      h(
+        "div",
+        { class: "spread" },
+        summary(view.picture.cards[edge[far]]),
+        editButton(edge, edge[far], view),
+      ),
+      provenance(edge, view, false),
+    );
   const hidden = node[side].hidden ?? 0;
   return section(
     [capitalised(word), h("span", { class: "count" }, number(edges.length + hidden))],
@@ -63,29 +81,58 @@ export function addButton(node, side, view) {
   const reason =
     whyLocked(view.state, [node]) ??
     (card.exists ? null : "An entity must be ingested before an edge can be added to it.") ??
-    (joinableTypes(card.type, side).length ? null : `Nothing can be added ${SIDES[side].word} of a ${typeName(card.type).toLowerCase()} by hand.`);
-  return button(`Add ${SIDES[side].word}`, () => view.select({ urn: node.urn, adding: side }), { disabled: Boolean(reason), title: reason });
+    (joinableTypes(card.type, side).length
+      ? null
+      : `Nothing can be added ${SIDES[side].word} of a ${typeName(card.type).toLowerCase()} by hand.`);
+  return button(`Add ${SIDES[side].word}`, () => view.select({ urn: node.urn, adding: side }), {
+    disabled: Boolean(reason),
+    title: reason,
+  });
 }
 
 function editButton(edge, other, view) {
   const { cards } = view.picture;
   const reason = whyEdgeLocked(edge, view);
   const [label, act] = edge.change ? ["Undo", view.undo] : ["Remove", view.remove];
-  const named = { "aria-label": `${label} the edge with ${cards[other].name}`, "data-key": `edit ${keyOf(edge)}` };
-  return button(label, () => act(edge), { class: "quiet", disabled: Boolean(reason), title: reason, ...named });
+  const named = {
+    "aria-label": `${label} the edge with ${cards[other].name}`,
+    "data-key": `edit ${keyOf(edge)}`,
+  };
+  return button(label, () => act(edge), {
+    class: "quiet",
+    disabled: Boolean(reason),
+    title: reason,
+    ...named,
+  });
 }
 
 function whyEdgeLocked(edge, view) {
   const [from, to] = [edge.upstream, edge.downstream].map((urn) => view.picture.cards[urn].type);
   const locked = whyLocked(view.state, [view.node(edge.upstream), view.node(edge.downstream)]);
-  return locked ?? (joinableTypes(from, "down").includes(to) ? null : "An edge between these types can be changed only at its source.");
+  return (
+    locked ??
+    (joinableTypes(from, "down").includes(to)
+      ? null
+      : "An edge between these types can be changed only at its source.")
+  );
 }
 
 function provenance(edge, { picture: { cards } }, inFull) {
   const note = (look, ...text) => h("p", { class: `note ${look}` }, text);
   if (edge.change) return note(edge.change, edge.change === "add" ? "Will be added" : "Will be removed");
-  if (edge.manual) return note("manual", `Added by hand${edge.actor ? ` by ${cards[edge.actor].name}` : ""} on ${dateTime(edge.time)}`);
-  return inFull && note("", `Ingested. Known since ${dateTime(edge.time)}`, edge.via && [", through ", link(cards[edge.via])]);
+  if (edge.manual)
+    return note(
+      "manual",
+      `Added by hand${edge.actor ? ` by ${cards[edge.actor].name}` : ""} on ${dateTime(edge.time)}`,
+    );
+  return (
+    inFull &&
+    note(
+      "",
+      `Ingested. Known since ${dateTime(edge.time)}`,
+      edge.via && [", through ", link(cards[edge.via])],
+    )
+  );
 }
 
 function edgePanel(edge, view) {
@@ -102,32 +149,65 @@ function edgePanel(edge, view) {
 
 function addPanel(card, side, view) {
   const types = joinableTypes(card.type, side);
-  const search = finder({ label: "Search for an entity to add", types, onPick: (other) => view.add(card, side, other) });
-  const kinds = new Intl.ListFormat("en", { type: "disjunction" }).format(types.map((type) => typeName(type).toLowerCase()));
-  return section(`Add ${SIDES[side].word}`, h("p", { class: "muted" }, `Choose a ${kinds}. Nothing changes until you save.`), search.element);
+  const search = finder({
+    label: "Search for an entity to add",
+    types,
+    onPick: (other) => view.add(card, side, other),
+  });
+  const kinds = new Intl.ListFormat("en", { type: "disjunction" }).format(
+    types.map((type) => typeName(type).toLowerCase()),
+  );
+  return section(
+    `Add ${SIDES[side].word}`,
+    h("p", { class: "muted" }, `Choose a ${kinds}. Nothing changes until you save.`),
+    search.element,
+  );
 }
 
 function columnPanel(urn, view) {
-  const row = ({ name }) => h("li", {}, button(name, () => view.follow(urn, name), { class: "quiet mono", title: `Follow ${name}` }));
+  const row = ({ name }) =>
+    h(
+      "li",
+      {},
+      button(name, () => view.follow(urn, name), { class: "quiet mono", title: `Follow ${name}` }),
+    );
   const draw = (some) => h("ul", {}, some.map(row));
-  return section("Follow a column", filtered(view.columns.get(urn), { label: "Filter columns", textOf: (column) => column.name, draw }));
+  return section(
+    "Follow a column",
+    filtered(view.columns.get(urn), { label: "Filter columns", textOf: (column) => column.name, draw }),
+  );
 }
 
 function neighbourPanel(urn, side, view) {
   const { word, direction } = SIDES[side];
   const body = h("div");
-  const show = () => load(body, async () => list(await get("neighbours", { urn, direction, q: box.value, at: view.state.at })));
+  const show = () =>
+    load(body, async () =>
+      list(await get("neighbours", { urn, direction, q: box.value, at: view.state.at })),
+    );
   const box = filterBox(`Filter what is ${word}`, debounced(show));
 
   function row(card) {
     const isPinned = view.state.pin.includes(card.urn);
     const isDrawn = Boolean(view.node(card.urn));
     const onchange = () => view.pin(card.urn);
-    return h("li", {}, h("label", { class: "field" }, h("input", { type: "checkbox", checked: isDrawn, disabled: isDrawn && !isPinned, onchange }), summary(card)));
+    return h(
+      "li",
+      {},
+      h(
+        "label",
+        { class: "field" },
+        h("input", { type: "checkbox", checked: isDrawn, disabled: isDrawn && !isPinned, onchange }),
+        summary(card),
+      ),
+    );
   }
 
   function list({ total, results }) {
-    const note = total > results.length ? `The first ${results.length} of ${number(total)}. Type to find another.` : !total && "Nothing matches the filter.";
+    const note =
+      total > results.length
+        ? `The first ${results.length} of ${number(total)}. Type to find another.`
+        : !total && "Nothing matches the filter.";
     return [h("p", { class: "muted" }, note), h("ul", { class: "edges" }, results.map(row))];
   }
 

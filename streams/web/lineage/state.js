@@ -7,7 +7,13 @@ const DEFAULT_HOPS = 2;
 
 export const SIDES = {
   up: { word: "upstream", direction: "UPSTREAM", expanded: "expand_up", near: "downstream", far: "upstream" },
-  down: { word: "downstream", direction: "DOWNSTREAM", expanded: "expand_down", near: "upstream", far: "downstream" },
+  down: {
+    word: "downstream",
+    direction: "DOWNSTREAM",
+    expanded: "expand_down",
+    near: "upstream",
+    far: "downstream",
+  },
 };
 
 export function readState(urn, params) {
@@ -30,4 +36,5 @@ export function addressOf({ urn, up, down, ...rest }) {
   return entityAddress(urn, { tab: "lineage", up: unlessDefault(up), down: unlessDefault(down), ...rest });
 }
 
-export const toggled = (list, item) => (list.includes(item) ? list.filter((each) => each !== item) : [...list, item]);
+export const toggled = (list, item) =>
+  list.includes(item) ? list.filter((each) => each !== item) : [...list, item];

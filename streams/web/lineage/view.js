@@ -51,15 +51,22 @@ class LineageView {
     sized.observe(surface);
     const canvas = h("div", { class: "canvas" }, surface, this.#messages, controls, legend());
     const onkeydown = (event) => event.key === "Escape" && this.select(null);
-    return [h("div", { class: "toolbar" }, viewControls(this), this.#editControls), h("div", { class: "split", onkeydown }, canvas, this.#panel)];
+    return [
+      h("div", { class: "toolbar" }, viewControls(this), this.#editControls),
+      h("div", { class: "split", onkeydown }, canvas, this.#panel),
+    ];
   }
 
   /** Returns false if a later request has overtaken this one. */
   async fetch(state) {
     this.#wanted = state;
     const picture = await post("lineage", state, this.#signal);
-    const unknown = state.open.filter((urn) => !this.columns.has(urn) && picture.nodes.some((node) => node.urn === urn));
-    await Promise.all(unknown.map(async (urn) => this.columns.set(urn, (await get("entity", { urn }, this.#signal)).columns)));
+    const unknown = state.open.filter(
+      (urn) => !this.columns.has(urn) && picture.nodes.some((node) => node.urn === urn),
+    );
+    await Promise.all(
+      unknown.map(async (urn) => this.columns.set(urn, (await get("entity", { urn }, this.#signal)).columns)),
+    );
     if (this.#wanted !== state) return false;
     [this.state, this.#saved, this.problem] = [state, picture, null];
     return true;
@@ -105,8 +112,9 @@ class LineageView {
   }
 
   /** The first time draws some more neighbours. After that they are chosen from a list. */
-  async expand({ urn, [side]: { expanded } }, side) {
-    if (expanded) return this.select({ urn, list: side });
+  async expand(node, side) {
+    const { urn } = node;
+    if (node[side].expanded) return this.select({ urn, list: side });
     const name = SIDES[side].expanded;
     await this.change({ [name]: [...this.#wanted[name], urn] }, urn);
     for (const edge of this.picture.edges) {
@@ -115,7 +123,8 @@ class LineageView {
     this.#head(urn)?.focus();
   }
 
-  collapse = (urn, side) => this.change({ [SIDES[side].expanded]: toggled(this.#wanted[SIDES[side].expanded], urn) }, urn);
+  collapse = (urn, side) =>
+    this.change({ [SIDES[side].expanded]: toggled(this.#wanted[SIDES[side].expanded], urn) }, urn);
 
   async pin(urn) {
     await this.change({ pin: toggled(this.#wanted.pin, urn) }, this.selection.urn);
@@ -127,7 +136,11 @@ class LineageView {
     if (!Object.hasOwn(ARROWS, event.key)) return;
     event.preventDefault();
     const [[dx, dy], from] = [ARROWS[event.key], this.#layout.box(urn)];
-    const offsets = this.picture.nodes.map((node) => ({ urn: node.urn, x: this.#layout.box(node.urn).x - from.x, y: this.#layout.box(node.urn).y - from.y }));
+    const offsets = this.picture.nodes.map((node) => ({
+      urn: node.urn,
+      x: this.#layout.box(node.urn).x - from.x,
+      y: this.#layout.box(node.urn).y - from.y,
+    }));
     const ahead = offsets.filter(({ x, y }) => x * dx + y * dy > 1);
     const distance = ({ x, y }) => Math.abs(x) * 10 + Math.abs(y);
     this.#head(ahead.toSorted((a, b) => distance(a) - distance(b))[0]?.urn)?.focus();
@@ -154,9 +167,10 @@ class LineageView {
   save = async () => {
     byKey(this.#messages, "save").disabled = true;
     try {
-      const changed = await draft.save();
+      const { changed, in_graph } = await draft.save();
       await this.change({}, this.selection?.urn ?? this.state.urn);
-      notify(`Saved: ${counted(changed, "edge")} changed.`);
+      const delay = in_graph ? "" : " The graph will show it once the pipeline has caught up.";
+      notify(`Saved: ${counted(changed, "edge")} changed.${delay}`);
     } catch (error) {
       this.#complain(error, "Nothing was saved. ");
     }

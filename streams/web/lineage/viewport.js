@@ -32,28 +32,45 @@ export function viewport() {
   function zoomBy(factor) {
     const [x, y] = zoom.translate();
     const scale = Math.min(SCALES[1], Math.max(SCALES[0], zoom.scale() * factor));
-    centreOn((surface.clientWidth / 2 - x) / zoom.scale(), (surface.clientHeight / 2 - y) / zoom.scale(), scale);
+    centreOn(
+      (surface.clientWidth / 2 - x) / zoom.scale(),
+      (surface.clientHeight / 2 - y) / zoom.scale(),
+      scale,
+    );
   }
 
   /** Shows everything; or, given a box, as much around it as stays readable. */
   function fit(box) {
     const [width, height] = [world.offsetWidth, world.offsetHeight];
-    const whole = Math.min(1, surface.clientWidth / width, surface.clientHeight / height);
+    const whole = Math.min(1, surface.clientWidth / width, (surface.clientHeight - 2 * EDGE) / height);
     const scale = Math.max(whole, box ? READABLE : SCALES[0]);
-    const middle = (wanted, size, room) => (size <= room ? size / 2 : Math.min(Math.max(wanted, room / 2), size - room / 2));
+    const middle = (wanted, size, room) =>
+      size <= room ? size / 2 : Math.min(Math.max(wanted, room / 2), size - room / 2);
     const { x = 0, y = 0, width: across = width, height: down = height } = box ?? {};
-    centreOn(middle(x + across / 2, width, surface.clientWidth / scale), middle(y + down / 2, height, surface.clientHeight / scale), scale);
+    centreOn(
+      middle(x + across / 2, width, surface.clientWidth / scale),
+      middle(y + down / 2, height, surface.clientHeight / scale),
+      scale,
+    );
   }
 
   function reveal(element) {
     const [inner, outer] = [element.getBoundingClientRect(), surface.getBoundingClientRect()];
-    const shift = (low, high) => (inner[low] < outer[low] ? outer[low] - inner[low] + EDGE : inner[high] > outer[high] ? outer[high] - inner[high] - EDGE : 0);
+    const shift = (low, high) =>
+      inner[low] < outer[low]
+        ? outer[low] - inner[low] + EDGE
+        : inner[high] > outer[high]
+          ? outer[high] - inner[high] - EDGE
+          : 0;
     moveBy(shift("left", "right"), shift("top", "bottom"));
   }
 
   const zooms = { "+": () => zoomBy(1.25), "=": () => zoomBy(1.25), "-": () => zoomBy(0.8), 0: () => fit() };
   surface.addEventListener("keydown", (event) => event.ctrlKey || event.metaKey || zooms[event.key]?.());
-  surface.addEventListener("focusin", (event) => event.target.matches(":focus-visible") && reveal(event.target));
+  surface.addEventListener(
+    "focusin",
+    (event) => event.target.matches(":focus-visible") && reveal(event.target),
+  );
   const controls = h(
     "div",
     { class: "zoom" },

@@ -18,7 +18,10 @@ const LOOKS = new Map(
     dashboard: ["M2.5 3h11v10h-11ZM7 3v10M7 8h6.5", "report"],
     tag: ["M2.5 2.5h5l6 6-5 5-6-6ZM5.5 5.5h.01", "label"],
     glossaryTerm: ["M4 2.5h8v11l-4-3-4 3Z", "label"],
-    domain: ["M8 2.5a5.5 5.5 0 1 0 0 11 5.5 5.5 0 0 0 0-11ZM2.5 8h11M8 2.5c-3 3-3 8 0 11 3-3 3-8 0-11", "label"],
+    domain: [
+      "M8 2.5a5.5 5.5 0 1 0 0 11 5.5 5.5 0 0 0 0-11ZM2.5 8h11M8 2.5c-3 3-3 8 0 11 3-3 3-8 0-11",
+      "label",
+    ],
     corpuser: [PERSON, "plain"],
     corpGroup: [PERSON, "plain"],
   }),
@@ -27,7 +30,11 @@ const OTHER = ["M8 2l5.5 3v6L8 14l-5.5-3V5Z", "plain"];
 
 export function icon(card) {
   const [path, colour] = LOOKS.get(card.type) ?? OTHER;
-  return h("span", { class: `icon ${colour}`, "aria-hidden": "true" }, svg("svg", { viewBox: "0 0 16 16" }, svg("path", { d: path })));
+  return h(
+    "span",
+    { class: `icon ${colour}`, "aria-hidden": "true" },
+    svg("svg", { viewBox: "0 0 16 16" }, svg("path", { d: path })),
+  );
 }
 
 /** Such as "Snowflake · View · PROD". */
@@ -42,13 +49,23 @@ export function badges(card) {
   ];
 }
 
-export const link = (card, params) => h("a", { href: entityAddress(card.urn, params), title: card.urn }, card.name);
+export const link = (card, params) =>
+  h("a", { href: entityAddress(card.urn, params), title: card.urn }, card.name);
 
-export const chip = (card) => h("a", { class: "chip", href: entityAddress(card.urn), title: card.urn }, icon(card), h("span", {}, card.name));
+export const chip = (card) =>
+  h(
+    "a",
+    { class: "chip", href: entityAddress(card.urn), title: card.urn },
+    icon(card),
+    h("span", {}, card.name),
+  );
 
 /** The icon beside two lines. `name` can be a link. */
 export function summary(card, name = card.name) {
   const detail = [kindOf(card), card.path].filter(Boolean).join(" · ");
-  const lines = [h("span", { class: "name" }, name, badges(card)), h("span", { class: "kind", title: detail }, detail)];
+  const lines = [
+    h("span", { class: "name" }, name, badges(card)),
+    h("span", { class: "kind", title: detail }, detail),
+  ];
   return h("span", { class: "summary" }, icon(card), h("span", { class: "lines" }, lines));
 }

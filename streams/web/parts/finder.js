@@ -10,7 +10,13 @@ let made = 0;
 /** Enter picks the marked suggestion. With none marked it calls `onSubmit`, or else picks the first. */
 export function finder({ label, types = [], onPick, onSubmit }) {
   const id = `finder-${++made}`;
-  const list = h("ul", { id, role: "listbox", "aria-label": "Suggestions", hidden: true, onmousedown: keepFocus });
+  const list = h("ul", {
+    id,
+    role: "listbox",
+    "aria-label": "Suggestions",
+    hidden: true,
+    onmousedown: keepFocus,
+  });
   const input = h("input", {
     type: "text",
     role: "combobox",
@@ -42,15 +48,20 @@ export function finder({ label, types = [], onPick, onSubmit }) {
   }
 
   function open(found, otherwise) {
-    const option = (card, place) => h("li", { id: `${id}-${place}`, role: "option", onclick: () => pick(card) }, summary(card));
+    const option = (card, place) =>
+      h("li", { id: `${id}-${place}`, role: "option", onclick: () => pick(card) }, summary(card));
     cards = found;
-    fill(list, found.length ? found.map(option) : h("li", { class: "muted", role: "presentation" }, otherwise));
+    fill(
+      list,
+      found.length ? found.map(option) : h("li", { class: "muted", role: "presentation" }, otherwise),
+    );
     setOpen(true);
   }
 
   function close() {
     request?.abort();
     cards = [];
+    fill(list);
     setOpen(false);
   }
 
@@ -88,7 +99,7 @@ export function finder({ label, types = [], onPick, onSubmit }) {
     event.stopPropagation();
   }
 
-  return { input, element: h("div", { class: "finder" }, input, list) };
+  return { input, close, element: h("div", { class: "finder" }, input, list) };
 }
 
 function keepFocus(event) {

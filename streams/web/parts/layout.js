@@ -15,7 +15,14 @@ export function layOut(boxes, links, { across, down }) {
   // dagre keeps its nodes in plain objects, so it is given numbers and no text of anyone's.
   const numbers = new Map([...boxes.keys()].map((id, place) => [id, `n${place}`]));
   const graph = new dagre.graphlib.Graph();
-  graph.setGraph({ rankdir: "LR", ranksep: across, nodesep: down, edgesep: 12, marginx: MARGIN, marginy: MARGIN });
+  graph.setGraph({
+    rankdir: "LR",
+    ranksep: across,
+    nodesep: down,
+    edgesep: 12,
+    marginx: MARGIN,
+    marginy: MARGIN,
+  });
   for (const [id, { width, height }] of boxes) graph.setNode(numbers.get(id), { width, height });
   for (const [from, to] of links) if (from !== to) graph.setEdge(numbers.get(from), numbers.get(to), {});
   dagre.layout(graph);
@@ -39,7 +46,14 @@ export function layOut(boxes, links, { across, down }) {
 /** dagre gives a point in each gap and in each column of boxes. The latter mark lanes that it kept free. */
 function throughLanes(start, end, points, width) {
   const lanes = points.slice(1, -1).filter((_, place) => place % 2);
-  const stops = [start, ...lanes.flatMap(({ x, y }) => [{ x: x - width / 2, y }, { x: x + width / 2, y }]), end];
+  const stops = [
+    start,
+    ...lanes.flatMap(({ x, y }) => [
+      { x: x - width / 2, y },
+      { x: x + width / 2, y },
+    ]),
+    end,
+  ];
   const curves = d3.range(0, stops.length, 2).map((place) => curve(stops[place], stops[place + 1]));
   return curves.map((each, place) => (place ? each.replace("M", "L") : each)).join("");
 }
@@ -50,4 +64,9 @@ function loopBack(start, end, top) {
   return `M${start.x},${start.y}C${right},${start.y} ${right},${top} ${start.x},${top}H${end.x}C${left},${top} ${left},${end.y} ${end.x},${end.y}`;
 }
 
-export const placed = ({ x, y, width, height }) => ({ left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
+export const placed = ({ x, y, width, height }) => ({
+  left: `${x}px`,
+  top: `${y}px`,
+  width: `${width}px`,
+  height: `${height}px`,
+});

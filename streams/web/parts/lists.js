@@ -7,14 +7,33 @@ const STEP = 100;
 const WORTH_FILTERING = 12;
 
 export function table(headings, rows) {
-  const head = h("thead", {}, h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading))));
-  const body = h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)))));
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      headings.map((heading) => h("th", { scope: "col" }, heading)),
+    ),
+  );
+  const body = h(
+    "tbody",
+    {},
+    rows.map((cells) =>
+      h(
+        "tr",
+        {},
+        cells.map((cell) => h("td", {}, cell)),
+      ),
+    ),
+  );
   return h("div", { class: "sheet" }, h("table", {}, head, body));
 }
 
 export const section = (title, ...content) => h("section", {}, h("h2", {}, title), content);
 
-export const filterBox = (label, oninput) => h("input", { type: "search", class: "filter", placeholder: label, "aria-label": label, oninput });
+export const filterBox = (label, oninput) =>
+  h("input", { type: "search", class: "filter", placeholder: label, "aria-label": label, oninput });
 
 /** Draws the first hundred items whose text holds what is typed, and more on request. */
 export function filtered(items, { label, textOf, draw }) {
@@ -27,7 +46,9 @@ export function filtered(items, { label, textOf, draw }) {
     const rest = matching.length - count;
     fill(
       body,
-      matching.length ? draw(matching.slice(0, count)) : h("p", { class: "muted" }, "Nothing matches the filter."),
+      matching.length
+        ? draw(matching.slice(0, count))
+        : h("p", { class: "muted" }, "Nothing matches the filter."),
       rest > 0 && button(`Show more (${number(rest)} left)`, () => show(count + STEP), { class: "more" }),
     );
   }
@@ -43,7 +64,11 @@ export function pager(start, size, total, turn) {
     "nav",
     { class: "pager", "aria-label": "Pages" },
     button("Previous", () => turn(Math.max(0, start - size)), { disabled: !start }),
-    h("span", { class: "muted" }, `${number(Math.min(start + 1, total))} to ${number(Math.min(start + size, total))} of ${number(total)}`),
+    h(
+      "span",
+      { class: "muted" },
+      `${number(Math.min(start + 1, total))} to ${number(Math.min(start + size, total))} of ${number(total)}`,
+    ),
     button("Next", () => turn(start + size), { disabled: start + size >= total }),
   );
 }

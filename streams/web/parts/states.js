@@ -41,7 +41,9 @@ export function later(produce, attributes) {
 }
 
 export function emptyState(title, ...advice) {
-  const paragraphs = advice.filter(Boolean).map((each) => h("p", {}, typeof each === "string" ? withCode(each) : each));
+  const paragraphs = advice
+    .filter(Boolean)
+    .map((each) => h("p", {}, typeof each === "string" ? withCode(each) : each));
   return h("div", { class: "state" }, h("h2", {}, title), paragraphs);
 }
 
@@ -49,7 +51,12 @@ export function errorState(error, retry) {
   if (error.status === undefined) reportError(error);
   const [title, advice] = PROBLEMS[error.status] ?? UNEXPECTED;
   const mayPass = !error.status || error.status >= 500;
-  const state = emptyState(title, h("span", {}, sentence(error.message)), advice, mayPass && button("Try again", retry));
+  const state = emptyState(
+    title,
+    h("span", {}, sentence(error.message)),
+    advice,
+    mayPass && button("Try again", retry),
+  );
   state.setAttribute("role", "alert");
   return state;
 }
@@ -64,4 +71,5 @@ export function notify(text) {
 }
 
 /** Our own sentences mark commands with backticks. */
-export const withCode = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
+export const withCode = (text) =>
+  text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));

@@ -20,8 +20,16 @@ export function failureList(params, signal) {
     return load(list, async () => {
       const { total, groups } = await get("failures", {}, signal);
       shownTotal = total;
-      if (!total) return h("p", { class: "muted" }, "None. A record that is refused appears here, with the reason and its payload.");
-      return [!session.may_replay && banner("", LOCKED), h("div", { class: "sheet rows" }, groups.map(group))];
+      if (!total)
+        return h(
+          "p",
+          { class: "muted" },
+          "None. A record that is refused appears here, with the reason and its payload.",
+        );
+      return [
+        !session.may_replay && banner("", LOCKED),
+        h("div", { class: "sheet rows" }, groups.map(group)),
+      ];
     });
   }
 
@@ -37,7 +45,8 @@ export function failureList(params, signal) {
     const turn = (start) =>
       load(body, async () => {
         const { total, page_size, results } = await get("failures", { cause, start }, signal);
-        const all = total > 1 && h("div", { class: "toolbar" }, replayButton(`Replay all ${number(total)}`, { cause }));
+        const all =
+          total > 1 && h("div", { class: "toolbar" }, replayButton(`Replay all ${number(total)}`, { cause }));
         return [all, results.map(record), pager(start, page_size, total, turn)];
       });
     function ontoggle({ target }) {
@@ -45,13 +54,23 @@ export function failureList(params, signal) {
       if (target.open || openCause === cause) openCause = target.open ? cause : null;
       if (!signal.aborted) remember(address("pipeline", { cause: openCause }));
     }
-    const heading = [h("b", {}, humanised(cause)), h("span", { class: "badge bad" }, number(count)), h("span", { class: "kind" }, latest_reason)];
-    return h("details", { class: "cause", open: cause === openCause, ontoggle }, h("summary", {}, heading), body);
+    const heading = [
+      h("b", {}, humanised(cause)),
+      h("span", { class: "badge bad" }, number(count)),
+      h("span", { class: "kind" }, latest_reason),
+    ];
+    return h(
+      "details",
+      { class: "cause", open: cause === openCause, ontoggle },
+      h("summary", {}, heading),
+      body,
+    );
   }
 
   function record({ id, reason, urn, aspect, position, topic, partition, offset, failed_at }) {
     const payload = h("div");
-    const ontoggle = ({ target }) => target.open && load(payload, async () => payloadOf(await get(`failures/${id}`, {}, signal)));
+    const ontoggle = ({ target }) =>
+      target.open && load(payload, async () => payloadOf(await get(`failures/${id}`, {}, signal)));
     const source = position ?? `${topic}, partition ${partition}, offset ${offset}`;
     const text = h(
       "div",
@@ -76,10 +95,19 @@ export function failureList(params, signal) {
   async function replay(selection) {
     const { replayed, skipped } = await post("failures/replay", selection);
     await refresh();
-    if (replayed) notify(`Replayed ${counted(replayed, "record")}. One that is refused again comes back to this list.`);
+    if (replayed)
+      notify(`Replayed ${counted(replayed, "record")}. One that is refused again comes back to this list.`);
     if (!skipped.length) return;
-    const force = !selection.force && replayButton("Replay anyway", { ids: skipped.map(({ id }) => id), force: true });
-    fill(news, banner("warn", h("span", {}, `Skipped ${counted(skipped.length, "record")}: ${skipped[0].reason}.`), force));
+    const force =
+      !selection.force && replayButton("Replay anyway", { ids: skipped.map(({ id }) => id), force: true });
+    fill(
+      news,
+      banner(
+        "warn",
+        h("span", {}, `Skipped ${counted(skipped.length, "record")}: ${skipped[0].reason}.`),
+        force,
+      ),
+    );
     news.scrollIntoView({ block: "nearest" });
   }
 
@@ -93,6 +121,13 @@ function payloadOf({ id, proposal, text, bytes }) {
   return [
     !proposal && !text && h("p", { class: "muted" }, "It is not text, so it is shown in base64."),
     h("pre", { tabindex: 0 }, whole.slice(0, PAYLOAD_LENGTH)),
-    whole.length > PAYLOAD_LENGTH && h("p", { class: "muted" }, "This is its beginning. For all of it, run ", h("code", {}, `streams failed show ${id}`), "."),
+    whole.length > PAYLOAD_LENGTH &&
+      h(
+        "p",
+        { class: "muted" },
+        "This is its beginning. For all of it, run ",
+        h("code", {}, `streams failed show ${id}`),
+        ".",
+      ),
   ];
 }

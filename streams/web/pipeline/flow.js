@@ -1,7 +1,7 @@
 // The topics and agents as a diagram, with each agent's rate, lag and workers.
 
 import { h, svg } from "../core/dom.js";
-import { counted, number } from "../core/words.js";
+import { counted, shortNumber } from "../core/words.js";
 import { layOut, placed } from "../parts/layout.js";
 
 const TOPIC = { width: 240, height: 54 };
@@ -25,35 +25,68 @@ export function flow(status, earlier) {
     }
   }
   const layout = layOut(parts, links, { across: 40, down: 14 });
-  const line = ([from, to, moving]) => svg("path", { class: moving ? "pipe moving" : "pipe", d: layout.path(from, to) });
-  const boxes = [...parts].map(([id, { look, content }]) => h("div", { class: `node ${look}`, style: placed(layout.box(id)) }, content));
+  const line = ([from, to, moving]) =>
+    svg("path", { class: moving ? "pipe moving" : "pipe", d: layout.path(from, to) });
+  const boxes = [...parts].map(([id, { look, content }]) =>
+    h("div", { class: `node ${look}`, style: placed(layout.box(id)) }, content),
+  );
   const size = { width: `${layout.width}px`, height: `${layout.height}px` };
-  return h("div", { class: "diagram", style: size }, svg("svg", { class: "lines", "aria-hidden": "true" }, links.map(line)), boxes);
+  return h(
+    "div",
+    { class: "diagram", style: size },
+    svg("svg", { class: "lines", "aria-hidden": "true" }, links.map(line)),
+    boxes,
+  );
 }
 
 function rateOf(role, status, earlier) {
   const before = earlier?.roles.find((each) => each.role === role.role);
-  return before && status.clock > earlier.clock ? Math.max(0, role.consumed - before.consumed) / (status.clock - earlier.clock) : null;
+  return before && status.clock > earlier.clock
+    ? Math.max(0, role.consumed - before.consumed) / (status.clock - earlier.clock)
+    : null;
 }
 
 const figure = (label, value) => h("div", {}, h("dt", {}, label), h("dd", {}, value));
 
-const title = (name, note, ...before) => h("div", { class: "field" }, before, h("b", {}, name), h("span", { class: "kind last" }, note));
+const title = (name, note, ...before) =>
+  h("div", { class: "field" }, before, h("b", {}, name), h("span", { class: "kind last" }, note));
 
 function topic(name) {
-  return [h("p", { class: "kind" }, "Topic"), h("p", { class: "name keep-end", title: name }, h("bdi", {}, name))];
+  return [
+    h("p", { class: "kind" }, "Topic"),
+    h("p", { class: "name keep-end", title: name }, h("bdi", {}, name)),
+  ];
 }
 
 function store({ outbox_messages, failed }) {
-  return [title("PostgreSQL"), h("dl", { class: "figures" }, figure("Outbox", number(outbox_messages)), figure("Failed", number(failed)))];
+  return [
+    title("PostgreSQL"),
+    h(
+      "dl",
+      { class: "figures" },
+      figure("Outbox", shortNumber(outbox_messages)),
+      figure("Failed", shortNumber(failed)),
+    ),
+  ];
 }
 
 function agent({ role, lag, writes }, rate, allWorkers) {
   const workers = allWorkers.filter((worker) => worker.role === role);
   const health = !workers.length ? "bad" : workers.some((worker) => worker.problem) ? "warn" : "good";
-  const perSecond = rate === null ? "…" : number(rate < 10 ? Math.round(rate * 10) / 10 : Math.round(rate));
+  const perSecond =
+    rate === null ? "…" : shortNumber(rate < 10 ? Math.round(rate * 10) / 10 : Math.round(rate));
   return [
-    title(role, writes ? "to the store" : PURPOSES[role], h("span", { class: `dot ${health}`, title: counted(workers.length, "worker") })),
-    h("dl", { class: "figures", "data-role": role }, figure("Per second", perSecond), figure("Lag", number(lag)), figure("Workers", workers.length)),
+    title(
+      role,
+      writes ? "to the store" : PURPOSES[role],
+      h("span", { class: `dot ${health}`, title: counted(workers.length, "worker") }),
+    ),
+    h(
+      "dl",
+      { class: "figures", "data-role": role },
+      figure("Per second", perSecond),
+      figure("Lag", shortNumber(lag)),
+      figure("Workers", workers.length),
+    ),
   ];
 }

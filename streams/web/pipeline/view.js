@@ -30,24 +30,50 @@ export async function pipelineView(params, signal) {
       if (status !== earlier) show(earlier);
       failures.expect(status.failed);
     } catch (error) {
-      fill(warnings, banner("bad", `These figures are out of date. ${sentence(error.message)} Trying again.`));
+      fill(
+        warnings,
+        banner("bad", `These figures are out of date. ${sentence(error.message)} Trying again.`),
+      );
     }
     if (!signal.aborted) setTimeout(poll, INTERVAL);
   }
 
   show();
   setTimeout(poll, INTERVAL);
-  const heading = h("div", { class: "heading" }, h("h1", {}, "Pipeline"), h("span", { class: "muted" }, "Live, every 2 seconds"));
-  return h("div", { class: "page wide" }, heading, warnings, diagram, section("Failed records", failures.element), section("Workers", workers));
+  const heading = h(
+    "div",
+    { class: "heading" },
+    h("h1", {}, "Pipeline"),
+    h("span", { class: "muted" }, "Live, every 2 seconds"),
+  );
+  return h(
+    "div",
+    { class: "page wide" },
+    heading,
+    warnings,
+    diagram,
+    section("Failed records", failures.element),
+    section("Workers", workers),
+  );
 }
 
 function warningsOf({ roles, workers, lost }) {
-  const idle = roles.filter(({ role }) => !workers.some((worker) => worker.role === role)).map(({ role }) => role);
+  const idle = roles
+    .filter(({ role }) => !workers.some((worker) => worker.role === role))
+    .map(({ role }) => role);
   const missed = lost.reduce((sum, range) => sum + range.last_offset - range.first_offset + 1, 0);
   const warning = (look, text) => banner(look, h("span", {}, withCode(text)));
   return [
-    idle.length > 0 && warning("warn", `No worker is running for ${idle.join(", ")}. Records wait in Kafka until you start one with \`streams worker ${idle[0]}\`.`),
-    lost.length > 0 && warning("bad", `Kafka removed ${counted(missed, "record")} before they were read. \`streams status\` lists them.`),
+    idle.length > 0 &&
+      warning(
+        "warn",
+        `No worker is running for ${idle.join(", ")}. Records wait in Kafka until you start one with \`streams worker ${idle[0]}\`.`,
+      ),
+    lost.length > 0 &&
+      warning(
+        "bad",
+        `Kafka removed ${counted(missed, "record")} before they were read. \`streams status\` lists them.`,
+      ),
   ];
 }
 
@@ -58,7 +84,9 @@ function workerTable(workers) {
     h("span", { class: "mono" }, `${host}, pid ${pid}`),
     number(partitions),
     number(records),
-    problem ? h("span", { class: "problem" }, sentence(problem)) : h("span", { class: "badge good" }, "Running"),
+    problem
+      ? h("span", { class: "problem" }, sentence(problem))
+      : h("span", { class: "badge good" }, "Running"),
   ];
   return table(["Role", "Process", "Partitions", "Records read", "State"], workers.map(row));
 }

@@ -35,7 +35,9 @@ function heading(entity, card) {
     h("h1", {}, card.name, badges(card)),
     h("p", { class: "kind" }, kindOf(card), card.path && ` · ${card.path}`, parent),
   ];
-  const copy = navigator.clipboard && button("Copy URN", () => copyUrn(card.urn), { class: "quiet last", title: card.urn });
+  const copy =
+    navigator.clipboard &&
+    button("Copy URN", () => copyUrn(card.urn), { class: "quiet last", title: card.urn });
   return h("div", { class: "summary" }, icon(card), h("div", { class: "lines" }, lines), copy);
 }
 

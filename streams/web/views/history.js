@@ -9,15 +9,22 @@ import { emptyState } from "../parts/states.js";
 const STEP = 50;
 const SENTENCES = 6;
 const SHOWN_AT_ONCE = 4;
+const ONE_LINE = 100;
 
 export async function historyTab({ urn, cards: known }, params, signal) {
-  if (!known[urn].exists) return emptyState("It has no history", "An entity's history begins when it is first ingested.");
+  if (!known[urn].exists)
+    return emptyState("It has no history", "An entity's history begins when it is first ingested.");
   const count = numberIn(params, "count", STEP);
   const { results, has_more, cards } = await get("history", { urn, count }, signal);
   const older = entityAddress(urn, { tab: "history", count: count + STEP });
   return [
-    h("ol", { class: "sheet rows history" }, results.map((each) => version(urn, each, cards[each.actor]))),
-    has_more && h("p", { class: "pager" }, h("a", { href: older, "data-key": "older" }, "Show older changes")),
+    h(
+      "ol",
+      { class: "sheet rows history" },
+      results.map((each) => version(urn, each, cards[each.actor])),
+    ),
+    has_more &&
+      h("p", { class: "pager" }, h("a", { href: older, "data-key": "older" }, "Show older changes")),
   ];
 }
 
@@ -43,14 +50,19 @@ function version(urn, { aspect, version, time, summary, differences, changes, ea
         { open: version > 1 && changes <= SHOWN_AT_ONCE },
         h("summary", {}, counted(changes, "difference")),
         differences.map(difference),
-        changes > differences.length && h("p", { class: "muted" }, `Only the first ${differences.length} are shown.`),
+        changes > differences.length &&
+          h("p", { class: "muted" }, `Only the first ${differences.length} are shown.`),
       ),
   );
   return h("li", {}, when, what);
 }
 
+function text(value) {
+  const line = typeof value === "string" ? value : JSON.stringify(value);
+  return typeof value === "string" || line.length <= ONE_LINE ? line : JSON.stringify(value, null, 2);
+}
+
 function difference({ op, path, before, after }) {
-  const text = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
   return h(
     "div",
     { class: "difference mono" },

@@ -23,12 +23,21 @@ export async function impactTab(entity, params, signal) {
 
   function save() {
     const name = `impact-${entity.cards[urn].name.replace(/[^\p{L}\p{N}_.-]+/gu, "-").slice(0, 80)}.csv`;
-    download("impact", { urn, ...asked, format: "csv" }, name).catch((error) => notify(sentence(error.message)));
+    download("impact", { urn, ...asked, format: "csv" }, name).catch((error) =>
+      notify(sentence(error.message)),
+    );
   }
 
   const names = new Set([...entity.columns.map((column) => column.name), asked.column].filter(Boolean));
-  const options = [...names].map((name) => h("option", { value: name, selected: name === asked.column }, name));
-  const column = h("select", { onchange: () => change({ column: column.value }) }, h("option", { value: "" }, "Any column"), options);
+  const options = [...names].map((name) =>
+    h("option", { value: name, selected: name === asked.column }, name),
+  );
+  const column = h(
+    "select",
+    { onchange: () => change({ column: column.value }) },
+    h("option", { value: "" }, "Any column"),
+    options,
+  );
   const controls = [
     names.size > 0 && h("label", { class: "field" }, "A change to", column),
     timePicker(asked.at, (at) => change({ at })),
@@ -39,7 +48,8 @@ export async function impactTab(entity, params, signal) {
 }
 
 function affected({ total, cut_off, results, cards }, { column }) {
-  if (!total) return emptyState("Nothing is downstream", "No lineage that the catalogue knows of leads on from here.");
+  if (!total)
+    return emptyState("Nothing is downstream", "No lineage that the catalogue knows of leads on from here.");
   const row = ({ urn, degree, owners, columns }) => [
     summary(cards[urn], link(cards[urn])),
     degree,
@@ -47,13 +57,15 @@ function affected({ total, cut_off, results, cards }, { column }) {
     ...(column ? [h("span", { class: "mono" }, columns.join(", "))] : []),
   ];
   const draw = (some) => table(["Entity", "Hops", "Owners", ...(column ? ["Columns"] : [])], some.map(row));
-  const textOf = ({ urn, owners }) => [urn, cards[urn].name, ...owners.map((owner) => cards[owner.urn].name)].join(" ");
+  const textOf = ({ urn, owners }) =>
+    [urn, cards[urn].name, ...owners.map((owner) => cards[owner.urn].name)].join(" ");
   return h(
     "section",
     {},
     h("h2", {}, `${counted(total, "entity", "entities")} downstream`),
     cut_off && banner("warn", "The walk stopped at its limit, so there are more than these."),
-    total > results.length && banner("", `The nearest ${number(results.length)} are listed here. The CSV holds them all.`),
+    total > results.length &&
+      banner("", `The nearest ${number(results.length)} are listed here. The CSV holds them all.`),
     filtered(results, { label: "Filter by name or owner", textOf, draw }),
   );
 }

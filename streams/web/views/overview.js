@@ -10,11 +10,22 @@ export async function overviewTab(entity, _, signal) {
   const card = entity.cards[entity.urn];
   if (!card.exists) {
     const lineage = h("a", { href: entityAddress(entity.urn, { tab: "lineage" }) }, "See its lineage");
-    return emptyState("This entity is not in the catalogue", "Lineage mentions it, but it was never ingested, or has been erased.", lineage);
+    return emptyState(
+      "This entity is not in the catalogue",
+      "Lineage mentions it, but it was never ingested, or has been erased.",
+      lineage,
+    );
   }
   const content = [
     card.deprecated && entity.deprecation_note && banner("warn", `Deprecated: ${entity.deprecation_note}`),
-    section("Description", h("p", { class: entity.description ? "prose" : "muted" }, entity.description ?? "It has no description.")),
+    section(
+      "Description",
+      h(
+        "p",
+        { class: entity.description ? "prose" : "muted" },
+        entity.description ?? "It has no description.",
+      ),
+    ),
     entity.columns.length > 0 && columns(entity),
     later(() => members(entity.urn, signal)),
     entity.properties.length > 0 && properties(entity),
@@ -25,7 +36,15 @@ export async function overviewTab(entity, _, signal) {
 function columns({ urn, columns, cards }) {
   const row = (column) => [
     [
-      h("a", { class: "mono", href: entityAddress(urn, { tab: "lineage", column: column.name }), title: "Follow its lineage" }, column.name),
+      h(
+        "a",
+        {
+          class: "mono",
+          href: entityAddress(urn, { tab: "lineage", column: column.name }),
+          title: "Follow its lineage",
+        },
+        column.name,
+      ),
       column.is_key && h("span", { class: "badge" }, "Key"),
     ],
     h("span", { class: "mono muted clamped", title: column.type }, column.type),
@@ -33,28 +52,52 @@ function columns({ urn, columns, cards }) {
   ];
   const draw = (some) => table(["Name", "Type", "Description"], some.map(row));
   const textOf = (column) => `${column.name} ${column.description ?? ""}`;
-  return section(withCount("Columns", number(columns.length)), filtered(columns, { label: "Filter columns", textOf, draw }));
+  return section(
+    withCount("Columns", number(columns.length)),
+    filtered(columns, { label: "Filter columns", textOf, draw }),
+  );
 }
 
 async function members(urn, signal) {
   const { results, has_more } = await get("members", { urn }, signal);
   if (!results.length) return null;
-  const draw = (some) => h("ul", { class: "sheet rows" }, some.map((card) => h("li", {}, summary(card, link(card)))));
-  const list = filtered(results, { label: "Filter entities", textOf: (card) => `${card.name} ${card.urn}`, draw });
+  const draw = (some) =>
+    h(
+      "ul",
+      { class: "sheet rows" },
+      some.map((card) => h("li", {}, summary(card, link(card)))),
+    );
+  const list = filtered(results, {
+    label: "Filter entities",
+    textOf: (card) => `${card.name} ${card.urn}`,
+    draw,
+  });
   return section(withCount("Entities", `${has_more ? "the first " : ""}${number(results.length)}`), list);
 }
 
 function properties({ properties, cards }) {
   const named = properties.map(([name, value]) => [nameOf(name, cards) ?? name, value]);
-  const draw = (some) => table(["Name", "Value"], some.map(([name, value]) => [name, h("div", { class: "prose value" }, value)]));
-  return section("Properties", filtered(named, { label: "Filter properties", textOf: (pair) => pair.join(" "), draw }));
+  const draw = (some) =>
+    table(
+      ["Name", "Value"],
+      some.map(([name, value]) => [name, h("div", { class: "prose value" }, value)]),
+    );
+  return section(
+    "Properties",
+    filtered(named, { label: "Filter properties", textOf: (pair) => pair.join(" "), draw }),
+  );
 }
 
 function facts({ urn, owners, domains, tags, terms, cards }) {
   const fact = (title, items) => section(title, items.length ? items : h("p", { class: "muted" }, "None"));
   const chips = (urns) => urns.map((each) => chip(cards[each]));
   const owner = ([who, kind]) =>
-    h("p", {}, chip(cards[who]), kind !== "NONE" && h("span", { class: "kind" }, nameOf(kind, cards) ?? humanised(kind)));
+    h(
+      "p",
+      {},
+      chip(cards[who]),
+      kind !== "NONE" && h("span", { class: "kind" }, nameOf(kind, cards) ?? humanised(kind)),
+    );
   return h(
     "aside",
     { class: "facts" },

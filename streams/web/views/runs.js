@@ -22,15 +22,27 @@ export async function runsTab({ urn, ingestions }, params, signal) {
   ];
   const turn = (to) => go(entityAddress(urn, { tab: "runs", start: to || null }));
   const runs = total
-    ? [table(["Run", "Outcome", "Started", "Took", "Job"], results.map(row)), pager(start, page_size, total, turn)]
-    : h("p", { class: "muted" }, "No run has been reported. Runs arrive from OpenLineage events and from DataHub's plug-ins, such as Airflow's.");
+    ? [
+        table(["Run", "Outcome", "Started", "Took", "Job"], results.map(row)),
+        pager(start, page_size, total, turn),
+      ]
+    : h(
+        "p",
+        { class: "muted" },
+        "No run has been reported. Runs arrive from OpenLineage events and from DataHub's plug-ins, such as Airflow's.",
+      );
   return [
     section("Job runs", runs),
-    ingestions.length > 0 && section("Ingestions", table(["Run id", "Last change", "Current aspects from it"], ingestions.map(ingestion))),
+    ingestions.length > 0 &&
+      section(
+        "Ingestions",
+        table(["Run id", "Last change", "Current aspects from it"], ingestions.map(ingestion)),
+      ),
   ];
 }
 
 function ingestion({ run_id, time, aspects }) {
-  const name = run_id === NO_RUN_ID ? h("span", { class: "muted" }, "None given") : h("span", { class: "mono" }, run_id);
+  const name =
+    run_id === NO_RUN_ID ? h("span", { class: "muted" }, "None given") : h("span", { class: "mono" }, run_id);
   return [name, h("time", {}, dateTime(time)), aspects.toSorted().join(", ")];
 }

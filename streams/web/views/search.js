@@ -8,7 +8,14 @@ import { link, summary } from "../parts/cards.js";
 import { filtered, pager } from "../parts/lists.js";
 import { emptyState } from "../parts/states.js";
 
-const FACETS = { type: "Type", platform: "Platform", environment: "Environment", owner: "Owner", tag: "Tag", domain: "Domain" };
+const FACETS = {
+  type: "Type",
+  platform: "Platform",
+  environment: "Environment",
+  owner: "Owner",
+  tag: "Tag",
+  domain: "Domain",
+};
 const FIRST_VALUES = 6;
 
 export async function searchView(params, signal) {
@@ -28,20 +35,31 @@ export async function searchView(params, signal) {
     isFiltered && h("a", { class: "last", href: address("search", { q: asked.q }) }, "Clear filters"),
   );
   const results = found.total
-    ? h("ol", { class: "sheet rows results" }, found.results.map((hit) => result(found.cards[hit.urn], hit.description)))
+    ? h(
+        "ol",
+        { class: "sheet rows results" },
+        found.results.map((hit) => result(found.cards[hit.urn], hit.description)),
+      )
     : emptyState("Nothing matches these filters", "Clear a filter to see more.");
   const turn = (to) => go(address("search", { ...asked, start: to || null }));
   return h(
     "div",
     { class: "page with-facets" },
     h("div", {}, heading, results, pager(start, found.page_size, found.reachable, turn)),
-    h("aside", { class: "facets", "aria-label": "Filters" }, Object.keys(FACETS).map((name) => facet(name, found, asked))),
+    h(
+      "aside",
+      { class: "facets", "aria-label": "Filters" },
+      Object.keys(FACETS).map((name) => facet(name, found, asked)),
+    ),
   );
 }
 
 function nothingFound(text) {
   if (text) return emptyState(`Nothing matches “${text}”`, "Try fewer words, or the beginning of a name.");
-  return emptyState("The catalogue is empty", "Load a file with `streams ingest FILE`, or the sample with `streams up --demo`.");
+  return emptyState(
+    "The catalogue is empty",
+    "Load a file with `streams ingest FILE`, or the sample with `streams up --demo`.",
+  );
 }
 
 function result(card, description) {
@@ -57,10 +75,23 @@ function facet(name, found, asked) {
 
   const nameOf = ({ value }) => (name === "type" ? typeName(value) : (found.cards[value]?.name ?? value));
   function choice(each) {
-    const next = isChosen(each) ? asked[name].filter((value) => value !== each.value) : [...asked[name], each.value];
+    const next = isChosen(each)
+      ? asked[name].filter((value) => value !== each.value)
+      : [...asked[name], each.value];
     const onchange = () => go(address("search", { ...asked, [name]: next }));
-    const box = h("input", { type: "checkbox", checked: isChosen(each), "data-key": `${name} ${each.value}`, onchange });
-    return h("label", { title: each.value }, box, h("span", {}, nameOf(each)), h("span", { class: "count" }, number(each.count)));
+    const box = h("input", {
+      type: "checkbox",
+      checked: isChosen(each),
+      "data-key": `${name} ${each.value}`,
+      onchange,
+    });
+    return h(
+      "label",
+      { title: each.value },
+      box,
+      h("span", {}, nameOf(each)),
+      h("span", { class: "count" }, number(each.count)),
+    );
   }
 
   const first = all.filter((each, place) => place < FIRST_VALUES || isChosen(each));
@@ -69,7 +100,11 @@ function facet(name, found, asked) {
     "details",
     {},
     h("summary", {}, `${rest.length} more`),
-    filtered(rest, { label: `Find a ${FACETS[name].toLowerCase()}`, textOf: nameOf, draw: (some) => some.map(choice) }),
+    filtered(rest, {
+      label: `Find a ${FACETS[name].toLowerCase()}`,
+      textOf: nameOf,
+      draw: (some) => some.map(choice),
+    }),
     truncated && h("p", { class: "muted" }, "Narrow the search to see rarer values."),
   );
   return h("fieldset", {}, h("legend", {}, FACETS[name]), first.map(choice), rest.length > 0 && more);

@@ -25,7 +25,11 @@ export function signInView(onSignedIn) {
     "form",
     { class: "sign-in", onsubmit: signIn },
     h("h1", {}, "Sign in"),
-    h("p", { class: "muted" }, withCode("This server needs a token. An administrator makes one with `streams token create`.")),
+    h(
+      "p",
+      { class: "muted" },
+      withCode("This server needs a token. An administrator makes one with `streams token create`."),
+    ),
     h("label", { class: "stacked" }, "Token", token),
     h("label", { class: "field" }, stay, "Stay signed in on this browser"),
     problem,

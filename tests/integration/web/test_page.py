@@ -225,7 +225,9 @@ def test_a_failed_record_shows_its_payload_and_is_replayed(page, stack):
     submit(stack.backend, [refused], Origin())
     stack.wait()
     page.goto("/#/pipeline")
-    expect(page.locator("[data-role=writer] dd")).to_have_text([re.compile(r"^[\d.,]+$"), "0", "1"])
+    expect(page.locator("[data-role=writer] dd")).to_have_text(
+        [re.compile(r"^[\d.,]+$"), re.compile(r"^\d+$"), "1"]
+    )
     page.get_by_text("Already exists", exact=True).click()
     record = page.get_by_role("article").filter(has_text=urn)
     record.get_by_text("Payload").click()

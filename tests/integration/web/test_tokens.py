@@ -122,7 +122,7 @@ def test_a_manual_edge_names_the_actor_of_the_token(sales):
     (edge,) = sales.post("/lineage", json={"urn": SPARE, "down": 1}).json()["edges"]
     sales.post("/lineage/edits", json={"remove": [{"upstream": SPARE, "downstream": ORDERS}]})
 
-    assert saved.json() == {"changed": 1}
+    assert saved.json() == {"changed": 1, "in_graph": True}
     assert (edge["manual"], edge["actor"]) == (True, "urn:li:corpuser:sales-team")
 
 
