@@ -147,6 +147,7 @@ def test_a_column_is_followed_through_and_its_address_can_be_shared(page, shop):
 
 def test_hops_expanding_and_recentring_move_through_the_graph(page, shop):
     page.goto(entity_page(shop.report, tab="lineage"))
+    expect(page.get_by_role("heading", level=1)).to_have_text(FORMULA)
     expect(node(page, f"{shop.word}.raw")).to_be_visible()
     page.get_by_role("combobox", name="Upstream").select_option("1")
     expect(node(page, f"{shop.word}.raw")).to_have_count(0)
@@ -218,17 +219,29 @@ def test_the_impact_of_a_column_downloads_with_no_formula_in_it(page, shop):
     ]
 
 
+def test_the_pipeline_shows_a_rate_while_records_flow(page, stack):
+    urn = dataset(unique())
+    page.goto("/#/pipeline")
+    rate = page.locator("[data-role=writer] dd").first
+
+    def is_moving():
+        submit(stack.backend, [propose(urn, "status", {"removed": False})], Origin())
+        return re.search("[1-9]", rate.inner_text())
+
+    assert eventually(is_moving, "a rate above zero")
+    expect(page.get_by_role("row", name="writer")).to_contain_text("Running")
+
+
 def test_a_failed_record_shows_its_payload_and_is_replayed(page, stack):
     urn, note = dataset(unique()), unique("note")
     store(stack.backend, (urn, "datasetProperties", {"description": "in the way"}))
     refused = propose(urn, "datasetProperties", {"description": note}, ChangeType.CREATE)
     submit(stack.backend, [refused], Origin())
     stack.wait()
-    page.goto("/#/pipeline")
+    page.goto("/#/pipeline?cause=already-exists")
     expect(page.locator("[data-role=writer] dd")).to_have_text(
         [re.compile(r"^[\d.,]+$"), re.compile(r"^\d+$"), "1"]
     )
-    page.get_by_text("Already exists", exact=True).click()
     record = page.get_by_role("article").filter(has_text=urn)
     record.get_by_text("Payload").click()
     expect(record.locator("pre")).to_contain_text(note)
