@@ -9,6 +9,7 @@ compares them with the stored ones, and after any gap the consumer goes back to 
 
 import asyncio
 import logging
+import time
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -190,6 +191,19 @@ class FetchConsumer(driver.Consumer):
         # Faust leaves the flow running in a worker that had no partitions.
         self.stop_flow()
         await super().on_partitions_revoked(revoked)
+
+    async def wait_empty(self) -> None:
+        """A rebalance does not wait out a slow batch, which is safe to finish later.
+
+        A worker that came late would be evicted. Its return would then evict the next slow one, for ever.
+        """
+        if self.app.rebalancing:
+            deadline = time.monotonic() + self.app.conf.broker_session_timeout / 2
+            while self._unacked_messages:
+                if time.monotonic() > deadline:
+                    return
+                await asyncio.sleep(0.02)
+        await super().wait_empty()
 
     def ack(self, message: Any) -> bool:
         message.acked = True

@@ -12,14 +12,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 from streams.errors import Unavailable
+from streams.service.submit import receipt_of
 from tests.faults import faults
 from tests.faults.checker import check
+from tests.faults.load import SUBMISSION
 from tests.faults.rig import lag_of, open_load, reports, site_of, wait_until_consuming
 from tests.support.proxy import Proxy
 from tests.support.stack import ALL_ROLES, Stack, eventually, namespace
 
 PATIENCE_SECONDS = 240
 _TOP_UP = 200
+# Without a limit, the writers would do most of a long run's work in peace, after the last fault.
+_MAX_BACKLOG = 20_000
 
 
 @contextmanager
@@ -44,6 +48,7 @@ class Run:
         self.workers = [stack.launch(role) for role in ("writer", *ALL_ROLES)]
         # For each kind of fault, how many records its role had waiting at each strike.
         self.struck = defaultdict(list)
+        self.applied_amid_faults = 0
         self._healers = healers
         self._healing = {}
         self._proposals = proposals
@@ -54,6 +59,7 @@ class Run:
         wait_until_consuming(self.backend, *self.workers)
         plan = faults.plan(self.chance, fault_count)
         for number, fault in enumerate(plan):
+            self.until(lambda run: lag_of(run.backend, "writer") < _MAX_BACKLOG, "the writers to catch up")
             strike = self.until(fault.aim, f"a target for: {fault.name}")
             self._send(max((self._proposals - self.load.good) // (len(plan) + 1 - number), _TOP_UP))
             waiting = self.until(lambda run, fault=fault: run._waiting(fault.role), f"work for: {fault.name}")
@@ -63,6 +69,9 @@ class Run:
                 f"{time.monotonic() - self._started:5.0f} s  {fault.name} ({waiting:,} waiting)", flush=True
             )
         self.until(lambda run: run.top_up() or not any(map(run.is_healing, run._healing)), "faults to heal")
+        self.applied_amid_faults = self.until(
+            lambda run: receipt_of(run.backend, SUBMISSION), "a count"
+        ).applied
         self._send(_TOP_UP)
         while (missing := self._proposals - self.load.good) > 0:
             self._send(min(missing + _TOP_UP, 10_000))
@@ -81,6 +90,7 @@ class Run:
                 f"{sum(map(len, self.struck.values()))} faults in {time.monotonic() - self._started:.0f} s",
                 f"{load.good:,} good proposals, {len(load.committed) - load.good:,} bad records, "
                 f"{len(load.aborted):,} aborted records, {len(load.jobs):,} OpenLineage events",
+                f"{self.applied_amid_faults:,} had been applied when the last fault healed",
                 f"{len(findings)} findings",
             ]
         )

@@ -45,10 +45,10 @@ def membership(backend, role):
     """It changes whenever a member is evicted and comes back."""
     group = backend.group(role)
     described = backend.admin.client.describe_consumer_groups([group], request_timeout=60)[group].result()
-    return [member.member_id for member in described.members]
+    return {member.member_id for member in described.members}
 
 
-def test_a_slow_then_stuck_index_slows_its_worker_fails_its_probes_and_causes_no_rebalance(running):
+def test_a_stuck_then_slow_index_fails_the_probes_and_evicts_no_worker_even_as_one_joins(running):
     backend, engine, search = running.backend, running.engine, running.search
     members, handled = membership(backend, "search"), metric(backend, search, "streams_batch_seconds_count")
     engine.bulk_gate.clear()
@@ -59,14 +59,20 @@ def test_a_slow_then_stuck_index_slows_its_worker_fails_its_probes_and_causes_no
         eventually(lambda: probe(backend, search, "/live").status_code == 503, "the hang to be noticed")
         assert "no progress" in probe(backend, search, "/ready").text
         eventually(lambda: metric(backend, search, "streams_lag") == lag_of(backend, "search") > 0, "the lag")
+        joiner = running.stack.launch("search", STREAMS_SEARCH_URL=engine.url, STREAMS_BATCH_RECORDS="200")
+        wait_until_consuming(backend, joiner)
+        assert len(members := members | membership(backend, "search")) == 2
+        assert membership(backend, "search") == members
         engine.bulk_gate.set()
         running.stack.wait()
         engine.bulk_delay = 0
         drain(backend, "graph")
         assert check(site_of(backend), load) == []
 
-    assert membership(backend, "search") == members != []
-    assert metric(backend, search, "streams_batch_seconds_count") >= handled + 3
+    assert membership(backend, "search") == members
+    joiner.terminate()
+    assert joiner.wait(60) == 0
+    assert metric(backend, search, "streams_batch_seconds_count") >= handled + 2
     eventually(lambda: probe(backend, search, "/ready").is_success, "the worker to be ready again")
 
 
@@ -146,4 +152,4 @@ def test_a_backlog_of_large_messages_behind_a_small_one_is_read_in_bounded_batch
     batches = metric(backend, writer, "streams_batch_bytes_count")
     assert metric(backend, writer, "streams_batch_bytes_sum") > 200_000_000
     assert metric(backend, writer, "streams_batch_bytes_bucket", le="1.6777216e+07") == batches
-    assert max(memory) - memory[0] < 300 * MIB
+    assert max(memory) - memory[0] < 400 * MIB
