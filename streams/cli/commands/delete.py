@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from streams.cli.actor import Actor, made_by
 from streams.cli.output import JsonFlag, err, out, print_error, print_json
 from streams.errors import BadRequest
 
@@ -33,13 +34,13 @@ def delete(
         ),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change.")] = False,
+    actor: Actor = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Soft-delete entities, or erase them or one of their aspects."""
     import msgspec
 
     from streams.bootstrap import open_backend
-    from streams.model.records import Origin
     from streams.model.times import parse_time
     from streams.service import delete as deletes
     from streams.service.references import delete_references, is_label
@@ -51,7 +52,7 @@ def delete(
     if references is not None and (aspect or not hard):
         raise BadRequest("--references and --keep-references need --hard, without --aspect")
     start, end = (parse_time(text) if text else None for text in (since, until))
-    origin = Origin(synchronous=True)
+    origin = made_by(actor)
     cleanups = {}
     with open_backend() as backend:
         if aspect:

@@ -1,12 +1,12 @@
 """`streams lineage` and `streams impact`."""
 
-import getpass
 from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
+from streams.cli.actor import Actor, made_by
 from streams.cli.output import JsonFlag, err, out, print_json, print_table
 from streams.errors import BadRequest
 
@@ -29,9 +29,6 @@ Depth = Annotated[int, typer.Option(min=1, max=_MAX_DEPTH, help="How many hops t
 Column = Annotated[str | None, typer.Option(help="Follow this column of the entity.")]
 Upstream = Annotated[str, typer.Argument(help="The URN that data comes from.")]
 Downstream = Annotated[str, typer.Argument(help="The URN that data goes to.")]
-Actor = Annotated[
-    str | None, typer.Option(help="A user's name or URN, to record. The default is your login name.")
-]
 
 
 class _ShowByDefault(TyperGroup):
@@ -177,24 +174,11 @@ def impact(urn: Start, column: Column = None, depth: Depth = _MAX_DEPTH, as_json
 def _edit(upstream: str, downstream: str, actor: str | None, *, adds: bool) -> int:
     from streams.bootstrap import open_backend
     from streams.model.lineage import Link
-    from streams.model.records import Origin
-    from streams.model.urn import escape_part, make_urn
     from streams.service.edit_lineage import edit_lineage
 
     links = [Link(upstream, downstream)]
-    name = actor or _login_name()
-    origin = Origin(
-        name if name.startswith("urn:") else make_urn("corpuser", escape_part(name)), synchronous=True
-    )
     with open_backend() as backend:
-        return edit_lineage(backend, links if adds else [], [] if adds else links, origin)
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        raise BadRequest("say who makes this edit with --actor") from None
+        return edit_lineage(backend, links if adds else [], [] if adds else links, made_by(actor))
 
 
 def _report_edit(changed: int, message: str, as_json: bool) -> None:

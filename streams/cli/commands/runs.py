@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from streams.cli.actor import Actor, made_by
 from streams.cli.output import JsonFlag, out, print_json, print_table, show_time
 from streams.errors import BadRequest, NotFound
 
@@ -59,13 +60,13 @@ def rollback(
         typer.Option("--hard", help="Erase the entities that it created, with what others added to them."),
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change.")] = False,
+    actor: Actor = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Undo what a run changed, except where a later run has changed it again."""
     import msgspec
 
     from streams.bootstrap import open_backend
-    from streams.model.records import Origin
     from streams.model.text import quoted
     from streams.service import rollback as rollbacks
     from streams.service.runs import is_known
@@ -76,7 +77,7 @@ def rollback(
     with open_backend() as backend:
         if not is_known(backend, run_id):
             raise NotFound(f"no run or submission {quoted(run_id)} has changed anything; see `streams runs`")
-        done = rollbacks.rollback(backend, run_id, Origin(synchronous=True), dry_run=dry_run, mode=mode)
+        done = rollbacks.rollback(backend, run_id, made_by(actor), dry_run=dry_run, mode=mode)
     if as_json:
         rows = [{"urn": row.urn, "aspect": row.aspect} for row in done.rows]
         print_json(msgspec.structs.asdict(done) | {"rows": rows, "dry_run": dry_run})

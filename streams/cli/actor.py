@@ -1,0 +1,25 @@
+"""Who is recorded for a change that a command makes in the database."""
+
+import getpass
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from streams.model.records import Origin
+
+Actor = Annotated[
+    str | None, typer.Option(help="A user's name or URN, to record. The default is your login name.")
+]
+
+
+def made_by(actor: str | None) -> "Origin":
+    from streams.model.records import Origin
+    from streams.model.urn import SYSTEM_ACTOR, escape_part, make_urn
+
+    try:
+        name = actor or getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        name = SYSTEM_ACTOR
+    urn = name if name.startswith("urn:") else make_urn("corpuser", escape_part(name))
+    return Origin(urn, synchronous=True)
