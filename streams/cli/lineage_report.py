@@ -38,7 +38,7 @@ def print_diff_json(diff: LineageDiff) -> None:
             "results": results,
             "added": [edge_json(edge) for edge in diff.added],
             "removed": [edge_json(edge) for edge in diff.removed],
-            "cut_off": diff.after.walk.cut_off or diff.before.walk.cut_off,
+            "cut_off": diff.cut_off,
         }
     )
 
@@ -50,7 +50,7 @@ def print_diff(diff: LineageDiff) -> None:
             out.print(f"{sign} {edge.upstream} -> {edge.downstream}{via}", style=style, soft_wrap=True)
     if not diff.added and not diff.removed:
         out.print("No edge was added or removed.")
-    warn_if_cut_off(diff.after.walk.cut_off or diff.before.walk.cut_off)
+    warn_if_cut_off(diff.cut_off)
 
 
 def warn_if_cut_off(cut_off: CutOff | None) -> None:

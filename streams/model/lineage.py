@@ -87,6 +87,10 @@ class LineageDiff(Struct, frozen=True):
     added: list[Relationship]
     removed: list[Relationship]
 
+    @property
+    def cut_off(self) -> CutOff | None:
+        return self.after.walk.cut_off or self.before.walk.cut_off
+
 
 class Neighbour(Struct, frozen=True):
     urn: str

@@ -10,7 +10,7 @@ from streams.api.graphql.wiring import Resolvers
 from streams.model.graph import Relationship, Side
 from streams.model.lineage import MAX_DEPTH, CutOff, Direction, LineageQuery, ReachedEntity, View
 from streams.model.schema import Json
-from streams.service.lineage import neighbours
+from streams.service.lineage import diff, neighbours
 from streams.service.lineage_search import LineageSearch
 from streams.service.relationships import relationships
 
@@ -78,6 +78,21 @@ def _results(found: LineageSearch, page: Sequence[ReachedEntity]) -> Json:
     }
 
 
+def _diff(request: Request, given: Json) -> Json:
+    urn, depth = readable(request, given["urn"]), given.get("depth", MAX_DEPTH)
+    query = LineageQuery(urn, Direction(given["direction"]), depth, _view(request, given))
+    found = diff(request.backend, query, given["since"])
+    return {
+        "added": list(map(_changed_edge, found.added)),
+        "removed": list(map(_changed_edge, found.removed)),
+        "cutOff": found.cut_off and found.cut_off.name,
+    }
+
+
+def _changed_edge(edge: Relationship) -> Json:
+    return _edge(edge, edge.upstream) | {"upstream": edge.upstream, "downstream": edge.downstream}
+
+
 def _lineage(node: Node, given: Json) -> Json:
     request, direction = node.request, Direction(given["direction"])
     start, count = page_of(given, 100)
@@ -134,5 +149,5 @@ def _edge(edge: Relationship, other: str) -> Json:
     }
 
 
-QUERIES: Resolvers = {"searchAcrossLineage": _search, "scrollAcrossLineage": _scroll}
+QUERIES: Resolvers = {"searchAcrossLineage": _search, "scrollAcrossLineage": _scroll, "lineageDiff": _diff}
 ENTITY_FIELDS: Resolvers = {"lineage": _lineage, "relationships": _relationships}

@@ -34,6 +34,8 @@ def least_value(input_type, urn):
         return f"[{least_value(input_type.of_type, urn)}]"
     if hasattr(input_type, "fields"):
         return f"{{{least_arguments(input_type.fields, urn)}}}"
+    if input_type.name == "Time":
+        return "0"
     return next(iter(input_type.values)) if hasattr(input_type, "values") else f'"{urn}"'
 
 
@@ -69,11 +71,16 @@ def test_a_limited_token_sees_only_its_urns(ask_as):
     assert "s3" not in str(found["facets"])
     assert ask('{ autoComplete(input: {query: "lake"}) { suggestions } }') == {"suggestions": []}
     assert urns(ask.with_input("searchAcrossLineage", HITS, urn=RAW, direction="DOWNSTREAM")) == [ORDERS]
+    changed = ask.with_input(
+        "lineageDiff", "added { downstream { urn } }", urn=RAW, direction="DOWNSTREAM", since=0
+    )
+    assert changed["added"] == [{"downstream": {"urn": ORDERS}}]
     edges = """lineage(input: {direction: DOWNSTREAM}) { total }
       relationships(input: {direction: INCOMING}) { total }"""
     assert ask.entity(REPORT, edges) == {"lineage": {"total": 0}, "relationships": {"total": 0}}
     for query in (
         f'{{ entities(urns: ["{RAW}", "{EXPORT}"]) {{ urn }} }}',
+        f'{{ lineageDiff(input: {{urn: "{JOB}", direction: UPSTREAM, since: 0}}) {{ cutOff }} }}',
         f'{{ getTimeline(input: {{urn: "{JOB}"}}) {{ __typename }} }}',
         f'{{ scrollAcrossLineage(input: {{urn: "{JOB}", direction: UPSTREAM}}) {{ total }} }}',
     ):

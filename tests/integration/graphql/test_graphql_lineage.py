@@ -4,7 +4,7 @@ import pytest
 
 from streams.model.urn import column_urn
 from tests.support.graphql import EXPORT, JOB, ORDERS, RAW, RAW_ID, REPORT, only, urns
-from tests.support.lineage import erase, moment, store, tables
+from tests.support.lineage import column_entry, erase, moment, store, tables
 from tests.support.samples import upstreams
 from tests.support.stack import drain
 
@@ -113,6 +113,34 @@ def test_deleted_entities_are_hidden_now_and_shown_in_the_past(ask, backend):
     assert one_hop("includeGhostEntities: true") == [hidden]
     assert urns(downstream(ask, source, asOf=before)) == one_hop(f"asOf: {before}") == [hidden, erased]
     assert urns(downstream(ask, source, asOf="2001-01-01")) == one_hop('asOf: "400d ago"') == []
+
+
+@pytest.mark.parametrize(
+    "node", [lambda urn: urn, lambda urn: column_urn(urn, "id")], ids=["table", "column"]
+)
+def test_a_diff_lists_the_edges_that_came_and_went(ask, backend, node):
+    old, new, target, last = tables("abcd")
+
+    def reads(downstream, upstream):
+        columns = [column_entry([(upstream, "id")], [(downstream, "id")])]
+        return downstream, "upstreamLineage", upstreams(upstream) | {"fineGrainedLineages": columns}
+
+    def changes(**given):
+        ends = "{ upstream { urn } downstream { urn } }"
+        selection = f"added {ends} removed {ends} cutOff"
+        found = ask.with_input("lineageDiff", selection, urn=node(last), direction="UPSTREAM", **given)
+        edges = (
+            [(it["upstream"]["urn"], it["downstream"]["urn"]) for it in found[kind]]
+            for kind in ("added", "removed")
+        )
+        return *edges, found["cutOff"]
+
+    indexed(backend, reads(target, old), reads(last, target))
+    before = moment(backend)
+    indexed(backend, reads(target, new))
+    assert changes(since=before) == ([(node(new), node(target))], [(node(old), node(target))], None)
+    assert changes(since=before, asOf=before) == ([], [], None)
+    assert changes(since=before, depth=1) == ([], [], "DEPTH")
 
 
 def test_the_time_window_keeps_the_edges_made_in_it(ask, backend):
