@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.output import out
+from streams.cli.output import JsonFlag, out, print_json
 from streams.errors import Fatal
 
 if TYPE_CHECKING:
@@ -18,7 +18,10 @@ def register(app: typer.Typer) -> None:
     app.command()(restore)
 
 
-def backup(file: Annotated[Path, typer.Argument(dir_okay=False, help="Where to write the dump.")]) -> None:
+def backup(
+    file: Annotated[Path, typer.Argument(dir_okay=False, help="Where to write the dump.")],
+    as_json: JsonFlag = False,
+) -> None:
     """Save the local stack's database with pg_dump, while it runs."""
     from rich.filesize import decimal
 
@@ -26,10 +29,16 @@ def backup(file: Annotated[Path, typer.Argument(dir_okay=False, help="Where to w
 
     _, database_url = _running_stack()
     dump(database_url, file)
-    out.print(f"Wrote {file} ({decimal(file.stat().st_size)}).", soft_wrap=True)
+    size = file.stat().st_size
+    if as_json:
+        print_json({"file": str(file), "bytes": size})
+    else:
+        out.print(f"Wrote {file} ({decimal(size)}).", soft_wrap=True)
 
 
-def restore(file: Annotated[Path, typer.Argument(help="A dump from `streams backup`.")]) -> None:
+def restore(
+    file: Annotated[Path, typer.Argument(help="A dump from `streams backup`.")], as_json: JsonFlag = False
+) -> None:
     """Replace the local stack's database with a backup. The writers then catch up from Kafka."""
     from streams.bootstrap import open_backend
     from streams.cli.steps import showing_steps
@@ -51,6 +60,9 @@ def restore(file: Annotated[Path, typer.Argument(help="A dump from `streams back
             with closing(Backend(load_settings())) as current, closing(restored):
                 warnings = prepare_restore(current, restored)
             swap_in(database_url, staged_url)
+    if as_json:
+        print_json({"file": str(file), "warnings": warnings})
+        return
     for warning in warnings:
         out.print(warning, style="yellow", soft_wrap=True)
     out.print(
