@@ -13,12 +13,6 @@ from streams.model.text import quoted
 from streams.translate.openapi import aspect_named
 
 
-def entity_type(model: Model, name: str) -> EntitySpec:
-    if found := model.find_entity(name):
-        return found
-    raise BadRequest(f"{quoted(name)} is not an entity type")
-
-
 def entity(
     model: Model, caller: Caller, privilege: Privilege | None, text: str, of_type: EntitySpec | None = None
 ) -> tuple[str, EntitySpec]:
@@ -44,7 +38,7 @@ def in_path(
     model: Model, caller: Caller, privilege: Privilege | None, request: Request
 ) -> tuple[str, EntitySpec, str | None]:
     """Reads `{entity_type}/{urn}` and an optional `/{aspect}`. A URN's own slashes may be unencoded."""
-    spec = entity_type(model, request.path_params["entity_type"])
+    spec = model.entity_named(request.path_params["entity_type"])
     raw = raw_tail(request)
     head, _, last = raw.rpartition("/")
     ends_in_aspect = head and (

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 
-from streams.errors import Cause, Fatal, Refusal
+from streams.errors import BadRequest, Cause, Fatal, Refusal
 from streams.model.schema import Json, Record, parse_record
 from streams.model.text import quoted
 
@@ -57,6 +58,14 @@ class Model:
     def find_entity(self, entity_type: str) -> EntitySpec | None:
         """Ignores case, as DataHub does."""
         return self.entities.get(entity_type) or self._entities_by_lower_name.get(entity_type.lower())
+
+    def entity_named(self, entity_type: str) -> EntitySpec:
+        """For a name in a request or a command."""
+        if entity := self.find_entity(entity_type):
+            return entity
+        near = get_close_matches(entity_type[:100], self.entities, n=1)
+        hint = f'; did you mean "{near[0]}"?' if near else ""
+        raise BadRequest(f"{quoted(entity_type)} is not an entity type{hint}")
 
     @cached_property
     def aspects_by_record(self) -> dict[str, AspectSpec]:

@@ -3,14 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 
 import orjson
 
-from streams.errors import BadRequest
-from streams.model.registry import Model
-from streams.model.text import printable, quoted
+from streams.model.text import printable
 from streams.rules.lineage.merge import PROVENANCE
 from streams.service.backend import Backend
 from streams.service.sinks import write_records
@@ -39,7 +36,9 @@ def export(
 ) -> int:
     """Writes each current aspect and timeseries point as an UPSERT, and returns how many there were."""
     progress = progress or ExportProgress()
-    scope = Scope([_entity_type(backend.model, name) for name in types], list(map(_platform_urn, platforms)))
+    scope = Scope(
+        [backend.model.entity_named(name).name for name in types], list(map(_platform_urn, platforms))
+    )
     keys = [entity.key.name for entity in backend.model.entities.values()]
     # Writing lineage may write its provenance too, so the exported provenance must come after it.
     order = Order(_DEFINITIONS, first_aspects=keys, last_aspects=[PROVENANCE])
@@ -64,15 +63,6 @@ def _records(rows: Iterable[Row], progress: ExportProgress) -> Iterator[bytes]:
                 "systemMetadata": metadata,
             }
         )
-
-
-def _entity_type(model: Model, name: str) -> str:
-    if entity := model.find_entity(name):
-        return entity.name
-    near = get_close_matches(name, model.entities, n=1)
-    raise BadRequest(
-        f"{quoted(name)} is not an entity type" + (f'; did you mean "{near[0]}"?' if near else "")
-    )
 
 
 def _platform_urn(name: str) -> str:

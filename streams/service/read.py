@@ -29,9 +29,3 @@ def get_versions(
     """Each aspect's kept versions, oldest first, ending with the current one."""
     with backend.db.transaction() as tx:
         return reads.read_versions(tx, urn, aspects)
-
-
-def list_urns(backend: Backend, after: str, limit: int, entity_type: str | None = None) -> list[str]:
-    """The next existing entities in the byte order of their URNs; begin with `after=""`."""
-    with backend.db.transaction() as tx:
-        return reads.scan_urns(tx, after, limit, entity_type, tombstones=False)

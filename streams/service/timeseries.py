@@ -8,7 +8,6 @@ from dataclasses import replace
 from streams.errors import BadRequest, Refusal
 from streams.model.registry import AspectSpec, Model
 from streams.model.search import Condition, Criterion
-from streams.model.text import quoted
 from streams.model.timeseries import DEFAULT_POINTS, TIME_FIELDS, Grouping, Metric, Point, Selection, Table
 from streams.projections.timeseries.fields import fields_of, meets
 from streams.projections.timeseries.statistics import tabulate
@@ -51,10 +50,8 @@ def statistics(
 
 
 def _aspect_of(model: Model, selection: Selection) -> AspectSpec:
-    if selection.entity_type not in model.entities:
-        raise BadRequest(f"{quoted(selection.entity_type)} is not an entity type")
     try:
-        aspect = model.entities[selection.entity_type].aspect(selection.aspect)
+        aspect = model.entity_named(selection.entity_type).aspect(selection.aspect)
     except Refusal as refusal:
         raise BadRequest(refusal.reason) from None
     if not aspect.is_timeseries:

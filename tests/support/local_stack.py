@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
 
 import psutil
@@ -79,12 +78,3 @@ def temporary_home(folder):
         if (folder / "state.json").exists():
             home.run("down")
         shutil.rmtree((folder / "data").resolve(), ignore_errors=True)  # root's may lie elsewhere
-
-
-def eventually(condition, seconds=120):
-    """Return the condition's first true value."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
-    return value

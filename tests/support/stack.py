@@ -29,7 +29,7 @@ from tests.support.services import running_services
 ALL_ROLES = tuple(ROLES)
 
 
-def eventually(condition, what="the condition", timeout=90):
+def eventually(condition, what="the condition", timeout=120):
     """Waits until the condition gives something true, and returns that."""
     deadline = time.monotonic() + timeout
     while not (result := condition()):

@@ -82,7 +82,7 @@ def get_batch(
     elements: Annotated[Batch, body_as(Batch)],
     systemMetadata: bool = False,
 ) -> JsonReply:
-    spec = targets.entity_type(backend.model, entity_type)
+    spec = backend.model.entity_named(entity_type)
     wanted: dict[str, set[str]] = {}
     for element in elements:
         if not isinstance(element.get("urn"), str):
@@ -99,7 +99,7 @@ def get_batch(
 def get_v2_batch(
     backend: Services, caller: LimitedReader, entity_type: str, body: Annotated[V2Batch, body_as(V2Batch)]
 ) -> JsonReply:
-    spec = targets.entity_type(backend.model, entity_type)
+    spec = backend.model.entity_named(entity_type)
     urns = [targets.readable(backend.model, caller, text, spec)[0] for text in body.urns]
     entities = [
         {
@@ -138,7 +138,7 @@ def _scrolled(backend: Backend, caller: Caller, selection: Selection, scroll: Sc
     request = SearchRequest(
         text=scroll.query,
         structured=is_structured(scroll.query),
-        types=[targets.entity_type(backend.model, name).name for name in selection.entities],
+        types=[backend.model.entity_named(name).name for name in selection.entities],
         all_types=not selection.entities,
         filter=parse_filter(selection.filter),
         urn_patterns=caller.patterns(Privilege.READ),

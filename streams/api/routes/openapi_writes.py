@@ -35,7 +35,7 @@ def write_any_types(
     asynchronous: Async = True,
 ) -> JsonReply:
     by_type = {
-        name: proposals_of_entities(targets.entity_type(backend.model, name), elements, _change_type(request))
+        name: proposals_of_entities(backend.model.entity_named(name), elements, _change_type(request))
         for name, elements in body.items()
     }
     proposals = [proposal for each in by_type.values() for proposal in each]
@@ -52,7 +52,7 @@ def write_entities(
     body: Body,
     asynchronous: Async = True,
 ) -> JsonReply:
-    spec = targets.entity_type(backend.model, entity_type)
+    spec = backend.model.entity_named(entity_type)
     proposals = proposals_of_entities(spec, body, _change_type(request))
     return _written(backend, caller, request, proposals, asynchronous, _echo(proposals))
 

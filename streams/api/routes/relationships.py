@@ -166,7 +166,7 @@ def _as_json(edge: Relationship, as_lineage: bool) -> Json:
 
 
 def _types(backend: Backend, names: list[str] | None) -> tuple[str, ...]:
-    return tuple(targets.entity_type(backend.model, name).name for name in listed(names))
+    return tuple(backend.model.entity_named(name).name for name in listed(names))
 
 
 def _urns_in(sent: object) -> tuple[str, ...]:

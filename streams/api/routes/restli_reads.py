@@ -94,7 +94,7 @@ def exists(
 def list_urns(
     backend: Services, caller: LimitedReader, body: Annotated[ListRequest, body_as(ListRequest)]
 ) -> JsonReply:
-    spec = targets.entity_type(backend.model, body.entity)
+    spec = backend.model.entity_named(body.entity)
     total, urns = listing.list_urns(
         backend, spec.name, body.start, body.count, caller.patterns(Privilege.READ)
     )

@@ -96,7 +96,7 @@ def get_statistics(
 ) -> JsonReply:
     selection = Selection(
         aspect=body.aspect_name,
-        entity_type=targets.entity_type(backend.model, body.entity_name).name,
+        entity_type=backend.model.entity_named(body.entity_name).name,
         urn_patterns=caller.patterns(Privilege.READ),
         filter=parse_filter(body.filter),
     )

@@ -9,7 +9,8 @@ import psutil
 import psycopg
 
 from streams.local import demo
-from tests.support.local_stack import eventually, temporary_home
+from tests.support.local_stack import temporary_home
+from tests.support.stack import eventually
 
 ORDERS = "urn:li:dataset:(urn:li:dataPlatform:postgres,shop.public.orders,PROD)"
 LATE_TAG = "urn:li:tag:latecomer"

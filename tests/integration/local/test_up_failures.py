@@ -6,8 +6,9 @@ import socket
 import pytest
 
 from streams.local.process import Child
-from tests.support.local_stack import eventually, temporary_home
+from tests.support.local_stack import temporary_home
 from tests.support.services import server_folder
+from tests.support.stack import eventually
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from streams.errors import Fatal
 from streams.local.process import Child, Identity, is_alive, stop_all, wait_until_ready
 from streams.local.supervisor import Backoff
-from tests.support.local_stack import eventually
+from tests.support.stack import eventually
 
 SUPERVISE_TWO = """
 from streams.local.process import Child
