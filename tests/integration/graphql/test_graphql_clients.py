@@ -13,7 +13,7 @@ from datahub.sdk import FilterDsl as F
 from datahub.sql_parsing.schema_resolver_provider import SchemaResolverProvider
 
 from streams.service.read import get_entities
-from tests.support.aspects import tags
+from tests.support.aspects import column, schema, tags
 from tests.support.graphql import EXPORT, JOB, ORDERS, PII, RAW, REPORT, SALES, STEWARD
 from tests.support.samples import dataset, unique
 from tests.support.search import put
@@ -146,3 +146,20 @@ def test_the_sdk_reads_table_and_column_lineage(graph):
 
     (source,) = lineage.get_lineage(source_urn=ORDERS, source_column="buyer")
     assert (source.urn, [each.column_name for each in source.paths]) == (RAW, ["buyer", "id"])
+
+
+def test_the_sdk_adds_lineage_to_tables_columns_and_jobs(graph, backend):
+    source, other, target = (dataset(unique()) for _ in range(3))
+    job = f"urn:li:dataJob:(urn:li:dataFlow:(airflow,{unique()},prod),publish)"
+    put(backend, {urn: {"schemaMetadata": schema(column("id"))} for urn in (source, other, target)})
+    put(backend, {job: {"dataJobInfo": {"name": "publish", "type": {"string": "SQL"}}}})
+    lineage = DataHubClient(graph=graph).lineage
+    lineage.add_lineage(upstream=source, downstream=target, column_lineage="auto_strict")
+    lineage.add_lineage(upstream=other, downstream=target, transformation_text="SELECT id FROM other")
+    lineage.add_lineage(upstream=target, downstream=job)
+    drain(backend, "writer")
+    drain(backend, "search", "graph")
+
+    found = lineage.get_lineage(source_urn=job, max_hops=2)
+    assert {each.urn: each.hops for each in found} == {target: 1, source: 2, other: 2}
+    assert [each.urn for each in lineage.get_lineage(source_urn=target, source_column="id")] == [source]

@@ -12,6 +12,8 @@ from streams.model.records import Origin, propose
 from streams.service import openlineage
 from streams.service.failures import find_failure, list_failures
 from streams.service.read import get_entities
+from streams.service.replay import replay
+from streams.service.submit import receipt_of
 from streams.service.write import write
 from streams.store.failure_reads import Selection
 from streams.wire.messages import Message
@@ -136,6 +138,27 @@ def test_a_bad_event_is_kept_with_its_reason_and_harms_no_neighbour(new_backend)
     drain(backend, "openlineage")
     published = [record.value for record in read_topic(backend, backend.topics.failed_proposals)]
     assert [sum(data in value for value in published) for data in bad] == [1, 1]
+
+
+def test_a_refused_event_is_replayed_whole_and_merged_with_the_rest_of_its_run(new_backend, monkeypatch):
+    backend = new_backend()
+    wide = {f"c{n}": {"inputFields": [{"namespace": "db", "name": "a", "field": "x"}]} for n in range(900)}
+    refused = event("RUNNING", 1, outputs=[dataset("wide", columnLineage={"fields": wide})])
+    with monkeypatch.context() as strict:
+        strict.setattr(backend, "settings", backend.settings.model_copy(update={"max_message_bytes": 2**17}))
+        send(backend, event("START", 0, inputs=["a"]), refused, b"{", event("COMPLETE", 2, outputs=["b"]))
+    before = list_failures(backend, Selection())
+    assert {row.cause for row in before.results} == {"over-limit", "undecodable"}
+
+    done = replay(backend, Selection())
+    send(backend)
+    assert (done.replayed, done.skipped) == (2, [])
+    lineage = lineage_in(aspects_of(backend, job_urn("app.load")))
+    assert lineage["outputs"] == {dataset_urn("b"), dataset_urn("wide")}
+    assert len(lineage["columns"]) == 900
+    [again] = list_failures(backend, Selection()).results
+    assert again.cause == "undecodable" and again.id not in {row.id for row in before.results}
+    assert receipt_of(backend, done.submission).failed == 1
 
 
 def test_state_offsets_and_aspects_commit_together_or_not_at_all(backend, monkeypatch):
