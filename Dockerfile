@@ -1,7 +1,8 @@
 # One image for every role: `migrate`, `serve` and `worker ROLE`.
 FROM python:3.11-slim AS build
 COPY . /source
-RUN python -m venv /opt/streams && /opt/streams/bin/pip install --no-cache-dir /source
+RUN python -m venv /opt/streams \
+    && /opt/streams/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
 
 FROM python:3.11-slim
 COPY --from=build /opt/streams /opt/streams
