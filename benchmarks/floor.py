@@ -11,7 +11,16 @@ from streams.search import bulk, indexes
 from streams.wire.messages import Message
 from tests.support.kafka import read_topic
 
-_TABLES = ("entity", "aspect", "aspect_version", "timeseries_point", "edge", "past_edge")
+_TABLES = (
+    "entity",
+    "aspect",
+    "aspect_version",
+    "timeseries_point",
+    "asserter",
+    "edge",
+    "past_edge",
+    "deletion",
+)
 
 
 @dataclass(frozen=True)

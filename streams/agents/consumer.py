@@ -15,11 +15,12 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from aiokafka import TopicPartition
-from aiokafka.consumer.fetcher import FetchResult
+from aiokafka.consumer.fetcher import FetchResult, PartitionRecords
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 from mode import Service
 from mode.utils.futures import notify
+from msgspec import Struct
 
 # No partition is fetched again while a request for the idle ones is waiting, so the wait is short under load.
 _BUSY_WAIT_MS = 100
@@ -37,6 +38,19 @@ class Source(Protocol):
     async def stored_positions(
         self, partitions: Collection[tuple[str, int]]
     ) -> Mapping[tuple[str, int], int]: ...
+
+
+class _Record(Struct, gc=False):
+    """Takes the place of aiokafka's own record, which costs several times as much to make."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: list[tuple[str, bytes]]
+    size: int
 
 
 @dataclass
@@ -73,6 +87,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
+        PartitionRecords._consumer_record = _record
         consumer._isolation_level = "read_committed"
         consumer._fetch_max_bytes = self.app.source.batch_bytes
         consumer._fetch_max_wait_ms = _BUSY_WAIT_MS
@@ -125,14 +140,15 @@ class _Thread(driver.AIOKafkaConsumerThread):
         fetcher, max_bytes = consumer._fetcher, self.app.source.batch_bytes
         fetcher._fetch_max_wait_ms = _BUSY_WAIT_MS if taken else _IDLE_WAIT_MS
         fetcher._fetcher_timeout = fetcher._fetch_max_wait_ms / 1000
-        sizes = [it.serialized_value_size for records in taken.values() for it in records]
-        count, size = len(sizes), sum(sizes)
+        first = [record for records in taken.values() for record in records]
+        count, size = len(first), sum(record.size for record in first)
         for partition, buffered in list(fetcher._records.items()):
+            if count >= limit or size >= max_bytes:
+                break
             if partition in partitions and isinstance(buffered, FetchResult):
-                records = taken.setdefault(partition, [])
-                while count < limit and size < max_bytes and (record := buffered.getone()):
-                    records.append(record)
-                    count, size = count + 1, size + record.serialized_value_size
+                records, used = _unpack(buffered, partition, limit - count, max_bytes - size)
+                taken.setdefault(partition, []).extend(records)
+                count, size = count + len(records), size + used
                 if not buffered.has_more():
                     del fetcher._records[partition]
                     fetcher._notify(fetcher._wait_consume_future)
@@ -150,6 +166,28 @@ class _Thread(driver.AIOKafkaConsumerThread):
             self.log.info("the group's offsets were not committed: %r", error)
             return False
         return True
+
+
+def _unpack(buffered: Any, partition: TP, limit: int, max_bytes: int) -> tuple[list[_Record], int]:
+    """aiokafka's `FetchResult.getall`, bounded in bytes too."""
+    records: list[_Record] = []
+    size = 0
+    if buffered.has_more() and buffered.check_assignment(partition):
+        for record in buffered._partition_records._records_iterator:
+            records.append(record)
+            size += record.size
+            if size >= max_bytes or len(records) >= limit:
+                buffered._update_position()
+                break
+        else:
+            buffered._update_position()
+            buffered._partition_records = None
+    return records, size
+
+
+def _record(_: PartitionRecords, partition: TP, it: Any) -> _Record:
+    value = it.value
+    return _Record(*partition, it.offset, it.timestamp, it.key, value, it.headers, len(value or b""))
 
 
 def _position(consumer: Any, partition: TP) -> int:

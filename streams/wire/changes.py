@@ -1,6 +1,6 @@
 """MetadataChangeLog on the wire. Its Kafka headers let a consumer skip a change undecoded."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from streams.errors import Cause, Refusal
 from streams.model.fetch import KafkaRecord
@@ -16,7 +16,7 @@ DELETED_HEADER = "streams-deleted"
 PREVIOUS_OMITTED_HEADER = "streams-previous-omitted"
 
 
-class ChangeHead(NamedTuple):
+class ChangeHead(Struct, frozen=True, gc=False):
     revision: int
     aspect: str
     deleted: bool
