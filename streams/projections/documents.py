@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import orjson
@@ -31,6 +32,9 @@ PATH_SEPARATOR = "␟"
 RUN_IDS = Kind.BULKY.of("runId")
 CREATED = Kind.NUMBER.of("systemCreated")
 
+_NAMES, _WORDS = Tier.NAMES.value, Tier.WORDS.value
+# Most aspects are small values that many entities repeat, such as a status or a container.
+_REPEATED_BYTES = 400
 _LONG_TEXT = 1_000
 _INLINE_DATA = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
 
@@ -77,41 +81,76 @@ class _Draft:
     def __init__(self, urn: str, entity_type: str) -> None:
         self._urn = urn
         self._document: Json = {"urn": urn, "type": entity_type}
-        self._values: dict[str, list[Any]] = {}
         self._names: list[tuple[int, str]] = []
         self._texts: list[str] = []
+        self._runs: dict[str | None, None] = {}
 
     def add(self, spec: AspectSpec, aspect: SourceAspect) -> None:
-        value = orjson.loads(aspect.json)
-        self._walk(_steps_of(spec), [value], aspect.revision // 1000)
-        if spec.is_key:
-            self._document[CREATED] = aspect.revision // 1000
-        elif spec.name == PROPERTIES:
-            self._document["properties"] = list(map(_property, value["properties"]))
-        if aspect.run_id and aspect.run_id != NO_RUN:
-            self._values.setdefault(RUN_IDS, []).append(aspect.run_id)
+        share = (_recent_share if len(aspect.json) <= _REPEATED_BYTES else _Share)(spec, aspect.json)
+        document = self._document
+        if document.keys().isdisjoint(share.fields):
+            document |= share.fields
+        else:
+            self._merge(share)
+        for name in share.times:
+            document[name] = aspect.revision // 1000
+        self._names += share.names
+        self._texts += share.texts
+        self._runs[aspect.run_id] = None
 
     def display_name(self) -> str:
-        name = min(self._names, key=lambda ranked: ranked[0])[1] if self._names else None
+        name = min(self._names, key=itemgetter(0))[1] if self._names else None
         return (name or parse_urn(self._urn).parts[-1])[:MAX_VALUE_LENGTH]
 
     def finish(self) -> Json:
         document, label = self._document, self.display_name()
-        for name, values in self._values.items():
-            document[name] = values[0] if len(values) == 1 else list(dict.fromkeys(values))
-        names = dict.fromkeys([label, *[name for _, name in self._names]])
+        if runs := [run for run in self._runs if run and run != NO_RUN]:
+            document[RUN_IDS] = _field_value(runs)
+        names = dict.fromkeys([label, *map(itemgetter(1), self._names)])
         key = [part for part in parse_urn(self._urn).parts if part not in names]
         document["label"] = label
         document["label_key"] = name_key(label)
         document["label_length"] = len(label)
         document["exact"] = list(dict.fromkeys(_exact_forms(names)))
-        document[Tier.NAMES.value] = GAP.join(map(name_words, _not_contained(names)))
-        document[Tier.WORDS.value] = GAP.join(map(text_words, dict.fromkeys(self._texts + key)))
+        document[_NAMES] = GAP.join(map(name_words, _not_contained(names)))
+        document[_WORDS] = text_words(dict.fromkeys(self._texts + key))
         return document
 
-    def _walk(self, step: _Step, values: list[Any], changed_at: int) -> None:
+    def _merge(self, share: "_Share") -> None:
+        """Where aspects share a field, it takes the values of them all."""
+        document = self._document
+        for name, value in share.fields.items():
+            if name not in document:
+                document[name] = value
+            elif name in share.counts:
+                document[name] += value
+            elif document[name] != value:
+                document[name] = _field_value([*_as_list(document[name]), *_as_list(value)])
+
+
+class _Share:
+    """What one value of an aspect gives to a document. Documents have these in common, so none is changed."""
+
+    __slots__ = ("_values", "counts", "fields", "names", "texts", "times")
+
+    def __init__(self, spec: AspectSpec, json: str | bytes) -> None:
+        self._values: dict[str, list[Any]] = {}
+        self.counts: dict[str, float] = {}
+        self.names: list[tuple[int, str]] = []
+        self.texts: list[str] = []
+        # The fields that hold the time of the aspect's change.
+        self.times = [CREATED] if spec.is_key else []
+        value = orjson.loads(json)
+        self._walk(_steps_of(spec), [value])
+        self.fields: Json = {
+            name: _field_value(values) for name, values in self._values.items()
+        } | self.counts
+        if spec.name == PROPERTIES:
+            self.fields["properties"] = list(map(_property, value["properties"]))
+
+    def _walk(self, step: _Step, values: list[Any]) -> None:
         for search_field, indexed_as, rank in step.fields:
-            self._take(search_field, indexed_as, rank, values, changed_at)
+            self._take(search_field, indexed_as, rank, values)
         for name, below in step.below.items():
             if name == EACH:
                 found = [item for each in values for item in _items(each) if item is not None]
@@ -122,11 +161,11 @@ class _Draft:
             else:
                 found = [item]
             if found:
-                self._walk(below, found, changed_at)
+                self._walk(below, found)
 
-    def _take(self, declared: SearchField, indexed_as: str, rank: int, found: list[Any], time: int) -> None:
+    def _take(self, declared: SearchField, indexed_as: str, rank: int, found: list[Any]) -> None:
         if declared.count_name or declared.modified_name:
-            self._derive(declared, found, time)
+            self._derive(declared, found)
         if declared.shape is Shape.NUMBER:
             self._values.setdefault(indexed_as, []).extend(found)
         elif values := _as_strings(declared.shape, found):
@@ -136,17 +175,21 @@ class _Draft:
                 kept = [value[:MAX_VALUE_LENGTH] for value in values]
             self._values.setdefault(indexed_as, []).extend(kept)
             if declared.tier is Tier.WORDS:
-                self._texts += values
+                self.texts += values
             elif declared.tier:
-                self._names += [(rank, value) for value in kept]
+                self.names += [(rank, value) for value in kept]
 
-    def _derive(self, declared: SearchField, found: list[Any], time: int) -> None:
+    def _derive(self, declared: SearchField, found: list[Any]) -> None:
         if declared.count_name:
             key = Kind.NUMBER.of(declared.count_name)
             count = found[0] if declared.shape is Shape.NUMBER else len(found)
-            self._document[key] = self._document.get(key, 0) + count
+            self.counts[key] = self.counts.get(key, 0) + count
         if declared.modified_name:
-            self._document[Kind.NUMBER.of(declared.modified_name)] = time
+            self.times.append(Kind.NUMBER.of(declared.modified_name))
+
+
+_is_searchable = cache(is_searchable)
+_recent_share = lru_cache(maxsize=2_048)(_Share)
 
 
 def name_key(name: str) -> str:
@@ -161,7 +204,7 @@ def _gather(model: Model, source: Source) -> _Draft | None:
     draft = _Draft(source.urn, source.type)
     for aspect in sorted(source.aspects):
         spec = entity.aspects.get(aspect.name)
-        if spec and is_searchable(spec):
+        if spec and _is_searchable(spec):
             draft.add(spec, aspect)
     return draft
 
@@ -184,6 +227,14 @@ def _display_rank(aspect: AspectSpec, declared: SearchField) -> int:
     if declared.name == "qualifiedName":
         return 5
     return (3 if aspect.is_key else 1) + (ENTITY_NAME not in declared.aliases)
+
+
+def _field_value(values: list[Any]) -> Any:
+    return values[0] if len(values) == 1 else list(dict.fromkeys(values))
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _items(collection: list[Any] | Json) -> Iterable[Any]:

@@ -2,20 +2,22 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 # Stands between two values in a document, so that no phrase spans them.
 GAP = " | "
 
+_BETWEEN_VALUES = "\0"
+_CACHED_TOKENS = 65_536
 _MAX_WORD_LENGTH = 64
 _MAX_CACHED_LENGTH = 200
 _MAX_JOINED_ENDINGS = 6
 
 # The head of a URN, and the type notes inside a column's path.
-_NOISE = re.compile(r"urn:li:\w+:|\[(?:version|key|type)=[^\]\[]*\]|%2[89C]")
+_NOISE = re.compile(r"urn:li:\w+:|\[(?:version|key|type)=[^\]\[\0]*\]|%2[89C]")
 _IDENTIFIER = re.compile(r"[^\W_]+(?:[_-]+[^\W_]+)*")
-_RUN = re.compile(r"[^\W_]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 # Over a run's shapes: U is upper case, s the letter s, l any other letter, d a digit, x an ideograph.
 _PART = re.compile(r"U{2,}s(?![ls])|U+(?![ls])|U?[ls]+|d+|x")
@@ -38,7 +40,7 @@ class Identifier(NamedTuple):
 
 
 def identifiers(text: str) -> list[Identifier]:
-    return [_split(name) for name in _names_in(text)]
+    return [Identifier(_split(name)) for name in _names_in(text)]
 
 
 def fold(text: str) -> str:
@@ -46,8 +48,7 @@ def fold(text: str) -> str:
     return _without_accents(text).casefold()
 
 
-@lru_cache(maxsize=8_192)
-def stem(word: str) -> str:
+def _stem(word: str) -> str:
     """Makes an English singular and its plural one word, which is always a prefix of the plural."""
     if len(word) > 2 and word[-1] == "s" and word[-2] not in "su":
         word = word[:-1]
@@ -56,32 +57,40 @@ def stem(word: str) -> str:
     return word[:-1] + "i" if len(word) > 3 and word[-1] == "y" and word[-2] not in "aeou" else word
 
 
-def text_words(text: str) -> str:
+stem = lru_cache(maxsize=8_192)(_stem)
+
+
+def text_words(texts: Iterable[str]) -> str:
     """The words in order, then each identifier as one word, so that `orderid` finds `order_id`."""
-    return _short_text_words(text) if len(text) <= _MAX_CACHED_LENGTH else _text_words(text)
+    text = f" {_BETWEEN_VALUES} ".join(texts)
+    tokens = (_NOISE.sub(" ", text) if "[" in text else text).split()
+    return "".join(_combined(map(_tokens.__getitem__, tokens)))
 
 
 def name_words(text: str) -> str:
     """Also joins each identifier's endings, so that `hivedataset` finds `SampleHiveDataset`."""
     names = _names_in(text)
-    endings = [
-        stem("".join(parts[start:])[:_MAX_WORD_LENGTH])
-        for (parts,) in map(_split, names)
-        for start in range(max(1, len(parts) - _MAX_JOINED_ENDINGS), len(parts) - 1)
-    ]
-    return GAP.join([_words_of(names), *endings])
+    return "".join((*_combined(map(_indexed, names)), *map(_endings, names)))
 
 
-def _text_words(text: str) -> str:
-    return _words_of(_names_in(text))
+class _Tokens(dict[str, tuple[str, str]]):
+    """What recent runs of text between spaces are indexed as. Most are found here, with no Python call."""
+
+    def __missing__(self, token: str) -> tuple[str, str]:
+        if token == _BETWEEN_VALUES:
+            indexed = GAP, ""
+        elif _IDENTIFIER.fullmatch(token) and token.isascii():
+            indexed = _indexed(token[:_MAX_CACHED_LENGTH])
+        else:
+            indexed = _combined(map(_indexed, _names_in(token)))
+        if len(self) >= _CACHED_TOKENS:
+            self.clear()
+        if len(token) <= _MAX_CACHED_LENGTH:
+            self[token] = indexed
+        return indexed
 
 
-def _words_of(names: list[str]) -> str:
-    indexed = list(map(_indexed, names))
-    return " ".join([words for words, _ in indexed]) + "".join([joined for _, joined in indexed])
-
-
-_short_text_words = lru_cache(maxsize=32_768)(_text_words)
+_tokens = _Tokens()
 
 
 def _names_in(text: str) -> list[str]:
@@ -93,16 +102,28 @@ def _names_in(text: str) -> list[str]:
     return names
 
 
-@lru_cache(maxsize=32_768)
+def _combined(indexed: Iterable[tuple[str, str]]) -> tuple[str, str]:
+    words, joined = tuple(zip(*indexed, strict=True)) or ((), ())
+    return " ".join(words), "".join(joined)
+
+
+@lru_cache(maxsize=1_024)
 def _indexed(name: str) -> tuple[str, str]:
-    identifier = _split(name)
-    joined = GAP + stem(identifier.joined) if len(identifier.parts) > 1 else ""
-    return " ".join(identifier.words), joined
+    """An identifier's words, and itself as one word."""
+    parts = _split(name)
+    joined = GAP + _stem("".join(parts)[:_MAX_WORD_LENGTH]) if len(parts) > 1 else ""
+    return " ".join(map(stem, parts)), joined
 
 
-@lru_cache(maxsize=4_096)
-def _split(name: str) -> Identifier:
-    return Identifier(tuple([part for run in _RUN.findall(name) for part in _parts_of(run)]))
+@lru_cache(maxsize=1_024)
+def _endings(name: str) -> str:
+    parts = _split(name)
+    starts = range(max(1, len(parts) - _MAX_JOINED_ENDINGS), len(parts) - 1)
+    return "".join([GAP + _stem("".join(parts[start:])[:_MAX_WORD_LENGTH]) for start in starts])
+
+
+def _split(name: str) -> tuple[str, ...]:
+    return sum(map(_parts_of, name.replace("-", "_").split("_")), ())
 
 
 @lru_cache(maxsize=16_384)
