@@ -25,7 +25,9 @@ def create(engine: Engine, model: Model) -> str:
 
 
 def finish(engine: Engine, index: str) -> None:
-    engine.request("PUT", f"/{index}/_settings", {"refresh_interval": None})
+    engine.request(
+        "PUT", f"/{index}/_settings", {"refresh_interval": f"{engine.settings.search_refresh_ms}ms"}
+    )
     refresh(engine, index)
 
 

@@ -11,7 +11,7 @@ from streams.model.urn import COLUMN_PREFIX
 from streams.store.reads import prefix_end
 from streams.store.rows import SELECTED, stored_aspect
 
-AnySlot = TypeVar("AnySlot", Slot, PointSlot)
+AnySlot = TypeVar("AnySlot", bound=Slot | PointSlot)
 
 # Rows are locked in the order of the array. `where false` takes the lock without writing a new row version.
 _LOCK = """
@@ -73,7 +73,7 @@ class StoreReader:
     ) -> dict[AnySlot, StoredAspect]:
         """If they are too large together, only one row is sent, and `OverBudget` is raised."""
         entities, columns = self._ledger.entities, ", ".join(key)
-        wanted = {(entities[slot[0]].id, *slot[1:]): slot for slot in slots}
+        wanted: dict[tuple[object, ...], AnySlot] = {(entities[it[0]].id, *it[1:]): it for it in slots}
         rows = self._tx.execute(
             f"""
             select {columns}, total, {SELECTED} from (

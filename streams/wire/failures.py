@@ -30,7 +30,7 @@ def failure_message(schemas: Schemas, failure_id: int, failure: Failure, max_byt
     as_bytes = Proposal("", failure.urn, ChangeType.UPSERT, failure.aspect, failure.value, BYTES_TYPE)
     forms: list[Callable[[], Message | None]] = [
         lambda: _failed_snapshot(schemas, failure, headers),
-        lambda: failure.proposal and _failed_proposal(schemas, failure, failure.proposal, headers),
+        lambda: _failed_proposal(schemas, failure, failure.proposal, headers) if failure.proposal else None,
         lambda: _failed_proposal(schemas, failure, as_bytes, headers),
     ]
     for form in forms:
