@@ -1,7 +1,6 @@
 """Runs every side on the same services, and prints the medians."""
 
 import argparse
-import gc
 import statistics
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from benchmarks.corpus import repeated_corpus
 from benchmarks.rig import Rig
 from benchmarks.workload import catalogue
 from streams.cli.output import print_json
+from streams.collector import tune_for_batches
 from tests.support.stack import named_or_new_services
 
 PARTS = ("writers", "pipeline", "ingest", "lineage", "corpus", "large")
@@ -46,7 +46,7 @@ def measure(rig: Rig, options: argparse.Namespace, folder: Path) -> dict[str, li
     readings: dict[str, list[float]] = defaultdict(list)
 
     def repeat(one_round: Callable[[], rounds.Readings]) -> None:
-        gc.freeze()  # this process must not spend the workers' cores on walking the workload
+        tune_for_batches()  # as `streams reindex` does; it also keeps the collector off the workload
         for _ in range(options.rounds):
             taken = one_round()
             print(

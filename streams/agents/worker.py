@@ -1,7 +1,6 @@
 """One worker process, from set-up to shutdown."""
 
 import asyncio
-import gc
 import logging
 import threading
 from typing import Any
@@ -13,6 +12,7 @@ from streams.agents.feed import Feed
 from streams.agents.health import Health, serve_health
 from streams.agents.patience import Patience
 from streams.agents.watcher import Watcher
+from streams.collector import tune_for_batches
 from streams.service import relay
 from streams.service.backend import Backend
 from streams.service.roles import Role
@@ -48,9 +48,7 @@ def run(backend: Backend, role: Role) -> int:
 
 
 def _consume(app: App, patience: Patience) -> None:
-    # A batch makes many objects and no cycles; the default thresholds would keep walking them.
-    gc.freeze()
-    gc.set_threshold(200_000, 10, 10)
+    tune_for_batches()
     process = _FaustProcess(app, loop=app.loop, quiet=True, redirect_stdouts=False)
     process.stopping, process.spinner = patience.stopping, None
     try:

@@ -1,7 +1,7 @@
 """An entity's search document: a pure function of its current aspects."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from operator import itemgetter
@@ -68,13 +68,22 @@ def display_name(model: Model, entity: Entity) -> str:
     return draft.display_name() if draft else parse_urn(entity.urn).parts[-1]
 
 
+class _Leaf(NamedTuple):
+    """A search field, with all that can be worked out before any value is seen."""
+
+    declared: SearchField
+    indexed_as: str
+    display_rank: int
+    as_strings: Callable[[list[Any]], list[str]] | None  # None for numbers
+    is_text: bool
+
+
 @dataclass
 class _Step:
     """A node in the tree of an aspect's annotated paths. An absent branch is skipped whole."""
 
     below: dict[str, "_Step"] = field(default_factory=dict)
-    # Each with its name in the index, and its rank as the name to display.
-    fields: list[tuple[SearchField, str, int]] = field(default_factory=list)
+    leaves: list[_Leaf] = field(default_factory=list)
 
 
 class _Draft:
@@ -149,8 +158,6 @@ class _Share:
             self.fields["properties"] = list(map(_property, value["properties"]))
 
     def _walk(self, step: _Step, values: list[Any]) -> None:
-        for search_field, indexed_as, rank in step.fields:
-            self._take(search_field, indexed_as, rank, values)
         for name, below in step.below.items():
             if name == EACH:
                 found = [item for each in values for item in _items(each) if item is not None]
@@ -161,20 +168,24 @@ class _Share:
             else:
                 found = [item]
             if found:
-                self._walk(below, found)
+                for leaf in below.leaves:
+                    self._take(leaf, found)
+                if below.below:
+                    self._walk(below, found)
 
-    def _take(self, declared: SearchField, indexed_as: str, rank: int, found: list[Any]) -> None:
+    def _take(self, leaf: _Leaf, found: list[Any]) -> None:
+        declared, indexed_as, rank, as_strings, is_text = leaf
         if declared.count_name or declared.modified_name:
             self._derive(declared, found)
-        if declared.shape is Shape.NUMBER:
+        if as_strings is None:
             self._values.setdefault(indexed_as, []).extend(found)
-        elif values := _as_strings(declared.shape, found):
+        elif values := as_strings(found):
             kept = values
             if len("".join(values)) > _LONG_TEXT:
                 values = [_INLINE_DATA.sub("", value) if ";base64," in value else value for value in values]
                 kept = [value[:MAX_VALUE_LENGTH] for value in values]
             self._values.setdefault(indexed_as, []).extend(kept)
-            if declared.tier is Tier.WORDS:
+            if is_text:
                 self.texts += values
             elif declared.tier:
                 self.names += [(rank, value) for value in kept]
@@ -216,7 +227,9 @@ def _steps_of(aspect: AspectSpec) -> _Step:
         step = root
         for name in declared.path:
             step = step.below.setdefault(name, _Step())
-        step.fields.append((declared, declared.indexed_as, _display_rank(aspect, declared)))
+        as_strings = None if declared.shape is Shape.NUMBER else _AS_STRINGS.get(declared.shape, _as_pairs)
+        rank, is_text = _display_rank(aspect, declared), declared.tier is Tier.WORDS
+        step.leaves.append(_Leaf(declared, declared.indexed_as, rank, as_strings, is_text))
     return root
 
 
@@ -241,13 +254,14 @@ def _items(collection: list[Any] | Json) -> Iterable[Any]:
     return collection.values() if isinstance(collection, dict) else collection
 
 
-def _as_strings(shape: Shape, values: list[Any]) -> list[str]:
-    if shape is Shape.STRING or shape is Shape.URN:
-        return list(filter(None, values))
-    if shape is Shape.BOOLEAN:
-        return ["true" if value else "false" for value in values]
-    if shape is Shape.PATH:
-        return ["".join([PATH_SEPARATOR + value for value in values])]
+_AS_STRINGS: dict[Shape, Callable[[list[Any]], list[str]]] = {
+    **dict.fromkeys((Shape.STRING, Shape.URN), lambda values: list(filter(None, values))),
+    Shape.BOOLEAN: lambda values: ["true" if value else "false" for value in values],
+    Shape.PATH: lambda values: [PATH_SEPARATOR + PATH_SEPARATOR.join(values)],
+}
+
+
+def _as_pairs(values: list[Any]) -> list[str]:
     return [
         f"{key}={item if isinstance(item, str) else orjson.dumps(item).decode()}"
         for each in values

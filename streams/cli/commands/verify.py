@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from streams.cli.output import JsonFlag, out, print_json, print_table
+from streams.collector import tune_for_batches
 from streams.model.drift import Drift
 
 
@@ -52,6 +53,7 @@ def reindex(as_json: JsonFlag = False) -> None:
 
     with open_backend() as backend, showing_steps() as report:
         report("Rebuilding the indexes")
+        tune_for_batches()
         done = service.reindex(backend)
     if as_json:
         print_json(done._asdict())
