@@ -1,7 +1,6 @@
 import json
 
 import pytest
-from streams.service.search import search
 
 from streams.errors import BadRequest, Forbidden, Refusal
 from streams.model.graph import Side
@@ -12,6 +11,7 @@ from streams.service import delete
 from streams.service.read import get_versions
 from streams.service.references import delete_references
 from streams.service.relationships import relationships
+from streams.service.search import search
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.events import read_events
 from tests.support.kafka import read_changes

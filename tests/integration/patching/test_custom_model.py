@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 
 import pytest
-from streams.service.search import search
 
 from streams.model.filters import parse_filter
 from streams.model.lineage import Direction, LineageQuery
 from streams.model.records import ChangeType, Origin, Status, propose
 from streams.model.search import SearchRequest
 from streams.service.lineage import walk
+from streams.service.search import search
 from streams.service.submit import submit
 from streams.service.write import write
 from streams.translate.proposals import proposal_of_json
