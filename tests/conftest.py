@@ -1,6 +1,7 @@
 """Fixtures. Integration tests share one set of real services, each in a namespace of its own."""
 
 import os
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -14,6 +15,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
+# A background job has SIGINT ignored, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
