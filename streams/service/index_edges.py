@@ -30,12 +30,12 @@ from streams.projections.asserter import (
 from streams.projections.edges import edges_of, might_hold_edges
 from streams.service.backend import Backend
 from streams.service.verify_edges import rebuild_edges
+from streams.wire.avro import FRAME_BYTES
 from streams.wire.changes import decode_change, peek
 
 log = logging.getLogger(__name__)
 
 _UNSAVED_EDGES = 50_000
-_FRAME_BYTES = 5
 
 
 class _Entry(NamedTuple):
@@ -63,7 +63,7 @@ def recover(backend: Backend) -> None:
 
 def _load_codecs(backend: Backend, records: Iterable[KafkaRecord]) -> None:
     """Before the transaction, because a look-up in the registry takes a connection of its own."""
-    for record in {(record.value or b"")[:_FRAME_BYTES]: record for record in records}.values():
+    for record in {(record.value or b"")[:FRAME_BYTES]: record for record in records}.values():
         with suppress(Refusal):
             backend.schemas.codec_of(record.topic, record.value)
 
