@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 # Stands between two values in a document, so that no phrase spans them.
@@ -18,11 +19,14 @@ _MAX_JOINED_ENDINGS = 6
 # The head of a URN, and the type notes inside a column's path.
 _NOISE = re.compile(r"urn:li:\w+:|\[(?:version|key|type)=[^\]\[\0]*\]|%2[89C]")
 _IDENTIFIER = re.compile(r"[^\W_]+(?:[_-]+[^\W_]+)*")
+_ASCII_IDENTIFIER = re.compile(r"[a-zA-Z0-9]+(?:[_-]+[a-zA-Z0-9]+)*")  # several times quicker
 _ACCENTS = re.compile("[\u0300-\u036f]")
 # Over a run's shapes: U is upper case, s the letter s, l any other letter, d a digit, x an ideograph.
 _PART = re.compile(r"U{2,}s(?![ls])|U+(?![ls])|U?[ls]+|d+|x")
 _HASH = re.compile(r"(?:d+[Uls]+){3}")
 _SILENT_E = ("che", "she", "sse", "use", "xe", "ie")
+
+_words, _joined = itemgetter(0), itemgetter(1)
 
 
 class Identifier(NamedTuple):
@@ -45,7 +49,7 @@ def identifiers(text: str) -> list[Identifier]:
 
 def fold(text: str) -> str:
     """Without case or accents."""
-    return _without_accents(text).casefold()
+    return (text if text.isascii() else _without_accents(text)).casefold()
 
 
 def _stem(word: str) -> str:
@@ -64,25 +68,24 @@ def text_words(texts: Iterable[str]) -> str:
     """The words in order, then each identifier as one word, so that `orderid` finds `order_id`."""
     text = f" {_BETWEEN_VALUES} ".join(texts)
     tokens = (_NOISE.sub(" ", text) if "[" in text else text).split()
-    return "".join(_combined(map(_tokens.__getitem__, tokens)))
+    return "".join(_combined(list(map(_tokens.__getitem__, tokens))))
 
 
 def name_words(text: str) -> str:
     """Also joins each identifier's endings, so that `hivedataset` finds `SampleHiveDataset`."""
-    names = _names_in(text)
-    return "".join((*_combined(map(_indexed, names)), *map(_endings, names)))
+    return "".join(_combined(list(map(_indexed_with_endings, _names_in(text)))))
 
 
 class _Tokens(dict[str, tuple[str, str]]):
     """What recent runs of text between spaces are indexed as. Most are found here, with no Python call."""
 
     def __missing__(self, token: str) -> tuple[str, str]:
-        if token == _BETWEEN_VALUES:
-            indexed = GAP, ""
-        elif _IDENTIFIER.fullmatch(token) and token.isascii():
+        if _ASCII_IDENTIFIER.fullmatch(token):
             indexed = _indexed(token[:_MAX_CACHED_LENGTH])
+        elif token == _BETWEEN_VALUES:
+            indexed = GAP, ""
         else:
-            indexed = _combined(map(_indexed, _names_in(token)))
+            indexed = _combined(list(map(_recent_indexed, _names_in(token))))
         if len(self) >= _CACHED_TOKENS:
             self.clear()
         if len(token) <= _MAX_CACHED_LENGTH:
@@ -96,44 +99,62 @@ _tokens = _Tokens()
 def _names_in(text: str) -> list[str]:
     if ":" in text or "[" in text or "%" in text:
         text = _NOISE.sub(" ", text)
-    names: list[str] = _IDENTIFIER.findall(_without_accents(text))
+    names: list[str] = (
+        _ASCII_IDENTIFIER.findall(text) if text.isascii() else _IDENTIFIER.findall(_without_accents(text))
+    )
     if len(text) > _MAX_CACHED_LENGTH:  # bounds the keys of the caches
         return [name[:_MAX_CACHED_LENGTH] for name in names]
     return names
 
 
-def _combined(indexed: Iterable[tuple[str, str]]) -> tuple[str, str]:
-    words, joined = tuple(zip(*indexed, strict=True)) or ((), ())
-    return " ".join(words), "".join(joined)
+def _combined(indexed: list[tuple[str, str]]) -> tuple[str, str]:
+    if len(indexed) == 1:
+        return indexed[0]
+    return " ".join(map(_words, indexed)), "".join(map(_joined, indexed))
 
 
-@lru_cache(maxsize=1_024)
 def _indexed(name: str) -> tuple[str, str]:
     """An identifier's words, and itself as one word."""
-    parts = _split(name)
-    joined = GAP + _stem("".join(parts)[:_MAX_WORD_LENGTH]) if len(parts) > 1 else ""
-    return " ".join(map(stem, parts)), joined
+    runs = _runs_in(name)
+    words = " ".join(map(_words_of, runs))
+    return words, GAP + _stem("".join(runs).casefold()[:_MAX_WORD_LENGTH]) if " " in words else ""
+
+
+_recent_indexed = lru_cache(maxsize=1_024)(_indexed)
 
 
 @lru_cache(maxsize=1_024)
-def _endings(name: str) -> str:
-    parts = _split(name)
-    starts = range(max(1, len(parts) - _MAX_JOINED_ENDINGS), len(parts) - 1)
-    return "".join([GAP + _stem("".join(parts[start:])[:_MAX_WORD_LENGTH]) for start in starts])
+def _indexed_with_endings(name: str) -> tuple[str, str]:
+    words, joined = _indexed(name)
+    if words.count(" ") > 1:
+        parts = _split(name)
+        for start in range(max(1, len(parts) - _MAX_JOINED_ENDINGS), len(parts) - 1):
+            joined += GAP + _stem("".join(parts[start:])[:_MAX_WORD_LENGTH])
+    return words, joined
+
+
+def _runs_in(name: str) -> list[str]:
+    return name.replace("-", "_").split("_")
 
 
 def _split(name: str) -> tuple[str, ...]:
-    return sum(map(_parts_of, name.replace("-", "_").split("_")), ())
+    return sum(map(_parts_of, _runs_in(name)), ())
 
 
 @lru_cache(maxsize=16_384)
+def _words_of(run: str) -> str:
+    return run[:_MAX_WORD_LENGTH] if run.isdigit() else " ".join(map(_stem, _parts_of(run)))
+
+
+@lru_cache(maxsize=4_096)
 def _parts_of(run: str) -> tuple[str, ...]:
     if run.isdigit():
         return (run[:_MAX_WORD_LENGTH],)
     shapes = run.translate(_ASCII_SHAPES) if run.isascii() else "".join(map(_shape, run))
     # A hash would fall into single letters and digits, and match nearly anything.
-    parts = [run] if _HASH.search(shapes) else [run[p.start() : p.end()] for p in _PART.finditer(shapes)]
-    return tuple([part.casefold()[:_MAX_WORD_LENGTH] for part in parts])
+    if _HASH.search(shapes):
+        return (run.casefold()[:_MAX_WORD_LENGTH],)
+    return tuple([run[it.start() : it.end()].casefold()[:_MAX_WORD_LENGTH] for it in _PART.finditer(shapes)])
 
 
 @lru_cache(maxsize=4_096)
@@ -151,6 +172,4 @@ _ASCII_SHAPES = {code: _shape(chr(code)) for code in range(128)}
 
 
 def _without_accents(text: str) -> str:
-    if text.isascii():
-        return text
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))

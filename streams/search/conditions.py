@@ -7,8 +7,9 @@ from streams.errors import BadRequest
 from streams.model.schema import Json
 from streams.model.search import Condition, Criterion, Filter
 from streams.model.text import quoted
-from streams.projections.documents import MAX_VALUE_LENGTH, name_key
+from streams.projections.documents import name_key
 from streams.projections.search_fields import ENTITY_NAME, Kind, Shape
+from streams.projections.shares import MAX_VALUE_LENGTH
 from streams.search.clauses import (
     EVERYTHING,
     NOTHING,

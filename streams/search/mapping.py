@@ -5,8 +5,9 @@ from functools import cache
 from streams.config.search import SearchSettings
 from streams.model.registry import Model
 from streams.model.schema import Json
-from streams.projections.documents import CREATED, RUN_IDS
+from streams.projections.documents import RUN_IDS
 from streams.projections.search_fields import Kind, Tier, search_fields
+from streams.projections.shares import CREATED
 
 _KINDS: dict[Kind, Json] = {
     Kind.KEYWORD: {"type": "keyword"},

@@ -9,7 +9,7 @@ from functools import lru_cache
 from streams.errors import BadRequest
 from streams.model.registry import Model
 from streams.model.text import quoted
-from streams.projections.documents import CREATED, RUN_IDS
+from streams.projections.documents import RUN_IDS
 from streams.projections.search_fields import (
     PROPERTIES,
     Kind,
@@ -17,6 +17,7 @@ from streams.projections.search_fields import (
     Shape,
     search_fields,
 )
+from streams.projections.shares import CREATED
 
 ENTITY_TYPE = "_entityType"
 

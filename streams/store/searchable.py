@@ -7,7 +7,7 @@ from psycopg import capabilities
 
 from streams.db.database import Tx
 from streams.model.registry import Model
-from streams.projections.documents import Source, SourceAspect
+from streams.projections.documents import Source
 from streams.projections.search_fields import is_searchable
 
 _ROWS_AT_ONCE = 8
@@ -43,7 +43,7 @@ def stream_sources(tx: Tx, model: Model, urns: Sequence[str]) -> Generator[Sourc
     size = _ROWS_AT_ONCE if capabilities.has_stream_chunked() else 1
     for urn, entity_type, revision, *held in tx.cursor().stream(_SOURCES, wanted, binary=True, size=size):
         entity = model.find_entity(entity_type)
-        found = list(map(SourceAspect, *held)) if held[0] else []
+        found = list(zip(*held, strict=True)) if held[0] else []
         yield Source(urn, entity.name if entity else entity_type, revision, found)
 
 

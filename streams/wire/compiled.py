@@ -1,18 +1,16 @@
 """A fast path: readers and writers generated from an Avro schema, for the few types that envelopes use.
 
 They are several times quicker than fastavro, which takes every other schema and is their oracle in
-the tests. Records are dicts that leave out their null fields. Names from a schema enter the
-generated source only through `repr`.
+the tests. Records are dicts that leave out their null fields.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import lru_cache
-from itertools import count
 from typing import Any
 
 from fastavro.schema import expand_schema
 
+from streams.model.generated import FunctionSource
 from streams.model.schema import Json
 from streams.wire.avro import SMALL_LONGS, decode_long, encode_long
 
@@ -28,21 +26,19 @@ class Unsupported(Exception):
 
 def compile_reader(schema: Json) -> Reader:
     """The reader takes the bytes and where to start, and raises IndexError or ValueError on bad ones."""
-    source = _ReaderSource()
-    with source.block("def generated(data, at):"):
-        result = source.read(expand_schema(schema))
-        source.line("if at > len(data): raise IndexError")
-        source.line(f"return {result}")
-    return source.build()
+    source = _ReaderSource("data, at")
+    result = source.read(expand_schema(schema))
+    source.line("if at > len(data): raise IndexError")
+    source.line(f"return {result}")
+    return source.build(decode_long=decode_long, recent_long=_decode_recent_long)
 
 
 def compile_writer(schema: Json) -> Writer:
-    source = _WriterSource()
-    with source.block("def generated(record):"):
-        source.line("out = []")
-        source.write(expand_schema(schema), "record")
-        source.line("return b''.join(out)")
-    return source.build()
+    source = _WriterSource("record")
+    source.line("out = []")
+    source.write(expand_schema(schema), "record")
+    source.line("return b''.join(out)")
+    return source.build(encode_long=_encode_recent_long, SMALL=SMALL_LONGS)
 
 
 @lru_cache(maxsize=1024)
@@ -56,36 +52,11 @@ def _decode_recent_long(data: bytes) -> tuple[int, int]:
     return decode_long(data, 0)
 
 
-class _Source:
-    def __init__(self) -> None:
-        self._lines: list[str] = []
-        self._depth = 0
-        self._names = count()
-
-    def name(self) -> str:
-        return f"v{next(self._names)}"
-
+class _Source(FunctionSource):
     def line(self, text: str) -> None:
-        if len(self._lines) > _MAX_SOURCE_LINES or self._depth > 16:
+        if len(self.lines) > _MAX_SOURCE_LINES or self.depth > 16:
             raise Unsupported
-        self._lines.append("    " * self._depth + text)
-
-    @contextmanager
-    def block(self, header: str) -> Iterator[None]:
-        self.line(header)
-        self._depth += 1
-        yield
-        self._depth -= 1
-
-    def build(self) -> Callable[..., Any]:
-        scope: Json = {
-            "decode_long": decode_long,
-            "encode_long": _encode_recent_long,
-            "recent_long": _decode_recent_long,
-            "SMALL": SMALL_LONGS,
-        }
-        exec("\n".join(self._lines), scope)
-        return scope["generated"]  # type: ignore[no-any-return]
+        super().line(text)
 
 
 class _ReaderSource(_Source):

@@ -12,7 +12,7 @@ from streams.errors import BadRequest, Fatal, Unavailable
 from streams.model.filters import parse_filter
 from streams.model.registry import Model
 from streams.model.search import Criterion
-from streams.projections.documents import Source, SourceAspect, build_document
+from streams.projections.documents import Source, build_document
 from streams.projections.words import identifiers, stem
 from streams.search import bulk
 from streams.search.engine import Engine, IndexMissing, Rejected, classify
@@ -24,7 +24,7 @@ from tests.support.samples import dataset
 
 
 def document(model, urn, **aspects):
-    listed = [SourceAspect(name, orjson.dumps(value), 1000, None) for name, value in aspects.items()]
+    listed = [(name, orjson.dumps(value), 1000, None) for name, value in aspects.items()]
     return build_document(model, Source(urn, urn.split(":")[2], 1000, listed))
 
 
