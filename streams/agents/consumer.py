@@ -22,9 +22,14 @@ from mode import Service
 from mode.utils.futures import notify
 from msgspec import Struct
 
+from streams.agents.pace import Hold
+
 # No partition is fetched again while a request for the idle ones is waiting, so the wait is short under load.
 _BUSY_WAIT_MS = 100
 _IDLE_WAIT_MS = 1000
+# Faust's other calls to the consumer's thread wait behind a fetch.
+_LONGEST_WAIT_SECONDS = 0.5
+_HOLD_POLL_SECONDS = 0.015
 
 # Otherwise Faust's talk of starting and stopping would be logged as ours.
 _FAUST_LOGGER = logging.getLogger("faust.consumer")
@@ -66,6 +71,7 @@ class Fetched(dict[TP, Stretch]):
     # Counts the seeks, so that what was fetched before one can be told apart.
     epoch = 0
     size = 0
+    hold: Hold | None = None
 
 
 class _WholeFetch:
@@ -84,6 +90,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
         super().__init__(*args, **kwargs)
         self.positions: dict[TP, int] = {}
         self.epoch = 0
+        self._hold: Hold | None = None
 
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
@@ -95,10 +102,12 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
     async def on_partitions_revoked(self, revoked: Any) -> None:
         self.positions.clear()
+        self._end_hold(self._consumer)
         await super().on_partitions_revoked(revoked)
 
     async def _seek_wait(self, consumer: Any, partitions: Mapping[TP, int]) -> None:
         self.epoch += 1
+        self._end_hold(consumer)
         assigned = consumer.assignment()
         for partition, offset in partitions.items():
             if partition in assigned:
@@ -112,9 +121,13 @@ class _Thread(driver.AIOKafkaConsumerThread):
         if not sought:
             await asyncio.sleep(0.05)
             return {}
-        epoch = self.epoch
+        if self._hold:
+            await self._wait_out_hold(consumer)
+            if self._hold or not sought <= self.positions.keys():
+                return {}
+        epoch, timeout = self.epoch, min(timeout, _LONGEST_WAIT_SECONDS)
         try:
-            records, size = await self._take(consumer, sought, min(timeout, 0.5), max_records)
+            records, size = await self._take(consumer, sought, timeout, max_records)
         except BaseException:
             self.positions.clear()  # records may have been taken and dropped; nothing is read until a seek
             raise
@@ -130,7 +143,31 @@ class _Thread(driver.AIOKafkaConsumerThread):
             if end > start or taken:
                 fetched[partition] = Stretch(start, end, taken)
                 self.positions[partition] = end
+        if records and not consumer._fetcher._records:
+            count = sum(map(len, records.values()))
+            if count < max_records and size < self.app.source.batch_bytes:
+                fetched.hold = self._begin_hold(consumer, count)
         return fetched
+
+    def _begin_hold(self, consumer: Any, records: int) -> Hold:
+        """aiokafka sends no request meanwhile, so its next one takes all that has come."""
+        consumer._fetcher._get_actions_per_node = lambda assignment: ([], {}, None, False, [])
+        self._hold = Hold(records)
+        return self._hold
+
+    async def _wait_out_hold(self, consumer: Any) -> None:
+        deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+        while self._hold and (now := time.monotonic()) < deadline:
+            if self._hold.is_over(now):
+                self._end_hold(consumer)
+            else:
+                await asyncio.sleep(_HOLD_POLL_SECONDS)
+
+    def _end_hold(self, consumer: Any) -> None:
+        if self._hold:
+            self._hold, fetcher = None, consumer._fetcher
+            del fetcher._get_actions_per_node
+            fetcher._notify(fetcher._wait_consume_future)
 
     async def _take(
         self, consumer: Any, partitions: Any, timeout: float, limit: int
@@ -245,6 +282,8 @@ class FetchConsumer(driver.Consumer):
 
     def ack(self, message: Any) -> bool:
         message.acked = True
+        if hold := message.value.hold:
+            hold.finish()
         self._unacked_messages.discard(message)
         notify(self._waiting_for_ack)
         return True

@@ -35,7 +35,8 @@ class DetailedStep(NamedTuple):
 
 def hop(tx: Tx, urns: Sequence[str], direction: Direction, view: View) -> list[Step]:
     """Every lineage edge out of the frontier, in one query."""
-    return tx.execute(_hop_sql(direction, view, detailed=False), _parameters(view, urns)).fetchall()
+    query = _hop_sql(direction, view, detailed=False)
+    return tx.execute(query, _parameters(view, urns), binary=True).fetchall()
 
 
 def detailed_hop(tx: Tx, urns: Sequence[str], direction: Direction, view: View) -> list[DetailedStep]:
@@ -65,20 +66,23 @@ def is_mentioned(tx: Tx, urn: str) -> bool:
 def _hop_sql(direction: Direction, view: View, *, detailed: bool) -> str:
     near, far = (UPSTREAM, DOWNSTREAM) if direction is Direction.DOWNSTREAM else (DOWNSTREAM, UPSTREAM)
     readable = "true" if view.patterns is None else "{} LIKE ANY (%(patterns)s::text[])"
+    # Most edges have no via node, and a join would cost them all.
+    via_deletion = f"SELECT FROM deletion d WHERE {deletion_of('d', 'e.via', view)}"
     # OFFSET 0 keeps the planner to one index probe for each node, whatever the statistics say.
     return f"""
         SELECT wanted.place - 1, e.far,
-            CASE WHEN via.hard IS NOT true AND {readable.format("e.via")} THEN e.via END,
-            far.hard IS NOT NULL, via.hard IS NOT NULL {f", {COLUMNS}" if detailed else ""}
+            CASE WHEN e.via IS NULL OR EXISTS ({via_deletion} AND hard) THEN NULL
+                WHEN {readable.format("e.via")} THEN e.via END,
+            far.hard IS NOT NULL, e.via IS NOT NULL AND EXISTS ({via_deletion})
+            {f", {COLUMNS}" if detailed else ""}
         FROM {WANTED}
         CROSS JOIN LATERAL (
             SELECT {far} AS far, {"e.*" if detailed else "e.via"}
             FROM {"edge" if view.as_of is None else _EDGES_AS_OF} e
-            WHERE {at_node(near, "wanted.urn")} AND e.flow > 0 OFFSET 0
+            WHERE {at_node(near, "wanted.urn", only_lineage=True)} OFFSET 0
         ) e
         {f"CROSS JOIN {ASSERTER}" if detailed else ""}
         LEFT JOIN deletion far ON {deletion_of("far", "e.far", view)}
-        LEFT JOIN deletion via ON {deletion_of("via", "e.via", view)}
         WHERE far.hard IS NOT true AND {readable.format("e.far")}
     """
 

@@ -114,7 +114,8 @@ def _on_side(side: Side, urn: str) -> str:
     usual, reversed_ = (DOWNSTREAM, UPSTREAM) if side is Side.OUTGOING else (UPSTREAM, DOWNSTREAM)
     return f"""(
         SELECT * FROM edge e WHERE {at_node(usual, urn)} AND e.flow < {Flow.TO_DESTINATION:d}
-        UNION ALL SELECT * FROM edge e WHERE {at_node(reversed_, urn)} AND e.flow = {Flow.TO_DESTINATION:d}
+        UNION ALL SELECT * FROM edge e WHERE {at_node(reversed_, urn, only_lineage=True)}
+            AND e.flow = {Flow.TO_DESTINATION:d}
     )"""
 
 

@@ -44,9 +44,11 @@ def urn_array(urns: Sequence[str]) -> str | list[str]:
     return [printable(urn) for urn in urns]
 
 
-def at_node(end: str, urn: str) -> str:
+def at_node(end: str, urn: str, *, only_lineage: bool = False) -> str:
     """The condition that finds edges by one end's index."""
-    return f"node_key({end}) = node_key({urn}) AND {end} = {urn}"
+    lineage, others = f"node_key({urn}, true)", f"node_key({urn}, false)"
+    keys = f"= {lineage} AND e.flow <> 0" if only_lineage else f"= ANY (ARRAY[{lineage}, {others}])"
+    return f"node_key({end}, e.flow <> 0) {keys} AND {end} = {urn}"
 
 
 def deletion_of(alias: str, urn: str, view: View) -> str:

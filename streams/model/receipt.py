@@ -5,6 +5,8 @@ from msgspec import Struct, field
 from streams.model.records import Outcome, Proposal, Status
 from streams.model.text import printable
 
+_APPLIED, _UNCHANGED = Status.APPLIED, Status.UNCHANGED
+
 
 class Detail(Struct, frozen=True):
     urn: str | None
@@ -26,9 +28,9 @@ class Receipt(Struct):
         return self.applied + self.unchanged + self.failed
 
     def count(self, outcome: Outcome) -> None:
-        if outcome.status is Status.APPLIED:
+        if outcome.status is _APPLIED:
             self.applied += 1
-        elif outcome.status is Status.UNCHANGED:
+        elif outcome.status is _UNCHANGED:
             self.unchanged += 1
         else:
             self.failed += 1

@@ -47,7 +47,7 @@ def escape_part(text: str) -> str:
 
 
 def column_urn(parent: str, field_path: str) -> str:
-    return f"{COLUMN_PREFIX}{parent},{escape_part(field_path)})"
+    return f"{COLUMN_PREFIX}{parent},{field_path if field_path.isidentifier() else escape_part(field_path)})"
 
 
 def entity_type_of(urn: str) -> str:

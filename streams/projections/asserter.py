@@ -53,10 +53,11 @@ class Asserter:
     deletions_changed: bool = False
 
     def has_passed(self, aspect: str, revision: int) -> bool:
-        return revision <= max(self.revisions.get(aspect, 0), self.revisions.get(ERASED, 0))
+        return revision <= self.revisions.get(aspect, 0) or revision <= self.revisions.get(ERASED, 0)
 
     def note(self, aspect: str, revision: int) -> None:
-        self.revisions[aspect] = max(revision, self.revisions.get(aspect, 0))
+        if revision >= self.revisions.get(aspect, 0):
+            self.revisions[aspect] = revision
 
     def assert_edges(self, aspect: str, edges: Iterable[Edge], stamp: Stamp) -> None:
         """Makes these the aspect's edges. One that it already asserts is left as it is."""

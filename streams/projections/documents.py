@@ -77,11 +77,11 @@ def _gather(entity: EntitySpec, source: Source) -> tuple[Json, list[tuple[int, s
     names: list[tuple[int, str]] = []
     texts: list[str] = []
     runs = {}
-    specs, is_clear_of = entity.aspects, document.keys().isdisjoint
+    readers, is_clear_of = _readers_for(entity), document.keys().isdisjoint
     for name, json, revision, run_id in sorted(source.aspects):
-        if name not in specs or (readers := _readers_of(specs[name])) is None:
+        if (pair := readers[name]) is None:
             continue
-        share = readers[len(json) <= _REPEATED_BYTES](json)
+        share = pair[len(json) <= _REPEATED_BYTES](json)
         if is_clear_of(share.fields):
             document |= share.fields
         else:
@@ -95,6 +95,19 @@ def _gather(entity: EntitySpec, source: Source) -> tuple[Json, list[tuple[int, s
     if runs:
         document[RUN_IDS] = field_value(list(runs))
     return document, names, texts
+
+
+class _EntityReaders(dict[str, tuple[_Reader, _Reader] | None]):
+    """By aspect name. Each is generated when it is first needed."""
+
+    def __init__(self, entity: EntitySpec) -> None:
+        self._aspects = entity.aspects
+
+    def __missing__(self, name: str) -> tuple[_Reader, _Reader] | None:
+        return self.setdefault(name, _readers_of(self._aspects[name]) if name in self._aspects else None)
+
+
+_readers_for = cache(_EntityReaders)
 
 
 @cache

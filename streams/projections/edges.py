@@ -1,7 +1,9 @@
 """The edges that one aspect asserts. Indexing, checking and repairing all use this one function."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, product
+from functools import cache
+from itertools import islice, product
+from operator import attrgetter
 from typing import Any
 
 import orjson
@@ -14,7 +16,9 @@ from streams.model.urn import column_urn, entity_type_of
 from streams.projections.relations import Relation, lineage_flows, relations_of, value_at, values_at
 
 EdgeKey = tuple[str, str, str, str | None]
+_Flows = dict[tuple[str, str], Flow]
 
+_NO_FLOW = Flow.NONE
 _DOWNSTREAM_OF = "DownstreamOf"
 _COLUMN_DETAILS = ("transformOperation", "confidenceScore")
 
@@ -28,29 +32,34 @@ def can_assert_edges(model: Model, aspect: str) -> bool:
 
 def might_hold_edges(model: Model, aspect: str, text: bytes) -> bool:
     """False only if no value of the aspect within these bytes has an edge. Far cheaper than decoding them."""
-    return aspect in _COLUMN_EDGES or any(
-        relation.marker in text for relation in relations_of(model.aspects[aspect])
-    )
+    return aspect in _COLUMN_EDGES or any(map(text.__contains__, _markers_of(model, aspect)))
 
 
-def key_of(edge: Edge) -> EdgeKey:
-    return edge.source, edge.name, edge.destination, edge.via
+key_of: Callable[[Edge], EdgeKey] = attrgetter("source", "name", "destination", "via")
 
 
 def edges_of(model: Model, urn: str, aspect: str, json: bytes | None) -> list[Edge]:
     """Each edge once. Of two entries for one edge, the first that has times or properties is kept."""
-    if json is None or aspect not in model.aspects:
-        return []
-    relations = [relation for relation in relations_of(model.aspects[aspect]) if relation.marker in json]
-    column_edges = _COLUMN_EDGES.get(aspect)
-    if not relations and column_edges is None:
+    if json is None or aspect not in model.aspects or not might_hold_edges(model, aspect, json):
         return []
     # PostgreSQL cannot hold NUL. No entity's URN has one, so a mention with it only ever dangles.
     value = _without_nul(orjson.loads(json)) if b"\\u0000" in json else orjson.loads(json)
-    found = chain(
-        *(_annotated_edges(model, urn, relation, value) for relation in relations),
-        islice(column_edges(model, urn, value), MAX_COLUMN_EDGES) if column_edges else (),
-    )
+    flows = lineage_flows(model, entity_type_of(urn))
+    found: list[Edge] = []
+    for relation in relations_of(model.aspects[aspect]):
+        if relation.marker in json:
+            found += _annotated_edges(urn, relation, flows, value)
+    if aspect in _COLUMN_EDGES:
+        found += islice(_COLUMN_EDGES[aspect](model, urn, value), MAX_COLUMN_EDGES)
+    return found if len(found) < 2 or len(set(map(key_of, found))) == len(found) else _each_once(found)
+
+
+@cache
+def _markers_of(model: Model, aspect: str) -> tuple[bytes, ...]:
+    return tuple({relation.marker for relation in relations_of(model.aspects[aspect])})
+
+
+def _each_once(found: list[Edge]) -> list[Edge]:
     edges: dict[EdgeKey, Edge] = {}
     for edge in found:
         kept = edges.setdefault(key_of(edge), edge)
@@ -63,20 +72,20 @@ def _is_bare(edge: Edge) -> bool:
     return edge == Edge(edge.source, edge.name, edge.destination, edge.flow, edge.via)
 
 
-def _annotated_edges(model: Model, urn: str, relation: Relation, value: Json) -> Iterator[Edge]:
-    flows, name = lineage_flows(model, entity_type_of(urn)), relation.name
+def _annotated_edges(urn: str, relation: Relation, flows: _Flows, value: Json) -> Iterator[Edge]:
+    name = relation.name
     for holder in values_at(value, relation.to_holders):
         attributes = _attributes(holder, relation) if relation.attributes else ()
         for destination in values_at(holder, relation.to_destinations):
             if type(destination) is str:
-                flow = flows.get((name, _type_of(destination)), Flow.NONE)
+                flow = flows.get((name, _type_of(destination)), _NO_FLOW)
                 yield Edge(urn, name, destination, flow and (relation.flow or flow), *attributes)
 
 
 def _attributes(holder: Json, relation: Relation) -> tuple[Any, ...]:
-    via, properties, created_on, created_by, updated_on, updated_by = (
-        value_at(holder, path) for path in relation.attributes
-    )
+    via, properties, created_on, created_by, updated_on, updated_by = [
+        value_at(holder, path) if path and path[0] in holder else None for path in relation.attributes
+    ]
     details = _as_details({"properties": properties}) if properties and type(properties) is dict else None
     return (
         _text(via),
@@ -108,7 +117,7 @@ def _downstream_of(
     model: Model, pairs: Iterable[tuple[str, str]], via: str | None, details: str | None
 ) -> Iterator[Edge]:
     for source, destination in pairs:
-        flow = lineage_flows(model, _type_of(source)).get((_DOWNSTREAM_OF, _type_of(destination)), Flow.NONE)
+        flow = lineage_flows(model, _type_of(source)).get((_DOWNSTREAM_OF, _type_of(destination)), _NO_FLOW)
         yield Edge(source, _DOWNSTREAM_OF, destination, flow, via, details)
 
 

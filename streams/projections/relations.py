@@ -57,7 +57,13 @@ def lineage_flows(model: Model, source_type: str) -> dict[tuple[str, str], Flow]
 def values_at(start: Any, path: Path) -> Sequence[Any]:
     values = [start]
     for step in path:
-        if step == EACH:
+        if len(values) == 1 and step != EACH_KEY:  # the usual case, and twice as quick
+            only = values[0]
+            if step == EACH:
+                values = list(only.values() if type(only) is dict else only)
+            else:
+                values = [] if (only := only.get(step)) is None else [only]
+        elif step == EACH:
             values = [item for each in values for item in (each.values() if type(each) is dict else each)]
         elif step == EACH_KEY:
             values = [key for each in values for key in each]

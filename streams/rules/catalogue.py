@@ -13,7 +13,10 @@ from streams.model.registry import EntitySpec, Model
 from streams.model.schema import Json
 from streams.model.urn import COLUMN_PREFIX
 
-_NO_PROPOSAL = Proposal("", None, ChangeType.UPSERT, None, None)
+# Looking up an enum's member costs as much as a call.
+_UPSERT = ChangeType.UPSERT
+_NO_PROPOSAL = Proposal("", None, _UPSERT, None, None)
+_NO_RUN = (NO_RUN, None)
 
 
 class Reader(Protocol):
@@ -119,16 +122,17 @@ class Catalogue:
         is_default: bool = False,
     ) -> None:
         """Adds a version. `system_metadata` becomes the version's own."""
-        entity, previous = self._advance(urn), self.aspect(urn, name)
+        entity, ledger, slot = self._advance(urn), self.ledger, (urn, name)
+        previous = ledger.aspects.get(slot) or (self.aspect(urn, name) if entity.has_rows else None)
         version = previous.version + 1 if previous else 1
         system_metadata["version"] = str(version)
         stored = StoredAspect(
             json, version, entity.revision, origin.actor, system_metadata, origin.submission, is_default
         )
         if previous:
-            self.ledger.retired.setdefault((urn, name), []).append(previous)
-        self._set((urn, name), stored, previous)
-        self._announce(urn, name, ChangeType.UPSERT, origin, stored, previous, proposal)
+            ledger.retired.setdefault(slot, []).append(previous)
+        self._set(slot, stored, previous)
+        self._announce(urn, name, _UPSERT, origin, stored, previous, proposal)
         self._note_run(entity, stored)
         entity.present = True
 
@@ -194,7 +198,7 @@ class Catalogue:
         entity = self.ledger.entities.get(urn)
         if entity is None:
             raise NeedsLocks([urn])
-        entity.revision = max(entity.revision + 1, self._clock)
+        entity.revision = self._clock if entity.revision < self._clock else entity.revision + 1
         entity.changed = True
         return entity
 
@@ -219,7 +223,7 @@ class Catalogue:
 
     def _note_run(self, entity: LockedEntity, stored: StoredAspect) -> None:
         run = (stored.system_metadata["runId"], stored.submission)
-        if run != (NO_RUN, None):
+        if run != _NO_RUN:
             self.ledger.runs.setdefault(run, []).append(entity.id)
 
     def _announce(
@@ -232,14 +236,15 @@ class Catalogue:
         previous: StoredAspect | None,
         proposal: Proposal,
     ) -> None:
-        self.ledger.spend((len(stored.json) if stored else 0) + (len(previous.json) if previous else 0))
-        self.ledger.changes.append(
+        ledger = self.ledger
+        ledger.spend((len(stored.json) if stored else 0) + (len(previous.json) if previous else 0))
+        ledger.changes.append(
             Change(
                 urn,
                 identify(self.model, urn)[1].name,
                 name,
                 change_type,
-                self.ledger.entities[urn].revision,
+                ledger.entities[urn].revision,
                 origin.actor,
                 stored.json if stored else None,
                 stored.system_metadata if stored else None,

@@ -13,11 +13,13 @@ from streams.model.records import JSON_TYPE, ChangeType, Proposal
 from streams.model.registry import AspectSpec, EntitySpec, Model
 from streams.model.schema import Json
 from streams.model.text import quoted
-from streams.model.validation import canonical_json, parse_payload, validate
+from streams.model.validation import canonical_json, clean_test, parse_payload, validate, validate_carefully
 from streams.rules.conditions import Conditions, parse_conditions
 
 # More than half of what connectors send is small values that repeat, such as a status or a container.
 _REPEATED_BYTES = 400
+# Looking up an enum's member costs as much as a call.
+_UPSERT = ChangeType.UPSERT
 
 
 class Request(Struct, frozen=True, gc=False):
@@ -44,10 +46,12 @@ def check(model: Model, proposal: Proposal) -> Request:
     if proposal.aspect is None:
         raise _invalid(f"aspectName: missing; to delete the whole entity, name its key, {entity.key.name}")
     aspect = entity.aspect(proposal.aspect)
-    _check_change_type(proposal, aspect)
+    is_plain = proposal.change_type is _UPSERT and proposal.content_type == JSON_TYPE
+    if not is_plain:
+        _check_change_type(proposal, aspect)
     metadata = _system_metadata(model, proposal.system_metadata) if proposal.system_metadata else {}
     conditions = parse_conditions(proposal.headers) if proposal.headers else None
-    payload = _payload(proposal)
+    payload = (is_plain and proposal.payload) or _payload(proposal)
     if payload is None:
         return Request(proposal, urn, entity, aspect, None, metadata, conditions, 0)
     canonical = _recent_canonical if len(payload) <= _REPEATED_BYTES else _canonical
@@ -56,7 +60,9 @@ def check(model: Model, proposal: Proposal) -> Request:
 
 
 def _canonical(model: Model, aspect: AspectSpec, payload: bytes) -> tuple[bytes, int]:
-    value, unknown_fields = validate(model, aspect, parse_payload(payload))
+    value, unknown_fields = parse_payload(payload), 0
+    if not clean_test(model, aspect)(value):
+        value, unknown_fields = validate_carefully(model, aspect, value)
     return canonical_json(value), unknown_fields
 
 
@@ -113,12 +119,13 @@ def _payload(proposal: Proposal) -> bytes | None:
 
 
 def _system_metadata(model: Model, given: Json) -> Json:
-    try:
-        metadata, unknown_fields = validate(model, model.aspects["systemMetadata"], given)
-        if unknown_fields:  # another schema may have put anything in them
-            orjson.dumps(metadata)
-    except (Refusal, orjson.JSONEncodeError) as error:
-        raise _invalid(f"systemMetadata.{error}") from None
+    metadata, spec = given, model.aspects["systemMetadata"]
+    if not clean_test(model, spec)(given):
+        try:
+            metadata = validate_carefully(model, spec, given).value
+            orjson.dumps(metadata)  # another schema may have put anything in the unknown fields
+        except (Refusal, orjson.JSONEncodeError) as error:
+            raise _invalid(f"systemMetadata.{error}") from None
     run_id = metadata.get("runId", "")
     if len(run_id) > MAX_RUN_ID_LENGTH or "\0" in run_id:
         raise _invalid(f"systemMetadata.runId: the limit is {MAX_RUN_ID_LENGTH} characters, none of them NUL")

@@ -23,6 +23,7 @@ from streams.rules.points import point_slot
 APPLIED = Outcome(Status.APPLIED)
 UNCHANGED = Outcome(Status.UNCHANGED)
 
+_SETTING = (ChangeType.UPSERT, ChangeType.PATCH)
 _CREATING = (ChangeType.CREATE, ChangeType.CREATE_ENTITY)
 _PROTECTED = (SYSTEM_ACTOR, "urn:li:corpuser:datahub")
 
@@ -50,6 +51,8 @@ def apply_request(catalogue: Catalogue, request: Request, origin: Origin) -> Out
             return _add_point(catalogue, request, origin)
         stored = catalogue.aspect(request.urn, request.aspect.name)
         change_type = request.proposal.change_type
+        if change_type in _SETTING and not request.conditions:
+            return _set(catalogue, request, stored, origin)
         if change_type in _CREATING and _conflicts(catalogue, request, stored):
             return UNCHANGED
         if request.conditions:
@@ -89,6 +92,8 @@ def _set(catalogue: Catalogue, request: Request, stored: StoredAspect | None, or
         if (replacement := rule(draft)) is not None:
             draft.value, json = replacement, None
     outcome = _store(catalogue, request, json or canonical_json(draft.value), stored, origin)
+    if not draft.side_effects and not draft.unresolved:
+        return outcome
     side_outcomes = [apply(catalogue, proposal, origin) for proposal in draft.side_effects]
     status = Status.APPLIED if any(it.status is Status.APPLIED for it in side_outcomes) else outcome.status
     return Outcome(status, unresolved=tuple(draft.unresolved))

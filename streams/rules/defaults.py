@@ -1,6 +1,9 @@
 """The aspects that a new entity gets beside its key."""
 
 from collections.abc import Iterator
+from functools import lru_cache
+
+import orjson
 
 from streams.model.registry import EntitySpec
 from streams.model.schema import Json
@@ -54,4 +57,9 @@ def _browse_path(catalogue: Catalogue, entity: EntitySpec, key: Json) -> list[Js
 
 def _delimiter(catalogue: Catalogue, platform: str) -> str:
     info = catalogue.aspect(platform, "dataPlatformInfo")
-    return str((info and info.value().get("datasetNameDelimiter")) or name_delimiter(platform))
+    return (info and _delimiter_in(info.json)) or name_delimiter(platform)
+
+
+@lru_cache(maxsize=32)
+def _delimiter_in(platform_info: bytes) -> str:
+    return str(orjson.loads(platform_info).get("datasetNameDelimiter") or "")

@@ -1,6 +1,7 @@
 """Writes whole documents in bulk. An older revision never replaces a newer, and each item is checked."""
 
 import hashlib
+import sys
 import time
 from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 import orjson
+from msgspec import Struct
 
 from streams.errors import Unavailable
 from streams.model.schema import Json
@@ -22,7 +24,7 @@ _PAUSES = (0.05, 0.2, 0.5)
 _TOO_LARGE, _CONFLICT = 413, 409
 
 
-class Write(NamedTuple):
+class Write(Struct, frozen=True, gc=False):
     urn: str
     revision: int
     lines: bytes
@@ -62,13 +64,15 @@ def encode(urn: str, revision: int, document: Json) -> Write:
     return Write(urn, revision, _WRITE % (document_id(urn).encode(), revision, orjson.dumps(document)))
 
 
-def in_groups(items: Iterable[T], size_of: Callable[[T], int], max_bytes: int) -> Iterator[list[T]]:
+def in_groups(
+    items: Iterable[T], size_of: Callable[[T], int], max_bytes: int, max_items: int = sys.maxsize
+) -> Iterator[list[T]]:
     """Groups no larger than `max_bytes`, unless one item alone is."""
     group: list[T] = []
     total = 0
     for item in items:
         size = size_of(item)
-        if group and total + size > max_bytes:
+        if group and (total + size > max_bytes or len(group) == max_items):
             yield group
             group, total = [], 0
         group.append(item)

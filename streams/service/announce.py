@@ -19,12 +19,13 @@ from streams.service.backend import Backend
 from streams.service.impact import schema_impact_events
 from streams.service.read import get_entities
 from streams.store.history import version_before
-from streams.wire.changes import PREVIOUS_OMITTED_HEADER, decode_change, peek
-from streams.wire.events import EventWriter
+from streams.wire.changes import decode_change, peek
+from streams.wire.events import marked_as_clipped, write_events
 from streams.wire.messages import Message
 
 log = logging.getLogger(__name__)
 
+_RESTATE = ChangeType.RESTATE
 _IMPACT_EVENT = "schemaImpactEvent"
 _RUN_RELATIONSHIPS = "dataProcessInstanceRelationships"
 # Any entity's URN fits, and so does the key that is made from this much in the smallest message.
@@ -46,17 +47,17 @@ def event_messages(backend: Backend, changes: Sequence[Change]) -> Iterator[Mess
         events = announcements.announce(model, change, parents.get((change.urn, change.aspect)))
         if impacts and (impact := impacts.get((change.urn, change.revision))):
             events.append((_IMPACT_EVENT, change.urn, impact))
-        if events:
-            yield from _sendable(EventWriter(topic, frame, change), events, limit)
+        if not events:
+            continue
+        encoded = [(name, urn, orjson.dumps(payload)) for name, urn, payload in events]
+        for message, event in zip(write_events(topic, frame, change.revision, encoded), events, strict=True):
+            yield message if message.size() <= limit else _clipped(topic, frame, change, event, limit)
 
 
-def _sendable(writer: EventWriter, events: Iterable[Announcement], limit: int) -> Iterator[Message]:
-    for name, urn, payload in events:
-        message = writer.message(name, urn, orjson.dumps(payload))
-        if message.size() > limit:
-            shorter = announcements.clipped(payload, limit // 2)
-            message = writer.message(name, urn[:_CLIPPED_KEY_CHARACTERS], shorter, clipped=True)
-        yield message
+def _clipped(topic: str, frame: bytes, change: Change, event: Announcement, limit: int) -> Message:
+    name, urn, payload = event
+    shorter = name, urn[:_CLIPPED_KEY_CHARACTERS], announcements.clipped(payload, limit // 2)
+    return marked_as_clipped(write_events(topic, frame, change.revision, [shorter])[0])
 
 
 def _unconsumed(backend: Backend, fetch: Fetch) -> list[KafkaRecord]:
@@ -71,14 +72,14 @@ def _changes(backend: Backend, records: Iterable[KafkaRecord]) -> Iterator[Chang
         head = peek(record)
         if head is None or (text := telling.get(head.aspect)) is None:
             continue
-        if text not in (record.value or b"") and PREVIOUS_OMITTED_HEADER not in dict(record.headers):
+        if text not in (record.value or b"") and not head.previous_omitted:
             continue
         try:
-            change = decode_change(schemas, record)
+            change = decode_change(schemas, record, head)
         except Refusal as refusal:
             log.warning("skipped %s:%d at %d: %s", record.topic, record.partition, record.offset, refusal)
             continue
-        if change.change_type is ChangeType.RESTATE:
+        if change.change_type is _RESTATE:
             continue
         if not change.previous_omitted:
             yield change

@@ -4,7 +4,8 @@ import logging
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from streams import metrics
 from streams.db.database import Tx
@@ -30,7 +31,7 @@ from streams.wire.proposals import decode_proposal, origin_of
 log = logging.getLogger(__name__)
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True, gc=False):
     """One proposal of a record, or the reason why the record gave none."""
 
     record: KafkaRecord
@@ -55,7 +56,7 @@ def handle(backend: Backend, fetch: Fetch) -> None:
 def _commit(backend: Backend, fetch: Fetch) -> None:
     relay.wait_for_room(backend)
     records = fetch.records()
-    entries = [entry for record in records for entry in _read(backend, record)]
+    entries = _read(backend, records)
     # A new value, the old one as read, and the old one as announced. A single record is always taken.
     max_bytes = 3 * backend.settings.batch_bytes if len(records) > 1 else sys.maxsize
 
@@ -77,11 +78,8 @@ def decode_record(backend: Backend, topic: str, value: bytes | None) -> list[Pro
     )
 
 
-def entries_of(backend: Backend, record: KafkaRecord, proposals: Iterable[Proposal]) -> list[Entry]:
-    origin = origin_of(record)
-    return [
-        Entry(record, origin, proposal, check_proposal(backend.model, proposal)) for proposal in proposals
-    ]
+def entry_of(backend: Backend, record: KafkaRecord, proposal: Proposal) -> Entry:
+    return Entry(record, origin_of(record), proposal, check_proposal(backend.model, proposal))
 
 
 def refused_entry(record: KafkaRecord, refusal: Refusal) -> Entry:
@@ -111,20 +109,25 @@ def commit_entries(
         for index, revision in failed_at.items()
         if (refusal := outcomes[index].refusal)
     ]
-    is_repeat = repeats_in(tx, fetch)
-    repeats = [entry.record for entry in entries if is_repeat(entry.record)]
+    repeated = set(map(id, repeats := repeats_in(tx, fetch, [entry.record for entry in entries])))
     _keep_failures(backend, tx, settle_failures(tx, repeats, failures))
-    add_receipts(
-        tx, _receipts(it for it in zip(entries, outcomes, strict=True) if not is_repeat(it[0].record))
-    )
+    results = zip(entries, outcomes, strict=True)
+    add_receipts(tx, _receipts(it for it in results if id(it[0].record) not in repeated))
     return outcomes
 
 
-def _read(backend: Backend, record: KafkaRecord) -> list[Entry]:
-    try:
-        return entries_of(backend, record, decode_record(backend, record.topic, record.value))
-    except Refusal as refusal:
-        return [refused_entry(record, refusal.with_traceback(None))]
+def _read(backend: Backend, records: Iterable[KafkaRecord]) -> list[Entry]:
+    model, entries = backend.model, []
+    origin, headers = Origin(), None
+    for record in records:
+        if record.headers != headers:
+            origin, headers = origin_of(record), record.headers
+        try:
+            for proposal in decode_record(backend, record.topic, record.value):
+                entries.append(Entry(record, origin, proposal, check_proposal(model, proposal)))
+        except Refusal as refusal:
+            entries.append(Entry(record, origin, None, refusal.with_traceback(None)))
+    return entries
 
 
 def _keep_failures(backend: Backend, tx: Tx, failures: Sequence[tuple[Failure, int]]) -> None:

@@ -16,11 +16,12 @@ from streams.search.bulk import Refused, Write
 from streams.search.engine import IndexMissing
 from streams.service.backend import Backend
 from streams.store.lineage_reads import scan_written
-from streams.store.searchable import stream_sources
+from streams.store.searchable import next_id_range, stream_id_range
 
 log = logging.getLogger(__name__)
 
 PAGE = 1_000
+_SCANNED_AT_ONCE = 5_000
 _REQUESTS_IN_FLIGHT = 2
 
 
@@ -63,7 +64,7 @@ class Sender:
         revisions: dict[str, int] = {}
         writes = self._writes(sources, revisions)
         max_bytes = self._backend.settings.search_bulk_bytes
-        for request in bulk.in_groups(writes, lambda write: len(write.lines), max_bytes):
+        for request in bulk.in_groups(writes, lambda write: len(write.lines), max_bytes, PAGE):
             for index in indexes:
                 if len(self._pending) >= _REQUESTS_IN_FLIGHT:
                     self._collect()
@@ -91,13 +92,14 @@ class Sender:
 
 def fill(backend: Backend, index: str) -> int:
     """Writes every entity's document, and returns how many. Tombstones too, to bar a late write."""
-    count = 0
+    count, ids = 0, range(0)
     with Sender(backend) as sender:
-        for page in written_pages(backend):
-            with backend.db.snapshot() as tx, closing(stream_sources(tx, backend.model, page)) as sources:
-                count += len(sender.send(sources, [index]))
-            if sender.sent.missing:
-                break
+        while not sender.sent.missing:
+            with backend.db.snapshot() as tx:
+                if not (ids := next_id_range(tx, ids.stop, _SCANNED_AT_ONCE)):
+                    break
+                with closing(stream_id_range(tx, backend.model, ids)) as sources:
+                    count += len(sender.send(sources, [index]))
     if sender.sent.missing:
         raise IndexMissing
     return count

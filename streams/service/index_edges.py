@@ -7,7 +7,9 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from operator import attrgetter
+
+from msgspec import Struct
 
 from streams.db.bulk import prefer_indexes
 from streams.db.database import Tx
@@ -31,24 +33,23 @@ from streams.projections.edges import edges_of, might_hold_edges
 from streams.service.backend import Backend
 from streams.service.verify_edges import rebuild_edges
 from streams.wire.avro import FRAME_BYTES
-from streams.wire.changes import decode_change, peek
+from streams.wire.changes import ChangeHead, decode_change, peek
 
 log = logging.getLogger(__name__)
 
 _UNSAVED_EDGES = 50_000
 
+_by_revision = attrgetter("revision")
 
-class _Entry(NamedTuple):
+
+class _Entry(Struct, frozen=True, gc=False):
     """A change, known so far by its headers alone."""
 
     revision: int
-    aspect: str
-    erases: bool
+    # The aspect's name, or `ERASED` for a hard delete.
+    slot: str
+    head: ChangeHead
     record: KafkaRecord
-
-    @property
-    def slot(self) -> str:
-        return ERASED if self.erases else self.aspect
 
 
 def handle(backend: Backend, fetch: Fetch) -> None:
@@ -106,22 +107,23 @@ def _by_entity(model: Model, records: Iterable[KafkaRecord]) -> dict[str, list[_
             and len(record.key) <= MAX_COLUMN_URN_BYTES
         ):
             erases = head.deleted and model.aspects[head.aspect].is_key
-            entries[record.key].append(_Entry(head.revision, head.aspect, erases, record))
+            entries[record.key].append(_Entry(head.revision, ERASED if erases else head.aspect, head, record))
     return {
-        printable(key.decode(errors="replace")): sorted(each, key=lambda entry: entry.revision)
+        printable(key.decode(errors="replace")): sorted(each, key=_by_revision)
         for key, each in entries.items()
     }
 
 
 def _touched(entries: Sequence[_Entry]) -> Iterable[str | None]:
-    return [None] if any(entry.erases for entry in entries) else {entry.aspect for entry in entries}
+    slots = {entry.slot for entry in entries}
+    return [None] if ERASED in slots else slots
 
 
 def _apply(backend: Backend, asserter: Asserter, entry: _Entry) -> None:
     if asserter.has_passed(entry.slot, entry.revision):
         return
-    if entry.erases:
-        asserter.erase(entry.aspect, entry.revision)
+    if entry.slot == ERASED:
+        asserter.erase(entry.head.aspect, entry.revision)
     else:
         try:
             _set_aspect(backend, asserter, entry)
@@ -137,16 +139,18 @@ def _apply(backend: Backend, asserter: Asserter, entry: _Entry) -> None:
 
 
 def _set_aspect(backend: Backend, asserter: Asserter, entry: _Entry) -> None:
-    model, aspect, revision = backend.model, entry.aspect, entry.revision
+    model, aspect, revision = backend.model, entry.slot, entry.revision
     # The aspect's JSON lies in the message as it is, so most statuses and schemas need no decoding.
     message = entry.record.value or b""
     if model.aspects[aspect].is_key:
         asserter.set_deleted(False, revision, hard=True)
     elif aspect == STATUS:
-        removed = b"true" in message and is_removed(decode_change(backend.schemas, entry.record).json)
+        removed = b"true" in message and is_removed(
+            decode_change(backend.schemas, entry.record, entry.head).json
+        )
         asserter.set_deleted(removed, revision, hard=False)
     if might_hold_edges(model, aspect, message):
-        change = decode_change(backend.schemas, entry.record)
+        change = decode_change(backend.schemas, entry.record, entry.head)
         edges = edges_of(model, asserter.urn, aspect, change.json)
         asserter.assert_edges(aspect, edges, stamp_of(revision, change.actor, change.system_metadata))
     elif aspect in asserter.held:

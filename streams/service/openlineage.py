@@ -17,7 +17,7 @@ from streams.rules.catalogue import Catalogue
 from streams.rules.points import point_slot
 from streams.service import relay
 from streams.service.backend import Backend
-from streams.service.consume import Entry, commit_entries, entries_of, refused_entry
+from streams.service.consume import Entry, commit_entries, entry_of, refused_entry
 from streams.service.write import edit_in
 from streams.store.openlineage import forget_runs, lock_states, save_states
 from streams.translate.naming import dataset_urn
@@ -120,7 +120,7 @@ def _translate(
             # Most of what an event proposes, the one before it has just proposed.
             if latest.get((proposal.urn, proposal.aspect)) != proposal:
                 latest[proposal.urn, proposal.aspect] = proposal
-                entries += entries_of(backend, record, [proposal])
+                entries.append(entry_of(backend, record, proposal))
     return entries, retracted
 
 

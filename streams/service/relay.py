@@ -14,7 +14,7 @@ from streams.errors import Unavailable
 from streams.model.records import Change
 from streams.service.backend import Backend
 from streams.store import outbox
-from streams.wire.changes import change_message
+from streams.wire.changes import ChangeWriter, change_writer
 from streams.wire.messages import Message
 
 log = logging.getLogger(__name__)
@@ -28,9 +28,7 @@ _written = threading.Event()
 
 def prepare(backend: Backend) -> None:
     """Learns the schema ids, so that no write waits for a registry while it holds locks."""
-    topics = backend.topics
-    for topic in (topics.changes, topics.timeseries):
-        backend.schemas.encoder(topic)
+    _change_writers(backend)
 
 
 def wait_for_room(backend: Backend) -> None:
@@ -42,16 +40,9 @@ def wait_for_room(backend: Backend) -> None:
 
 
 def enqueue_changes(backend: Backend, tx: Tx, changes: Sequence[Change]) -> None:
-    aspects, topics, limit = backend.model.aspects, backend.topics, backend.settings.max_message_bytes
-    versioned = topics.changes, backend.schemas.encoder(topics.changes), limit
-    timeseries = topics.timeseries, backend.schemas.encoder(topics.timeseries), limit
-    enqueue(
-        tx,
-        [
-            change_message(it, *(timeseries if aspects[it.aspect].is_timeseries else versioned))
-            for it in changes
-        ],
-    )
+    aspects, (versioned, timeseries) = backend.model.aspects, _change_writers(backend)
+    writers = [timeseries if aspects[it.aspect].is_timeseries else versioned for it in changes]
+    enqueue(tx, list(map(ChangeWriter.message, writers, changes)))
 
 
 def enqueue(tx: Tx, messages: Sequence[Message]) -> None:
@@ -101,3 +92,8 @@ def relay_until(backend: Backend, stopping: threading.Event) -> None:
 def _check_on_lock_holder(backend: Backend) -> None:
     if backend.db.run(outbox.backlog).oldest_seconds > backend.settings.group_timeout_seconds:
         backend.db.end_frozen_sessions()
+
+
+def _change_writers(backend: Backend) -> list[ChangeWriter]:
+    topics, limit = backend.topics, backend.settings.max_message_bytes
+    return [change_writer(backend.schemas, topic, limit) for topic in (topics.changes, topics.timeseries)]

@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import NamedTuple, TypeAlias
 
 import orjson
+from msgspec.structs import replace
 
 from streams.model.drift import Drift, DriftKind
 from streams.model.schema import Json
@@ -143,7 +144,7 @@ def _rewrite(backend: Backend, suspects: dict[str, _Suspect]) -> None:
         with closing(stream_sources(tx, backend.model, list(suspects))) as sources:
             # After a restore a document is ahead of the store, and only its own version can replace it.
             # Revisions follow the clock, so the entity's next change is above both.
-            raised = (it._replace(revision=max(it.revision, suspects[it.urn].version or 0)) for it in sources)
+            raised = (replace(it, revision=max(it.revision, suspects[it.urn].version or 0)) for it in sources)
             sender.send(raised, live)
 
 

@@ -1,6 +1,6 @@
 """What a rewind must know and leave behind, so that a record read twice is accounted for once."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from streams.db.database import Tx
 from streams.db.offsets import Place
@@ -19,12 +19,12 @@ def mark_repeats(tx: Tx, reached: Mapping[Place, int]) -> None:
     )
 
 
-def repeats_in(tx: Tx, fetch: Fetch) -> Callable[[KafkaRecord], bool]:
-    """Tells which of the fetch's records had an outcome before a rewind. Claim the fetch first."""
+def repeats_in(tx: Tx, fetch: Fetch, records: Iterable[KafkaRecord]) -> list[KafkaRecord]:
+    """Those of the fetch's records that had an outcome before a rewind. Claim the fetch first."""
     rows = tx.execute("select topic_id, partition, repeats_until from rewound_partition")
     marks = {(topic_id, partition): until for topic_id, partition, until in rows}
     limits = {(it.topic, it.partition): marks.get((it.topic_id, it.partition), 0) for it in fetch.spans}
-    return lambda record: record.offset < limits[record.topic, record.partition]
+    return [it for it in records if it.offset < limits[it.topic, it.partition]] if marks else []
 
 
 def settle_failures(

@@ -14,8 +14,7 @@ _ROWS_AT_ONCE = 8
 
 # `offset 0` keeps each look-up on its index, whatever the planner believes of a growing table.
 _SOURCES = """
-    select e.urn, e.type, e.revision, held.* from unnest(%(urns)b::text[]) as wanted (urn),
-    lateral (select * from entity where urn = wanted.urn offset 0) e,
+    select e.urn, e.type, e.revision, held.* from {entities},
     lateral (
         select array_agg(name), array_agg(value), array_agg(revision), array_agg(run_id) from (
             select * from (
@@ -31,6 +30,11 @@ _SOURCES = """
     ) held
     where e.revision > 0
 """
+_BY_URN = _SOURCES.format(
+    entities="unnest(%(urns)b::text[]) as wanted (urn),"
+    " lateral (select * from entity where urn = wanted.urn offset 0) e"
+)
+_BY_ID = _SOURCES.format(entities="(select * from entity where id between %(first)s and %(last)s offset 0) e")
 
 
 def stream_sources(tx: Tx, model: Model, urns: Sequence[str]) -> Generator[Source, None, None]:
@@ -38,19 +42,35 @@ def stream_sources(tx: Tx, model: Model, urns: Sequence[str]) -> Generator[Sourc
 
     The connection is busy until the generator ends or is closed.
     """
-    aspects, series = _searchable(model)
-    wanted = {"urns": list(urns), "aspects": aspects, "series": series}
-    size = _ROWS_AT_ONCE if capabilities.has_stream_chunked() else 1
-    for urn, entity_type, revision, *held in tx.cursor().stream(_SOURCES, wanted, binary=True, size=size):
-        entity = model.find_entity(entity_type)
-        found = list(zip(*held, strict=True)) if held[0] else []
-        yield Source(urn, entity.name if entity else entity_type, revision, found)
+    return _stream(tx, model, _BY_URN, {"urns": list(urns)})
+
+
+def stream_id_range(tx: Tx, model: Model, ids: range) -> Generator[Source, None, None]:
+    """The same for a stretch of the table. Ids follow the order of the rows on disk, as URNs do not."""
+    return _stream(tx, model, _BY_ID, {"first": ids.start, "last": ids.stop - 1})
+
+
+def next_id_range(tx: Tx, start: int, count: int) -> range:
+    """Spans the next `count` entities, and is empty after the last."""
+    query = "select max(id) from (select id from entity where id >= %s order by id limit %s) page"
+    last = tx.execute(query, [start, count]).fetchall()[0][0]
+    return range(start, start if last is None else last + 1)
 
 
 def written_urns(tx: Tx, urns: Sequence[str]) -> set[str]:
     """Those that exist or once did."""
     rows = tx.execute("select urn from entity where urn = any(%b::text[]) and revision > 0", [list(urns)])
     return {urn for (urn,) in rows}
+
+
+def _stream(tx: Tx, model: Model, query: str, wanted: dict[str, object]) -> Generator[Source, None, None]:
+    aspects, series = _searchable(model)
+    size = _ROWS_AT_ONCE if capabilities.has_stream_chunked() else 1
+    rows = tx.cursor().stream(query, wanted | {"aspects": aspects, "series": series}, binary=True, size=size)
+    for urn, entity_type, revision, names, values, revisions, run_ids in rows:
+        entity = model.find_entity(entity_type)
+        found = list(zip(names, values, revisions, run_ids, strict=True)) if names else []
+        yield Source(urn, entity.name if entity else entity_type, revision, found)
 
 
 @cache

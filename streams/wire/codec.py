@@ -11,6 +11,7 @@ from streams.model.schema import Json
 from streams.model.text import printable
 from streams.wire.avro import FRAME_BYTES
 from streams.wire.compiled import Reader, Unsupported, Writer, compile_reader, compile_writer
+from streams.wire.skeletons import has_usual_layout
 
 
 class Codec:
@@ -32,6 +33,10 @@ class Codec:
             )
         except Exception as error:
             raise _undecodable(error) from None
+
+    @cached_property
+    def has_skeletons(self) -> bool:
+        return has_usual_layout(self._schema)
 
     @cached_property
     def encode(self) -> Writer:

@@ -4,7 +4,7 @@ They are several times quicker than fastavro, which takes every other schema and
 the tests. Records are dicts that leave out their null fields.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import Any
 
@@ -33,10 +33,14 @@ def compile_reader(schema: Json) -> Reader:
     return source.build(decode_long=decode_long, recent_long=_decode_recent_long)
 
 
-def compile_writer(schema: Json) -> Writer:
+def compile_writer(schema: Json, only: Collection[str] = ()) -> Writer:
+    """With `only`, it writes just those fields of the record."""
+    expanded: Any = expand_schema(schema)
+    if only:
+        expanded["fields"] = [field for field in expanded["fields"] if field["name"] in only]
     source = _WriterSource("record")
     source.line("out = []")
-    source.write(expand_schema(schema), "record")
+    source.write(expanded, "record")
     source.line("return b''.join(out)")
     return source.build(encode_long=_encode_recent_long, SMALL=SMALL_LONGS)
 

@@ -1,32 +1,37 @@
 """PlatformEvent on the wire. A bulk load gives several for each proposal, so its Avro is written by hand."""
 
-from functools import cache, lru_cache
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import TypeAlias
 
-from streams.model.records import JSON_TYPE, Change
+from msgspec.structs import replace
+
+from streams.model.records import JSON_TYPE
 from streams.wire.avro import encode_long, encode_string
 from streams.wire.changes import REVISION_HEADER
 from streams.wire.messages import Message
 
 CLIPPED_HEADER = "streams-clipped"
 
+# An event's name, the URN in its key, and its JSON.
+EncodedEvent: TypeAlias = tuple[str, str, bytes]
+
 _CONTENT_TYPE = encode_string(JSON_TYPE)
-_encoded_name = cache(encode_string)
-_encoded_time = lru_cache(maxsize=64)(encode_long)  # the changes of one batch share it
 
 
-class EventWriter:
-    """Writes the events of one change, which share its time and revision."""
+def write_events(topic: str, frame: bytes, revision: int, events: Iterable[EncodedEvent]) -> list[Message]:
+    """The events of one change, which share its time and revision."""
+    time, headers, messages = revision // 1000, [(REVISION_HEADER, b"%d" % revision)], []
+    for name, urn, payload in events:
+        value = b"".join((_start(frame, time, name), encode_long(len(payload)), payload, _CONTENT_TYPE))
+        messages.append(Message(topic, f"{name}-{urn}".encode(), value, headers))
+    return messages
 
-    __slots__ = ("_headers", "_start", "_topic")
 
-    def __init__(self, topic: str, frame: bytes, change: Change) -> None:
-        self._topic = topic
-        self._start = frame + _encoded_time(change.time)
-        self._headers = [(REVISION_HEADER, b"%d" % change.revision)]
+def marked_as_clipped(message: Message) -> Message:
+    return replace(message, headers=[*(message.headers or ()), (CLIPPED_HEADER, b"true")])
 
-    def message(self, name: str, urn: str, payload: bytes, clipped: bool = False) -> Message:
-        value = b"".join(
-            (self._start, _encoded_name(name), encode_long(len(payload)), payload, _CONTENT_TYPE)
-        )
-        headers = [*self._headers, (CLIPPED_HEADER, b"true")] if clipped else self._headers
-        return Message(self._topic, f"{name}-{urn}".encode(), value, headers)
+
+@lru_cache(maxsize=64)  # the changes of one batch share their time
+def _start(frame: bytes, time: int, name: str) -> bytes:
+    return frame + encode_long(time) + encode_string(name)

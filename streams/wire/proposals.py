@@ -11,7 +11,9 @@ from streams.model.records import JSON_TYPE, ChangeType, Origin, Proposal
 from streams.model.schema import Json
 from streams.model.text import printable
 from streams.model.urn import SYSTEM_ACTOR
+from streams.wire.codec import Codec
 from streams.wire.schemas import Schemas
+from streams.wire.skeletons import cut, with_ticks
 
 SUBMISSION_HEADER = "streams-submission"
 ACTOR_HEADER = "streams-actor"
@@ -53,7 +55,23 @@ class _Envelope(msgspec.Struct, gc=False, rename="camel"):
 
 
 def decode_proposal(schemas: Schemas, topic: str, message: bytes | None) -> Proposal:
-    record = schemas.codec_of(topic, message).decode(message or b"")
+    return read_proposal(schemas.codec_of(topic, message), message or b"")
+
+
+def read_proposal(codec: Codec, message: bytes) -> Proposal:
+    if not codec.has_skeletons or (pieces := cut(message)) is None:
+        return read_whole_proposal(codec, message)
+    skeleton, urn, payload, ticks = pieces
+    it = _recent_skeleton(codec, skeleton)
+    metadata = with_ticks(it.system_metadata, ticks)
+    return Proposal(
+        it.entity_type, urn, it.change_type, it.aspect, payload, it.content_type, metadata, it.headers
+    )
+
+
+def read_whole_proposal(codec: Codec, message: bytes) -> Proposal:
+    """The same without the fast path."""
+    record = codec.decode(message)
     try:
         it = msgspec.convert(record, _Envelope, builtin_types=(bytes,))
     except msgspec.ValidationError as error:
@@ -70,6 +88,9 @@ def decode_proposal(schemas: Schemas, topic: str, message: bytes | None) -> Prop
         it.entity_key_aspect.value if it.entity_key_aspect else None,
         _audit_header(it.audit_header) if it.audit_header else None,
     )
+
+
+_recent_skeleton = lru_cache(maxsize=512)(read_whole_proposal)
 
 
 def proposal_record(proposal: Proposal) -> Json:

@@ -8,7 +8,7 @@ from typing import Protocol
 from streams.errors import BadRequest, Cause, Refusal
 from streams.model.registry import Model
 from streams.model.schema import Json
-from streams.wire.avro import frame, schema_id_of
+from streams.wire.avro import FRAME_BYTES, frame, schema_id_of
 from streams.wire.codec import Codec
 from streams.wire.envelopes import envelope_schema
 from streams.wire.topics import Topics
@@ -36,7 +36,7 @@ class Schemas:
         self._outputs = outputs
         self._encoders: dict[str, Encoder] = {}
         self._frames: dict[str, bytes] = {}
-        self._codecs: dict[tuple[str, int], Codec] = {}
+        self._codecs_by_frame: dict[tuple[str, bytes | None], Codec] = {}
         self._last_missing: tuple[str, int, float] = ("", 0, 0.0)
 
     def register_all(self) -> None:
@@ -44,39 +44,39 @@ class Schemas:
             if self._registry(topic) is self._outputs:
                 self.frame(topic)
 
+    def schema(self, topic: str) -> Json:
+        return envelope_schema(self._model, self.topics.envelopes()[topic])
+
     def frame(self, topic: str) -> bytes:
         """The five bytes that begin each message that we write to the topic."""
         if topic not in self._frames:
             if self._registry(topic) is not self._outputs:
                 raise BadRequest(f"{topic} is only read while STREAMS_REGISTRY_REGISTER is false")
-            schema = json.dumps(self._schema(topic), separators=(",", ":"))
+            schema = json.dumps(self.schema(topic), separators=(",", ":"))
             self._frames[topic] = frame(self._outputs.register(f"{topic}-value", schema))
         return self._frames[topic]
 
     def encoder(self, topic: str) -> Encoder:
         if topic not in self._encoders:
-            start, encode = self.frame(topic), Codec(self._schema(topic)).encode
+            start, encode = self.frame(topic), Codec(self.schema(topic)).encode
             self._encoders[topic] = lambda record: start + encode(record)
         return self._encoders[topic]
 
     def codec_of(self, topic: str, message: bytes | None) -> Codec:
         """Raises `Refusal` for a message that names no known schema."""
-        schema_id = schema_id_of(message)
-        return self._codecs.get((topic, schema_id)) or self._load(topic, schema_id)
+        known = self._codecs_by_frame.get((topic, message and message[:FRAME_BYTES]))
+        return known or self._load(topic, schema_id_of(message))
 
     def _load(self, topic: str, schema_id: int) -> Codec:
         missing_topic, missing_id, since = self._last_missing
         if (topic, schema_id) != (missing_topic, missing_id) or time.monotonic() - since > _MISSING_SECONDS:
             if (text := self._registry(topic).schema(schema_id)) is not None:
-                return self._codecs.setdefault((topic, schema_id), _codec(schema_id, text))
+                return self._codecs_by_frame.setdefault((topic, frame(schema_id)), _codec(schema_id, text))
             self._last_missing = (topic, schema_id, time.monotonic())
         raise Refusal(Cause.UNDECODABLE, f"the schema id {schema_id} is not in the registry")
 
     def _registry(self, topic: str) -> Registry:
         return self._inputs if topic in (self.topics.proposals, self.topics.snapshots) else self._outputs
-
-    def _schema(self, topic: str) -> Json:
-        return envelope_schema(self._model, self.topics.envelopes()[topic])
 
 
 def _codec(schema_id: int, text: str) -> Codec:

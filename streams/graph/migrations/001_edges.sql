@@ -38,8 +38,9 @@ CREATE TABLE deletion (
 CREATE INDEX deletion_by_urn ON deletion (urn);
 
 -- A mentioned URN can be too long for an index entry, so ends are indexed by hash. Queries compare the text too.
-CREATE FUNCTION node_key(urn text) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    AS 'SELECT hashtextextended(urn, 0)';
+-- Lineage has keys of its own, so a hop passes over other edges with one equality, the cheapest kind of probe.
+CREATE FUNCTION node_key(urn text, is_lineage boolean) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    AS 'SELECT hashtextextended(urn, is_lineage::int)';
 
 -- Ends are indexed by the way data flows, so a hop is one probe for each node.
 CREATE FUNCTION upstream_end(flow smallint, source text, destination text) RETURNS text
@@ -48,10 +49,10 @@ CREATE FUNCTION downstream_end(flow smallint, source text, destination text) RET
     LANGUAGE sql IMMUTABLE PARALLEL SAFE AS 'SELECT CASE WHEN flow = 2 THEN destination ELSE source END';
 
 CREATE INDEX edge_by_asserter ON edge (asserter_id);
-CREATE INDEX edge_by_upstream ON edge (node_key(upstream_end(flow, source, destination)), flow);
-CREATE INDEX edge_by_downstream ON edge (node_key(downstream_end(flow, source, destination)), flow);
-CREATE INDEX past_edge_by_upstream ON past_edge (node_key(upstream_end(flow, source, destination)), flow);
-CREATE INDEX past_edge_by_downstream ON past_edge (node_key(downstream_end(flow, source, destination)), flow);
+CREATE INDEX edge_by_upstream ON edge (node_key(upstream_end(flow, source, destination), flow <> 0), flow);
+CREATE INDEX edge_by_downstream ON edge (node_key(downstream_end(flow, source, destination), flow <> 0), flow);
+CREATE INDEX past_edge_by_upstream ON past_edge (node_key(upstream_end(flow, source, destination), flow <> 0), flow);
+CREATE INDEX past_edge_by_downstream ON past_edge (node_key(downstream_end(flow, source, destination), flow <> 0), flow);
 
 -- A column's parent, and any other URN as it is. The slow pattern is for a path with parentheses of its own.
 CREATE FUNCTION entity_of(urn text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$

@@ -13,6 +13,7 @@ from streams.projections.events.records import PAST_TENSE, Category, Event, Leve
 
 Columns: TypeAlias = dict[str, Json]
 
+_TECHNICAL_SCHEMA = Category.TECHNICAL_SCHEMA
 _ANNOTATIONS = frozenset({"description", "globalTags", "glossaryTerms"})
 
 
@@ -90,7 +91,7 @@ def _structural(
         "nullable": column.get("nullable", False),
         "modificationCategory": kind,
     }
-    return Event(urn, Category.TECHNICAL_SCHEMA, operation, description, field_urn, parameters, level)
+    return Event(urn, _TECHNICAL_SCHEMA, operation, description, field_urn, parameters, level)
 
 
 def _modifications(urn: str, before: Json, after: Json) -> Iterator[Event]:

@@ -1,0 +1,28 @@
+"""When a worker that has caught up reads again.
+
+Reading ahead helps only with a backlog. Without one it queues small, stale batches, and each pays for
+a transaction. So the next read waits for the batch in hand, and takes all that has come meanwhile.
+"""
+
+import time
+
+# Under a steady load a batch gathers for this long. A few records are never kept waiting.
+_GATHER_SECONDS = 0.2
+_GATHER_SECONDS_A_RECORD = 0.005
+# Faust drops a batch in a rebalance, and then nobody says that it is finished.
+_LONGEST_HOLD_SECONDS = 2.0
+
+
+class Hold:
+    """Begins when a batch that is not full is handed over. Another thread may call `finish`."""
+
+    def __init__(self, records: int) -> None:
+        self._began = time.monotonic()
+        self._gather_seconds = min(records * _GATHER_SECONDS_A_RECORD, _GATHER_SECONDS)
+        self._finished = False
+
+    def finish(self) -> None:
+        self._finished = True
+
+    def is_over(self, now: float) -> bool:
+        return now - self._began >= (self._gather_seconds if self._finished else _LONGEST_HOLD_SECONDS)
