@@ -1,5 +1,6 @@
 """The measurements. Each function is one round: it runs every side once and returns named readings."""
 
+import statistics
 import time
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ PIPELINE = ("writer", "search", "graph", "events", "openlineage")
 _BASELINE_PROPOSALS = 2000
 _LITE_PROPOSALS = 1000
 _LATENCY_SECONDS = 10
+_WALKS = 7
 # Some of the corpus's records break DataHub's own rules.
 _CORPUS_REFUSED_SHARE = 0.01
 
@@ -120,5 +122,8 @@ def ingest(rig: Rig, proposals: list[Proposal], folder: Path) -> Readings:
 
 
 def lineage(backend: Any) -> Readings:
-    ours, plain = walk.walk_seconds(backend)
+    """A walk is short, so a run is the median of several, taken in turn."""
+    ours, plain = map(
+        statistics.median, zip(*(walk.walk_seconds(backend) for _ in range(_WALKS)), strict=True)
+    )
     return {"walk_s": ours, "plain_sql_walk_s": plain, "lineage_vs_sql": ours / plain}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import filterfalse
 from operator import attrgetter
 
 from streams.model.columns import entity_of
@@ -13,6 +14,8 @@ Step = tuple[int, str, str | None, bool, bool]
 Hop = Callable[[Sequence[str]], Iterable[Step]]
 
 _JOB_PREFIX = "urn:li:dataJob:"
+
+_urn, _is_soft_deleted, _is_ignored_as_hop = map(attrgetter, ("urn", "soft_deleted", "ignored_as_hop"))
 
 
 def walk(query: LineageQuery, hop: Hop) -> Walk:
@@ -55,8 +58,8 @@ class _Walker:
         frontier = [Reached(query.urn, 0, (query.urn,))]
         for degree in range(1, query.depth + 1):
             level = self._level(frontier, degree)
-            results += [each for each in level if not (each.soft_deleted and self._hide_deleted)]
-            frontier = [each for each in self._passable(level) if not each.ignored_as_hop]
+            results += filterfalse(_is_soft_deleted, level) if self._hide_deleted else level
+            frontier = self._passable(filterfalse(_is_ignored_as_hop, level))
             if not frontier or self._full:
                 break
         return Walk(query.urn, query.direction, results, self._cut_off(frontier), frozenset(self._truncated))
@@ -66,22 +69,23 @@ class _Walker:
         while frontier and not self._full:
             found = self._expand(frontier, degree)
             level += found
-            frontier = self._passable([each for each in found if each.ignored_as_hop])
-        return sorted(level, key=attrgetter("urn"))
+            frontier = self._passable(filter(_is_ignored_as_hop, found))
+        return sorted(level, key=_urn)
 
     def _expand(self, frontier: list[Reached], degree: int) -> list[Reached]:
         query, seen = self._query, self._seen
+        limit, per_node_limit, ignores_any = query.limit, query.per_node_limit, bool(query.ignore_as_hops)
         found: list[Reached] = []
-        for place, urn, via, deleted, via_deleted in self._hop([each.urn for each in frontier]):
+        for place, urn, via, deleted, via_deleted in self._hop(list(map(_urn, frontier))):
             if urn in seen and (via is None or via in seen):
                 continue
             parent = frontier[place]
             if urn == parent.urn or (via_deleted and self._hide_deleted and blocks_lineage(via, True)):
                 continue
-            if len(seen) > query.limit:
+            if len(seen) > limit:
                 self._full = True
                 break
-            if query.per_node_limit is not None and urn not in seen and not self._has_room(parent.urn):
+            if per_node_limit is not None and urn not in seen and not self._has_room(parent.urn):
                 continue
             path = parent.path
             if via is not None:
@@ -91,11 +95,13 @@ class _Walker:
                     found.append(Reached(via, degree, path, True, via_deleted))
             if urn not in seen:
                 seen.add(urn)
-                ignored = bool(query.ignore_as_hops) and self._is_ignored(urn)
-                found.append(Reached(urn, degree, (*path, urn), False, deleted, ignored))
+                path += (urn,)
+                found.append(
+                    Reached(urn, degree, path, False, deleted, ignores_any and self._is_ignored(urn))
+                )
         return found
 
-    def _passable(self, level: list[Reached]) -> list[Reached]:
+    def _passable(self, level: Iterable[Reached]) -> list[Reached]:
         return [
             each
             for each in level

@@ -57,7 +57,7 @@ CREATE INDEX past_edge_by_downstream ON past_edge (node_key(downstream_end(flow,
 -- A column's parent, and any other URN as it is. The slow pattern is for a path with parentheses of its own.
 CREATE FUNCTION entity_of(urn text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT CASE
-        WHEN NOT starts_with(urn, 'urn:li:schemaField:(') THEN urn
+        WHEN urn NOT LIKE 'urn:li:schemaField:(%' THEN urn
         WHEN strpos(split_part(urn, ',', -1), ')') = length(split_part(urn, ',', -1))
             THEN left(substr(urn, 21), -1 - length(split_part(urn, ',', -1)))
         ELSE regexp_replace(substr(urn, 21), ',(?:[^(),]|\((?:[^()]|\([^()]*\))*\))*\)$', '')
