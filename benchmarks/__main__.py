@@ -56,7 +56,7 @@ def measure(rig: Rig, options: argparse.Namespace, folder: Path) -> dict[str, li
                 readings[key].append(value)
 
     proposals = catalogue(options.size)
-    rounds.warm_up(rig)
+    rounds.warm_up(rig, options.size)
     if "writers" in options.only:
         repeat(lambda: rounds.writers(rig, proposals))
     if "pipeline" in options.only:

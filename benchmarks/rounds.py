@@ -20,14 +20,16 @@ _BASELINE_PROPOSALS = 2000
 _LITE_PROPOSALS = 1000
 _LATENCY_SECONDS = 10
 _WALKS = 7
+_WARM_UP_SEEDS = (4, 5, 6)
 # Some of the corpus's records break DataHub's own rules.
 _CORPUS_REFUSED_SHARE = 0.01
 
 
-def warm_up(rig: Rig) -> None:
+def warm_up(rig: Rig, size: int) -> None:
     """The JVMs compile their hot paths only after a while."""
     with rig.stack(*PIPELINE) as stack:
-        rig.load(stack, catalogue(30_000, seed=2))
+        for seed in _WARM_UP_SEEDS:
+            rig.load(stack, catalogue(size, seed))
         rebuild_index(stack.backend)
 
 
@@ -55,6 +57,7 @@ def pipeline(rig: Rig, proposals: list[Proposal]) -> Readings:
         prepared = floor.prepare(stack.backend)
         again = rig.load(stack, next_night, unchanged=True)
         rig.verify(stack)
+        rig.settle(stack.backend)
         started = time.perf_counter()
         rebuild_index(stack.backend)
         reindex_seconds = time.perf_counter() - started

@@ -11,6 +11,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -44,6 +45,8 @@ class Source(Protocol):
         self, partitions: Collection[tuple[str, int]]
     ) -> Mapping[tuple[str, int], int]: ...
 
+    def read_ahead(self, fetched: "Fetched") -> None: ...
+
 
 class _Record(Struct, gc=False):
     """Takes the place of aiokafka's own record, which costs several times as much to make."""
@@ -72,6 +75,7 @@ class Fetched(dict[TP, Stretch]):
     epoch = 0
     size = 0
     hold: Hold | None = None
+    ahead: Future[object] | None = None
 
 
 class _WholeFetch:
@@ -143,10 +147,11 @@ class _Thread(driver.AIOKafkaConsumerThread):
             if end > start or taken:
                 fetched[partition] = Stretch(start, end, taken)
                 self.positions[partition] = end
-        if records and not consumer._fetcher._records:
-            count = sum(map(len, records.values()))
-            if count < max_records and size < self.app.source.batch_bytes:
-                fetched.hold = self._begin_hold(consumer, count)
+        count = sum(map(len, records.values()))
+        if count >= max_records or size >= self.app.source.batch_bytes:
+            self.app.source.read_ahead(fetched)
+        elif count and not consumer._fetcher._records:
+            fetched.hold = self._begin_hold(consumer, count)
         return fetched
 
     def _begin_hold(self, consumer: Any, records: int) -> Hold:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from streams import metrics
 from streams.agents.consumer import FetchConsumer, Fetched
@@ -27,6 +28,7 @@ class Feed:
         self.records = 0
         self._handler = role.handler()
         self._patience = patience
+        self._reader = ThreadPoolExecutor(1)
         positions.stored_positions(backend, role, self.topics)  # fixes where a new group starts
 
     async def stored_positions(
@@ -38,6 +40,12 @@ class Feed:
 
         return await self._patience.in_thread(read) or {}
 
+    def read_ahead(self, fetched: Fetched) -> None:
+        """Decodes a batch while the one before it waits for the database."""
+        if self.role.reads_ahead:
+            records = [record for stretch in fetched.values() for record in stretch.records]
+            fetched.ahead = self._reader.submit(self._handler.read, self.backend, records)
+
     async def on_fetch(self, consumer: FetchConsumer, fetched: Fetched) -> None:
         if fetched.epoch != consumer.epoch or self._patience.stopping.is_set():
             return
@@ -47,22 +55,27 @@ class Feed:
         ]
         metrics.BATCH_BYTES.observe(fetched.size)
         self.busy = True
-        handled = await self._patience.in_thread(lambda: self._handle(Fetch(self.group, spans)))
+        handled = await self._patience.in_thread(
+            lambda: self._handle(Fetch(self.group, spans), fetched.ahead)
+        )
         self.fetches, self.busy = self.fetches + 1, False
         if handled:
             consumer.show_progress(fetched)
         elif not self._patience.stopping.is_set():
             await consumer.seek_to_committed()
         fetched.clear()  # Faust keeps its last event
+        fetched.ahead = None
 
-    def _handle(self, fetch: Fetch) -> bool:
+    def _handle(self, fetch: Fetch, ahead: Future[object] | None) -> bool:
         """False if the fetch did not begin at the stored offsets."""
         # Records of a recreated topic must not be counted against the old one's offsets.
         positions.check_topics(self.backend, self.topics)
         positions.account_for_losses(self.backend, self.role, fetch)
         try:
             with metrics.BATCH_SECONDS.time():
-                self._handler.handle(self.backend, fetch)
+                # After an error, such as an outage of the registry, the handler reads for itself.
+                read = [ahead.result()] if ahead and not ahead.exception() else []
+                self._handler.handle(self.backend, fetch, *read)
         except PositionLost as lost:
             log.info("going back to the stored offsets: %s", lost)
             return False

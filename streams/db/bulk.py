@@ -1,6 +1,9 @@
 """Many rows in one statement."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+
+import orjson
 
 from streams.db.database import Tx
 
@@ -12,6 +15,15 @@ def copy_rows(tx: Tx, table: str, columns: Mapping[str, str], rows: Iterable[Seq
         write_row = copy.write_row
         for row in rows:
             write_row(row)
+
+
+def array_of(values: Sequence[object]) -> str | list[object]:
+    """A parameter for `%s::kind[]`, of texts, numbers or booleans. The driver is ten times as slow at it."""
+    with suppress(orjson.JSONEncodeError):
+        # With nothing to escape, PostgreSQL's syntax for an array is JSON's but for the brackets.
+        if "\\" not in (text := orjson.dumps(values).decode()):
+            return f"{{{text[1:-1]}}}"
+    return list(values)
 
 
 def prefer_indexes(tx: Tx) -> None:

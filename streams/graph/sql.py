@@ -1,11 +1,11 @@
 """Pieces that the graph's queries share."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import orjson
 
+from streams.db.bulk import array_of
 from streams.db.database import Tx
 from streams.model.graph import Flow, Relationship
 from streams.model.lineage import View
@@ -37,11 +37,8 @@ def json_array(values: Iterable[Any]) -> str:
 
 def urn_array(urns: Sequence[str]) -> str | list[str]:
     """A text[] parameter, whose length the planner can see, spelt as edges store URNs."""
-    with suppress(orjson.JSONEncodeError):
-        # With nothing to escape, PostgreSQL's syntax for an array is JSON's but for the brackets.
-        if "\\" not in (text := json_array(urns)):
-            return f"{{{text[1:-1]}}}"
-    return [printable(urn) for urn in urns]
+    array = array_of(urns)
+    return array if isinstance(array, str) else [printable(urn) for urn in urns]
 
 
 def at_node(end: str, urn: str, *, only_lineage: bool = False) -> str:

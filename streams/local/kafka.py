@@ -8,7 +8,7 @@ from pathlib import Path
 from streams.local import account
 from streams.local.install import Programs
 from streams.local.ports import LOOPBACK, free_port
-from streams.local.server import Server
+from streams.local.server import LOG4J_CONSOLE, Server
 
 _ONE_NODE = {
     "process.roles": "broker,controller",
@@ -35,13 +35,8 @@ _ONE_NODE = {
     "log.cleaner.dedupe.buffer.size": str(16 * 1024 * 1024),
 }
 
-_LOGGING = """\
-appender.out.type=Console
-appender.out.name=out
-appender.out.layout.type=PatternLayout
-appender.out.layout.pattern=%d %p %c{1}: %m%n
+_LOGGING = f"""{LOG4J_CONSOLE}\
 rootLogger.level=WARN
-rootLogger.appenderRef.out.ref=out
 logger.life.name=kafka.server.KafkaRaftServer
 logger.life.level=INFO
 """

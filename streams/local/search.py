@@ -6,7 +6,7 @@ from pathlib import Path
 from streams.local import account
 from streams.local.install import Programs
 from streams.local.ports import LOOPBACK, answers
-from streams.local.server import JAVA_OPTIONS, Server
+from streams.local.server import JAVA_OPTIONS, LOG4J_CONSOLE, Server
 
 _HEAP = ("-Xms1g", "-Xmx1g")
 
@@ -21,14 +21,7 @@ _ONE_NODE = {
     "indices.breaker.total.use_real_memory": False,
 }
 
-_LOGGING = """\
-appender.out.type=Console
-appender.out.name=out
-appender.out.layout.type=PatternLayout
-appender.out.layout.pattern=%d %p %c{1}: %m%n
-rootLogger.level=INFO
-rootLogger.appenderRef.out.ref=out
-"""
+_LOGGING = f"{LOG4J_CONSOLE}rootLogger.level=INFO\n"
 
 
 class SearchEngine(Server):

@@ -13,6 +13,14 @@ from streams.local.process import Child, wait_until_ready
 # A throughput collector does less work for each request than G1, whose short pauses need spare cores.
 JAVA_OPTIONS = ("-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData")
 
+LOG4J_CONSOLE = """\
+appender.out.type=Console
+appender.out.name=out
+appender.out.layout.type=PatternLayout
+appender.out.layout.pattern=%d %p %c{1}: %m%n
+rootLogger.appenderRef.out.ref=out
+"""
+
 
 class Server(Child, ABC):
     """After `stop` or `kill`, `start` brings it back on the same port with the same data."""

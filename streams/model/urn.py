@@ -55,6 +55,12 @@ def entity_type_of(urn: str) -> str:
     return urn.split(":", 3)[2]
 
 
+def key_parts_of(urn: str) -> tuple[str, ...]:
+    """The parts of a URN that is known to be valid."""
+    key = urn.split(":", 3)[3]
+    return _split_key(urn, key) if key[0] == "(" else (key,)
+
+
 def invalid_urn(text: str, why: str) -> Refusal:
     return Refusal(Cause.INVALID_URN, f"{quoted(text)} is not a valid URN: {why}")
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from streams.model.records import NO_RUN, Entity
 from streams.model.registry import AspectSpec, EntitySpec, Model
 from streams.model.schema import Json
-from streams.model.urn import parse_urn
+from streams.model.urn import key_parts_of
 from streams.projections.search_fields import Kind, Tier, is_searchable
 from streams.projections.shares import MAX_VALUE_LENGTH, Share, field_value, share_reader
 from streams.projections.words import GAP, fold, name_words, text_words
@@ -44,7 +44,7 @@ def build_document(model: Model, source: Source) -> Json:
     if entity is None or not source.aspects:
         return {"urn": source.urn}
     document, ranked_names, texts = _gather(entity, source)
-    key = parse_urn(source.urn).parts
+    key = key_parts_of(source.urn)
     label = _label(ranked_names, key)
     names = dict.fromkeys((label, *map(_name, ranked_names)))
     name_keys = list(map(name_key, names))
@@ -60,7 +60,7 @@ def build_document(model: Model, source: Source) -> Json:
 def display_name(model: Model, entity: Entity) -> str:
     """The name that a search shows for the entity."""
     aspects = [(name, each.json, each.revision, None) for name, each in entity.aspects.items()]
-    spec, key = model.entities.get(entity.type), parse_urn(entity.urn).parts
+    spec, key = model.entities.get(entity.type), key_parts_of(entity.urn)
     if spec is None or not aspects:
         return key[-1]
     return _label(_gather(spec, Source(entity.urn, entity.type, entity.revision, aspects))[1], key)

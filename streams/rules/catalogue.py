@@ -148,8 +148,8 @@ class Catalogue:
 
     def see_again(self, urn: str, name: str, stored: StoredAspect, observed_at: int) -> None:
         """Notes that a write repeated the value. Its run does not take the value over."""
-        if observed_at > stored.last_seen or stored.is_default:
-            metadata = stored.system_metadata | {"lastObserved": max(observed_at, stored.last_seen)}
+        if observed_at > (last_seen := stored.last_seen) or stored.is_default:
+            metadata = stored.system_metadata | {"lastObserved": max(observed_at, last_seen)}
             self.ledger.aspects[urn, name] = replace(stored, system_metadata=metadata, is_default=False)
             self.ledger.seen_again.add((urn, name))
 

@@ -40,29 +40,44 @@ class Entry(Struct, frozen=True, gc=False):
     checked: Request | Refusal
 
 
-def handle(backend: Backend, fetch: Fetch) -> None:
+def read(backend: Backend, records: Iterable[KafkaRecord]) -> list[Entry]:
+    """The part of the work that needs no transaction, and so can be done during the batch before."""
+    model, entries = backend.model, []
+    origin, headers = Origin(), None
+    for record in records:
+        if record.headers != headers:
+            origin, headers = origin_of(record), record.headers
+        try:
+            for proposal in decode_record(backend, record.topic, record.value):
+                entries.append(Entry(record, origin, proposal, check_proposal(model, proposal)))
+        except Refusal as refusal:
+            entries.append(Entry(record, origin, None, refusal.with_traceback(None)))
+    return entries
+
+
+def handle(backend: Backend, fetch: Fetch, read_ahead: Sequence[Entry] | None = None) -> None:
     """One transaction, unless the aspects that the fetch touches are too large to hold at once."""
+    entries = read(backend, fetch.records()) if read_ahead is None else read_ahead
     count = len(fetch.records())
     while fetch.spans:
         part, rest = fetch.split(count)
         try:
-            _commit(backend, part)
+            _commit(backend, part, entries)
         except OverBudget:
             count = len(part.records()) // 2
         else:
             fetch, count = rest, count + count // 4 + 1
 
 
-def _commit(backend: Backend, fetch: Fetch) -> None:
+def _commit(backend: Backend, fetch: Fetch, entries: Sequence[Entry]) -> None:
+    """`entries` may hold those of other records too."""
     relay.wait_for_room(backend)
-    records = fetch.records()
-    entries = _read(backend, records)
     # A new value, the old one as read, and the old one as announced. A single record is always taken.
-    max_bytes = 3 * backend.settings.batch_bytes if len(records) > 1 else sys.maxsize
+    max_bytes = 3 * backend.settings.batch_bytes if len(fetch.records()) > 1 else sys.maxsize
 
     def commit(tx: Tx) -> list[Outcome]:
         unseen = set(map(id, claim(tx, fetch)))
-        fresh = entries if len(unseen) == len(records) else [it for it in entries if id(it.record) in unseen]
+        fresh = [it for it in entries if id(it.record) in unseen]
         return commit_entries(backend, tx, fetch, fresh, max_bytes)
 
     metrics.count_outcomes(backend.db.run(commit))
@@ -109,25 +124,12 @@ def commit_entries(
         for index, revision in failed_at.items()
         if (refusal := outcomes[index].refusal)
     ]
-    repeated = set(map(id, repeats := repeats_in(tx, fetch, [entry.record for entry in entries])))
+    repeats = repeats_in(tx, fetch, (entry.record for entry in entries))
+    repeated = set(map(id, repeats))
     _keep_failures(backend, tx, settle_failures(tx, repeats, failures))
     results = zip(entries, outcomes, strict=True)
     add_receipts(tx, _receipts(it for it in results if id(it[0].record) not in repeated))
     return outcomes
-
-
-def _read(backend: Backend, records: Iterable[KafkaRecord]) -> list[Entry]:
-    model, entries = backend.model, []
-    origin, headers = Origin(), None
-    for record in records:
-        if record.headers != headers:
-            origin, headers = origin_of(record), record.headers
-        try:
-            for proposal in decode_record(backend, record.topic, record.value):
-                entries.append(Entry(record, origin, proposal, check_proposal(model, proposal)))
-        except Refusal as refusal:
-            entries.append(Entry(record, origin, None, refusal.with_traceback(None)))
-    return entries
 
 
 def _keep_failures(backend: Backend, tx: Tx, failures: Sequence[tuple[Failure, int]]) -> None:

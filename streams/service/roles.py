@@ -1,18 +1,22 @@
 """The roles that workers play. Each is a consumer group of its own."""
 
 import importlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol, cast
 
 from streams.errors import BadRequest
-from streams.model.fetch import Fetch
+from streams.model.fetch import Fetch, KafkaRecord
 from streams.service.backend import Backend
 
 
 class Handler(Protocol):
     """A service module that consumes. `handle` claims the fetch's offsets, and is safe to call again."""
 
-    def handle(self, backend: Backend, fetch: Fetch) -> None: ...
+    def handle(self, backend: Backend, fetch: Fetch, *read_ahead: object) -> None: ...
+
+    def read(self, backend: Backend, records: Iterable[KafkaRecord]) -> object:
+        """Only a role that reads ahead has this. What it returns may be passed to `handle`."""
 
     def recover(self, backend: Backend) -> None:
         """Only an index has this: it rebuilds from the store what lost records would have told it."""
@@ -26,6 +30,7 @@ class Role:
     # It reads what producers send, writes to the store, and relays the outbox.
     writes: bool = False
     is_index: bool = False
+    reads_ahead: bool = False
 
     def topics(self, backend: Backend) -> list[str]:
         return [getattr(backend.topics, kind) for kind in self.topic_kinds]
@@ -38,7 +43,7 @@ class Role:
 ROLES = {
     role.name: role
     for role in (
-        Role("writer", "consume", ("proposals", "snapshots"), writes=True),
+        Role("writer", "consume", ("proposals", "snapshots"), writes=True, reads_ahead=True),
         Role("openlineage", "openlineage", ("openlineage",), writes=True),
         Role("search", "index_documents", ("changes", "timeseries"), is_index=True),
         Role("graph", "index_edges", ("changes",), is_index=True),

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import TypeVar
 
-from streams.db.bulk import prefer_indexes
+from streams.db.bulk import array_of, prefer_indexes
 from streams.db.database import Tx
 from streams.model.ledger import Ledger, LockedEntity, PointSlot, Slot
 from streams.model.records import StoredAspect
@@ -15,7 +15,7 @@ AnySlot = TypeVar("AnySlot", bound=Slot | PointSlot)
 
 # Rows are locked in the order of the array. `where false` takes the lock without writing a new row version.
 _LOCK = """
-    insert into entity (urn) select unnest(%b::text[])
+    insert into entity (urn) select unnest(%s::text[])
     on conflict (urn) do update set present = entity.present where false
     returning urn, id
 """
@@ -25,11 +25,11 @@ def lock_entities(tx: Tx, urns: Iterable[str]) -> Ledger:
     """Locks in one order everywhere, so that overlapping writers queue and do not deadlock."""
     ordered = sorted(urns)
     prefer_indexes(tx)
-    created = tx.execute(_LOCK, [ordered], binary=True).fetchall()
+    created = tx.execute(_LOCK, [array_of(ordered)], binary=True).fetchall()
     entities = {urn: LockedEntity(entity_id, 0, False, False) for urn, entity_id in created}
     if known := [urn for urn in ordered if urn not in entities]:
-        query = "select urn, id, revision, present from entity where urn = any(%b::text[])"
-        for urn, entity_id, revision, present in tx.execute(query, [known], binary=True).fetchall():
+        query = "select urn, id, revision, present from entity where urn = any(%s::text[])"
+        for urn, entity_id, revision, present in tx.execute(query, [array_of(known)], binary=True).fetchall():
             entities[urn] = LockedEntity(entity_id, revision, present, present)
     return Ledger(entities)
 
@@ -78,11 +78,11 @@ class StoreReader:
             f"""
             select {columns}, total, {SELECTED} from (
                 select *, sum(octet_length(value)) over () as total, row_number() over () as number
-                from unnest({", ".join(f"%b::{kind}[]" for kind in key.values())}) as wanted ({columns})
+                from unnest({", ".join(f"%s::{kind}[]" for kind in key.values())}) as wanted ({columns})
                 join {table} using ({columns})
             ) a where total <= %s or number = 1
             """,
-            [*map(list, zip(*wanted, strict=True)), self._ledger.bytes_left],
+            [*map(array_of, zip(*wanted, strict=True)), self._ledger.bytes_left],
             binary=True,
         ).fetchall()
         width = len(key)

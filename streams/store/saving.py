@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from streams.db.bulk import copy_rows
+from streams.db.bulk import array_of, copy_rows
 from streams.db.database import Tx
 from streams.model.ledger import Ledger
 from streams.store.rows import COPIED, aspect_row
@@ -21,7 +21,7 @@ def save_ledger(tx: Tx, ledger: Ledger, retained_versions: int) -> None:
 def _erase(tx: Tx, ledger: Ledger) -> None:
     erased = [(ledger.entities[urn].id,) for urn in ledger.erased]
     for table in ("aspect", "aspect_version", "timeseries_point"):
-        _for_rows(tx, f"delete from {table} where entity_id = any(%b::bigint[])", erased)
+        _for_rows(tx, f"delete from {table} where entity_id = any(%s::bigint[])", erased)
 
 
 def _save_aspects(tx: Tx, ledger: Ledger) -> None:
@@ -29,7 +29,7 @@ def _save_aspects(tx: Tx, ledger: Ledger) -> None:
     _for_rows(
         tx,
         """
-        delete from aspect a using unnest(%b::bigint[], %b::text[]) as old (id, name)
+        delete from aspect a using unnest(%s::bigint[], %s::text[]) as old (id, name)
         where a.entity_id = old.id and a.name = old.name
         """,
         [(entities[urn].id, name) for (urn, name), had_row in ledger.written.items() if had_row],
@@ -55,7 +55,7 @@ def _save_history(tx: Tx, ledger: Ledger, retained: int) -> None:
         tx,
         """
         delete from aspect_version a
-        using unnest(%b::bigint[], %b::text[], %b::bigint[], %b::bigint[]) as old (id, name, first, last)
+        using unnest(%s::bigint[], %s::text[], %s::bigint[], %s::bigint[]) as old (id, name, first, last)
         where a.entity_id = old.id and a.name = old.name and a.version between old.first and old.last
         """,
         dropped,
@@ -70,7 +70,7 @@ def _save_points(tx: Tx, ledger: Ledger) -> None:
         tx,
         """
         delete from timeseries_point a
-        using unnest(%b::bigint[], %b::text[], %b::bigint[], %b::text[]) as old (id, name, time, point_id)
+        using unnest(%s::bigint[], %s::text[], %s::bigint[], %s::text[]) as old (id, name, time, point_id)
         where (a.entity_id, a.name, a.time, a.point_id) = (old.id, old.name, old.time, old.point_id)
         """,
         list(points),
@@ -84,7 +84,7 @@ def _save_sightings(tx: Tx, ledger: Ledger) -> None:
         tx,
         """
         update aspect a set last_seen = seen.time, is_default = false
-        from unnest(%b::bigint[], %b::text[], %b::bigint[]) as seen (id, name, time)
+        from unnest(%s::bigint[], %s::text[], %s::bigint[]) as seen (id, name, time)
         where a.entity_id = seen.id and a.name = seen.name
         """,
         [
@@ -100,7 +100,7 @@ def _save_entities(tx: Tx, ledger: Ledger) -> None:
         tx,
         """
         update entity e set revision = new.revision, present = new.present
-        from unnest(%b::bigint[], %b::bigint[], %b::boolean[]) as new (id, revision, present)
+        from unnest(%s::bigint[], %s::bigint[], %s::boolean[]) as new (id, revision, present)
         where e.id = new.id
         """,
         [(it.id, it.revision, it.present) for it in ledger.entities.values() if it.changed],
@@ -116,4 +116,4 @@ def _save_runs(tx: Tx, ledger: Ledger) -> None:
 def _for_rows(tx: Tx, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
     """Runs the statement with one array for each column of the rows, unless there are none."""
     if rows:
-        tx.execute(statement, [list(column) for column in zip(*rows, strict=True)])
+        tx.execute(statement, list(map(array_of, zip(*rows, strict=True))))

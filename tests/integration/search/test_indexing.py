@@ -242,6 +242,19 @@ def test_reindex_serves_throughout_and_keeps_writes_behind_its_scan(backend, urn
     assert list(indexes.existing(backend.search)) == [serving_index(backend)] != [old]
 
 
+def test_a_rebuild_reads_every_page_however_far_apart_the_ids_are(backend, monkeypatch):
+    word, urns = unique("paged"), [dataset(unique()) for _ in range(7)]
+    for each in urns:
+        describe(backend, each, word)
+        backend.db.run(lambda tx: tx.execute("select setval('entity_id_seq', nextval('entity_id_seq') + 50)"))
+    monkeypatch.setattr(documents, "_SCANNED_AT_ONCE", 3)
+
+    search_index.rebuild_index(backend)
+
+    assert set(found(backend, word)) == set(urns)
+    drain(backend, "search")
+
+
 def test_a_killed_build_is_cleared_up_and_two_at_once_take_turns(backend, monkeypatch):
     drain(backend, "search", "graph")
     total = search(backend, SearchRequest(all_types=True)).total

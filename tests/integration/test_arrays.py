@@ -1,0 +1,20 @@
+"""Arrays that are sent to PostgreSQL as text."""
+
+import pytest
+
+from streams.db.bulk import array_of
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        ("text", ["NULL", "null", "", " a ", "{b,c}", "é␟😀", "\x7f", None]),
+        ("text", ['say "a"', "back\\slash", "tab\t", "plain"]),
+        ("text", []),
+        ("bigint", [0, -(2**63), 2**63 - 1, None]),
+        ("boolean", [True, False]),
+    ],
+)
+def test_an_array_arrives_as_it_was(backend, kind, values):
+    with backend.db.transaction() as tx:
+        assert tx.execute(f"select %s::{kind}[]", [array_of(values)]).fetchone() == (values,)

@@ -1,0 +1,42 @@
+"""The writer decodes a batch during the one before it."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from streams.agents.consumer import Fetched, Stretch
+from streams.agents.feed import Feed
+from streams.agents.health import Health
+from streams.agents.patience import Patience
+from streams.errors import Unavailable
+from streams.model.records import Origin, propose
+from streams.service import consume
+from streams.service.roles import ROLES
+from streams.service.submit import new_submission_id, receipt_of, submit
+from tests.support.samples import dataset, unique
+from tests.support.stack import next_fetch
+
+
+@pytest.mark.parametrize("outages", [0, 1])
+def test_a_batch_is_decoded_once_or_again_after_an_outage(backend, monkeypatch, outages):
+    submission, calls, read = new_submission_id(), [], consume.read
+    proposals = [propose(dataset(unique()), "status", {"removed": value}) for value in (False, "no", True)]
+    submit(backend, proposals, Origin(submission=submission))
+
+    def read_unless_down(*arguments):
+        calls.append(arguments)
+        if len(calls) <= outages:
+            raise Unavailable("the schema registry", "it is down")
+        return read(*arguments)
+
+    monkeypatch.setattr(consume, "read", read_unless_down)
+    feed = Feed(backend, ROLES["writer"], Patience(Health(60)))
+    spans = next_fetch(backend, "writer").spans
+    fetched = Fetched({(it.topic, it.partition): Stretch(it.start, it.end, it.records) for it in spans})
+
+    feed.read_ahead(fetched)
+    asyncio.run(feed.on_fetch(SimpleNamespace(epoch=0, show_progress=lambda fetched: None), fetched))
+
+    receipt = receipt_of(backend, submission)
+    assert (receipt.applied, receipt.failed, len(calls)) == (2, 1, 1 + outages)

@@ -1,0 +1,25 @@
+"""When a worker that has caught up reads again."""
+
+import time
+
+from streams.agents.pace import Hold
+
+
+def test_nothing_is_read_while_the_batch_is_in_hand():
+    assert not Hold(1).is_over(time.monotonic() + 0.5)
+
+
+def test_a_batch_that_nobody_finishes_does_not_stop_the_worker():
+    assert Hold(1).is_over(time.monotonic() + 2)
+
+
+def test_a_few_records_end_the_hold_sooner_than_a_steady_load():
+    before = time.monotonic()
+    few, many = Hold(2), Hold(1000)
+    after = time.monotonic()
+    few.finish()
+    many.finish()
+
+    assert few.is_over(after + 0.02)
+    assert not many.is_over(before + 0.15)
+    assert many.is_over(after + 0.25)
