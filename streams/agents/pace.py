@@ -6,7 +6,7 @@ a transaction. So the next read waits for the batch in hand, and takes all that 
 
 import time
 
-# Under a steady load a batch gathers for this long. A few records are never kept waiting.
+# Under a steady load a batch gathers for this long. After a few records the wait is far shorter.
 _GATHER_SECONDS = 0.2
 _GATHER_SECONDS_A_RECORD = 0.005
 # Faust drops a batch in a rebalance, and then nobody says that it is finished.

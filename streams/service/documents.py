@@ -14,14 +14,15 @@ from streams.projections.documents import Source, build_document
 from streams.search import bulk, ledger
 from streams.search.bulk import Refused, Write
 from streams.search.engine import IndexMissing
+from streams.search.indexes import refresh
 from streams.service.backend import Backend
 from streams.store.lineage_reads import scan_written
-from streams.store.searchable import next_id_range, stream_id_range
+from streams.store.searchable import id_from_the_end, next_id_range, stream_id_range
 
 log = logging.getLogger(__name__)
 
 PAGE = 1_000
-_SCANNED_AT_ONCE = 5_000
+_SCANNED_AT_ONCE = 3_000
 _REQUESTS_IN_FLIGHT = 2
 
 
@@ -93,11 +94,17 @@ class Sender:
 def fill(backend: Backend, index: str) -> int:
     """Writes every entity's document, and returns how many. Tombstones too, to bar a late write."""
     count, ids = 0, range(0)
-    with Sender(backend) as sender:
+    near_the_end: int | None = backend.db.run(lambda tx: id_from_the_end(tx, _SCANNED_AT_ONCE))
+    with Sender(backend) as sender, ThreadPoolExecutor(1) as aside:
         while not sender.sent.missing:
             with backend.db.snapshot() as tx:
                 if not (ids := next_id_range(tx, ids.stop, _SCANNED_AT_ONCE)):
                     break
+                if count and near_the_end is not None and ids.stop > near_the_end:
+                    # The engine writes out what it holds while we build the rest, and not while we wait.
+                    # The refresh that counts comes later, so an error of this one is dropped.
+                    aside.submit(refresh, backend.search, index)
+                    near_the_end = None
                 with closing(stream_id_range(tx, backend.model, ids)) as sources:
                     count += len(sender.send(sources, [index]))
     if sender.sent.missing:

@@ -57,6 +57,12 @@ def next_id_range(tx: Tx, start: int, count: int) -> range:
     return range(start, start if last is None else last + 1)
 
 
+def id_from_the_end(tx: Tx, count: int) -> int | None:
+    """The id of the entity that has `count` others after it, if there are so many."""
+    row = tx.execute("select id from entity order by id desc offset %s limit 1", [count]).fetchone()
+    return row[0] if row else None
+
+
 def written_urns(tx: Tx, urns: Sequence[str]) -> set[str]:
     """Those that exist or once did."""
     rows = tx.execute("select urn from entity where urn = any(%b::text[]) and revision > 0", [list(urns)])
