@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NoReturn, TypeVar
 
 from streams import metrics
@@ -29,6 +30,7 @@ class Patience:
     def __init__(self, health: Health) -> None:
         self.stopping = threading.Event()
         self._health = health
+        self._threads = ThreadPoolExecutor()
 
     def until_done(self, work: Callable[[], T]) -> T:
         """Does the work again after each outage."""
@@ -51,7 +53,11 @@ class Patience:
 
     async def in_thread(self, work: Callable[[], T]) -> T | None:
         """None if the worker is stopping. Any error but an outage ends the process."""
-        return await asyncio.to_thread(self._or_exit, lambda: self.until_done(work))
+        return await asyncio.wrap_future(self._threads.submit(self._or_exit, lambda: self.until_done(work)))
+
+    def finish(self) -> None:
+        """Waits for work that Faust gave up on. Once Python is exiting, that work could start no thread."""
+        self._threads.shutdown()
 
     def in_background(self, work: Callable[[], None]) -> threading.Thread:
         thread = threading.Thread(target=self._or_exit, args=[work], daemon=True)

@@ -41,6 +41,7 @@ def run(backend: Backend, role: Role) -> int:
 
     log.info("consuming %s as the group %s", " and ".join(feed.topics), feed.group)
     _consume(app, patience)
+    patience.finish()
     for thread in threads:
         thread.join(_THREAD_STOP_SECONDS)
     watcher.retire()

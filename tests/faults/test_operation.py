@@ -11,13 +11,14 @@ import pytest
 
 from streams.model.records import Origin, propose
 from streams.service.submit import proposal_message, receipt_of, submit
+from streams.service.write import write
 from streams.wire.proposals import origin_headers
 from tests.faults.checker import check
 from tests.faults.rig import lag_of, logged, metric, open_load, probe, site_of, wait_until_consuming
 from tests.support.kafka import read_topic
 from tests.support.proxy import Proxy
 from tests.support.samples import dataset, unique
-from tests.support.stack import Stack, drain, eventually, namespace
+from tests.support.stack import Stack, drain, eventually, namespace, relay_all
 
 MIB = 1024 * 1024
 GROUP_TIMEOUT_SECONDS = 6
@@ -74,6 +75,26 @@ def test_a_stuck_then_slow_index_fails_the_probes_and_evicts_no_worker_even_as_o
     assert joiner.wait(60) == 0
     assert metric(backend, search, "streams_batch_seconds_count") >= handled + 2
     eventually(lambda: probe(backend, search, "/ready").is_success, "the worker to be ready again")
+
+
+def test_sigterm_during_a_rebalance_still_ends_a_slow_batch_and_exits_cleanly(running, new_stack):
+    stack, engine = new_stack((), group_timeout_seconds=GROUP_TIMEOUT_SECONDS), running.engine
+    backend = stack.backend
+    write(backend, [propose(dataset(unique()), "status", {"removed": False}) for _ in range(50)], Origin())
+    relay_all(backend)
+    engine.bulk_gate.clear()
+    slow = stack.launch("search", STREAMS_SEARCH_URL=engine.url, STREAMS_SEARCH_BULK_BYTES="1024")
+    wait_until_consuming(backend, slow)
+    joiner = stack.launch("search", STREAMS_SEARCH_URL=engine.url)
+    eventually(lambda: "rebalancing" in slow.log.read_text(), "the rebalance")
+
+    slow.terminate()
+    wait_until_consuming(backend, joiner)
+    with pytest.raises(subprocess.TimeoutExpired):
+        slow.wait(4)
+    engine.bulk_gate.set()
+
+    assert slow.wait(60) == 0, slow.log.read_text()
 
 
 def test_a_worker_that_waits_out_an_outage_is_live_and_not_ready(running):
