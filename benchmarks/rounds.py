@@ -20,17 +20,23 @@ _BASELINE_PROPOSALS = 2000
 _LITE_PROPOSALS = 1000
 _LATENCY_SECONDS = 10
 _WALKS = 7
-_WARM_UP_SEEDS = (4, 5, 6)
+_WARM_UP_SEEDS = (4, 5)
+_WARM_UP_STEADY_SECONDS = 60
 # Some of the corpus's records break DataHub's own rules.
 _CORPUS_REFUSED_SHARE = 0.01
 
 
 def warm_up(rig: Rig, size: int) -> None:
-    """The JVMs compile their hot paths only after a while."""
+    """The JVMs compile their hot paths only after a while, and a steady load has paths of its own."""
     with rig.stack(*PIPELINE) as stack:
         for seed in _WARM_UP_SEEDS:
-            rig.load(stack, catalogue(size, seed))
+            load = rig.load(stack, catalogue(size, seed))
         rebuild_index(stack.backend)
+        _steady_p99(stack, load.rate / 2, _WARM_UP_STEADY_SECONDS)
+
+
+def _steady_p99(stack: Any, rate: float, seconds: int) -> float:
+    return latency.searchable_p99(stack, catalogue(int(rate * seconds), seed=3), rate)
 
 
 def writers(rig: Rig, proposals: list[Proposal]) -> Readings:
@@ -61,8 +67,7 @@ def pipeline(rig: Rig, proposals: list[Proposal]) -> Readings:
         started = time.perf_counter()
         rebuild_index(stack.backend)
         reindex_seconds = time.perf_counter() - started
-        steady = catalogue(int(first.rate / 2 * _LATENCY_SECONDS), seed=3)
-        p99 = latency.searchable_p99(stack, steady, first.rate / 2)
+        p99 = _steady_p99(stack, first.rate / 2, _LATENCY_SECONDS)
         stack.wait()
         rig.verify(stack)
     floor_seconds, documents_seconds = (

@@ -4,12 +4,12 @@ import logging
 import queue
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
 
 import psycopg
-from psycopg import errors
+from psycopg import errors, sql
 
 from streams.config import Settings
 from streams.errors import Fatal, Unavailable
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 5
 _WAIT_FOR_CONNECTION_SECONDS = 20
+_SNAPSHOT = "set transaction isolation level repeatable read, read only"
 
 # A worker frozen inside COPY outlasts every timeout of PostgreSQL's, so its session is ended.
 _END_FROZEN_SESSIONS = """
@@ -72,10 +73,10 @@ class Database:
                 log.info("trying a transaction again: %s", contended)
 
     @contextmanager
-    def transaction(self) -> Iterator[Tx]:
+    def transaction(self, wait_seconds: float = _WAIT_FOR_CONNECTION_SECONDS) -> Iterator[Tx]:
         """Commits unless the block raises. After `Unavailable`, the commit may or may not have happened."""
         try:
-            with self._connection() as tx, tx.transaction():
+            with self._connection(wait_seconds) as tx, tx.transaction():
                 yield tx
         except (errors.DeadlockDetected, errors.SerializationFailure, errors.LockNotAvailable) as error:
             if isinstance(error, errors.LockNotAvailable):
@@ -94,7 +95,21 @@ class Database:
     def snapshot(self) -> Iterator[Tx]:
         """A read-only transaction in which every query sees the same moment."""
         with self.transaction() as tx:
-            tx.execute("set transaction isolation level repeatable read, read only")
+            tx.execute(_SNAPSHOT)
+            yield tx
+
+    @contextmanager
+    def twin(self, snapshot: Tx) -> Iterator[Tx | None]:
+        """A second connection that sees the same moment, or None unless one can be had at once."""
+        with ExitStack() as opened:
+            try:
+                tx = opened.enter_context(self.transaction(wait_seconds=0))
+            except Unavailable:
+                tx = None
+            if tx is not None:
+                [(moment,)] = snapshot.execute("select pg_export_snapshot()")
+                tx.execute(_SNAPSHOT)
+                tx.execute(sql.SQL("set transaction snapshot {}").format(moment), prepare=False)
             yield tx
 
     def end_frozen_sessions(self) -> None:
@@ -110,8 +125,8 @@ class Database:
             connection.close()
 
     @contextmanager
-    def _connection(self) -> Iterator[Tx]:
-        if not self._permits.acquire(timeout=_WAIT_FOR_CONNECTION_SECONDS):
+    def _connection(self, wait_seconds: float) -> Iterator[Tx]:
+        if not self._permits.acquire(timeout=wait_seconds):
             raise Unavailable("PostgreSQL", "every connection is busy; see STREAMS_DATABASE_CONNECTIONS")
         try:
             connection = self._take_idle() or self._connect()

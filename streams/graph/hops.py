@@ -33,10 +33,12 @@ class DetailedStep(NamedTuple):
     relationship: Relationship
 
 
-def hop(tx: Tx, urns: Sequence[str], direction: Direction, view: View) -> list[Step]:
-    """Every lineage edge out of the frontier, in one query."""
+def hop(
+    tx: Tx, urns: Sequence[str], direction: Direction, view: View, places: range | None = None
+) -> list[Step]:
+    """Every lineage edge out of the frontier, or out of those places in it, in one query."""
     query = _hop_sql(direction, view, detailed=False)
-    return tx.execute(query, _parameters(view, urns), binary=True).fetchall()
+    return tx.execute(query, _parameters(view, urns, places), binary=True).fetchall()
 
 
 def detailed_hop(tx: Tx, urns: Sequence[str], direction: Direction, view: View) -> list[DetailedStep]:
@@ -70,7 +72,7 @@ def _hop_sql(direction: Direction, view: View, *, detailed: bool) -> str:
     via_deletion = f"SELECT FROM deletion d WHERE {deletion_of('d', 'e.via', view)}"
     # OFFSET 0 keeps the planner to one index probe for each node, whatever the statistics say.
     return f"""
-        SELECT wanted.place - 1, e.far,
+        SELECT wanted.place * %(stride)s + %(shift)s, e.far,
             CASE WHEN e.via IS NULL OR EXISTS ({via_deletion} AND hard) THEN NULL
                 WHEN {readable.format("e.via")} THEN e.via END,
             far.hard IS NOT NULL, e.via IS NOT NULL AND EXISTS ({via_deletion})
@@ -87,6 +89,13 @@ def _hop_sql(direction: Direction, view: View, *, detailed: bool) -> str:
     """
 
 
-def _parameters(view: View, urns: Sequence[str]) -> dict[str, Any]:
+def _parameters(view: View, urns: Sequence[str], places: range | None = None) -> dict[str, Any]:
     at = None if view.as_of is None else last_revision_at(view.as_of)
-    return {"urns": urn_array(urns), "at": at, "patterns": like_patterns(view.patterns or ())}
+    places = range(len(urns)) if places is None else places
+    return {
+        "urns": urn_array(urns[places.start : places.stop : places.step]),
+        "stride": places.step,
+        "shift": places.start - places.step,  # PostgreSQL counts from 1
+        "at": at,
+        "patterns": like_patterns(view.patterns or ()),
+    }

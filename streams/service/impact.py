@@ -36,7 +36,7 @@ _EVENT_BYTES = 900_000
 def impact(backend: Backend, urn: str, depth: int = MAX_DEPTH, view: View = View()) -> Impact:  # noqa: B008
     """From an entity or a column. A column's impact is given by entity, each with the columns reached."""
     with graph_snapshot(backend) as tx:
-        found = walk_in(tx, LineageQuery(urn, Direction.DOWNSTREAM, depth, view, MAX_REACHED))
+        found = walk_in(backend, tx, LineageQuery(urn, Direction.DOWNSTREAM, depth, view, MAX_REACHED))
         return Impact(urn, _affected(tx, found.results), found.cut_off)
 
 
@@ -47,7 +47,7 @@ def schema_impact_events(backend: Backend, changes: Sequence[Change]) -> list[tu
         return []
     limit = min(_EVENT_BYTES, backend.settings.max_message_bytes // 2)
     with graph_snapshot(backend) as tx:
-        events = [(change, _event(tx, change, columns)) for change, columns in breaking]
+        events = [(change, _event(backend, tx, change, columns)) for change, columns in breaking]
     return [(change, _fitted(event, limit)) for change, event in events if event is not None]
 
 
@@ -57,7 +57,7 @@ def _broken_by(change: Change) -> list[BrokenColumn]:
     return broken_columns(orjson.loads(change.previous_json), orjson.loads(change.json))
 
 
-def _event(tx: Tx, change: Change, columns: Sequence[BrokenColumn]) -> Json | None:
+def _event(backend: Backend, tx: Tx, change: Change, columns: Sequence[BrokenColumn]) -> Json | None:
     # As of just before the change: the same ingestion may go on to remove the column's edges.
     view = View(as_of=change.time - 1)
     by_urn = {
@@ -68,7 +68,7 @@ def _event(tx: Tx, change: Change, columns: Sequence[BrokenColumn]) -> Json | No
     urns = list(by_urn)
     read = sorted({step[0] for step in hops.hop(tx, urns, Direction.DOWNSTREAM, view)})
     walks = [
-        walk_in(tx, LineageQuery(urns[place], Direction.DOWNSTREAM, view=view, limit=_EVENT_NODES))
+        walk_in(backend, tx, LineageQuery(urns[place], Direction.DOWNSTREAM, view=view, limit=_EVENT_NODES))
         for place in read[:_EVENT_COLUMNS]
     ]
     affected = _affected(

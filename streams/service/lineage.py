@@ -1,7 +1,9 @@
 """Questions about lineage. Each is answered from one snapshot, and nothing is cached."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -9,6 +11,7 @@ from streams.db.database import Tx
 from streams.errors import BadRequest, NotFound
 from streams.graph import hops
 from streams.graph.hops import DetailedStep
+from streams.graph.sql import plan_for_probes
 from streams.model.columns import entity_of, plain_path
 from streams.model.graph import Relationship
 from streams.model.lineage import (
@@ -33,32 +36,35 @@ from streams.service.relationships import graph_snapshot
 from streams.store import lineage_reads
 from streams.store.reads import present_urns, read_entities
 
+_WIDE_FRONTIER = 2_000
+
 
 def walk(backend: Backend, query: LineageQuery) -> Walk:
     with graph_snapshot(backend) as tx:
-        return walk_in(tx, query)
+        return walk_in(backend, tx, query)
 
 
-def walk_in(tx: Tx, query: LineageQuery) -> Walk:
+def walk_in(backend: Backend, tx: Tx, query: LineageQuery) -> Walk:
     if not 1 <= query.depth <= MAX_DEPTH:
         raise BadRequest(f"the depth must be between 1 and {MAX_DEPTH}")
     if query.limit < 1 or (query.per_node_limit or 0) < 0:
         raise BadRequest("a limit on the nodes reached must be positive")
     if hops.hard_deleted(tx, [query.urn], query.view):
         return Walk(query.urn, query.direction, [])
-    return walks.walk(query, partial(_steps, tx, query.direction, query.view))
+    return walks.walk(query, partial(_steps, backend, tx, query.direction, query.view))
 
 
 def lineage_graph(backend: Backend, query: LineageQuery) -> LineageGraph:
     """The walk, with every edge between the nodes that it passed, and not only those on shortest paths."""
     with graph_snapshot(backend) as tx:
-        return _graph(tx, query)
+        return _graph(backend, tx, query)
 
 
 def diff(backend: Backend, query: LineageQuery, since: int) -> LineageDiff:
     """How the answer to the query differs from the one it had at `since`."""
     with graph_snapshot(backend) as tx:
-        before, after = _graph(tx, replace(query, view=replace(query.view, as_of=since))), _graph(tx, query)
+        before = _graph(backend, tx, replace(query, view=replace(query.view, as_of=since)))
+        after = _graph(backend, tx, query)
     return LineageDiff(before, after, _only_in(after, before), _only_in(before, after))
 
 
@@ -122,10 +128,20 @@ def find_column(backend: Backend, urn: str, name: str, as_of: int | None = None)
     return candidates[min(places, default=0)]
 
 
-def _steps(tx: Tx, direction: Direction, view: View, urns: Sequence[str]) -> list[Step]:
-    if view.start is None and view.end is None:
+def _steps(backend: Backend, tx: Tx, direction: Direction, view: View, urns: Sequence[str]) -> list[Step]:
+    if view.start is not None or view.end is not None:
+        return [each.step for each in _detailed_steps(tx, direction, view, urns)]
+    if len(urns) < _WIDE_FRONTIER:
         return hops.hop(tx, urns, direction, view)
-    return [each.step for each in _detailed_steps(tx, direction, view, urns)]
+    # One query keeps one of the database's cores busy, so a wide frontier is shared between two.
+    with backend.db.twin(tx) as twin, ThreadPoolExecutor(1) as aside:
+        if twin is None:
+            return hops.hop(tx, urns, direction, view)
+        plan_for_probes(twin)
+        # Every other node, because those with many edges lie together.
+        odd = aside.submit(hops.hop, twin, urns, direction, view, range(1, len(urns), 2))
+        even = hops.hop(tx, urns, direction, view, range(0, len(urns), 2))
+        return sorted(even + odd.result(), key=itemgetter(0))
 
 
 def _detailed_steps(tx: Tx, direction: Direction, view: View, urns: Sequence[str]) -> list[DetailedStep]:
@@ -163,8 +179,8 @@ def _shown_steps(tx: Tx, direction: Direction, view: View, urns: Sequence[str]) 
     ]
 
 
-def _graph(tx: Tx, query: LineageQuery) -> LineageGraph:
-    found = walk_in(tx, query)
+def _graph(backend: Backend, tx: Tx, query: LineageQuery) -> LineageGraph:
+    found = walk_in(backend, tx, query)
     if not found.results:
         return LineageGraph(found, [])
     # Paths also hold the soft-deleted nodes that the walk went through.

@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import pytest
 
 from streams.errors import BadRequest, NotFound
@@ -9,7 +11,7 @@ from streams.service import lineage
 from streams.service.dangling import DELETED, NEVER_INGESTED, NO_COLUMN, dangling_edges
 from streams.service.impact import impact, schema_impact_events
 from streams.service.read import get_entities
-from streams.service.relationships import references_to, relationships, scroll_edges
+from streams.service.relationships import graph_snapshot, references_to, relationships, scroll_edges
 from streams.wire.changes import decode_change
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.lineage import (
@@ -50,6 +52,36 @@ def test_a_job_is_a_hop_and_its_flow_is_not(backend):
 
     shallow = lineage.walk(backend, LineageQuery(a, DOWN, depth=2))
     assert ([each.urn for each in shallow.results], shallow.cut_off) == ([load, b], CutOff.DEPTH)
+
+
+def _diamonds(backend):
+    a, b, c, d, e, f = tables("abcdef")
+    edges = {b: [a], c: [a], d: [a], e: [d, c], f: [d, b]}
+    index(backend, *((urn, "upstreamLineage", upstreams(*sources)) for urn, sources in edges.items()))
+    return LineageQuery(a, DOWN), [(a, b), (a, c), (a, d), (a, c, e), (a, b, f)]
+
+
+@pytest.mark.parametrize("connections_left", [1, 2])
+def test_a_wide_frontier_gives_the_same_paths_with_or_without_a_second_connection(
+    backend, monkeypatch, connections_left
+):
+    query, paths = _diamonds(backend)
+    monkeypatch.setattr(lineage, "_WIDE_FRONTIER", 1)
+
+    with ExitStack() as busy:
+        for _ in range(backend.settings.database_connections - connections_left):
+            busy.enter_context(backend.db.transaction())
+        assert [each.path for each in lineage.walk(backend, query).results] == paths
+
+
+def test_both_halves_of_a_wide_frontier_see_the_moment_at_which_the_walk_began(backend, monkeypatch):
+    query, paths = _diamonds(backend)
+    monkeypatch.setattr(lineage, "_WIDE_FRONTIER", 1)
+
+    with graph_snapshot(backend) as tx:
+        tx.execute("select 1")
+        index(backend, (*tables("z"), "upstreamLineage", upstreams(*(path[-1] for path in paths))))
+        assert [each.path for each in lineage.walk_in(backend, tx, query).results] == paths
 
 
 def test_columns_have_their_transformation_and_are_grouped_by_parent(backend):
