@@ -36,7 +36,7 @@ def parse_payload(payload: bytes, cause: Cause = Cause.INVALID_ASPECT) -> Any:
 
 def validate(model: Model, aspect: AspectSpec, value: object) -> Checked:
     """Raises a `Refusal` whose reason begins with the path of the first wrong field."""
-    if clean_test(model, aspect)(value):
+    if _clean_test(model, aspect)(value):
         return Checked(cast(Json, value), 0)
     return validate_carefully(model, aspect, value)
 
@@ -59,8 +59,7 @@ def canonical_json(value: Json) -> bytes:
 
 
 @cache
-def clean_test(model: Model, aspect: AspectSpec) -> Callable[[object], bool]:
-    """True of a value that `validate` would return as it is. False says nothing."""
+def _clean_test(model: Model, aspect: AspectSpec) -> Callable[[object], bool]:
     return compile_clean_test(model, _shape(model, aspect))
 
 

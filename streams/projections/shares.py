@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import orjson
@@ -45,7 +44,6 @@ class Share(Struct, frozen=True, gc=False):
     texts: list[str]
 
 
-@cache
 def share_reader(aspect: AspectSpec) -> Callable[[str | bytes], Share]:
     source = _ReaderSource(aspect)
     source.line("value = loads(json)")

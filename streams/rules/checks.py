@@ -13,7 +13,7 @@ from streams.model.records import JSON_TYPE, ChangeType, Proposal
 from streams.model.registry import AspectSpec, EntitySpec, Model
 from streams.model.schema import Json
 from streams.model.text import quoted
-from streams.model.validation import canonical_json, clean_test, parse_payload, validate, validate_carefully
+from streams.model.validation import canonical_json, parse_payload, validate
 from streams.rules.conditions import Conditions, parse_conditions
 
 # More than half of what connectors send is small values that repeat, such as a status or a container.
@@ -60,9 +60,7 @@ def check(model: Model, proposal: Proposal) -> Request:
 
 
 def _canonical(model: Model, aspect: AspectSpec, payload: bytes) -> tuple[bytes, int]:
-    value, unknown_fields = parse_payload(payload), 0
-    if not clean_test(model, aspect)(value):
-        value, unknown_fields = validate_carefully(model, aspect, value)
+    value, unknown_fields = validate(model, aspect, parse_payload(payload))
     return canonical_json(value), unknown_fields
 
 
@@ -119,13 +117,12 @@ def _payload(proposal: Proposal) -> bytes | None:
 
 
 def _system_metadata(model: Model, given: Json) -> Json:
-    metadata, spec = given, model.aspects["systemMetadata"]
-    if not clean_test(model, spec)(given):
-        try:
-            metadata = validate_carefully(model, spec, given).value
-            orjson.dumps(metadata)  # another schema may have put anything in the unknown fields
-        except (Refusal, orjson.JSONEncodeError) as error:
-            raise _invalid(f"systemMetadata.{error}") from None
+    try:
+        metadata, unknown_fields = validate(model, model.aspects["systemMetadata"], given)
+        if unknown_fields:  # another schema may have put anything in them
+            orjson.dumps(metadata)
+    except (Refusal, orjson.JSONEncodeError) as error:
+        raise _invalid(f"systemMetadata.{error}") from None
     run_id = metadata.get("runId", "")
     if len(run_id) > MAX_RUN_ID_LENGTH or "\0" in run_id:
         raise _invalid(f"systemMetadata.runId: the limit is {MAX_RUN_ID_LENGTH} characters, none of them NUL")
