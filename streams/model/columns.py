@@ -1,12 +1,60 @@
-"""Columns, as their URNs and field paths name them."""
+"""Columns, as their URNs and field paths name them.
+
+A producer spells a column `amount` or `[version=2.0].[type=struct].[type=double].amount`. Whatever compares
+columns compares their `column_id`, which neither the spelling nor a change of type alters.
+"""
 
 import re
+from collections.abc import Container, Iterable
 from urllib.parse import unquote
 
 from streams.errors import Refusal
+from streams.model.schema import Json
 from streams.model.urn import COLUMN_PREFIX, parse_urn
 
-_TYPE_MARKS = re.compile(r"\[[^\]]*\]\.?")
+KEY_MARK = "[key=True]."
+
+_VERSION_MARK = "[version=2.0]."
+# A type's name may hold dots and one level of brackets, as `[type=com.shop.Order]` and `[type=int[]]` do.
+_TYPE_MARK = re.compile(r"\.\[type=(?:[^\[\]]|\[[^\[\]]*\])*\](?=\.|\Z)")
+
+
+def column_id(field_path: str) -> str:
+    """A column's identity: its path without version and type marks.
+
+    A field of a Kafka key keeps its `[key=True].`, since the value can have a field of the same name. A topic
+    whose key or value is one string has a column with no name: `[key=True]` or `[version=2.0]`.
+    """
+    if not field_path.startswith(_VERSION_MARK):
+        return field_path
+    return _TYPE_MARK.sub("", field_path).removeprefix(_VERSION_MARK)
+
+
+def column_name(field_path: str) -> str:
+    """A column as people call it: its identity without the mark of a key."""
+    return column_id(field_path).removeprefix(KEY_MARK)
+
+
+def node_id(urn: str) -> str:
+    """A column's URN with its `column_id` as the path. Any other URN as it is."""
+    parent, mark, path = urn.rpartition(f",{_VERSION_MARK}")
+    if not mark or not urn.startswith(COLUMN_PREFIX) or not urn.endswith(")"):
+        return urn
+    return f"{parent},{column_id(_VERSION_MARK + path[:-1])})"
+
+
+def by_column(fields: Iterable[Json]) -> dict[str, list[Json]]:
+    """Entries with a `fieldPath`, by `column_id`. The members of a union are one column."""
+    columns: dict[str, list[Json]] = {}
+    for field in fields:
+        columns.setdefault(column_id(field["fieldPath"]), []).append(field)
+    return columns
+
+
+def resolve_column(field_path: str, column_ids: Container[str]) -> str | None:
+    """Which of a schema's columns a path means. A plain name means a key's field if the value has none."""
+    wanted = column_id(field_path)
+    return next((each for each in (wanted, KEY_MARK + wanted) if each in column_ids), None)
 
 
 def split_column(urn: str) -> tuple[str, str] | None:
@@ -24,10 +72,3 @@ def entity_of(urn: str) -> str:
     """A column's parent; any other URN as it is."""
     column = split_column(urn)
     return urn if column is None else column[0]
-
-
-def plain_path(field_path: str) -> str:
-    """`a.b` for `[version=2.0].[type=struct].a.[type=int].b`. Connectors write lineage in either form."""
-    if not field_path.startswith("[version=2.0]"):
-        return field_path
-    return _TYPE_MARKS.sub("", field_path).rstrip(".")

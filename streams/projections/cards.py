@@ -3,15 +3,13 @@
 from msgspec import Struct
 
 from streams.errors import Refusal
-from streams.model.columns import plain_path
+from streams.model.columns import column_name
+from streams.model.platforms import PLATFORM_PREFIX, platform_of
 from streams.model.records import Entity
 from streams.model.registry import Model
 from streams.model.schema import Json
-from streams.model.urn import SYSTEM_ACTOR, Urn, make_urn, parse_urn
+from streams.model.urn import SYSTEM_ACTOR, Urn, parse_urn
 from streams.projections.documents import display_name
-
-_PLATFORM_PREFIX = "urn:li:dataPlatform:"
-_NAMED_AFTER_A_TOOL = ("chart", "dashboard", "dataFlow", "notebook")
 
 
 class Card(Struct, kw_only=True):
@@ -43,7 +41,7 @@ def card_of(model: Model, urn: str, entity: Entity | None) -> Card:
     except Refusal:
         return Card(urn=urn, type="", name=urn)
     values = entity.values() if entity else {}
-    is_placed = len(parsed.parts) == 3 and parsed.parts[0].startswith(_PLATFORM_PREFIX)
+    is_placed = len(parsed.parts) == 3 and parsed.parts[0].startswith(PLATFORM_PREFIX)
     own_name = _name_in(parsed, is_placed)
     name = display_name(model, entity) if entity and parsed.type != "schemaField" else own_name
     if name == parsed.parts[-1] and not _states_name(values, name):
@@ -55,7 +53,7 @@ def card_of(model: Model, urn: str, entity: Entity | None) -> Card:
         type=parsed.type,
         name="System" if urn == SYSTEM_ACTOR else name,
         path=own_name if is_placed and own_name != name else None,
-        platform=values.get("dataPlatformInstance", {}).get("platform") or _platform_in(parsed),
+        platform=platform_of(urn, values.get("dataPlatformInstance")),
         environment=parsed.parts[2] if is_placed else None,
         subtype=next(iter(values.get("subTypes", {}).get("typeNames", ())), None),
         exists=entity is not None,
@@ -71,13 +69,4 @@ def _states_name(values: dict[str, Json], name: str) -> bool:
 def _name_in(urn: Urn, is_placed: bool) -> str:
     if is_placed or (urn.type == "dataFlow" and len(urn.parts) == 3):
         return urn.parts[1]
-    return plain_path(urn.parts[-1])
-
-
-def _platform_in(urn: Urn) -> str | None:
-    first = urn.parts[0]
-    if first.startswith(_PLATFORM_PREFIX):
-        return first
-    if urn.type == "dataJob" and first.startswith("urn:li:dataFlow:("):
-        return make_urn("dataPlatform", first.partition("(")[2].partition(",")[0])
-    return make_urn("dataPlatform", first) if urn.type in _NAMED_AFTER_A_TOOL else None
+    return column_name(urn.parts[-1])

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from streams.model.columns import plain_path
+from streams.model.columns import column_name
 from streams.model.schema import Json
 
 
@@ -34,7 +34,7 @@ def _by_plain_path(schema: Json) -> dict[str, list[Json]]:
     """The members of a union share one plain path."""
     fields: dict[str, list[Json]] = {}
     for field in schema.get("fields", ()):
-        fields.setdefault(plain_path(field["fieldPath"]), []).append(field)
+        fields.setdefault(column_name(field["fieldPath"]), []).append(field)
     return fields
 
 

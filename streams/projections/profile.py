@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from streams.model.columns import plain_path
+from streams.model.columns import column_name
+from streams.model.owners import ownership_type
 from streams.model.records import Entity
 from streams.model.schema import Json
 
@@ -55,7 +56,7 @@ def profile_of(entity: Entity) -> Profile:
         description=_description(values),
         deprecation_note=values.get("deprecation", {}).get("note") or None,
         columns=_columns(values),
-        owners=list(dict.fromkeys((each["owner"], _ownership(each)) for each in owners)),
+        owners=list(dict.fromkeys((each["owner"], ownership_type(each)) for each in owners)),
         tags=_tags(values),
         terms=_terms(values),
         domains=values.get("domains", {}).get("domains", []),
@@ -79,11 +80,11 @@ def _columns(values: dict[str, Json]) -> list[Column]:
     inputs = (each.get("schemaField") for each in values.get("inputFields", {}).get("fields", ()))
     schema = values.get("schemaMetadata", {})
     edits = values.get("editableSchemaMetadata", {}).get("editableSchemaFieldInfo", ())
-    edited = {plain_path(each["fieldPath"]): each for each in edits}
+    edited = {column_name(each["fieldPath"]): each for each in edits}
     keys = set(schema.get("primaryKeys", ()))
     columns: dict[str, Column] = {}
     for field in schema.get("fields") or filter(None, inputs):
-        name = plain_path(field["fieldPath"]) or field["fieldPath"]
+        name = column_name(field["fieldPath"]) or field["fieldPath"]
         edit = edited.get(name, {})
         labels = [label for source in (field, edit) for label in (*_tags(source), *_terms(source))]
         column = Column(
@@ -104,10 +105,6 @@ def _tags(holder: Json) -> list[str]:
 
 def _terms(holder: Json) -> list[str]:
     return list(dict.fromkeys(each["urn"] for each in holder.get("glossaryTerms", {}).get("terms", ())))
-
-
-def _ownership(owner: Json) -> str:
-    return str(owner.get("typeUrn", owner["type"]) if owner["type"] in ("CUSTOM", "NONE") else owner["type"])
 
 
 def _parent(values: dict[str, Json]) -> str | None:

@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from streams.model.columns import entity_of
 from streams.model.lineage import CutOff, LineageQuery, Reached, ReachedEntity, Walk
+from streams.model.platforms import platform_of
 
 # One edge out of a frontier: the place there of the node that it leaves, the node that it reaches, its via
 # node, and whether each of those two is soft-deleted. Plain tuples, because a walk can take a million.
@@ -35,11 +36,6 @@ def by_entity(found: Walk) -> list[ReachedEntity]:
         urn = entity_of(reached.urn)
         entities.setdefault(urn, ReachedEntity(urn, reached.degree, [])).paths.append(reached.path)
     return list(entities.values())
-
-
-def _is_on(urn: str, platform: str) -> bool:
-    """A dataset's URN holds its platform's. A job's or a chart's holds only the name."""
-    return f"({platform}," in urn or f":({platform.rpartition(':')[2]}," in urn
 
 
 class _Walker:
@@ -118,8 +114,7 @@ class _Walker:
 
     def _is_ignored(self, urn: str) -> bool:
         return any(
-            urn.startswith(f"urn:li:{entity_type}:")
-            and (not platforms or any(_is_on(urn, platform) for platform in platforms))
+            urn.startswith(f"urn:li:{entity_type}:") and (not platforms or platform_of(urn) in platforms)
             for entity_type, platforms in self._query.ignore_as_hops.items()
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from streams.errors import Cause, Refusal
-from streams.model.columns import plain_path, split_column
+from streams.model.columns import column_name, split_column
 from streams.model.curation import (
     ChangeOwners,
     Describe,
@@ -16,15 +16,14 @@ from streams.model.curation import (
     description_place,
 )
 from streams.model.identity import UrnRule, check_mention, identify
+from streams.model.owners import SYSTEM_TYPE_PREFIX, ownership_type_urn
 from streams.model.records import Origin, propose
 from streams.model.schema import Json
 from streams.model.text import quoted
 from streams.model.urn import column_urn, parse_urn
-from streams.rules.aspects.ownership import ownership_type_urn
 from streams.rules.catalogue import Catalogue
 from streams.rules.decide import apply
 
-_SYSTEM_TYPE = "urn:li:ownershipType:__system__"
 _NAMED_TYPES = ("TECHNICAL_OWNER", "BUSINESS_OWNER", "DATA_STEWARD", "NONE")
 _COLUMNS = "editableSchemaFieldInfo"
 
@@ -97,7 +96,7 @@ def _locate(catalogue: Catalogue, target: Target, edit: Edit) -> tuple[str, str 
 
 def _field_path(catalogue: Catalogue, urn: str, name: str) -> str:
     paths: list[str] = [it["fieldPath"] for it in _value(catalogue, urn, "schemaMetadata").get("fields", ())]
-    found = name if name in paths else next((path for path in paths if plain_path(path) == name), None)
+    found = name if name in paths else next((path for path in paths if column_name(path) == name), None)
     if found is None:
         raise Refusal(Cause.BROKEN_RULE, f"{quoted(urn)} has no column {quoted(name)}")
     return found
@@ -162,10 +161,14 @@ def _owner_entry(role: OwnerRole) -> Json:
     """Older clients read `type` and newer ones `typeUrn`, so each is filled in from the other."""
     entry = {"owner": role.owner, "source": {"type": "MANUAL"}}
     if role.type_urn:
-        named = role.type_urn.removeprefix(_SYSTEM_TYPE).upper()
+        named = role.type_urn.removeprefix(SYSTEM_TYPE_PREFIX).upper()
         return entry | {"type": named if named in _NAMED_TYPES else "CUSTOM", "typeUrn": role.type_urn}
     kind = role.type or "NONE"
-    return entry | {"type": kind} | ({"typeUrn": _SYSTEM_TYPE + kind.lower()} if kind in _NAMED_TYPES else {})
+    return (
+        entry
+        | {"type": kind}
+        | ({"typeUrn": SYSTEM_TYPE_PREFIX + kind.lower()} if kind in _NAMED_TYPES else {})
+    )
 
 
 def _with_domain(domain: str | None, old: Json) -> Json:

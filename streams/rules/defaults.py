@@ -5,19 +5,11 @@ from functools import lru_cache
 
 import orjson
 
+from streams.model.platforms import platform_of
 from streams.model.registry import EntitySpec
 from streams.model.schema import Json
-from streams.model.urn import parse_urn
 from streams.rules.builtins import name_delimiter
 from streams.rules.catalogue import Catalogue
-
-_KEYED_BY_PLATFORM = {"dataset", "mlModel", "mlModelGroup", "mlModelDeployment", "mlFeatureTable"}
-_TOOL_FIELDS = {
-    "chart": "dashboardTool",
-    "dashboard": "dashboardTool",
-    "dataFlow": "orchestrator",
-    "dataProcess": "orchestrator",
-}
 
 
 def default_aspects(
@@ -28,19 +20,8 @@ def default_aspects(
 
     if wanted("browsePathsV2"):
         yield "browsePathsV2", {"path": _browse_path(catalogue, entity, key) or [{"id": "Default"}]}
-    if wanted("dataPlatformInstance") and (platform := _platform(entity, key)):
+    if wanted("dataPlatformInstance") and (platform := platform_of(urn)):
         yield "dataPlatformInstance", {"platform": platform}
-
-
-def _platform(entity: EntitySpec, key: Json) -> str | None:
-    if entity.name in _KEYED_BY_PLATFORM:
-        return str(key["platform"])
-    tool = (
-        parse_urn(key["flow"]).parts[0]
-        if entity.name == "dataJob"
-        else key.get(_TOOL_FIELDS.get(entity.name, ""))
-    )
-    return f"urn:li:dataPlatform:{tool.lower()}" if tool else None
 
 
 def _browse_path(catalogue: Catalogue, entity: EntitySpec, key: Json) -> list[Json]:

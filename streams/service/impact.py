@@ -7,7 +7,7 @@ import orjson
 
 from streams.db.database import Tx
 from streams.graph import hops
-from streams.model.columns import entity_of, plain_path, split_column
+from streams.model.columns import column_name, entity_of, split_column
 from streams.model.lineage import (
     MAX_DEPTH,
     MAX_REACHED,
@@ -19,6 +19,7 @@ from streams.model.lineage import (
     Reached,
     View,
 )
+from streams.model.owners import ownership_type
 from streams.model.records import Change
 from streams.model.schema import Json
 from streams.model.urn import column_urn
@@ -63,7 +64,7 @@ def _event(backend: Backend, tx: Tx, change: Change, columns: Sequence[BrokenCol
     by_urn = {
         column_urn(change.urn, path): each
         for each in columns
-        for path in (each.field_path, plain_path(each.field_path))
+        for path in (each.field_path, column_name(each.field_path))
     }
     urns = list(by_urn)
     read = sorted({step[0] for step in hops.hop(tx, urns, Direction.DOWNSTREAM, view)})
@@ -111,10 +112,6 @@ def _affected(tx: Tx, results: Iterable[Reached]) -> list[Affected]:
         if (column := split_column(reached.urn)) and column[1] not in columns:
             columns.append(column[1])
     for urn, ownership in aspect_of_each(tx, entities, "ownership").items():
-        owners = (Owner(each["owner"], _owner_type(each)) for each in ownership["owners"])
+        owners = (Owner(each["owner"], ownership_type(each)) for each in ownership["owners"])
         entities[urn].owners.extend(dict.fromkeys(owners))
     return list(entities.values())
-
-
-def _owner_type(owner: Json) -> str:
-    return str(owner.get("typeUrn", owner["type"]) if owner["type"] in ("CUSTOM", "NONE") else owner["type"])

@@ -12,7 +12,7 @@ from streams.errors import BadRequest, NotFound
 from streams.graph import hops
 from streams.graph.hops import DetailedStep
 from streams.graph.sql import plan_for_probes
-from streams.model.columns import entity_of, plain_path
+from streams.model.columns import column_name, entity_of
 from streams.model.graph import Relationship
 from streams.model.lineage import (
     MAX_DEPTH,
@@ -109,8 +109,8 @@ def find_column(backend: Backend, urn: str, name: str, as_of: int | None = None)
     with graph_snapshot(backend) as tx:
         fields = aspect_of_each(tx, [urn], "schemaMetadata").get(urn, {}).get("fields", ())
         paths = [field["fieldPath"] for field in fields]
-        in_schema = [path for path in paths if plain_path(path) == plain_path(name)]
-        candidates = [column_urn(urn, path) for path in dict.fromkeys([name, *in_schema, plain_path(name)])]
+        in_schema = [path for path in paths if column_name(path) == column_name(name)]
+        candidates = [column_urn(urn, path) for path in dict.fromkeys([name, *in_schema, column_name(name)])]
         places = [
             step[0]
             for view in {View(), View(as_of=as_of)}
@@ -118,11 +118,11 @@ def find_column(backend: Backend, urn: str, name: str, as_of: int | None = None)
             for step in hops.hop(tx, candidates, direction, view)
         ]
     if paths and not places and not in_schema:
-        near = [plain_path(path) for path in paths if plain_path(path).lower() == name.lower()]
+        near = [column_name(path) for path in paths if column_name(path).lower() == name.lower()]
         hint = (
             f"did you mean {quoted(near[0])}?"
             if near
-            else f"it has {quoted(', '.join(map(plain_path, paths)))}"
+            else f"it has {quoted(', '.join(map(column_name, paths)))}"
         )
         raise NotFound(f"{urn} has no column {quoted(name)}; {hint}")
     return candidates[min(places, default=0)]

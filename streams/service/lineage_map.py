@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec import Struct
 
-from streams.model.columns import plain_path, split_column
+from streams.model.columns import column_name, split_column
 from streams.model.lineage import Direction, LineageQuery, Neighbour, View
 from streams.projections.lineage_map import MAX_NODES, LineageMap, MapRequest, choose
 from streams.projections.walks import blocks_lineage
@@ -65,4 +65,4 @@ def column_trail(backend: Backend, urn: str, column: str, view: View) -> Trail:
 
 def _end(urn: str) -> tuple[str, str] | None:
     column = split_column(urn)
-    return column and (column[0], plain_path(column[1]))
+    return column and (column[0], column_name(column[1]))

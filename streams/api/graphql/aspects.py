@@ -5,6 +5,7 @@ from typing import Any
 
 from streams.api.graphql.wiring import Resolvers
 from streams.model.columns import split_column
+from streams.model.owners import ownership_type_urn
 from streams.model.schema import Json
 from streams.model.urn import column_urn
 
@@ -44,10 +45,6 @@ def _ends(plain: str, edges: str) -> Callable[[Json], list[str]]:
     )
 
 
-def _ownership_type(owner: Json) -> str:
-    return owner.get("typeUrn") or f"urn:li:ownershipType:__system__{owner['type'].lower()}"
-
-
 def _stamp(name: str) -> Callable[[Json], Any]:
     """A chart or a dashboard keeps both of its stamps under `lastModified`."""
     return lambda info: info["lastModified"].get(name)
@@ -57,7 +54,7 @@ _COLUMN: Resolvers = {"tags": _named("globalTags")}
 _REPORT: Resolvers = {"created": _stamp("created"), "lastModified": _stamp("lastModified")}
 
 FIELDS: dict[str, Resolvers] = {
-    "Owner": {"ownershipType": _ownership_type},
+    "Owner": {"ownershipType": ownership_type_urn},
     "GlossaryTermAssociation": {"term": _named("urn")},
     "InstitutionalMemoryMetadata": {"label": _named("description"), "created": _named("createStamp")},
     "BrowsePathEntry": {"name": _named("id"), "entity": _named("urn")},

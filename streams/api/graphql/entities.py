@@ -10,11 +10,11 @@ from streams.api.graphql.limits import page_of
 from streams.api.graphql.nodes import Node
 from streams.api.graphql.wiring import Resolvers
 from streams.errors import BadRequest
-from streams.model.columns import plain_path, split_column
+from streams.model.columns import column_name, split_column
 from streams.model.curation import description_place
+from streams.model.platforms import platform_of
 from streams.model.schema import Json
 from streams.model.timeseries import Selection
-from streams.model.urn import make_urn
 from streams.service.listing import read_aspect
 from streams.service.read import get_entities
 from streams.service.timeseries import read_points
@@ -67,7 +67,7 @@ def _editable_properties(node: Node) -> Json | None:
 
 def _key_name(node: Node) -> str:
     if column := split_column(node.urn):
-        return plain_path(column[1])
+        return column_name(column[1])
     return node.key.get("name") or node.key.get("flowId") or [node.urn, *node.key.values()][-1]
 
 
@@ -92,12 +92,7 @@ def _exists(node: Node) -> bool | None:
 
 
 def _platform(node: Node) -> str | None:
-    key = node.key
-    if node.type == "dataJob":
-        return make_urn("dataPlatform", key.get("flow", "").partition("(")[2].partition(",")[0])
-    if tool := key.get("orchestrator") or key.get("dashboardTool"):
-        return tool if tool.startswith("urn:") else make_urn("dataPlatform", tool)
-    return key.get("platform") or node.field("dataPlatformInstance", "platform")
+    return platform_of(node.urn) or node.field("dataPlatformInstance", "platform")
 
 
 def _labels(aspect: str, array: str, node: Node) -> Json | None:

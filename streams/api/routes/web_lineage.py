@@ -12,7 +12,7 @@ from streams.api.records import records_reply
 from streams.api.replies import JsonReply
 from streams.api.spreadsheet import safe_csv
 from streams.model.access import Caller, Privilege
-from streams.model.columns import entity_of, plain_path
+from streams.model.columns import column_name, entity_of
 from streams.model.graph import Relationship
 from streams.model.lineage import Affected, Direction, Link, View
 from streams.model.schema import Json
@@ -157,5 +157,5 @@ def _edge(edge: Relationship) -> Json:
 def _impact_row(affected: Affected, cards: dict[str, Card]) -> tuple[object, ...]:
     card = cards[affected.urn]
     owners = ", ".join(dict.fromkeys(cards[owner.urn].name for owner in affected.owners))
-    columns = ", ".join(map(plain_path, affected.columns))
+    columns = ", ".join(map(column_name, affected.columns))
     return affected.degree, card.name, card.type, card.platform, card.environment, owners, columns, card.urn

@@ -1,5 +1,6 @@
 """`ownerTypes` lists the owners under each ownership type, and always follows `owners`."""
 
+from streams.model.owners import ownership_type_urn
 from streams.model.schema import Json
 from streams.rules.draft import Draft
 
@@ -13,7 +14,3 @@ def index_owner_types(draft: Draft) -> Json | None:
     if owner_types == draft.value.get("ownerTypes", {}):
         return None
     return draft.value | {"ownerTypes": owner_types}
-
-
-def ownership_type_urn(owner: Json) -> str:
-    return owner.get("typeUrn") or f"urn:li:ownershipType:__system__{owner['type'].lower()}"

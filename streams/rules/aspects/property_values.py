@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import date
 
 from streams.errors import Cause, Refusal
+from streams.model.platforms import platform_of
 from streams.model.schema import Json
 from streams.model.text import quoted
 from streams.model.urn import parse_urn
@@ -70,7 +71,7 @@ def _problems(
     if len(values) > 1 and is_single(definition):
         yield f"takes one value, not {len(values)}"
     platforms = definition.get("allowedPlatforms")
-    if platforms and (platform := _platform_of(draft.urn)) and platform not in platforms:
+    if platforms and (platform := platform_of(draft.urn)) and platform not in platforms:
         yield f"is not allowed on the platform {quoted(platform)}"
     allowed = allowed_values(definition)
     for value in (value for wrapped in values for value in wrapped.values()):
@@ -121,14 +122,3 @@ def _is_urn_of(text: str, entity_types: list[str]) -> bool:
     except Refusal:
         return False
     return not entity_types or entity_type.lower() in map(str.lower, entity_types)
-
-
-def _platform_of(urn: str) -> str | None:
-    """The platform that the entity's key names, if it names one."""
-    parsed = parse_urn(urn)
-    first = parsed.parts[0]
-    if first.startswith("urn:li:dataPlatform:"):
-        return first
-    if parsed.type in ("chart", "dashboard", "dataFlow"):
-        return f"urn:li:dataPlatform:{first.lower()}"
-    return _platform_of(first) if parsed.type in ("schemaField", "dataJob") else None
