@@ -5,7 +5,7 @@ columns compares their `column_id`, which neither the spelling nor a change of t
 """
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from urllib.parse import unquote
 
 from streams.errors import Refusal
@@ -17,6 +17,7 @@ KEY_MARK = "[key=True]."
 _VERSION_MARK = "[version=2.0]."
 # A type's name may hold dots and one level of brackets, as `[type=com.shop.Order]` and `[type=int[]]` do.
 _TYPE_MARK = re.compile(r"\.\[type=(?:[^\[\]]|\[[^\[\]]*\])*\](?=\.|\Z)")
+_LABELS = (("globalTags", "tags", "tag"), ("glossaryTerms", "terms", "urn"))
 
 
 def column_id(field_path: str) -> str:
@@ -49,6 +50,26 @@ def by_column(fields: Iterable[Json]) -> dict[str, list[Json]]:
     for field in fields:
         columns.setdefault(column_id(field["fieldPath"]), []).append(field)
     return columns
+
+
+def merged(entries: Sequence[Json]) -> Json:
+    """One entry for a column that has several: all their tags and terms, and the last description."""
+    column = entries[0]
+    for entry in entries[1:]:
+        column = entry | column
+        if "description" in entry:
+            column["description"] = entry["description"]
+        for aspect, array, key in _LABELS:
+            if aspect in entry:
+                labels = {each[key]: each for each in (*column[aspect][array], *entry[aspect][array])}
+                column[aspect] = column[aspect] | {array: list(labels.values())}
+    return column
+
+
+def type_mark(field_path: str) -> str | None:
+    """The column's own type as its path gives it, such as `double`. None for a plain path."""
+    marks = _TYPE_MARK.findall(field_path) if field_path.startswith(_VERSION_MARK) else []
+    return marks[-1][len(".[type=") : -1] if marks else None
 
 
 def resolve_column(field_path: str, column_ids: Container[str]) -> str | None:

@@ -1,8 +1,9 @@
-"""Which columns a new schema takes away from their readers."""
+"""Which columns a new schema drops or retypes."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from streams.model.columns import column_name
+from streams.model.columns import by_column, type_mark
 from streams.model.schema import Json
 
 
@@ -14,29 +15,35 @@ class BrokenColumn(NamedTuple):
 
 
 def broken_columns(before: Json, after: Json) -> list[BrokenColumn]:
-    """Columns are matched by their plain path, because a full one holds the type."""
-    old, new = _by_plain_path(before), _by_plain_path(after)
+    old, new = by_column(before.get("fields", ())), by_column(after.get("fields", ()))
     broken = []
-    for path, fields in old.items():
+    for column, fields in old.items():
         was = fields[0]
-        if path not in new:
+        if column not in new:
             broken.append(BrokenColumn(was["fieldPath"], "DROPPED", was["nativeDataType"], None))
-        elif set(map(_type, fields)) != set(map(_type, new[path])):
-            broken.append(
-                BrokenColumn(
-                    was["fieldPath"], "RETYPED", was["nativeDataType"], new[path][0]["nativeDataType"]
-                )
-            )
+        elif types := type_change(fields, new[column]):
+            broken.append(BrokenColumn(was["fieldPath"], "RETYPED", *types))
     return broken
 
 
-def _by_plain_path(schema: Json) -> dict[str, list[Json]]:
-    """The members of a union share one plain path."""
-    fields: dict[str, list[Json]] = {}
-    for field in schema.get("fields", ()):
-        fields.setdefault(column_name(field["fieldPath"]), []).append(field)
-    return fields
+def type_change(before: Sequence[Json], after: Sequence[Json]) -> tuple[str, str] | None:
+    """A column's old and new type, or None if they are the same. A union has a field for each member."""
+    # Avro's connectors give a field's name as its native type, so the type in the path counts too.
+    for type_of in (_native_type, _type_in_path, _standard_type):
+        old, new = (dict.fromkeys(map(type_of, fields)) for fields in (before, after))
+        is_known = type_of is _native_type or not ("" in old or "" in new)
+        if is_known and set(map(str.lower, old)) != set(map(str.lower, new)):
+            return " | ".join(old), " | ".join(new)
+    return None
 
 
-def _type(field: Json) -> tuple[str, ...]:
-    return field["nativeDataType"].lower(), *field["type"]["type"]
+def _native_type(field: Json) -> str:
+    return str(field["nativeDataType"])
+
+
+def _type_in_path(field: Json) -> str:
+    return type_mark(field["fieldPath"]) or ""
+
+
+def _standard_type(field: Json) -> str:
+    return str(next(iter(field["type"]["type"]))).rpartition(".")[2].removesuffix("Type")

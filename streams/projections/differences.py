@@ -7,11 +7,11 @@ from typing import Any, Literal
 import orjson
 from msgspec import Struct
 
+from streams.model.columns import column_id
 from streams.model.schema import Json
 
 # The fields that name an item of a list, so that an edited item is not shown as removed and added.
 _NAMING_FIELDS = (
-    "fieldPath",
     "tag",
     "urn",
     "owner",
@@ -85,6 +85,8 @@ def _between_lists(before: list[Any], after: list[Any], path: str, pointer: str)
 def _name(item: Any) -> str | None:
     if not isinstance(item, dict):
         return None
+    if isinstance(path := item.get("fieldPath"), str):
+        return column_id(path)
     return next((item[field] for field in _NAMING_FIELDS if isinstance(item.get(field), str)), None)
 
 

@@ -18,3 +18,8 @@ def column(path, native="INT", **more):
 
 def schema(*columns, **more):
     return samples.schema() | {"fields": list(columns), **more}
+
+
+def typed(kind, name="amount", key=False):
+    """A field path with type marks, as the connectors of Avro, Hive and JSON schemas write it."""
+    return f"[version=2.0].{'[key=True].' if key else ''}[type=struct].[type={kind}].{name}"

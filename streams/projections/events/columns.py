@@ -6,46 +6,50 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
+from streams.model.columns import by_column, column_id, merged, resolve_column
 from streams.model.schema import Json
 from streams.model.urn import column_urn
+from streams.projections.column_changes import type_change
 from streams.projections.events.members import labels
 from streams.projections.events.records import PAST_TENSE, Category, Event, Level, operation_between
 
-Columns: TypeAlias = dict[str, Json]
+# The fields of each column, by its identity.
+Columns: TypeAlias = dict[str, list[Json]]
 
 _TECHNICAL_SCHEMA = Category.TECHNICAL_SCHEMA
 _ANNOTATIONS = frozenset({"description", "globalTags", "glossaryTerms"})
 
 
 def schema(urn: str, before: Json, after: Json) -> Iterator[Event]:
-    old, new = _by_path(before, "fields"), _by_path(after, "fields")
-    old_paths = find_renames(old, new)
-    renamed = set(old_paths.values())
-    for path, column in old.items():
-        if path not in new and path not in renamed:
-            yield _structural(urn, column, "REMOVE", f"Column {path} was removed.", Level.MAJOR)
-            yield from _annotations(urn, path, column, {})
-    for path, column in new.items():
-        previous = old.get(old_paths.get(path, path))
+    old, new = by_column(before.get("fields", ())), by_column(after.get("fields", ()))
+    old_names = find_renames(old, new)
+    renamed = set(old_names.values())
+    for name, fields in old.items():
+        if name not in new and name not in renamed:
+            yield _structural(urn, fields[0], "REMOVE", f"Column {name} was removed.", Level.MAJOR)
+            yield from _annotations(urn, merged(fields), {})
+    for name, fields in new.items():
+        previous, column = old.get(old_names.get(name, name)), merged(fields)
         if previous is None:
-            yield _structural(urn, column, "ADD", f"Column {path} was added.", Level.MINOR)
+            yield _structural(urn, column, "ADD", f"Column {name} was added.", Level.MINOR)
             if not _ANNOTATIONS.isdisjoint(column):
-                yield from _annotations(urn, path, {}, column)
-        elif previous != column:
-            yield from _modifications(urn, previous, column)
-            yield from _annotations(urn, path, previous, column)
+                yield from _annotations(urn, {}, column)
+        elif previous != fields:
+            yield from _modifications(urn, previous, fields)
+            yield from _annotations(urn, merged(previous), column)
     if old:
-        yield from _key_changes(urn, _primary_key(before), _primary_key(after), new, old_paths)
+        yield from _key_changes(urn, _primary_key(before, old), _primary_key(after, new), new, old_names)
 
 
 def edited_schema(urn: str, before: Json, after: Json) -> Iterator[Event]:
-    old, new = _by_path(before, "editableSchemaFieldInfo"), _by_path(after, "editableSchemaFieldInfo")
-    for path in old | new:
-        yield from _annotations(urn, path, old.get(path, {}), new.get(path, {}), modifier=path)
+    old, new = (by_column(value.get("editableSchemaFieldInfo", ())) for value in (before, after))
+    for name in old | new:
+        was, edit = (merged(columns.get(name, [{}])) for columns in (old, new))
+        yield from _annotations(urn, was, edit, modifier=(edit or was)["fieldPath"])
 
 
 def find_renames(old: Columns, new: Columns) -> dict[str, str]:
-    """Old paths by new path. One type is no evidence of a rename: the name or the description must match."""
+    """Old names by new name. One type is no evidence of a rename: the name or the description must match."""
     gone = {path: column for path, column in old.items() if path not in new}
     if not gone:
         return {}
@@ -62,22 +66,18 @@ def find_renames(old: Columns, new: Columns) -> dict[str, str]:
 
 def _grouped(columns: Columns, evidence: Callable[[Json], str]) -> dict[Hashable, list[str]]:
     groups: dict[Hashable, list[str]] = defaultdict(list)
-    for path, column in columns.items():
+    for name, (column, *_) in columns.items():
         if trait := evidence(column):
-            groups[trait, column["nativeDataType"], path.rpartition(".")[0]].append(path)
+            groups[trait, column["nativeDataType"], name.rpartition(".")[0]].append(name)
     return groups
 
 
 def _bare_name(column: Json) -> str:
-    return "".join(filter(str.isalnum, column["fieldPath"].rpartition(".")[2])).casefold()
+    return "".join(filter(str.isalnum, column_id(column["fieldPath"]).rpartition(".")[2])).casefold()
 
 
 def _description(column: Json) -> str:
     return str(column.get("description", "")).strip()
-
-
-def _by_path(value: Json, field: str) -> Columns:
-    return {column["fieldPath"]: column for column in value.get(field, ())}
 
 
 def _structural(
@@ -94,39 +94,37 @@ def _structural(
     return Event(urn, _TECHNICAL_SCHEMA, operation, description, field_urn, parameters, level)
 
 
-def _modifications(urn: str, before: Json, after: Json) -> Iterator[Event]:
-    old_path, path = before["fieldPath"], after["fieldPath"]
-    if old_path != path:
-        event = _structural(
-            urn, after, "MODIFY", f"Column {old_path} was renamed to {path}.", Level.MINOR, "RENAME"
-        )
+def _modifications(urn: str, before: list[Json], after: list[Json]) -> Iterator[Event]:
+    column, old_path = after[0], before[0]["fieldPath"]
+    old_name, name = column_id(old_path), column_id(column["fieldPath"])
+    if old_name != name:
+        description = f"Column {old_name} was renamed to {name}."
+        event = _structural(urn, column, "MODIFY", description, Level.MINOR, "RENAME")
         yield replace(event, modifier=column_urn(urn, old_path))
-    old_type, new_type = before["nativeDataType"], after["nativeDataType"]
-    if old_type != new_type:
-        description = f"The type of column {path} changed from {old_type} to {new_type}."
-        yield _structural(urn, after, "MODIFY", description, Level.MAJOR, "TYPE_CHANGE")
+    if types := type_change(before, after):
+        description = f"The type of column {name} changed from {types[0]} to {types[1]}."
+        yield _structural(urn, column, "MODIFY", description, Level.MAJOR, "TYPE_CHANGE")
 
 
-def _primary_key(value: Json) -> set[str]:
+def _primary_key(value: Json, columns: Columns) -> set[str | None]:
     """Connectors say it in either of two ways."""
     marked = (column["fieldPath"] for column in value.get("fields", ()) if column.get("isPartOfKey"))
-    return {*value.get("primaryKeys", ()), *marked}
+    return {resolve_column(path, columns) for path in (*value.get("primaryKeys", ()), *marked)}
 
 
 def _key_changes(
-    urn: str, old_key: set[str], key: set[str], new: Columns, old_paths: dict[str, str]
+    urn: str, old_key: set[str | None], key: set[str | None], new: Columns, old_names: dict[str, str]
 ) -> Iterator[Event]:
     if old_key == key:
         return
-    for path, column in new.items():
-        if (old_paths.get(path, path) in old_key) != (path in key):
-            description = f"Column {path} {'joined' if path in key else 'left'} the primary key."
-            yield _structural(urn, column, "MODIFY", description, Level.MAJOR)
+    for name, fields in new.items():
+        if (old_names.get(name, name) in old_key) != (name in key):
+            description = f"Column {name} {'joined' if name in key else 'left'} the primary key."
+            yield _structural(urn, fields[0], "MODIFY", description, Level.MAJOR)
 
 
-def _annotations(
-    urn: str, path: str, before: Json, after: Json, modifier: str | None = None
-) -> Iterator[Event]:
+def _annotations(urn: str, before: Json, after: Json, modifier: str | None = None) -> Iterator[Event]:
+    path = (after or before)["fieldPath"]
     old_text, text = before.get("description", ""), after.get("description", "")
     if old_text != text:
         operation = operation_between(old_text, text)
@@ -134,7 +132,7 @@ def _annotations(
             column_urn(urn, path),
             Category.DOCUMENTATION,
             operation,
-            f"The description of column {path} was {PAST_TENSE[operation]}.",
+            f"The description of column {column_id(path)} was {PAST_TENSE[operation]}.",
             modifier,
             {"fieldPath": path, "parentUrn": urn, "description": text or old_text},
             Level.PATCH if operation == "MODIFY" else Level.MINOR,
@@ -143,6 +141,6 @@ def _annotations(
         yield replace(
             event,
             urn=column_urn(urn, path),
-            description=f"Column {path}: {event.description}",
+            description=f"Column {column_id(path)}: {event.description}",
             parameters={"fieldPath": path, "parentUrn": urn, **(event.parameters or {})},
         )
