@@ -6,6 +6,7 @@ import orjson
 from msgspec import Struct
 
 from streams.errors import Refusal
+from streams.model.access import Caller, Grants, Privilege
 from streams.model.schema import Json
 from streams.model.urn import SYSTEM_ACTOR, entity_type_of
 
@@ -66,6 +67,15 @@ class Origin(Struct, frozen=True, gc=False):
     traced: bool = False
     # The sender is waiting, so a missing definition can be refused. On a topic it may only be late.
     synchronous: bool = False
+    # The sender's token, which limits side effects on other entities. None is no limit.
+    grants: Grants | None = None
+
+    def may_change(self, urn: str, privilege: Privilege) -> bool:
+        """Whether the sender holds `write`, or this other privilege, over the URN."""
+        if self.grants is None:
+            return True
+        caller = Caller(self.actor, self.grants)
+        return caller.may(Privilege.WRITE, urn) or caller.may(privilege, urn)
 
 
 class Status(StrEnum):

@@ -37,7 +37,7 @@ class Policy:
 
     max_message_bytes: int = 5 * 1024 * 1024
     keep_manual_lineage: bool = True
-    merge_pipeline_lineage: bool = False
+    merge_pipeline_lineage: bool = True
 
 
 class NeedsLocks(Exception):
@@ -152,6 +152,10 @@ class Catalogue:
             metadata = stored.system_metadata | {"lastObserved": max(observed_at, last_seen)}
             self.ledger.aspects[urn, name] = replace(stored, system_metadata=metadata, is_default=False)
             self.ledger.seen_again.add((urn, name))
+
+    def amend(self, urn: str, name: str, stored: StoredAspect) -> None:
+        """Replaces what is recorded about the current value. It adds no version and no event."""
+        self._set((urn, name), stored, stored)
 
     def restate(self, urn: str, name: str, origin: Origin, proposal: Proposal = _NO_PROPOSAL) -> None:
         """Announces the stored value again."""

@@ -1,4 +1,4 @@
-"""Makes the tables, topics, schemas, built-in entities and search index that are missing."""
+"""Makes what is missing of the tables, topics, schemas, built-in entities and index, and upgrades data."""
 
 import time
 
@@ -7,6 +7,7 @@ from streams.model.records import Origin
 from streams.rules.builtins import builtin_proposals
 from streams.service.backend import Backend
 from streams.service.following import check_following
+from streams.service.upgrades import run_upgrades
 from streams.service.write import write
 
 MIGRATED_PACKAGES = ("streams.store", "streams.graph", "streams.search")
@@ -23,6 +24,7 @@ def set_up(backend: Backend, search: bool = True) -> None:
     create_topics(backend)
     backend.schemas.register_all()
     write(backend, builtin_proposals(backend.model), Origin())
+    run_upgrades(backend)
     if search:
         from streams.service import index_documents
 

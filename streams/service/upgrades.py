@@ -1,0 +1,37 @@
+"""Corrects what earlier releases stored. Each upgrade runs once, and resumes after an interruption."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from streams.db.database import Tx
+from streams.rules.catalogue import Catalogue
+from streams.service import batches, relay
+from streams.service.backend import Backend
+from streams.service.write import edit_in
+from streams.store import upgrades
+
+
+class Upgrade(NamedTuple):
+    name: str  # recorded in the database, so it never changes
+    aspects: tuple[str, ...]  # it visits each entity that has one of these
+    # Given a batch of locked entities. It may be run again for the same batch.
+    work: Callable[[Tx, Catalogue, Sequence[str]], None]
+
+
+UPGRADES: tuple[Upgrade, ...] = ()
+
+
+def run_upgrades(backend: Backend) -> None:
+    """Returns once all are finished. Processes that start together share the work."""
+    relay.prepare(backend)
+    finished = backend.db.run(upgrades.finished)
+    for upgrade in UPGRADES:
+        while upgrade.name not in finished and backend.db.run(partial(_next_batch, backend, upgrade)):
+            pass
+
+
+def _next_batch(backend: Backend, upgrade: Upgrade, tx: Tx) -> bool:
+    if urns := upgrades.take_entities(tx, upgrade.name, upgrade.aspects, batches.BATCH_ENTITIES):
+        edit_in(backend, tx, urns, lambda catalogue: upgrade.work(tx, catalogue, urns))
+    return bool(urns)
