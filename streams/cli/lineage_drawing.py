@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from streams.errors import Refusal
-from streams.model.columns import column_name, split_column
+from streams.model.columns import column_id, split_column
 from streams.model.graph import Relationship
 from streams.model.lineage import Direction, LineageGraph
 from streams.model.urn import parse_urn
@@ -73,7 +73,7 @@ def dot(start: str, edges: Sequence[Relationship]) -> Iterator[str]:
 def name_and_kind(urn: str) -> tuple[str, str]:
     """Such as `shop.orders` and `hive dataset`."""
     if column := split_column(urn):
-        return f"{name_and_kind(column[0])[0]}.{column_name(column[1])}", "column"
+        return f"{name_and_kind(column[0])[0]}.{column_id(column[1])}", "column"
     try:
         _, kind, parts = parse_urn(urn)
     except Refusal:

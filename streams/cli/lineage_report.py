@@ -2,7 +2,7 @@
 
 from streams.cli import lineage_drawing
 from streams.cli.output import err, out, print_json
-from streams.model.columns import split_column
+from streams.model.columns import node_id, split_column
 from streams.model.graph import Relationship
 from streams.model.lineage import MAX_REACHED, CutOff, LineageDiff, LineageGraph, Reached, Walk
 from streams.model.schema import Json
@@ -27,7 +27,9 @@ def print_graph(graph: LineageGraph, drawing: str) -> None:
 
 
 def print_diff_json(diff: LineageDiff) -> None:
-    before, after = ({each.urn: each for each in _results(graph.walk)} for graph in (diff.before, diff.after))
+    before, after = (
+        {node_id(each.urn): each for each in _results(graph.walk)} for graph in (diff.before, diff.after)
+    )
     results = [
         *(_node_json(each) | {"change": "added"} for urn, each in after.items() if urn not in before),
         *(_node_json(each) | {"change": "removed"} for urn, each in before.items() if urn not in after),

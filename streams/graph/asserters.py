@@ -7,26 +7,12 @@ import orjson
 
 from streams.db.bulk import copy_rows
 from streams.db.database import Tx
-from streams.graph.sql import json_array
+from streams.graph.sql import EDGE_COLUMNS, json_array
+from streams.model.columns import node_id
 from streams.model.graph import Edge, Flow
 from streams.projections.asserter import Asserter, Held
 from streams.projections.edges import key_of
 
-_EDGE_COLUMNS = {
-    "asserter_id": "int8",
-    "aspect": "text",
-    "since": "int8",
-    "source": "text",
-    "name": "text",
-    "destination": "text",
-    "flow": "int2",
-    "via": "text",
-    "details": "text",
-    "created_on": "int8",
-    "created_actor": "text",
-    "updated_on": "int8",
-    "updated_actor": "text",
-}
 _FLOWS = tuple(Flow)
 
 
@@ -77,14 +63,26 @@ def load_edges(tx: Tx, wanted: Sequence[tuple[Asserter, str | None]]) -> None:
     rows = tx.execute(
         f"""
         SELECT e.* FROM jsonb_array_elements(%s::jsonb) pair, LATERAL (
-            SELECT ctid::text, {", ".join(_EDGE_COLUMNS)} FROM edge
+            SELECT ctid::text, {", ".join(EDGE_COLUMNS)} FROM edge
             WHERE asserter_id = (pair ->> 0)::bigint AND aspect = coalesce(pair ->> 1, aspect) OFFSET 0
         ) e
         """,
         [json_array((asserter.id, aspect) for asserter, aspect in wanted)],
     )
-    for row, id, aspect, since, source, name, destination, flow, *attributes in rows:
-        edge = Edge(source, name, destination, _FLOWS[flow], *attributes)
+    for (
+        row,
+        id,
+        aspect,
+        since,
+        source,
+        name,
+        destination,
+        sent_source,
+        sent_destination,
+        flow,
+        *attributes,
+    ) in rows:
+        edge = Edge(sent_source or source, name, sent_destination or destination, _FLOWS[flow], *attributes)
         held = Held(edge, since, edge.created_on, edge.created_actor, row)
         if asserters[id].held.setdefault(aspect, {}).setdefault(key_of(edge), held) is not held:
             asserters[id].dropped_rows.append(row)
@@ -97,13 +95,13 @@ def save(tx: Tx, asserters: Sequence[Asserter]) -> None:
             "DELETE FROM edge WHERE ctid = ANY (ARRAY(SELECT json_array_elements_text(%s::json)::tid))",
             [json_array(dropped)],
         )
-    _copy(tx, "edge", _EDGE_COLUMNS, list(_unsaved_rows(asserters)))
+    _copy(tx, "edge", EDGE_COLUMNS, list(_unsaved_rows(asserters)))
     ended = [
         (*_row(asserter, aspect, held), until)
         for asserter in asserters
         for aspect, held, until in asserter.ended
     ]
-    _copy(tx, "past_edge", _EDGE_COLUMNS | {"until": "int8"}, ended)
+    _copy(tx, "past_edge", EDGE_COLUMNS | {"until": "int8"}, ended)
     if changed := [asserter for asserter in asserters if asserter.deletions_changed]:
         _save_deletions(tx, changed)
     for asserter in asserters:
@@ -152,9 +150,13 @@ def _unsaved_rows(asserters: Iterable[Asserter]) -> Iterator[tuple[Any, ...]]:
 
 def _row(asserter: Asserter, aspect: str, held: Held) -> tuple[Any, ...]:
     edge = held.edge
+    source, destination = node_id(edge.source), node_id(edge.destination)
     return (
         asserter.id, aspect, held.since,
-        edge.source, edge.name, edge.destination, int(edge.flow), edge.via, edge.details,
+        source, edge.name, destination,
+        None if source is edge.source else edge.source,
+        None if destination is edge.destination else edge.destination,
+        int(edge.flow), edge.via, edge.details,
         held.created_on, held.created_actor, edge.updated_on, edge.updated_actor,
     )  # fmt: skip
 

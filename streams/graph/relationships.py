@@ -11,11 +11,14 @@ from streams.errors import BadRequest
 from streams.graph.sql import (
     ASSERTER,
     COLUMNS,
+    DESTINATION_AS_SENT,
     DOWNSTREAM,
+    SOURCE_AS_SENT,
     UPSTREAM,
     WANTED,
     at_node,
     deletion_of,
+    node_of,
     read_relationship,
     urn_array,
 )
@@ -72,16 +75,17 @@ def scroll(tx: Tx, among: EdgeFilter, count: int, scroll_id: str | None) -> Edge
     if len(rows) <= count:
         return EdgeScroll(relationships, None)
     last = relationships[-1]
-    position = orjson.dumps([rows[count - 1][0], last.name, last.source, last.destination])
+    position = orjson.dumps([rows[count - 1][0], last.name, node_of(last.source), node_of(last.destination)])
     return EdgeScroll(relationships, base64.urlsafe_b64encode(position).decode())
 
 
 def touching(tx: Tx, urn: str) -> list[Relationship]:
-    """The edges with the URN at either end, deleted or not."""
+    """The edges with the URN, in this very spelling, at either end, deleted or not."""
     either = " UNION ".join(_on_side(side, "%(urn)s::text") for side in Side)
     rows = tx.execute(
-        f"SELECT {COLUMNS} FROM ({either}) e, {ASSERTER} ORDER BY a.urn, e.aspect, e.name",
-        {"urn": printable(urn)},
+        f"SELECT {COLUMNS} FROM ({either}) e, {ASSERTER}"
+        f" WHERE %(sent)s IN ({SOURCE_AS_SENT}, {DESTINATION_AS_SENT}) ORDER BY a.urn, e.aspect, e.name",
+        {"urn": node_of(urn), "sent": printable(urn)},
     )
     return [read_relationship(row) for row in rows.fetchall()]
 
@@ -148,15 +152,17 @@ def _conditions(among: EdgeFilter) -> tuple[str, dict[str, Any]]:
     conditions = [
         f"{column} = ANY (%({name})s::text[])" for name, (column, values) in lists.items() if values
     ]
-    parameters = {name: [printable(value) for value in values] for name, (_, values) in lists.items()}
+    parameters = {name: list(map(node_of, values)) for name, (_, values) in lists.items()}
     if among.lineage_only or among.upstream_of or among.downstream_of:
         conditions.append("e.flow > 0")
     if among.upstream_of or among.downstream_of:
         conditions.append(f"({DOWNSTREAM} = ANY (%(below)s::text[]) OR {UPSTREAM} = ANY (%(above)s::text[]))")
-        parameters["below"] = [printable(urn) for urn in among.upstream_of]
-        parameters["above"] = [printable(urn) for urn in among.downstream_of]
+        parameters["below"] = list(map(node_of, among.upstream_of))
+        parameters["above"] = list(map(node_of, among.downstream_of))
     if among.patterns is not None:
-        conditions += [f"e.{end} LIKE ANY (%(patterns)s::text[])" for end in ("source", "destination")]
+        conditions += [
+            f"{end} LIKE ANY (%(patterns)s::text[])" for end in (SOURCE_AS_SENT, DESTINATION_AS_SENT)
+        ]
         parameters["patterns"] = like_patterns(among.patterns)
     return " AND ".join(conditions) or "true", parameters
 

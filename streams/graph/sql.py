@@ -7,16 +7,37 @@ import orjson
 
 from streams.db.bulk import array_of
 from streams.db.database import Tx
+from streams.model.columns import node_id
 from streams.model.graph import Flow, Relationship
 from streams.model.lineage import View
 from streams.model.text import printable
 
+EDGE_COLUMNS = {
+    "asserter_id": "int8",
+    "aspect": "text",
+    "since": "int8",
+    "source": "text",
+    "name": "text",
+    "destination": "text",
+    "source_as_sent": "text",
+    "destination_as_sent": "text",
+    "flow": "int2",
+    "via": "text",
+    "details": "text",
+    "created_on": "int8",
+    "created_actor": "text",
+    "updated_on": "int8",
+    "updated_actor": "text",
+}
+# An edge is found by the `node_id` of its ends, and shown as it was sent.
+SOURCE_AS_SENT = "coalesce(e.source_as_sent, e.source)"
+DESTINATION_AS_SENT = "coalesce(e.destination_as_sent, e.destination)"
 UPSTREAM = "upstream_end(e.flow, e.source, e.destination)"
 DOWNSTREAM = "downstream_end(e.flow, e.source, e.destination)"
 WANTED = "unnest(%(urns)s::text[]) WITH ORDINALITY wanted (urn, place)"
 ASSERTER = "LATERAL (SELECT urn FROM asserter WHERE id = e.asserter_id OFFSET 0) a"
-COLUMNS = """
-    e.source, e.name, e.destination, e.flow, e.via, a.urn, e.aspect, e.since,
+COLUMNS = f"""
+    {SOURCE_AS_SENT}, e.name, {DESTINATION_AS_SENT}, e.flow, e.via, a.urn, e.aspect, e.since,
     e.created_on, e.created_actor, e.updated_on, e.updated_actor, e.details
 """
 
@@ -35,10 +56,15 @@ def json_array(values: Iterable[Any]) -> str:
     return orjson.dumps(list(values)).decode()
 
 
+def node_of(urn: str) -> str:
+    """The URN as an edge's end stores it."""
+    return node_id(printable(urn))
+
+
 def urn_array(urns: Sequence[str]) -> str | list[str]:
     """A text[] parameter, whose length the planner can see, spelt as edges store URNs."""
-    array = array_of(urns)
-    return array if isinstance(array, str) else [printable(urn) for urn in urns]
+    array = array_of(list(map(node_id, urns)))
+    return array if isinstance(array, str) else list(map(node_of, urns))
 
 
 def at_node(end: str, urn: str, *, only_lineage: bool = False) -> str:

@@ -38,6 +38,8 @@ def column_name(field_path: str) -> str:
 
 def node_id(urn: str) -> str:
     """A column's URN with its `column_id` as the path. Any other URN as it is."""
+    if _VERSION_MARK not in urn:
+        return urn
     parent, mark, path = urn.rpartition(f",{_VERSION_MARK}")
     if not mark or not urn.startswith(COLUMN_PREFIX) or not urn.endswith(")"):
         return urn
@@ -76,6 +78,22 @@ def resolve_column(field_path: str, column_ids: Container[str]) -> str | None:
     """Which of a schema's columns a path means. A plain name means a key's field if the value has none."""
     wanted = column_id(field_path)
     return next((each for each in (wanted, KEY_MARK + wanted) if each in column_ids), None)
+
+
+def edits_by_column(edits: Iterable[Json], column_ids: Container[str]) -> dict[str, Json]:
+    """Entries of `editableSchemaMetadata`, one for each column. That of a dropped column keeps its own id."""
+    columns: dict[str, list[Json]] = {}
+    for edit in edits:
+        path = edit["fieldPath"]
+        columns.setdefault(resolve_column(path, column_ids) or column_id(path), []).append(edit)
+    return {column: merged(entries) for column, entries in columns.items()}
+
+
+def spellings(field_path: str, column_ids: Container[str]) -> list[str]:
+    """The identities by which lineage may know a schema's column: two for a field that only the key has."""
+    column = resolve_column(field_path, column_ids) or column_id(field_path)
+    plain = column.removeprefix(KEY_MARK)
+    return [column, plain] if plain != column == resolve_column(plain, column_ids) else [column]
 
 
 def split_column(urn: str) -> tuple[str, str] | None:

@@ -4,6 +4,7 @@ from enum import IntEnum, StrEnum
 
 from msgspec import Struct
 
+from streams.model.columns import node_id
 from streams.model.schema import Json
 
 # The mark that DataHub's clients read as "made by a person", in an edge's properties.
@@ -73,7 +74,7 @@ class Relationship(Struct, frozen=True, kw_only=True):
         return MANUAL_PROPERTIES.items() <= self.properties.items()
 
     def other_end(self, urn: str) -> str:
-        return self.source if self.destination == urn else self.destination
+        return self.source if node_id(self.destination) == node_id(urn) else self.destination
 
 
 class RelationshipPage(Struct, frozen=True):

@@ -36,6 +36,13 @@ class LineageQuery(Struct, frozen=True):
     per_node_limit: int | None = None
     # Entity types that add no degree, each with the platform URNs to which that applies (none: all).
     ignore_as_hops: dict[str, tuple[str, ...]] = {}
+    # More nodes to start from. Paths from them begin with `urn` too.
+    also: tuple[str, ...] = ()
+
+
+class Certainty(StrEnum):
+    CERTAIN = "certain"
+    POSSIBLE = "possible"
 
 
 class Reached(Struct, frozen=True, gc=False):
@@ -47,6 +54,12 @@ class Reached(Struct, frozen=True, gc=False):
     is_via: bool = False
     soft_deleted: bool = False
     ignored_as_hop: bool = False
+    # In a column's impact: only table lineage leads here.
+    possible: bool = False
+
+    @property
+    def certainty(self) -> Certainty:
+        return Certainty.POSSIBLE if self.possible else Certainty.CERTAIN
 
     @property
     def is_query(self) -> bool:
@@ -66,6 +79,8 @@ class Walk(Struct, frozen=True):
     cut_off: CutOff | None = None
     # Nodes that had more neighbours than `per_node_limit`.
     truncated_children: frozenset[str] = frozenset()
+    # The caller's URN patterns hid a node, and whatever lies beyond it.
+    narrowed: bool = False
 
 
 class ReachedEntity(Struct, frozen=True):
@@ -74,6 +89,7 @@ class ReachedEntity(Struct, frozen=True):
     urn: str
     degree: int
     paths: list[tuple[str, ...]]
+    certainty: Certainty
 
 
 class LineageGraph(Struct, frozen=True):
@@ -90,6 +106,10 @@ class LineageDiff(Struct, frozen=True):
     @property
     def cut_off(self) -> CutOff | None:
         return self.after.walk.cut_off or self.before.walk.cut_off
+
+    @property
+    def narrowed(self) -> bool:
+        return self.after.walk.narrowed or self.before.walk.narrowed
 
 
 class Neighbour(Struct, frozen=True):
@@ -115,13 +135,15 @@ class Affected(Struct, frozen=True):
     urn: str
     degree: int
     owners: list[Owner]
-    columns: list[str]  # field paths, where the question was about a column
+    columns: list[str]  # their identities, where the question was about a column
+    certainty: Certainty
 
 
 class Impact(Struct, frozen=True):
     start: str
     affected: list[Affected]
     cut_off: CutOff | None
+    narrowed: bool
 
 
 class Dangling(Struct, frozen=True):

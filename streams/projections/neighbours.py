@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from streams.model.columns import node_id
 from streams.model.graph import Relationship
 from streams.model.lineage import Neighbour, View
 from streams.model.schema import Json
@@ -24,7 +25,7 @@ def one_for_each_node(found: Iterable[Neighbour]) -> list[Neighbour]:
     """Sorted by URN. Of several edges to one node, a manual one is shown, or else the oldest."""
     chosen: dict[str, Neighbour] = {}
     for each in sorted(found, key=_preference):
-        chosen.setdefault(each.urn, each)
+        chosen.setdefault(node_id(each.urn), each)
     return list(chosen.values())
 
 
@@ -44,4 +45,4 @@ def merge_siblings(
 
 def _preference(neighbour: Neighbour) -> tuple[str, bool, int, str]:
     edge = neighbour.relationship
-    return neighbour.urn, not edge.is_manual, edge.since, edge.via or ""
+    return node_id(neighbour.urn), not edge.is_manual, edge.since, edge.via or ""

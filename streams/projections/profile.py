@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from streams.model.columns import column_name
+from streams.model.columns import by_column, edits_by_column, merged, resolve_column
 from streams.model.owners import ownership_type
 from streams.model.records import Entity
 from streams.model.schema import Json
@@ -14,7 +14,7 @@ _DESCRIBING = ("Properties", "Info")
 
 
 class Column(Struct, frozen=True):
-    name: str
+    name: str  # its identity
     type: str
     description: str | None
     is_key: bool
@@ -79,24 +79,25 @@ def _description(values: dict[str, Json]) -> str | None:
 def _columns(values: dict[str, Json]) -> list[Column]:
     inputs = (each.get("schemaField") for each in values.get("inputFields", {}).get("fields", ()))
     schema = values.get("schemaMetadata", {})
-    edits = values.get("editableSchemaMetadata", {}).get("editableSchemaFieldInfo", ())
-    edited = {column_name(each["fieldPath"]): each for each in edits}
-    keys = set(schema.get("primaryKeys", ()))
-    columns: dict[str, Column] = {}
-    for field in schema.get("fields") or filter(None, inputs):
-        name = column_name(field["fieldPath"]) or field["fieldPath"]
-        edit = edited.get(name, {})
-        labels = [label for source in (field, edit) for label in (*_tags(source), *_terms(source))]
-        column = Column(
-            name,
-            field["nativeDataType"],
-            edit.get("description") or field.get("description"),
-            bool(field.get("isPartOfKey")) or name in keys,
-            list(dict.fromkeys(labels)),
-        )
-        # Each member of a union has the same plain path.
-        columns.setdefault(name, column)
-    return list(columns.values())
+    columns = by_column(schema.get("fields") or filter(None, inputs))
+    edits = edits_by_column(
+        values.get("editableSchemaMetadata", {}).get("editableSchemaFieldInfo", ()), columns
+    )
+    keys = {resolve_column(path, columns) for path in schema.get("primaryKeys", ())}
+    return [
+        _column(name, merged(fields), edits.get(name, {}), name in keys) for name, fields in columns.items()
+    ]
+
+
+def _column(name: str, field: Json, edit: Json, is_key: bool) -> Column:
+    labels = [label for source in (field, edit) for label in (*_tags(source), *_terms(source))]
+    return Column(
+        name,
+        field["nativeDataType"],
+        edit.get("description") or field.get("description"),
+        is_key or bool(field.get("isPartOfKey")),
+        list(dict.fromkeys(labels)),
+    )
 
 
 def _tags(holder: Json) -> list[str]:

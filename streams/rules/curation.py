@@ -1,10 +1,10 @@
 """Turns a person's edit into a write of the aspect that holds it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 
 from streams.errors import Cause, Refusal
-from streams.model.columns import column_name, split_column
+from streams.model.columns import by_column, column_id, merged, node_id, resolve_column, split_column
 from streams.model.curation import (
     ChangeOwners,
     Describe,
@@ -50,9 +50,12 @@ def _edit(catalogue: Catalogue, target: Target, edit: Edit, origin: Origin) -> N
     urn, path = _locate(catalogue, target, edit)
     change: Callable[[Json], Json]
     if path is not None and isinstance(edit, Relabel | Describe):
-        aspect, change = "editableSchemaMetadata", partial(_in_column, path, edit, stamp)
+        aspect, change = (
+            "editableSchemaMetadata",
+            partial(_in_column, _columns(catalogue, urn), path, edit, stamp),
+        )
     else:
-        urn = urn if path is None else column_urn(urn, path)
+        urn = urn if path is None else _column_entity(catalogue, urn, path)
         aspect, change = _change_of(catalogue, urn, edit, stamp)
     spec = identify(catalogue.model, urn)[1].aspect(aspect)
     old = _value(catalogue, urn, aspect)
@@ -81,25 +84,38 @@ def _locate(catalogue: Catalogue, target: Target, edit: Edit) -> tuple[str, str 
     """The entity, and the column's path as its schema spells it."""
     if target.column is None:
         column = None if catalogue.exists(target.urn) else split_column(target.urn)
-        if column:
-            _field_path(catalogue, *column)  # a column becomes an entity with its first edit
-        else:
+        if column is None:
             _require(catalogue, target.urn)
-        return target.urn, None
+            return target.urn, None
+        _field_path(catalogue, *column)  # a column becomes an entity with its first edit
+        return _column_entity(catalogue, *column), None
     _require(catalogue, target.urn)
-    edited = _value(catalogue, target.urn, "editableSchemaMetadata").get(_COLUMNS, ())
+    edited = by_column(_value(catalogue, target.urn, "editableSchemaMetadata").get(_COLUMNS, ()))
     removing = isinstance(edit, Relabel) and not edit.add
-    if removing and any(each["fieldPath"] == target.column for each in edited):
-        return target.urn, target.column  # even if the column has since been dropped
+    is_dropped = resolve_column(target.column, _columns(catalogue, target.urn)) is None
+    if removing and is_dropped and (kept := resolve_column(target.column, edited)):
+        return target.urn, edited[kept][0]["fieldPath"]
     return target.urn, _field_path(catalogue, target.urn, target.column)
 
 
+def _columns(catalogue: Catalogue, urn: str) -> dict[str, list[Json]]:
+    return by_column(_value(catalogue, urn, "schemaMetadata").get("fields", ()))
+
+
 def _field_path(catalogue: Catalogue, urn: str, name: str) -> str:
-    paths: list[str] = [it["fieldPath"] for it in _value(catalogue, urn, "schemaMetadata").get("fields", ())]
-    found = name if name in paths else next((path for path in paths if column_name(path) == name), None)
-    if found is None:
+    columns = _columns(catalogue, urn)
+    if (column := resolve_column(name, columns)) is None:
         raise Refusal(Cause.BROKEN_RULE, f"{quoted(urn)} has no column {quoted(name)}")
-    return found
+    paths: list[str] = [field["fieldPath"] for field in columns[column]]
+    return name if name in paths else paths[0]
+
+
+def _column_entity(catalogue: Catalogue, urn: str, path: str) -> str:
+    """The column's URN: the one that is an entity already, if another spelling is."""
+    wanted = column_urn(urn, path)
+    if catalogue.exists(wanted):
+        return wanted
+    return next((each for each in catalogue.columns_of(urn) if node_id(each) == node_id(wanted)), wanted)
 
 
 def _change_of(catalogue: Catalogue, urn: str, edit: Edit, stamp: Json) -> tuple[str, Callable[[Json], Json]]:
@@ -120,16 +136,26 @@ def _change_of(catalogue: Catalogue, urn: str, edit: Edit, stamp: Json) -> tuple
     return aspect, lambda old: required | old | {field: edit.text}
 
 
-def _in_column(path: str, edit: Relabel | Describe, stamp: Json, old: Json) -> Json:
-    columns = {each["fieldPath"]: each for each in old.get(_COLUMNS, ())}
-    column = columns.get(path, {"fieldPath": path})
+def _in_column(schema: Container[str], path: str, edit: Relabel | Describe, stamp: Json, old: Json) -> Json:
+    """The column's entries, under whichever spellings, become one under this path."""
+    entries, wanted = old.get(_COLUMNS, []), column_id(path)
+    places = [
+        place
+        for place, each in enumerate(entries)
+        if (resolve_column(each["fieldPath"], schema) or column_id(each["fieldPath"])) == wanted
+    ]
+    column = merged([entries[place] for place in places] or [{}])
     if isinstance(edit, Describe):
-        changed: Json = {"description": edit.text}
+        changed = column | {"description": edit.text}
     elif labels := _relabelled(edit, stamp, column.get(edit.kind.aspect, {})):
-        changed = {edit.kind.aspect: labels}
+        changed = column | {edit.kind.aspect: labels}
     else:
         return old
-    return old | {_COLUMNS: list((columns | {path: column | changed}).values())}
+    if changed == column:
+        return old
+    others = [each for place, each in enumerate(entries) if place not in places]
+    others.insert(min(places, default=len(others)), changed | {"fieldPath": path})
+    return old | {_COLUMNS: others}
 
 
 def _relabelled(edit: Relabel, stamp: Json, old: Json) -> Json:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from streams.db.database import Tx
 from streams.graph.relationships import lineage_after
-from streams.model.columns import column_name, entity_of, split_column
+from streams.model.columns import by_column, column_id, entity_of, resolve_column, split_column
 from streams.model.graph import Relationship
 from streams.model.lineage import Dangling
 from streams.model.urn import column_urn
@@ -46,18 +46,15 @@ def _among(tx: Tx, edges: Sequence[Relationship]) -> Iterator[Dangling]:
     ends = {urn: split_column(urn) for edge in edges for urn in (edge.source, edge.destination)}
     present = lineage_reads.presence(tx, set(map(entity_of, ends)))
     schemas = aspect_of_each(tx, {column[0] for column in ends.values() if column}, "schemaMetadata")
-    paths = {
-        urn: {column_name(field["fieldPath"]) for field in schema["fields"]}
-        for urn, schema in schemas.items()
-    }
+    paths = {urn: set(by_column(schema["fields"])) for urn, schema in schemas.items()}
     for edge in edges:
         for urn in dict.fromkeys((edge.upstream, edge.downstream)):
             entity, path = ends[urn] or (urn, None)
             if not present.get(entity):
                 yield Dangling(edge, urn, DELETED if entity in present else NEVER_INGESTED, None)
             # Without a schema there is no telling which columns an entity has.
-            elif path is not None and entity in paths and column_name(path) not in paths[entity]:
-                yield Dangling(edge, urn, NO_COLUMN, _likely_column(entity, column_name(path), paths[entity]))
+            elif path is not None and entity in paths and not resolve_column(path, paths[entity]):
+                yield Dangling(edge, urn, NO_COLUMN, _likely_column(entity, column_id(path), paths[entity]))
 
 
 def _likely_column(entity: str, path: str, paths: set[str]) -> str | None:

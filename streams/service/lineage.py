@@ -1,6 +1,6 @@
 """Questions about lineage. Each is answered from one snapshot, and nothing is cached."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from operator import itemgetter
@@ -12,7 +12,15 @@ from streams.errors import BadRequest, NotFound
 from streams.graph import hops
 from streams.graph.hops import DetailedStep
 from streams.graph.sql import plan_for_probes
-from streams.model.columns import column_name, entity_of
+from streams.model.columns import (
+    by_column,
+    column_id,
+    entity_of,
+    node_id,
+    resolve_column,
+    spellings,
+    split_column,
+)
 from streams.model.graph import Relationship
 from streams.model.lineage import (
     MAX_DEPTH,
@@ -29,7 +37,7 @@ from streams.model.text import printable, quoted
 from streams.model.urn import column_urn
 from streams.projections import walks
 from streams.projections.neighbours import in_window, merge_siblings, one_for_each_node
-from streams.projections.walks import Step, blocks_lineage
+from streams.projections.walks import HIDDEN, Step, blocks_lineage
 from streams.projections.walks import by_entity as by_entity
 from streams.service.backend import Backend
 from streams.service.relationships import graph_snapshot
@@ -44,14 +52,20 @@ def walk(backend: Backend, query: LineageQuery) -> Walk:
         return walk_in(backend, tx, query)
 
 
-def walk_in(backend: Backend, tx: Tx, query: LineageQuery) -> Walk:
+def walk_in(
+    backend: Backend, tx: Tx, query: LineageQuery, walker: Callable[[LineageQuery], Walk] | None = None
+) -> Walk:
+    """Checks the query, and walks along lineage unless a `walker` is given."""
     if not 1 <= query.depth <= MAX_DEPTH:
         raise BadRequest(f"the depth must be between 1 and {MAX_DEPTH}")
     if query.limit < 1 or (query.per_node_limit or 0) < 0:
         raise BadRequest("a limit on the nodes reached must be positive")
     if hops.hard_deleted(tx, [query.urn], query.view):
         return Walk(query.urn, query.direction, [])
-    return walks.walk(query, partial(_steps, backend, tx, query.direction, query.view))
+    query = replace(query, also=_other_names(tx, query.urn))
+    if walker is not None:
+        return walker(query)
+    return walks.walk(query, partial(steps_from, backend, tx, query.direction, query.view))
 
 
 def lineage_graph(backend: Backend, query: LineageQuery) -> LineageGraph:
@@ -90,9 +104,18 @@ def neighbours(
     return {urn: merge_siblings(group, found, theirs) for urn, group in groups.items()}
 
 
-def find_start(backend: Backend, urn: str, column: str | None, as_of: int | None = None) -> str:
+def narrowed_at(backend: Backend, urns: Sequence[str], direction: Direction, view: View) -> dict[str, bool]:
+    """For each URN, whether the view's patterns hide one of its neighbours."""
+    if view.patterns is None:
+        return dict.fromkeys(urns, False)
+    with graph_snapshot(backend) as tx:
+        places = {step[0] for step in steps_from(backend, tx, direction, view, urns) if step[1] == HIDDEN}
+    return {urn: place in places for place, urn in enumerate(urns)}
+
+
+def find_start(backend: Backend, urn: str, column: str | None) -> str:
     """The node that a person means. An unknown one is `NotFound`, lest a slip read as no lineage."""
-    node = urn if column is None else find_column(backend, urn, column, as_of)
+    node = urn if column is None else find_column(backend, urn, column)
     entity = entity_of(node)
     with graph_snapshot(backend) as tx:
         if lineage_reads.presence(tx, [entity]) or hops.is_mentioned(tx, node):
@@ -104,31 +127,34 @@ def find_start(backend: Backend, urn: str, column: str | None, as_of: int | None
     )
 
 
-def find_column(backend: Backend, urn: str, name: str, as_of: int | None = None) -> str:
-    """The URN by which lineage knows a column: connectors write its path with or without type marks."""
+def find_column(backend: Backend, urn: str, name: str) -> str:
+    """The URN of the column that a person means. `NotFound` if neither the schema nor an edge has it."""
     with graph_snapshot(backend) as tx:
-        fields = aspect_of_each(tx, [urn], "schemaMetadata").get(urn, {}).get("fields", ())
-        paths = [field["fieldPath"] for field in fields]
-        in_schema = [path for path in paths if column_name(path) == column_name(name)]
-        candidates = [column_urn(urn, path) for path in dict.fromkeys([name, *in_schema, column_name(name)])]
-        places = [
-            step[0]
-            for view in {View(), View(as_of=as_of)}
-            for direction in Direction
-            for step in hops.hop(tx, candidates, direction, view)
-        ]
-    if paths and not places and not in_schema:
-        near = [column_name(path) for path in paths if column_name(path).lower() == name.lower()]
-        hint = (
-            f"did you mean {quoted(near[0])}?"
-            if near
-            else f"it has {quoted(', '.join(map(column_name, paths)))}"
-        )
-        raise NotFound(f"{urn} has no column {quoted(name)}; {hint}")
-    return candidates[min(places, default=0)]
+        columns = _columns_of(tx, urn)
+        known = resolve_column(name, columns)
+        node = column_urn(urn, known or column_id(name))
+        if known or not columns or hops.is_mentioned(tx, node):
+            return node
+    near = [each for each in columns if each.lower() == name.lower()]
+    hint = f"did you mean {quoted(near[0])}?" if near else f"it has {quoted(', '.join(columns))}"
+    raise NotFound(f"{urn} has no column {quoted(name)}; {hint}")
 
 
-def _steps(backend: Backend, tx: Tx, direction: Direction, view: View, urns: Sequence[str]) -> list[Step]:
+def _columns_of(tx: Tx, urn: str) -> dict[str, list[Json]]:
+    return by_column(aspect_of_each(tx, [urn], "schemaMetadata").get(urn, {}).get("fields", ()))
+
+
+def _other_names(tx: Tx, urn: str) -> tuple[str, ...]:
+    """The other node that stands for the same column, if its schema shows that there is one."""
+    if (column := split_column(urn)) is None:
+        return ()
+    parent, path = column
+    names = spellings(path, _columns_of(tx, parent))
+    return tuple(column_urn(parent, name) for name in names if name != column_id(path))
+
+
+def steps_from(backend: Backend, tx: Tx, direction: Direction, view: View, urns: Sequence[str]) -> list[Step]:
+    """One hop along the lineage edges that the view holds."""
     if view.start is not None or view.end is not None:
         return [each.step for each in _detailed_steps(tx, direction, view, urns)]
     if len(urns) < _WIDE_FRONTIER:
@@ -170,11 +196,12 @@ def _with_last_seen(tx: Tx, edges: list[Relationship], view: View) -> list[Relat
 
 
 def _shown_steps(tx: Tx, direction: Direction, view: View, urns: Sequence[str]) -> list[DetailedStep]:
-    """Without self-edges, those through a deleted job, and via nodes that the view hides."""
+    """Without self-edges, those through a deleted job, and the nodes that the view hides."""
     return [
-        DetailedStep(step, replace(edge, via=step[2]))
+        DetailedStep(step, replace(edge, via=step[2] or None))
         for step, edge in _detailed_steps(tx, direction, view, urns)
-        if edge.source != edge.destination
+        if step[1] != HIDDEN
+        and node_id(edge.source) != node_id(edge.destination)
         and (view.include_soft_deleted or not blocks_lineage(step[2], step[4]))
     ]
 
@@ -184,16 +211,20 @@ def _graph(backend: Backend, tx: Tx, query: LineageQuery) -> LineageGraph:
     if not found.results:
         return LineageGraph(found, [])
     # Paths also hold the soft-deleted nodes that the walk went through.
-    nodes = {urn for reached in found.results for urn in reached.path}
+    nodes = {node_id(urn): urn for urn in {urn for reached in found.results for urn in reached.path}}
+    nodes |= dict.fromkeys(_other_names(tx, query.urn), query.urn)
     edges: dict[tuple[str, str, str], Relationship] = {}
     for step, edge in _shown_steps(tx, query.direction, query.view, sorted(nodes)):
-        if step[1] in nodes and (_link(edge) not in edges or edge.is_manual):
+        if node_id(step[1]) not in nodes:
+            continue
+        edge = replace(edge, source=nodes[node_id(edge.source)], destination=nodes[node_id(edge.destination)])
+        if _link(edge) not in edges or edge.is_manual:
             edges[_link(edge)] = edge
     return LineageGraph(found, [edges[link] for link in sorted(edges)])
 
 
 def _link(edge: Relationship) -> tuple[str, str, str]:
-    return edge.upstream, edge.downstream, edge.via or ""
+    return node_id(edge.upstream), node_id(edge.downstream), edge.via or ""
 
 
 def _only_in(graph: LineageGraph, other: LineageGraph) -> list[Relationship]:

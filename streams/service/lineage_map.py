@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec import Struct
 
-from streams.model.columns import column_name, split_column
+from streams.model.columns import column_id, split_column
 from streams.model.lineage import Direction, LineageQuery, Neighbour, View
 from streams.projections.lineage_map import MAX_NODES, LineageMap, MapRequest, choose
 from streams.projections.walks import blocks_lineage
@@ -17,7 +17,7 @@ __all__ = ["JOINABLE_TYPES", "MapRequest", "Trail", "column_trail", "drawn_neigh
 
 
 class ColumnLink(Struct, frozen=True):
-    # Each is an entity's URN and a column's plain name.
+    # Each is an entity's URN and a column's identity.
     upstream: tuple[str, str]
     downstream: tuple[str, str]
     transformation: str | None
@@ -28,6 +28,7 @@ class Trail(Struct, frozen=True):
 
     links: list[ColumnLink]
     cut_off: bool
+    narrowed: bool
 
     def entities(self) -> list[str]:
         return [end[0] for link in self.links for end in (link.upstream, link.downstream)]
@@ -49,7 +50,7 @@ def drawn_neighbours(
 
 
 def column_trail(backend: Backend, urn: str, column: str, view: View) -> Trail:
-    start = lineage.find_column(backend, urn, column, view.as_of)
+    start = lineage.find_column(backend, urn, column)
     graphs = [
         lineage.lineage_graph(backend, LineageQuery(start, direction, view=view, limit=MAX_NODES // 2))
         for direction in Direction
@@ -60,9 +61,12 @@ def column_trail(backend: Backend, urn: str, column: str, view: View) -> Trail:
         for edge in graph.edges
         if (upstream := _end(edge.upstream)) and (downstream := _end(edge.downstream))
     ]
-    return Trail(list(dict.fromkeys(links)), any(graph.walk.cut_off for graph in graphs))
+    walks = [graph.walk for graph in graphs]
+    return Trail(
+        list(dict.fromkeys(links)), any(it.cut_off for it in walks), any(it.narrowed for it in walks)
+    )
 
 
 def _end(urn: str) -> tuple[str, str] | None:
     column = split_column(urn)
-    return column and (column[0], column_name(column[1]))
+    return column and (column[0], column_id(column[1]))

@@ -11,12 +11,13 @@ import msgspec
 
 from streams.errors import BadRequest
 from streams.model.columns import entity_of
-from streams.model.lineage import MAX_DEPTH, LineageQuery, ReachedEntity
+from streams.model.lineage import MAX_DEPTH, Direction, LineageQuery, ReachedEntity
 from streams.model.search import Condition, Criterion, Facet, FacetValue, SearchRequest
 from streams.model.text import quoted
-from streams.model.urn import entity_type_of
+from streams.model.urn import COLUMN_PREFIX, entity_type_of
 from streams.service import lineage, search
 from streams.service.backend import Backend
+from streams.service.impact import impact_walk
 
 _DEGREE = re.compile(r"([0-9]{1,4})(\+?)")
 _ALL_DEGREES = frozenset(range(MAX_DEPTH + 1))
@@ -39,8 +40,12 @@ class LineageSearch:
         query = self._narrowed(query, request)
         deleted = query.view.include_soft_deleted or self._in_the_past
         self._request = replace(request, types=types, all_types=True, include_soft_deleted=deleted, filter=())
-        self.walk = lineage.walk(backend, query)
-        each_alone = (ReachedEntity(each.urn, each.degree, [each.path]) for each in self.walk.results)
+        # What is downstream of a column is its impact, as in DataHub's impact analysis.
+        is_impact = query.direction is Direction.DOWNSTREAM and query.urn.startswith(COLUMN_PREFIX)
+        self.walk = (impact_walk if is_impact else lineage.walk)(backend, query)
+        each_alone = (
+            ReachedEntity(each.urn, each.degree, [each.path], each.certainty) for each in self.walk.results
+        )
         reached = each_alone if keep_columns else lineage.by_entity(self.walk)
         self._candidates = sorted((each for each in reached if self._is_of_type(each.urn)), key=_position)
 

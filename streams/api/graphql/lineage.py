@@ -10,7 +10,8 @@ from streams.api.graphql.wiring import Resolvers
 from streams.model.graph import Relationship, Side
 from streams.model.lineage import MAX_DEPTH, CutOff, Direction, LineageQuery, ReachedEntity, View
 from streams.model.schema import Json
-from streams.service.lineage import diff, neighbours
+from streams.service.impact import impact
+from streams.service.lineage import diff, find_start, narrowed_at, neighbours
 from streams.service.lineage_search import LineageSearch
 from streams.service.relationships import relationships
 
@@ -62,6 +63,7 @@ def _results(found: LineageSearch, page: Sequence[ReachedEntity]) -> Json:
         {
             "entity": each.urn,
             "degree": each.degree,
+            "certainty": each.certainty.name,
             "paths": [{"path": path} for path in each.paths],
             "truncatedChildren": any(path[-1] in walk.truncated_children for path in each.paths),
             "ignoredAsHop": each.urn in ignored,
@@ -74,7 +76,28 @@ def _results(found: LineageSearch, page: Sequence[ReachedEntity]) -> Json:
         "total": lambda: len(found.matches),
         "facets": lambda: facets_reply(found.facets()),
         "cutOff": walk.cut_off and walk.cut_off.name,
-        "isPartial": walk.cut_off is CutOff.LIMIT or (walk.cut_off is CutOff.DEPTH and at_last_depth),
+        "isNarrowed": walk.narrowed,
+        "isPartial": walk.narrowed
+        or walk.cut_off is CutOff.LIMIT
+        or (walk.cut_off is CutOff.DEPTH and at_last_depth),
+    }
+
+
+def _impact(request: Request, given: Json) -> Json:
+    start, count = page_of(given, 100)
+    node = find_start(request.backend, readable(request, given["urn"]), given.get("column"))
+    found = impact(request.backend, node, given.get("depth", MAX_DEPTH), _view(request, given))
+    results = [
+        {"entity": each.urn, "degree": each.degree, "certainty": each.certainty.name, "columns": each.columns}
+        for each in found.affected[start : start + count]
+    ]
+    return {
+        "start": start,
+        "count": len(results),
+        "total": len(found.affected),
+        "results": results,
+        "cutOff": found.cut_off and found.cut_off.name,
+        "isNarrowed": found.narrowed,
     }
 
 
@@ -85,6 +108,7 @@ def _diff(request: Request, given: Json) -> Json:
     return {
         "added": list(map(_changed_edge, found.added)),
         "removed": list(map(_changed_edge, found.removed)),
+        "isNarrowed": found.narrowed,
         "cutOff": found.cut_off and found.cut_off.name,
     }
 
@@ -99,8 +123,9 @@ def _lineage(node: Node, given: Json) -> Json:
     view = _view(request, given)
     # A sibling may be outside a limited token's patterns, and its edges with it.
     apart = given.get("separateSiblings", False) or request.patterns is not None
+    asked = (direction, view.as_of, view.start, view.end)
     found = node.read(
-        ("lineage", direction, view.as_of, view.start, view.end, apart),
+        ("lineage", *asked, apart),
         lambda urns: neighbours(request.backend, urns, direction, view, apart),
     )
     page = (found or [])[start : start + count]
@@ -113,6 +138,9 @@ def _lineage(node: Node, given: Json) -> Json:
         "count": len(shown),
         "total": len(found or ()),
         "filtered": len(page) - len(shown),
+        "isNarrowed": lambda: bool(
+            node.read(("narrowed", *asked), lambda urns: narrowed_at(request.backend, urns, direction, view))
+        ),
         "relationships": [_edge(each.relationship, each.urn) | {"degree": 1} for each in shown],
     }
 
@@ -149,5 +177,10 @@ def _edge(edge: Relationship, other: str) -> Json:
     }
 
 
-QUERIES: Resolvers = {"searchAcrossLineage": _search, "scrollAcrossLineage": _scroll, "lineageDiff": _diff}
+QUERIES: Resolvers = {
+    "searchAcrossLineage": _search,
+    "scrollAcrossLineage": _scroll,
+    "lineageDiff": _diff,
+    "impact": _impact,
+}
 ENTITY_FIELDS: Resolvers = {"lineage": _lineage, "relationships": _relationships}

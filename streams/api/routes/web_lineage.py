@@ -12,7 +12,7 @@ from streams.api.records import records_reply
 from streams.api.replies import JsonReply
 from streams.api.spreadsheet import safe_csv
 from streams.model.access import Caller, Privilege
-from streams.model.columns import column_name, entity_of
+from streams.model.columns import entity_of
 from streams.model.graph import Relationship
 from streams.model.lineage import Affected, Direction, Link, View
 from streams.model.schema import Json
@@ -21,7 +21,7 @@ from streams.service.backend import Backend
 from streams.service.cards import Card, cards_of
 from streams.service.edit_lineage import edit_lineage
 from streams.service.impact import impact
-from streams.service.lineage import find_start
+from streams.service.lineage import find_start, narrowed_at
 from streams.service.lineage_map import MapRequest, column_trail, drawn_neighbours, lineage_map
 from streams.service.verify_edges import is_current
 
@@ -30,7 +30,19 @@ router = APIRouter(prefix="/api/web")
 _LISTED_NEIGHBOURS = 50
 _NAMED_NEIGHBOURS = 5_000
 _LISTED_IMPACT = 2_000
-_IMPACT_HEADINGS = ("Hops", "Name", "Type", "Platform", "Environment", "Owners", "Columns", "URN")
+_IMPACT_HEADINGS = (
+    "Hops",
+    "Name",
+    "Type",
+    "Platform",
+    "Environment",
+    "Owners",
+    "Columns",
+    "URN",
+    "Certainty",
+)
+_CUT_OFF = "The walk stopped at its limit, so there are more than these."
+_NARROWED = "This list may be incomplete: the lineage goes on through entities that your token cannot read."
 
 Hops = Annotated[int, Meta(ge=0, le=20)]
 Urns = Annotated[list[Text], Meta(max_length=200)]
@@ -79,7 +91,9 @@ def picture(
         for urn, sides in found.nodes.items()
     ]
     cards = cards_of(backend, caller, [*found.nodes, *mentioned])
-    return records_reply(nodes=nodes, edges=edges, trail=trail, cards=cards)
+    narrowed = any(any(narrowed_at(backend, list(found.nodes), way, view).values()) for way in Direction)
+    narrowed = narrowed or (trail is not None and trail.narrowed)
+    return records_reply(nodes=nodes, edges=edges, trail=trail, narrowed=narrowed, cards=cards)
 
 
 @router.get("/neighbours")
@@ -110,15 +124,18 @@ def get_impact(
     at: MillisParam = None,
     format: Literal["json", "csv"] = "json",
 ) -> Response:
-    start = find_start(backend, targets.readable(backend.model, caller, urn)[0], column, at)
+    start = find_start(backend, targets.readable(backend.model, caller, urn)[0], column)
     found = impact(backend, start, view=_view(caller, at))
     listed = found.affected if format == "csv" else found.affected[:_LISTED_IMPACT]
     owners = (owner.urn for each in listed for owner in each.owners)
     cards = cards_of(backend, caller, [*(each.urn for each in listed), *owners])
+    warnings = [note for note, holds in ((_CUT_OFF, found.cut_off), (_NARROWED, found.narrowed)) if holds]
     if format == "csv":
-        rows = [_IMPACT_HEADINGS, *(_impact_row(each, cards) for each in listed)]
+        # A file is passed on without its page, so it must say itself that it is incomplete.
+        notes = [("", note) for note in warnings]
+        rows = [_IMPACT_HEADINGS, *(_impact_row(each, cards) for each in listed), *notes]
         return Response(safe_csv(rows), media_type="text/csv")
-    return records_reply(total=len(found.affected), cut_off=found.cut_off, results=listed, cards=cards)
+    return records_reply(total=len(found.affected), warnings=warnings, results=listed, cards=cards)
 
 
 @router.post("/lineage/edits")
@@ -157,5 +174,6 @@ def _edge(edge: Relationship) -> Json:
 def _impact_row(affected: Affected, cards: dict[str, Card]) -> tuple[object, ...]:
     card = cards[affected.urn]
     owners = ", ".join(dict.fromkeys(cards[owner.urn].name for owner in affected.owners))
-    columns = ", ".join(map(column_name, affected.columns))
-    return affected.degree, card.name, card.type, card.platform, card.environment, owners, columns, card.urn
+    columns = ", ".join(affected.columns)
+    about = card.name, card.type, card.platform, card.environment
+    return affected.degree, *about, owners, columns, card.urn, affected.certainty

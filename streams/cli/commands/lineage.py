@@ -82,7 +82,7 @@ def show(
     )
     view = View(as_of=at, start=start, end=end, include_soft_deleted=include_deleted)
     with open_backend() as backend:
-        node = lineage.find_start(backend, urn, column, at if before is None else before)
+        node = lineage.find_start(backend, urn, column)
         query = LineageQuery(
             node, Direction.UPSTREAM if direction is Way.UP else Direction.DOWNSTREAM, depth, view
         )
@@ -139,11 +139,12 @@ def dangling(limit: Annotated[int, typer.Option(min=1)] = 1000, as_json: JsonFla
 
 
 def impact(urn: Start, column: Column = None, depth: Depth = _MAX_DEPTH, as_json: JsonFlag = False) -> None:
-    """List everything downstream of an entity or a column, with its owners."""
+    """List everything that a change to an entity or a column might break, with its owners."""
     from msgspec import to_builtins
 
     from streams.bootstrap import open_backend
     from streams.cli.lineage_report import warn_if_cut_off
+    from streams.model.columns import split_column
     from streams.service.impact import impact as find_impact
     from streams.service.lineage import find_start
 
@@ -157,17 +158,18 @@ def impact(urn: Start, column: Column = None, depth: Depth = _MAX_DEPTH, as_json
     if not found.affected:
         out.print("Nothing is downstream of it.")
         return
-    width = 4 if any(each.columns for each in found.affected) else 3
+    width = 3 if split_column(found.start) is None else 5
     rows = (
         (
             each.degree,
             each.urn,
             ", ".join(dict.fromkeys(owner.urn for owner in each.owners)),
+            each.certainty,
             ", ".join(each.columns),
         )
         for each in found.affected
     )
-    print_table(("Degree", "URN", "Owners", "Columns")[:width], (row[:width] for row in rows))
+    print_table(("Degree", "URN", "Owners", "Impact", "Columns")[:width], (row[:width] for row in rows))
     warn_if_cut_off(found.cut_off)
 
 

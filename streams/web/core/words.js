@@ -13,6 +13,11 @@ const TYPE_NAMES = new Map(
   }),
 );
 
+const NAMELESS_COLUMNS = new Map([
+  ["[key=True]", "(key)"],
+  ["[version=2.0]", "(value)"],
+]);
+
 export const number = (value) => value.toLocaleString("en");
 
 /** "14K", where there is little room. */
@@ -41,6 +46,9 @@ export const sentence = (text) =>
   (text.startsWith("urn:") ? text : capitalised(text)) + (/[.?]$/.test(text) ? "" : ".");
 
 export const typeName = (type) => TYPE_NAMES.get(type.replaceAll("_", "").toLowerCase()) ?? humanised(type);
+
+/** "id (key)" for the field of a Kafka key whose identity is `[key=True].id`. */
+export const columnName = (id) => NAMELESS_COLUMNS.get(id) ?? id.replace(/^\[key=True\]\.(.*)/s, "$1 (key)");
 
 export const dateTime = (millis) =>
   new Date(millis).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });

@@ -2,7 +2,7 @@
 
 import { entityAddress } from "../core/address.js";
 import { button, h } from "../core/dom.js";
-import { capitalised, counted, dateTime } from "../core/words.js";
+import { capitalised, columnName, counted, dateTime } from "../core/words.js";
 import { banner } from "../parts/states.js";
 import { timePicker } from "../parts/time-picker.js";
 import { draft, whyLocked } from "./draft.js";
@@ -45,8 +45,11 @@ export function messages(view) {
     state.at === null && draft.count() > 0 && unsaved(view),
     view.problem && h("div", { class: "banner bad", role: "alert" }, view.problem),
     state.at !== null && banner("warn", `Lineage as it stood on ${dateTime(state.at)}`),
+    picture.narrowed &&
+      banner("warn", "This may be incomplete: the lineage goes on through entities that your token cannot read."),
     picture.trail && following(view),
     isAlone &&
+      !picture.narrowed &&
       banner(
         "",
         state.at === null
@@ -77,7 +80,7 @@ function following(view) {
     : !links.length && ". It has no column lineage";
   return banner(
     "",
-    h("span", {}, "Following ", h("b", {}, state.column), ` of ${picture.cards[urn].name}`, outcome),
+    h("span", {}, "Following ", h("b", {}, columnName(state.column)), ` of ${picture.cards[urn].name}`, outcome),
     h("a", { href: entityAddress(urn, { tab: "impact", column: state.column, at: state.at }) }, "Its impact"),
     button("Stop", () => view.follow(urn, state.column), { class: "quiet" }),
   );

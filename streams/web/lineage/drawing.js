@@ -1,7 +1,7 @@
 // Draws the picture: a box for each entity, with its columns if it is open, and a line for each edge.
 
 import { button, classes, h, refill, svg } from "../core/dom.js";
-import { number } from "../core/words.js";
+import { columnName, number } from "../core/words.js";
 import { icon, kindOf } from "../parts/cards.js";
 import { layOut, placed } from "../parts/layout.js";
 import { keyOf } from "./draft.js";
@@ -126,10 +126,10 @@ function box(node, rows, followed, layout, view) {
 function columnList(urn, { shown, rest, isEmpty }, followed, view) {
   if (!shown.length && !isEmpty) return null;
   const row = ({ name, type }) =>
-    button([h("span", {}, name), h("span", { class: "type" }, type)], () => view.follow(urn, name), {
+    button([h("span", {}, columnName(name)), h("span", { class: "type" }, type)], () => view.follow(urn, name), {
       class: classes("column", { followed: followed?.has(name) }),
-      title: `Follow ${name}`,
-      "aria-label": `Follow ${name}`,
+      title: `Follow ${columnName(name)}`,
+      "aria-label": `Follow ${columnName(name)}`,
       "aria-pressed": String(view.isFollowing(urn, name)),
       "data-key": `column ${urn} ${name}`,
     });

@@ -3,7 +3,7 @@
 import { entityAddress } from "../core/address.js";
 import { get } from "../core/api.js";
 import { button, debounced, h } from "../core/dom.js";
-import { capitalised, dateTime, number, typeName } from "../core/words.js";
+import { capitalised, columnName, dateTime, number, typeName } from "../core/words.js";
 import { link, summary } from "../parts/cards.js";
 import { finder } from "../parts/finder.js";
 import { filterBox, filtered, section } from "../parts/lists.js";
@@ -169,7 +169,10 @@ function columnPanel(urn, view) {
     h(
       "li",
       {},
-      button(name, () => view.follow(urn, name), { class: "quiet mono", title: `Follow ${name}` }),
+      button(columnName(name), () => view.follow(urn, name), {
+        class: "quiet mono",
+        title: `Follow ${columnName(name)}`,
+      }),
     );
   const draw = (some) => h("ul", {}, some.map(row));
   return section(

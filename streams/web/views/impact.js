@@ -3,7 +3,7 @@
 import { entityAddress, numberIn, remember } from "../core/address.js";
 import { download, get } from "../core/api.js";
 import { button, h } from "../core/dom.js";
-import { counted, number, sentence } from "../core/words.js";
+import { capitalised, columnName, counted, number, sentence } from "../core/words.js";
 import { chip, link, summary } from "../parts/cards.js";
 import { filtered, table } from "../parts/lists.js";
 import { banner, emptyState, load, notify } from "../parts/states.js";
@@ -30,7 +30,7 @@ export async function impactTab(entity, params, signal) {
 
   const names = new Set([...entity.columns.map((column) => column.name), asked.column].filter(Boolean));
   const options = [...names].map((name) =>
-    h("option", { value: name, selected: name === asked.column }, name),
+    h("option", { value: name, selected: name === asked.column }, columnName(name)),
   );
   const column = h(
     "select",
@@ -47,25 +47,33 @@ export async function impactTab(entity, params, signal) {
   return [h("div", { class: "toolbar" }, controls), body];
 }
 
-function affected({ total, cut_off, results, cards }, { column }) {
+function affected({ total, warnings, results, cards }, { column }) {
+  if (!total && warnings.length) return emptyState("Nothing that you can read is downstream", ...warnings);
   if (!total)
     return emptyState("Nothing is downstream", "No lineage that the catalogue knows of leads on from here.");
-  const row = ({ urn, degree, owners, columns }) => [
-    summary(cards[urn], link(cards[urn])),
-    degree,
-    [...new Set(owners.map((owner) => owner.urn))].map((owner) => chip(cards[owner])),
-    ...(column ? [h("span", { class: "mono" }, columns.join(", "))] : []),
+  const ofColumn = ({ certainty, columns }) => [
+    h("span", { class: `badge ${certainty === "certain" ? "warn" : ""}` }, capitalised(certainty)),
+    h("span", { class: "mono" }, columns.map(columnName).join(", ")),
   ];
-  const draw = (some) => table(["Entity", "Hops", "Owners", ...(column ? ["Columns"] : [])], some.map(row));
+  const row = (each) => [
+    summary(cards[each.urn], link(cards[each.urn])),
+    each.degree,
+    [...new Set(each.owners.map((owner) => owner.urn))].map((owner) => chip(cards[owner])),
+    ...(column ? ofColumn(each) : []),
+  ];
+  const headings = ["Entity", "Hops", "Owners", ...(column ? ["Impact", "Columns"] : [])];
+  const draw = (some) => table(headings, some.map(row));
   const textOf = ({ urn, owners }) =>
     [urn, cards[urn].name, ...owners.map((owner) => cards[owner.urn].name)].join(" ");
   return h(
     "section",
     {},
     h("h2", {}, `${counted(total, "entity", "entities")} downstream`),
-    cut_off && banner("warn", "The walk stopped at its limit, so there are more than these."),
+    warnings.map((warning) => banner("warn", warning)),
+    results.some((each) => each.certainty === "possible") &&
+      h("p", { class: "muted" }, "Possible means that only table lineage leads there, so it may read the column."),
     total > results.length &&
-      banner("", `The nearest ${number(results.length)} are listed here. The CSV holds them all.`),
+      banner("", `The first ${number(results.length)} are listed here. The CSV holds them all.`),
     filtered(results, { label: "Filter by name or owner", textOf, draw }),
   );
 }

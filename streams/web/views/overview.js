@@ -1,7 +1,7 @@
 import { entityAddress } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { humanised, number } from "../core/words.js";
+import { columnName, humanised, number } from "../core/words.js";
 import { chip, link, summary } from "../parts/cards.js";
 import { filtered, section, table } from "../parts/lists.js";
 import { banner, emptyState, later } from "../parts/states.js";
@@ -43,7 +43,7 @@ function columns({ urn, columns, cards }) {
           href: entityAddress(urn, { tab: "lineage", column: column.name }),
           title: "Follow its lineage",
         },
-        column.name,
+        columnName(column.name),
       ),
       column.is_key && h("span", { class: "badge" }, "Key"),
     ],

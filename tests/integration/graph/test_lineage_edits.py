@@ -249,9 +249,12 @@ def test_the_commands_draw_edit_and_compare_lineage(backend, tmp_path):
     assert 'n0 -->|"SUM"| n1' in run("lineage", a, "--column", "amount", "--format", "mermaid")
     assert "n0 -> n1;" in run("lineage", a, "--format", "dot")
     assert run("impact", a).splitlines()[-1].split() == ["2", c, "urn:li:corpuser:finance"]
+    finance = [{"urn": "urn:li:corpuser:finance", "type": "TECHNICAL_OWNER"}]
     assert run("impact", a, "--column", "amount", "--json")["results"] == [
-        {"urn": b, "degree": 1, "owners": [], "columns": ["total"]}
+        {"urn": b, "degree": 1, "owners": [], "columns": ["total"], "certainty": "certain"},
+        {"urn": c, "degree": 2, "owners": finance, "columns": [], "certainty": "possible"},
     ]
+    assert run("impact", a, "--column", "amount").split()[-2:] == ["urn:li:corpuser:finance", "possible"]
     assert ghost in run("lineage", "dangling")
     assert ghost in [each["urn"] for each in run("lineage", "dangling", "--json")["results"]]
     assert run("lineage", "remove", b, c, "--json") == {"changed": 1}

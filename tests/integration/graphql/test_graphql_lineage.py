@@ -76,11 +76,12 @@ def test_facets_count_degrees_and_platforms(ask):
 
 def test_columns_are_grouped_by_parent_unless_asked_otherwise(ask):
     grouped = downstream(ask, RAW_ID, types=["DATASET"])
-    assert urns(grouped) == [ORDERS, REPORT]
+    assert urns(grouped) == [ORDERS, REPORT, EXPORT]
     assert paths(grouped["searchResults"][0]) == [[RAW_ID, column_urn(ORDERS, it)] for it in ("buyer", "id")]
 
     apart = downstream(ask, RAW_ID, types=["DATASET"], searchFlags={"groupingSpec": {"groupingCriteria": []}})
-    assert urns(apart) == [column_urn(ORDERS, "buyer"), column_urn(ORDERS, "id"), column_urn(REPORT, "id")]
+    columns = [column_urn(ORDERS, "buyer"), column_urn(ORDERS, "id"), column_urn(REPORT, "id")]
+    assert urns(apart) == [*columns, EXPORT]
 
 
 def test_an_answer_that_is_cut_off_says_so(ask):

@@ -3,6 +3,7 @@
 import csv
 import re
 from datetime import datetime
+from operator import itemgetter
 from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
@@ -12,7 +13,7 @@ from playwright.sync_api import expect
 from streams.model.records import ChangeType, Origin, propose
 from streams.service.read import get_entities
 from streams.service.submit import submit
-from tests.support.aspects import owners, tags
+from tests.support.aspects import owners, tags, typed
 from tests.support.browser import entity_page, watched_page
 from tests.support.lineage import UP, column_entry, degrees, moment, store
 from tests.support.samples import STAMP, dataset, schema, unique, upstreams
@@ -29,6 +30,7 @@ def shop(stack):
     names = ("raw", "orders", "report", "spare", "edited", "hub")
     it = SimpleNamespace(word=word, **{name: dataset(f"{word}.{name}") for name in names})
     it.topic = dataset(f"{word}.clicks", "kafka")
+    it.keyed = dataset(unique(), "kafka")
     run = f"urn:li:dataProcessInstance:{word}"
 
     def copied(source, source_column, target, target_column):
@@ -54,6 +56,8 @@ def shop(stack):
         copied(it.raw, "cents", it.orders, "amount"),
         copied(it.orders, "amount", it.report, "total"),
         (it.edited, "upstreamLineage", upstreams(it.topic)),
+        (it.keyed, "schemaMetadata", schema(typed("int", "id", key=True), typed("int", "id"))),
+        (dataset(f"{unique()}.reader"), "upstreamLineage", upstreams(it.keyed)),
         *((urn, "status", {"removed": False}) for urn in (it.spare, it.topic, it.hub)),
         (run, "dataProcessInstanceProperties", {"name": "nightly load", "created": STAMP}),
         (run, "dataProcessInstanceOutput", {"outputs": [it.orders]}),
@@ -212,11 +216,20 @@ def test_the_impact_of_a_column_downloads_with_no_formula_in_it(page, shop):
         press(page, "Download CSV")
 
     with download.value.path().open(encoding="utf-8-sig", newline="") as file:
-        rows = [(row["Hops"], row["Name"], row["Owners"], row["Columns"]) for row in csv.DictReader(file)]
+        shown = itemgetter("Hops", "Name", "Owners", "Columns", "Certainty")
+        rows = list(map(shown, csv.DictReader(file)))
     assert rows == [
-        ("1", f"{shop.word}.orders", "sales-team", "amount"),
-        ("2", f"'{FORMULA}", "finance", "total"),
+        ("1", f"{shop.word}.orders", "sales-team", "amount", "certain"),
+        ("2", f"'{FORMULA}", "finance", "total", "certain"),
     ]
+
+
+def test_a_topics_key_and_value_columns_are_both_shown_with_their_possible_impact(page, shop):
+    page.goto(entity_page(shop.keyed))
+    expect(page.get_by_title("Follow its lineage")).to_have_text(["id (key)", "id"])
+    page.goto(entity_page(shop.keyed, tab="impact"))
+    page.get_by_role("combobox", name="A change to").select_option(label="id (key)")
+    expect(page.get_by_role("row", name=".reader")).to_contain_text("Possible")
 
 
 def test_the_pipeline_shows_a_rate_while_records_flow(page, stack):

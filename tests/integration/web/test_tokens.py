@@ -133,3 +133,29 @@ def test_the_files_need_no_token_are_cached_by_tag_and_are_only_the_pages_own(ur
     assert (page.status_code, again.status_code) == (200, 304)
     assert "default-src 'none'" in page.headers["content-security-policy"]
     assert httpx.get(f"{url}/static/..%2Ferrors.py").status_code == 404
+
+
+def test_an_answer_that_the_limit_narrowed_says_so_everywhere(sales, browser, url):
+    """Only the hidden payroll table reads the report."""
+    asked = f'input: {{urn: "{ORDERS}", direction: DOWNSTREAM}}'
+    query = f"""{{
+        searchAcrossLineage({asked}) {{ isNarrowed isPartial }}
+        impact(input: {{urn: "{ORDERS}", column: "id"}}) {{ isNarrowed }}
+        report: dataset(urn: "{REPORT}") {{ lineage(input: {{direction: DOWNSTREAM}}) {{ isNarrowed }} }}
+        orders: dataset(urn: "{ORDERS}") {{ lineage(input: {{direction: DOWNSTREAM}}) {{ isNarrowed }} }}
+    }}"""
+    assert sales.post(f"{url}/api/graphql", json={"query": query}).json()["data"] == {
+        "searchAcrossLineage": {"isNarrowed": True, "isPartial": True},
+        "impact": {"isNarrowed": True},
+        "report": {"lineage": {"isNarrowed": True}},
+        "orders": {"lineage": {"isNarrowed": False}},
+    }
+    assert "may be incomplete" in sales.get("/impact", params={"urn": ORDERS, "format": "csv"}).text
+    assert sales.get("/impact", params={"urn": SPARE}).json()["warnings"] == []
+    with watched_page(browser, url) as page:
+        page.goto(entity_page(REPORT, tab="impact"))
+        page.get_by_label("Token").fill(sales.headers["Token"])
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("This list may be incomplete")).to_be_visible()
+        page.get_by_role("link", name="Lineage").click()
+        expect(page.get_by_text("This may be incomplete")).to_be_visible()

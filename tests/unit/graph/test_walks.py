@@ -89,3 +89,13 @@ def test_names_cannot_break_out_of_a_drawing():
     edges = drawn([("a", 'urn:li:dataset:(urn:li:dataPlatform:s3,x"]<b>\\,PROD)')]).edges
     assert '  n1["x#34;]#60;b#62;\\<br/>s3 dataset"]' in list(mermaid("a", edges))
     assert any(line.startswith(r'  n1 [label="x\"]<b>\\\ns3 dataset",') for line in dot("a", edges))
+
+
+def test_a_job_that_stood_on_one_edge_is_still_walked_through_when_another_reaches_it():
+    edges = {"a": [("b", JOB)], "b": [(JOB, None)], JOB: [("c", None)]}
+
+    def hop(urns):
+        return [(n, far, via, False, False) for n, urn in enumerate(urns) for far, via in edges.get(urn, ())]
+
+    found = walk(LineageQuery("a", Direction.DOWNSTREAM), hop)
+    assert [(each.urn, each.degree) for each in found.results] == [("b", 1), (JOB, 2), ("c", 3)]

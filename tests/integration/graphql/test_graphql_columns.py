@@ -1,0 +1,90 @@
+"""Edits of a column, and its impact, whichever way it is spelled."""
+
+import pytest
+
+from streams.model.urn import column_urn
+from streams.service.profile import profile
+from streams.service.read import get_entities
+from tests.support.aspects import column, schema, tags, typed
+from tests.support.graphql import EXPORT, JOB, ORDERS, PII, RAW, RAW_ID, REPORT
+from tests.support.lineage import store, tables
+
+
+@pytest.fixture
+def retag(ask):
+    def change(mutation, urn, name):
+        query = f"mutation ($in: TagAssociationInput!) {{ {mutation}(input: $in) }}"
+        given = {"tagUrn": PII, "resourceUrn": urn, "subResourceType": "DATASET_FIELD", "subResource": name}
+        assert ask(query, **{"in": given})
+
+    return change
+
+
+def labels(backend, urn):
+    return {each.name: each.labels for each in profile(backend, urn).columns}
+
+
+def test_a_tag_outlasts_a_retype_and_is_then_removed(backend, retag):
+    """Case 27."""
+    [urn] = tables("a")
+    store(backend, (urn, "schemaMetadata", schema(column(typed("int")))))
+    retag("addTag", urn, "amount")
+    store(backend, (urn, "schemaMetadata", schema(column(typed("double"), "DOUBLE"))))
+    assert labels(backend, urn) == {"amount": [PII]}
+    retag("removeTag", urn, "amount")
+    assert labels(backend, urn) == {"amount": []}
+    assert PII.encode() not in get_entities(backend, [urn])[urn].aspects["editableSchemaMetadata"].json
+
+
+def test_edits_under_several_spellings_become_one(backend, retag):
+    [urn] = tables("a")
+    edits = [
+        {"fieldPath": typed("int"), "globalTags": tags("pii"), "description": "old"},
+        {"fieldPath": "dropped", "globalTags": tags("pii")},
+        {"fieldPath": "amount", "globalTags": tags("pii", "gold"), "description": "new"},
+    ]
+    store(
+        backend,
+        (urn, "schemaMetadata", schema(column(typed("double")))),
+        (urn, "editableSchemaMetadata", {"editableSchemaFieldInfo": edits}),
+    )
+    retag("removeTag", urn, "amount")
+    assert get_entities(backend, [urn])[urn].values()["editableSchemaMetadata"][
+        "editableSchemaFieldInfo"
+    ] == [
+        {"fieldPath": typed("double"), "globalTags": tags("gold"), "description": "new"},
+        edits[1],
+    ]
+
+
+def test_a_keys_field_and_a_values_field_are_edited_and_shown_apart(backend, retag):
+    [urn] = tables("a", "kafka")
+    key, value = typed("int", "id", key=True), typed("int", "id")
+    store(backend, (urn, "schemaMetadata", schema(column(key), column(value))))
+    retag("addTag", urn, "id")
+    assert labels(backend, urn) == {"[key=True].id": [], "id": [PII]}
+    retag("addTag", urn, key)
+    retag("removeTag", urn, value)
+    assert labels(backend, urn) == {"[key=True].id": [PII], "id": []}
+
+
+def test_a_column_that_is_an_entity_stays_that_entity_through_a_retype(backend, ask):
+    [urn] = tables("a")
+    old, new = column_urn(urn, typed("int")), column_urn(urn, typed("double"))
+    store(backend, (old, "globalTags", tags("pii")), (urn, "schemaMetadata", schema(column(typed("double")))))
+    query = "mutation ($in: TagAssociationInput!) { removeTag(input: $in) }"
+    ask(query, **{"in": {"tagUrn": PII, "resourceUrn": new}})
+    found = get_entities(backend, [old, new])
+    assert (list(found), found[old].values()["globalTags"]) == ([old], tags())
+
+
+def test_both_ways_to_ask_for_a_columns_impact_mark_what_is_only_possible(ask):
+    selection = "entity { urn } certainty"
+    searched = ask.with_input(
+        "searchAcrossLineage", f"searchResults {{ {selection} }}", urn=RAW_ID, direction="DOWNSTREAM"
+    )
+    asked = ask.with_input("impact", f"isNarrowed results {{ {selection} columns }}", urn=RAW, column="id")
+    expected = {ORDERS: "CERTAIN", JOB: "CERTAIN", REPORT: "CERTAIN", EXPORT: "POSSIBLE"}
+    for results in (searched["searchResults"], asked["results"]):
+        assert {each["entity"]["urn"]: each["certainty"] for each in results} == expected
+    assert (asked["results"][0]["columns"], asked["isNarrowed"]) == (["buyer", "id"], False)
