@@ -17,6 +17,7 @@ KEY_MARK = "[key=True]."
 _VERSION_MARK = "[version=2.0]."
 # A type's name may hold dots and one level of brackets, as `[type=com.shop.Order]` and `[type=int[]]` do.
 _TYPE_MARK = re.compile(r"\.\[type=(?:[^\[\]]|\[[^\[\]]*\])*\](?=\.|\Z)")
+_USUAL_COLUMN = re.compile(r"urn:li:schemaField:\((urn:li:\w+:\([^()]+\)),([^(),%]+)\)")
 _LABELS = (("globalTags", "tags", "tag"), ("glossaryTerms", "terms", "urn"))
 
 
@@ -100,6 +101,8 @@ def split_column(urn: str) -> tuple[str, str] | None:
     """The parent's URN and the field path. None unless the URN is a column's."""
     if not urn.startswith(COLUMN_PREFIX):
         return None
+    if usual := _USUAL_COLUMN.fullmatch(urn):  # impact splits thousands, and parsing takes ten times as long
+        return usual[1], usual[2]
     try:
         parent, path = parse_urn(urn).parts
     except (Refusal, ValueError):
