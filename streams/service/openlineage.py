@@ -1,6 +1,6 @@
 """OpenLineage events: onto their topic, and from it into the store with their state and offsets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from functools import partial
 from typing import NamedTuple
@@ -23,13 +23,17 @@ from streams.store.openlineage import forget_runs, lock_states, save_states
 from streams.translate.naming import dataset_urn
 from streams.translate.openlineage.events import parse_event
 from streams.translate.openlineage.names import Options
+from streams.translate.openlineage.precedence import Precedence
 from streams.translate.openlineage.reports import Report, report
 from streams.translate.openlineage.state import Memory
-from streams.translate.openlineage.translator import PIPELINE, YIELDING_ASPECTS, prepare, translate
+from streams.translate.openlineage.translator import prepare, translate
 from streams.wire.messages import Message
 from streams.wire.proposals import origin_headers
 
 _MAX_KEY_LENGTH = 1000
+
+# One proposal of a record, or the reason why it gave none.
+_Step = tuple[KafkaRecord, Proposal | Refusal]
 
 
 class _Received(NamedTuple):
@@ -85,56 +89,57 @@ def _merge(
     """States are locked before entities, so workers that hold events of one job take turns."""
     memory = Memory(partial(lock_states, tx))
     prepare([it.report for it in batch if isinstance(it.report, Report)], memory, options)
-    entries, retracted = _translate(backend, batch, memory, options)
-    save_states(tx, memory.changed())
-    urns = {proposal.urn or "" for proposal in [*retracted, *(it.proposal for it in entries if it.proposal)]}
+    steps, retracted = _translate(batch, memory, options)
+    urns = {it.urn or "" for it in (*retracted, *(said for _, said in steps)) if isinstance(it, Proposal)}
 
     def clear_the_way(catalogue: Catalogue) -> list[Entry]:
         for point in retracted:
             _retract(catalogue, point)
-        return [entry for entry in entries if not _yields(catalogue, entry.proposal)]
+        return list(_entries(backend, steps, Precedence(catalogue.aspect, memory)))
 
-    kept = edit_in(backend, tx, urns, clear_the_way) if urns else entries
-    outcomes = commit_entries(backend, tx, fetch, kept)
-    if refused := _first_refusals(kept, outcomes):
+    entries = edit_in(backend, tx, urns, clear_the_way) if steps or retracted else []
+    save_states(tx, memory.changed())
+    outcomes = commit_entries(backend, tx, fetch, entries)
+    if refused := _first_refusals(entries, outcomes):
         raise _Refused(refused)
     return outcomes
 
 
 def _translate(
-    backend: Backend, batch: Sequence[_Received], memory: Memory, options: Options
-) -> tuple[list[Entry], list[Proposal]]:
-    entries: list[Entry] = []
+    batch: Sequence[_Received], memory: Memory, options: Options
+) -> tuple[list[_Step], list[Proposal]]:
+    steps: list[_Step] = []
     retracted: list[Proposal] = []
     latest: dict[tuple[str | None, str | None], Proposal] = {}
     for record, said in batch:
         if isinstance(said, Refusal):
-            entries.append(refused_entry(record, said))
+            steps.append((record, said))
             continue
         translation = translate(said, memory, options)
         if translation.retracted:
             retracted += translation.retracted
-            entries = [entry for entry in entries if entry.proposal not in translation.retracted]
+            steps = [step for step in steps if step[1] not in translation.retracted]
             latest = {slot: it for slot, it in latest.items() if it not in translation.retracted}
         for proposal in translation.proposals:
             # Most of what an event proposes, the one before it has just proposed.
             if latest.get((proposal.urn, proposal.aspect)) != proposal:
                 latest[proposal.urn, proposal.aspect] = proposal
-                entries.append(entry_of(backend, record, proposal))
-    return entries, retracted
+                steps.append((record, proposal))
+    return steps, retracted
+
+
+def _entries(backend: Backend, steps: Sequence[_Step], precedence: Precedence) -> Iterator[Entry]:
+    for record, said in steps:
+        if isinstance(said, Refusal):
+            yield refused_entry(record, said)
+        elif proposal := precedence.allowed(said):
+            yield entry_of(backend, record, proposal)
 
 
 def _retract(catalogue: Catalogue, point: Proposal) -> None:
     slot = point_slot(point.urn or "", point.aspect or "", parse_payload(point.payload or b""))
     if catalogue.point(slot):
         catalogue.remove_points(slot[0], slot[1], [slot], Origin())
-
-
-def _yields(catalogue: Catalogue, proposal: Proposal | None) -> bool:
-    if proposal is None or proposal.aspect not in YIELDING_ASPECTS:
-        return False
-    stored = catalogue.aspect(proposal.urn or "", proposal.aspect or "")
-    return stored is not None and stored.system_metadata.get("pipelineName") != PIPELINE
 
 
 def _first_refusals(entries: Sequence[Entry], outcomes: Sequence[Outcome]) -> dict[int, Refusal]:

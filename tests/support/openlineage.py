@@ -6,8 +6,12 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
 from streams.model.lineage import Direction, LineageQuery
+from streams.service import openlineage
 from streams.service.lineage import walk
+from streams.service.read import get_entities
+from streams.wire.messages import Message
 from tests.support.corpus import corpus_folder
+from tests.support.stack import next_fetch
 
 PRODUCER = "https://github.com/OpenLineage/OpenLineage/tree/1.53.0/integration/spark"
 
@@ -128,6 +132,20 @@ def lineage_in(aspects):
     }
 
 
+def publish(backend, events, key=b"one partition"):
+    values = [each if isinstance(each, bytes) else json.dumps(each).encode() for each in events]
+    backend.publisher.publish(Message(backend.topics.openlineage, key, value) for value in values)
+
+
+def send(backend, *events):
+    publish(backend, events)
+    openlineage.handle(backend, next_fetch(backend, "openlineage"))
+
+
+def aspects_of(backend, urn):
+    return get_entities(backend, [urn], latest_points=True)[urn].values()
+
+
 def upstream_of(backend, urn):
     """The degree of each URN that the graph has upstream."""
     return {it.urn: it.degree for it in walk(backend, LineageQuery(urn, Direction.UPSTREAM)).results}
@@ -151,6 +169,27 @@ def column_urn(dataset, column):
 
 def dataset(name, namespace="postgres://db:5432", **facets):
     return {"namespace": namespace, "name": name, "facets": facets}
+
+
+def changed(name, change, previous=None, namespace="postgres://db:5432", **facets):
+    """A dataset with a lifecycle facet."""
+    identifier = {"previousIdentifier": {"namespace": namespace, "name": previous}} if previous else {}
+    return dataset(
+        name, namespace, lifecycleStateChange={"lifecycleStateChange": change, **identifier}, **facets
+    )
+
+
+def dataset_event(second, described):
+    return {"eventTime": event(None, second)["eventTime"], "dataset": described}
+
+
+def with_job_facets(each, **facets):
+    return each | {"job": each["job"] | {"facets": facets}}
+
+
+def copied(*columns, source="a"):
+    """A column lineage facet in which each column comes from the source's column of the same name."""
+    return {"fields": {name: {"inputFields": [dataset(source) | {"field": name}]} for name in columns}}
 
 
 def event(kind, second, run="r1", job="app.load", inputs=(), outputs=(), parent=None, **run_facets):

@@ -7,14 +7,17 @@ from streams.model.schema import Json
 from streams.model.urn import SYSTEM_ACTOR, parse_urn
 from streams.model.validation import canonical_json
 from streams.translate import naming
-from streams.translate.openlineage.facets import PROPERTY
+from streams.translate.openlineage.facets import OPERATION, PROFILE, PROPERTY
+from streams.translate.openlineage.facts import deleted_at, fact, facts_under
+from streams.translate.openlineage.lifecycle import is_dropped
+from streams.translate.openlineage.lineage import Lineage
 from streams.translate.openlineage.names import Options, run_urn, split_job_name
-from streams.translate.openlineage.reports import OPERATION, PROFILE
-from streams.translate.openlineage.state import EntityState, Lineage, Point, RunState, fact, facts_under
+from streams.translate.openlineage.state import EntityState, Point, RunState
 
 # Gives the table that a folder holds, and any other dataset as it is.
 Resolve = Callable[[str], str]
-Aspects = dict[str, Json]
+# None for an aspect whose facet was deleted.
+Aspects = dict[str, Json | None]
 Describe = Callable[[str, EntityState], Aspects]
 
 _CONFIDENCE = 0.5  # what DataHub gives OpenLineage's column lineage
@@ -39,6 +42,8 @@ def of_job(urn: str, job: EntityState) -> Aspects:
         aspects["dataTransformLogic"] = {
             "transforms": [{"queryStatement": {"value": query, "language": "SQL"}}]
         }
+    elif deleted_at(job.facts, "query") is not None:
+        aspects["dataTransformLogic"] = None
     return aspects
 
 
@@ -69,7 +74,7 @@ def input_output(lineage: Lineage, resolve: Resolve, options: Options) -> Json:
 
 
 def of_dataset(urn: str, dataset: EntityState, options: Options) -> Aspects:
-    aspects: Aspects = {"status": {"removed": False}}
+    aspects: Aspects = {"status": {"removed": is_dropped(dataset.changes)}}
     if options.schemas and (fields := fact(dataset.facts, "schema") or fact(dataset.facts, "read_schema")):
         aspects["schemaMetadata"] = {
             "schemaName": "",
@@ -79,8 +84,12 @@ def of_dataset(urn: str, dataset: EntityState, options: Options) -> Aspects:
             "platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}},
             "fields": fields,
         }
+    elif options.schemas and deleted_at(dataset.facts, "schema") is not None:
+        aspects["schemaMetadata"] = None
     if description := fact(dataset.facts, "description"):
         aspects["datasetProperties"] = {"description": description}
+    elif deleted_at(dataset.facts, "description") is not None:
+        aspects["datasetProperties"] = None
     return aspects
 
 
@@ -133,27 +142,6 @@ def measures(urn: str, run: RunState, resolve: Resolve) -> Iterator[Point]:
         stamp = {"messageId": urn, "lastUpdatedTimestamp": end, "sourceType": "DATA_PROCESS"}
         for dataset, value in sorted(facts_under(run.facts, OPERATION).items()):
             yield _point(resolve(dataset), "operation", end, value | stamp)
-
-
-def label_patches(
-    before: dict[str, list[str]], after: dict[str, list[str]]
-) -> Iterator[tuple[str, list[Json]]]:
-    """Tags and owners are patched, so that those which people added stay."""
-    for name, aspect, field, extra in (
-        ("tags", "globalTags", "tag", {}),
-        ("owners", "ownership", "owner", {"type": "TECHNICAL_OWNER"}),
-    ):
-        paths = {urn: naming.pointer(name, urn, *extra.values()) for urn in before[name] + after[name]}
-        patch: list[Json] = [
-            {"op": "remove", "path": paths[urn]} for urn in before[name] if urn not in after[name]
-        ]
-        patch += [{"op": "add", "path": paths[urn], "value": {field: urn, **extra}} for urn in after[name]]
-        if patch:
-            yield aspect, patch
-
-
-def labels(state: EntityState) -> dict[str, list[str]]:
-    return {name: fact(state.facts, name, []) for name in ("tags", "owners")}
 
 
 def _described(state: EntityState) -> Json:

@@ -21,6 +21,10 @@ class _Part(Struct, rename="camel", frozen=True):
     pass
 
 
+class Facet(_Part, frozen=True):
+    deleted: Any = msgspec.field(default=None, name="_deleted")
+
+
 class Named(_Part, frozen=True):
     namespace: Name
     name: Name
@@ -33,7 +37,7 @@ class Field(_Part, frozen=True):
     fields: "list[Field] | None" = None
 
 
-class Schema(_Part, frozen=True):
+class Schema(Facet, frozen=True):
     fields: list[Field] | None = None
 
 
@@ -52,7 +56,7 @@ class OutputField(_Part, frozen=True):
     transformation_type: str | None = None
 
 
-class ColumnLineage(_Part, frozen=True):
+class ColumnLineage(Facet, frozen=True):
     fields: dict[str, OutputField] | None = None
     dataset: list[InputField] | None = None
 
@@ -63,7 +67,7 @@ class Symlink(_Part, frozen=True):
     type: str = ""
 
 
-class Symlinks(_Part, frozen=True):
+class Symlinks(Facet, frozen=True):
     identifiers: list[Symlink] | None = None
 
 
@@ -158,6 +162,11 @@ def dig(value: Any, *path: str) -> Any:
 def text(value: Any, *path: str) -> str:
     found = dig(value, *path)
     return found if isinstance(found, str) and not found.isspace() else ""
+
+
+def is_deleted(facet: Any) -> bool:
+    """Whether a job's or a dataset's facet asks to be deleted. What else it holds then means nothing."""
+    return (facet.deleted if isinstance(facet, Facet) else dig(facet, "_deleted")) is True
 
 
 def _decode(decoder: msgspec.json.Decoder[_T], data: bytes, expected: str) -> _T:

@@ -1,14 +1,28 @@
 """Descriptive facets, as named values. A facet of an unexpected shape is passed over."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from streams.model.schema import Json
 from streams.translate import naming
-from streams.translate.openlineage.events import Dataset, DatasetFacets, Event, Job, dig, text
+from streams.translate.openlineage.events import (
+    Dataset,
+    DatasetFacets,
+    Event,
+    Job,
+    Named,
+    dig,
+    is_deleted,
+    text,
+)
+from streams.translate.openlineage.facts import DELETED
 from streams.translate.openlineage.schemas import schema_fields
 
 PROPERTY = "property:"
+OPERATION = "operation:"
+PROFILE = "datasetProfile:"
+LIFECYCLE = "lifecycle:"
 
 _MAX_PROPERTY_LENGTH = 4000
 _SPARK_PROPERTIES = ("spark.master", "spark.app.name")  # users can have secrets captured among the others
@@ -25,15 +39,15 @@ def of_flow(event: Event) -> Json:
 
 
 def of_job(event: Event, job: Job) -> Json:
-    kind = {name: dig(job.facets, "jobType", name) for name in ("jobType", "processingType")}
     parent = {"parentJob": text(event.run_facets, "parent", "job", "name")}
     return {
-        **_properties(_engine(event.run_facets), dig(event.run_facets, "airflow", "task"), kind, parent),
+        **_properties(_engine(event.run_facets), dig(event.run_facets, "airflow", "task"), parent),
+        **_job_type(dig(job.facets, "jobType")),
         "name": job.name,
-        "description": text(job.facets, "documentation", "description"),
-        "query": text(job.facets, "sql", "query"),
-        "owners": _owners(dig(job.facets, "ownership")),
-        "tags": _tags(dig(job.facets, "tags")),
+        "description": _value(dig(job.facets, "documentation"), text, "description"),
+        "query": _value(dig(job.facets, "sql"), text, "query"),
+        "owners": _value(dig(job.facets, "ownership"), _owners),
+        "tags": _value(dig(job.facets, "tags"), _tags),
     }
 
 
@@ -49,26 +63,44 @@ def of_run(event: Event, job: Job) -> Json:
     return {
         **_properties(details),
         "parent": text(facets, "parent", "run", "runId"),
-        "streaming": text(job.facets, "jobType", "processingType") == "STREAMING" or None,
+        "streaming": _value(dig(job.facets, "jobType"), text, "processingType") == "STREAMING" or None,
     }
 
 
 def of_dataset(dataset: Dataset, *, is_input: bool) -> Json:
     facets = dataset.facets or DatasetFacets()
-    fields = schema_fields(facets.schema.fields or []) if facets.schema else []
-    return {
+    if is_deleted(facets.schema):
+        schemas: Json = {"schema": DELETED, "read_schema": DELETED}
+    else:
+        fields = schema_fields(facets.schema.fields or []) if facets.schema else []
         # A reader may see only some columns, or Kafka's envelope, so a writer's schema is preferred.
-        "read_schema" if is_input else "schema": fields or None,
-        "description": text(facets.documentation, "description"),
-        "owners": _owners(facets.ownership),
-        "tags": _tags(facets.tags),
+        schemas = {"read_schema" if is_input else "schema": fields or None}
+    return {
+        **schemas,
+        "description": _value(facets.documentation, text, "description"),
+        "owners": _value(facets.ownership, _owners),
+        "tags": _value(facets.tags, _tags),
+        "columns": DELETED if is_deleted(facets.column_lineage) else None,
     }
 
 
-def operation(output: Dataset) -> Json | None:
+def lifecycle(dataset: Dataset) -> Any:
+    """The name of the change, empty if there is none, or DELETED."""
+    return _value((dataset.facets or DatasetFacets()).lifecycle_state_change, text, "lifecycleStateChange")
+
+
+def previous_name(dataset: Dataset) -> Named | None:
+    previous = dig((dataset.facets or DatasetFacets()).lifecycle_state_change, "previousIdentifier")
+    name = text(previous, "name")
+    return Named(text(previous, "namespace") or dataset.namespace, name) if name else None
+
+
+def operation(output: Dataset) -> Any:
     """What a run did to an output, as fields of the `operation` aspect."""
-    change = text((output.facets or DatasetFacets()).lifecycle_state_change, "lifecycleStateChange")
+    change = lifecycle(output)
     counts = _counts(dig(output.output_facets, "outputStatistics"), rowCount="numAffectedRows")
+    if change is DELETED:
+        return {"operationType": "INSERT", **counts} if counts else DELETED
     if not change and not counts:
         return None
     if change and change not in _OPERATIONS:
@@ -76,10 +108,25 @@ def operation(output: Dataset) -> Json | None:
     return {"operationType": _OPERATIONS.get(change, "INSERT"), **counts}
 
 
-def profile(dataset: Dataset) -> Json | None:
+def profile(dataset: Dataset) -> Any:
     """Quality metrics, as fields of the `datasetProfile` aspect."""
     metrics = dig(dataset.input_facets, "dataQualityMetrics")
     metrics = metrics or (dataset.facets or DatasetFacets()).data_quality_metrics
+    return _value(metrics, _profile)
+
+
+def _value(facet: Any, read: Callable[..., Any], *path: str) -> Any:
+    return DELETED if is_deleted(facet) else read(facet, *path)
+
+
+def _job_type(facet: Any) -> Json:
+    names = ("jobType", "processingType")
+    if is_deleted(facet):
+        return {PROPERTY + name: DELETED for name in names}
+    return _properties({name: dig(facet, name) for name in names})
+
+
+def _profile(metrics: Any) -> Json | None:
     columns = dig(metrics, "columnMetrics")
     fields = [
         {"fieldPath": name, **_counts(column, nullCount="nullCount", distinctCount="uniqueCount")}

@@ -1,22 +1,32 @@
-"""The URNs that DataHub's converter gives OpenLineage's jobs and datasets."""
+"""The URNs of OpenLineage's jobs and datasets: those of DataHub's converter, with one name for a platform."""
 
 import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 from streams.translate import naming
-from streams.translate.openlineage.events import Dataset, Event, Job, Named, Run, text
+from streams.translate.openlineage.events import Dataset, Event, Job, Named, Run, is_deleted, text
 
-_OBJECT_STORES = {
-    **dict.fromkeys(("s3", "s3a", "s3n"), "s3"),
-    **dict.fromkeys(("gs", "gcs"), "gcs"),
+# The schemes that are not the name of DataHub's platform.
+_PLATFORMS = {
+    **dict.fromkeys(("s3a", "s3n"), "s3"),
     **dict.fromkeys(("abfs", "abfss", "wasb", "wasbs"), "abs"),
-    "dbfs": "dbfs",
-    "file": "file",
+    "awsathena": "athena",
+    "azurekusto": "kusto",
+    "gs": "gcs",
+    "postgresql": "postgres",
+    "sqlserver": "mssql",
+    "unitycatalog": "databricks",
 }
-_RENAMED = {"awsathena": "athena", "sqlserver": "mssql"}
+# On these platforms the bucket or the host is part of a dataset's name.
+_OBJECT_STORES = {"s3", "gcs", "abs", "dbfs", "file"}
 _FILE_SYSTEMS = {*_OBJECT_STORES, "hdfs", "webhdfs", "viewfs", "adl", "oss", "ofs", "o3fs", "alluxio"}
+# JDBC puts its own scheme first, and Hadoop writes `file:/path` for `file:///path`.
+_URI = re.compile(r"(?:jdbc:)?([^:/]+):(?://|(?=/)|\Z)(.*)", re.DOTALL)
+_GLUE = re.compile(r"(?:arn:)?aws[\w-]*:glue:(.*)", re.DOTALL)
 _INTEGRATION = re.compile(r"https://github\.com/OpenLineage/OpenLineage/.*?([^/]+)/*")
 _PRODUCERS = {"https://github.com/apache/airflow/": "airflow", "https://github.com/trinodb/trino/": "trino"}
 
@@ -38,6 +48,27 @@ class Options:
     columns: bool = True
     indirect_columns: bool = False
     micro_batch_runs: bool = True
+
+    def instance_of(self, namespace: str) -> str | None:
+        """The platform instance of a namespace, however the setting spells it. The same spelling wins."""
+        if namespace in self.instances:
+            return self.instances[namespace]
+        return self._instances_by_key.get(_parse(namespace).key, self.dataset_instance)
+
+    @cached_property
+    def _instances_by_key(self) -> dict[tuple[str, str], str]:
+        return {_parse(namespace).key: instance for namespace, instance in self.instances.items()}
+
+
+class _Namespace(NamedTuple):
+    platform: str
+    # What follows the scheme. None for a bare word, such as `bigquery`.
+    address: str | None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        host, slash, path = (self.address or "").rstrip("/").partition("/")
+        return self.platform, host.lower() + slash + path
 
 
 def orchestrator_of(event: Event, job: Job, options: Options) -> Orchestrator:
@@ -72,46 +103,80 @@ def run_key(run: Run, job: Job) -> str:
     return f"{run_urn(run.run_id)} {digest}"
 
 
+def is_run_key(name: str) -> bool:
+    return bool(re.fullmatch(r"urn:li:dataProcessInstance:.* [0-9a-f]{16}", name, re.DOTALL))
+
+
 def run_of_key(key: str) -> str:
     return key.rpartition(" ")[0]
 
 
 def is_file(dataset: Named) -> bool:
-    return dataset.namespace.partition(":")[0].lower() in _FILE_SYSTEMS
+    return _parse(dataset.namespace).platform in _FILE_SYSTEMS
+
+
+def is_partition(dataset: Named, options: Options) -> bool:
+    """Whether the dataset is only a part of the one that its URN names."""
+    name = _location(dataset)[1]
+    return is_file(dataset) and _without_partition(name, options) != name
 
 
 def location_urn(dataset: Named, options: Options) -> str:
-    """The dataset by its own namespace and name. Names are not parsed as URIs: many hold spaces."""
-    scheme, separator, authority = dataset.namespace.partition("://")
-    platform, name = dataset.namespace, dataset.name
-    if separator and scheme in _OBJECT_STORES:
-        platform = _OBJECT_STORES[scheme]
-        name = f"{authority.rstrip('/')}/{name.lstrip('/')}".strip("/") or name
-    elif separator and scheme:
-        platform = _RENAMED.get(scheme, scheme)
-    if options.partition_pattern and is_file(dataset):
-        name = re.sub(f"/(?:{options.partition_pattern.pattern})$", "", name) or name
-    return _dataset_urn(platform, name, dataset.namespace, options, is_path=is_file(dataset))
+    """The dataset by its own namespace and name."""
+    platform, name = _location(dataset)
+    is_path = platform in _FILE_SYSTEMS
+    name = _without_partition(name, options) if is_path else name
+    return _dataset_urn(platform, name, dataset.namespace, options, is_path=is_path)
 
 
 def table_urn(dataset: Dataset, options: Options) -> str | None:
     """The table that a folder holds. Any other dataset's symlink is only an engine's own alias."""
     symlinks = dataset.facets.symlinks if dataset.facets and is_file(dataset) else None
-    links = (symlinks.identifiers if symlinks else None) or []
+    links = (symlinks.identifiers if symlinks and not is_deleted(symlinks) else None) or []
     tables = [link for link in links if link.type == "TABLE" and link.name.removeprefix("table/")]
     if not tables:
         return None
-    namespace, name = tables[-1].namespace, tables[-1].name
-    if name.startswith("table/"):
-        name = name.removeprefix("table/").replace("/", ".")
-    platform = "glue" if re.match(r"(arn:)?aws[\w-]*:glue:", namespace) else "hive"
+    namespace, name = tables[-1].namespace, _table_name(tables[-1].name)
+    platform = "glue" if _GLUE.match(namespace) else "hive"
     return _dataset_urn(platform, name, namespace, options, is_path=False)
+
+
+def _parse(namespace: str) -> _Namespace:
+    if found := _GLUE.match(namespace):
+        return _Namespace("glue", found[1])
+    found = _URI.match(namespace)
+    scheme, address = (found[1].lower(), found[2]) if found else (namespace, None)
+    return _Namespace(_PLATFORMS.get(scheme, scheme), address)
+
+
+def _location(dataset: Named) -> tuple[str, str]:
+    """The platform and the name on it. Names are not parsed as URIs: many hold spaces."""
+    (platform, address), name = _parse(dataset.namespace), dataset.name
+    if platform == "glue":
+        return platform, _table_name(name)
+    if platform == "kusto":
+        return platform, name.replace("/", ".", 1)
+    if address is None or platform not in _OBJECT_STORES:
+        return platform, name
+    path = f"{address.rstrip('/')}/{name.lstrip('/')}" if address else name
+    # A local path keeps its leading slash, as it does in the namespace `file`.
+    return platform, (path.rstrip("/") if platform == "file" else path.strip("/")) or name
+
+
+def _table_name(name: str) -> str:
+    """Glue's `table/db/t` is `db.t`."""
+    return name.removeprefix("table/").replace("/", ".") if re.match("table/.", name) else name
+
+
+def _without_partition(path: str, options: Options) -> str:
+    pattern = options.partition_pattern
+    return (pattern and re.sub(f"/(?:{pattern.pattern})$", "", path)) or path
 
 
 def _dataset_urn(platform: str, name: str, namespace: str, options: Options, *, is_path: bool) -> str:
     if options.lowercase and not is_path:
         name = name.lower()
-    instance = options.instances.get(namespace, options.dataset_instance)
+    instance = options.instance_of(namespace)
     return naming.dataset_urn(platform, f"{instance}.{name}" if instance else name, options.env)
 
 

@@ -6,12 +6,14 @@ from msgspec import Struct
 
 from streams.model.schema import Json
 from streams.translate.openlineage import facets
-from streams.translate.openlineage.events import Dataset, Event, InputField, Named
-from streams.translate.openlineage.names import Options, is_file, location_urn, table_urn
-from streams.translate.openlineage.state import ColumnEdge, Lineage
+from streams.translate.openlineage.events import Dataset, Event, InputField, Named, is_deleted
+from streams.translate.openlineage.facets import LIFECYCLE, OPERATION, PROFILE
+from streams.translate.openlineage.facts import DELETED, stated
+from streams.translate.openlineage.lifecycle import Kind
+from streams.translate.openlineage.lineage import ColumnEdge, Lineage
+from streams.translate.openlineage.names import Options, is_file, is_partition, location_urn, table_urn
 
-OPERATION = "operation:"
-PROFILE = "datasetProfile:"
+_KINDS = {"CREATE": Kind.CREATE, "OVERWRITE": Kind.CREATE, "DROP": Kind.DROP, "RENAME": Kind.RENAME}
 
 
 class Report(Struct, frozen=True):
@@ -23,6 +25,12 @@ class Report(Struct, frozen=True):
     folders: set[str]
     # Timeseries values for the run's datasets, by aspect and URN.
     measures: Json
+    # By the dataset whose facet states it: its place in the event, the kind of change, and any old name.
+    lifecycle: Json
+
+    @property
+    def old_names(self) -> set[str]:
+        return {value[2] for value in self.lifecycle.values() if value is not DELETED and value[2]}
 
 
 def report(event: Event, options: Options) -> Report:
@@ -30,19 +38,31 @@ def report(event: Event, options: Options) -> Report:
     described = [*inputs, *outputs, *([event.dataset] if event.dataset else [])]
     names = _Names(described, options)
     datasets: dict[str, Json] = {folder: {"table": table} for folder, table in names.tables.items()}
+    lifecycle: Json = {}
     for position, dataset in enumerate(described):
-        values = facets.of_dataset(dataset, is_input=position < len(inputs))
-        datasets.setdefault(names.urn(dataset), {}).update(_stated(values))
+        urn, is_input = names.urn(dataset), position < len(inputs)
+        datasets.setdefault(urn, {}).update(stated(facets.of_dataset(dataset, is_input=is_input)))
+        if urn in names.folders and dataset.facets and is_deleted(dataset.facets.symlinks):
+            datasets[urn]["table"] = DELETED
+        # Airflow gives the objects that it deletes as inputs. Any other change of an input is only read.
+        if (change := facets.lifecycle(dataset)) is DELETED:
+            lifecycle[LIFECYCLE + urn] = DELETED
+        elif change == "DROP" or (change and not is_input):
+            lifecycle[LIFECYCLE + urn] = (position, *_change(dataset, change, options))
     edges = {edge for output in outputs for edge in _edges(output, names)} if options.columns else set()
-    lineage = Lineage(
-        inputs=frozenset(map(names.urn, inputs)),
-        outputs=frozenset(map(names.urn, outputs)),
-        columns=frozenset(edge for edge in edges if edge[1]),
-        indirect=frozenset(edge for edge in edges if not edge[1]),
+    lineage = Lineage(frozenset(map(names.urn, inputs)), frozenset(map(names.urn, outputs)))
+    measures = stated({OPERATION + names.urn(output): facets.operation(output) for output in outputs})
+    measures |= stated({PROFILE + names.urn(dataset): facets.profile(dataset) for dataset in inputs})
+    return Report(
+        event, lineage.with_columns(edges, event.time), datasets, names.folders, measures, lifecycle
     )
-    measures = _stated({OPERATION + names.urn(output): facets.operation(output) for output in outputs})
-    measures |= _stated({PROFILE + names.urn(dataset): facets.profile(dataset) for dataset in inputs})
-    return Report(event, lineage, datasets, names.folders, measures)
+
+
+def _change(dataset: Dataset, change: str, options: Options) -> tuple[Kind, str | None]:
+    """The kind of a change, and the URN that a rename ends. Losing a partition does not end a dataset."""
+    kind = Kind.WRITE if is_partition(dataset, options) else _KINDS.get(change, Kind.WRITE)
+    previous = facets.previous_name(dataset) if kind is Kind.RENAME else None
+    return kind, location_urn(previous, options) if previous and not is_partition(previous, options) else None
 
 
 class _Names:
@@ -70,7 +90,7 @@ class _Names:
 
 def _edges(output: Dataset, names: _Names) -> Iterator[ColumnEdge]:
     facet = output.facets.column_lineage if output.facets else None
-    if facet is None:
+    if facet is None or is_deleted(facet):
         return
     sources = [
         (column, source, field.transformation_type)
@@ -87,7 +107,3 @@ def _edges(output: Dataset, names: _Names) -> Iterator[ColumnEdge]:
 
 def _labels(source: InputField) -> list[str]:
     return [":".join(filter(None, (each.type, each.subtype))) for each in source.transformations or []]
-
-
-def _stated(values: Json) -> Json:
-    return {name: value for name, value in values.items() if value not in (None, "")}

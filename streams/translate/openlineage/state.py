@@ -8,18 +8,19 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from streams.translate.openlineage.facts import Facts, encode, fact, merge_facts
+from streams.translate.openlineage.generations import Generation, current_lineage, pruned
+from streams.translate.openlineage.labels import labels_in
+from streams.translate.openlineage.lifecycle import Change, Kind, stated_kinds
+from streams.translate.openlineage.lineage import Lineage
 from streams.translate.openlineage.names import Orchestrator
 
-# A shuffled START can show that the newest generation is older than it seemed, so a few more are kept.
-KEPT_GENERATIONS = 5
 # Runs that are corrected if a folder turns out to hold a table. Jobs are all corrected.
 KEPT_RUNS_OF_FOLDER = 20
 
-# For each name, the time of the newest event that gave a value, and that value as JSON.
-Facts = dict[str, tuple[int, str]]
-# The output dataset and column, the input dataset and column, and one label of the transformation.
-ColumnEdge = tuple[str, str, str, str, str]
+_FORMAT = 1
 
 
 class Point(Struct, frozen=True, array_like=True):
@@ -31,28 +32,6 @@ class Point(Struct, frozen=True, array_like=True):
     json: str
 
 
-class Lineage(Struct, frozen=True, omit_defaults=True):
-    inputs: frozenset[str] = frozenset()
-    outputs: frozenset[str] = frozenset()
-    columns: frozenset[ColumnEdge] = frozenset()
-    # Join, filter and sort columns, which shape a whole output. Their output column is empty.
-    indirect: frozenset[ColumnEdge] = frozenset()
-
-    def __or__(self, other: "Lineage") -> "Lineage":
-        return Lineage(
-            self.inputs | other.inputs,
-            self.outputs | other.outputs,
-            self.columns | other.columns,
-            self.indirect | other.indirect,
-        )
-
-    def __bool__(self) -> bool:
-        return bool(self.inputs or self.outputs)
-
-    def datasets(self) -> frozenset[str]:
-        return self.inputs | self.outputs | {edge[2] for edge in self.columns | self.indirect}
-
-
 class RunState(Struct, omit_defaults=True):
     job: str = ""
     orchestrator: Orchestrator = (-1, "")
@@ -61,6 +40,8 @@ class RunState(Struct, omit_defaults=True):
     started: int | None = None
     # A rank, the time negated, and the event type: a failure beats a success, then the earliest wins.
     ending: tuple[int, int, str] | None = None
+    # The time of the latest closing event, whichever it is.
+    ended: int = 0
     lineage: Lineage = Lineage()
     facts: Facts = {}
     points: list[Point] = []
@@ -72,51 +53,85 @@ class RunState(Struct, omit_defaults=True):
         elif event_type in _ENDINGS:
             ending = (_ENDINGS.index(event_type), -time, event_type)
             self.ending = max(self.ending or ending, ending)
+            self.ended = max(self.ended, time)
 
+    def as_generation(self, key: str) -> Generation:
+        if self.ending is not None:
+            return Generation(self.first or 0, self.lineage, max(self.ended, -self.ending[1]))
+        return Generation(self.first or 0, self.lineage, 0, {} if self.started is None else {key: self.last})
 
-class Generation(Struct, frozen=True, array_like=True):
-    """The runs of one job under one parent run, or a single run that has no parent."""
+    def changes(self, resolve: Callable[[str], str]) -> dict[str, Change]:
+        """What it has done to datasets: nothing until it succeeds, except that a stream writes as it goes.
 
-    start: int
-    lineage: Lineage
+        A plain write is dated by the run's start, so a run that was under way at a drop does not undo it.
+        """
+        succeeded = self.ending is not None and self.ending[2] == "COMPLETE"
+        if not succeeded and not fact(self.facts, "streaming"):
+            return {}
+        kinds = dict.fromkeys(map(resolve, self.lineage.outputs), Kind.WRITE) | stated_kinds(
+            self.facts, resolve
+        )
+        end = -self.ending[1] if self.ending else 0
+        return {
+            urn: Change(self.first or 0 if kind is Kind.WRITE else end, kind)
+            for urn, kind in kinds.items()
+            if succeeded or kind is Kind.WRITE
+        }
+
+    def snapshot(self) -> "RunState":
+        return replace(self, facts=dict(self.facts))
 
 
 class EntityState(Struct, omit_defaults=True):
-    """A job, a flow or a dataset. Its size does not depend on how many runs there have been."""
+    """A job, a flow or a dataset. Its size is bounded however many runs there have been."""
 
+    format: int = 0
     first: int | None = None
     last: int = 0
     facts: Facts = {}
+    # The tags and owners that events put on the entity, as against those that were there already.
+    added: frozenset[str] = frozenset()
+    # The description that events last stored.
+    description: str | None = None
     # The one run that has named this job or flow so far; empty once another has.
     only_run: str | None = None
     generations: dict[str, Generation] = {}
-    # Of a folder: the jobs and the latest runs that named it without a table.
+    # Of a dataset.
+    changes: dict[str, Change] = {}
+    # Of a dataset: the jobs that gave its column lineage, or named it as a folder without a table.
     jobs: set[str] = set()
+    # Of a folder: the latest runs that named it without a table.
     runs: list[str] = []
 
+    def __post_init__(self) -> None:
+        """Fills in what format 0 did not keep."""
+        if self.format == 0 and self.first is not None:
+            self.format = _FORMAT
+            self.added, self.description = labels_in(self.facts), fact(self.facts, "description")
+            # Its last event may have been a write, which an earlier DROP must not undo.
+            self.changes = {"": Change(self.last, Kind.WRITE)}
+
     def note(self, time: int, facts: Facts) -> None:
-        self.first, self.last = _earliest(self.first, time), max(self.last, time)
+        self.format, self.first, self.last = _FORMAT, _earliest(self.first, time), max(self.last, time)
         merge_facts(self.facts, facts)
 
     def note_run(self, run: str) -> None:
         self.only_run = run if self.only_run in (None, run) else ""
 
-    def add(self, name: str, generation: Generation) -> None:
-        if known := self.generations.get(name):
-            generation = Generation(min(known.start, generation.start), known.lineage | generation.lineage)
-        self.generations[name] = generation
-        self.generations = {name: self.generations[name] for name in self._newest_first()[:KEPT_GENERATIONS]}
+    def add(self, name: str, key: str, run: Generation) -> None:
+        """Adds a run to the generation of that name."""
+        known = self.generations.get(name)
+        self.generations = pruned(self.generations | {name: known.with_run(key, run) if known else run})
 
     def lineage(self) -> Lineage:
-        return self.generations[self._newest_first()[0]].lineage if self.generations else Lineage()
+        return current_lineage(self.generations)
 
-    def _newest_first(self) -> list[str]:
-        return sorted(self.generations, key=lambda name: (self.generations[name].start, name), reverse=True)
+    def snapshot(self) -> "EntityState":
+        return replace(self, facts=dict(self.facts), generations=dict(self.generations))
 
 
 _ENDINGS = ("COMPLETE", "ABORT", "FAIL")
 _State = TypeVar("_State", RunState, EntityState)
-_encode = msgspec.json.Encoder(order="deterministic").encode
 
 
 class Memory:
@@ -138,7 +153,7 @@ class Memory:
         return self._state(urn, EntityState)
 
     def changed(self) -> dict[str, bytes]:
-        encoded = {urn: _encode(state) for urn, state in self._states.items()}
+        encoded = {urn: encode(state) for urn, state in self._states.items()}
         return {urn: data for urn, data in encoded.items() if data != self._stored[urn]}
 
     def _state(self, urn: str, kind: type[_State]) -> _State:
@@ -147,30 +162,6 @@ class Memory:
             self._states[urn] = msgspec.json.decode(self._stored[urn], type=kind)
         state: _State = self._states[urn]
         return state
-
-
-def fingerprint(state: RunState | EntityState) -> bytes:
-    return _encode(state)
-
-
-def facts_at(time: int, values: Mapping[str, Any]) -> Facts:
-    """None and empty text state nothing, and so erase nothing."""
-    return {
-        name: (time, _encode(value).decode()) for name, value in values.items() if value not in (None, "")
-    }
-
-
-def merge_facts(facts: Facts, others: Facts) -> None:
-    for name, other in others.items():
-        facts[name] = max(facts.get(name, other), other)
-
-
-def fact(facts: Facts, name: str, default: Any = None) -> Any:
-    return msgspec.json.decode(facts[name][1]) if name in facts else default
-
-
-def facts_under(facts: Facts, prefix: str) -> dict[str, Any]:
-    return {name.removeprefix(prefix): fact(facts, name) for name in facts if name.startswith(prefix)}
 
 
 def _earliest(known: int | None, time: int) -> int:

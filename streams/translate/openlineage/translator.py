@@ -3,16 +3,20 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from streams.model.records import ChangeType, Proposal, propose
 from streams.model.schema import Json
 from streams.model.urn import parse_urn
-from streams.model.validation import parse_payload
 from streams.translate.openlineage import aspects, facets
+from streams.translate.openlineage.datasets import Datasets
 from streams.translate.openlineage.events import Job
+from streams.translate.openlineage.facts import Facts, fact, facts_at, merge_facts
+from streams.translate.openlineage.generations import Generation
+from streams.translate.openlineage.lifecycle import Change, Kind, stated_kinds
+from streams.translate.openlineage.lineage import Lineage
 from streams.translate.openlineage.names import (
     Options,
+    is_run_key,
     job_urn,
     orchestrator_of,
     run_key,
@@ -20,33 +24,9 @@ from streams.translate.openlineage.names import (
     run_urn,
     split_job_name,
 )
+from streams.translate.openlineage.proposals import Translation
 from streams.translate.openlineage.reports import Report
-from streams.translate.openlineage.state import (
-    KEPT_RUNS_OF_FOLDER,
-    EntityState,
-    Facts,
-    Generation,
-    Lineage,
-    Memory,
-    Point,
-    RunState,
-    fact,
-    facts_at,
-    fingerprint,
-    merge_facts,
-)
-
-PIPELINE = "openlineage"
-# A connector reads these from the source itself, and knows them better than a passing job does.
-YIELDING_ASPECTS = ("schemaMetadata", "datasetProperties")
-
-_METADATA = {"pipelineName": PIPELINE}
-
-
-class Translation(Struct):
-    proposals: list[Proposal] = []
-    # Points that this event shows to be wrong, such as the success of a run that failed.
-    retracted: list[Proposal] = []
+from streams.translate.openlineage.state import KEPT_RUNS_OF_FOLDER, EntityState, Memory, RunState
 
 
 def prepare(reports: Sequence[Report], memory: Memory, options: Options) -> None:
@@ -55,6 +35,7 @@ def prepare(reports: Sequence[Report], memory: Memory, options: Options) -> None
     for report in reports:
         event = report.event
         urns |= report.datasets.keys() | report.lineage.datasets()
+        urns |= report.old_names
         if event.job:
             job = job_urn(orchestrator_of(event, event.job, options)[1], event.job, options)
             urns |= {job, _flow_of(job), *([run_key(event.run, event.job)] if event.run else [])}
@@ -71,52 +52,52 @@ class _Translator:
         self._report, self._event, self._time = report, report.event, report.event.time
         self._memory, self._options = memory, options
         self._result = Translation()
+        self._datasets = Datasets(self._time, memory, options, self._result)
         run, job = self._event.run, self._event.job
         self._run = run_key(run, job) if run and job else ""
 
     def translate(self) -> Translation:
-        moved = [urn for urn, values in self._report.datasets.items() if self._merge_dataset(urn, values)]
-        if self._event.job and self._run:
-            self._merge_run(self._event.job)
-        elif self._event.job:
-            urn = self._job_urn(self._event.job)
-            self._merge_job(
-                urn, self._event.job, str(self._time), Generation(self._time, self._report.lineage)
-            )
-        for folder in moved:
-            self._correct_users_of(folder)
+        job, report = self._event.job, self._report
+        renamed = self._tables_before_renaming()
+        changed = [urn for urn, values in report.datasets.items() if self._datasets.merge(urn, values)]
+        lifecycle = facts_at(self._time, report.lifecycle | renamed)
+        if job and self._run:
+            self._merge_run(job, lifecycle)
+        else:
+            kinds = stated_kinds(lifecycle, self._datasets.resolve)
+            for urn, kind in kinds.items():
+                self._datasets.record(f"{self._time} {kind}", {urn: Change(self._time, kind)})
+            if job:
+                self._merge_job(
+                    self._job_urn(job), job, str(self._time), Generation(self._time, report.lineage, 0)
+                )
+        for urn in changed:
+            self._correct_users_of(urn)
         return self._result
 
-    def _merge_dataset(self, urn: str, values: Json) -> bool:
-        """True if it is a folder whose table has just become known."""
-        before = self._resolve(urn)
-        facts = facts_at(self._time, values)
-        if "table" in values or before != urn:
-            folder = self._memory.entity(urn)
-            folder.note(self._time, facts)
-            facts = {name: value for name, value in folder.facts.items() if name != "table"}
-        self._describe_dataset(self._resolve(urn), facts)
-        return self._resolve(urn) != before
+    def _tables_before_renaming(self) -> Json:
+        """Drops the former table of a folder that stays in place while its table is renamed."""
+        values = {}
+        for folder in self._report.old_names & self._report.datasets.keys():
+            facts, table = self._memory.entity(folder).facts, self._report.datasets[folder].get("table")
+            if table and (former := fact(facts, "table", table)) != table and facts["table"][0] <= self._time:
+                values[facets.LIFECYCLE + former] = (-1, Kind.DROP, None)
+        return values
 
-    def _describe_dataset(self, urn: str, facts: Facts) -> None:
-        dataset = self._memory.entity(urn)
-        before, labels = fingerprint(dataset), aspects.labels(dataset)
-        dataset.note(self._time, facts)
-        if fingerprint(dataset) != before and self._options.datasets:
-            self._propose(urn, aspects.of_dataset(urn, dataset, self._options))
-            self._patch_labels(urn, labels, dataset)
-
-    def _merge_run(self, job: Job) -> None:
-        run = self._memory.run(self._run)
-        before = fingerprint(run)
+    def _merge_run(self, job: Job, lifecycle: Facts) -> None:
+        run, resolve = self._memory.run(self._run), self._datasets.resolve
+        self._memory.need(run.lineage.datasets())
+        before = run.snapshot()
         run.note(self._event.event_type, self._time)
         run.lineage |= self._report.lineage
         merge_facts(run.facts, facts_at(self._time, facets.of_run(self._event, job) | self._report.measures))
+        merge_facts(run.facts, lifecycle)
+        self._datasets.record(self._run, dict.fromkeys(before.changes(resolve)) | run.changes(resolve))
         parent = fact(run.facts, "parent")
         generation = run_urn(parent) if parent else self._run
         self._name_job_of(run, job, generation)
-        self._merge_job(run.job, job, generation, Generation(run.first or 0, run.lineage))
-        if fingerprint(run) != before:
+        self._merge_job(run.job, job, generation, run.as_generation(self._run))
+        if run != before:
             self._propose_run(self._run, run)
 
     def _name_job_of(self, run: RunState, job: Job, generation: str) -> None:
@@ -137,7 +118,7 @@ class _Translator:
         for old, new in ((former, job), (_flow_of(former), _flow_of(job))):
             if old != new and (state := self._memory.entity(old)).only_run == self._run:
                 self._memory.entity(new).note(state.first or self._time, state.facts)
-                self._propose(old, {"status": {"removed": True}})
+                self._result.set(old, {"status": {"removed": True}})
 
     def _merge_job(self, urn: str, job: Job, name: str, generation: Generation) -> None:
         flow_values = facets.of_flow(self._event) | {"name": split_job_name(job.name)[0]}
@@ -148,74 +129,71 @@ class _Translator:
             if name != self._run:
                 state.generations.pop(self._run, None)  # its earlier events may have lacked the parent
             if generation.lineage:
-                state.add(name, generation)
+                self._date_generations(state)
+                state.add(name, self._run, generation)
+        for output in {edge[0] for edge in self._report.lineage.columns | self._report.lineage.indirect}:
+            self._memory.entity(self._datasets.resolve(output)).jobs.add(urn)
         for folder in map(self._memory.entity, self._report.folders):
             folder.jobs.add(urn)
             if self._run and self._run not in folder.runs:
                 folder.runs = [*folder.runs, self._run][-KEPT_RUNS_OF_FOLDER:]
 
+    def _date_generations(self, job: EntityState) -> None:
+        """Gives each generation that was stored without its end the end in its run's state, if any."""
+        undated = [name for name, generation in job.generations.items() if generation.end is None]
+        self._memory.need(keys := [name for name in undated if is_run_key(name)])
+        for key in keys:
+            if (run := self._memory.run(key)).job:
+                job.generations[key] = job.generations[key].with_run(key, run.as_generation(key))
+        for name in undated:
+            job.generations[name] = replace(job.generations[name], end=job.generations[name].end or 0)
+
     @contextmanager
     def _updating(self, urn: str, describe: aspects.Describe) -> Iterator[EntityState]:
         state = self._memory.entity(urn)
-        before, labels = fingerprint(state), aspects.labels(state)
+        before = state.snapshot()
         state.note_run(self._run)
         yield state
-        if fingerprint(state) != before:
-            self._propose(urn, describe(urn, state))
-            self._patch_labels(urn, labels, state)
+        if state != before:
+            self._result.set(urn, describe(urn, state))
+            self._result.patch_labels(urn, before, state)
 
     def _job_aspects(self, urn: str, job: EntityState) -> aspects.Aspects:
         lineage = job.lineage()
         return aspects.of_job(urn, job) | (
-            {"dataJobInputOutput": self._input_output(lineage)} if lineage else {}
+            {"dataJobInputOutput": self._datasets.input_output(lineage)} if lineage else {}
         )
 
     def _correct_users_of(self, urn: str) -> None:
-        folder = self._memory.entity(urn)
-        self._memory.need([*folder.jobs, *folder.runs])
-        for job in sorted(folder.jobs):
-            if urn in (lineage := self._memory.entity(job).lineage()).datasets():
+        resolve, dataset = self._datasets.resolve, self._memory.entity(urn)
+        jobs = dataset.jobs | self._memory.entity(resolve(urn)).jobs
+        self._memory.need([*jobs, *dataset.runs])
+        for job in sorted(jobs):
+            lineage = self._memory.entity(job).lineage()
+            self._memory.need(lineage.datasets())
+            if resolve(urn) in map(resolve, lineage.datasets()):
                 self._propose_lineage(job, lineage)
-        for key in folder.runs:
+        for key in dataset.runs:
             if (run := self._memory.run(key)).job:  # it may have been forgotten since
                 self._propose_run(key, run)
 
     def _propose_lineage(self, job: str, lineage: Lineage) -> None:
-        self._propose(job, {"dataJobInputOutput": self._input_output(lineage)})
-
-    def _input_output(self, lineage: Lineage) -> Json:
-        self._memory.need(lineage.datasets())
-        return aspects.input_output(lineage, self._resolve, self._options)
+        self._result.set(job, {"dataJobInputOutput": self._datasets.input_output(lineage)})
 
     def _propose_run(self, key: str, run: RunState) -> None:
         urn = run_of_key(key)
         if not self._options.micro_batch_runs and _is_plain_micro_batch(run) and not run.points:
             return
         self._memory.need(run.lineage.datasets())
-        self._propose(urn, aspects.of_run(urn, run, self._resolve))
+        self._result.set(urn, aspects.of_run(urn, run, self._datasets.resolve))
         points = list(aspects.run_events(urn, run))
         if self._options.datasets:
-            points += aspects.measures(urn, run, self._resolve)
-        self._result.retracted += [_proposal_of(point) for point in run.points if point not in points]
-        self._result.proposals += [_proposal_of(point) for point in points if point not in run.points]
+            points += aspects.measures(urn, run, self._datasets.resolve)
+        self._result.replace_points(run.points, points)
         run.points = points
-
-    def _patch_labels(self, urn: str, before: dict[str, list[str]], state: EntityState) -> None:
-        for name, patch in aspects.label_patches(before, aspects.labels(state)):
-            self._result.proposals.append(propose(urn, name, patch, ChangeType.PATCH, _METADATA))
-
-    def _propose(self, urn: str, values: aspects.Aspects) -> None:
-        self._result.proposals += [propose(urn, *each, system_metadata=_METADATA) for each in values.items()]
 
     def _job_urn(self, job: Job) -> str:
         return job_urn(orchestrator_of(self._event, job, self._options)[1], job, self._options)
-
-    def _resolve(self, dataset: str) -> str:
-        return str(fact(self._memory.entity(dataset).facts, "table", dataset))
-
-
-def _proposal_of(point: Point) -> Proposal:
-    return propose(point.urn, point.aspect, parse_payload(point.json.encode()), system_metadata=_METADATA)
 
 
 def _flow_of(job: str) -> str:

@@ -20,32 +20,21 @@ from streams.wire.messages import Message
 from tests.support.kafka import read_topic
 from tests.support.openlineage import (
     RECORDINGS,
+    aspects_of,
     dataset,
     dataset_urn,
     event,
     job_urn,
     lineage_in,
+    publish,
     recorded_events,
     run_urn,
+    send,
     stated_lineage,
     stated_results,
     upstream_of,
 )
 from tests.support.stack import drain, next_fetch
-
-
-def publish(backend, events, key=b"one partition"):
-    values = [each if isinstance(each, bytes) else json.dumps(each).encode() for each in events]
-    backend.publisher.publish(Message(backend.topics.openlineage, key, value) for value in values)
-
-
-def send(backend, *events):
-    publish(backend, events)
-    openlineage.handle(backend, next_fetch(backend, "openlineage"))
-
-
-def aspects_of(backend, urn):
-    return get_entities(backend, [urn], latest_points=True)[urn].values()
 
 
 def rows(backend, query, *values):

@@ -1,22 +1,11 @@
-import itertools
 import json
 import random
 import re
-from collections import defaultdict
-from functools import cache
 
 import pytest
 
 from streams.errors import Refusal
-from streams.model.identity import identify
-from streams.model.loading import load_model
-from streams.model.records import ChangeType
-from streams.model.validation import validate
 from streams.translate.openlineage.events import parse_event
-from streams.translate.openlineage.names import Options
-from streams.translate.openlineage.reports import report
-from streams.translate.openlineage.state import Memory
-from streams.translate.openlineage.translator import translate
 from tests.support.corpus import corpus_folder
 from tests.support.openlineage import (
     RECORDINGS,
@@ -26,73 +15,13 @@ from tests.support.openlineage import (
     dataset_urn,
     event,
     job_urn,
-    lineage_in,
     recorded_events,
     recording_of,
     run_urn,
     stated_lineage,
     stated_results,
 )
-
-JOB = job_urn("app.load")
-RUN = run_urn("r1")
-the_model = cache(load_model)
-
-
-class Replay:
-    """The last value proposed for each aspect. State is stored and read again between events."""
-
-    def __init__(self, events, **options):
-        self.options = Options(**options)
-        self.states, self.patches = {}, []
-        self.aspects, self.points = defaultdict(dict), defaultdict(list)
-        self.proposals = [proposal for each in events for proposal in self.send(each)]
-
-    def send(self, each):
-        memory = Memory(lambda keys: {key: self.states[key] for key in keys if key in self.states})
-        result = translate(report(parse_event(json.dumps(each).encode()), self.options), memory, self.options)
-        self.states |= memory.changed()
-        for point in result.retracted:
-            self.points[point.urn].remove(json.loads(point.payload))
-        for proposal in result.proposals:
-            value = json.loads(proposal.payload)
-            if proposal.change_type is ChangeType.PATCH:
-                self.patches += [(proposal.urn, step["op"], step["path"]) for step in value]
-            elif "timestampMillis" in value:
-                self.points[proposal.urn].append(value)
-            else:
-                self.aspects[proposal.urn][proposal.aspect] = value
-        return result.proposals
-
-    def lineage(self, job=JOB):
-        return lineage_in(self.aspects[job])
-
-    def tables(self, job=JOB):
-        return [
-            sorted(urn.split(",")[1] for urn in self.lineage(job)[side]) for side in ("inputs", "outputs")
-        ]
-
-    def result(self, run=RUN):
-        latest = max(self.points[run], key=lambda point: point["timestampMillis"])
-        return latest.get("result", {}).get("nativeResultType")
-
-    def jobs_and_runs(self):
-        points = {urn: sorted(each, key=str) for urn, each in self.points.items() if each}
-        return {
-            urn: each for urn, each in self.aspects.items() if not urn.startswith("urn:li:dataset:")
-        }, points
-
-    def check_valid(self):
-        for proposal in self.proposals:
-            _, entity = identify(the_model(), proposal.urn)
-            if proposal.change_type is ChangeType.UPSERT:
-                checked = validate(the_model(), entity.aspect(proposal.aspect), json.loads(proposal.payload))
-                assert checked.unknown_fields == 0
-        return self
-
-
-def every_order(*events, **options):
-    return [Replay(order, **options) for order in itertools.permutations(events)]
+from tests.support.openlineage_replay import JOB, RUN, Replay, every_order
 
 
 def test_every_corpus_file_has_an_expectation():
@@ -129,6 +58,23 @@ def test_urns_are_those_of_datahubs_converter():
         ("abfss://box@acct.dfs.core.windows.net", "x", {}, "abs,box@acct.dfs.core.windows.net/x,PROD"),
         ("sqlserver://host", "Db.dbo.T", {}, "mssql,Db.dbo.T,PROD"),
         ("awsathena://host", "db.t", {"env": "DEV"}, "athena,db.t,DEV"),
+        ("mssql://host", "Db.dbo.T", {}, "mssql,Db.dbo.T,PROD"),
+        ("jdbc:PostgreSQL://h:5432", "db.s.T", {}, "postgres,db.s.T,PROD"),
+        ("postgresql", "t", {}, "postgres,t,PROD"),
+        ("arn:aws:glue:eu-west-1:123", "table/db/t", {}, "glue,db.t,PROD"),
+        ("azurekusto://c.kusto.windows.net", "db/t", {}, "kusto,db.t,PROD"),
+        ("unitycatalog://host", "c.s.t", {}, "databricks,c.s.t,PROD"),
+        ("bigquery", "p.d.t", {}, "bigquery,p.d.t,PROD"),
+        ("hdfs://node:9820", "/a/b", {}, "hdfs,/a/b,PROD"),
+        ("file://", "/tmp/a.csv", {}, "file,/tmp/a.csv,PROD"),
+        ("file:///", "tmp/a/", {}, "file,/tmp/a,PROD"),
+        ("file:/tmp", "a", {}, "file,/tmp/a,PROD"),
+        ("file://", "relative/a", {}, "file,relative/a,PROD"),
+        ("file://host", "/tmp/a", {}, "file,host/tmp/a,PROD"),
+        ("postgresql://h:1", "t", {"instances": {"postgres://h:1": "eu"}}, "postgres,eu.t,PROD"),
+        ("postgres://h:1", "t", {"instances": {"postgresql://H:1/": "eu"}}, "postgres,eu.t,PROD"),
+        ("postgres://h:2", "t", {"instances": {"postgresql://h:1": "eu"}}, "postgres,t,PROD"),
+        ("s3a://b", "k", {"instances": {"s3a://b": "one", "s3://b": "two"}}, "s3,one.b/k,PROD"),
         ("file", "/data/a(1),b", {}, "file,/data/a%281%29%2Cb,PROD"),
         (
             "mysql://one:3306",
@@ -192,23 +138,15 @@ def test_running_events_add_no_point_and_move_no_creation_time():
     assert json.dumps(replay.jobs_and_runs()) == before
 
 
-def test_the_newest_run_replaces_the_lineage_even_if_an_older_one_ends_later():
-    old = event("START", 0, inputs=["old"]), event("COMPLETE", 9, inputs=["old"], outputs=["late"])
-    for replay in every_order(
-        *old, event("START", 5, run="r2", inputs=["new"]), event("START", 20, run="r3")
-    ):
-        assert replay.tables() == [["new"], []]
-
-
 def test_times_are_compared_as_times_and_not_as_text():
-    first = event("START", 0, inputs=["a"]) | {"eventTime": "2026-01-01T00:00:39.4Z"}
+    first = event("COMPLETE", 0, inputs=["a"]) | {"eventTime": "2026-01-01T00:00:39.4Z"}
     second = event("START", 0, run="r2", inputs=["b"]) | {"eventTime": "2025-12-31T19:00:39.401000001-05:00"}
     assert [replay.tables() for replay in every_order(first, second)] == [[["b"], []]] * 2
 
 
 def test_lineage_is_the_union_of_the_runs_under_the_newest_parent():
     for replay in every_order(
-        event("START", 0, run="r0", parent="yesterday", inputs=["gone"]),
+        event("COMPLETE", 0, run="r0", parent="yesterday", inputs=["gone"]),
         event("START", 10, run="r1", parent="today", inputs=["a"], outputs=["b"]),
         event("START", 11, run="r2", parent="today", inputs=["c"]),
         event("COMPLETE", 12, run="r2", outputs=["d"]),

@@ -1,0 +1,78 @@
+"""Merges what one event says of datasets into their states, and proposes their aspects."""
+
+from collections.abc import Mapping
+
+from streams.model.schema import Json
+from streams.translate.openlineage import aspects
+from streams.translate.openlineage.facts import Facts, deleted_at, fact, facts_at, merge_facts
+from streams.translate.openlineage.lifecycle import Change, is_dropped, overrules_others, with_change
+from streams.translate.openlineage.lineage import Lineage
+from streams.translate.openlineage.names import Options
+from streams.translate.openlineage.proposals import Translation
+from streams.translate.openlineage.state import Memory
+
+
+class Datasets:
+    def __init__(self, time: int, memory: Memory, options: Options, result: Translation) -> None:
+        self._time, self._memory, self._options, self._result = time, memory, options, result
+
+    def resolve(self, urn: str) -> str:
+        """The table that a folder holds, and any other dataset as it is."""
+        return str(fact(self._memory.entity(urn).facts, "table", urn))
+
+    def merge(self, urn: str, values: Json) -> bool:
+        """True if it changes jobs' lineage: a folder holds another table, or column lineage is deleted."""
+        former, columns_deleted = self.resolve(urn), self._columns_deleted_at(urn)
+        facts = facts_at(self._time, values)
+        own = self._memory.entity(urn)
+        merge_facts(own.facts, {"table": facts.pop("table")} if "table" in facts else {})
+        if (target := self.resolve(urn)) != urn:
+            own.note(self._time, facts)
+            facts = {name: value for name, value in own.facts.items() if name != "table"}
+        self._describe(target, facts, is_new=target != former)
+        if former == urn != target:
+            self._hand_over(urn, target)
+        return target != former or self._columns_deleted_at(urn) != columns_deleted
+
+    def record(self, source: str, changes: Mapping[str, Change | None]) -> None:
+        """Notes what a run or an event did to each dataset. None takes back what was noted."""
+        for urn, change in sorted(changes.items()):
+            dataset = self._memory.entity(urn)
+            before, dataset.changes = dataset.changes, with_change(dataset.changes, source, change)
+            if dataset.first is None:  # a rename's old name, which no event has described
+                dataset.note(self._time, {})
+            if not self._options.datasets:
+                continue
+            removed = is_dropped(dataset.changes)
+            if removed != is_dropped(before):
+                self._result.set(urn, {"status": {"removed": removed}})
+            if change and overrules_others(before, dataset.changes):
+                self._result.patch(urn, "status", [{"op": "add", "path": "/removed", "value": removed}])
+
+    def input_output(self, lineage: Lineage) -> Json:
+        self._memory.need(lineage.datasets())
+        deleted = {
+            urn: time for urn in lineage.outputs if (time := self._columns_deleted_at(urn)) is not None
+        }
+        return aspects.input_output(lineage.without_columns(deleted), self.resolve, self._options)
+
+    def _describe(self, urn: str, facts: Facts, *, is_new: bool) -> None:
+        dataset = self._memory.entity(urn)
+        before = dataset.snapshot()
+        dataset.note(self._time, facts)
+        if (is_new or dataset != before) and self._options.datasets:
+            self._result.set(urn, aspects.of_dataset(urn, dataset, self._options))
+            self._result.patch_labels(urn, before, dataset)
+
+    def _hand_over(self, urn: str, table: str) -> None:
+        """What was done to a folder before its table was known was done to the table."""
+        folder = self._memory.entity(urn)
+        self._memory.entity(table).jobs |= folder.jobs
+        changes, folder.changes = folder.changes, {}
+        for source, change in changes.items():
+            # A run may have named both, and then the more telling change counts.
+            known = self._memory.entity(table).changes.get(source, change)
+            self.record(source, {table: max(known, change, key=lambda it: (it.kind, it.time))})
+
+    def _columns_deleted_at(self, urn: str) -> int | None:
+        return deleted_at(self._memory.entity(self.resolve(urn)).facts, "columns")
