@@ -55,6 +55,8 @@ def _fit(build: Callable[..., str], *names: str, limit: int = MAX_ENCODED_URN_LE
     """Cuts the longest parts until the URN is within the limit. A digest keeps cut names apart."""
     parts = [_escape(name) for name in names]
     urn, length = build(*parts), limit
+    if 3 * len(urn.encode()) <= limit:  # it fits even if every byte is escaped
+        return urn
     while _encoded_length(urn) > limit and length > _DIGEST_LENGTH:
         length -= 8
         urn = build(*(_shorten(part, length) for part in parts))
