@@ -19,6 +19,8 @@ def parse_filter(sent: object) -> Filter:
         if not given.keys() <= {"or", "and", "criteria"}:
             raise BadRequest('a filter may hold only "or", "and" or "criteria"')
         sent = given.get("or") or given.get("and") or [{"and": given.get("criteria")}]
+    elif len(sent) == 1 and isinstance(sent[0], list) and sent[0]:
+        sent = sent[0]  # DataHub's actions look up a glossary node with the branches in a second list
     branches = [_object(branch, "a filter's branch") for branch in _array(sent, "a filter's branches")]
     if branches and all("field" in branch for branch in branches):
         return (tuple(map(parse_criterion, branches)),)

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 
 import orjson
 
+from streams.model.columns import node_id
+from streams.model.graph import Edge
 from streams.model.records import Change
 from streams.model.registry import Model
 from streams.model.schema import Json
@@ -68,22 +70,21 @@ def _relationship_events(model: Model, change: Change) -> Iterator[Announcement]
     new = _links(model, change, change.json) if change.json else {}
     stamp = {"time": change.time, "actor": change.actor}
     for operation, these, others in (("REMOVE", old, new), ("ADD", new, old)):
-        for link, via in these.items():
+        for link, edge in these.items():
             if link in others:
                 continue
-            source, name, destination = link
             payload: Json = {
-                "sourceUrn": source,
-                "destinationUrn": destination,
-                "relationshipType": name,
+                "sourceUrn": edge.source,
+                "destinationUrn": edge.destination,
+                "relationshipType": edge.name,
                 "operation": operation,
                 "auditStamp": stamp,
             }
-            if source != change.urn:
+            if edge.source != change.urn:
                 payload["lifecycleOwner"] = change.urn
-            if via:
-                payload["via"] = via
-            yield RELATIONSHIP_EVENT, source, payload
+            if edge.via:
+                payload["via"] = edge.via
+            yield RELATIONSHIP_EVENT, change.urn, payload
 
 
 def clipped(payload: Json, max_bytes: int) -> bytes:
@@ -102,6 +103,7 @@ def _clip(value: Any, characters: int, items: int) -> Any:
     return value[:characters] if isinstance(value, str) else value
 
 
-def _links(model: Model, change: Change, json: bytes) -> dict[tuple[str, str, str], str | None]:
+def _links(model: Model, change: Change, json: bytes) -> dict[tuple[str, str, str], Edge]:
+    """The aspect's edges by their identity, which a column's spelling and type are no part of."""
     edges = edges_of(model, change.urn, change.aspect, json)
-    return {(edge.source, edge.name, edge.destination): edge.via for edge in edges}
+    return {(node_id(edge.source), edge.name, node_id(edge.destination)): edge for edge in edges}

@@ -95,12 +95,14 @@ def _structural(
 
 
 def _modifications(urn: str, before: list[Json], after: list[Json]) -> Iterator[Event]:
-    column, old_path = after[0], before[0]["fieldPath"]
-    old_name, name = column_id(old_path), column_id(column["fieldPath"])
+    column, path = after[0], after[0]["fieldPath"]
+    old_name, name = column_id(before[0]["fieldPath"]), column_id(path)
     if old_name != name:
         description = f"Column {old_name} was renamed to {name}."
-        event = _structural(urn, column, "MODIFY", description, Level.MINOR, "RENAME")
-        yield replace(event, modifier=column_urn(urn, old_path))
+        # DataHub's parameters describe the old column, and its event does not name the new one.
+        event = _structural(urn, before[0], "MODIFY", description, Level.MINOR, "RENAME")
+        new_column = {"newFieldPath": path, "newFieldUrn": column_urn(urn, path)}
+        yield replace(event, parameters=(event.parameters or {}) | new_column)
     if types := type_change(before, after):
         description = f"The type of column {name} changed from {types[0]} to {types[1]}."
         yield _structural(urn, column, "MODIFY", description, Level.MAJOR, "TYPE_CHANGE")

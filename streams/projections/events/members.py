@@ -5,12 +5,18 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import orjson
+from msgspec.structs import replace
 
+from streams.model.columns import split_column
+from streams.model.owners import ownership_type_urn
 from streams.model.schema import Json
 from streams.projections.events.records import PAST_TENSE, Category, Event, Level
 
 # Each member's identity gives its event's modifier and parameters.
-Members: TypeAlias = dict[Hashable, tuple[str, Json]]
+Member: TypeAlias = tuple[str | None, Json]
+Members: TypeAlias = dict[Hashable, Member]
+
+_TERM_RELATIONS = ("isRelatedTerms", "hasRelatedTerms", "values", "relatedTerms")
 
 
 @dataclass(frozen=True)
@@ -18,8 +24,8 @@ class SetDiffer:
     category: Category
     noun: str
     members: Callable[[Json], Members]
-    # Set where a member that stays can change in a way that is worth an event.
-    modify_level: Level | None = None
+    # The parameter whose change is worth an event for a member that stays, and that event's level.
+    modifiable: tuple[str, Level] | None = None
 
     def __call__(self, urn: str, before: Json, after: Json) -> Iterator[Event]:
         old = self.members(before) if before else {}
@@ -30,12 +36,14 @@ class SetDiffer:
         for identity, member in new.items():
             if identity not in old:
                 yield self._event(urn, "ADD", member, Level.MINOR)
-            elif self.modify_level and member != old[identity]:
-                yield self._event(urn, "MODIFY", member, self.modify_level)
+            elif self.modifiable:
+                parameter, level = self.modifiable
+                if member[1][parameter] != old[identity][1][parameter]:
+                    yield self._event(urn, "MODIFY", member, level)
 
-    def _event(self, urn: str, operation: str, member: tuple[str, Json], level: Level) -> Event:
+    def _event(self, urn: str, operation: str, member: Member, level: Level) -> Event:
         modifier, parameters = member
-        description = f"{self.noun} {modifier} was {PAST_TENSE[operation]}."
+        description = f"{self.noun} {modifier or 'no source'} was {PAST_TENSE[operation]}."
         return Event(urn, self.category, operation, description, modifier, parameters, level)
 
 
@@ -44,7 +52,7 @@ def _source_details(association: Json) -> str:
     return orjson.dumps(details).decode() if details else "{}"
 
 
-def _association(parameter: str, urn: str, association: Json) -> tuple[str, Json]:
+def _association(parameter: str, urn: str, association: Json) -> Member:
     context = association.get("context", "{}")
     return urn, {parameter: urn, "context": context, "sourceDetails": _source_details(association)}
 
@@ -71,20 +79,41 @@ def _owners(value: Json) -> Members:
         parameters = {"ownerUrn": owner, "ownerType": kind, "sourceDetails": _source_details(each)}
         if kind_urn:
             parameters["ownerTypeUrn"] = kind_urn
-        members[owner, kind, kind_urn] = owner, parameters
+        members[owner, ownership_type_urn(each)] = owner, parameters
     return members
 
 
 def _properties(value: Json) -> Members:
     # Several sources can each assign one property.
-    values: dict[str, list[object]] = {}
+    assignments: dict[str, list[Json]] = {}
     for each in value.get("properties", ()):
-        plain = (member for union in each["values"] for member in union.values())
-        values.setdefault(each["propertyUrn"], []).extend(plain)
-    return {
-        urn: (urn, {"propertyUrn": urn, "propertyValues": orjson.dumps(assigned).decode()})
-        for urn, assigned in values.items()
+        assignments.setdefault(each["propertyUrn"], []).append(each)
+    return {urn: _property(urn, assigned) for urn, assigned in assignments.items()}
+
+
+def _property(urn: str, assignments: list[Json]) -> Member:
+    values = [member for each in assignments for union in each["values"] for member in union.values()]
+    return urn, {
+        "propertyUrn": urn,
+        "propertyValues": orjson.dumps(values).decode(),
+        "sourceDetails": _source_details(_newest(assignments)),
     }
+
+
+def _documentation(value: Json) -> Members:
+    # Propagation actions take a column's `description` parameter for a new text to spread, so there is none.
+    by_source: dict[str | None, list[Json]] = {}
+    for each in value.get("documentations", ()):
+        by_source.setdefault(each.get("attribution", {}).get("source"), []).append(each)
+    return {
+        source: (source, {"documentation": _newest(entries)["documentation"]})
+        for source, entries in by_source.items()
+    }
+
+
+def _newest(entries: list[Json]) -> Json:
+    """The entry that was attributed last. Of several with one time, the last in the list."""
+    return max(reversed(entries), key=lambda each: each.get("attribution", {}).get("time", 0))
 
 
 def _links(value: Json) -> Members:
@@ -94,9 +123,12 @@ def _links(value: Json) -> Members:
     }
 
 
-def _version(value: Json) -> Members:
-    version_set, tag = value["versionSet"], value["version"].get("versionTag", value["sortId"])
-    return {version_set: (tag, {"versionSetUrn": version_set, "versionTag": tag})}
+def _related_terms(value: Json) -> Members:
+    return {
+        (relation, urn): (urn, {"termUrn": urn, "relation": relation})
+        for relation in _TERM_RELATIONS
+        for urn in value.get(relation, ())
+    }
 
 
 def _urns(parameter: str, field: str, inner: str | None = None) -> Callable[[Json], Members]:
@@ -114,23 +146,33 @@ tags = SetDiffer(Category.TAG, "Tag", _tags)
 terms = SetDiffer(Category.GLOSSARY_TERM, "Term", _terms)
 owners = SetDiffer(Category.OWNERSHIP, "Owner", _owners)
 domains = SetDiffer(Category.DOMAIN, "Domain", _domains)
-properties = SetDiffer(Category.STRUCTURED_PROPERTY, "Property", _properties, Level.MINOR)
-links = SetDiffer(Category.DOCUMENTATION, "Link", _links, Level.PATCH)
-version = SetDiffer(Category.VERSIONING, "Version", _version, Level.MINOR)
+properties = SetDiffer(Category.STRUCTURED_PROPERTY, "Property", _properties, ("propertyValues", Level.MINOR))
+links = SetDiffer(Category.DOCUMENTATION, "Link", _links, ("description", Level.PATCH))
+documentation = SetDiffer(
+    Category.DOCUMENTATION, "Documentation from", _documentation, ("documentation", Level.PATCH)
+)
+related_terms = SetDiffer(Category.GLOSSARY_TERM, "Related term", _related_terms)
 applications = SetDiffer(Category.APPLICATION, "Application", _urns("applicationUrn", "applications"))
 assets = SetDiffer(Category.ASSET_MEMBERSHIP, "Asset", _urns("assetUrn", "assets", "destinationUrn"))
-business_attribute = SetDiffer(
+_business_attribute = SetDiffer(
     Category.BUSINESS_ATTRIBUTE,
     "Business attribute",
     _urns("businessAttributeUrn", "businessAttribute", "businessAttributeUrn"),
 )
-parent_document = SetDiffer(Category.PARENT, "Parent", _urns("parentUrn", "parentDocument", "document"))
 related_assets = SetDiffer(
     Category.RELATED_ENTITIES, "Related asset", _urns("relatedUrn", "relatedAssets", "asset")
 )
 related_documents = SetDiffer(
     Category.RELATED_ENTITIES, "Related document", _urns("relatedUrn", "relatedDocuments", "document")
 )
+
+
+def business_attribute(urn: str, before: Json, after: Json) -> Iterator[Event]:
+    """Compares a column's business attribute, and names the column's dataset in each event."""
+    column = split_column(urn)
+    place = {"fieldPath": column[1], "parentUrn": column[0], "datasetUrn": column[0]} if column else {}
+    for event in _business_attribute(urn, before, after):
+        yield replace(event, parameters=place | (event.parameters or {}))
 
 
 def labels(urn: str, before: Json, after: Json) -> Iterator[Event]:

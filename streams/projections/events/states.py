@@ -1,6 +1,6 @@
-"""Differs for what an entity has one of: its existence, description and flags, and for its runs."""
+"""Differs for what an entity has one of: its existence, description, version and flags, and for its runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from streams.model.schema import Json
 from streams.model.urn import COLUMN_PREFIX, parse_urn
@@ -35,29 +35,56 @@ def deprecation(urn: str, before: Json, after: Json) -> Iterator[Event]:
         yield Event(urn, Category.DEPRECATION, "MODIFY", description, None, {"status": "ACTIVE"})
 
 
-def description_in(read: Callable[[Json], str | None]) -> Differ:
+def description_in(field: str) -> Differ:
     def differ(urn: str, before: Json, after: Json) -> Iterator[Event]:
-        old, new = read(before) or "", read(after) or ""
+        old, new = before.get(field, ""), after.get(field, "")
         if old != new:
             operation = operation_between(old, new)
             sentence = f"The description was {PAST_TENSE[operation]}."
-            yield Event(urn, Category.DOCUMENTATION, operation, sentence, None, {"description": new or old})
+            parameters = _present(description=new or old, previousDescription=old if old and new else None)
+            # Only a business attribute has a path.
+            path = (after or before).get("fieldPath")
+            yield Event(urn, Category.DOCUMENTATION, operation, sentence, path, parameters)
 
     return differ
 
 
-documentation = description_in(
-    lambda value: "\n\n".join(each["documentation"] for each in value.get("documentations", ()))
-)
-document_text = description_in(lambda value: value.get("contents", {}).get("text"))
+def document(urn: str, before: Json, after: Json) -> Iterator[Event]:
+    """Compares a document's title, text, parent and state. A new or a deleted document gives no event."""
+    if not before or not after:
+        return
+    new_parts = _document_parts(after)
+    for (category, name), old in _document_parts(before).items():
+        if old != (new := new_parts[category, name]):
+            parameters = _present(**{f"old{name}": old, f"new{name}": new})
+            sentence = f"The document's {name.lower()} was changed."
+            yield Event(urn, category, "MODIFY", sentence, None, parameters)
 
 
-def document_state(urn: str, before: Json, after: Json) -> Iterator[Event]:
-    if before and after and (old := before["status"]["state"]) != (new := after["status"]["state"]):
-        parameters = {"oldState": old, "newState": new}
-        yield Event(
-            urn, Category.LIFECYCLE, "MODIFY", f"The document is now {new.lower()}.", None, parameters
-        )
+def _document_parts(info: Json) -> dict[tuple[Category, str], str | None]:
+    return {
+        (Category.DOCUMENTATION, "Title"): info.get("title", ""),
+        (Category.DOCUMENTATION, "Content"): info["contents"]["text"],
+        (Category.PARENT, "Parent"): info.get("parentDocument", {}).get("document"),
+        (Category.LIFECYCLE, "State"): info["status"]["state"],
+    }
+
+
+def version(urn: str, before: Json, after: Json) -> Iterator[Event]:
+    old, new = (each.get("version", {}).get("versionTag") for each in (before, after))
+    if (before.get("versionSet"), old) == (after.get("versionSet"), new):
+        return
+    operation, value = operation_between(before, after), after or before
+    parameters = _present(
+        versionTag=new if after else old,
+        previousVersionTag=old if after else None,
+        versionSetUrn=value["versionSet"],
+        comment=value.get("comment") or None,
+        isLatest="true" if value.get("isLatest") else "false",
+    )
+    sentence = f"Version {parameters.get('versionTag', value['sortId'])} was {PAST_TENSE[operation]}."
+    level = Level.PATCH if operation == "MODIFY" else Level.MINOR
+    yield Event(urn, Category.VERSIONING, operation, sentence, None, parameters, level)
 
 
 def assertion_run(urn: str, _: Json, point: Json) -> Iterator[Event]:

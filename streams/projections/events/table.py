@@ -1,7 +1,6 @@
 """Which differs read which aspect."""
 
 from functools import cache
-from operator import methodcaller
 
 from streams.model.registry import AspectSpec, Model
 from streams.model.schema import Json, Primitive
@@ -18,24 +17,19 @@ _BY_NAME: dict[str, tuple[Differ, ...]] = {
     PROCESS_RUN: (states.process_run,),
     "dataProductProperties": (members.assets,),
     "deprecation": (states.deprecation,),
-    "documentation": (states.documentation,),
-    "documentInfo": (
-        states.document_text,
-        states.document_state,
-        members.parent_document,
-        members.related_assets,
-        members.related_documents,
-    ),
+    "documentation": (members.documentation,),
+    "documentInfo": (states.document, members.related_assets, members.related_documents),
     "domains": (members.domains,),
     "editableSchemaMetadata": (columns.edited_schema,),
     "globalTags": (members.tags,),
+    "glossaryRelatedTerms": (members.related_terms,),
     "glossaryTerms": (members.terms,),
     "institutionalMemory": (members.links,),
     "ownership": (members.owners,),
     "schemaMetadata": (columns.schema,),
     "status": (states.status,),
     "structuredProperties": (members.properties,),
-    "versionProperties": (members.version,),
+    "versionProperties": (states.version,),
 }
 _DESCRIPTION_FIELDS = ("description", "definition")
 
@@ -60,7 +54,7 @@ def _description_differs(aspect: AspectSpec) -> list[Differ]:
     """Found from the schema, so that every entity type has them, a custom one included."""
     fields = {} if aspect.is_timeseries else aspect.record.fields
     return [
-        states.description_in(methodcaller("get", name))
+        states.description_in(name)
         for name in _DESCRIPTION_FIELDS
         if name in fields and fields[name].type == Primitive("string")
     ]

@@ -1,12 +1,18 @@
+from itertools import pairwise
+
+import orjson
 import pytest
 
 from streams.model.identity import key_of
+from streams.model.records import Change, ChangeType
 from streams.model.urn import column_urn
+from streams.projections.events.announcements import announce
 from streams.projections.events.states import run_parents
 from streams.projections.events.table import differs_of, events_between
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.corpus import datahub_records
-from tests.support.samples import STAMP
+from tests.support.lineage import column_entry, column_lineage
+from tests.support.samples import STAMP, dataset
 
 URN = "urn:li:dataset:(urn:li:dataPlatform:hive,orders,PROD)"
 
@@ -74,7 +80,11 @@ def test_a_rename_is_known_by_the_name_or_the_description(model, before, after):
     [event] = events_between(model, URN, "schemaMetadata", schema(before), schema(after))
     assert event.modifier == column_urn(URN, before["fieldPath"])
     assert event.parameters["modificationCategory"] == "RENAME"
-    assert event.parameters["fieldPath"] == after["fieldPath"]
+    assert (event.parameters["fieldPath"], event.parameters["fieldUrn"]) == (
+        before["fieldPath"],
+        event.modifier,
+    )
+    assert event.parameters["newFieldPath"] == after["fieldPath"]
 
 
 def test_a_description_that_several_columns_share_proves_no_rename(told):
@@ -176,3 +186,138 @@ def test_whatever_a_real_aspect_adds_its_deletion_removes(model):
             assert events_between(model, URN, aspect, value, value) == []
             added += len(came)
     assert added > 1000
+
+
+def documented(*entries):
+    """Each is a source, a text and a time."""
+    return {
+        "documentations": [
+            {"documentation": text}
+            | ({"attribution": STAMP | {"source": source, "time": time}} if source else {})
+            for source, text, time in entries
+        ]
+    }
+
+
+@pytest.fixture
+def published(model):
+    """What consumers read of the events between each value and the next."""
+
+    def published(aspect, *values, urn=URN):
+        steps = pairwise(values)
+        events = (event for step in steps for event in events_between(model, urn, aspect, *step))
+        return [(event.category, event.operation, event.modifier, event.parameters) for event in events]
+
+    return published
+
+
+def test_documentation_gives_one_event_for_each_source(published):
+    """Case 40."""
+    one, two = "urn:li:dataHubAction:one", "urn:li:dataHubAction:two"
+    first, second = documented((one, "A", 1), (two, "B", 1)), documented((one, "A", 2), (two, "C", 2))
+    assert published("documentation", {}, first, second, documented((two, "C", 2), (None, "D", 0))) == [
+        ("DOCUMENTATION", "ADD", one, {"documentation": "A"}),
+        ("DOCUMENTATION", "ADD", two, {"documentation": "B"}),
+        ("DOCUMENTATION", "MODIFY", two, {"documentation": "C"}),
+        ("DOCUMENTATION", "REMOVE", one, {"documentation": "A"}),
+        ("DOCUMENTATION", "ADD", None, {"documentation": "D"}),
+    ]
+
+
+def test_of_several_texts_from_one_source_the_newest_counts(published):
+    source = "urn:li:dataHubAction:one"
+    before, after = (documented((source, *first), (source, "B", 2)) for first in (("A", 1), ("C", 3)))
+    assert published("documentation", before, after) == [
+        ("DOCUMENTATION", "MODIFY", source, {"documentation": "C"})
+    ]
+
+
+def test_a_changed_description_comes_with_the_previous_one(published):
+    assert published("datasetProperties", {"description": "one"}, {"description": "two"}) == [
+        ("DOCUMENTATION", "MODIFY", None, {"description": "two", "previousDescription": "one"})
+    ]
+    assert published("businessAttributeInfo", {}, {"fieldPath": "vat", "description": "Tax"}) == [
+        ("DOCUMENTATION", "ADD", "vat", {"description": "Tax"})
+    ]
+
+
+def test_an_owners_type_in_its_other_spelling_is_no_change(published):
+    respelled = owners("ops", kind="CUSTOM")
+    respelled["owners"][0]["typeUrn"] = "urn:li:ownershipType:__system__technical_owner"
+    assert published("ownership", owners("ops"), respelled) == []
+
+
+def test_a_property_names_its_source_details_and_only_its_values_modify_it(published):
+    days = "urn:li:structuredProperty:days"
+    plain = {"propertyUrn": days, "values": [{"string": "7"}]}
+    attributed = plain | {"attribution": STAMP | {"sourceDetail": {"depth": "1"}}}
+    parameters = {"propertyUrn": days, "propertyValues": '["7"]', "sourceDetails": '{"depth":"1"}'}
+    assert published("structuredProperties", {}, {"properties": [attributed]}, {"properties": [plain]}) == [
+        ("STRUCTURED_PROPERTY", "ADD", days, parameters)
+    ]
+
+
+def test_a_business_attribute_is_told_with_its_columns_dataset(published):
+    attribute = "urn:li:businessAttribute:vat"
+    value = {"businessAttribute": {"businessAttributeUrn": attribute}}
+    parameters = {"businessAttributeUrn": attribute, "fieldPath": "a", "parentUrn": URN, "datasetUrn": URN}
+    assert published("businessAttributes", {}, value, urn=column_urn(URN, "a")) == [
+        ("BUSINESS_ATTRIBUTE", "ADD", attribute, parameters)
+    ]
+
+
+def test_each_part_of_a_document_is_told_with_its_old_and_new_value(published):
+    parent = "urn:li:document:handbook"
+    draft = {"contents": {"text": "one"}, "status": {"state": "UNPUBLISHED"}}
+    final = {"title": "Tax", "contents": {"text": "two"}, "status": {"state": "PUBLISHED"}}
+    assert published("documentInfo", {}, draft, final | {"parentDocument": {"document": parent}}) == [
+        ("DOCUMENTATION", "MODIFY", None, {"oldTitle": "", "newTitle": "Tax"}),
+        ("DOCUMENTATION", "MODIFY", None, {"oldContent": "one", "newContent": "two"}),
+        ("PARENT", "MODIFY", None, {"newParent": parent}),
+        ("LIFECYCLE", "MODIFY", None, {"oldState": "UNPUBLISHED", "newState": "PUBLISHED"}),
+    ]
+
+
+def test_a_version_is_told_when_it_comes_goes_or_gets_another_tag(published):
+    version_set = "urn:li:versionSet:(orders,dataset)"
+    one = {"versionSet": version_set, "version": {"versionTag": "1"}, "sortId": "a", "comment": "First"}
+    two = {"versionSet": version_set, "version": {"versionTag": "2"}, "sortId": "a", "isLatest": True}
+    latest = {"versionSetUrn": version_set, "versionTag": "2", "isLatest": "true"}
+    assert published("versionProperties", {}, one, one | {"isLatest": True}, two, {}) == [
+        ("VERSIONING", "ADD", None, latest | {"versionTag": "1", "isLatest": "false", "comment": "First"}),
+        ("VERSIONING", "MODIFY", None, latest | {"previousVersionTag": "1"}),
+        ("VERSIONING", "REMOVE", None, latest),
+    ]
+
+
+def test_a_terms_related_terms_are_told(published):
+    money = "urn:li:glossaryTerm:money"
+    assert published("glossaryRelatedTerms", {"isRelatedTerms": [money]}, {"values": [money]}) == [
+        ("GLOSSARY_TERM", "REMOVE", money, {"termUrn": money, "relation": "isRelatedTerms"}),
+        ("GLOSSARY_TERM", "ADD", money, {"termUrn": money, "relation": "values"}),
+    ]
+
+
+def test_a_column_edge_that_is_only_respelled_or_retyped_stays(model):
+    source = dataset("source")
+
+    def lineage(*paths):
+        entries = (column_entry([(source, path)], [(URN, path)]) for path in paths)
+        return orjson.dumps(column_lineage(*entries))
+
+    def edge_events(before, after):
+        change = Change(URN, "dataset", "upstreamLineage", ChangeType.UPSERT, 1, "", after, None, before)
+        return [
+            (key, it["operation"], it["sourceUrn"], it["destinationUrn"])
+            for _, key, it in announce(model, change)
+        ]
+
+    def told_of(operation, path):
+        """In DataHub's model the table reads the column too. The key is the table's for both edges."""
+        return [(URN, operation, reader, column_urn(source, path)) for reader in (URN, column_urn(URN, path))]
+
+    as_int, as_long = (f"[version=2.0].[type=struct].[type={kind}].id" for kind in ("int", "long"))
+    in_key = "[version=2.0].[key=True].[type=struct].[type=int].id"
+    assert edge_events(lineage("id"), lineage(as_int)) == []
+    assert edge_events(lineage(as_int), lineage(as_long, in_key)) == told_of("ADD", in_key)
+    assert edge_events(lineage(as_long), lineage()) == told_of("REMOVE", as_long)
