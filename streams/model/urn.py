@@ -11,6 +11,8 @@ _HEAD = re.compile(r"urn:([a-z][a-z0-9-]*):([a-z][A-Za-z0-9_]*):")
 _PUNCTUATION = re.compile(r"[(),]")
 
 SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system"
+# DataHub's built-in user, whom its clients and sample data name as an actor and an owner.
+ROOT_USER = "urn:li:corpuser:datahub"
 COLUMN_PREFIX = "urn:li:schemaField:("
 
 

@@ -42,7 +42,7 @@ class Request(Struct, frozen=True, gc=False):
 
 def check(model: Model, proposal: Proposal) -> Request:
     """Raises a `Refusal` that names the wrong field."""
-    urn, entity = _identify(model, proposal)
+    urn, entity = identify_proposal(model, proposal)
     if proposal.aspect is None:
         raise _invalid(f"aspectName: missing; to delete the whole entity, name its key, {entity.key.name}")
     aspect = entity.aspect(proposal.aspect)
@@ -67,7 +67,7 @@ def _canonical(model: Model, aspect: AspectSpec, payload: bytes) -> tuple[bytes,
 _recent_canonical = lru_cache(maxsize=512)(_canonical)
 
 
-def _identify(model: Model, proposal: Proposal) -> tuple[str, EntitySpec]:
+def identify_proposal(model: Model, proposal: Proposal) -> tuple[str, EntitySpec]:
     text = proposal.urn if proposal.urn is not None else _urn_from_key(model, proposal)
     try:
         urn, entity = identify(model, text)

@@ -1,15 +1,19 @@
 """Takes a caller's proposals: checks its privileges, then stores them at once or hands them to Kafka."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from streams.errors import Forbidden, Refusal
 from streams.model.access import Caller, Privilege
+from streams.model.fetch import Fetch, Span
 from streams.model.identity import identify
 from streams.model.records import ChangeType, Origin, Proposal
 from streams.model.registry import Model
 from streams.model.text import quoted
-from streams.rules.checks import check
+from streams.rules.checks import check, identify_proposal
+from streams.service import relay
 from streams.service.backend import Backend
+from streams.service.consume import Entry, commit_entries
 from streams.service.submit import new_submission_id, proposal_message
 from streams.service.write import write
 from streams.wire.proposals import origin_headers
@@ -23,42 +27,69 @@ _ALSO_ALLOWED_BY = {
 }
 
 
+@dataclass
+class _Unsent:
+    """Stands for the Kafka record of a proposal that never became one."""
+
+    topic: str
+    partition: int = -1
+    offset: int = 0
+    timestamp: int = 0
+    key: bytes | None = None
+    value: bytes | None = None
+    headers: Sequence[tuple[str, bytes]] = ()
+
+
 def origin_of(caller: Caller) -> Origin:
     """For a change that the caller waits for."""
-    return Origin(caller.actor, new_submission_id(), synchronous=True)
+    return Origin(caller.actor, new_submission_id(), synchronous=True, grants=caller.grants)
 
 
 def store_now(backend: Backend, caller: Caller, proposals: Sequence[Proposal], submission: str) -> None:
     """All of them or none, whatever is queued in Kafka."""
     authorize(backend.model, caller, proposals)
     try:
-        write(backend, proposals, Origin(caller.actor, submission, synchronous=True))
+        write(backend, proposals, Origin(caller.actor, submission, synchronous=True, grants=caller.grants))
     except Refusal:
         # One fault must not hide the others.
         if len(faults := _faults(backend.model, proposals)) > 1:
-            raise _summary(faults, len(proposals), "nothing was stored") from None
+            raise _summary(faults, len(proposals)) from None
         raise
 
 
 def enqueue(backend: Backend, caller: Caller, proposals: Sequence[Proposal], submission: str) -> None:
-    """Returns once Kafka has them. An invalid one is reported to the caller, and harms no neighbour."""
+    """Queues the proposals, and returns once Kafka has them. An invalid one is kept as a failure.
+
+    If none is valid, raises `Refusal` and keeps nothing.
+    """
     authorize(backend.model, caller, proposals)
-    headers = origin_headers(Origin(caller.actor, submission, traced=True))
-    messages, faults = [], []
-    for proposal in proposals:
+    origin = Origin(caller.actor, submission, traced=True, grants=caller.grants)
+    headers = origin_headers(origin)
+    messages, unsent = [], []
+    faults: list[tuple[Proposal, Refusal]] = []
+    for index, proposal in enumerate(proposals):
         try:
-            # An invalid one is sent too, so that the writer keeps it as a failure.
             messages.append(proposal_message(backend, proposal, headers))
-            check(backend.model, proposal)
         except Refusal as refusal:
+            unsent.append(Entry(_Unsent(backend.topics.proposals), origin, proposal, refusal))
             faults.append((proposal, refusal))
-    valid = len(proposals) - len(faults)
-    if valid:
-        backend.publisher.publish(messages)
-    if faults:
-        raise _summary(
-            faults, len(proposals), f"the other {valid} were accepted" if valid else "none was accepted"
-        )
+        else:
+            if len(faults) == index:  # after the first valid one, checking is left to the writer
+                faults += _faults(backend.model, [proposal])
+    if faults and len(faults) == len(proposals):
+        raise _summary(faults, len(proposals))
+    backend.publisher.publish(messages)
+    if unsent:
+        _keep_as_failures(backend, unsent)
+
+
+def _keep_as_failures(backend: Backend, entries: Sequence[Entry]) -> None:
+    """Does for proposals that Kafka cannot carry what the writer does for those that it refuses."""
+    record = entries[0].record
+    fetch = Fetch(backend.group("writer"), [Span(record.topic, "", record.partition, 0, 0, ())])
+    relay.wait_for_room(backend)
+    backend.db.run(lambda tx: commit_entries(backend, tx, fetch, entries))
+    relay.wake()
 
 
 def authorize(model: Model, caller: Caller, proposals: Sequence[Proposal]) -> None:
@@ -84,7 +115,7 @@ def _privileges_for(proposal: Proposal) -> tuple[Privilege, ...]:
 
 def _stored_urn(model: Model, proposal: Proposal) -> str:
     if proposal.urn is None:
-        return check(model, proposal).urn
+        return identify_proposal(model, proposal)[0]
     try:
         return identify(model, proposal.urn)[0]
     except Refusal:
@@ -101,7 +132,7 @@ def _faults(model: Model, proposals: Sequence[Proposal]) -> list[tuple[Proposal,
     return faults
 
 
-def _summary(faults: Sequence[tuple[Proposal, Refusal]], total: int, outcome: str) -> Refusal:
+def _summary(faults: Sequence[tuple[Proposal, Refusal]], total: int) -> Refusal:
     first = faults[0][1]
     if total == 1:
         return first
@@ -110,4 +141,6 @@ def _summary(faults: Sequence[tuple[Proposal, Refusal]], total: int, outcome: st
         for proposal, refusal in faults[:_SHOWN_FAULTS]
     )
     more = f"; and {len(faults) - _SHOWN_FAULTS} more" if len(faults) > _SHOWN_FAULTS else ""
-    return Refusal(first.cause, f"{len(faults)} of {total} proposals are invalid ({outcome}): {shown}{more}")
+    return Refusal(
+        first.cause, f"{len(faults)} of {total} proposals are invalid (nothing was stored): {shown}{more}"
+    )

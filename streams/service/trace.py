@@ -10,7 +10,7 @@ from typing import NamedTuple
 from streams.errors import BadRequest, Unavailable
 from streams.model.receipt import Detail
 from streams.model.records import Entity, Status
-from streams.model.text import quoted
+from streams.model.text import printable, quoted
 from streams.service.backend import Backend
 from streams.service.freshness import make_searchable
 from streams.service.read import get_entities
@@ -61,7 +61,9 @@ def trace_writes(
     names = {name for each in asked.values() for name in each if name in backend.model.aspects}
     entities = {} if waiting else get_entities(backend, asked, names)
     traces = {
-        (urn, aspect): _in_store(trace_id, details[urn, aspect], entities.get(urn), aspect, waiting)
+        (urn, aspect): _in_store(
+            trace_id, details[printable(urn), printable(aspect)], entities.get(urn), aspect, waiting
+        )
         for urn, aspects in asked.items()
         for aspect in aspects
     }

@@ -17,7 +17,7 @@ from streams.model.records import ChangeType, Proposal
 from streams.model.schema import Json
 from streams.service.accept import origin_of
 from streams.service.backend import Backend
-from streams.service.delete import delete_aspect, hard_delete
+from streams.service.delete import delete_aspect
 from streams.translate.openapi import proposal_of_envelope, proposals_of_entities
 
 router = APIRouter()
@@ -94,9 +94,8 @@ def delete(
         names = [name for name in spec.aspects if name != spec.key.name]
     if aspects is not None and not names:
         raise BadRequest("aspects names no aspect; leave it out to delete the whole entity")
-    if not names:
-        hard_delete(backend, [urn], origin_of(caller))
-    for name in names:
+    # Deleting the key may be refused, and no other aspect may have gone by then.
+    for name in [spec.key.name] if not names or spec.key.name in names else names:
         delete_aspect(backend, [urn], name, origin_of(caller))
     return JsonReply({})
 

@@ -31,8 +31,9 @@ async def health() -> JsonReply:
     return JsonReply({"status": "ok"})
 
 
-@router.get("/config")
-async def config(_: AnyCaller) -> JsonReply:
+@router.get("/config", dependencies=[PUBLIC])
+async def config() -> JsonReply:
+    """Says what clients may expect. It needs no token, so it must hold nothing about this deployment."""
     return JsonReply(_CONFIG)
 
 

@@ -27,11 +27,10 @@ from tests.support.samples import dataset, unique, upstreams
 from tests.support.stack import drain
 
 # These hold no metadata.
-PUBLIC_ROUTES = {"/", "/static/{name:path}", "/health"}
+PUBLIC_ROUTES = {"/", "/static/{name:path}", "/health", "/config"}
 # These need a valid token of any kind: they hold no metadata, or check privileges by what is asked.
 ANY_TOKEN_ROUTES = (
     "/api/web/session",
-    "/config",
     "/metrics",
     "/schema-registry/",
     "/openapi/v1/registry/",
@@ -233,11 +232,11 @@ def test_a_registry_client_sends_its_token_as_a_password(stack, token):
 
 def test_a_token_is_created_listed_and_revoked_by_command_and_never_stored(stack, http):
     made = stack.cli("token", "create", "nightly", "-p", "read", "-p", f"write={SALES}", "--json").json()
-    assert http.get("/config", headers={"Token": made["token"]}).status_code == 200
+    assert http.get("/metrics", headers={"Token": made["token"]}).status_code == 200
 
     stack.cli("token", "revoke", "nightly")
 
-    assert http.get("/config", headers={"Token": made["token"]}).status_code == 401
+    assert http.get("/metrics", headers={"Token": made["token"]}).status_code == 401
     listed = {each["name"]: each for each in stack.cli("token", "list", "--json").json()["results"]}[
         "nightly"
     ]
@@ -251,6 +250,13 @@ def test_a_token_is_created_listed_and_revoked_by_command_and_never_stored(stack
     assert made["token"].removeprefix("mst_") not in stored
 
 
+def test_a_client_tests_its_connection_without_a_token_and_learns_nothing_of_the_deployment(stack, http):
+    graph_at(stack.url).test_connection()
+
+    elsewhere = TestClient(create_app(Backend(Settings())), base_url="http://localhost")
+    assert http.get("/config").json() == elsewhere.get("/config").json()
+
+
 def test_the_api_will_not_listen_beyond_loopback_without_tokens(dead_port):
     with pytest.raises(Fatal, match="STREAMS_API_TOKENS"):
         serve(Backend(Settings(api_host="0.0.0.0", api_port=dead_port)))
@@ -259,7 +265,7 @@ def test_the_api_will_not_listen_beyond_loopback_without_tokens(dead_port):
 def test_the_front_ends_port_is_guarded_too(stack, token):
     port = stack.backend.settings.api_frontend_port
     with httpx.Client(base_url=f"http://127.0.0.1:{port}/api/gms", timeout=120) as http:
-        assert [http.get("/config", headers=each).status_code for each in ({}, token("read").headers)] == [
+        assert [http.get("/metrics", headers=each).status_code for each in ({}, token("read").headers)] == [
             401,
             200,
         ]

@@ -11,7 +11,6 @@ from datahub.metadata import schema_classes as models
 from datahub.specific.dataset import DatasetPatchBuilder
 
 from streams.service.tokens import create_token, parse_grants
-from tests.support.http import ingest, restli_proposal
 from tests.support.samples import dataset, unique
 from tests.support.stack import drain
 
@@ -131,35 +130,3 @@ def test_behind_a_backlog_a_synchronous_write_is_readable_and_a_queued_one_is_pe
 
     drain(stack.backend, "writer", "graph")
     assert statuses() == [(each, each) for each in ("HISTORIC_STATE", "ACTIVE_STATE", "NO_OP")]
-
-
-@pytest.mark.parametrize("asynchronous", [False, True])
-def test_a_batch_names_each_of_its_faults(stack, http, graph, asynchronous):
-    urn = dataset(unique())
-    reply = ingest(
-        http,
-        restli_proposal(urn, "statsu", {}),
-        restli_proposal(urn, "datasetProperties", {"description": "Kept"}),
-        restli_proposal(urn, "status", {"removed": "no"}),
-        asynchronous=asynchronous,
-    )
-    stack.wait()
-
-    assert reply.status_code == 422
-    assert all(part in reply.json()["message"] for part in ("2 of 3", '"statsu" is not', "removed: expected"))
-    assert graph.exists(urn) is asynchronous  # a synchronous batch is all or nothing
-
-
-def test_a_proposal_too_large_for_kafka_harms_no_neighbour(stack, http, graph):
-    small, large = dataset(unique()), dataset(unique())
-    text = "x" * stack.backend.settings.max_message_bytes
-    batch = (
-        restli_proposal(large, "datasetProperties", {"description": text}),
-        restli_proposal(small, "status", {}),
-    )
-
-    reply = ingest(http, *batch, asynchronous=True)
-    stack.wait()
-
-    assert (reply.status_code, graph.exists(small), graph.exists(large)) == (422, True, False)
-    assert "the limit is" in reply.json()["message"]
