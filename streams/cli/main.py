@@ -13,7 +13,7 @@ from streams.errors import StreamsError
 
 _HELP_PANELS = {
     "Run": "up down status wait worker serve migrate",
-    "Load and change": "ingest failed delete runs rollback export",
+    "Load and change": "ingest failed delete runs rollback pipelines export",
     "Look": "get search lineage impact history",
 }
 

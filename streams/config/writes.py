@@ -10,4 +10,4 @@ class WriteSettings(BaseModel):
     receipt_days: float = Field(7, gt=0)
     outbox_max_bytes: int = Field(64 * 1024 * 1024, gt=0)
     manual_lineage: Literal["keep", "overwrite"] = "keep"
-    pipeline_lineage: Literal["replace", "merge"] = "replace"
+    pipeline_lineage: Literal["replace", "merge"] = "merge"

@@ -5,16 +5,19 @@ from typing import Any
 
 from streams.db.database import Tx
 from streams.errors import BadRequest, NotFound, Refusal
+from streams.model.columns import node_id
 from streams.model.dataflows import Dataflow, Path, dataflows_in
 from streams.model.records import Origin, Proposal
 from streams.model.schema import Json
 from streams.rules.catalogue import Catalogue
+from streams.rules.lineage.items import Edge
+from streams.rules.lineage.pipelines import restate_claim
 from streams.service import relay
 from streams.service.backend import Backend
 from streams.service.write import apply_all, check_proposal, edit_in
 from streams.store import alation as store
 from streams.translate.alation import aspects
-from streams.translate.alation.keys import Source, Sources
+from streams.translate.alation.keys import PLATFORM, Data, Source, Sources
 from streams.translate.alation.links import links_of
 from streams.translate.alation.requests import parse_selection, parse_submission, parse_updates
 
@@ -138,8 +141,20 @@ def _derive(
             stored = catalogue.aspect(urn, "upstreamLineage")
             proposals += aspects.of_direct_links(urn, links.direct[urn], stored.value() if stored else {})
         _apply(catalogue, proposals, origin)
+        for urn in changed.direct:
+            # A patch says nothing of the links that a connector asserts too.
+            restate_claim(catalogue, urn, "upstreamLineage", PLATFORM, _among(links.direct[urn]), origin)
 
     edit_in(backend, tx, {*datasets, *changed.direct, *(it.urn or "" for it in jobs)}, work)
+
+
+def _among(links: Collection[tuple[Data, Data]]) -> Callable[[Edge], bool]:
+    ends = {(source.dataset, None) for source, _ in links} | {
+        (node_id(source.column), node_id(target.column))
+        for source, target in links
+        if source.column and target.column
+    }
+    return lambda edge: (edge.other, edge.column) in ends
 
 
 def _apply(catalogue: Catalogue, proposals: Sequence[Proposal], origin: Origin) -> None:

@@ -12,7 +12,8 @@ from streams.model.records import ChangeType, Origin, propose
 from streams.model.urn import entity_type_of
 from streams.rules import decide
 from streams.rules.catalogue import Catalogue
-from streams.rules.lineage.merge import BY_HAND, LINEAGE_FIELDS
+from streams.rules.lineage.claims import BY_HAND
+from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.references import without_reference
 from streams.service.backend import Backend
 from streams.service.batches import batches, edit_batch

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from streams.db.database import Tx
 from streams.rules.catalogue import Catalogue
+from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.service import batches, relay
 from streams.service.backend import Backend
+from streams.service.lineage_upgrade import upgrade_lineage
 from streams.service.write import edit_in
 from streams.store import upgrades
 
@@ -19,7 +21,7 @@ class Upgrade(NamedTuple):
     work: Callable[[Tx, Catalogue, Sequence[str]], None]
 
 
-UPGRADES: tuple[Upgrade, ...] = ()
+UPGRADES: tuple[Upgrade, ...] = (Upgrade("lineage-provenance", tuple(LINEAGE_FIELDS), upgrade_lineage),)
 
 
 def run_upgrades(backend: Backend) -> None:

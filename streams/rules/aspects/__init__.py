@@ -7,17 +7,15 @@ from streams.rules.aspects.ownership import index_owner_types
 from streams.rules.aspects.property_definitions import check_definition, check_settings
 from streams.rules.aspects.property_values import check_assignments
 from streams.rules.draft import Rule
+from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.merge import merge_lineage
 from streams.rules.lineage.siblings import pair_dbt_siblings
 
 RULES: dict[str, tuple[Rule, ...]] = {
-    "chartInfo": (merge_lineage,),
-    "dashboardInfo": (merge_lineage,),
+    **dict.fromkeys(LINEAGE_FIELDS, (merge_lineage,)),
     "dataHubExecutionRequestResult": (keep_final_result,),
-    "dataJobInputOutput": (merge_lineage,),
     "domains": (reconcile_domains,),
     "editableSchemaMetadata": (check_field_paths,),
-    "inputFields": (merge_lineage,),
     "ownership": (index_owner_types,),
     "propertyDefinition": (check_definition,),
     "schemaMetadata": (check_field_paths,),

@@ -1,77 +1,91 @@
-"""Merges several pipelines' lineage in one aspect, so that each replaces only its own edges."""
+"""Which pipeline asserts which edges of an aspect, and how `lineageProvenance` writes that down."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
-from itertools import product
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import orjson
 
+from streams.model.records import NO_RUN
 from streams.model.schema import Json
-from streams.rules.lineage.places import COLUMN_LINEAGE, is_manual, target_of
+from streams.rules.lineage.edits import Edit, is_added
+from streams.rules.lineage.items import COLUMN_LINEAGE, INPUT_FIELDS, Edge, edges_in, edges_of, items_in
 
-# The edges that each pipeline asserts in one aspect.
-Claims: TypeAlias = Mapping[str, frozenset[str]]
+Claims: TypeAlias = Mapping[str, frozenset[Edge]]
+
+# The one pipeline of all writes that name none. A run id cannot stand in, since each run has a new one.
+UNNAMED = ""
+# The system metadata with which DataHub marks a person's write.
+BY_HAND: Json = {"properties": {"appSource": "ui"}}
 
 
-def claims_in(provenance: Json, aspect: str) -> Claims:
+def pipeline_of(system_metadata: Json | None) -> str | None:
+    """The pipeline that made a write. None for a person's."""
+    metadata = system_metadata or {}
+    if BY_HAND["properties"].items() <= (metadata.get("properties") or {}).items():
+        return None
+    return metadata.get("pipelineName") or UNNAMED
+
+
+def is_in_a_run(system_metadata: Json | None) -> bool:
+    """Whether a write names a run or a pipeline. DataHub's clients say `NO_RUN` when they have none."""
+    metadata = system_metadata or {}
+    return bool(metadata.get("pipelineName")) or (metadata.get("runId") or NO_RUN) != NO_RUN
+
+
+def claimed_by_others(claims: Claims, pipeline: str | None) -> frozenset[Edge]:
+    return frozenset().union(*(edges for name, edges in claims.items() if name != pipeline))
+
+
+def with_claim(claims: Claims, pipeline: str, edges: Iterable[Edge]) -> Claims:
+    """Adds the edges to those of the pipeline."""
+    claim = claims.get(pipeline, frozenset()).union(edges)
+    return {**claims, pipeline: claim} if claim else claims
+
+
+def within(claims: Claims, edges: frozenset[Edge]) -> Claims:
+    return {name: held for name, claim in claims.items() if (held := claim & edges)}
+
+
+def with_last_writer(
+    claims: Claims, pipeline: str | None, value: Json, aspect: str, edits: Sequence[Edit]
+) -> Claims:
+    """Gives unclaimed edges to the pipeline that last changed the value, so a sole owner needs no record."""
+    if pipeline is None:
+        return claims
+    by_hand = is_added(edits)
+    unclaimed = edges_in(value, aspect, marked=False).difference(*claims.values())
+    return with_claim(claims, pipeline, (edge for edge in unclaimed if not by_hand(edge)))
+
+
+def read_claims(entries: Sequence[Json], value: Json, aspect: str) -> Claims:
+    """From the aspect's entries in the provenance. A claim of an edge that the value lacks is dropped."""
+    named = _by_name(value, aspect) if entries else {}
+    claims = {
+        it["pipeline"]: frozenset(named[name] for name in it["edges"] if name in named) for it in entries
+    }
+    return {pipeline: edges for pipeline, edges in claims.items() if edges}
+
+
+def write_claims(claims: Claims, value: Json, aspect: str) -> list[Json]:
+    named = sorted(_by_name(value, aspect).items()) if claims else []
+    return [
+        {"aspect": aspect, "pipeline": pipeline, "edges": [name for name, edge in named if edge in edges]}
+        for pipeline, edges in sorted(claims.items())
+    ]
+
+
+def _by_name(value: Json, aspect: str) -> dict[str, Edge]:
+    """The provenance names an edge as the value spells it."""
     return {
-        each["pipeline"]: frozenset(each["edges"])
-        for each in provenance.get("claims", ())
-        if each["aspect"] == aspect
+        _name(spelled): edge
+        for field, item in items_in(value, aspect)
+        for spelled, edge in zip(edges_of(field, item, as_spelled=True), edges_of(field, item), strict=True)
     }
 
 
-def with_claims(provenance: Json, aspect: str, claims: Claims) -> Json:
-    held = {pipeline: edges for pipeline, edges in claims.items() if edges}
-    if held == claims_in(provenance, aspect):
-        return provenance
-    others = [each for each in provenance.get("claims", ()) if each["aspect"] != aspect]
-    ours = [
-        {"aspect": aspect, "pipeline": pipeline, "edges": sorted(held[pipeline])} for pipeline in sorted(held)
-    ]
-    return provenance | {"claims": [*others, *ours]}
-
-
-def edges_in(value: Json, fields: Iterable[str]) -> frozenset[str]:
-    """What a pipeline can claim. An edge with the manual mark is a person's."""
-    return frozenset(
-        edge
-        for field in fields
-        for item in value.get(field, ())
-        if not is_manual(item)
-        for edge in _edges(field, item)
-    )
-
-
-def merged(value: Json, previous: Json, fields: Iterable[str], others_claim: frozenset[str]) -> Json:
-    """The value, with the items of the previous one that other pipelines assert."""
-    for field in fields:
-        before, sent = previous.get(field, ()), value.get(field, ())
-        if not others_claim or not before:
-            continue
-        stated = {_edges(field, item) for item in sent}
-        kept = [
-            item for item in before if (edges := _edges(field, item)) not in stated and edges <= others_claim
-        ]
-        if kept:
-            # In the stored order, or pipelines that take turns would each make a new version.
-            order = {_edges(field, item): place for place, item in enumerate(before)}
-            places = [order.get(_edges(field, item), len(before)) for item in (*kept, *sent)]
-            ranked = sorted(zip(places, (*kept, *sent), strict=True), key=lambda pair: pair[0])
-            value = value | {field: [item for _, item in ranked]}
-    return value
-
-
-def _edges(field: str, item: Any) -> frozenset[str]:
-    if field == COLUMN_LINEAGE:
-        pairs = product(item.get("upstreams") or [None], item.get("downstreams") or [None])
-        return frozenset(_digest(*pair, item.get("query")) for pair in pairs)
-    if field == "fields":
-        return frozenset([_digest(item.get("schemaFieldUrn"), item.get("schemaField", {}).get("fieldPath"))])
-    via = f" via {item['query']}" if isinstance(item, dict) and "query" in item else ""
-    return frozenset([f"{field} {target_of(item)}{via}"])
-
-
-def _digest(*parts: str | None) -> str:
+def _name(edge: Edge) -> str:
+    if edge.field not in (COLUMN_LINEAGE, INPUT_FIELDS):
+        return f"{edge.field} {edge.other}" + ("" if edge.query is None else f" via {edge.query}")
+    parts = edge[1:] if edge.field == COLUMN_LINEAGE else edge[1:3]
     return blake2b(orjson.dumps(parts), digest_size=8).hexdigest()

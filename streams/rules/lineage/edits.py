@@ -1,16 +1,20 @@
 """People's edits of lineage: making them, and making them again after an ingestion."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from streams.errors import Refusal
+from streams.model.columns import node_id
 from streams.model.lineage import Link
 from streams.model.schema import Json
-from streams.rules.lineage.places import ColumnEdge, EntityEdge, is_manual, place_of, target_of
+from streams.rules.lineage.items import Edge, edges_in, filtered, is_manual, items_in, joined, target_of
+from streams.rules.lineage.places import ColumnEdge, EntityEdge, carriers_of, place_of
 
 
 class Edit(NamedTuple):
     link: Link
+    place: EntityEdge | ColumnEdge
     adds: bool
     actor: str
     time: int
@@ -21,60 +25,85 @@ class Edit(NamedTuple):
         return link | {"action": action, "actor": self.actor, "time": self.time}
 
 
-def edited(value: Json, edit: Edit) -> Json:
-    """The same object if the edit has nothing to do."""
-    place = place_of(edit.link)
-    if place.is_in(value) == edit.adds:
-        return value
-    return (
-        place.added_to(value, {"time": edit.time, "actor": edit.actor})
-        if edit.adds
-        else place.removed_from(value)
-    )
-
-
-def recorded(provenance: Json, edits: Iterable[Edit]) -> Json:
-    """Each edit replaces the earlier one of its edge."""
-    entries = [*provenance.get("edits", ()), *(edit.as_json() for edit in edits)]
-    return provenance | {
-        "edits": list({(each["upstream"], each["downstream"]): each for each in entries}.values())
-    }
-
-
-def with_edits(value: Json, urn: str, aspect: str, provenance: Json) -> Json:
-    for _, edit, _ in _edits_of(urn, aspect, provenance):
-        value = edited(value, edit)
-    return value
-
-
-def without_undone(provenance: Json, urn: str, aspect: str, value: Json) -> Json:
-    """Forgets the edits that the value goes against, so that they do not come back later."""
-    undone = [
-        entry for entry, edit, place in _edits_of(urn, aspect, provenance) if place.is_in(value) != edit.adds
-    ]
-    if not undone:
-        return provenance
-    return provenance | {"edits": [entry for entry in provenance["edits"] if entry not in undone]}
-
-
-def with_marked_edges(value: Json, previous: Json, fields: Iterable[str]) -> Json:
-    """Keeps edges that have DataHub's manual mark, as those of a migrated catalogue do with no provenance."""
-    for field in fields:
-        if marked := [item for item in previous.get(field, ()) if is_manual(item)]:
-            present = set(map(target_of, value.get(field, ())))
-            if lost := [item for item in marked if target_of(item) not in present]:
-                value = value | {field: [*value.get(field, ()), *lost]}
-    return value
-
-
-def _edits_of(
-    urn: str, aspect: str, provenance: Json
-) -> Iterator[tuple[Json, Edit, EntityEdge | ColumnEdge]]:
-    for entry in provenance.get("edits", ()):
+def edits_in(provenance: Json, urn: str) -> list[Edit]:
+    """The last edit of each of the entity's edges."""
+    edits = []
+    for entry in sorted(provenance.get("edits", ()), key=lambda entry: entry["time"]):
         link = Link(entry["upstream"], entry["downstream"])
-        try:
-            place = place_of(link)
-        except Refusal:  # anyone can write the aspect, and a stray entry must not block lineage
-            continue
-        if (place.owner, place.aspect) == (urn, aspect):
-            yield entry, Edit(link, entry["action"] == "ADDED", entry["actor"], entry["time"]), place
+        with suppress(Refusal):  # anyone can write the aspect, and a stray entry must not block lineage
+            edits.append(
+                Edit(link, place_of(link), entry["action"] == "ADDED", entry["actor"], entry["time"])
+            )
+    return latest(edit for edit in edits if edit.place.owner == urn)
+
+
+def latest(edits: Iterable[Edit]) -> list[Edit]:
+    """Each edit replaces the earlier one of its edge, however the two spell its columns."""
+    return list({(node_id(it.link.upstream), node_id(it.link.downstream)): it for it in edits}.values())
+
+
+def unmet(edits: Sequence[Edit], value: Json, aspect: str) -> list[Edit]:
+    """The edits of this aspect that the value goes against."""
+    if not (own := [edit for edit in edits if edit.place.aspect == aspect]):
+        return []
+    held = set(map(_without_query, edges_in(value, aspect)))
+    return [edit for edit in own if held.isdisjoint(edit.place.edges) == edit.adds]
+
+
+def is_added(edits: Iterable[Edit]) -> Callable[[Edge], bool]:
+    """A test of whether a person added an edge."""
+    added = {edge for edit in edits if edit.adds for edge in edit.place.edges}
+    return lambda edge: _without_query(edge) in added
+
+
+def with_additions(value: Json, aspect: str, edits: Sequence[Edit]) -> Json:
+    more: Json = {}
+    for edit in unmet([edit for edit in edits if edit.adds], value, aspect):
+        more.setdefault(edit.place.field, []).append(
+            edit.place.item({"time": edit.time, "actor": edit.actor})
+        )
+    return joined(value, aspect, more)
+
+
+def with_removals(value: Json, aspect: str, edits: Iterable[Edit]) -> Json:
+    removed = {edge for edit in edits if not edit.adds for edge in edit.place.edges}
+    return filtered(value, aspect, lambda edge: _without_query(edge) not in removed) if removed else value
+
+
+def withhold(
+    value: Json, aspect: str, edits: Sequence[Edit], spared: Collection[Edge] = ()
+) -> tuple[Json, Json]:
+    """Divides the value: what is shown, and the lists of column edges whose table's edge was removed.
+
+    A column edge that a person added after that removal is shown.
+    """
+    removed_at = {
+        it.place.carrier: it.time for it in edits if isinstance(it.place, EntityEdge) and not it.adds
+    }
+    if not removed_at:
+        return value, {}
+    added_at = {edge: edit.time for edit in edits if edit.adds for edge in edit.place.edges}
+
+    def is_shown(edge: Edge) -> bool:
+        added = added_at.get(_without_query(edge), -1)
+        return edge in spared or all(removed_at.get(table, -2) < added for table in carriers_of(edge))
+
+    withheld: Json = {}
+    for field, item in items_in(filtered(value, aspect, lambda edge: not is_shown(edge)), aspect):
+        withheld.setdefault(field, []).append(item)
+    return filtered(value, aspect, is_shown), withheld
+
+
+def with_marked_edges(value: Json, aspect: str, previous: Json) -> Json:
+    """Keeps edges that have DataHub's manual mark, as those of a migrated catalogue do with no provenance."""
+    present = {(field, target_of(item)) for field, item in items_in(value, aspect)}
+    lost: Json = {}
+    for field, item in items_in(previous, aspect):
+        if is_manual(item) and (field, target_of(item)) not in present:
+            lost.setdefault(field, []).append(item)
+    return joined(value, aspect, lost)
+
+
+def _without_query(edge: Edge) -> Edge:
+    """A person's edit concerns two ends, whichever queries join them."""
+    return edge._replace(query=None) if edge.query else edge

@@ -1,16 +1,16 @@
 """Where in DataHub's aspects an edge between two URNs is written."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
 
 from streams.errors import Cause, Refusal
-from streams.model.columns import entity_of
+from streams.model.columns import entity_of, node_id
 from streams.model.graph import MANUAL_PROPERTIES
 from streams.model.lineage import Link
 from streams.model.schema import Json
 from streams.model.urn import entity_type_of
-
-COLUMN_LINEAGE = "fineGrainedLineages"
+from streams.rules.lineage.items import COLUMN_FIELDS, COLUMN_LINEAGE, Edge
 
 # By the types of the downstream and the upstream: the aspect, the list that takes a new edge, and an older
 # list of bare URNs that can hold one too.
@@ -24,6 +24,7 @@ _LISTS: dict[tuple[str, str], tuple[str, str, str | None]] = {
     ("dashboard", "chart"): ("dashboardInfo", "chartEdges", "charts"),
     ("dashboard", "dataset"): ("dashboardInfo", "datasetEdges", "datasets"),
 }
+_NEWER_FIELDS = {older: field for _, field, older in _LISTS.values() if older} | {"outputs": "outputEdges"}
 # As pairs of an upstream and a downstream type.
 JOINABLE_TYPES = [(upstream, downstream) for downstream, upstream in _LISTS]
 # What an aspect starts from. A chart's or a dashboard's needs a title, so it must be there already.
@@ -31,6 +32,11 @@ EMPTY: dict[str, Json] = {
     "upstreamLineage": {"upstreams": []},
     "dataJobInputOutput": {"inputDatasets": [], "outputDatasets": []},
 }
+# The aspects whose column edges are in another.
+COLUMN_ASPECTS = {"chartInfo": "inputFields", "dashboardInfo": "inputFields"}
+
+# An entry pairs each of its columns with many others.
+_entity_of = lru_cache(maxsize=4096)(entity_of)
 
 
 @dataclass(frozen=True)
@@ -41,10 +47,17 @@ class EntityEdge:
     field: str
     older_field: str | None
 
-    def is_in(self, value: Json) -> bool:
-        return any(target_of(item) == self.other for name in self._fields(value) for item in value[name])
+    @property
+    def edges(self) -> frozenset[Edge]:
+        """The forms that it can have in the aspect, a query aside."""
+        return frozenset(Edge(field, self.other) for field in (self.field, self.older_field) if field)
 
-    def added_to(self, value: Json, stamp: Json) -> Json:
+    @property
+    def carrier(self) -> tuple[bool, str]:
+        """As `carriers_of` names it."""
+        return self.field == "outputDatasetEdges", self.other
+
+    def item(self, stamp: Json) -> Json:
         item = (
             {"auditStamp": stamp, "created": stamp, "dataset": self.other, "type": "TRANSFORMED"}
             if self.field == "upstreams"
@@ -55,16 +68,7 @@ class EntityEdge:
                 "lastModified": stamp,
             }
         )
-        return value | {self.field: [*value.get(self.field, ()), item | {"properties": MANUAL_PROPERTIES}]}
-
-    def removed_from(self, value: Json) -> Json:
-        return value | {
-            name: [item for item in value[name] if target_of(item) != self.other]
-            for name in self._fields(value)
-        }
-
-    def _fields(self, value: Json) -> list[str]:
-        return [name for name in (self.field, self.older_field) if name is not None and name in value]
+        return item | {"properties": MANUAL_PROPERTIES}
 
 
 @dataclass(frozen=True)
@@ -72,40 +76,19 @@ class ColumnEdge:
     owner: str
     link: Link
     aspect = "upstreamLineage"
+    field = COLUMN_LINEAGE
 
-    def is_in(self, value: Json) -> bool:
-        return any(map(self._states, value.get(COLUMN_LINEAGE, ())))
+    @property
+    def edges(self) -> frozenset[Edge]:
+        return frozenset([Edge(COLUMN_LINEAGE, node_id(self.link.upstream), node_id(self.link.downstream))])
 
-    def added_to(self, value: Json, stamp: Json) -> Json:
-        entry = {
+    def item(self, stamp: Json) -> Json:
+        return {
             "upstreamType": "FIELD_SET",
             "upstreams": [self.link.upstream],
             "downstreamType": "FIELD",
             "downstreams": [self.link.downstream],
         }
-        return value | {COLUMN_LINEAGE: [*value.get(COLUMN_LINEAGE, ()), entry]}
-
-    def removed_from(self, value: Json) -> Json:
-        return value | {
-            COLUMN_LINEAGE: [part for entry in value[COLUMN_LINEAGE] for part in self._without(entry)]
-        }
-
-    def _states(self, entry: Json) -> bool:
-        return self.link.upstream in entry.get("upstreams", ()) and self.link.downstream in entry.get(
-            "downstreams", ()
-        )
-
-    def _without(self, entry: Json) -> list[Json]:
-        """An entry joins all its upstreams to all its downstreams, so losing one pair can split it in two."""
-        if not self._states(entry):
-            return [entry]
-        upstreams = [urn for urn in entry["upstreams"] if urn != self.link.upstream]
-        downstreams = [urn for urn in entry["downstreams"] if urn != self.link.downstream]
-        parts = [
-            entry | {"downstreams": downstreams},
-            entry | {"upstreams": upstreams, "downstreams": [self.link.downstream]},
-        ]
-        return [part for part in parts if part["upstreams"] and part["downstreams"]]
 
 
 def place_of(link: Link) -> EntityEdge | ColumnEdge:
@@ -132,12 +115,16 @@ def place_of(link: Link) -> EntityEdge | ColumnEdge:
     return EntityEdge(ends[0], aspect, ends[1], field, older_field)
 
 
-def target_of(item: Any) -> str | None:
-    """The URN in an item of a lineage list, whichever of DataHub's forms it has."""
-    if isinstance(item, str):
-        return item
-    return next((item[key] for key in ("destinationUrn", "dataset", "string") if key in item), None)
+def carriers_of(edge: Edge) -> list[tuple[bool, str]]:
+    """The tables whose edges carry a column edge, each with whether it is a job's output."""
+    if edge.field not in COLUMN_FIELDS:
+        return []
+    ends = [(edge.field == "outputDatasetFields", edge.other)]
+    if edge.field == COLUMN_LINEAGE:
+        ends.append((True, edge.column))
+    return [(is_output, _entity_of(urn)) for is_output, urn in ends if urn]
 
 
-def is_manual(item: Any) -> bool:
-    return isinstance(item, dict) and MANUAL_PROPERTIES.items() <= item.get("properties", {}).items()
+def distinct(edges: Iterable[Edge]) -> set[Edge]:
+    """Each pair of ends once, whichever lists and queries state it."""
+    return {Edge(_NEWER_FIELDS.get(edge.field, edge.field), edge.other, edge.column) for edge in edges}

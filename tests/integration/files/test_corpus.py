@@ -10,6 +10,7 @@ from streams.model.equivalence import equivalent
 from streams.model.identity import identify, key_of
 from streams.model.records import ChangeType
 from streams.model.urn import SYSTEM_ACTOR
+from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.service.export import export
 from streams.service.failures import Selection, list_failures
 from streams.service.ingest import publish_load
@@ -73,13 +74,25 @@ def test_every_upsert_was_stored_as_it_was_sent(loaded, proposals, model):
             held[change.urn, change.aspect].append(json.loads(change.json))
     assert all(held[slot][-1] == value for slot, value in loaded.catalogue.items() if len(slot) == 2)
 
-    missing = []
-    for it in (it for each in proposals.values() for it in each if it.change_type is ChangeType.UPSERT):
+    missing, pipelines = [], defaultdict(set)
+    for it in (it for each in proposals.values() for it in each):
+        pipelines[it.urn, it.aspect].add((it.system_metadata or {}).get("pipelineName"))
+        if it.change_type is not ChangeType.UPSERT:
+            continue
         aspect, values = model.aspects[it.aspect], held[it.urn, it.aspect]
         # The key follows from the URN, and what is sent for it is dropped.
         sent = key_of(*identify(model, it.urn)) if aspect.is_key else json.loads(it.payload)
         ignored = {DERIVED_FIELDS.get(it.aspect): None}
-        place = next((at for at, value in enumerate(values) if value | ignored == sent | ignored), None)
+        # Where several pipelines have written, these lists hold the others' edges too.
+        merged = LINEAGE_FIELDS.get(it.aspect, ()) if len(pipelines[it.urn, it.aspect]) > 1 else ()
+        ignored |= dict.fromkeys(merged)
+        places = (
+            at
+            for at, value in enumerate(values)
+            if value | ignored == sent | ignored
+            and all(item in value.get(name, ()) for name in merged for item in sent.get(name, ()))
+        )
+        place = next(places, None)
         if place is None:
             missing.append(it.aspect)
         elif not aspect.is_timeseries:
@@ -101,6 +114,7 @@ def test_datahubs_file_source_and_kafka_sink_give_the_same_store(loaded, new_sta
     recipe = {
         "source": {"type": "file", "config": {"path": str(joined)}},
         "sink": {"type": "datahub-kafka", "config": sink},
+        "flags": {"set_system_metadata": False},  # keeps the name of each record's pipeline
     }
     pipeline = Pipeline.create(recipe, report_to=None, no_progress=True)
     pipeline.run()

@@ -34,9 +34,9 @@ INFO = {"title": "t", "description": "", "lastModified": {}}
 
 
 @pytest.fixture(scope="module")
-def merging(backend):
-    with closing(Backend(backend.settings.model_copy(update={"pipeline_lineage": "merge"}))) as merging:
-        yield merging
+def replacing(backend):
+    with closing(Backend(backend.settings.model_copy(update={"pipeline_lineage": "replace"}))) as replacing:
+        yield replacing
 
 
 def existing(backend, *urns):
@@ -179,40 +179,40 @@ def test_too_many_column_edges_are_refused(backend):
         store(backend, (b, "upstreamLineage", column_lineage(entry)))
 
 
-def test_the_last_pipeline_wins_by_default(backend):
+def test_the_last_pipeline_wins_with_the_setting_replace(backend, replacing):
     a, b, c = tables("abc")
-    store(backend, from_pipeline("x", c, upstreams(a)), from_pipeline("y", c, upstreams(b)))
+    store(replacing, from_pipeline("x", c, upstreams(a)), from_pipeline("y", c, upstreams(b)))
     assert upstream_of(backend, c) == {b}
 
 
-def test_with_merging_each_pipeline_replaces_only_its_own_edges(backend, merging):
+def test_each_pipeline_replaces_only_its_own_edges(backend, replacing):
     a, b, shared, c = tables("absc")
 
     def says(name, source):
         columns = column_lineage(column_entry([(source, "id")], [(c, "id")]))
         return from_pipeline(name, c, columns | upstreams(source, shared))
 
-    store(backend, says("x", a))  # from before the setting was turned on
-    store(merging, says("y", b))
+    store(replacing, says("x", a))  # from before merging was turned on
+    store(backend, says("y", b))
     assert upstream_of(backend, c) == {a, b, shared}
     assert upstream_of(backend, column_urn(c, "id")) == {column_urn(a, "id"), column_urn(b, "id")}
-    assert {each.status for each in store(merging, says("x", a), says("y", b))} == {Status.UNCHANGED}
+    assert {each.status for each in store(backend, says("x", a), says("y", b))} == {Status.UNCHANGED}
 
-    store(merging, from_pipeline("x", c, upstreams()))
+    store(backend, from_pipeline("x", c, upstreams()))
     assert upstream_of(backend, c) == {b, shared}
     assert upstream_of(backend, column_urn(c, "id")) == {column_urn(b, "id")}
 
 
-def test_with_merging_patches_and_people_keep_their_edges(backend, merging):
+def test_patches_and_people_keep_their_edges(backend):
     a, patched, by_hand, load = existing(backend, *tables("aph"), job("load"))
     patch = [{"op": "add", "path": f"/inputDatasetEdges/{patched}", "value": {"destinationUrn": patched}}]
     store(
-        merging,
+        backend,
         from_pipeline("x", load, job_io([a], []), "dataJobInputOutput"),
         from_pipeline("y", load, patch, "dataJobInputOutput", ChangeType.PATCH),
     )
-    edit_lineage(merging, [Link(by_hand, load)], [], STEWARD)
-    store(merging, from_pipeline("x", load, job_io([], []), "dataJobInputOutput"))
+    edit_lineage(backend, [Link(by_hand, load)], [], STEWARD)
+    store(backend, from_pipeline("x", load, job_io([], []), "dataJobInputOutput"))
     assert upstream_of(backend, load) == {patched, by_hand}
 
 

@@ -1,0 +1,99 @@
+"""Changes of what a pipeline owns that no write of the pipeline makes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from streams.model.records import Origin, StoredAspect
+from streams.rules.catalogue import Catalogue
+from streams.rules.lineage.claims import (
+    Claims,
+    claimed_by_others,
+    is_in_a_run,
+    pipeline_of,
+    with_claim,
+    with_last_writer,
+    within,
+)
+from streams.rules.lineage.edits import is_added
+from streams.rules.lineage.items import Edge, edges_in, edges_of, filtered, items_in
+from streams.rules.lineage.manual import write_aspect, write_provenance
+from streams.rules.lineage.provenance import PROVENANCE, Lineage, lineage_in
+
+
+def withdraw(catalogue: Catalogue, urn: str, aspect: str, pipeline: str, origin: Origin) -> None:
+    """Ends the pipeline's claims, and removes the edges that no other pipeline and no person asserts."""
+    _set_claim(catalogue, urn, lineage_in(catalogue, urn, aspect), pipeline, frozenset(), origin)
+
+
+def restate_claim(
+    catalogue: Catalogue,
+    urn: str,
+    aspect: str,
+    pipeline: str,
+    asserts: Callable[[Edge], bool],
+    origin: Origin,
+) -> None:
+    """Makes a pipeline that only patches the owner of just these among the stored edges."""
+    lineage = lineage_in(catalogue, urn, aspect)
+    has_been_shared = lineage.has_record or lineage.claims.keys() - {pipeline}
+    if catalogue.policy.merge_pipeline_lineage and has_been_shared:
+        edges = frozenset(filter(asserts, edges_in(lineage.whole, aspect)))
+        _set_claim(catalogue, urn, lineage, pipeline, edges, origin)
+
+
+def infer_claims(catalogue: Catalogue, urn: str, aspect: str, versions: Sequence[StoredAspect]) -> None:
+    """Records the owners of a value that was written with no merging, from its versions, oldest first.
+
+    The last writer may only have patched the value, and would never give up the edges of the writer before.
+    """
+    lineage = lineage_in(catalogue, urn, aspect)
+    if lineage.has_record:
+        return
+    claims: Claims = {}
+    previous: dict[Edge, object] = {}
+    last_seen = {}
+    for version in versions:
+        value, pipeline = version.value(), pipeline_of(version.system_metadata)
+        items = {edge: item for field, item in items_in(value, aspect) for edge in edges_of(field, item)}
+        # A run that dropped an edge is taken to have stated the whole value.
+        replaced = is_in_a_run(version.system_metadata) and previous.keys() - items.keys()
+        untouched = (edge for edge, item in items.items() if pipeline is None or previous.get(edge) == item)
+        claims = {} if replaced else within(claims, frozenset(untouched))
+        claims, previous = with_last_writer(claims, pipeline, value, aspect, lineage.edits), items
+        if pipeline is not None:
+            last_seen[pipeline] = version.last_seen
+    if claims != lineage.claims:
+        _record(catalogue, urn, replace(lineage, claims=claims, last_seen=last_seen), Origin())
+
+
+def _set_claim(
+    catalogue: Catalogue, urn: str, lineage: Lineage, pipeline: str, edges: frozenset[Edge], origin: Origin
+) -> None:
+    aspect, former = lineage.aspect, lineage.claims.get(pipeline, frozenset())
+    if edges == former:
+        return
+    by_hand = is_added(lineage.edits)
+    dropped = {
+        edge for edge in former - edges - claimed_by_others(lineage.claims, pipeline) if not by_hand(edge)
+    }
+    shown, withheld = (
+        filtered(part, aspect, lambda edge: edge not in dropped) for part in (lineage.shown, lineage.withheld)
+    )
+    others = {name: claim for name, claim in lineage.claims.items() if name != pipeline}
+    after = replace(
+        lineage,
+        shown=shown,
+        withheld={field: items for field, items in withheld.items() if items},
+        claims=with_claim(others, pipeline, edges),
+        last_seen=lineage.last_seen | {pipeline: catalogue.now},
+    )
+    _record(catalogue, urn, after, origin)
+    if shown is not lineage.shown:
+        write_aspect(catalogue, urn, aspect, shown, origin)
+
+
+def _record(catalogue: Catalogue, urn: str, lineage: Lineage, origin: Origin) -> None:
+    lineage, noted = replace(lineage, has_record=True), catalogue.aspect(urn, PROVENANCE)
+    held = noted.value() if noted else {}
+    if (provenance := lineage.recorded_in(held)) is not held:
+        write_provenance(catalogue, urn, provenance, lineage.sightings(noted), origin)
