@@ -2,27 +2,31 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
-from operator import itemgetter
 from typing import Any, TypeAlias
 
+import orjson
 from msgspec import Struct
 
-from streams.model.records import NO_RUN, Entity
+from streams.model.columns import by_column, resolve_column
+from streams.model.records import NO_RUN
 from streams.model.registry import AspectSpec, EntitySpec, Model
 from streams.model.schema import Json
 from streams.model.urn import key_parts_of
+from streams.projections.names import display_name
 from streams.projections.search_fields import Kind, Tier, is_searchable
 from streams.projections.shares import MAX_VALUE_LENGTH, Share, field_value, share_reader
 from streams.projections.words import GAP, fold, name_words, text_words
 
+# Raise this whenever the same aspects come to give another document. Every index then rebuilds itself.
+FORMAT = 2
 RUN_IDS = Kind.BULKY.of("runId")
 
 _NAMES, _WORDS = Tier.NAMES.value, Tier.WORDS.value
 # Most aspects are small values that many entities repeat, such as a status or a container.
 _REPEATED_BYTES = 400
 _REPEATED_VALUES = 512
-
-_rank, _name = itemgetter(0), itemgetter(1)
+_MAX_NAME_ENDINGS = 8
+_SCHEMA, _COLUMN_EDITS = "schemaMetadata", "editableSchemaMetadata"
 
 # An aspect's name, JSON, revision and run id. Plain tuples, because a rebuild makes one for every aspect.
 SourceAspect: TypeAlias = tuple[str, str | bytes, int, str | None]
@@ -43,10 +47,15 @@ def build_document(model: Model, source: Source) -> Json:
     entity = model.entities.get(source.type)
     if entity is None or not source.aspects:
         return {"urn": source.urn}
-    document, ranked_names, texts = _gather(entity, source)
+    document, values, stated_names, texts = _gather(entity, source, source.aspects)
+    if _COLUMN_EDITS in values and (edits := _current_edits(values)) != values[_COLUMN_EDITS]:
+        aspects = [
+            (it[0], orjson.dumps(edits), *it[2:]) if it[0] == _COLUMN_EDITS else it for it in source.aspects
+        ]
+        document, values, stated_names, texts = _gather(entity, source, aspects)
     key = key_parts_of(source.urn)
-    label = _label(ranked_names, key)
-    names = dict.fromkeys((label, *map(_name, ranked_names)))
+    label = display_name(model, source.urn, values.get)[:MAX_VALUE_LENGTH]
+    names = dict.fromkeys((label, *stated_names))
     name_keys = list(map(name_key, names))
     document["label"] = label
     document["label_key"] = name_keys[0]
@@ -57,31 +66,36 @@ def build_document(model: Model, source: Source) -> Json:
     return document
 
 
-def display_name(model: Model, entity: Entity) -> str:
-    """The name that a search shows for the entity."""
-    aspects = [(name, each.json, each.revision, None) for name, each in entity.aspects.items()]
-    spec, key = model.entities.get(entity.type), key_parts_of(entity.urn)
-    if spec is None or not aspects:
-        return key[-1]
-    return _label(_gather(spec, Source(entity.urn, entity.type, entity.revision, aspects))[1], key)
-
-
 def name_key(name: str) -> str:
     """A name as the test for an exact match compares it."""
     return fold(name).strip()[:MAX_VALUE_LENGTH]
 
 
-def _gather(entity: EntitySpec, source: Source) -> tuple[Json, list[tuple[int, str]], list[str]]:
-    """The fields, ranked names and texts of all the aspects."""
+def _current_edits(values: dict[str, Json]) -> Json:
+    """The edits of columns, without those that the schema lacks. With no schema, all of them."""
+    edits = values[_COLUMN_EDITS]
+    if _SCHEMA not in values:
+        return edits
+    columns = by_column(values[_SCHEMA]["fields"])
+    kept = [it for it in edits["editableSchemaFieldInfo"] if resolve_column(it["fieldPath"], columns)]
+    return edits | {"editableSchemaFieldInfo": kept}
+
+
+def _gather(
+    entity: EntitySpec, source: Source, aspects: Iterable[SourceAspect]
+) -> tuple[Json, dict[str, Json], list[str], list[str]]:
+    """The fields, values, names and texts of all the aspects."""
     document: Json = {"urn": source.urn, "type": source.type}
-    names: list[tuple[int, str]] = []
+    values: dict[str, Json] = {}
+    names: list[str] = []
     texts: list[str] = []
     runs = {}
     readers, is_clear_of = _readers_for(entity), document.keys().isdisjoint
-    for name, json, revision, run_id in sorted(source.aspects):
+    for name, json, revision, run_id in sorted(aspects):
         if (pair := readers[name]) is None:
             continue
         share = pair[len(json) <= _REPEATED_BYTES](json)
+        values[name] = share.value
         if is_clear_of(share.fields):
             document |= share.fields
         else:
@@ -94,7 +108,7 @@ def _gather(entity: EntitySpec, source: Source) -> tuple[Json, list[tuple[int, s
             runs[run_id] = True
     if runs:
         document[RUN_IDS] = field_value(list(runs))
-    return document, names, texts
+    return document, values, names, texts
 
 
 class _EntityReaders(dict[str, tuple[_Reader, _Reader] | None]):
@@ -134,16 +148,16 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _label(ranked_names: list[tuple[int, str]], key: Sequence[str]) -> str:
-    name = min(ranked_names, key=_rank)[1] if ranked_names else None
-    return (name or key[-1])[:MAX_VALUE_LENGTH]
-
-
 def _exact_forms(name_keys: list[str]) -> list[str]:
-    """Each whole name, and what follows its last dot or slash."""
+    """Each whole name, and its endings from a dot or a slash: `sales.orders` of `prod.sales.orders`."""
     forms = {}
     for name in name_keys:
-        forms[name] = forms[name.rpartition(".")[2].rpartition("/")[2] or name] = True
+        forms[name] = True
+        if "." in name or "/" in name:
+            length = -1
+            for segment in name.replace("/", ".").rsplit(".", _MAX_NAME_ENDINGS)[:0:-1]:
+                length += len(segment) + 1
+                forms[name[-length:]] = True
     return list(forms)
 
 

@@ -13,6 +13,8 @@ from streams.model.schema import Json
 # The aspect and the filter prefix of structured properties, whose values carry no annotation.
 PROPERTIES = "structuredProperties"
 ENTITY_NAME = "_entityName"
+# Fields that can hold a display name without an annotation.
+NAME_FIELDS = ("displayName", "name", "title")
 
 _TEXT_TYPES = frozenset({"TEXT", "TEXT_PARTIAL", "WORD_GRAM"})
 _URN_TYPES = frozenset({"URN", "URN_PARTIAL"})
@@ -37,10 +39,14 @@ class Kind(StrEnum):
 class Shape(Enum):
     STRING = "string"
     URN = "URN"
+    COLUMN = "column"  # a field path, indexed as the column's name
     BOOLEAN = "boolean"
     NUMBER = "number"
     MAP = "map"  # indexed as `key=value`
     PATH = "path"  # indexed as one string
+
+
+_TEXT_SHAPES = (Shape.STRING, Shape.COLUMN)
 
 
 class Tier(StrEnum):
@@ -85,7 +91,8 @@ def search_fields(aspect: AspectSpec) -> tuple[SearchField, ...]:
 
 def is_searchable(aspect: AspectSpec) -> bool:
     """Whether a change to the aspect can change a document."""
-    return aspect.is_key or aspect.name == PROPERTIES or bool(search_fields(aspect))
+    can_name = any(name in aspect.record.fields for name in NAME_FIELDS)
+    return aspect.is_key or aspect.name == PROPERTIES or can_name or bool(search_fields(aspect))
 
 
 def _locate(record: schema.Record, annotated: Annotated) -> tuple[Path, Shape | None]:
@@ -97,7 +104,9 @@ def _locate(record: schema.Record, annotated: Annotated) -> tuple[Path, Shape | 
         current = children(current)[step]
     if isinstance(current, schema.Array):
         return (*annotated.path, EACH), _shape_of(current.items, annotated.annotation)
-    return annotated.path, _shape_of(current, annotated.annotation)
+    shape = _shape_of(current, annotated.annotation)
+    is_column = shape is Shape.STRING and annotated.path[-1] == "fieldPath"
+    return annotated.path, Shape.COLUMN if is_column else shape
 
 
 def _shape_of(leaf: schema.Type, annotation: Json) -> Shape | None:
@@ -117,7 +126,7 @@ def _shape_of(leaf: schema.Type, annotation: Json) -> Shape | None:
 
 
 def _declare(name: str, path: Path, shape: Shape, annotation: Json) -> SearchField:
-    declared = _option(annotation, "fieldType", "TEXT" if shape is Shape.STRING else "")
+    declared = _option(annotation, "fieldType", "TEXT" if shape in _TEXT_SHAPES else "")
     queried = _option(annotation, "queryByDefault", declared in _TEXT_TYPES | _URN_TYPES)
     aliases = tuple(_option(annotation, "fieldNameAliases", list[str]()))
     is_facet = _option(annotation, "addToFilters", False)
@@ -142,7 +151,7 @@ def _declare(name: str, path: Path, shape: Shape, annotation: Json) -> SearchFie
 
 
 def _tier(shape: Shape, annotation: Json, aliases: tuple[str, ...]) -> Tier | None:
-    if shape is not Shape.STRING:
+    if shape not in _TEXT_SHAPES:
         return Tier.WORDS if shape in (Shape.URN, Shape.MAP) else None
     boost = annotation.get("boostScore")
     is_name = (

@@ -9,11 +9,11 @@ import orjson
 from msgspec import Struct
 
 from streams.model.annotations import EACH
+from streams.model.columns import column_name
 from streams.model.generated import FunctionSource
 from streams.model.registry import AspectSpec
 from streams.model.schema import Json
 from streams.projections.search_fields import (
-    ENTITY_NAME,
     PROPERTIES,
     Kind,
     SearchField,
@@ -34,30 +34,31 @@ _INLINE_DATA = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
 class Share(Struct, frozen=True, gc=False):
     """Documents have these in common, so none is changed."""
 
+    value: Json  # the aspect itself
     fields: Json
     # The fields that are counts, which add up where aspects share one.
     counts: frozenset[str]
     # The fields that hold the time of the aspect's change.
     times: list[str]
-    # Each with its rank: the lowest is the entity's label.
-    names: list[tuple[int, str]]
+    names: list[str]
     texts: list[str]
 
 
 def share_reader(aspect: AspectSpec) -> Callable[[str | bytes], Share]:
-    source = _ReaderSource(aspect)
+    source = _ReaderSource("json")
     source.line("value = loads(json)")
     source.line(f"fields, times, names, texts = {{}}, {[CREATED] if aspect.is_key else []!r}, [], []")
     source.within_one(_tree_of(aspect), "value")
     if aspect.name == PROPERTIES:
         source.line("fields['properties'] = list(map(as_property, value['properties']))")
-    source.line("return Share(fields, counts, times, names, texts)")
+    source.line("return Share(value, fields, counts, times, names, texts)")
     counts = frozenset(Kind.NUMBER.of(it.count_name) for it in search_fields(aspect) if it.count_name)
     return source.build(
         Share=Share,
         counts=counts,
         loads=orjson.loads,
         items=_items,
+        column_name=column_name,
         as_pairs=_as_pairs,
         as_property=_as_property,
         shortened=_shortened,
@@ -89,6 +90,8 @@ def _tree_of(aspect: AspectSpec) -> _Step:
 
 _AS_STRINGS = {
     **dict.fromkeys((Shape.STRING, Shape.URN), "list(filter(None, {}))"),
+    # Most paths are plain, and are spared the call.
+    Shape.COLUMN: "[column_name(each) if each[0] == '[' else each for each in {} if each]",
     Shape.BOOLEAN: "['true' if each else 'false' for each in {}]",
     Shape.PATH: f"[{PATH_SEPARATOR!r} + {PATH_SEPARATOR!r}.join({{}})]",
     Shape.MAP: "as_pairs({})",
@@ -97,10 +100,6 @@ _AS_STRINGS = {
 
 class _ReaderSource(FunctionSource):
     """Above the first array a variable holds one value, and below it a list of them."""
-
-    def __init__(self, aspect: AspectSpec) -> None:
-        super().__init__("json")
-        self._aspect = aspect
 
     def within_one(self, step: _Step, parent: str) -> None:
         for name, below in step.below.items():
@@ -125,7 +124,7 @@ class _ReaderSource(FunctionSource):
 
     def _take_one(self, leaf: SearchField, value: str) -> None:
         target = f"fields[{leaf.indexed_as!r}]"
-        if leaf.count_name or leaf.modified_name or leaf.shape in (Shape.MAP, Shape.PATH):
+        if leaf.count_name or leaf.modified_name or leaf.shape in (Shape.MAP, Shape.PATH, Shape.COLUMN):
             self._take_many(leaf, f"[{value}]")
         elif leaf.shape is Shape.NUMBER:
             self.line(f"{target} = {value}")
@@ -137,7 +136,7 @@ class _ReaderSource(FunctionSource):
                 if leaf.tier is Tier.WORDS:
                     self.line(f"texts.append({value})")
                 elif leaf.tier:
-                    self.line(f"names.append(({_display_rank(self._aspect, leaf)}, {value}))")
+                    self.line(f"names.append({value})")
             with self.block("else:"):
                 self._take_many(leaf, f"[{value}]")
 
@@ -158,16 +157,7 @@ class _ReaderSource(FunctionSource):
             if leaf.tier is Tier.WORDS:
                 self.line("texts += whole")
             elif leaf.tier:
-                self.line(f"names += [({_display_rank(self._aspect, leaf)}, each) for each in kept]")
-
-
-def _display_rank(aspect: AspectSpec, declared: SearchField) -> int:
-    """A person's name for an entity comes first, then its source's, then the one in its URN."""
-    if declared.name == "editedName":
-        return 0
-    if declared.name == "qualifiedName":
-        return 5
-    return (3 if aspect.is_key else 1) + (ENTITY_NAME not in declared.aliases)
+                self.line("names += kept")
 
 
 def _items(collection: list[Any] | Json) -> Iterable[Any]:

@@ -7,6 +7,8 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple
 
+from anyascii import anyascii
+
 # Stands between two values in a document, so that no phrase spans them.
 GAP = " | "
 
@@ -15,15 +17,19 @@ _CACHED_TOKENS = 65_536
 _MAX_WORD_LENGTH = 64
 _MAX_CACHED_LENGTH = 200
 _MAX_JOINED_ENDINGS = 6
+_MIN_RANDOM_LENGTH = 16
 
 # The head of a URN, and the type notes inside a column's path.
 _NOISE = re.compile(r"urn:li:\w+:|\[(?:version|key|type)=[^\]\[\0]*\]|%2[89C]")
-_IDENTIFIER = re.compile(r"[^\W_]+(?:[_-]+[^\W_]+)*")
+# The scripts of India write vowels as marks, which `\w` leaves out.
+_LETTERS = r"(?:[^\W_]|[\u0900-\u0963\u0966-\u0df3])+"
+_IDENTIFIER = re.compile(rf"{_LETTERS}(?:[_-]+{_LETTERS})*")
 _ASCII_IDENTIFIER = re.compile(r"[a-zA-Z0-9]+(?:[_-]+[a-zA-Z0-9]+)*")  # several times quicker
 _ACCENTS = re.compile("[\u0300-\u036f]")
 # Over a run's shapes: U is upper case, s the letter s, l any other letter, d a digit, x an ideograph.
 _PART = re.compile(r"U{2,}s(?![ls])|U+(?![ls])|U?[ls]+|d+|x")
-_HASH = re.compile(r"(?:d+[Uls]+){3}")
+_ALTERNATING = re.compile(r"(?:d+[Uls]+){3}")
+_HEX_ENDING = re.compile(r"(?:\A[a-f]+)?(?<!\d)(?:\d+[a-f]+){3,}\d*\Z", re.IGNORECASE)
 _SILENT_E = ("che", "she", "sse", "use", "xe", "ie")
 
 _words, _joined = itemgetter(0), itemgetter(1)
@@ -48,8 +54,20 @@ def identifiers(text: str) -> list[Identifier]:
 
 
 def fold(text: str) -> str:
-    """Without case or accents."""
-    return (text if text.isascii() else _without_accents(text)).casefold()
+    """Without case or accents, and with Latin letters such as ł and œ in ASCII. Other scripts stay."""
+    return text.lower() if text.isascii() else _without_accents(text).casefold().translate(_LATIN)
+
+
+class _Latin(dict[int, str]):
+    """A table for `str.translate` that spells Latin letters in ASCII."""
+
+    def __missing__(self, code: int) -> str:
+        letter = chr(code)
+        spelt = anyascii(letter) if unicodedata.name(letter, "").startswith("LATIN ") else ""
+        return self.setdefault(code, spelt.lower() if spelt.isalpha() else letter)
+
+
+_LATIN = _Latin()
 
 
 def _stem(word: str) -> str:
@@ -117,7 +135,7 @@ def _indexed(name: str) -> tuple[str, str]:
     """An identifier's words, and itself as one word."""
     runs = _runs_in(name)
     words = " ".join(map(_words_of, runs))
-    return words, GAP + _stem("".join(runs).casefold()[:_MAX_WORD_LENGTH]) if " " in words else ""
+    return words, GAP + _stem(fold("".join(runs))[:_MAX_WORD_LENGTH]) if " " in words else ""
 
 
 _recent_indexed = lru_cache(maxsize=1_024)(_indexed)
@@ -151,10 +169,26 @@ def _parts_of(run: str) -> tuple[str, ...]:
     if run.isdigit():
         return (run[:_MAX_WORD_LENGTH],)
     shapes = run.translate(_ASCII_SHAPES) if run.isascii() else "".join(map(_shape, run))
-    # A hash would fall into single letters and digits, and match nearly anything.
-    if _HASH.search(shapes):
-        return (run.casefold()[:_MAX_WORD_LENGTH],)
-    return tuple([run[it.start() : it.end()].casefold()[:_MAX_WORD_LENGTH] for it in _PART.finditer(shapes)])
+    end = _hash_start(run, shapes)
+    parts = [run[it.start() : it.end()] for it in _PART.finditer(shapes, 0, end)]
+    # Folded after the split, since the case of a letter that becomes two would mislead it.
+    return tuple([fold(part)[:_MAX_WORD_LENGTH] for part in (*parts, run[end:]) if part])
+
+
+def _hash_start(run: str, shapes: str) -> int:
+    """Where the hash that ends the run begins, or else the run's length.
+
+    A hash stays one word: as single letters and digits it would match nearly anything. Digits and letters
+    take turns in it, and it is hexadecimal or, unlike `FY24Q1Top10Region`, mostly stray letters.
+    """
+    if not _ALTERNATING.search(shapes):
+        return len(run)
+    if hexadecimal := _HEX_ENDING.search(run):
+        return hexadecimal.start()
+    lengths = [len(part) for part in _PART.findall(shapes) if part[0] != "d"]
+    # The longer its longest word, the more stray letters a name may have.
+    is_random = sum(length <= 2 for length in lengths) > max(lengths) + 1
+    return 0 if is_random and len(run) >= _MIN_RANDOM_LENGTH else len(run)
 
 
 @lru_cache(maxsize=4_096)

@@ -1,6 +1,6 @@
 """The few query clauses that everything else is made of. No text in them is read as syntax."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from streams.model.schema import Json
 
@@ -9,7 +9,6 @@ NOTHING: Json = {"match_none": {}}
 
 # The engines' default limit for one `terms` clause.
 _MAX_TERMS = 65_536
-_WILDCARD_ESCAPES = str.maketrans({"\\": "\\\\", "*": "\\*", "?": "\\?"})
 
 
 def all_of(clauses: Iterable[Json]) -> Json:
@@ -43,39 +42,3 @@ def one_of(field: str, values: Collection[object]) -> Json:
 
 def exists(field: str) -> Json:
     return {"exists": {"field": field}}
-
-
-def prefix(field: str, text: str) -> Json:
-    return {"prefix": {field: text}}
-
-
-def literal(text: str) -> str:
-    """The text as a wildcard pattern that matches only itself."""
-    return text.translate(_WILDCARD_ESCAPES)
-
-
-def globs(field: str, patterns: Sequence[str]) -> Json:
-    """Case matters, and `*` alone is special."""
-    return any_of({"wildcard": {field: "*".join(map(literal, each.split("*")))}} for each in patterns)
-
-
-def like(field: str, pattern: str) -> Json:
-    """Matches a wildcard pattern in any case."""
-    if pattern.isascii():
-        return {"wildcard": {field: {"value": pattern, "case_insensitive": True}}}
-    # The engines' own option knows the cases of ASCII letters only.
-    return {"regexp": {field: {"value": "".join(_as_regexp(pattern)), "flags": "NONE"}}}
-
-
-def _as_regexp(pattern: str) -> Iterable[str]:
-    characters = iter(pattern)
-    for character in characters:
-        if character in "*?":
-            yield ".*" if character == "*" else "."
-            continue
-        plain = next(characters, "\\") if character == "\\" else character
-        cases = sorted({case for case in (plain, plain.lower(), plain.upper()) if len(case) == 1})
-        if len(cases) > 1:
-            yield f"[{''.join(cases)}]"
-        else:
-            yield plain if plain.isalnum() or not plain.isascii() else f"\\{plain}"

@@ -4,26 +4,17 @@ import math
 from collections.abc import Callable, Sequence
 
 from streams.errors import BadRequest
+from streams.model.columns import column_name
 from streams.model.schema import Json
 from streams.model.search import Condition, Criterion, Filter
 from streams.model.text import quoted
 from streams.projections.documents import name_key
 from streams.projections.search_fields import ENTITY_NAME, Kind, Shape
 from streams.projections.shares import MAX_VALUE_LENGTH
-from streams.search.clauses import (
-    EVERYTHING,
-    NOTHING,
-    all_of,
-    any_of,
-    exists,
-    like,
-    literal,
-    negate,
-    one_of,
-    prefix,
-    term,
-)
-from streams.search.vocabulary import ENTITY_TYPE, Target, Vocabulary, find_type, plain_name
+from streams.search.clauses import EVERYTHING, NOTHING, all_of, any_of, exists, negate, one_of, term
+from streams.search.labels import LABEL_TYPES
+from streams.search.patterns import like, literal, prefix
+from streams.search.vocabulary import ENTITY_TYPE, NESTING, Target, Vocabulary, find_type, plain_name
 
 _PATTERNS = {
     Condition.IEQUAL: "{}",
@@ -41,12 +32,9 @@ _WITHOUT_VALUES = (Condition.EXISTS, Condition.IS_NULL)
 # The types that a bare name, such as `postgres`, stands for in these fields.
 _BARE_NAMES = {
     "platform": ("dataPlatform",),
-    "owners": ("corpuser", "corpGroup"),
-    "tags": ("tag",),
+    **LABEL_TYPES,
     "fieldTags": ("tag",),
-    "glossaryTerms": ("glossaryTerm",),
     "fieldGlossaryTerms": ("glossaryTerm",),
-    "domains": ("domain",),
     "container": ("container",),
 }
 
@@ -62,6 +50,8 @@ def criterion_clause(vocabulary: Vocabulary, criterion: Criterion) -> Json:
     name, condition = plain_name(criterion.field), criterion.condition
     if not criterion.values and condition not in _WITHOUT_VALUES:
         clause = NOTHING
+    elif NESTING in name:
+        clause = _nested_facet_clause(vocabulary, criterion)
     elif name == ENTITY_TYPE:
         clause = _type_clause(vocabulary, criterion)
     elif name in vocabulary.flags:
@@ -123,15 +113,25 @@ def _value_clause(vocabulary: Vocabulary, name: str, criterion: Criterion) -> Js
             return one_of(target.field, numbers) if template in (None, "{}") else NOTHING
         if target.shape is Shape.BOOLEAN:
             return one_of(target.field, [value.lower() for value in values])
+        wanted = list(map(column_name, values)) if target.shape is Shape.COLUMN else values
         if template is None:
-            return one_of(target.field, [_keyed(target, value) for value in values])
-        return any_of(_like(target, template.format(literal(value))) for value in values)
+            return one_of(target.field, [_keyed(target, value) for value in wanted])
+        return any_of(_like(target, template.format(literal(value))) for value in wanted)
 
     clause = _over(targets, matches)
     if name == ENTITY_NAME and template:  # also the name shown for an entity that has only a URN
         shown = (like("label_key", template.format(literal(name_key(value)))) for value in values)
         return any_of([clause, *shown])
     return clause
+
+
+def _nested_facet_clause(vocabulary: Vocabulary, criterion: Criterion) -> Json:
+    """A value of a facet of two fields, such as `DATASET␞Table`, is a value of the first or of both."""
+    _require_equality(criterion)
+    fields = criterion.field.split(NESTING)
+    pairs = (zip(fields, value.split(NESTING, len(fields) - 1), strict=False) for value in criterion.values)
+    branches = [[Criterion(field, [value], criterion.condition) for field, value in each] for each in pairs]
+    return filter_clause(vocabulary, branches)
 
 
 def _type_clause(vocabulary: Vocabulary, criterion: Criterion) -> Json:

@@ -9,11 +9,18 @@ from streams.model.search import MAX_FACET_VALUES, Condition, Facet, FacetValue,
 from streams.projections.search_fields import Kind, Shape
 from streams.search.clauses import negate, term
 from streams.search.conditions import full_values, has_flag
-from streams.search.vocabulary import ENTITY_TYPE, Target, Vocabulary, constant_of, find_type, plain_name
+from streams.search.vocabulary import (
+    ENTITY_TYPE,
+    NESTING,
+    Target,
+    Vocabulary,
+    constant_of,
+    find_type,
+    plain_name,
+)
 
-_NESTING = "␞"
 _MAX_FACETS = 100
-_TYPE_FACETS = (ENTITY_TYPE, f"{ENTITY_TYPE}{_NESTING}typeNames", "entity")
+_TYPE_FACETS = (ENTITY_TYPE, f"{ENTITY_TYPE}{NESTING}typeNames", "entity")
 
 
 class Facets:
@@ -28,14 +35,14 @@ class Facets:
         self._names = list(dict.fromkeys(asked))
         if not 1 <= request.max_facet_values <= MAX_FACET_VALUES:
             raise BadRequest(f"a facet can list from 1 to {MAX_FACET_VALUES} values")
-        if len(self._names) > _MAX_FACETS or any(name.count(_NESTING) > 1 for name in self._names):
+        if len(self._names) > _MAX_FACETS or any(name.count(NESTING) > 1 for name in self._names):
             raise BadRequest(f"a search can have {_MAX_FACETS} facets, each of one field or two")
 
     def aggregations(self) -> Json:
         return {
             key: aggregation
             for number, name in enumerate(self._names)
-            for key, aggregation in self._aggregations(str(number), name.split(_NESTING)).items()
+            for key, aggregation in self._aggregations(str(number), name.split(NESTING)).items()
         }
 
     def read(self, results: Json) -> list[Facet]:
@@ -62,18 +69,18 @@ class Facets:
     def _targets(self, name: str) -> list[Target]:
         if name == ENTITY_TYPE:
             return [Target("type", Kind.KEYWORD, Shape.STRING)]
-        return self._vocabulary.columns(name, "a facet")
+        return self._vocabulary.counted(name)
 
     def _facet(self, key: str, name: str, results: Json) -> Facet:
         counts: Counter[str] = Counter()
         truncated = False
-        for value, count in _counts(key, name.split(_NESTING), results):
+        for value, count in _counts(key, name.split(NESTING), results):
             if value is None:
                 truncated = True
             else:
                 counts[value] += count
         ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-        if _NESTING not in name:
+        if NESTING not in name:
             truncated |= len(ranked) > self._request.max_facet_values
             ranked = ranked[: self._request.max_facet_values]
         # Where values were left out, a chosen one that is not listed may not have a count of 0.
@@ -107,7 +114,7 @@ def _counts(key: str, fields: list[str], results: Json) -> Iterator[tuple[str | 
             value, inside = _value(fields[0], bucket["key"]), bucket.get("within", bucket)
             yield value, inside["doc_count"]
             for below, count in _counts("below", fields[1:], inside) if fields[1:] else ():
-                yield below and f"{value}{_NESTING}{below}", count
+                yield below and f"{value}{NESTING}{below}", count
 
 
 def _buckets(result: Json) -> list[Json]:

@@ -1,13 +1,19 @@
 """The index's fields and settings. The model fixes them: no document can add a field."""
 
+import hashlib
 from functools import cache
+
+import orjson
 
 from streams.config.search import SearchSettings
 from streams.model.registry import Model
 from streams.model.schema import Json
-from streams.projections.documents import RUN_IDS
+from streams.projections.documents import FORMAT, RUN_IDS
+from streams.projections.names import name_places
 from streams.projections.search_fields import Kind, Tier, search_fields
 from streams.projections.shares import CREATED
+from streams.search.patterns import MAX_REGEXP_LENGTH
+from streams.search.vocabulary import WIDENED
 
 _KINDS: dict[Kind, Json] = {
     Kind.KEYWORD: {"type": "keyword"},
@@ -46,7 +52,26 @@ def mapping(model: Model) -> Json:
             fields[field.indexed_as] = _KINDS[field.kind]
             for derived in filter(None, (field.count_name, field.modified_name)):
                 fields[Kind.NUMBER.of(derived)] = _KINDS[Kind.NUMBER]
-    return {"dynamic": "strict", "properties": fields}
+    return {"dynamic": "strict", "properties": fields | _copied_for_facets(fields)}
+
+
+@cache
+def index_format(model: Model) -> str:
+    """A digest of what decides an index's contents. An index with another one must be rebuilt."""
+    aspects = {name: search_fields(aspect) for name, aspect in model.aspects.items()}
+    entities = {name: (sorted(it.aspects), name_places(it)) for name, it in model.entities.items()}
+    described = orjson.dumps([FORMAT, mapping(model), aspects, entities], option=orjson.OPT_SORT_KEYS)
+    return hashlib.blake2b(described, digest_size=8).hexdigest()
+
+
+def _copied_for_facets(fields: Json) -> Json:
+    """The fields that are also indexed under a widened name, so that its facet counts an entity once."""
+    copies: dict[str, list[str]] = {}
+    for name, others in WIDENED.items():
+        if Kind.KEYWORD.of(name) in fields:
+            for other in fields.keys() & map(Kind.KEYWORD.of, others):
+                copies.setdefault(other, []).append(Kind.KEYWORD.of(name))
+    return {field: fields[field] | {"copy_to": targets} for field, targets in copies.items()}
 
 
 def index_settings(settings: SearchSettings) -> Json:
@@ -54,6 +79,7 @@ def index_settings(settings: SearchSettings) -> Json:
     return {
         "number_of_shards": settings.search_shards,
         **({"auto_expand_replicas": "0-1"} if replicas is None else {"number_of_replicas": replicas}),
+        "max_regex_length": MAX_REGEXP_LENGTH,
         "mapping.total_fields.limit": 10_000,
         "mapping.nested_objects.limit": 100_000,
         # We hide documents and do not delete them. A remembered delete by hand would only block the repair.

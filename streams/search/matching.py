@@ -4,7 +4,10 @@ Every score is a constant. Term statistics differ between engines and move with 
 reorder results in the middle of a scroll.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from streams.errors import BadRequest
 from streams.model.schema import Json
@@ -12,17 +15,25 @@ from streams.model.search import MAX_QUERY_WORDS, Criterion
 from streams.projections.documents import name_key
 from streams.projections.search_fields import Tier
 from streams.projections.words import Identifier, fold, identifiers, stem
-from streams.search import clauses
-from streams.search.clauses import EVERYTHING, NOTHING, all_of, any_of, negate, one_of, prefix, scored, term
+from streams.search.clauses import EVERYTHING, NOTHING, all_of, any_of, negate, one_of, scored, term
 from streams.search.conditions import criterion_clause, has_flag, pattern_clause, range_clause
+from streams.search.labels import LABEL_TYPES, Labels
+from streams.search.patterns import like, literal, prefix
 from streams.search.syntax import And, Between, Node, Not, Or, PastedUrn, Pattern, Words, leaves
-from streams.search.vocabulary import Vocabulary
+from streams.search.vocabulary import Vocabulary, plain_name
+
+
+class _Scores(NamedTuple):
+    names: int
+    elsewhere: int
+
 
 _SHOWN_NAME_SCORE = 16_000
 _ANY_NAME_SCORE = 2_000
-_PHRASE_SCORE = 8
-# For a whole word and for its beginning.
-_WORD_SCORES = {Tier.NAMES: (20, 6), Tier.WORDS: (2, 1)}
+_ENDING_SCORE = 32
+_IN_ORDER_SCORES = _Scores(32, 8)
+_WHOLE_SCORES = _Scores(20, 2)
+_BEGUN_SCORES = _Scores(6, 1)
 _DEPRECATED_WEIGHT = 0.25
 _BROWSING_WEIGHTS = {
     "hasActiveIncidents": 2.0,
@@ -40,7 +51,7 @@ _SYNONYMS = {
 }
 
 
-def ranked_clause(vocabulary: Vocabulary, node: Node | None, text: str) -> Json:
+def ranked_clause(vocabulary: Vocabulary, labels: Labels, node: Node | None, text: str) -> Json:
     """`text` is what `node` was parsed from. An entity of exactly that name always matches."""
     functions = [{"filter": term("k_deprecated", "true"), "weight": _DEPRECATED_WEIGHT}]
     if node is None:
@@ -49,7 +60,7 @@ def ranked_clause(vocabulary: Vocabulary, node: Node | None, text: str) -> Json:
             functions.append({"filter": has_flag(vocabulary, flag), "weight": weight})
     else:
         _check_size(node)
-        clause = any_of([_clause(vocabulary, node), *_exact_name(text), *_as_one_word(node)])
+        clause = any_of([_clause(vocabulary, labels, node), *_exact_name(text), *_as_one_word(labels, node)])
     return {"function_score": {"query": clause, "functions": functions}}
 
 
@@ -58,36 +69,46 @@ def completion_clause(text: str) -> Json:
     names = identifiers(text)
     _check_size(Words(text))
     begins = prefix("label_key", name_key(text))
-    words = all_of(_identifier_in(Tier.NAMES, name) for name in names) if names else NOTHING
+    words = all_of(_identifier_in_names(name) for name in names) if names else NOTHING
     return any_of([scored(begins, _ANY_NAME_SCORE / 2), words, *_exact_name(text)])
 
 
-def _clause(vocabulary: Vocabulary, node: Node) -> Json:
+def _clause(vocabulary: Vocabulary, labels: Labels, node: Node) -> Json:
     match node:
         case And(children):
-            return all_of(_clause(vocabulary, child) for child in _telling(children))
+            return all_of(_clause(vocabulary, labels, child) for child in _telling(children))
         case Or(children):
-            return any_of(_clause(vocabulary, child) for child in children)
+            return any_of(_clause(vocabulary, labels, child) for child in children)
         case Not(Words(text, False)) if not text.endswith("*"):
             # `-test` should not also hide `testimonials`.
-            return negate(_whole_words(identifiers(text)))
+            return negate(_whole_words(labels, identifiers(text)))
         case Not(child):
-            return negate(_clause(vocabulary, child))
+            return negate(_clause(vocabulary, labels, child))
         case Words(text, True):
-            return any_of([_phrase(identifiers(text)), *_exact_name(text)])
+            return any_of([_phrase(labels, identifiers(text)), *_exact_name(text)])
         case Words(text):
-            return _words(text)
+            return _words(labels, text)
         case PastedUrn(text):
             return _urn(vocabulary, text)
         case Pattern(None, pattern):
-            fields = ("exact", *Tier)
-            return scored(any_of(clauses.like(field, fold(pattern)) for field in fields), 1)
+            in_names = any_of(like(field, fold(pattern)) for field in ("exact", Tier.NAMES))
+            return scored(any_of([in_names, like(Tier.WORDS, fold(pattern)), *labels.carried(in_names)]), 1)
         case Pattern(str(field), pattern):
             return scored(pattern_clause(vocabulary, field, pattern), 1)
         case Between(field, bounds):
             return scored(range_clause(vocabulary, field, bounds), 1)
     assert isinstance(node, Criterion)
-    return scored(criterion_clause(vocabulary, node), 1)
+    return scored(criterion_clause(vocabulary, _with_named_labels(labels, node)), 1)
+
+
+def _with_named_labels(labels: Labels, criterion: Criterion) -> Criterion:
+    """`tags:confidential` also means a tag of that name."""
+    field = plain_name(criterion.field)
+    names = [name_key(value) for value in criterion.values if not value.startswith("urn:")]
+    if field not in LABEL_TYPES or not names:
+        return criterion
+    urns = labels.named(one_of("label_key", names)).get(field, [])
+    return replace(criterion, values=[*criterion.values, *urns])
 
 
 def _telling(children: Sequence[Node]) -> Sequence[Node]:
@@ -101,19 +122,37 @@ def _is_filler(node: Node) -> bool:
     return node.text.lower() in _STOP_WORDS or not identifiers(node.text)
 
 
-def _words(text: str) -> Json:
+def _words(labels: Labels, text: str) -> Json:
     names = identifiers(text)
     if not names:
         return NOTHING
-    return all_of(any_of(_identifier_in(tier, name) for tier in Tier) for name in names)
+    words = all_of(_identifier(labels, name) for name in names)
+    # Beside other words too, `sales.orders` prefers a name that ends so.
+    return any_of([words, scored(term("exact", name_key(text)), _ENDING_SCORE)]) if len(names) > 1 else words
 
 
-def _identifier_in(tier: Tier, name: Identifier) -> Json:
-    whole_score, prefix_score = _WORD_SCORES[tier]
+def _identifier(labels: Labels, name: Identifier) -> Json:
+    whole = _in_tiers(labels, lambda tier: _whole_in(tier, name), _WHOLE_SCORES)
+    return any_of([*whole, *_in_tiers(labels, lambda tier: _begun_in(tier, name), _BEGUN_SCORES)])
+
+
+def _identifier_in_names(name: Identifier) -> Json:
+    forms = ((_whole_in, _WHOLE_SCORES), (_begun_in, _BEGUN_SCORES))
+    return any_of(scored(form(Tier.NAMES, name), scores.names) for form, scores in forms)
+
+
+def _in_tiers(labels: Labels, match_in: Callable[[Tier], Json], scores: _Scores) -> list[Json]:
+    """A match in the entity's names, and one elsewhere: in its other words, or in a label's names."""
+    in_names = match_in(Tier.NAMES)
+    elsewhere = any_of([match_in(Tier.WORDS), *labels.carried(in_names)])
+    return [scored(in_names, scores.names), scored(elsewhere, scores.elsewhere)]
+
+
+def _begun_in(tier: Tier, name: Identifier) -> Json:
     begun = prefix(tier, name.joined)
     if tier is Tier.NAMES and len(name.parts) > 1 and not name.parts[-1].isdigit():
-        begun = any_of([begun, all_of([_all_words(tier, name.words[:-1]), prefix(tier, name.parts[-1])])])
-    return any_of([scored(_whole_in(tier, name), whole_score), scored(begun, prefix_score)])
+        return any_of([begun, all_of([_all_words(tier, name.words[:-1]), prefix(tier, name.parts[-1])])])
+    return begun
 
 
 def _whole_in(tier: Tier, name: Identifier) -> Json:
@@ -125,21 +164,20 @@ def _whole_in(tier: Tier, name: Identifier) -> Json:
     return any_of([joined, together])
 
 
-def _whole_words(names: Sequence[Identifier]) -> Json:
-    return all_of(any_of(_whole_in(tier, name) for tier in Tier) for name in names) if names else NOTHING
+def _whole_words(labels: Labels, names: Sequence[Identifier]) -> Json:
+    words = [any_of(_in_tiers(labels, partial(_whole_in, name=name), _WHOLE_SCORES)) for name in names]
+    return all_of(words) if words else NOTHING
 
 
-def _phrase(names: Sequence[Identifier]) -> Json:
+def _phrase(labels: Labels, names: Sequence[Identifier]) -> Json:
     words = [word for name in names for word in name.words]
     if not words:
         return NOTHING
     joined = [stem(names[0].joined)] if len(names) == 1 else []
-    return any_of(
-        scored(any_of([_in_order(tier, words), one_of(tier, joined)]), _WORD_SCORES[tier][0]) for tier in Tier
-    )
+    return any_of(_in_tiers(labels, partial(_in_order_or_joined, words=words, joined=joined), _WHOLE_SCORES))
 
 
-def _as_one_word(node: Node) -> list[Json]:
+def _as_one_word(labels: Labels, node: Node) -> list[Json]:
     """Plain words rank higher in the order typed, and `big query` finds `bigquery`."""
     children = node.children if isinstance(node, And) else (node,)
     texts = [child.text for child in children if isinstance(child, Words) and not child.is_phrase]
@@ -147,10 +185,12 @@ def _as_one_word(node: Node) -> list[Json]:
     parts = Identifier(tuple(part for name in names for part in name.parts))
     if len(texts) < len(children) or len(parts.parts) < 2:
         return []
-    return [
-        scored(any_of([_in_order(tier, parts.words), term(tier, stem(parts.joined))]), score)
-        for tier, score in ((Tier.NAMES, _PHRASE_SCORE * 4), (Tier.WORDS, _PHRASE_SCORE))
-    ]
+    match_in = partial(_in_order_or_joined, words=parts.words, joined=[stem(parts.joined)])
+    return _in_tiers(labels, match_in, _IN_ORDER_SCORES)
+
+
+def _in_order_or_joined(tier: Tier, words: Sequence[str], joined: Sequence[str]) -> Json:
+    return any_of([_in_order(tier, words), one_of(tier, joined)])
 
 
 def _exact_name(text: str) -> list[Json]:
@@ -161,7 +201,7 @@ def _exact_name(text: str) -> list[Json]:
 def _urn(vocabulary: Vocabulary, text: str) -> Json:
     """The entity itself, then URNs that begin so, then entities that carry it as a tag or the like."""
     mentions = any_of(term(field, text) for field in vocabulary.queried_urn_fields)
-    begins = clauses.like("urn", clauses.literal(text.removesuffix("*")) + "*")
+    begins = like("urn", literal(text.removesuffix("*")) + "*")
     return any_of([scored(term("urn", text), _SHOWN_NAME_SCORE), scored(begins, 2), scored(mentions, 1)])
 
 

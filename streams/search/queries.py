@@ -1,4 +1,4 @@
-"""Runs a search: one request to the engine, built from a `SearchRequest`."""
+"""Runs a search: one request to the engine, after another for the labels that its text names."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,16 @@ from streams.errors import BadRequest
 from streams.model.registry import Model
 from streams.model.schema import Json
 from streams.model.search import MAX_PAGE, Criterion, SearchRequest, SearchResult
+from streams.model.urn import ROOT_USER
 from streams.search import hits
-from streams.search.clauses import globs, literal, one_of, term
+from streams.search.clauses import one_of, term
 from streams.search.conditions import filter_clause, pattern_clause
 from streams.search.contents import whole
 from streams.search.engine import Engine, Rejected
 from streams.search.facets import Facets
+from streams.search.labels import Labels
 from streams.search.matching import completion_clause, ranked_clause
+from streams.search.patterns import globs, literal
 from streams.search.syntax import leaves, parse_query
 from streams.search.vocabulary import (
     ENTITY_TYPE,
@@ -44,8 +47,8 @@ class Query:
         request = self._request
         if request.start + request.count > MAX_PAGE:
             raise BadRequest(f"start and count reach no further than {MAX_PAGE} results; scroll for more")
-        order = self._order(hits.BY_RELEVANCE)
-        reply = self._ask(engine, self._text(), {"sort": order, "from": request.start, "size": request.count})
+        paging = {"sort": self._order(hits.BY_RELEVANCE), "from": request.start, "size": request.count}
+        reply = self._ask(engine, self._text(engine), paging)
         return self._result(reply, reply["hits"]["hits"])
 
     def scroll(self, engine: Engine, scroll_id: str | None) -> SearchResult:
@@ -54,7 +57,7 @@ class Query:
         # One hit more than was asked for shows whether there is a next page.
         size = min(count + 1, MAX_PAGE)
         after = {"search_after": hits.position_of(order, scroll_id)} if scroll_id else {}
-        reply = self._ask(engine, self._text(), {"sort": order, "size": size, **after})
+        reply = self._ask(engine, self._text(engine), {"sort": order, "size": size, **after})
         found = reply["hits"]["hits"]
         has_more = count > 0 and len(found) == size
         return self._result(
@@ -64,7 +67,7 @@ class Query:
     def complete(self, engine: Engine, field: str | None) -> SearchResult:
         text = self._request.text.strip()
         if self._node is None or text.startswith("urn:"):
-            clause = self._text()
+            clause = self._text(engine)
         elif field:
             clause = pattern_clause(self._vocabulary, field, f"*{literal(text)}*")
         else:
@@ -84,8 +87,13 @@ class Query:
         named = (find_type(model, value) for each in asked for value in each.values)
         return tuple(sorted({*default_types(model), *filter(None, named)}))
 
-    def _text(self) -> Json:
-        return ranked_clause(self._vocabulary, self._node, self._request.text)
+    def _text(self, engine: Engine) -> Json:
+        labels = Labels()
+        clause = ranked_clause(self._vocabulary, labels, self._node, self._request.text)
+        if (lookup := labels.request(self._readable())) is None:
+            return clause
+        labels.read(_search(engine, lookup))
+        return ranked_clause(self._vocabulary, labels, self._node, self._request.text)
 
     def _order(self, browsing: list[Json]) -> list[Json]:
         if self._request.sort:
@@ -100,14 +108,19 @@ class Query:
         clauses = [one_of("type", self._vocabulary.types), filter_clause(self._vocabulary, request.filter)]
         if request.urns is not None:
             clauses.append(one_of("urn", request.urns))
-        if request.urn_patterns is not None:
-            clauses.append(globs("urn", request.urn_patterns))
-        return clauses
+        return clauses + self._readable()
+
+    def _readable(self) -> list[Json]:
+        patterns = self._request.urn_patterns
+        return [] if patterns is None else [globs("urn", patterns)]
 
     def _hidden(self) -> list[Json]:
         """What a search leaves out, unless it asks for that by a flag or by naming the field."""
         request, named = self._request, {plain_name(criterion.field) for criterion in self._criteria}
+        is_browsing = self._node is None and not request.all_types and request.urns is None
         rules = (
+            # The built-in user, so that a new catalogue is empty.
+            ("urn", not is_browsing, term("urn", ROOT_USER)),
             ("removed", request.include_soft_deleted, term("k_removed", "true")),
             ("isLatest", request.include_old_versions, term("k_isLatest", "false")),
             (
@@ -127,11 +140,7 @@ class Query:
             "track_total_hits": True,
             **paging,
         }
-        path = f"/{engine.alias}/_search?allow_partial_search_results=false"
-        try:
-            return whole(engine.request("POST", path, body))
-        except Rejected as error:
-            raise BadRequest(f"the search cannot be run: {error.reason}") from None
+        return _search(engine, body)
 
     def _result(self, reply: Json, found: list[Json], scroll_id: str | None = None) -> SearchResult:
         return SearchResult(
@@ -140,3 +149,11 @@ class Query:
             facets=self._facets.read(reply.get("aggregations", {})),
             next_scroll_id=scroll_id,
         )
+
+
+def _search(engine: Engine, body: Json) -> Json:
+    path = f"/{engine.alias}/_search?allow_partial_search_results=false"
+    try:
+        return whole(engine.request("POST", path, body))
+    except Rejected as error:
+        raise BadRequest(f"the search cannot be run: {error.reason}") from None

@@ -20,6 +20,8 @@ from streams.projections.search_fields import (
 from streams.projections.shares import CREATED
 
 ENTITY_TYPE = "_entityType"
+# Joins two fields in one facet, and their values.
+NESTING = "␞"
 
 # DataHub's own records, and entities that people reach through another. Any other type, a custom one
 # included, is searched by default.
@@ -28,7 +30,8 @@ _UNLISTED = re.compile(
     r"|dataType|entityType|form|globalSettings|incident|inviteToken|lifecycleStageType|ownershipType"
     r"|platformResource|post|query|searchTemplate|structuredProperty|telemetry|test|versionSet"
 )
-_WIDENED = {
+# A filter on one of these names also looks at the other fields, and its facet counts them.
+WIDENED = {
     "tags": ("fieldTags", "editedFieldTags"),
     "glossaryTerms": ("fieldGlossaryTerms", "editedFieldGlossaryTerms"),
     "description": ("editedDescription",),
@@ -83,13 +86,19 @@ class Vocabulary:
         return [replace(each, map_key=key) for each in self._targets.get(head, ()) if each.shape is Shape.MAP]
 
     def widened(self, name: str) -> list[Target]:
-        return [target for each in (name, *_WIDENED.get(name, ())) for target in self.targets(each)]
+        return [target for each in (name, *WIDENED.get(name, ())) for target in self.targets(each)]
 
     def columns(self, name: str, purpose: str) -> list[Target]:
         """The targets, for sorting or counting."""
         if not self.has_columns(name):
             raise BadRequest(f"{quoted(name)} holds prose or a long list, which cannot be {purpose}")
         return self.targets(name)
+
+    def counted(self, name: str) -> list[Target]:
+        """What a facet counts. The mapping gathers a widened name's values in one field."""
+        if name not in WIDENED or not self.has_columns(name):
+            return self.columns(name, "a facet")
+        return [Target(Kind.KEYWORD.of(name), Kind.KEYWORD, Shape.STRING)]
 
     def has_columns(self, name: str) -> bool:
         return not any(each.kind is Kind.BULKY or each.map_key is not None for each in self.targets(name))

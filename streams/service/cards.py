@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from streams.model.access import Caller
 from streams.projections.cards import Card, card_aspects, card_of
+from streams.projections.names import display_name
 from streams.service.backend import Backend
 from streams.service.read import get_entities
 
@@ -28,5 +29,5 @@ def cards_of(backend: Backend, caller: Caller, urns: Iterable[str]) -> dict[str,
 
 def _platform_names(backend: Backend, urns: set[str]) -> dict[str, str]:
     found = get_entities(backend, urns, ["dataPlatformInfo"]) if urns else {}
-    infos = {urn: entity.values().get("dataPlatformInfo", {}) for urn, entity in found.items()}
-    return {urn: infos.get(urn, {}).get("displayName") or urn.rpartition(":")[2] for urn in urns}
+    values = {urn: entity.values() for urn, entity in found.items()}
+    return {urn: display_name(backend.model, urn, values.get(urn, {}).get) for urn in urns}

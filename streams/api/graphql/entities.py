@@ -10,11 +10,12 @@ from streams.api.graphql.limits import page_of
 from streams.api.graphql.nodes import Node
 from streams.api.graphql.wiring import Resolvers
 from streams.errors import BadRequest
-from streams.model.columns import column_name, split_column
+from streams.model.columns import split_column
 from streams.model.curation import description_place
 from streams.model.platforms import platform_of
 from streams.model.schema import Json
 from streams.model.timeseries import Selection
+from streams.projections.names import display_name
 from streams.service.listing import read_aspect
 from streams.service.read import get_entities
 from streams.service.timeseries import read_points
@@ -57,7 +58,9 @@ def _properties(node: Node) -> Json | None:
     if value is None:
         return None
     described: Json = {"description": value.get("definition"), "customProperties": {}}
-    return described | {"name": value.get("title") or _key_name(node)} | value
+    return (
+        described | {"name": value.get("title") or display_name(node.request.backend.model, node.urn)} | value
+    )
 
 
 def _editable_properties(node: Node) -> Json | None:
@@ -65,17 +68,8 @@ def _editable_properties(node: Node) -> Json | None:
     return node.aspect(place[0]) if place else None
 
 
-def _key_name(node: Node) -> str:
-    if column := split_column(node.urn):
-        return column_name(column[1])
-    return node.key.get("name") or node.key.get("flowId") or [node.urn, *node.key.values()][-1]
-
-
 def _name(node: Node) -> str:
-    properties = _properties(node) or {}
-    fields = ("displayName", "fullName") if node.type == "corpuser" else ("displayName", "name")
-    names = (properties[each] for each in fields if isinstance(properties.get(each), str))
-    return next(names, None) or _key_name(node)
+    return display_name(node.request.backend.model, node.urn, node.aspect)
 
 
 def _description(node: Node) -> str | None:

@@ -61,6 +61,9 @@ def search(
             ("container", container, ["container"], Condition.DESCENDANTS_INCL),
         ):
             if values:
+                # A name is compared in any case, and a URN exactly, as a facet counts it.
+                if condition is Condition.IEQUAL and all(value.startswith("urn:") for value in values):
+                    condition = Condition.EQUAL
                 criteria.append(Criterion(field, resolve_names(backend, values, types), condition))
         request = SearchRequest(
             text=text, types=entity_type or (), filter=[criteria], include_soft_deleted=include_deleted

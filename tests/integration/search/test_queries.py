@@ -42,7 +42,8 @@ def chart(title):
 @pytest.fixture(scope="module", autouse=True)
 def catalogue(backend):
     tagged = schema("customerEmail", "[version=2.0].[type=string].latitude")
-    tagged["fields"][0]["globalTags"] = {"tags": [{"tag": "urn:li:tag:pii"}]}
+    also_tagged, pii = schema("phone"), {"tags": [{"tag": "urn:li:tag:pii"}]}
+    tagged["fields"][0]["globalTags"] = also_tagged["fields"][0]["globalTags"] = pii
     stage = {"name": "Hidden", "settings": {"hideInSearch": True}, "created": STAMP, "lastModified": STAMP}
     put(
         backend,
@@ -63,7 +64,7 @@ def catalogue(backend):
                 "datasetProfile": {"timestampMillis": 2, "rowCount": 9},
                 "structuredProperties": properties(days=7, tier="silver"),
             },
-            SAMPLE: {"globalTags": {"tags": [{"tag": "urn:li:tag:pii"}]}, "status": {"removed": False}},
+            SAMPLE: {"globalTags": pii, "schemaMetadata": also_tagged, "status": {"removed": False}},
             FRAUD: {
                 "editableDatasetProperties": {"description": "Café visits; see java.util.List. 顧客注文履歴"}
             },
@@ -167,6 +168,7 @@ def test_the_exact_name_comes_first_and_names_come_before_other_text(backend):
         (where("rowCount", condition="IS_NULL"), {SAMPLE, FRAUD, AUSTIN, JOB}),
         (where("hasDescription", "true"), {ORDERS, FRAUD}),
         (where("_entityType", "DATA_JOB"), {JOB}),
+        (where("_entityType␞typeNames", "DATASET␞Table", "DATA_JOB"), {ORDERS, JOB}),
         (where("removed", "true"), {GONE}),
         (where("removed", "true", negated=True), DATASETS | {JOB}),
         (where("container", DATABASE), {AUSTIN}),
@@ -210,6 +212,12 @@ def test_facets_count_the_filtered_result(backend):
         {"true": 1, "false": 1},
         {"7": 1, "30": 1},
     ]
+
+
+def test_a_facet_counts_each_entity_once_in_all_the_fields_that_its_filter_looks_at(backend):
+    tags, origin = search(backend, SearchRequest(text="-fraud", facets=["tags", "origin"])).facets
+    assert [(it.value, it.count) for it in tags.values] == [("urn:li:tag:pii", 2)]
+    assert [(it.value, it.count) for it in origin.values] == [("PROD", 3), ("DEV", 2)]
 
 
 def test_default_facets_say_when_they_are_cut_short(backend):

@@ -16,6 +16,7 @@ from streams.projections.documents import Source, build_document
 from streams.projections.words import identifiers, stem
 from streams.search import bulk
 from streams.search.engine import Engine, IndexMissing, Rejected, classify
+from streams.search.labels import Labels
 from streams.search.mapping import mapping
 from streams.search.matching import ranked_clause
 from streams.search.syntax import parse_query
@@ -36,6 +37,16 @@ def document(model, urn, **aspects):
         ("userID2", "user id 2"),
         ("Größe-Éte", "grosse ete"),
         ("9f86d081884c7d65", "9f86d081884c7d65"),
+        ("export9f86d081884c7d65", "export 9f86d081884c7d65"),
+        ("x7Kq2mZ9pW4vB8nR1t", "x7kq2mz9pw4vb8nr1t"),
+        ("FY24Q1Top10Region", "fy 24 q 1 top 10 region"),
+        ("fy24q1top10region", "fy 24 q 1 top 10 region"),
+        ("Q1Q2Q3Q4FY24V2Sales", "q 1 q 2 q 3 q 4 fy 24 v 2 sales"),
+        ("aGVsbG8gd29ybGQ1LzIwMjQtMDk3", "agvsbg8gd29ybgq1lziwmjqtmdk3"),
+        ("H1FY24Q2V3", "h 1 fy 24 q 2 v 3"),
+        ("ŁódźØreĐakovoIşıkŒuvre", "lodz ore dakovo isik oeuvre"),
+        ("ÆBLE_Æble", "aeble aeble"),
+        ("МоскваΩμεγα किताब", "москва ωμεγα किताब"),
         ("urn:li:tag:pii", "pii"),
         ("[version=2.0].[type=struct].address", "address"),
     ],
@@ -85,9 +96,9 @@ def test_a_custom_entity_type_is_indexed_from_its_annotations():
 )
 def test_no_text_crashes_the_query_builder(model, text):
     vocabulary = vocabulary_of(model, ("dataset",))
-    assert ranked_clause(vocabulary, parse_query(f"x {text}"), text)
+    assert ranked_clause(vocabulary, Labels(), parse_query(f"x {text}"), text)
     with suppress(BadRequest):
-        ranked_clause(vocabulary, parse_query(text, structured=True), text)
+        ranked_clause(vocabulary, Labels(), parse_query(text, structured=True), text)
 
 
 def test_every_wire_form_of_a_filter_reads_alike():
