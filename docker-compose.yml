@@ -100,7 +100,7 @@ services:
 
   migrate:
     <<: *role
-    command: [migrate]
+    command: [migrate, --no-wait]
     restart: "no"
     depends_on:
       kafka: {condition: service_healthy}

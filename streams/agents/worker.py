@@ -38,6 +38,10 @@ def run(backend: Backend, role: Role) -> int:
     threads = [patience.in_background(lambda: watcher.watch_until(patience.stopping))]
     if role.writes:
         threads.append(patience.in_background(lambda: relay.relay_until(backend, patience.stopping)))
+    if role.name == "search":
+        from streams.service.search_index import upgrade_until  # the engine's client is slow to import
+
+        threads.append(patience.in_background(lambda: upgrade_until(backend, patience.stopping)))
 
     log.info("consuming %s as the group %s", " and ".join(feed.topics), feed.group)
     _consume(app, patience)

@@ -19,6 +19,7 @@ from streams.service.roles import ROLES
 
 # DataHub's own, so that its clients need no settings.
 DEFAULT_PLAN = home.Plan(port=8080, kafka_port=9092, workers=tuple(ROLES))
+_INDEX_UPGRADE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ def up(wishes: Wishes, *, detach: bool, with_demo: bool, as_json: bool) -> None:
         else:
             keeper = stack.start(wishes.applied_to(DEFAULT_PLAN), report, detach=detach)
         try:
+            if keeper:
+                _await_index_upgrade(report)
             if with_demo:
                 report("Loading the demo catalogue")
                 _load_demo()
@@ -65,6 +68,21 @@ def _join(state: home.State, wishes: Wishes, report: Callable[[str], None]) -> N
     if wishes.applied_to(state.plan) != state.plan:
         raise BadRequest("the stack is already running with other options. Run `streams down` first.")
     stack.await_phase("ready", state.keeper, report)
+
+
+def _await_index_upgrade(report: Callable[[str], None]) -> None:
+    """The stack serves already. A rebuild that takes long is left to end by itself."""
+    from streams.bootstrap import open_backend
+    from streams.service.progress import WaitTimedOut, wait_for_index_upgrade
+    from streams.service.search_index import is_upgrading
+
+    with open_backend() as backend:
+        if is_upgrading(backend):
+            report("Rebuilding the search index")
+            try:
+                wait_for_index_upgrade(backend, _INDEX_UPGRADE_SECONDS)
+            except WaitTimedOut:
+                err.print("The old index serves until the new one is complete. `streams wait` returns then.")
 
 
 def _load_demo() -> None:

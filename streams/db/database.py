@@ -87,7 +87,7 @@ class Database:
         except (psycopg.OperationalError, psycopg.InterfaceError, errors.ReadOnlySqlTransaction) as error:
             self.close()  # the other connections have most likely gone too
             raise Unavailable("PostgreSQL", _summary(error)) from None
-        except errors.UndefinedTable as error:
+        except (errors.UndefinedTable, errors.UndefinedColumn) as error:
             raise Unavailable("PostgreSQL", f"{_summary(error)}; run `streams migrate`") from None
         _after_transaction.get()()
 

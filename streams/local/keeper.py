@@ -67,7 +67,7 @@ class Keeper:
 
     def _start_workers(self) -> None:
         self._note("starting", "Preparing tables, topics and the index")
-        Child("`streams migrate`", [*STREAMS, "migrate"], log=home.log_file("migrate")).run()
+        Child("`streams migrate`", [*STREAMS, "migrate", "--no-wait"], log=home.log_file("migrate")).run()
         for worker in self._workers:
             worker.launch()
         self._note("starting", "Starting the API and the workers")

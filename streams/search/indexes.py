@@ -32,8 +32,11 @@ def finish(engine: Engine, index: str) -> None:
 
 
 def add_new_fields(engine: Engine, model: Model, index: str) -> None:
-    """Follows a model that has gained an aspect. A field's name holds its type, so none can conflict."""
-    engine.request("PUT", f"/{index}/_mapping", mapping(model), accept=[404])
+    """Lets an index of an earlier format take today's documents. The fields that it has stay as they are."""
+    held = engine.request("GET", f"/{index}/_mapping", accept=[404]).get(index, {})
+    known = held.get("mappings", {}).get("properties", {})
+    if new := {name: field for name, field in mapping(model)["properties"].items() if name not in known}:
+        engine.request("PUT", f"/{index}/_mapping", {"properties": new}, accept=[404])
 
 
 def existing(engine: Engine) -> dict[str, set[str]]:

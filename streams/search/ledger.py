@@ -16,15 +16,26 @@ _LOCK_POLL_SECONDS = 0.1
 class LiveIndex(NamedTuple):
     name: str
     complete: bool
+    format: str
 
 
 def live_indexes(tx: Tx, alias: str) -> list[LiveIndex]:
-    rows = tx.execute("select name, complete from search_index where alias = %s order by name", [alias])
-    return [LiveIndex(*row) for row in rows]
+    query = "select name, complete, format from search_index where alias = %s order by name"
+    return [LiveIndex(*row) for row in tx.execute(query, [alias])]
 
 
-def add_index(tx: Tx, alias: str, name: str) -> None:
-    tx.execute("insert into search_index (name, alias) values (%s, %s)", [name, alias])
+def add_index(tx: Tx, alias: str, name: str, format: str) -> None:
+    tx.execute("insert into search_index (name, alias, format) values (%s, %s, %s)", [name, alias, format])
+
+
+def read_checkpoint(tx: Tx, name: str) -> int:
+    """The entity id at which the index's build goes on."""
+    row = tx.execute("select next_id from search_index where name = %s", [name]).fetchone()
+    return row[0] if row else 0
+
+
+def save_checkpoint(tx: Tx, name: str, next_id: int) -> None:
+    tx.execute("update search_index set next_id = %s where name = %s", [next_id, name])
 
 
 def mark_complete(tx: Tx, name: str) -> bool:

@@ -1,11 +1,14 @@
 """Builds documents from the store and sends them, for the search role, `reindex` and `verify` alike."""
 
 import logging
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
 
 from streams.model.registry import Model
 from streams.model.schema import Json
@@ -23,7 +26,12 @@ log = logging.getLogger(__name__)
 
 PAGE = 1_000
 _SCANNED_AT_ONCE = 3_000
+_SCANS_PER_CHECKPOINT = 10
 _REQUESTS_IN_FLIGHT = 2
+
+
+class Stopped(Exception):
+    """A build was told to stop. It resumes at its checkpoint."""
 
 
 @dataclass
@@ -55,10 +63,15 @@ class Sender:
 
     def __exit__(self, error_type: type | None, *_: object) -> None:
         with self._threads:
-            while self._pending and error_type is None:
-                self._collect()
-        if error_type is None:
-            record_refusals(self._backend, self.sent.refused)
+            if error_type is None:
+                self.flush()
+
+    def flush(self) -> None:
+        """Waits for every answer, and records the refusals."""
+        while self._pending:
+            self._collect()
+        record_refusals(self._backend, self.sent.refused)
+        self.sent.refused = []
 
     def send(self, sources: Iterable[Source], indexes: Sequence[str]) -> dict[str, int]:
         """Returns the revision at which each entity was read."""
@@ -91,25 +104,33 @@ class Sender:
             self.sent.missing.add(index)
 
 
-def fill(backend: Backend, index: str) -> int:
-    """Writes every entity's document, and returns how many. Tombstones too, to bar a late write."""
-    count, ids = 0, range(0)
+def fill(backend: Backend, index: str, stopping: threading.Event | None = None) -> int:
+    """Writes every entity's document from the index's checkpoint on, and returns how many.
+
+    Tombstones are written too, to bar a late write.
+    """
+    written, ids = 0, range(backend.db.run(lambda tx: ledger.read_checkpoint(tx, index)))
     near_the_end: int | None = backend.db.run(lambda tx: id_from_the_end(tx, _SCANNED_AT_ONCE))
     with Sender(backend) as sender, ThreadPoolExecutor(1) as aside:
-        while not sender.sent.missing:
+        for scans in count(1):
+            if stopping and stopping.is_set():
+                raise Stopped
             with backend.db.snapshot() as tx:
-                if not (ids := next_id_range(tx, ids.stop, _SCANNED_AT_ONCE)):
+                if sender.sent.missing or not (ids := next_id_range(tx, ids.stop, _SCANNED_AT_ONCE)):
                     break
-                if count and near_the_end is not None and ids.stop > near_the_end:
+                if written and near_the_end is not None and ids.stop > near_the_end:
                     # The engine writes out what it holds while we build the rest, and not while we wait.
                     # The refresh that counts comes later, so an error of this one is dropped.
                     aside.submit(refresh, backend.search, index)
                     near_the_end = None
                 with closing(stream_id_range(tx, backend.model, ids)) as sources:
-                    count += len(sender.send(sources, [index]))
+                    written += len(sender.send(sources, [index]))
+            if scans % _SCANS_PER_CHECKPOINT == 0:
+                sender.flush()
+                backend.db.run(partial(ledger.save_checkpoint, name=index, next_id=ids.stop))
     if sender.sent.missing:
         raise IndexMissing
-    return count
+    return written
 
 
 def written_pages(backend: Backend, like: str | None = None) -> Iterator[list[str]]:

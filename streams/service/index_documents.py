@@ -14,7 +14,13 @@ from streams.search import indexes, ledger
 from streams.search.engine import SERVICE
 from streams.service.backend import Backend
 from streams.service.documents import PAGE, Sender
-from streams.service.search_index import drop_abandoned, ensure_index, live_indexes, rebuild_index
+from streams.service.search_index import (
+    begin_upgrade,
+    drop_abandoned,
+    ensure_index,
+    live_indexes,
+    rebuild_index,
+)
 from streams.store.searchable import stream_sources
 from streams.wire.changes import peek
 
@@ -26,9 +32,10 @@ _indexed: WeakKeyDictionary[Backend, dict[str, int]] = WeakKeyDictionary()
 
 
 def prepare(backend: Backend) -> None:
-    """Builds the index if there is none, and adds the fields of any new aspect to it."""
+    """Builds the index if there is none. One of an earlier format is readied to serve during its upgrade."""
     ensure_index(backend)
     drop_abandoned(backend)
+    begin_upgrade(backend)
     for index in live_indexes(backend):
         indexes.add_new_fields(backend.search, backend.model, index.name)
 

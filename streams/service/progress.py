@@ -56,6 +56,13 @@ def wait_until_idle(
         wait.ask(lambda: refresh(backend))
 
 
+def wait_for_index_upgrade(backend: Backend, timeout: float | None) -> None:
+    """Returns once no search index is being rebuilt in a new format."""
+    from streams.service.search_index import is_upgrading
+
+    _Waiter(timeout).until(lambda: "the search role to rebuild its index" if is_upgrading(backend) else None)
+
+
 def _pass_topics(backend: Backend, wait: "_Waiter", roles: list[Role]) -> None:
     ends = wait.ask(lambda: _end_offsets(backend, roles)) if roles else {}
     for role in roles:

@@ -20,7 +20,7 @@ from streams.service.backend import Backend
 from streams.service.documents import PAGE, Sender, document_or_refusal, written_pages
 from streams.service.index_documents import prepare
 from streams.service.progress import wait_until_idle
-from streams.service.search_index import serving_index
+from streams.service.search_index import is_outdated, serving_index, upgrade_index
 from streams.store.searchable import stream_sources, written_urns
 
 _SUSPECTS_PER_WAIT = 20_000
@@ -46,11 +46,15 @@ def verify_documents(
     backend: Backend, *, repair: bool = False, urns: Sequence[str] | None = None, like: str | None = None
 ) -> Iterator[Drift]:
     """A difference is drift only if it remains once the search role has read all that was committed."""
-    is_lost = serving_index(backend) is None
+    is_lost, is_old = serving_index(backend) is None, is_outdated(backend)
     if repair:
         prepare(backend)
+        upgrade_index(backend)
     if is_lost:
         yield Drift("search", DriftKind.MISSING, backend.search.alias, "the whole index", repair)
+        return
+    if is_old:
+        yield Drift("search", DriftKind.STALE, backend.search.alias, "an earlier format", repair)
         return
     chosen = None if urns is None else sorted({urn for urn in urns if "\0" not in urn})
     suspects: dict[str, _Suspect] = {}

@@ -50,10 +50,19 @@ def serve(
     run_api(**{name: value for name, value in (("api_host", host), ("api_port", port)) if value is not None})
 
 
-def migrate() -> None:
+def migrate(
+    no_wait: Annotated[
+        bool, typer.Option("--no-wait", help="Leave the rebuild of an outdated index to the search role.")
+    ] = False,
+) -> None:
     """Create or upgrade the tables, the topics and the search index."""
     from streams.bootstrap import open_backend
+    from streams.cli.steps import showing_steps
+    from streams.service.search_index import is_outdated, upgrade_index
     from streams.service.setup import set_up
 
-    with open_backend() as backend:
+    with open_backend() as backend, showing_steps() as report:
         set_up(backend)
+        if not no_wait and is_outdated(backend):
+            report("Rebuilding the search index")
+            upgrade_index(backend)

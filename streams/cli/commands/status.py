@@ -43,9 +43,10 @@ def status(
 def wait(timeout: Annotated[float, typer.Option(min=0, help="Seconds; 0 waits for ever.")] = 600) -> None:
     """Return once all that has been published is stored and searchable."""
     from streams.bootstrap import open_backend
-    from streams.service.progress import wait_until_idle
+    from streams.service.progress import wait_for_index_upgrade, wait_until_idle
 
     with open_backend() as backend:
+        wait_for_index_upgrade(backend, timeout or None)
         wait_until_idle(backend, timeout or None)
 
 

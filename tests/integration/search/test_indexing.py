@@ -205,8 +205,8 @@ def test_verify_finds_and_repairs_each_kind_of_drift_but_no_write_in_flight(back
     drain(backend, "search")
     by_hand(backend, "DELETE", bulk.document_id(removed))
     for each in (altered, revived):
-        by_hand(backend, "PUT", bulk.document_id(each), {"urn": each, "type": "dataset", "words": "lie"})
-    by_hand(backend, "PUT", "planted", {"urn": orphan, "type": "dataset", "words": "lie"})
+        by_hand(backend, "PUT", bulk.document_id(each), {"urn": each, "type": "dataset", "words": "untrue"})
+    by_hand(backend, "PUT", "planted", {"urn": orphan, "type": "dataset", "words": "untrue"})
     kinds = {removed: "missing", altered: "stale", revived: "orphaned", orphan: "orphaned"}
     # The search role runs while verify waits for it.
     monkeypatch.setattr(verify_documents, "wait_until_idle", lambda backend, roles: drain(backend, *roles))
@@ -216,7 +216,7 @@ def test_verify_finds_and_repairs_each_kind_of_drift_but_no_write_in_flight(back
     assert drift(backend, like=f"%{orphan[-16:]}") == {("orphaned", orphan, False)}
     describe(backend, in_flight, "two")
     assert drift(backend, repair=True) == {(kind, each, True) for each, kind in kinds.items()}
-    assert (set(found(backend, "truth")), found(backend, "lie")) == ({removed, altered}, [])
+    assert (set(found(backend, "truth")), found(backend, "untrue")) == ({removed, altered}, [])
     describe(backend, altered, "onward")
     drain(backend, "search", "graph")
     assert finds(backend, altered, "onward")
@@ -228,8 +228,8 @@ def test_reindex_serves_throughout_and_keeps_writes_behind_its_scan(backend, urn
     drain(backend, "search", "graph")
     old = serving_index(backend)
 
-    def fill_then_write(backend, index):
-        count = documents.fill(backend, index)
+    def fill_then_write(backend, *arguments):
+        count = documents.fill(backend, *arguments)
         describe(backend, urn, "behind")
         drain(backend, "search", "graph")
         assert serving_index(backend) == old
