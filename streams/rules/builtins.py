@@ -1,13 +1,14 @@
-"""The entities that every catalogue starts with: platforms, and types of data, entity and ownership."""
+"""What every catalogue starts with: platforms, a user, and types of data, entity and ownership."""
 
 from collections.abc import Iterator
 
 from streams.model.records import ChangeType, Proposal, propose
 from streams.model.registry import Model
 from streams.model.schema import Json
-from streams.model.urn import SYSTEM_ACTOR, make_urn
-from streams.rules.platforms import PLATFORMS, SLASH_DELIMITED
+from streams.model.urn import ROOT_USER, SYSTEM_ACTOR, make_urn
+from streams.rules.platforms import LOGICAL, PLATFORMS, SLASH_DELIMITED
 
+_ROOT_USER_INFO = {"active": True, "displayName": "DataHub", "title": "DataHub Root User", "system": True}
 _DATA_TYPES = {
     "string": ("String", "Plain text"),
     "number": ("Number", "A whole or fractional number"),
@@ -40,8 +41,11 @@ def _builtins(model: Model) -> Iterator[tuple[str, str, Json]]:
     for kind, platforms in PLATFORMS.items():
         for name, display_name in platforms.items():
             urn = make_urn("dataPlatform", name)
-            info = {"name": name, "displayName": display_name, "type": kind}
+            info: Json = {"name": name, "displayName": display_name, "type": kind}
+            if name in LOGICAL:
+                info["logical"] = True
             yield urn, "dataPlatformInfo", info | {"datasetNameDelimiter": name_delimiter(urn)}
+    yield ROOT_USER, "corpUserInfo", _ROOT_USER_INFO
     for name, (display_name, description) in _DATA_TYPES.items():
         info = {"qualifiedName": f"datahub.{name}", "displayName": display_name, "description": description}
         yield make_urn("dataType", f"datahub.{name}"), "dataTypeInfo", info
