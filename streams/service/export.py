@@ -8,7 +8,7 @@ from pathlib import Path
 import orjson
 
 from streams.model.text import printable
-from streams.rules.lineage.merge import PROVENANCE
+from streams.rules.lineage.provenance import PROVENANCE
 from streams.service.backend import Backend
 from streams.service.sinks import write_records
 from streams.store.export import Order, Row, Scope, count_rows, stream_rows

@@ -9,7 +9,15 @@ import orjson
 from streams.model.records import NO_RUN
 from streams.model.schema import Json
 from streams.rules.lineage.edits import Edit, is_added
-from streams.rules.lineage.items import COLUMN_LINEAGE, INPUT_FIELDS, Edge, edges_in, edges_of, items_in
+from streams.rules.lineage.items import (
+    COLUMN_FIELDS,
+    COLUMN_LINEAGE,
+    INPUT_FIELDS,
+    Edge,
+    edges_in,
+    edges_of,
+    items_in,
+)
 
 Claims: TypeAlias = Mapping[str, frozenset[Edge]]
 
@@ -77,11 +85,12 @@ def write_claims(claims: Claims, value: Json, aspect: str) -> list[Json]:
 
 def _by_name(value: Json, aspect: str) -> dict[str, Edge]:
     """The provenance names an edge as the value spells it."""
-    return {
-        _name(spelled): edge
-        for field, item in items_in(value, aspect)
-        for spelled, edge in zip(edges_of(field, item, as_spelled=True), edges_of(field, item), strict=True)
-    }
+    named: dict[str, Edge] = {}
+    for field, item in items_in(value, aspect):
+        edges = edges_of(field, item)
+        spelled = edges_of(field, item, as_spelled=True) if field in COLUMN_FIELDS else edges
+        named.update(zip(map(_name, spelled), edges, strict=True))
+    return named
 
 
 def _name(edge: Edge) -> str:

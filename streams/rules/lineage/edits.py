@@ -8,6 +8,7 @@ from streams.errors import Refusal
 from streams.model.columns import node_id
 from streams.model.lineage import Link
 from streams.model.schema import Json
+from streams.model.urn import SYSTEM_ACTOR
 from streams.rules.lineage.items import Edge, edges_in, filtered, is_manual, items_in, joined, target_of
 from streams.rules.lineage.places import ColumnEdge, EntityEdge, carriers_of, place_of
 
@@ -102,6 +103,25 @@ def with_marked_edges(value: Json, aspect: str, previous: Json) -> Json:
         if is_manual(item) and (field, target_of(item)) not in present:
             lost.setdefault(field, []).append(item)
     return joined(value, aspect, lost)
+
+
+def with_overwritten_marks(
+    edits: list[Edit], urn: str, aspect: str, previous: Json, value: Json
+) -> list[Edit]:
+    """Adds an edit for each marked edge that the value states without its mark, which would be lost."""
+    marked = [(field, item) for field, item in items_in(previous, aspect) if is_manual(item)]
+    unmarked = {(edge.field, edge.other) for edge in edges_in(value, aspect, marked=False)} if marked else ()
+    known, found = is_added(edits), []
+    for field, item in marked:
+        other = target_of(item)
+        if other and (field, other) in unmarked and not known(Edge(field, other)):
+            link = Link(urn, other) if field == "outputDatasetEdges" else Link(other, urn)
+            stamp = item.get("created") or item.get("auditStamp") or {}
+            with suppress(Refusal):  # not a kind of edge that people edit
+                found.append(
+                    Edit(link, place_of(link), True, stamp.get("actor", SYSTEM_ACTOR), stamp.get("time", 0))
+                )
+    return latest([*edits, *found])
 
 
 def _without_query(edge: Edge) -> Edge:

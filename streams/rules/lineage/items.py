@@ -130,11 +130,16 @@ def target_of(item: Any) -> str | None:
     """The URN in an item of a lineage list, whichever of DataHub's forms it has."""
     if isinstance(item, str):
         return item
-    return next((item[key] for key in ("destinationUrn", "dataset", "string") if key in item), None)
+    target: str | None = item.get("destinationUrn") or item.get("dataset") or item.get("string")
+    return target
 
 
 def is_manual(item: Any) -> bool:
-    return isinstance(item, dict) and MANUAL_PROPERTIES.items() <= item.get("properties", {}).items()
+    return (
+        type(item) is dict
+        and "properties" in item
+        and MANUAL_PROPERTIES.items() <= item["properties"].items()
+    )
 
 
 def _sides(entry: Json) -> tuple[list[str | None], list[str | None]]:

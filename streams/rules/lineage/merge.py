@@ -24,11 +24,21 @@ from streams.rules.lineage.claims import (
     with_last_writer,
     within,
 )
-from streams.rules.lineage.items import COLUMN_LINEAGE, Edge, edges_in, filtered, joined, merged
+from streams.rules.lineage.items import (
+    COLUMN_LINEAGE,
+    LINEAGE_FIELDS,
+    Edge,
+    edges_in,
+    filtered,
+    joined,
+    merged,
+)
 from streams.rules.lineage.places import COLUMN_ASPECTS
-from streams.rules.lineage.provenance import PROVENANCE as PROVENANCE
-from streams.rules.lineage.provenance import Lineage, lineage_in
+from streams.rules.lineage.provenance import PROVENANCE, Lineage, lineage_in
 from streams.rules.metadata import check_sendable
+
+# A value without these bytes has no edge with DataHub's manual mark.
+_MARK = b'"UI"'
 
 
 def merge_lineage(draft: Draft) -> Json | None:
@@ -57,10 +67,12 @@ def same_run(draft: Draft) -> Json:
 
 
 def _meets_another_writer(draft: Draft, stored: StoredAspect | None) -> bool:
+    """Whether the stored value may hold a person's edges, or another pipeline's that are to be kept."""
+    if stored is None:
+        return False
+    is_another = pipeline_of(stored.system_metadata) != pipeline_of(draft.proposal.system_metadata)
     return (
-        stored is not None
-        and pipeline_of(stored.system_metadata) != pipeline_of(draft.proposal.system_metadata)
-        and draft.catalogue.policy.merge_pipeline_lineage
+        (_MARK in stored.json or (is_another and draft.catalogue.policy.merge_pipeline_lineage))
         # An entity type of the user's own may have a lineage aspect and no place for its owners.
         and PROVENANCE in identify(draft.catalogue.model, draft.urn)[1].aspects
     )
@@ -73,6 +85,7 @@ def _written(draft: Draft, before: Lineage, stored: StoredAspect | None) -> Line
         # Divided first, so that its entries can be matched with the stored ones, which were divided too.
         shown, withheld = edits.withhold(edits.with_removals(value, aspect, standing), aspect, standing)
         value, claims = _merged(draft, joined(shown, aspect, withheld), before)
+        standing = edits.with_overwritten_marks(standing, draft.urn, aspect, before.shown, value)
         value = edits.with_additions(_with_marked_edges(draft, value, stored), aspect, standing)
         spared: frozenset[Edge] = frozenset()
     else:
@@ -80,7 +93,7 @@ def _written(draft: Draft, before: Lineage, stored: StoredAspect | None) -> Line
         undone = set(edits.unmet(standing, value, aspect))
         standing = [edit for edit in standing if edit not in undone]
         by_hand = pipeline_of(draft.proposal.system_metadata) is None
-        spared = frozenset() if by_hand else edges_in(draft.value, aspect)
+        spared = frozenset() if by_hand or not standing else edges_in(draft.value, aspect)
     shown, withheld = edits.withhold(value, aspect, standing, spared)
     claims = within(claims, edges_in(value, aspect))
     return replace(before, shown=shown, withheld=withheld, edits=standing, claims=claims)
@@ -99,7 +112,8 @@ def _merged(draft: Draft, value: Json, before: Lineage) -> tuple[Json, Claims]:
         if withheld and _gives_way_to_edits(draft):  # their stored entries serve as well
             value = filtered(value, aspect, lambda edge: edge not in withheld)
         retained = withheld | (others if _only_adds(draft) else frozenset())
-        value = merged(value, aspect, before.whole, retained - edges_in(value, aspect))
+        if lost := (retained - sent) | withheld:
+            value = merged(value, aspect, before.whole, lost - edges_in(value, aspect))
     elif in_a_run:
         # Its earlier entries would pile up wherever another pipeline asserts their edges too.
         changed = claims.get(pipeline, sent) != sent
@@ -121,7 +135,8 @@ def _only_adds(draft: Draft) -> bool:
 def _named_by_patch(draft: Draft, before: Lineage) -> frozenset[Edge]:
     """The edges that the patch would add to a value that has none."""
     model, stamp = draft.catalogue.model, {"time": draft.catalogue.now, "actor": draft.origin.actor}
-    spec, bare = model.aspects[draft.aspect], filtered(before.shown, draft.aspect, lambda _: False)
+    spec, lists = model.aspects[draft.aspect], LINEAGE_FIELDS[draft.aspect]
+    bare: Json = {name: [] if name in lists else held for name, held in before.shown.items()}
     try:
         patched = apply_patch(model, spec, draft.urn, bare, draft.proposal.payload or b"", stamp)
         return edges_in(validate(model, spec, patched).value, draft.aspect)
@@ -184,7 +199,7 @@ def _gives_way_to_edits(draft: Draft) -> bool:
 
 
 def _with_marked_edges(draft: Draft, value: Json, stored: StoredAspect | None) -> Json:
-    if stored is None or b'"UI"' not in stored.json or not _gives_way_to_edits(draft):
+    if stored is None or _MARK not in stored.json or not _gives_way_to_edits(draft):
         return value
     return edits.with_marked_edges(value, draft.aspect, stored.value())
 

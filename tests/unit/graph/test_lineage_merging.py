@@ -188,6 +188,15 @@ def test_a_patch_that_gives_an_edge_its_query_leaves_the_first_owner(store):
     assert store.value() == upstreams(A)
 
 
+def test_an_edge_with_the_manual_mark_outlasts_a_pipeline_that_asserted_it_too(store):
+    store.send("x", {"upstreams": [upstreams(A)["upstreams"][0] | {"properties": {"source": "UI"}}]})
+    store.send("x", upstreams(B))
+    assert store.value(PROVENANCE) is None
+    store.send("x", upstreams(A, B))
+    store.withdraw("x")
+    assert store.tables() == [A]
+
+
 def test_a_column_edge_patched_into_anothers_entry_outlasts_that_entry(store):
     store.send("x", with_columns(A))
     store.send("y", adding_column(B))
