@@ -13,7 +13,7 @@ from streams.agents.health import Health, serve_health
 from streams.agents.patience import Patience
 from streams.agents.watcher import Watcher
 from streams.collector import tune_for_batches
-from streams.service import relay
+from streams.service import browse_paths, relay
 from streams.service.backend import Backend
 from streams.service.roles import Role
 from streams.service.setup import set_up
@@ -38,6 +38,7 @@ def run(backend: Backend, role: Role) -> int:
     threads = [patience.in_background(lambda: watcher.watch_until(patience.stopping))]
     if role.writes:
         threads.append(patience.in_background(lambda: relay.relay_until(backend, patience.stopping)))
+        threads.append(patience.in_background(lambda: browse_paths.follow_until(backend, patience.stopping)))
     if role.name == "search":
         from streams.service.search_index import upgrade_until  # the engine's client is slow to import
 

@@ -39,7 +39,9 @@ def as_v3(urn: str, aspects: Mapping[str, StoredAspect], with_metadata: bool) ->
 
 def as_v3_aspect(stored: StoredAspect, with_metadata: bool) -> Json:
     metadata = (
-        {"systemMetadata": stored.system_metadata, "auditStamp": _stamp(stored)} if with_metadata else {}
+        {"systemMetadata": stored.system_metadata, "auditStamp": stored.audit_stamp()}
+        if with_metadata
+        else {}
     )
     return {"value": Fragment(stored.json), **metadata}
 
@@ -50,13 +52,9 @@ def _enveloped(name: str, stored: StoredAspect) -> Json:
         "type": "VERSIONED",
         "version": 0,  # DataHub's number for the current one; systemMetadata has the count
         "value": Fragment(stored.json),
-        "created": _stamp(stored),
+        "created": stored.audit_stamp(),
         "systemMetadata": stored.system_metadata,
     }
-
-
-def _stamp(stored: StoredAspect) -> Json:
-    return {"time": stored.changed_at, "actor": stored.actor}
 
 
 def _aspects(entity: Entity | None) -> Mapping[str, StoredAspect]:

@@ -42,6 +42,10 @@ class Proposal(Struct, frozen=True, gc=False):
     audit_header: Json | None = None
 
 
+# Stands for the proposal of a change that none asked for.
+NO_PROPOSAL = Proposal("", None, ChangeType.UPSERT, None, None)
+
+
 def propose(
     urn: str,
     aspect: str,
@@ -100,8 +104,12 @@ class StoredAspect(Struct, frozen=True, gc=False):
     actor: str
     system_metadata: Json
     submission: str | None = None
-    # Written for a new entity, and not asked for by anyone since.
+    # Derived by a rule, and not sent by anyone since.
     is_default: bool = False
+    # When the value was first written, where a rollback has given it another revision since.
+    written_revision: int | None = None
+    # The actor of the rollback that put the value in place.
+    rolled_back_by: str | None = None
 
     def value(self) -> Json:
         return orjson.loads(self.json)  # type: ignore[no-any-return]
@@ -109,6 +117,14 @@ class StoredAspect(Struct, frozen=True, gc=False):
     @property
     def changed_at(self) -> int:
         return self.revision // 1000
+
+    @property
+    def written(self) -> int:
+        """The time, in µs, at which `actor` wrote the value."""
+        return self.written_revision or self.revision
+
+    def audit_stamp(self) -> Json:
+        return {"time": (self.written_revision or self.revision) // 1000, "actor": self.actor}
 
     @property
     def last_seen(self) -> int:

@@ -27,6 +27,15 @@ class Mark(Struct, frozen=True, gc=False):
     is_default: bool = False
 
 
+class Writer(Struct, frozen=True):
+    """Who wrote a version, in which run, and when."""
+
+    actor: str
+    run_id: str
+    submission: str | None
+    revision: int
+
+
 class Footprint(Struct):
     """Which parts of one entity are the run's."""
 

@@ -52,6 +52,10 @@ class Version(Struct, frozen=True):
     summary: list[str]
     differences: list[Difference]
     value: Json
+    # A rule made it. The actor and the run are those of the write that caused that.
+    derived: bool
+    # The time and the actor of the rollback that put it in place.
+    rollback: Json | None
 
 
 class _Step(Struct, frozen=True):
@@ -75,7 +79,7 @@ def transactions(
     found: list[Transaction] = []
     stamp: dict[str, int] = {}
     number: tuple[int, int, int] | None = None
-    for time, group in groupby(_steps(versions), lambda step: step.stored.changed_at):
+    for time, group in groupby(_steps(versions), lambda step: step.stored.written // 1000):
         steps = list(group)
         stamp |= {step.aspect: 0 if step.current else step.stored.version for step in steps}
         if time not in window:
@@ -106,7 +110,7 @@ def history(model: Model, urn: str, versions: Versions, limit: int | None = None
 
 def _steps(versions: Versions) -> list[_Step]:
     steps = (step for aspect, stored in versions.items() for step in _steps_of(aspect, stored))
-    return sorted(steps, key=lambda step: step.stored.revision)
+    return sorted(steps, key=lambda step: step.stored.written)
 
 
 def _steps_of(aspect: str, versions: Sequence[StoredAspect]) -> Iterator[_Step]:
@@ -137,7 +141,7 @@ def _dated(event: Event, stored: StoredAspect) -> TimelineEvent:
         parameters=event.parameters or {},
         sem_ver_change=event.level,
         description=event.description,
-        audit_stamp={"time": stored.changed_at, "actor": stored.actor},
+        audit_stamp=stored.audit_stamp(),
         modifier=event.modifier,
     )
 
@@ -150,7 +154,7 @@ def _version(model: Model, urn: str, step: _Step) -> Version:
     return Version(
         aspect=step.aspect,
         version=stored.version,
-        time=stored.changed_at,
+        time=stored.written // 1000,
         actor=stored.actor,
         run_id=stored.run_id,
         current=step.current,
@@ -158,4 +162,6 @@ def _version(model: Model, urn: str, step: _Step) -> Version:
         summary=[event.description for event in events_between(model, urn, step.aspect, before, after)],
         differences=differences(before, after),
         value=after,
+        derived=stored.is_default,
+        rollback={"time": stored.changed_at, "actor": by} if (by := stored.rolled_back_by) else None,
     )

@@ -1,6 +1,6 @@
 """The catalogue as one transaction sees it: each change is visible to the next, as if committed."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from streams.model.identity import identify
 from streams.model.ledger import Ledger, LockedEntity, PointSlot, Slot
-from streams.model.records import NO_RUN, Change, ChangeType, Origin, Proposal, StoredAspect
+from streams.model.records import NO_PROPOSAL, NO_RUN, Change, ChangeType, Origin, Proposal, StoredAspect
 from streams.model.registry import EntitySpec, Model
 from streams.model.schema import Json
 from streams.model.urn import COLUMN_PREFIX
+from streams.rules.metadata import add_audit_stamps
 
 # Looking up an enum's member costs as much as a call.
 _UPSERT = ChangeType.UPSERT
-_NO_PROPOSAL = Proposal("", None, _UPSERT, None, None)
 _NO_RUN = (NO_RUN, None)
 
 
@@ -29,6 +29,10 @@ class Reader(Protocol):
     def other_aspect(self, urn: str, name: str) -> StoredAspect | None: ...
 
     def columns_of(self, urn: str) -> list[str]: ...
+
+    def naming_as_sibling(self, urn: str) -> list[str]: ...
+
+    def awaiting(self, urn: str) -> list[str]: ...
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,18 @@ class NeedsLocks(Exception):
 
     def __init__(self, urns: Iterable[str]) -> None:
         self.urns = set(urns)
+
+
+def for_each(urns: Iterable[str], work: Callable[[str], object]) -> None:
+    """Does the work for each. It goes on past a missing lock, so that the write starts again only once."""
+    unlocked: set[str] = set()
+    for urn in urns:
+        try:
+            work(urn)
+        except NeedsLocks as more:
+            unlocked |= more.urns
+    if unlocked:
+        raise NeedsLocks(unlocked)
 
 
 class Catalogue:
@@ -101,6 +117,30 @@ class Catalogue:
             stored + [each for each, it in locked.items() if it.present and each.startswith(prefix)]
         )
 
+    def is_erased(self, urn: str) -> bool:
+        """Whether a locked entity was hard-deleted, and has not been written since."""
+        entity = self.ledger.entities[urn]
+        return entity.revision > 0 and not entity.present
+
+    def is_removed(self, urn: str) -> bool:
+        """Whether the entity is soft-deleted."""
+        stored = self.aspect(urn, "status")
+        return stored is not None and bool(stored.value().get("removed"))
+
+    def naming_as_sibling(self, urn: str) -> list[str]:
+        """The other entities whose `siblings` name this one."""
+        written = (each for each, name in self.ledger.written if name == "siblings")
+        return [
+            each
+            for each in sorted({*self._reader.naming_as_sibling(urn), *written} - {urn})
+            if (stored := self.aspect(each, "siblings")) and urn in stored.value()["siblings"]
+        ]
+
+    def awaiting(self, urn: str) -> set[str]:
+        """The datasets to pair an erased one with, if it is created again."""
+        noted = (sibling for erased, sibling in self.ledger.awaited if erased == urn)
+        return {*self._reader.awaiting(urn), *noted}
+
     def require_locks(self, urns: Iterable[str]) -> None:
         if unlocked := [urn for urn in urns if urn not in self.ledger.entities]:
             raise NeedsLocks(unlocked)
@@ -118,19 +158,21 @@ class Catalogue:
         json: bytes,
         system_metadata: Json,
         origin: Origin,
-        proposal: Proposal = _NO_PROPOSAL,
+        proposal: Proposal = NO_PROPOSAL,
         is_default: bool = False,
     ) -> None:
-        """Adds a version. `system_metadata` becomes the version's own."""
+        """Adds a version, or replaces one derived value by another. `system_metadata` becomes its own."""
         entity, ledger, slot = self._advance(urn), self.ledger, (urn, name)
         previous = ledger.aspects.get(slot) or (self.aspect(urn, name) if entity.has_rows else None)
-        version = previous.version + 1 if previous else 1
+        version = previous.version if previous else 1
+        if previous and not (is_default and previous.is_default):
+            version += 1
+            ledger.retired.setdefault(slot, []).append(previous)
         system_metadata["version"] = str(version)
+        add_audit_stamps(system_metadata, previous, origin.actor, entity.revision // 1000)
         stored = StoredAspect(
             json, version, entity.revision, origin.actor, system_metadata, origin.submission, is_default
         )
-        if previous:
-            ledger.retired.setdefault(slot, []).append(previous)
         self._set(slot, stored, previous)
         self._announce(urn, name, _UPSERT, origin, stored, previous, proposal)
         self._note_run(entity, stored)
@@ -140,6 +182,8 @@ class Catalogue:
         self, slot: PointSlot, json: bytes, system_metadata: Json, origin: Origin, proposal: Proposal
     ) -> None:
         entity = self._advance(slot[0])
+        add_audit_stamps(system_metadata, None, origin.actor, entity.revision // 1000)
+        del system_metadata["aspectCreated"]  # a point has no versions
         stored = StoredAspect(json, 0, entity.revision, origin.actor, system_metadata, origin.submission)
         self.ledger.points[slot] = stored
         self.ledger.written_points.add(slot)
@@ -156,8 +200,9 @@ class Catalogue:
     def amend(self, urn: str, name: str, stored: StoredAspect) -> None:
         """Replaces what is recorded about the current value. It adds no version and no event."""
         self._set((urn, name), stored, stored)
+        self._note_run(self.ledger.entities[urn], stored)
 
-    def restate(self, urn: str, name: str, origin: Origin, proposal: Proposal = _NO_PROPOSAL) -> None:
+    def restate(self, urn: str, name: str, origin: Origin, proposal: Proposal = NO_PROPOSAL) -> None:
         """Announces the stored value again."""
         if stored := self.aspect(urn, name):
             self._advance(urn)
@@ -166,12 +211,14 @@ class Catalogue:
     def restore(self, urn: str, name: str, old: StoredAspect, origin: Origin) -> None:
         """Makes an old version current again, and forgets those after it."""
         entity, previous = self._advance(urn), self.aspect(urn, name)
-        restored = replace(old, revision=entity.revision)
+        restored = replace(
+            old, revision=entity.revision, written_revision=old.written, rolled_back_by=origin.actor
+        )
         self._cut_history((urn, name), old.version)
         self._set((urn, name), restored, previous)
-        self._announce(urn, name, ChangeType.UPSERT, origin, restored, previous, _NO_PROPOSAL)
+        self._announce(urn, name, ChangeType.UPSERT, origin, restored, previous, NO_PROPOSAL)
 
-    def remove(self, urn: str, name: str, origin: Origin, proposal: Proposal = _NO_PROPOSAL) -> None:
+    def remove(self, urn: str, name: str, origin: Origin, proposal: Proposal = NO_PROPOSAL) -> None:
         """Deletes an aspect with all its versions."""
         if previous := self.aspect(urn, name):
             self._advance(urn)
@@ -185,9 +232,9 @@ class Catalogue:
             self._advance(urn)
             self.ledger.points |= dict.fromkeys(slots)
             self.ledger.written_points.update(slots)
-            self._announce(urn, name, ChangeType.DELETE, origin, None, None, _NO_PROPOSAL)
+            self._announce(urn, name, ChangeType.DELETE, origin, None, None, NO_PROPOSAL)
 
-    def erase(self, urn: str, origin: Origin, proposal: Proposal = _NO_PROPOSAL) -> None:
+    def erase(self, urn: str, origin: Origin, proposal: Proposal = NO_PROPOSAL) -> None:
         """The hard delete of one entity: its values, history and points go, with one DELETE of its key."""
         self.require_locks([urn])
         spec, ledger = identify(self.model, urn)[1], self.ledger

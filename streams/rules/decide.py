@@ -3,21 +3,23 @@
 from collections.abc import Sequence
 
 import orjson
+from msgspec.structs import replace
 
 from streams.errors import Cause, Refusal
 from streams.model.equivalence import equivalent
-from streams.model.identity import key_of
 from streams.model.patching import apply_patch
-from streams.model.records import ChangeType, Origin, Outcome, Proposal, Status, StoredAspect
+from streams.model.records import NO_RUN, ChangeType, Origin, Outcome, Proposal, Status, StoredAspect
 from streams.model.schema import Json
-from streams.model.urn import SYSTEM_ACTOR
+from streams.model.urn import ROOT_USER, SYSTEM_ACTOR
 from streams.model.validation import canonical_json, validate
 from streams.rules.aspects import RULES
 from streams.rules.catalogue import Catalogue
 from streams.rules.checks import Request, check
-from streams.rules.defaults import default_aspects
+from streams.rules.defaults import add_missing_defaults, create_entity
+from streams.rules.derived import DERIVED_ASPECTS, derive, without_export_mark
 from streams.rules.draft import Draft
-from streams.rules.metadata import check_sendable, stamp_metadata
+from streams.rules.lineage import siblings
+from streams.rules.metadata import check_sendable, run_of, stamp_metadata
 from streams.rules.points import point_slot
 
 APPLIED = Outcome(Status.APPLIED)
@@ -25,7 +27,7 @@ UNCHANGED = Outcome(Status.UNCHANGED)
 
 _SETTING = (ChangeType.UPSERT, ChangeType.PATCH)
 _CREATING = (ChangeType.CREATE, ChangeType.CREATE_ENTITY)
-_PROTECTED = (SYSTEM_ACTOR, "urn:li:corpuser:datahub")
+_PROTECTED = (SYSTEM_ACTOR, ROOT_USER)
 
 
 def apply(catalogue: Catalogue, proposal: Proposal, origin: Origin) -> Outcome:
@@ -46,6 +48,19 @@ def prefetch(catalogue: Catalogue, requests: Sequence[Request]) -> None:
 
 
 def apply_request(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
+    urn, name = request.urn, request.aspect.name
+    if name not in siblings.PAIRING_ASPECTS or not siblings.can_pair(urn, name):
+        return _change(catalogue, request, origin)
+    before = siblings.counterparts(catalogue, urn)
+    outcome = _change(catalogue, request, origin)
+    if outcome.refusal or not siblings.follow_lineage(
+        catalogue, urn, before, origin, request.system_metadata
+    ):
+        return outcome
+    return replace(outcome, status=Status.APPLIED)
+
+
+def _change(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
     try:
         if request.aspect.is_timeseries:
             return _add_point(catalogue, request, origin)
@@ -83,7 +98,14 @@ def _conflicts(catalogue: Catalogue, request: Request, stored: StoredAspect | No
 def _set(catalogue: Catalogue, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
     if request.aspect.is_key:
         return _ensure_entity(catalogue, request, origin)
-    json, rules = request.json, RULES.get(request.aspect.name, ())
+    json, name = request.json, request.aspect.name
+    if (
+        name in DERIVED_ASPECTS
+        and json
+        and (given := without_export_mark(request.system_metadata)) is not None
+    ):
+        return _load_derived(catalogue, replace(request, system_metadata=given), origin)
+    rules = RULES.get(name, ())
     if json and not rules:
         return _store(catalogue, request, json, stored, origin)
     value = request.value() if json else _patched(catalogue, request, stored, origin)
@@ -109,16 +131,44 @@ def _patched(catalogue: Catalogue, request: Request, stored: StoredAspect | None
 def _store(
     catalogue: Catalogue, request: Request, json: bytes, stored: StoredAspect | None, origin: Origin
 ) -> Outcome:
+    urn, name, given = request.urn, request.aspect.name, request.system_metadata
     if stored and _says_the_same(request, stored, json):
-        observed_at = request.system_metadata.get("lastObserved") or catalogue.now
-        catalogue.see_again(request.urn, request.aspect.name, stored, observed_at)
+        if stored.is_default:
+            stored = _take_over(catalogue, request, stored, origin)
+        catalogue.see_again(urn, name, stored, given.get("lastObserved") or catalogue.now)
         return UNCHANGED
-    metadata = stamp_metadata(request.system_metadata, request.aspect, stored, catalogue.now)
+    metadata = stamp_metadata(given, request.aspect, stored, catalogue.now)
     check_sendable(json, metadata, request.proposal, catalogue.policy.max_message_bytes)
-    is_new = not catalogue.exists(request.urn)
-    catalogue.put(request.urn, request.aspect.name, json, metadata, origin, request.proposal)
+    is_new = not catalogue.exists(urn)
+    was_erased = is_new and catalogue.is_erased(urn)
+    was_removed = stored and name == "status" and catalogue.is_removed(urn)
+    catalogue.put(urn, name, json, metadata, origin, request.proposal)
     if is_new:
-        _create_entity(catalogue, request, origin)
+        _create(catalogue, request, origin, was_erased)
+    elif was_removed and not catalogue.is_removed(urn):  # a soft rollback takes the default aspects away
+        add_missing_defaults(catalogue, urn, origin, given)
+    return APPLIED
+
+
+def _take_over(catalogue: Catalogue, request: Request, derived: StoredAspect, origin: Origin) -> StoredAspect:
+    """Files a derived value under the first writer to send it, whose rollback then frees it again."""
+    run_id = request.system_metadata.get("runId", NO_RUN)
+    if (run_id, origin.submission, origin.actor) == (derived.run_id, derived.submission, derived.actor):
+        return derived
+    metadata = derived.system_metadata | {"runId": run_id}
+    taken = replace(derived, system_metadata=metadata, submission=origin.submission, actor=origin.actor)
+    catalogue.amend(request.urn, request.aspect.name, taken)
+    return taken
+
+
+def _load_derived(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
+    """Stores an exported value that was a derived one, so that it goes on following its sources."""
+    urn, name, given = request.urn, request.aspect.name, request.system_metadata
+    check_sendable(request.json or b"", given, request.proposal, catalogue.policy.max_message_bytes)
+    outcome = _ensure_entity(catalogue, request, origin)
+    if not derive(catalogue, urn, name, request.value(), origin, given):
+        return outcome
+    catalogue.ledger.outdated_paths.add(urn)
     return APPLIED
 
 
@@ -130,26 +180,15 @@ def _ensure_entity(catalogue: Catalogue, request: Request, origin: Origin) -> Ou
     if catalogue.exists(request.urn):
         return UNCHANGED
     check_sendable(b"", request.system_metadata, request.proposal, catalogue.policy.max_message_bytes)
-    _create_entity(catalogue, request, origin)
+    _create(catalogue, request, origin, catalogue.is_erased(request.urn))
     return APPLIED
 
 
-def _create_entity(catalogue: Catalogue, request: Request, origin: Origin) -> None:
-    urn, entity = request.urn, request.entity
-    key = key_of(urn, entity)
-    given = request.system_metadata
-    if "schemaVersion" in given:
-        given = {name: item for name, item in given.items() if name != "schemaVersion"}
-    catalogue.put(
-        urn,
-        entity.key.name,
-        canonical_json(key),
-        stamp_metadata(given, entity.key, None, catalogue.now),
-        origin,
-    )
-    for name, value in default_aspects(catalogue, urn, entity, key):
-        metadata = stamp_metadata(given, entity.aspects[name], None, catalogue.now)
-        catalogue.put(urn, name, canonical_json(value), metadata, origin, is_default=True)
+def _create(catalogue: Catalogue, request: Request, origin: Origin, was_erased: bool) -> None:
+    urn, given = request.urn, request.system_metadata
+    create_entity(catalogue, urn, request.entity, origin, given)
+    if was_erased and request.entity.name == "dataset":
+        siblings.update_pairs(catalogue, urn, catalogue.awaiting(urn), origin, run_of(given))
 
 
 def _add_point(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
@@ -182,11 +221,14 @@ def _delete(catalogue: Catalogue, request: Request, stored: StoredAspect | None,
         return UNCHANGED
     if not request.aspect.is_key:
         catalogue.remove(request.urn, request.aspect.name, origin, request.proposal)
+        if request.aspect.name == "status" and stored.value().get("removed"):
+            add_missing_defaults(catalogue, request.urn, origin, request.system_metadata)
         return APPLIED
     if request.urn in _PROTECTED:
         raise Refusal(Cause.BROKEN_RULE, f"entityUrn: {request.urn} is a system user, and cannot be deleted")
     columns = catalogue.columns_of(request.urn)
     catalogue.require_locks(columns)
+    siblings.leave_pairs(catalogue, request.urn, origin)
     catalogue.erase(request.urn, origin, request.proposal)
     for column in columns:
         catalogue.erase(column, origin)

@@ -1,46 +1,58 @@
-"""The aspects that a new entity gets beside its key."""
+"""What a new entity gets: its key, and its default aspects."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterable
 
-import orjson
-
+from streams.model.identity import identify, key_of
 from streams.model.platforms import platform_of
+from streams.model.records import Origin
 from streams.model.registry import EntitySpec
 from streams.model.schema import Json
-from streams.rules.builtins import name_delimiter
+from streams.model.validation import canonical_json
+from streams.rules.browse_paths import PATH, browse_path
 from streams.rules.catalogue import Catalogue
+from streams.rules.derived import DEFAULT_ASPECTS
+from streams.rules.metadata import run_of, stamp_metadata
 
 
-def default_aspects(
-    catalogue: Catalogue, urn: str, entity: EntitySpec, key: Json
-) -> Iterator[tuple[str, Json]]:
-    def wanted(name: str) -> bool:
-        return name in entity.aspects and catalogue.aspect(urn, name) is None
-
-    if wanted("browsePathsV2"):
-        yield "browsePathsV2", {"path": _browse_path(catalogue, entity, key) or [{"id": "Default"}]}
-    if wanted("dataPlatformInstance") and (platform := platform_of(urn)):
-        yield "dataPlatformInstance", {"platform": platform}
+def create_entity(catalogue: Catalogue, urn: str, entity: EntitySpec, origin: Origin, given: Json) -> None:
+    """`given` is the system metadata of the write that creates it."""
+    key = key_of(urn, entity)
+    if "schemaVersion" in given:
+        given = {name: item for name, item in given.items() if name != "schemaVersion"}
+    metadata = stamp_metadata(given, entity.key, None, catalogue.now)
+    catalogue.put(urn, entity.key.name, canonical_json(key), metadata, origin)
+    _add(catalogue, urn, entity, key, DEFAULT_ASPECTS, origin, given)
 
 
-def _browse_path(catalogue: Catalogue, entity: EntitySpec, key: Json) -> list[Json]:
-    if entity.name == "dataJob":
-        return [{"id": key["flow"], "urn": key["flow"]}]
-    if entity.name != "dataset":
-        return []
-    pieces = [piece for piece in key["name"].split(_delimiter(catalogue, key["platform"])) if piece]
-    path = [{"id": piece} for piece in pieces[:-1]]
-    if path and catalogue.exists(instance := f"urn:li:dataPlatformInstance:({key['platform']},{pieces[0]})"):
-        path[0] = {"id": instance, "urn": instance}
-    return path
+def add_missing_defaults(
+    catalogue: Catalogue, urn: str, origin: Origin, given: Json, names: Iterable[str] = DEFAULT_ASPECTS
+) -> None:
+    """Gives an existing entity those that it lacks, under the run that `given` names."""
+    entity = identify(catalogue.model, urn)[1]
+    if PATH in _add(catalogue, urn, entity, key_of(urn, entity), names, origin, run_of(given)):
+        catalogue.ledger.outdated_paths.add(urn)
 
 
-def _delimiter(catalogue: Catalogue, platform: str) -> str:
-    info = catalogue.aspect(platform, "dataPlatformInfo")
-    return (info and _delimiter_in(info.json)) or name_delimiter(platform)
+def _add(
+    catalogue: Catalogue,
+    urn: str,
+    entity: EntitySpec,
+    key: Json,
+    names: Iterable[str],
+    origin: Origin,
+    given: Json,
+) -> list[str]:
+    added = []
+    for name in names:
+        if name not in entity.aspects or catalogue.aspect(urn, name):
+            continue
+        if value := browse_path(catalogue, entity, key) if name == PATH else _platform_instance(urn):
+            metadata = stamp_metadata(given, entity.aspects[name], None, catalogue.now)
+            catalogue.put(urn, name, canonical_json(value), metadata, origin, is_default=True)
+            added.append(name)
+    return added
 
 
-@lru_cache(maxsize=32)
-def _delimiter_in(platform_info: bytes) -> str:
-    return str(orjson.loads(platform_info).get("datasetNameDelimiter") or "")
+def _platform_instance(urn: str) -> Json | None:
+    platform = platform_of(urn)
+    return {"platform": platform} if platform else None

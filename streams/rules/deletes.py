@@ -7,16 +7,11 @@ from streams.rules import decide
 from streams.rules.catalogue import Catalogue
 
 
-def is_removed(catalogue: Catalogue, urn: str) -> bool:
-    stored = catalogue.aspect(urn, "status")
-    return stored is not None and bool(stored.value().get("removed"))
-
-
 def set_removed(
     catalogue: Catalogue, urn: str, removed: bool, origin: Origin, system_metadata: Json | None = None
 ) -> Outcome:
     """Keeps the rest of `status`, and creates no entity."""
-    if not catalogue.exists(urn) or is_removed(catalogue, urn) == removed:
+    if not catalogue.exists(urn) or catalogue.is_removed(urn) == removed:
         return decide.UNCHANGED
     stored = catalogue.aspect(urn, "status")
     value = (stored.value() if stored else {}) | {"removed": removed}

@@ -39,7 +39,7 @@ class Draft:
         return False
 
     def follow_with(self, proposal: Proposal) -> None:
-        """Applies the proposal right after this one, even if this one changes nothing."""
+        """Applies a proposal for the same entity right after this one, even if this one changes nothing."""
         self.side_effects.append(proposal)
 
 

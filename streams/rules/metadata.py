@@ -6,6 +6,7 @@ from streams.errors import Cause, Refusal
 from streams.model.records import NO_RUN, Proposal, StoredAspect
 from streams.model.registry import AspectSpec
 from streams.model.schema import Json
+from streams.model.urn import SYSTEM_ACTOR
 
 # The rest of a change's message: names, the actor, Kafka's framing, and the URN as key and as field.
 _ENVELOPE_BYTES = 8 * 1024
@@ -17,11 +18,34 @@ def stamp_metadata(given: Json, aspect: AspectSpec, previous: StoredAspect | Non
         metadata["lastObserved"] = now
     if previous:
         metadata["lastRunId"] = previous.run_id
-        if created := previous.system_metadata.get("aspectCreated"):
-            metadata["aspectCreated"] = created
-    elif "aspectModified" in metadata:
-        metadata.setdefault("aspectCreated", metadata["aspectModified"])
     return metadata
+
+
+def add_audit_stamps(metadata: Json, previous: StoredAspect | None, actor: str, time: int) -> None:
+    """Sets `aspectModified` and `aspectCreated`.
+
+    As in DataHub, the stamps that were sent count only from the system user, who loads exports.
+    """
+    stamp = {"time": time, "actor": actor}
+    if actor != SYSTEM_ACTOR:
+        metadata["aspectModified"] = stamp
+        metadata.pop("aspectCreated", None)
+    modified = metadata.setdefault("aspectModified", stamp)
+    if previous is None:
+        metadata.setdefault("aspectCreated", modified)
+        return
+    earlier = previous.system_metadata
+    if not previous.is_default:
+        metadata.pop("aspectCreated", None)
+        if modified == earlier.get("aspectModified"):  # a client sent back what it had read
+            metadata["aspectModified"] = stamp
+    if created := earlier.get("aspectCreated"):
+        metadata.setdefault("aspectCreated", created)
+
+
+def run_of(metadata: Json) -> Json:
+    """The system metadata for a side effect of a write, so that a rollback of its run finds that too."""
+    return {name: metadata[name] for name in ("runId", "pipelineName", "lastObserved") if name in metadata}
 
 
 def check_sendable(json: bytes, metadata: Json, proposal: Proposal, max_message_bytes: int) -> None:

@@ -42,3 +42,5 @@ class _NothingStored:
 
     def columns_of(self, urn: str) -> list[str]:
         return []
+
+    naming_as_sibling = awaiting = columns_of

@@ -3,9 +3,11 @@
 from enum import StrEnum
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from streams.model.registry import EntitySpec
 from streams.model.runs import Footprint, Mark
+from streams.rules.derived import DEFAULT_ASPECTS
 
 
 class Mode(StrEnum):
@@ -19,6 +21,8 @@ class Mode(StrEnum):
 class Plan(Struct):
     erase: bool = False
     hide: bool = False
+    # The run created the entity, and it stays for the sake of other writers.
+    hand_over: bool = False
     # The version to go back to, or None where the run added the aspect.
     reverts: dict[str, int | None] = field(default_factory=dict)
     # Aspects of the run that go with an erased or hidden entity.
@@ -36,25 +40,26 @@ def plan_rollback(entity: EntitySpec, footprint: Footprint, mode: Mode, is_remov
     if not created:
         return _reverting(own, created)
     others = footprint.others_elsewhere + sum(
-        not all(mark.by_run for mark in marks) for marks in versions.values()
+        not all(mark.by_run or mark.is_default for mark in marks) for marks in versions.values()
     )
     can_hide = mode is Mode.SOFT and "status" in entity.aspects
     if mode is Mode.HARD or not (others or can_hide):
         return Plan(erase=True, taken_along=[entity.key.name, *own], others_affected=others)
     if not can_hide or ("status" in versions and "status" not in own):
-        return _reverting(own, created)
+        return replace(_reverting(own, created), hand_over=True)
     had_status = own.pop("status", None) is not None
     plan = _reverting(own, created)
     if not is_removed:
         plan.hide, plan.others_affected = True, others
         plan.taken_along = [entity.key.name, "status"] if had_status else [entity.key.name]
+        plan.taken_along += [name for name in DEFAULT_ASPECTS if name in own and own[name][-1].is_default]
     return plan
 
 
 def _reverting(own: dict[str, list[Mark]], created: bool) -> Plan:
     plan = Plan()
     for name, marks in own.items():
-        # An entity that stays keeps its default aspects, which no later write would make again.
+        # A derived value is no write of the run. `rules.undo` settles it once the others are back.
         earlier = next((mark for mark in reversed(marks) if not mark.by_run or mark.is_default), None)
         if earlier is marks[-1]:
             continue

@@ -13,7 +13,7 @@ from streams.model.ledger import PointSlot
 from streams.model.records import Origin, Outcome, Status
 from streams.model.registry import EntitySpec
 from streams.rules import deletes
-from streams.rules.catalogue import Catalogue
+from streams.rules.catalogue import Catalogue, for_each
 from streams.service.backend import Backend
 from streams.service.batches import batches, edit_batch
 from streams.service.read import existing_urns
@@ -41,13 +41,18 @@ def soft_delete(
 
 
 def hard_delete(backend: Backend, urns: Iterable[str], origin: Origin, *, dry_run: bool = False) -> Deletion:
-    """The entities' columns go too. References to them stay. Raises `Forbidden` for a system user."""
+    """Erases the entities and their columns. References to them stay, except in `siblings`.
+
+    Raises `Forbidden` for a system user, and for a sibling outside the sender's limit.
+    """
     present, done = _sorted_out(backend, _identified(backend, urns))
 
     def work(batch: Sequence[str], tx: Tx, catalogue: Catalogue) -> tuple[int, int]:
-        for urn in batch:
+        def erase(urn: str) -> None:
             if refusal := deletes.erase_entity(catalogue, urn, origin).refusal:
                 raise Forbidden(refusal.reason)
+
+        for_each(batch, erase)
         erased = list(catalogue.ledger.erased)
         return erasing.count_aspects(tx, erased), sum(
             erasing.count_points(tx, erased, PointFilter()).values()

@@ -8,6 +8,7 @@ from pathlib import Path
 import orjson
 
 from streams.model.text import printable
+from streams.rules.derived import exported_metadata
 from streams.rules.lineage.provenance import PROVENANCE
 from streams.service.backend import Backend
 from streams.service.sinks import write_records
@@ -50,8 +51,6 @@ def export(
 
 def _records(rows: Iterable[Row], progress: ExportProgress) -> Iterator[bytes]:
     for row in rows:
-        metadata = orjson.loads(row.system_metadata) | {"lastObserved": row.last_seen}
-        metadata.pop("version", None)  # the store that loads it counts its own
         progress.records += 1
         yield orjson.dumps(
             {
@@ -59,8 +58,8 @@ def _records(rows: Iterable[Row], progress: ExportProgress) -> Iterator[bytes]:
                 "entityUrn": row.urn,
                 "changeType": "UPSERT",
                 "aspectName": row.aspect,
-                "aspect": {"json": orjson.Fragment(bytes(row.value))},
-                "systemMetadata": metadata,
+                "aspect": {"json": orjson.Fragment(bytes(row.stored.json))},
+                "systemMetadata": exported_metadata(row.stored),
             }
         )
 

@@ -8,7 +8,7 @@ from streams.db.offsets import Place, read_offsets
 from streams.errors import StreamsError, Unavailable
 from streams.service.backend import Backend
 from streams.service.roles import ROLES, Role
-from streams.store import outbox
+from streams.store import browse_paths, outbox
 
 T = TypeVar("T")
 
@@ -41,12 +41,15 @@ def wait_until_idle(
 ) -> None:
     """Returns once all that had been published is stored, announced and, with the search role, searchable.
 
-    What is published meanwhile is not waited for. A rule's side effects are in its own transaction, so
-    one pass is enough.
+    What is published meanwhile is not waited for. Only the writers' stages cause further changes, so one
+    pass is enough.
     """
     wait = _Waiter(timeout)
     chosen = [ROLES[name] for name in roles]
     _pass_topics(backend, wait, [role for role in chosen if role.writes])
+    if any(role.writes for role in chosen):
+        queued = wait.ask(lambda: backend.db.run(browse_paths.causes))
+        wait.until(lambda: _paths_stage(backend, queued))
     last_id = wait.ask(lambda: backend.db.run(outbox.backlog).last_id or 0)
     wait.until(lambda: _outbox_stage(backend, last_id))
     _pass_topics(backend, wait, [role for role in chosen if not role.writes])
@@ -73,6 +76,11 @@ def _role_stage(backend: Backend, role: Role, ends: Mapping[Place, int]) -> str 
     stored, topics = _stored(backend, role), role.topics(backend)
     left = sum(max(end - stored.get(place, 0), 0) for place, end in ends.items() if place.topic in topics)
     return f"the {role.name} role, which has {left} records to read" if left else None
+
+
+def _paths_stage(backend: Backend, queued: range) -> str | None:
+    left = backend.db.run(browse_paths.causes)
+    return "a writer, to bring browse paths up to date" if left and left.start < queued.stop else None
 
 
 def _outbox_stage(backend: Backend, last_id: int) -> str | None:

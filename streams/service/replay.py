@@ -116,7 +116,7 @@ def _send(backend: Backend, tx: Tx, batch: Sequence[KeptFailure], changed: set[i
 
 def _message(backend: Backend, failure: KeptFailure, submission: str) -> Message:
     row = failure.row
-    headers = origin_headers(Origin(row.actor, submission))
+    headers = origin_headers(Origin(row.actor, submission, grants=failure.grants))
     if row.position:
         headers.append(position_header(row.position))
     # A snapshot or an OpenLineage event may have given other proposals, which must not be applied twice.

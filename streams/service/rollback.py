@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from functools import partial
 
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from streams.db.database import Tx
 from streams.errors import BadRequest
 from streams.model.identity import identify
-from streams.model.records import NO_RUN, Origin, StoredAspect
+from streams.model.records import NO_RUN, Origin
 from streams.model.runs import RunAspect
 from streams.model.text import printable
-from streams.rules import deletes
 from streams.rules.catalogue import Catalogue
 from streams.rules.rollback import Mode, Plan, plan_rollback
+from streams.rules.undo import Undo
 from streams.service.backend import Backend
 from streams.service.batches import batches, edit_batch
 from streams.service.delete import erase_points
@@ -91,7 +90,7 @@ def _undo(
     model, ids = catalogue.model, {urn: catalogue.ledger.entities[urn].id for urn in urns}
     footprints = runs.footprints(tx, run_id, {entity_id: urn for urn, entity_id in ids.items()})
     plans = {
-        urn: plan_rollback(identify(model, urn)[1], footprint, mode, deletes.is_removed(catalogue, urn))
+        urn: plan_rollback(identify(model, urn)[1], footprint, mode, catalogue.is_removed(urn))
         for urn, footprint in footprints.items()
     }
     first = [(urn, name) for urn, plan in plans.items() for name in (*plan.taken_along, *plan.reverts)][
@@ -101,30 +100,8 @@ def _undo(
     catalogue.prefetch([*first, *((urn, name) for urn, name, _ in reverts)])
     rows = [run_aspect(model, run_id, *slot, stored) for slot in first if (stored := catalogue.aspect(*slot))]
 
-    earlier = read_old_versions(tx, [(ids[urn], name, version) for urn, name, version in reverts if version])
-    for urn, name, version in reverts:
-        _revert(catalogue, urn, name, earlier[ids[urn], name] if version else None, origin)
-    for urn, plan in plans.items():
-        if plan.hide:
-            _hide(catalogue, urn, origin)
-        elif plan.erase and deletes.erase_entity(catalogue, urn, origin).refusal:
-            plans[urn] = Plan()  # a system user stays
+    old = read_old_versions(tx, [(ids[urn], name, version) for urn, name, version in reverts if version])
+    earlier = {(urn, name): old[ids[urn], name] for urn, name, version in reverts if version}
+    heirs = runs.first_other_writers(tx, run_id, [urn for urn, plan in plans.items() if plan.hand_over])
+    Undo(catalogue, run_id, origin).carry_out(plans, earlier, heirs)
     return _Undone(plans, {urn: footprint.points for urn, footprint in footprints.items()}, rows)
-
-
-def _revert(catalogue: Catalogue, urn: str, name: str, earlier: StoredAspect | None, origin: Origin) -> None:
-    current = catalogue.aspect(urn, name)
-    if earlier is None or current is None:
-        catalogue.remove(urn, name, origin)
-    else:
-        # As in any change, `lastRunId` names the run whose value was replaced.
-        metadata = earlier.system_metadata | {"lastRunId": current.run_id}
-        catalogue.restore(urn, name, replace(earlier, system_metadata=metadata), origin)
-
-
-def _hide(catalogue: Catalogue, urn: str, origin: Origin) -> None:
-    """The status is filed under the run, so that a later rollback of it may still erase the entity."""
-    if key := catalogue.aspect(urn, identify(catalogue.model, urn)[1].key.name):
-        deletes.set_removed(
-            catalogue, urn, True, replace(origin, submission=key.submission), {"runId": key.run_id}
-        )

@@ -5,10 +5,13 @@ from functools import partial
 from typing import NamedTuple
 
 from streams.db.database import Tx
-from streams.rules.catalogue import Catalogue
+from streams.model.records import Origin
+from streams.rules.catalogue import Catalogue, for_each
 from streams.rules.lineage.items import LINEAGE_FIELDS
+from streams.rules.lineage.siblings import candidates, review_pairs
 from streams.service import batches, relay
 from streams.service.backend import Backend
+from streams.service.browse_paths import derive_paths
 from streams.service.lineage_upgrade import upgrade_lineage
 from streams.service.write import edit_in
 from streams.store import upgrades
@@ -21,7 +24,15 @@ class Upgrade(NamedTuple):
     work: Callable[[Tx, Catalogue, Sequence[str]], None]
 
 
-UPGRADES: tuple[Upgrade, ...] = (Upgrade("lineage-provenance", tuple(LINEAGE_FIELDS), upgrade_lineage),)
+def _review_siblings(_: Tx, catalogue: Catalogue, urns: Sequence[str]) -> None:
+    for_each(urns, lambda urn: review_pairs(catalogue, urn, candidates(catalogue, urn), Origin()))
+
+
+UPGRADES: tuple[Upgrade, ...] = (
+    Upgrade("lineage-provenance", tuple(LINEAGE_FIELDS), upgrade_lineage),
+    Upgrade("browse-paths-follow-containers", ("container",), derive_paths),
+    Upgrade("siblings-follow-lineage", ("siblings",), _review_siblings),
+)
 
 
 def run_upgrades(backend: Backend) -> None:

@@ -11,10 +11,12 @@ from streams.model.ledger import OverBudget
 from streams.model.records import Origin, Outcome, Proposal, Status
 from streams.model.registry import Model
 from streams.rules import decide
+from streams.rules.browse_paths import outdated_paths
 from streams.rules.catalogue import Catalogue, NeedsLocks, Policy
 from streams.rules.checks import Request, check
 from streams.service import relay
 from streams.service.backend import Backend
+from streams.store import browse_paths
 from streams.store.locking import StoreReader, lock_entities
 from streams.store.saving import save_ledger
 
@@ -72,6 +74,7 @@ def edit_in(backend: Backend, tx: Tx, urns: Iterable[str], work: Callable[[Catal
                     Catalogue(backend.model, _policy(backend.settings), ledger, reader, backend.clock(tx))
                 )
                 save_ledger(tx, ledger, backend.settings.retained_versions)
+                browse_paths.enqueue(tx, [ledger.entities[urn].id for urn in outdated_paths(ledger)])
                 relay.enqueue_changes(backend, tx, ledger.changes)
                 return result
         except NeedsLocks as more:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import orjson
 
 from streams.db.database import Tx
+from streams.model.records import StoredAspect
+from streams.store.rows import SELECTED, SELECTED_TYPES, stored_aspect
 
 
 class Scope(NamedTuple):
@@ -25,9 +27,7 @@ class Row(NamedTuple):
     urn: str
     entity_type: str
     aspect: str
-    value: bytes
-    system_metadata: bytes
-    last_seen: int
+    stored: StoredAspect
 
 
 _IN_SCOPE = """
@@ -72,13 +72,13 @@ def stream_rows(tx: Tx, scope: Scope, order: Order) -> Generator[Row, None, None
     for table, condition, ordering in _PASSES:
         query = f"""
             copy (
-                select e.urn, e.type, a.name, a.value, a.system_metadata, a.last_seen
+                select e.urn, e.type, a.name, {SELECTED}
                 from {_joined(table)} and {condition} order by {ordering}
             ) to stdout (format binary)
         """
         with tx.cursor() as cursor, cursor.copy(query, parameters) as copy:
-            copy.set_types(["text", "text", "text", "bytea", "bytea", "int8"])
-            yield from map(Row._make, copy.rows())
+            copy.set_types(["text", "text", "text", *SELECTED_TYPES])
+            yield from (Row(row[0], row[1], row[2], stored_aspect(row)) for row in copy.rows())
 
 
 def _joined(table: str) -> str:

@@ -7,6 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from streams.db.database import Tx
+from streams.model.access import Grants
+from streams.model.grants import decode_grants
 from streams.model.records import Proposal
 from streams.model.text import printable
 
@@ -46,6 +48,7 @@ class KeptFailure(Struct, frozen=True):
     value: bytes | None
     proposal: Proposal | None
     revision: int
+    grants: Grants | None
 
 
 class CauseGroup(Struct, frozen=True):
@@ -59,7 +62,7 @@ _ROW = """
     id, cause, reason, urn, aspect, run_id, submission, position, actor, topic, partition, source_offset,
     (extract(epoch from failed_at) * 1000)::int8, (extract(epoch from replayed_at) * 1000)::int8
 """
-_KEPT = f"{_ROW}, key, value, proposal, revision"
+_KEPT = f"{_ROW}, key, value, proposal, revision, grants"
 _SELECTED = """
     replayed_at is null
     and (%(ids)s::int8[] is null or id = any (%(ids)s))
@@ -153,6 +156,6 @@ def _parameters(selection: Selection) -> dict[str, Any]:
 
 
 def _kept(row: Sequence[Any]) -> KeptFailure:
-    *listed, key, value, packed, revision = row
+    *listed, key, value, packed, revision, grants = row
     proposal = msgspec.msgpack.decode(packed, type=Proposal) if packed else None
-    return KeptFailure(FailureRow(*listed), key, value, proposal, revision)
+    return KeptFailure(FailureRow(*listed), key, value, proposal, revision, decode_grants(grants))

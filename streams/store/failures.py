@@ -7,6 +7,7 @@ import msgspec
 from streams.db.bulk import copy_rows
 from streams.db.database import Tx
 from streams.model.failure import Failure
+from streams.model.grants import encode_grants
 
 _COLUMNS = {
     "id": "int8",
@@ -14,7 +15,7 @@ _COLUMNS = {
     "topic": "text",
     "partition": "int4",
     "source_offset": "int8",
-    **dict.fromkeys(("key", "value", "proposal"), "bytea"),
+    **dict.fromkeys(("key", "value", "proposal", "grants"), "bytea"),
     **dict.fromkeys(
         ("cause", "reason", "urn", "aspect", "run_id", "position", "submission", "actor"), "text"
     ),
@@ -40,7 +41,7 @@ def count_failures(tx: Tx) -> int:
 def _row(failure_id: int, it: Failure, revision: int) -> tuple[object, ...]:
     return (
         *(failure_id, revision, it.topic, it.partition, it.offset),
-        *(it.key, it.value, _packed(it)),
+        *(it.key, it.value, _packed(it), encode_grants(it.origin.grants)),
         *(
             it.cause.value,
             it.reason,

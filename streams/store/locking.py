@@ -68,6 +68,18 @@ class StoreReader:
         query = "select urn from entity where urn >= %s and urn < %s and present"
         return [column for (column,) in self._tx.execute(query, [prefix, prefix_end(prefix)])]
 
+    def naming_as_sibling(self, urn: str) -> list[str]:
+        query = r"""
+            select urn from aspect join entity on id = entity_id
+            where name = 'siblings' and (replace(value, '\u0000', '\u0001')::jsonb -> 'siblings')
+                @> jsonb_build_array(replace(%s, '\u0000', '\u0001'))
+        """
+        return [other for (other,) in self._tx.execute(query, [urn])]
+
+    def awaiting(self, urn: str) -> list[str]:
+        query = "select urn from awaited_sibling join entity on id = sibling_id where entity_id = %s"
+        return [other for (other,) in self._tx.execute(query, [self._ledger.entities[urn].id])]
+
     def _read(
         self, table: str, key: dict[str, str], slots: Collection[AnySlot]
     ) -> dict[AnySlot, StoredAspect]:

@@ -10,8 +10,9 @@ from streams.model.records import StoredAspect
 # For a table aliased `a`. `textsend` gives the value's bytes without decoding them.
 SELECTED = """
     textsend(a.value), a.version, a.revision, a.actor, textsend(a.system_metadata), a.submission,
-    a.is_default, a.last_seen
+    a.is_default, a.last_seen, a.written_revision, a.rolled_back_by
 """
+SELECTED_TYPES = ("bytea", "int8", "int8", "text", "bytea", "text", "bool", "int8", "int8", "text")
 
 COPIED = {
     "entity_id": "int8",
@@ -23,6 +24,8 @@ COPIED = {
     "actor": "text",
     "run_id": "text",
     "submission": "text",
+    "written_revision": "int8",
+    "rolled_back_by": "text",
     "system_metadata": "bytea",
     "value": "bytea",
 }
@@ -30,25 +33,36 @@ COPIED = {
 
 def stored_aspect(row: Sequence[Any]) -> StoredAspect:
     """From a row that ends with the `SELECTED` columns."""
-    value, version, revision, actor, metadata_json, submission, is_default, last_seen = row[-8:]
+    value, version, revision, actor, metadata_json, submission, is_default, last_seen, written, by = row[-10:]
     metadata = orjson.loads(metadata_json)
     metadata["lastObserved"] = last_seen
-    return StoredAspect(value, version, revision, actor, metadata, submission, is_default)
+    stored = StoredAspect(value, version, revision, actor, metadata, submission, is_default, written, by)
+    stamp = metadata.setdefault("aspectModified", stored.audit_stamp())
+    if version == 1:
+        metadata.setdefault("aspectCreated", stamp)
+    return stored
 
 
 def aspect_row(entity_id: int, name: str, it: StoredAspect) -> tuple[object, ...]:
-    """In the order of `COPIED`."""
-    metadata = it.system_metadata
+    """In the order of `COPIED`. What the columns say is left out of the system metadata."""
+    metadata = it.system_metadata.copy()
+    last_seen, modified = metadata.pop("lastObserved"), metadata["aspectModified"]
+    if it.version == 1 and metadata.get("aspectCreated") == modified:
+        del metadata["aspectCreated"]
+    if modified == it.audit_stamp():
+        del metadata["aspectModified"]
     return (
         entity_id,
         name,
         it.version,
         it.revision,
-        metadata["lastObserved"],
+        last_seen,
         it.is_default,
         it.actor,
         metadata["runId"],
         it.submission,
+        it.written_revision,
+        it.rolled_back_by,
         orjson.dumps(metadata),
         it.json,
     )

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from streams.db.database import Tx
 from streams.model.records import StoredAspect
-from streams.model.runs import Footprint, Mark, Run
+from streams.model.runs import Footprint, Mark, Run, Writer
 from streams.model.urn import COLUMN_PREFIX
 from streams.store.rows import SELECTED, stored_aspect
 
@@ -21,7 +21,7 @@ _SHOWN = """(%(include_soft)s or not exists (
 
 
 def _rows_of(*tables: str) -> str:
-    columns = "entity_id, name, version, revision, run_id, submission, is_default"
+    columns = "entity_id, name, version, revision, actor, run_id, submission, is_default"
     return f"({' union all '.join(f'select {columns} from {table}' for table in tables)})"
 
 
@@ -102,3 +102,20 @@ def footprints(tx: Tx, run: str, urns_by_id: Mapping[int, str]) -> dict[str, Foo
         footprint = found[urns_by_id[entity_id]]
         footprint.points, footprint.others_elsewhere = points, others
     return found
+
+
+def first_other_writers(tx: Tx, run: str, urns: Sequence[str]) -> dict[str, Writer]:
+    """For each entity, the oldest kept write to it or to one of its columns that is not the run's."""
+    query = f"""
+        select wanted.urn, first.* from unnest(%(urns)b::text[]) as wanted (urn), lateral (
+            select actor, run_id, submission, a.revision from entity e, lateral (
+                select * from {_rows_of("aspect", "aspect_version", "timeseries_point")} a
+                where entity_id = e.id and not {BY_RUN} and not is_default order by revision limit 1
+            ) a
+            where e.urn = wanted.urn
+               or e.urn >= %(prefix)s || wanted.urn || ',' and e.urn < %(prefix)s || wanted.urn || '-'
+            order by e.urn <> wanted.urn, a.revision limit 1
+        ) first
+    """
+    rows = tx.execute(query, {"run": run, "urns": list(urns), "prefix": COLUMN_PREFIX}) if urns else ()
+    return {urn: Writer(*writer) for urn, *writer in rows}

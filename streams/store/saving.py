@@ -16,6 +16,7 @@ def save_ledger(tx: Tx, ledger: Ledger, retained_versions: int) -> None:
     _save_sightings(tx, ledger)
     _save_entities(tx, ledger)
     _save_runs(tx, ledger)
+    _save_awaited(tx, ledger)
 
 
 def _erase(tx: Tx, ledger: Ledger) -> None:
@@ -111,6 +112,14 @@ def _save_runs(tx: Tx, ledger: Ledger) -> None:
     if rows := [(*run, sorted(set(ids)), len(ids)) for run, ids in ledger.runs.items()]:
         columns = {"run_id": "text", "submission": "text", "entity_ids": "int8[]", "changes": "int4"}
         copy_rows(tx, "run_entity", columns, rows)
+
+
+def _save_awaited(tx: Tx, ledger: Ledger) -> None:
+    _for_rows(
+        tx,
+        "insert into awaited_sibling select * from unnest(%s::bigint[], %s::bigint[]) on conflict do nothing",
+        [(ledger.entities[urn].id, ledger.entities[sibling].id) for urn, sibling in ledger.awaited],
+    )
 
 
 def _for_rows(tx: Tx, statement: str, rows: Sequence[tuple[object, ...]]) -> None:

@@ -7,6 +7,7 @@ import msgspec
 
 from streams.errors import Cause, Refusal
 from streams.model.fetch import KafkaRecord
+from streams.model.grants import decode_grants, encode_grants
 from streams.model.records import JSON_TYPE, ChangeType, Origin, Proposal
 from streams.model.schema import Json
 from streams.model.text import printable
@@ -18,6 +19,7 @@ from streams.wire.skeletons import cut, with_ticks
 SUBMISSION_HEADER = "streams-submission"
 ACTOR_HEADER = "streams-actor"
 TRACE_HEADER = "streams-trace"
+GRANTS_HEADER = "streams-grants"
 
 _ANONYMOUS = Origin()
 _SUBMISSION = re.compile(rb"[!-~]{1,128}")
@@ -117,24 +119,27 @@ def origin_headers(origin: Origin) -> list[tuple[str, bytes]]:
         ACTOR_HEADER: origin.actor if origin.actor != SYSTEM_ACTOR else None,
         TRACE_HEADER: "true" if origin.traced else None,
     }
-    return [(name, value.encode()) for name, value in headers.items() if value]
+    limit = [(GRANTS_HEADER, grants)] if (grants := encode_grants(origin.grants)) else []
+    return [(name, value.encode()) for name, value in headers.items() if value] + limit
 
 
 def origin_of(record: KafkaRecord) -> Origin:
-    """A header that is not well formed is ignored."""
+    """A header that is not well formed is ignored, except that such grants allow nothing."""
     if not record.headers:
         return _ANONYMOUS
     named = dict(record.headers)
-    return _origin(named.get(SUBMISSION_HEADER) or b"", named.get(ACTOR_HEADER) or b"", TRACE_HEADER in named)
+    submission, actor = named.get(SUBMISSION_HEADER) or b"", named.get(ACTOR_HEADER) or b""
+    return _origin(submission, actor, TRACE_HEADER in named, named.get(GRANTS_HEADER))
 
 
 @lru_cache(maxsize=16)
-def _origin(submission: bytes, actor: bytes, traced: bool) -> Origin:
+def _origin(submission: bytes, actor: bytes, traced: bool, grants: bytes | None) -> Origin:
     actor_urn = actor.decode(errors="replace")
     return Origin(
         actor=actor_urn if _ACTOR.fullmatch(actor_urn) else SYSTEM_ACTOR,
         submission=submission.decode() if _SUBMISSION.fullmatch(submission) else None,
         traced=traced,
+        grants=decode_grants(grants),
     )
 
 

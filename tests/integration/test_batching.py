@@ -44,6 +44,8 @@ def random_stream(seed, length=250):
                 (table, "browsePathsV2", {"path": [{"id": word}]}, setting),
                 (table, "schemaMetadata", schema("id", word, "a"), setting),
                 (table, "upstreamLineage", upstreams(rng.choice(tables)), setting),
+                (tables[0], "upstreamLineage", upstreams(tables[-1]), setting),
+                (table, "siblings", {"siblings": [rng.choice(tables)], "primary": True}, setting),
                 (table, "status", {"removed": rng.choice([True, False, "maybe"])}, setting),
                 (table, "globalTags", tag, ChangeType.PATCH),
                 (

@@ -17,7 +17,7 @@ from streams.config import Settings
 from streams.errors import Unavailable
 from streams.local.ports import free_port
 from streams.model.fetch import Fetch, Span
-from streams.service import positions, relay
+from streams.service import browse_paths, positions, relay
 from streams.service.backend import Backend
 from streams.service.progress import wait_until_idle
 from streams.service.roles import ROLES
@@ -125,7 +125,8 @@ def _handle_unread(backend, role_name):
 
 
 def relay_all(backend):
-    while relay.relay_once(backend) != 0:
+    """What a writer does beside consuming: relays the outbox, and brings browse paths up to date."""
+    while relay.relay_once(backend) != 0 or browse_paths.follow_once(backend):
         pass
 
 

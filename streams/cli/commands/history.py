@@ -46,8 +46,11 @@ def history(
 
 def _show(version: "Version", full: bool) -> None:
     title = f"{version.aspect} v{version.version}{' (current)' if version.current else ''}"
-    heading = f"{title}  {show_time(version.time)}  by {version.actor}  run {version.run_id}"
-    out.print(heading, style="bold", soft_wrap=True)
+    source = "derived" if version.derived else f"by {version.actor}  run {version.run_id}"
+    out.print(f"{title}  {show_time(version.time)}  {source}", style="bold", soft_wrap=True)
+    if rollback := version.rollback:
+        note = f"  Put in place by a rollback at {show_time(rollback['time'])}, by {rollback['actor']}."
+        out.print(note, style="dim", soft_wrap=True)
     if version.earlier_pruned:
         out.print("  The version before this one is no longer kept.", style="dim")
     _show_lines([(sentence, "") for sentence in version.summary], full)

@@ -9,7 +9,7 @@ from streams.rules.aspects.property_values import check_assignments
 from streams.rules.draft import Rule
 from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.merge import merge_lineage
-from streams.rules.lineage.siblings import pair_dbt_siblings
+from streams.rules.lineage.siblings import keep_dbt_siblings
 
 RULES: dict[str, tuple[Rule, ...]] = {
     **dict.fromkeys(LINEAGE_FIELDS, (merge_lineage,)),
@@ -19,8 +19,8 @@ RULES: dict[str, tuple[Rule, ...]] = {
     "ownership": (index_owner_types,),
     "propertyDefinition": (check_definition,),
     "schemaMetadata": (check_field_paths,),
+    "siblings": (keep_dbt_siblings,),
     "structuredProperties": (check_assignments,),
     "structuredPropertySettings": (check_settings,),
-    "subTypes": (pair_dbt_siblings,),
-    "upstreamLineage": (merge_lineage, pair_dbt_siblings),
+    "upstreamLineage": (merge_lineage,),
 }

@@ -35,7 +35,7 @@ from streams.rules.lineage.items import (
 )
 from streams.rules.lineage.places import COLUMN_ASPECTS
 from streams.rules.lineage.provenance import PROVENANCE, Lineage, lineage_in
-from streams.rules.metadata import check_sendable
+from streams.rules.metadata import check_sendable, run_of
 
 # A value without these bytes has no edge with DataHub's manual mark.
 _MARK = b'"UI"'
@@ -58,12 +58,6 @@ def merge_lineage(draft: Draft) -> Json | None:
         return None
     _check_column_edges(value)
     return value
-
-
-def same_run(draft: Draft) -> Json:
-    """System metadata for a side effect, so that a rollback of the run takes it back too."""
-    given = draft.proposal.system_metadata or {}
-    return {name: given[name] for name in ("runId", "pipelineName", "lastObserved") if name in given}
 
 
 def _meets_another_writer(draft: Draft, stored: StoredAspect | None) -> bool:
@@ -168,7 +162,9 @@ def _record(draft: Draft, before: Lineage, after: Lineage, noted: StoredAspect |
     if after.edits != before.edits:
         provenance = provenance | {"edits": [edit.as_json() for edit in after.edits]}
     if provenance is not held:
-        metadata = same_run(draft) | ({"properties": sightings} if sightings else {})
+        metadata = run_of(draft.proposal.system_metadata or {}) | (
+            {"properties": sightings} if sightings else {}
+        )
         proposal = propose(urn, PROVENANCE, provenance, system_metadata=metadata)
         try:  # a side effect that is refused would leave the value with the wrong owners
             check_sendable(proposal.payload or b"", metadata, proposal, catalogue.policy.max_message_bytes)
@@ -184,7 +180,7 @@ def _revisit_columns(draft: Draft) -> None:
     """Sends a chart's or a dashboard's column edges through this rule, so that they follow the edits."""
     aspect = COLUMN_ASPECTS.get(draft.aspect)
     if aspect and (stored := draft.catalogue.aspect(draft.urn, aspect)):
-        metadata = same_run(draft) | BY_HAND | {"lastObserved": stored.last_seen}
+        metadata = run_of(draft.proposal.system_metadata or {}) | BY_HAND | {"lastObserved": stored.last_seen}
         draft.follow_with(propose(draft.urn, aspect, stored.value(), system_metadata=metadata))
 
 

@@ -71,7 +71,8 @@ def test_every_upsert_was_stored_as_it_was_sent(loaded, proposals, model):
     backend, held = loaded.backend, defaultdict(list)
     for topic in (backend.topics.changes, backend.topics.timeseries):
         for change in read_changes(backend, topic=topic):
-            held[change.urn, change.aspect].append(json.loads(change.json))
+            if change.json:  # and not the end of a dbt pair
+                held[change.urn, change.aspect].append(json.loads(change.json))
     assert all(held[slot][-1] == value for slot, value in loaded.catalogue.items() if len(slot) == 2)
 
     missing, pipelines = [], defaultdict(set)

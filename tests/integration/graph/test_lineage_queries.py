@@ -203,7 +203,8 @@ def test_the_time_filter_reads_stamps_and_else_when_the_aspect_was_last_seen(bac
 
 
 def test_dbt_siblings_are_paired_and_seen_as_one(backend):
-    (source, model), (raw, table, report) = tables("sm", "dbt"), tables("rtx")
+    (source, model), (raw, report) = tables("sm", "dbt"), tables("rx")
+    table = model.replace(":dbt,", ":hive,")
     index(
         backend,
         (source, "upstreamLineage", upstreams(raw)),
@@ -228,7 +229,8 @@ def test_dbt_siblings_are_paired_and_seen_as_one(backend):
 
 
 def test_a_sibling_does_not_bring_a_hard_deleted_dbt_model_back(backend):
-    [model], [table] = tables("m", "dbt"), tables("t")
+    [model] = tables("m", "dbt")
+    table = model.replace(":dbt,", ":hive,")
     store(backend, (model, "status", LIVE), erase(model), (table, "upstreamLineage", upstreams(model)))
     assert list(get_entities(backend, [model, table])) == [table]
 

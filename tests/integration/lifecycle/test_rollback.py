@@ -14,6 +14,7 @@ from tests.support.aspects import owners, tags
 from tests.support.corpus import datahub_records
 from tests.support.events import read_events
 from tests.support.samples import dataset, unique
+from tests.support.stack import relay_all
 
 ORIGIN = Origin(synchronous=True)
 
@@ -60,7 +61,7 @@ def test_runs_can_be_undone_one_after_another(backend, put, stored, urn, runs):
     ("mode", "shared", "left", "affected"),
     [
         (Mode.EXACT, False, None, 0),
-        (Mode.EXACT, True, {"ownership"}, 0),
+        (Mode.EXACT, True, {"ownership", "browsePathsV2", "dataPlatformInstance"}, 0),
         (Mode.SOFT, False, {"status"}, 0),
         (Mode.SOFT, True, {"status", "ownership"}, 1),
         (Mode.HARD, True, None, 1),
@@ -75,9 +76,7 @@ def test_the_mode_decides_for_an_entity_that_the_run_created(
     done = rollback(backend, runs[0], ORIGIN, mode=mode)
     assert (done.aspects_affected, done.unsafe_entities) == (affected, [urn] * affected)
     values = stored(urn)
-    assert (values and set(values)) == (
-        left and left | {"datasetKey", "browsePathsV2", "dataPlatformInstance"}
-    )
+    assert (values and set(values)) == (left and left | {"datasetKey"})
     assert mode is not Mode.SOFT or values["status"] == {"removed": True}
     assert rollback(backend, runs[0], ORIGIN, mode=mode) == Rollback()
 
@@ -149,6 +148,7 @@ def test_runs_are_listed_newest_first_with_what_is_still_theirs(backend, cli, pu
 
 def test_undoing_real_connectors_output_leaves_the_store_as_it_was(new_backend):
     def contents():
+        relay_all(backend)
         with backend.db.snapshot() as tx:
             query = "select entity_id, name, version, run_id, value from {}"
             return [set(tx.execute(query.format(table))) for table in ("aspect", "aspect_version")]
@@ -165,4 +165,7 @@ def test_undoing_real_connectors_output_leaves_the_store_as_it_was(new_backend):
         write(backend, half, Origin(submission=submission), atomic=False)
     for submission in ("second", "first"):
         assert rollback(backend, submission, ORIGIN).aspects_reverted > 1000
-        assert contents() == earlier[submission]
+        assert [now ^ then for now, then in zip(contents(), earlier[submission], strict=True)] == [
+            set(),
+            set(),
+        ]

@@ -1,0 +1,172 @@
+"""dbt siblings follow from the lineage, on both sides, whatever the order."""
+
+from itertools import permutations
+
+import pytest
+
+from streams.errors import Forbidden
+from streams.model.access import Caller, Privilege
+from streams.model.records import ChangeType, Origin, Status, propose
+from streams.service import accept
+from streams.service.delete import hard_delete
+from streams.service.replay import Selection, replay
+from streams.service.rollback import rollback
+from streams.service.submit import submit
+from streams.service.write import write
+from tests.support.lineage import erase, store
+from tests.support.samples import dataset, unique, upstreams
+from tests.support.stack import drain
+
+LIVE = {"removed": False}
+HIVE_ONLY = Caller(
+    "urn:li:corpuser:hive",
+    dict.fromkeys((Privilege.WRITE, Privilege.DELETE), ("urn:li:dataset:(urn:li:dataPlatform:hive,*",)),
+)
+
+
+def copies(*urns):
+    """The edge that the dbt connector sends between a node and its table."""
+    return {"upstreams": [{"dataset": urn, "type": "COPY"} for urn in urns]}
+
+
+def new_pair():
+    name = unique()
+    return dataset(name, "dbt"), dataset(name)
+
+
+@pytest.fixture
+def siblings(stored):
+    def siblings(*urns):
+        return [(stored(urn) or {}).get("siblings", {}).get("siblings") for urn in urns]
+
+    return siblings
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_reading_makes_no_sibling(backend, stored, siblings, order):
+    """Case 28."""
+    (model, table), raw, report = new_pair(), dataset(unique()), dataset(unique())
+    edges = [(table, model), (model, raw), (report, model)]
+    for downstream, upstream in (edges[index] for index in order):
+        store(backend, (downstream, "upstreamLineage", upstreams(upstream)))
+    assert siblings(model, table, raw, report) == [[table], [model], None, None]
+    assert [stored(urn)["siblings"]["primary"] for urn in (model, table)] == [True, False]
+
+
+def test_a_copy_is_paired_under_any_name_and_beside_other_upstreams(backend, siblings):
+    name = unique()
+    model, read, table = dataset(f"one.{name}", "dbt"), dataset(unique(), "dbt"), dataset(f"two.{name}")
+    edges = upstreams(read)["upstreams"] + copies(model)["upstreams"]
+    store(backend, (table, "upstreamLineage", {"upstreams": edges}))
+    assert siblings(table, model, read) == [[model], [table], None]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_pair_outlasts_an_edge_that_the_warehouses_connector_overwrites(backend, siblings, step):
+    model, table = new_pair()
+    for lineage in [copies(model), upstreams(dataset(unique()))][::step]:
+        store(backend, (table, "upstreamLineage", lineage))
+    assert siblings(model, table) == [[table], [model]]
+
+
+def test_a_pair_of_two_names_ends_with_the_lineage_that_made_it(backend, siblings):
+    model, table = dataset(unique(), "dbt"), dataset(unique())
+    store(backend, (table, "upstreamLineage", copies(model)))
+    source, raw = dataset(unique(), "dbt"), dataset(unique())
+    store(
+        backend, (source, "upstreamLineage", upstreams(raw)), (source, "subTypes", {"typeNames": ["Source"]})
+    )
+    assert siblings(source, raw) == [[raw], [source]]
+    store(backend, (table, "upstreamLineage", None, ChangeType.DELETE))
+    store(backend, (source, "subTypes", {"typeNames": ["Model"]}))
+    assert siblings(model, table, source, raw) == [None] * 4
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_producers_list_keeps_its_entries_and_gets_the_pair(backend, stored, siblings, step):
+    model, table, twin = (dataset(unique(), platform) for platform in ("dbt", "hive", "trino"))
+    own = (table, "siblings", {"siblings": [twin], "primary": True})
+    for change in [own, (table, "upstreamLineage", copies(model))][::step]:
+        store(backend, change)
+    assert stored(table)["siblings"] == {"siblings": [twin, model], "primary": True}
+    assert [it.status for it in store(backend, own)] == [Status.UNCHANGED]
+    store(backend, (table, "upstreamLineage", upstreams()))
+    assert siblings(table, model) == [[twin], None]
+
+
+@pytest.mark.parametrize("route", ["command", "topic", "rollback"])
+def test_an_erased_sibling_is_no_longer_named(backend, put, stored, siblings, route):
+    """Case 29."""
+    (model, table), run, admirer = new_pair(), unique("run"), dataset(unique(), "trino")
+    put(model, run, status=LIVE)
+    put(table, upstreamLineage=copies(model))
+    put(admirer, siblings={"siblings": [model, table], "primary": False})
+    if route == "command":
+        hard_delete(backend, [model], Origin())
+    elif route == "rollback":
+        rollback(backend, run, Origin())
+    else:
+        submit(backend, [erase(model)], Origin())
+        drain(backend, "writer")
+    assert (stored(model), siblings(table, admirer)) == (None, [None, [table]])
+
+    put(model, status=LIVE)
+    assert siblings(model, table) == [[table], [model]]
+
+
+def test_a_pair_waits_for_an_erased_side_within_one_batch_too(backend, siblings):
+    model, table = new_pair()
+    lineage = (table, "upstreamLineage", copies(model))
+    store(backend, lineage, erase(model))
+    assert siblings(model, table) == [None, None]
+    store(backend, erase(table), lineage, (model, "status", LIVE))
+    assert siblings(model, table) == [[table], [model]]
+
+
+def test_a_rollback_of_the_lineage_ends_its_pair_alone(backend, put, siblings):
+    (model, table), other, run = new_pair(), dataset(unique()), unique("run")
+    for urn in (model, table):
+        put(urn, status=LIVE)
+    put(table, run, upstreamLineage=copies(model))
+    put(other, unique("run"), upstreamLineage=copies(model))
+    rollback(backend, run, Origin())
+    assert siblings(model, table, other) == [[other], None, [model]]
+
+
+@pytest.mark.parametrize("send", [accept.store_now, accept.enqueue])
+def test_a_limited_token_changes_no_sibling_outside_its_limit(backend, stored, siblings, send):
+    (model, table), paired_model, paired_table = new_pair(), dataset(unique(), "dbt"), dataset(unique())
+    store(backend, (paired_table, "upstreamLineage", copies(paired_model)))
+    proposals = [
+        propose(table, "upstreamLineage", copies(model)),
+        propose(paired_table, "upstreamLineage", upstreams()),
+    ]
+    send(backend, HIVE_ONLY, proposals, unique())
+    drain(backend, "writer")
+    assert (stored(table)["upstreamLineage"], stored(model), siblings(table)) == (copies(model), None, [None])
+    assert siblings(paired_model, paired_table) == [[paired_table], [paired_model]]
+
+    both = Caller(HIVE_ONLY.actor, {Privilege.EDIT_LINEAGE: (model, table)})
+    send(backend, both, proposals[:1], unique())
+    drain(backend, "writer")
+    assert siblings(model, table) == [[table], [model]]
+
+
+def test_the_limit_holds_when_a_failure_is_replayed(backend, stored):
+    (model, table), submission = new_pair(), unique()
+    early = propose(table, "upstreamLineage", copies(model), headers={"If-Version-Match": "1"})
+    accept.enqueue(backend, HIVE_ONLY, [early], submission)
+    drain(backend, "writer")
+    store(backend, (table, "upstreamLineage", upstreams()))
+    assert replay(backend, Selection(run=submission), force=True).replayed == 1
+    drain(backend, "writer")
+    assert (stored(table)["upstreamLineage"], stored(model)) == (copies(model), None)
+
+
+def test_a_limited_token_cannot_erase_one_side_of_a_pair(backend, siblings):
+    model, table = new_pair()
+    store(backend, (table, "upstreamLineage", copies(model)))
+    with pytest.raises(Forbidden, match="its sibling, which this token does not cover"):
+        hard_delete(backend, [table], accept.origin_of(HIVE_ONLY))
+    assert write(backend, [erase(table)], accept.origin_of(HIVE_ONLY), atomic=False)[0].refusal
+    assert siblings(model, table) == [[table], [model]]

@@ -1,0 +1,81 @@
+"""What release 7b24121 derived wrongly is right after set-up.
+
+The rows come from these writes to that release:
+- `orders` copies the dbt model `orders`, which `report` reads. Both are in `inner`, which is in `outer`.
+- `report` sends its own path. Ann soft-deletes `orders`, and Bob brings it back.
+- `gone` copies the dbt model `gone`, which is then erased.
+- A producer pairs `chosen` with the dbt model `own`. Then `chosen` and `reader` read that model.
+"""
+
+from pathlib import Path
+
+import pytest
+
+from streams.db import migrations
+from streams.errors import Unavailable
+from streams.service import batches, upgrades
+from streams.service.read import get_entities, get_versions
+from streams.service.setup import set_up
+from tests.support.lineage import store
+from tests.support.samples import dataset
+
+ROWS = Path(__file__).with_name("derived_7b24121.sql")
+TABLES = {name: dataset(name) for name in ("orders", "report", "gone", "chosen", "reader")}
+MODELS = {name: dataset(name, "dbt") for name in ("orders", "gone", "own")}
+
+
+@pytest.fixture
+def released(new_backend, monkeypatch):
+    backend, known = new_backend(create=False), migrations._migrations
+    with monkeypatch.context() as patch:
+        patch.setattr(migrations, "_migrations", lambda it: [m for m in known(it) if m[0] < "store/011"])
+        migrations.migrate(backend.db, ["streams.store"])
+    backend.db.run(lambda tx: tx.execute(ROWS.read_bytes()))
+    return backend
+
+
+def test_an_interrupted_upgrade_mends_paths_siblings_and_stamps_once(released, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_ENTITIES", 2)
+    edit_in, edited = upgrades.edit_in, []
+
+    def fail_the_fourth(*arguments):
+        edit_in(*arguments)
+        edited.append(sorted(arguments[2]))
+        if len(edited) == 4:
+            raise Unavailable("PostgreSQL", "the connection was lost")
+
+    monkeypatch.setattr(upgrades, "edit_in", fail_the_fourth)
+    with pytest.raises(Unavailable):
+        set_up(released, search=False)
+    set_up(released, search=False)
+    count = len(edited)
+    set_up(released, search=False)
+    assert (edited[4], len(edited)) == (edited[3], count)
+
+    def values(aspect, field):
+        found = get_entities(released, [*TABLES.values(), *MODELS.values()], [aspect])
+        return {urn: it.values()[aspect][field] for urn, it in found.items() if it.aspects}
+
+    assert values("siblings", "siblings") == {
+        TABLES["orders"]: [MODELS["orders"]],
+        MODELS["orders"]: [TABLES["orders"]],
+        TABLES["chosen"]: [MODELS["own"]],
+        MODELS["own"]: [TABLES["chosen"]],
+    }
+    paths = values("browsePathsV2", "path")
+    assert [it["urn"] for it in paths[TABLES["orders"]]] == [
+        "urn:li:container:outer",
+        "urn:li:container:inner",
+    ]
+    assert paths[TABLES["report"]] == [{"id": "own"}]
+
+    removed, revived = get_versions(released, TABLES["orders"])["status"]
+    created = {"time": removed.changed_at, "actor": "urn:li:corpuser:ann"}
+    assert [it.system_metadata["aspectCreated"] for it in (removed, revived)] == [created] * 2
+    assert revived.system_metadata["aspectModified"] == {
+        "time": revived.changed_at,
+        "actor": "urn:li:corpuser:bob",
+    }
+
+    store(released, (MODELS["gone"], "status", {"removed": False}))
+    assert values("siblings", "siblings")[TABLES["gone"]] == [MODELS["gone"]]
