@@ -4,13 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import orjson
+from psycopg.types.string import BytesBinaryDumper
 
 from streams.db.database import Tx
 
 
 def copy_rows(tx: Tx, table: str, columns: Mapping[str, str], rows: Iterable[Sequence[object]]) -> None:
     """Binary COPY. `columns` gives each one's type as sent; UTF-8 bytes go into a text column as `bytea`."""
-    with tx.cursor().copy(f"copy {table} ({', '.join(columns)}) from stdin (format binary)") as copy:
+    cursor = tx.cursor()
+    cursor.adapters.register_dumper(None, BytesBinaryDumper)  # in C, where the default for bytea is in Python
+    with cursor.copy(f"copy {table} ({', '.join(columns)}) from stdin (format binary)") as copy:
         copy.set_types(list(columns.values()))
         write_row = copy.write_row
         for row in rows:

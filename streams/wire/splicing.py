@@ -52,14 +52,23 @@ def compile_splicer(schema: Json, frame: bytes) -> Callable[[Change], bytes | No
     def metadata_after_ticks(json: bytes) -> bytes:
         return write_metadata({"systemMetadata": orjson.loads(json)})[4:]
 
-    def value_and_metadata(json: bytes | None, metadata: Json | None) -> bytes:
-        value = b"\0" if json is None else b"".join((b"\2", encode_long(len(json)), json, _JSON_TYPE))
+    def metadata_bytes(metadata: Json | None) -> bytes:
         if metadata and (observed := metadata.get("lastObserved") or 0) >= len(_TICKS):
             ticks = observed % len(_TICKS)
             key = orjson.dumps(metadata | {"lastObserved": observed - ticks})
             if len(key) <= _MAX_REMEMBERED_BYTES:
-                return b"".join((value, b"\2\0", _TICKS[ticks], metadata_after_ticks(key)))
-        return value + write_metadata({"systemMetadata": metadata})
+                return b"".join((b"\2\0", _TICKS[ticks], metadata_after_ticks(key)))
+        return write_metadata({"systemMetadata": metadata})
+
+    last: tuple[Json | None, bytes] = None, metadata_bytes(None)
+
+    def value_and_metadata(json: bytes | None, metadata: Json | None) -> bytes:
+        nonlocal last
+        value = b"\0" if json is None else b"".join((b"\2", encode_long(len(json)), json, _JSON_TYPE))
+        known = last  # an entity's aspects often come with the same
+        if metadata != known[0]:
+            known = last = metadata, metadata_bytes(metadata)
+        return value + known[1]
 
     def splice(it: Change) -> bytes | None:
         if it.headers is not None or it.key_payload is not None or it.audit_header is not None:
