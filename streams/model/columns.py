@@ -5,7 +5,7 @@ columns compares their `column_id`, which neither the spelling nor a change of t
 """
 
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from urllib.parse import unquote
 
 from streams.errors import Refusal
@@ -45,6 +45,12 @@ def node_id(urn: str) -> str:
     if not mark or not urn.startswith(COLUMN_PREFIX) or not urn.endswith(")"):
         return urn
     return f"{parent},{column_id(_VERSION_MARK + path[:-1])})"
+
+
+def same_column(entities: Collection[str]) -> Callable[[str], str]:
+    """Maps a column's URN to the one among these that is the same column, or else to itself."""
+    exact, by_id = set(entities), {node_id(urn): urn for urn in sorted(entities)}
+    return lambda urn: urn if urn in exact else by_id.get(node_id(urn), urn)
 
 
 def by_column(fields: Iterable[Json]) -> dict[str, list[Json]]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 
 from streams.errors import Cause, Refusal
-from streams.model.columns import by_column, column_id, merged, node_id, resolve_column, split_column
+from streams.model.columns import by_column, column_id, merged, resolve_column, same_column, split_column
 from streams.model.curation import (
     ChangeOwners,
     Describe,
@@ -113,9 +113,7 @@ def _field_path(catalogue: Catalogue, urn: str, name: str) -> str:
 def _column_entity(catalogue: Catalogue, urn: str, path: str) -> str:
     """The column's URN: the one that is an entity already, if another spelling is."""
     wanted = column_urn(urn, path)
-    if catalogue.exists(wanted):
-        return wanted
-    return next((each for each in catalogue.columns_of(urn) if node_id(each) == node_id(wanted)), wanted)
+    return wanted if catalogue.exists(wanted) else same_column(catalogue.columns_of(urn))(wanted)
 
 
 def _change_of(catalogue: Catalogue, urn: str, edit: Edit, stamp: Json) -> tuple[str, Callable[[Json], Json]]:

@@ -25,6 +25,11 @@ def list_urns(
         return listing.page_of_urns(tx, entity_type, start, count, patterns)
 
 
+def column_entities(backend: Backend, urns: Sequence[str]) -> dict[str, list[str]]:
+    with backend.db.transaction() as tx:
+        return listing.column_entities(tx, [urn for urn in urns if "\0" not in urn])
+
+
 def count_aspects(backend: Backend, aspect: str, like: str, patterns: Sequence[str] | None) -> int:
     check_like(like)
     with backend.db.transaction() as tx:

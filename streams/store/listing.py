@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from streams.db.database import Tx
 from streams.model.access import like_patterns
 from streams.model.records import StoredAspect
+from streams.model.urn import COLUMN_PREFIX
+from streams.store.reads import prefix_end
 from streams.store.rows import SELECTED, stored_aspect
 
 _PERMITTED = "(%(likes)s::text[] is null or entity.urn like any (%(likes)s))"
@@ -40,6 +42,19 @@ def read_version(tx: Tx, urn: str, aspect: str, version: int) -> StoredAspect | 
         binary=True,
     ).fetchone()
     return None if row is None else stored_aspect(row)
+
+
+def column_entities(tx: Tx, urns: Sequence[str]) -> dict[str, list[str]]:
+    """The columns of each entity that are entities themselves."""
+    prefixes = [f"{COLUMN_PREFIX}{urn}," for urn in urns]
+    rows = tx.execute(
+        """
+        select parent, array(select urn from entity where urn >= first and urn < last and present)
+        from unnest(%s::text[], %s::text[], %s::text[]) wanted (parent, first, last)
+        """,
+        [list(urns), prefixes, list(map(prefix_end, prefixes))],
+    )
+    return dict(rows.fetchall())
 
 
 def count_aspects(tx: Tx, aspect: str, like: str, patterns: Sequence[str] | None) -> int:

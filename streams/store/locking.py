@@ -7,8 +7,7 @@ from streams.db.bulk import array_of, prefer_indexes
 from streams.db.database import Tx
 from streams.model.ledger import Ledger, LockedEntity, PointSlot, Slot
 from streams.model.records import StoredAspect
-from streams.model.urn import COLUMN_PREFIX
-from streams.store.reads import prefix_end
+from streams.store.listing import column_entities
 from streams.store.rows import SELECTED, stored_aspect
 
 AnySlot = TypeVar("AnySlot", bound=Slot | PointSlot)
@@ -64,9 +63,7 @@ class StoreReader:
         return stored_aspect(row) if row else None
 
     def columns_of(self, urn: str) -> list[str]:
-        prefix = f"{COLUMN_PREFIX}{urn},"
-        query = "select urn from entity where urn >= %s and urn < %s and present"
-        return [column for (column,) in self._tx.execute(query, [prefix, prefix_end(prefix)])]
+        return column_entities(self._tx, [urn])[urn]
 
     def naming_as_sibling(self, urn: str) -> list[str]:
         query = r"""

@@ -7,13 +7,6 @@ from streams.api.graphql.wiring import Resolvers
 from streams.model.columns import split_column
 from streams.model.owners import ownership_type_urn
 from streams.model.schema import Json
-from streams.model.urn import column_urn
-
-
-def with_column_urns(urn: str, schema: Json | None) -> Json | None:
-    if schema is None:
-        return None
-    return schema | {"datasetUrn": urn, "fields": [each | {"parent": urn} for each in schema["fields"]]}
 
 
 def _named(name: str) -> Callable[[Json], Any]:
@@ -70,7 +63,7 @@ FIELDS: dict[str, Resolvers] = {
         "type": _column_type,
         "nullable": lambda column: column.get("nullable", False),
         "isPartOfKey": lambda column: column.get("isPartOfKey", False),
-        "schemaFieldEntity": lambda column: column_urn(column["parent"], column["fieldPath"]),
+        "schemaFieldEntity": lambda column: column["schemaFieldEntity"](),
     },
     "EditableSchemaFieldInfo": _COLUMN,
     "ViewProperties": {"logic": _named("viewLogic"), "language": _named("viewLanguage")},

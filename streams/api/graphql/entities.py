@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from streams.api.graphql import aspects
+from streams.api.graphql import columns
 from streams.api.graphql.limits import page_of
 from streams.api.graphql.nodes import Node
 from streams.api.graphql.wiring import Resolvers
@@ -16,7 +16,6 @@ from streams.model.platforms import platform_of
 from streams.model.schema import Json
 from streams.model.timeseries import Selection
 from streams.projections.names import display_name
-from streams.service.listing import read_aspect
 from streams.service.read import get_entities
 from streams.service.timeseries import read_points
 
@@ -97,16 +96,6 @@ def _labels(aspect: str, array: str, node: Node) -> Json | None:
 def _domain(node: Node) -> Json | None:
     domains = node.field("domains", "domains")
     return {"domain": domains[0], "associatedUrn": node.urn} if domains else None
-
-
-def _schema(node: Node, given: Json) -> Json | None:
-    """An old version costs a query for each entity."""
-    if not (version := given.get("version")):
-        return aspects.with_column_urns(node.urn, node.aspect("schemaMetadata"))
-    if not node.request.caller.can_read(node.urn):
-        return None
-    stored = read_aspect(node.request.backend, node.urn, "schemaMetadata", version)
-    return aspects.with_column_urns(node.urn, stored.value() if stored else None)
 
 
 def _raw_aspects(node: Node, given: Json) -> list[Json]:
@@ -190,8 +179,8 @@ KINDS = {
         "dataset",
         "datasetProperties",
         {
-            "schemaMetadata": _schema,
-            "editableSchemaMetadata": _aspect("editableSchemaMetadata"),
+            "schemaMetadata": columns.schema,
+            "editableSchemaMetadata": columns.edited_schema,
             "viewProperties": _aspect("viewProperties"),
             "siblings": _siblings,
             "fineGrainedLineages": _field("upstreamLineage", "fineGrainedLineages"),

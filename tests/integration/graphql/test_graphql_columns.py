@@ -24,13 +24,19 @@ def labels(backend, urn):
     return {each.name: each.labels for each in profile(backend, urn).columns}
 
 
-def test_a_tag_outlasts_a_retype_and_is_then_removed(backend, retag):
+def test_a_tag_outlasts_a_retype_and_is_then_removed(backend, ask, retag):
     """Case 27."""
     [urn] = tables("a")
     store(backend, (urn, "schemaMetadata", schema(column(typed("int")))))
     retag("addTag", urn, "amount")
     store(backend, (urn, "schemaMetadata", schema(column(typed("double"), "DOUBLE"))))
     assert labels(backend, urn) == {"amount": [PII]}
+    selection = (
+        "editableSchemaMetadata { editableSchemaFieldInfo { fieldPath tags { tags { tag { urn } } } } }"
+    )
+    assert ask.entity(urn, f"... on Dataset {{ {selection} }}")["editableSchemaMetadata"] == {
+        "editableSchemaFieldInfo": [{"fieldPath": typed("double"), "tags": {"tags": [{"tag": {"urn": PII}}]}}]
+    }
     retag("removeTag", urn, "amount")
     assert labels(backend, urn) == {"amount": []}
     assert PII.encode() not in get_entities(backend, [urn])[urn].aspects["editableSchemaMetadata"].json
@@ -72,6 +78,8 @@ def test_a_column_that_is_an_entity_stays_that_entity_through_a_retype(backend, 
     [urn] = tables("a")
     old, new = column_urn(urn, typed("int")), column_urn(urn, typed("double"))
     store(backend, (old, "globalTags", tags("pii")), (urn, "schemaMetadata", schema(column(typed("double")))))
+    shown = ask.entity(urn, "... on Dataset { schemaMetadata { fields { schemaFieldEntity { urn } } } }")
+    assert shown["schemaMetadata"]["fields"] == [{"schemaFieldEntity": {"urn": old}}]
     query = "mutation ($in: TagAssociationInput!) { removeTag(input: $in) }"
     ask(query, **{"in": {"tagUrn": PII, "resourceUrn": new}})
     found = get_entities(backend, [old, new])
