@@ -5,17 +5,19 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from streams.errors import Refusal
 from streams.model.columns import column_id, split_column
 from streams.model.graph import Relationship
 from streams.model.lineage import Direction, LineageGraph
-from streams.model.urn import parse_urn
+from streams.model.platforms import PLATFORM_PREFIX, platform_of
+from streams.model.registry import Model
+from streams.model.urn import entity_type_of
+from streams.projections.names import display_name
 
 _MERMAID_ESCAPES = str.maketrans({character: f"#{ord(character)};" for character in '#"<>&`|\n'})
 _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 
-def tree(graph: LineageGraph) -> Iterator[Text]:
+def tree(model: Model, graph: LineageGraph) -> Iterator[Text]:
     """A node is opened once, on its shortest path. Another edge to it is shown with no branch below."""
     start, downstream = graph.walk.start, graph.walk.direction is Direction.DOWNSTREAM
     shown = {each.urn for each in graph.walk.results}
@@ -28,59 +30,57 @@ def tree(graph: LineageGraph) -> Iterator[Text]:
     def branches(parent: str, indent: str) -> list[tuple[str, str, Relationship, str, bool]]:
         return [(parent, *each, indent, n == 0) for n, each in enumerate(reversed(children[parent]))]
 
-    yield _styled(start)
+    yield _styled(model, start)
     opened = {start}
     waiting = branches(start, "")
     while waiting:
         parent, urn, edge, indent, is_last = waiting.pop()
         steps = [(parent, edge.via), (edge.via, urn)] if edge.via else [(parent, urn)]
         opens = urn not in opened and on_paths.issuperset(steps)
-        notes = [*_notes(edge), *([] if urn in shown or urn == start else ["deleted"])]
+        notes = [*_notes(model, edge), *([] if urn in shown or urn == start else ["deleted"])]
         if opens:
             opened.add(urn)
             waiting += branches(urn, indent + ("    " if is_last else "│   "))
         else:
             notes.append("cycle" if urn == start else "shown elsewhere")
         note = f"  ({'; '.join(notes)})" if notes else ""
-        yield Text.assemble((indent + ("└── " if is_last else "├── "), "dim"), _styled(urn), (note, "yellow"))
+        yield Text.assemble(
+            (indent + ("└── " if is_last else "├── "), "dim"), _styled(model, urn), (note, "yellow")
+        )
 
 
-def mermaid(start: str, edges: Sequence[Relationship]) -> Iterator[str]:
+def mermaid(model: Model, start: str, edges: Sequence[Relationship]) -> Iterator[str]:
     ids = _node_ids(start, edges)
     yield "flowchart LR"
     for urn, id in ids.items():
-        name, kind = (part.translate(_MERMAID_ESCAPES) for part in name_and_kind(urn))
+        name, kind = (part.translate(_MERMAID_ESCAPES) for part in name_and_kind(model, urn))
         yield f'  {id}["{name}<br/>{kind}"]'
     for edge in edges:
-        label = "; ".join(_notes(edge)).translate(_MERMAID_ESCAPES)
+        label = "; ".join(_notes(model, edge)).translate(_MERMAID_ESCAPES)
         arrow = f'-->|"{label}"|' if label else "-->"
         yield f"  {ids[edge.upstream]} {arrow} {ids[edge.downstream]}"
 
 
-def dot(start: str, edges: Sequence[Relationship]) -> Iterator[str]:
+def dot(model: Model, start: str, edges: Sequence[Relationship]) -> Iterator[str]:
     ids = _node_ids(start, edges)
     yield "digraph lineage {"
     yield "  rankdir=LR; node [shape=box];"
     for urn, id in ids.items():
-        label = "\n".join(name_and_kind(urn)).translate(_DOT_ESCAPES)
+        label = "\n".join(name_and_kind(model, urn)).translate(_DOT_ESCAPES)
         yield f'  {id} [label="{label}", tooltip="{urn.translate(_DOT_ESCAPES)}"];'
     for edge in edges:
-        label = "; ".join(_notes(edge)).translate(_DOT_ESCAPES)
+        label = "; ".join(_notes(model, edge)).translate(_DOT_ESCAPES)
         yield f"  {ids[edge.upstream]} -> {ids[edge.downstream]}" + (f' [label="{label}"];' if label else ";")
     yield "}"
 
 
-def name_and_kind(urn: str) -> tuple[str, str]:
+def name_and_kind(model: Model, urn: str) -> tuple[str, str]:
     """Such as `shop.orders` and `hive dataset`."""
     if column := split_column(urn):
-        return f"{name_and_kind(column[0])[0]}.{column_id(column[1])}", "column"
-    try:
-        _, kind, parts = parse_urn(urn)
-    except Refusal:
-        return urn, ""
-    if len(parts) == 3 and parts[0].startswith("urn:li:dataPlatform:"):
-        return parts[1], f"{parts[0].rpartition(':')[2]} {kind}"
-    return parts[-1], kind
+        return f"{display_name(model, column[0])}.{column_id(column[1])}", "column"
+    kind = entity_type_of(urn) if urn.count(":") > 2 else ""
+    platform = (platform_of(urn) or "").removeprefix(PLATFORM_PREFIX)
+    return display_name(model, urn), f"{platform} {kind}".lstrip()
 
 
 def _node_ids(start: str, edges: Sequence[Relationship]) -> dict[str, str]:
@@ -88,9 +88,9 @@ def _node_ids(start: str, edges: Sequence[Relationship]) -> dict[str, str]:
     return {urn: f"n{number}" for number, urn in enumerate(urns)}
 
 
-def _notes(edge: Relationship) -> list[str]:
+def _notes(model: Model, edge: Relationship) -> list[str]:
     notes = [
-        edge.via and f"via {' '.join(reversed(name_and_kind(edge.via)))}",
+        edge.via and f"via {' '.join(reversed(name_and_kind(model, edge.via)))}",
         edge.transformation and " ".join(edge.transformation.split())[:80],
         edge.confidence not in (None, 1) and f"confidence {edge.confidence:g}",
         edge.is_manual and f"added by {edge.created_actor}",
@@ -98,8 +98,8 @@ def _notes(edge: Relationship) -> list[str]:
     return [note for note in notes if note]
 
 
-def _styled(urn: str) -> Text:
+def _styled(model: Model, urn: str) -> Text:
     column = split_column(urn)
-    name = column[1] if column else name_and_kind(urn)[0]
+    name = column[1] if column else name_and_kind(model, urn)[0]
     before, found, after = urn.rpartition(name)
     return Text.assemble((before, "dim"), (found, "bold"), (after, "dim"))

@@ -5,6 +5,7 @@ from streams.cli.output import err, out, print_json
 from streams.model.columns import node_id, split_column
 from streams.model.graph import Relationship
 from streams.model.lineage import MAX_REACHED, CutOff, LineageDiff, LineageGraph, Reached, Walk
+from streams.model.registry import Model
 from streams.model.schema import Json
 
 
@@ -14,15 +15,15 @@ def print_graph_json(graph: LineageGraph) -> None:
     print_json({"total": len(results), "results": results, "edges": edges, "cut_off": graph.walk.cut_off})
 
 
-def print_graph(graph: LineageGraph, drawing: str) -> None:
+def print_graph(model: Model, graph: LineageGraph, drawing: str) -> None:
     if drawing == "tree":
-        for line in lineage_drawing.tree(graph):
+        for line in lineage_drawing.tree(model, graph):
             out.print(line, soft_wrap=True)
         if not graph.walk.results:
             out.print(f"Nothing is {graph.walk.direction.lower()} of it.")
     else:
         draw = lineage_drawing.mermaid if drawing == "mermaid" else lineage_drawing.dot
-        print("\n".join(draw(graph.walk.start, graph.edges)))
+        print("\n".join(draw(model, graph.walk.start, graph.edges)))
     warn_if_cut_off(graph.walk.cut_off)
 
 

@@ -8,7 +8,7 @@ from streams.model.records import Entity
 from streams.model.schema import Json
 from streams.model.search import Criterion, SearchRequest, Sort
 from streams.model.urn import entity_type_of
-from streams.projections.cards import card_of
+from streams.projections.names import display_name
 from streams.projections.profile import Profile, profile_of
 from streams.service.backend import Backend
 from streams.service.lineage import find_start
@@ -83,7 +83,7 @@ def _run(backend: Backend, entity: Entity) -> Run:
     started = properties.get("created", {}).get("time") or None
     return Run(
         entity.urn,
-        properties.get("name") or card_of(backend.model, entity.urn, None).name,
+        display_name(backend.model, entity.urn, values.get),
         relationships.get("parentTemplate"),
         event.get("result", {}).get("type") or event.get("status"),
         started,

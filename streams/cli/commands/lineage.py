@@ -91,7 +91,7 @@ def show(
         elif as_json:
             report.print_graph_json(lineage.lineage_graph(backend, query))
         else:
-            report.print_graph(lineage.lineage_graph(backend, query), drawing)
+            report.print_graph(backend.model, lineage.lineage_graph(backend, query), drawing)
 
 
 def add(upstream: Upstream, downstream: Downstream, actor: Actor = None, as_json: JsonFlag = False) -> None:

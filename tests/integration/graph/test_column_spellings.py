@@ -38,7 +38,7 @@ def test_a_column_that_is_spelled_in_two_ways_is_one_node(backend, written, read
     assert degrees(backend, amount) == {total: 1}
     assert degrees(backend, total, UP) == {column_urn(b, read): 1, price: 2}
     graph = lineage.lineage_graph(backend, LineageQuery(price, DOWN))
-    assert [line.plain for line in tree(graph)] == [price, f"└── {amount}", f"    └── {total}"]
+    assert [line.plain for line in tree(backend.model, graph)] == [price, f"└── {amount}", f"    └── {total}"]
 
     page = relationships(backend, [amount], Side.INCOMING, ["DownstreamOf"])[amount]
     assert total in [edge.other_end(amount) for edge in page.relationships]

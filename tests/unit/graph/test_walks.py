@@ -74,8 +74,8 @@ def test_an_ignored_type_adds_no_degree():
     assert walked(edges, ignore_as_hops={"dataJob": ("urn:li:dataPlatform:spark",)}) == walked(edges)
 
 
-def test_a_tree_opens_each_node_once():
-    assert [line.plain for line in tree(drawn(["ab", "ac", "bd", "cd", "da"]))] == [
+def test_a_tree_opens_each_node_once(model):
+    assert [line.plain for line in tree(model, drawn(["ab", "ac", "bd", "cd", "da"]))] == [
         "a",
         "├── b",
         "│   └── d",
@@ -85,10 +85,10 @@ def test_a_tree_opens_each_node_once():
     ]
 
 
-def test_names_cannot_break_out_of_a_drawing():
+def test_names_cannot_break_out_of_a_drawing(model):
     edges = drawn([("a", 'urn:li:dataset:(urn:li:dataPlatform:s3,x"]<b>\\,PROD)')]).edges
-    assert '  n1["x#34;]#60;b#62;\\<br/>s3 dataset"]' in list(mermaid("a", edges))
-    assert any(line.startswith(r'  n1 [label="x\"]<b>\\\ns3 dataset",') for line in dot("a", edges))
+    assert '  n1["x#34;]#60;b#62;\\<br/>s3 dataset"]' in list(mermaid(model, "a", edges))
+    assert any(line.startswith(r'  n1 [label="x\"]<b>\\\ns3 dataset",') for line in dot(model, "a", edges))
 
 
 def test_a_job_that_stood_on_one_edge_is_still_walked_through_when_another_reaches_it():
