@@ -5,7 +5,7 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 DEMO_TABLE := urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.marts.daily_revenue,PROD)
 
-.PHONY: run stop test test-elasticsearch test-jvm chaos bench lint format constraints
+.PHONY: run stop test test-elasticsearch test-upgrade test-jvm chaos bench lint format constraints
 
 run: .venv/product
 	$(BIN)/streams up --detach --demo
@@ -22,6 +22,9 @@ test: .venv/tools
 
 test-elasticsearch: .venv/tools
 	$(BIN)/pytest -m search_engine --engine elasticsearch
+
+test-upgrade: .venv/tools
+	$(BIN)/pytest -m upgrade
 
 test-jvm: .venv/tools
 	$(BIN)/pytest -m jvm

@@ -11,7 +11,8 @@ from streams.config import ENV_PREFIX, Settings
 
 ROOT = Path(__file__).parents[2]
 PAGES = {
-    page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    page: page.read_text(encoding="utf-8")
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 SETTINGS = {ENV_PREFIX + name.upper() for name in Settings.model_fields}
 # Read by the local stack and by the tests, before there are settings.
