@@ -85,11 +85,9 @@ class ColumnImpact:
         for place, urn in enumerate(urns):
             if not urn.startswith(COLUMN_PREFIX):
                 steps += _most_exact(place, self._reading_columns[urn])
+        steps += self._table_steps({entity_of(urn): place for place, urn in reversed(list(enumerate(urns)))})
         yield from steps
         yield from self._waiting_jobs(steps)
-        yield from self._table_steps(
-            {entity_of(urn): place for place, urn in reversed(list(enumerate(urns)))}
-        )
 
     def _waiting_jobs(self, steps: Sequence[Step]) -> Iterator[Step]:
         """Steps to the jobs that run after those on these edges."""

@@ -119,7 +119,7 @@ def test_a_jobs_column_lineage_decides_only_for_the_outputs_that_it_describes(ba
     )
     expected = {load: CERTAIN, used: CERTAIN, undescribed: POSSIBLE, after: POSSIBLE}
     assert affected(a) == affected(a, as_of=moment(backend)) == expected
-    assert affected(a, "id") == {load: POSSIBLE, undescribed: POSSIBLE}
+    assert affected(a, "id") == {load: POSSIBLE, undescribed: POSSIBLE, after: POSSIBLE}
 
 
 def test_a_column_that_a_job_only_filters_by_may_break_all_its_outputs(backend, affected):
