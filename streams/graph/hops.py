@@ -68,6 +68,12 @@ def column_readers(tx: Tx, urns: Sequence[str], view: View, *, by_entity: bool) 
     return _steps(tx, urns, view, f"DISTINCT {far} AS far, e.via", _READS_TABLE)
 
 
+def read_columns(tx: Tx, urns: Sequence[str], view: View) -> list[Step]:
+    """Steps from each entity to those of its columns that anything reads, each as its `node_id`."""
+    where = f"{_READS_TABLE} AND e.destination <> wanted.urn"
+    return _steps(tx, urns, view, "DISTINCT e.destination AS far, NULL::text AS via", where)
+
+
 def column_outputs(tx: Tx, jobs: Sequence[str], view: View) -> list[Step]:
     """Steps from each job to the tables that its column lineage leads into."""
     asserted = "e.asserter_id = (SELECT id FROM asserter WHERE urn = wanted.urn)"

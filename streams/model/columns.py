@@ -116,6 +116,12 @@ def split_column(urn: str) -> tuple[str, str] | None:
     return parent, re.sub("%28|%29|%2C", lambda escape: unquote(escape[0]), path)
 
 
+def enclosing_columns(urn: str) -> list[str]:
+    """The URNs of the structs that hold a column, given its `node_id`: that of `a` and `a.b` for `a.b.c`."""
+    start = urn.rfind(",")
+    return [f"{urn[: start + dot.start()]})" for dot in re.finditer(r"\.", urn[start:])]
+
+
 def entity_of(urn: str) -> str:
     """A column's parent; any other URN as it is."""
     column = split_column(urn)

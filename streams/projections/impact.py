@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from streams.model.columns import entity_of, node_id
+from streams.model.columns import enclosing_columns, entity_of, node_id
 from streams.model.lineage import LineageQuery, Walk
 from streams.model.urn import COLUMN_PREFIX
 from streams.projections.walks import HIDDEN, Hop, Step, blocks_lineage, is_job, is_via_job, walk
@@ -27,6 +27,8 @@ class Downstream(NamedTuple):
     reading_entities: Hop
     # From a job to the tables that its column lineage leads into.
     column_outputs: Hop
+    # From an entity to those of its columns that anything reads.
+    read_columns: Hop
 
 
 def table_impact(query: LineageQuery, downstream: Downstream) -> Walk:
@@ -48,9 +50,12 @@ class ColumnImpact:
     """Answers for columns from one state of the graph, each part of which it reads once."""
 
     def __init__(self, downstream: Downstream, include_soft_deleted: bool = False) -> None:
-        self._lineage, self._other_uses, self._reading_columns, self._reading_entities, self._outputs = map(
-            _Cached, downstream
-        )
+        self._lineage = _Cached(downstream.lineage)
+        self._other_uses = _Cached(downstream.other_uses)
+        self._reading_columns = _Cached(downstream.reading_columns)
+        self._reading_entities = _Cached(downstream.reading_entities)
+        self._outputs = _Cached(downstream.column_outputs)
+        self._read_columns = _Cached(downstream.read_columns)
         self._include_soft_deleted = include_soft_deleted
 
     def walk(self, query: LineageQuery) -> Walk:
@@ -66,7 +71,7 @@ class ColumnImpact:
 
     def with_readers(self, columns: Sequence[str]) -> list[str]:
         """Those of one table's columns that anything might read."""
-        read = {place for place, *_ in self._certain_steps(columns)}
+        read = {place for place, *_ in (*self._certain_steps(columns), *self._nested_steps(columns))}
         is_opaque = bool(columns) and any(self._table_steps({entity_of(columns[0]): 0}))
         return [urn for place, urn in enumerate(columns) if is_opaque or place in read]
 
@@ -79,7 +84,7 @@ class ColumnImpact:
                 yield from _most_exact(place, self._lineage[urn] + self._other_uses[urn])
 
     def _all_steps(self, urns: Sequence[str]) -> Iterator[Step]:
-        steps = list(self._certain_steps(urns))
+        steps = [*self._certain_steps(urns), *self._nested_steps(urns)]
         # Any column of an entity that is possibly affected may be.
         self._reading_columns.load(urn for urn in urns if not urn.startswith(COLUMN_PREFIX))
         for place, urn in enumerate(urns):
@@ -88,6 +93,16 @@ class ColumnImpact:
         steps += self._table_steps({entity_of(urn): place for place, urn in reversed(list(enumerate(urns)))})
         yield from steps
         yield from self._waiting_jobs(steps)
+
+    def _nested_steps(self, urns: Sequence[str]) -> Iterator[Step]:
+        """Steps from each column to whatever reads a struct that holds it, or a field inside it."""
+        places = {node_id(urn): place for place, urn in enumerate(urns) if urn.startswith(COLUMN_PREFIX)}
+        tables = dict.fromkeys(map(entity_of, places))
+        self._read_columns.load(tables)
+        read = dict.fromkeys(it.urn for table in tables for it in self._read_columns[table])
+        nested = [(place, it) for urn, place in places.items() for it in enclosing_columns(urn) if it in read]
+        nested += [(places[it], urn) for urn in read for it in enclosing_columns(urn) if it in places]
+        return ((nested[step[0]][0], *step[1:]) for step in self._certain_steps([urn for _, urn in nested]))
 
     def _waiting_jobs(self, steps: Sequence[Step]) -> Iterator[Step]:
         """Steps to the jobs that run after those on these edges."""

@@ -69,6 +69,7 @@ def _downstream(backend: Backend, tx: Tx, view: View) -> Downstream:
         reading_columns=partial(hops.column_readers, tx, view=view, by_entity=False),
         reading_entities=partial(hops.column_readers, tx, view=view, by_entity=True),
         column_outputs=partial(hops.column_outputs, tx, view=view),
+        read_columns=partial(hops.read_columns, tx, view=view),
     )
 
 

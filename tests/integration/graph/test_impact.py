@@ -145,6 +145,22 @@ def test_a_column_that_reads_a_whole_table_is_possible(backend, affected):
     assert (found.urn, found.certainty, found.columns) == (b, POSSIBLE, ["row_count"])
 
 
+def test_a_struct_and_its_fields_may_break_each_others_readers(backend, affected):
+    a, whole, part, other, beyond = tables("awpob")
+    email, city = "buyer.email", typed("struct", "buyer.[type=struct].address.[type=string].city")
+    index(
+        backend,
+        (a, "status", {"removed": False}),
+        fed(whole, a, columns=[(a, "buyer", "customer")]),
+        fed(beyond, whole, columns=[(whole, "customer.email", "email")]),
+        fed(part, a, columns=[(a, city, "city")]),
+        fed(other, a, columns=[(a, "buyer_id", "id")]),
+    )
+    assert affected(a, email) == {whole: POSSIBLE, beyond: POSSIBLE}
+    assert affected(a, "buyer") == {whole: CERTAIN, part: POSSIBLE, beyond: POSSIBLE}
+    assert affected(a, "buyer.address") == {whole: POSSIBLE, part: POSSIBLE, beyond: POSSIBLE}
+
+
 def test_a_tables_impact_has_those_that_only_column_edges_join_to_it(backend, affected):
     (a, b, c, d), load = tables("abcd"), job("load")
     index(
@@ -193,13 +209,14 @@ def test_an_answer_says_when_patterns_have_narrowed_it(backend, name):
 
 def test_the_event_for_a_dropped_column_has_possible_results_too(backend):
     a, b, c = tables("abc")
-    fields = [column(typed("int")), column("unread")]
-    index(backend, (a, "schemaMetadata", schema(*fields)), fed(b, a, columns=[(a, "amount", "x")]), fed(c, b))
+    fields = [column(typed("int")), column("unread"), column("buyer.email")]
+    edges = [(a, "amount", "x"), (a, "buyer", "y")]
+    index(backend, (a, "schemaMetadata", schema(*fields)), fed(b, a, columns=edges), fed(c, b))
     moment(backend)
     store(backend, (a, "schemaMetadata", schema(column("new"))))
     relay_all(backend)
     changes = [decode_change(backend.schemas, record) for record in next_fetch(backend, "graph").records()]
     drain(backend, "graph")
     [(_, event)] = schema_impact_events(backend, changes)
-    assert [each["fieldPath"] for each in event["columns"]] == [typed("int")]
+    assert [each["fieldPath"] for each in event["columns"]] == [typed("int"), "buyer.email"]
     assert [(each["urn"], each["certainty"]) for each in event["affected"]] == [(b, CERTAIN), (c, POSSIBLE)]
