@@ -54,7 +54,7 @@ class Reached(Struct, frozen=True, gc=False):
     is_via: bool = False
     soft_deleted: bool = False
     ignored_as_hop: bool = False
-    # In a column's impact: only table lineage leads here.
+    # In a column's impact: no path of column edges leads here.
     possible: bool = False
 
     @property

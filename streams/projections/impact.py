@@ -1,7 +1,8 @@
 """What a change to a table or a column might break. Where the edges come from is the caller's business.
 
 A column's impact follows column lineage, and goes on by table lineage wherever column lineage does not say
-which columns a downstream reads. What is reached only in that way is possible, and not certain.
+which columns a downstream reads. What is reached only in that way, or through another column that may hold
+the same data, is possible and not certain.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from streams.model.columns import enclosing_columns, entity_of, node_id
+from streams.model.columns import KEY_MARK, enclosing_columns, entity_of, node_id
 from streams.model.lineage import LineageQuery, Walk
 from streams.model.urn import COLUMN_PREFIX
 from streams.projections.walks import HIDDEN, Hop, Step, blocks_lineage, is_job, is_via_job, walk
@@ -29,6 +30,8 @@ class Downstream(NamedTuple):
     column_outputs: Hop
     # From an entity to those of its columns that anything reads.
     read_columns: Hop
+    # From a field that only a key has to its plain name, and back.
+    other_names: Hop
 
 
 def table_impact(query: LineageQuery, downstream: Downstream) -> Walk:
@@ -56,6 +59,7 @@ class ColumnImpact:
         self._reading_entities = _Cached(downstream.reading_entities)
         self._outputs = _Cached(downstream.column_outputs)
         self._read_columns = _Cached(downstream.read_columns)
+        self._other_names = _Cached(downstream.other_names)
         self._include_soft_deleted = include_soft_deleted
 
     def walk(self, query: LineageQuery) -> Walk:
@@ -71,7 +75,7 @@ class ColumnImpact:
 
     def with_readers(self, columns: Sequence[str]) -> list[str]:
         """Those of one table's columns that anything might read."""
-        read = {place for place, *_ in (*self._certain_steps(columns), *self._nested_steps(columns))}
+        read = {place for place, *_ in (*self._certain_steps(columns), *self._overlapping_steps(columns))}
         is_opaque = bool(columns) and any(self._table_steps({entity_of(columns[0]): 0}))
         return [urn for place, urn in enumerate(columns) if is_opaque or place in read]
 
@@ -84,7 +88,7 @@ class ColumnImpact:
                 yield from _most_exact(place, self._lineage[urn] + self._other_uses[urn])
 
     def _all_steps(self, urns: Sequence[str]) -> Iterator[Step]:
-        steps = [*self._certain_steps(urns), *self._nested_steps(urns)]
+        steps = [*self._certain_steps(urns), *self._overlapping_steps(urns)]
         # Any column of an entity that is possibly affected may be.
         self._reading_columns.load(urn for urn in urns if not urn.startswith(COLUMN_PREFIX))
         for place, urn in enumerate(urns):
@@ -94,15 +98,24 @@ class ColumnImpact:
         yield from steps
         yield from self._waiting_jobs(steps)
 
-    def _nested_steps(self, urns: Sequence[str]) -> Iterator[Step]:
-        """Steps from each column to whatever reads a struct that holds it, or a field inside it."""
-        places = {node_id(urn): place for place, urn in enumerate(urns) if urn.startswith(COLUMN_PREFIX)}
-        tables = dict.fromkeys(map(entity_of, places))
+    def _overlapping_steps(self, urns: Sequence[str]) -> Iterator[Step]:
+        """Steps from each column to the readers of the other columns that may hold the same data."""
+        tables: dict[str, list[tuple[int, str]]] = {}
+        for place, urn in enumerate(urns):
+            if urn.startswith(COLUMN_PREFIX):
+                tables.setdefault(entity_of(urn), []).append((place, node_id(urn)))
         self._read_columns.load(tables)
-        read = dict.fromkeys(it.urn for table in tables for it in self._read_columns[table])
-        nested = [(place, it) for urn, place in places.items() for it in enclosing_columns(urn) if it in read]
-        nested += [(places[it], urn) for urn in read for it in enclosing_columns(urn) if it in places]
-        return ((nested[step[0]][0], *step[1:]) for step in self._certain_steps([urn for _, urn in nested]))
+        found: list[tuple[int, str]] = []
+        keyed = []
+        for table, columns in tables.items():
+            read = [it.urn for it in self._read_columns[table]]
+            found += _overlapping(columns, read)
+            # Only the schema says whether a plain name means a key's field, and few tables have one.
+            if any(KEY_MARK in urn for urn in (*read, *(urn for _, urn in columns))):
+                keyed += columns
+        self._other_names.load(urn for _, urn in keyed)
+        found += [(place, it.urn) for place, urn in keyed for it in self._other_names[urn]]
+        return ((found[step[0]][0], *step[1:]) for step in self._certain_steps([urn for _, urn in found]))
 
     def _waiting_jobs(self, steps: Sequence[Step]) -> Iterator[Step]:
         """Steps to the jobs that run after those on these edges."""
@@ -172,6 +185,20 @@ class _Cached(dict[str, list[_Far]]):
             self.update({urn: [] for urn in wanted})
             for step in self._hop(wanted):
                 self[wanted[step[0]]].append(_Far(*step[1:]))
+
+
+def _overlapping(columns: Sequence[tuple[int, str]], others: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Pairs each column's place with the others that hold it, are inside it, or differ only in case."""
+    at: dict[str, list[str]] = {}
+    inside: dict[str, list[str]] = {}
+    for other in others:
+        at.setdefault(other.lower(), []).append(other)
+        for struct in enclosing_columns(other.lower()):
+            inside.setdefault(struct, []).append(other)
+    for place, urn in columns:
+        folded = urn.lower()
+        around = (other for name in (folded, *enclosing_columns(folded)) for other in at.get(name, ()))
+        yield from ((place, other) for other in (*around, *inside.get(folded, ())) if other != urn)
 
 
 def _most_exact(place: int, found: Sequence[_Far]) -> Iterator[Step]:

@@ -27,7 +27,7 @@ from streams.model.urn import COLUMN_PREFIX, column_urn
 from streams.projections.column_changes import broken_columns
 from streams.projections.impact import ColumnImpact, Downstream, table_impact
 from streams.service.backend import Backend
-from streams.service.lineage import aspect_of_each, steps_from, walk_in
+from streams.service.lineage import aspect_of_each, other_name_steps, steps_from, walk_in
 from streams.service.relationships import graph_snapshot
 
 # These keep an event inside one Kafka message, and the events role moving.
@@ -70,6 +70,7 @@ def _downstream(backend: Backend, tx: Tx, view: View) -> Downstream:
         reading_entities=partial(hops.column_readers, tx, view=view, by_entity=True),
         column_outputs=partial(hops.column_outputs, tx, view=view),
         read_columns=partial(hops.read_columns, tx, view=view),
+        other_names=partial(other_name_steps, tx),
     )
 
 

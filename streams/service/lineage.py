@@ -145,12 +145,19 @@ def _columns_of(tx: Tx, urn: str) -> dict[str, list[Json]]:
 
 
 def _other_names(tx: Tx, urn: str) -> tuple[str, ...]:
-    """The other node that stands for the same column, if its schema shows that there is one."""
-    if (column := split_column(urn)) is None:
-        return ()
-    parent, path = column
-    names = spellings(path, _columns_of(tx, parent))
-    return tuple(column_urn(parent, name) for name in names if name != column_id(path))
+    return tuple(step[1] for step in other_name_steps(tx, [urn]))
+
+
+def other_name_steps(tx: Tx, urns: Sequence[str]) -> list[Step]:
+    """A step from each column to the other node that stands for it, if its schema shows that there is one."""
+    columns = {place: column for place, urn in enumerate(urns) if (column := split_column(urn))}
+    schemas = {parent: _columns_of(tx, parent) for parent in {parent for parent, _ in columns.values()}}
+    return [
+        (place, column_urn(parent, name), None, False, False)
+        for place, (parent, path) in columns.items()
+        for name in spellings(path, schemas[parent])
+        if name != column_id(path)
+    ]
 
 
 def steps_from(backend: Backend, tx: Tx, direction: Direction, view: View, urns: Sequence[str]) -> list[Step]:

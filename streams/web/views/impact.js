@@ -71,7 +71,7 @@ function affected({ total, warnings, results, cards }, { column }) {
     h("h2", {}, `${counted(total, "entity", "entities")} downstream`),
     warnings.map((warning) => banner("warn", warning)),
     results.some((each) => each.certainty === "possible") &&
-      h("p", { class: "muted" }, "Possible means that only table lineage leads there, so it may read the column."),
+      h("p", { class: "muted" }, "Possible means that it may read the column, but no column lineage says so."),
     total > results.length &&
       banner("", `The first ${number(results.length)} are listed here. The CSV holds them all.`),
     filtered(results, { label: "Filter by name or owner", textOf, draw }),

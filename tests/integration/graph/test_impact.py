@@ -161,6 +161,32 @@ def test_a_struct_and_its_fields_may_break_each_others_readers(backend, affected
     assert affected(a, "buyer.address") == {whole: POSSIBLE, part: POSSIBLE, beyond: POSSIBLE}
 
 
+def test_an_edge_that_names_the_column_in_another_case_is_possible(backend, affected):
+    a, b, c = tables("abc")
+    index(
+        backend,
+        (a, "schemaMetadata", schema(column("amount"), column("id"))),
+        fed(b, a, columns=[(a, "AMOUNT", "total")]),
+        fed(c, b, columns=[(b, "Total", "sum")]),
+    )
+    assert (affected(a), affected(a, "id")) == ({b: POSSIBLE, c: POSSIBLE}, {})
+
+
+def test_it_passes_through_a_keys_field_that_one_edge_calls_by_its_plain_name(backend, affected):
+    (a, c, d), (keyed, both) = tables("acd"), tables("kb", "kafka")
+    key, value = typed("int", "id", key=True), typed("int", "id")
+    index(
+        backend,
+        (a, "status", {"removed": False}),
+        (keyed, "schemaMetadata", schema(column(key))),
+        (both, "schemaMetadata", schema(column(key), column(value))),
+        *(fed(topic, a, columns=[(a, "amount", key)]) for topic in (keyed, both)),
+        fed(c, keyed, columns=[(keyed, "id", "id")]),
+        fed(d, both, columns=[(both, "id", "id")]),
+    )
+    assert affected(a) == {keyed: CERTAIN, both: CERTAIN, c: POSSIBLE}
+
+
 def test_a_tables_impact_has_those_that_only_column_edges_join_to_it(backend, affected):
     (a, b, c, d), load = tables("abcd"), job("load")
     index(
