@@ -12,7 +12,7 @@ from streams.projections.documents import name_key
 from streams.projections.search_fields import ENTITY_NAME, Kind, Shape
 from streams.projections.shares import MAX_VALUE_LENGTH
 from streams.search.clauses import EVERYTHING, NOTHING, all_of, any_of, exists, negate, one_of, term
-from streams.search.labels import LABEL_TYPES
+from streams.search.labels import LABEL_FIELDS, LABEL_TYPES
 from streams.search.patterns import like, literal, prefix
 from streams.search.vocabulary import ENTITY_TYPE, NESTING, Target, Vocabulary, find_type, plain_name
 
@@ -32,9 +32,7 @@ _WITHOUT_VALUES = (Condition.EXISTS, Condition.IS_NULL)
 # The types that a bare name, such as `postgres`, stands for in these fields.
 _BARE_NAMES = {
     "platform": ("dataPlatform",),
-    **LABEL_TYPES,
-    "fieldTags": ("tag",),
-    "fieldGlossaryTerms": ("glossaryTerm",),
+    **{name: LABEL_TYPES[field] for name, field in LABEL_FIELDS.items()},
     "container": ("container",),
 }
 

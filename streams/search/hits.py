@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from streams.errors import BadRequest
+from streams.model.platforms import platform_of
 from streams.model.schema import Json
 from streams.model.search import Hit, SearchRequest, Sort
 from streams.projections.search_fields import ENTITY_NAME, Kind, Shape
@@ -93,7 +94,7 @@ def read_hit(vocabulary: Vocabulary, request: SearchRequest, found: Json) -> Hit
         name=source.get("label", ""),
         qualified_name=first("qualifiedName"),
         description=description and description[:_DESCRIPTION_LENGTH],
-        platform=first("platform"),
+        platform=platform_of(urn) or first("platform"),
         environment=first("origin", "env"),
         subtypes=_values(vocabulary, source, "typeNames"),
         removed=True in _values(vocabulary, source, "removed"),

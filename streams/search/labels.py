@@ -10,6 +10,7 @@ from streams.model.schema import Json
 from streams.model.urn import entity_type_of
 from streams.projections.search_fields import Kind
 from streams.search.clauses import any_of, one_of
+from streams.search.vocabulary import WIDENED
 
 # The types of label that each field holds. The mapping copies those of columns into it.
 LABEL_TYPES = {
@@ -18,6 +19,8 @@ LABEL_TYPES = {
     "domains": ("domain",),
     "owners": ("corpuser", "corpGroup"),
 }
+# Each field that holds labels, those of columns included, with the one above that it is part of.
+LABEL_FIELDS = {name: field for field in LABEL_TYPES for name in (field, *WIDENED.get(field, ()))}
 _FIELDS = {each.lower(): field for field, types in LABEL_TYPES.items() for each in types}
 # For one search, shared evenly between its questions.
 _MAX_LABELS = 20_000

@@ -17,7 +17,7 @@ from streams.projections.search_fields import Tier
 from streams.projections.words import Identifier, fold, identifiers, stem
 from streams.search.clauses import EVERYTHING, NOTHING, all_of, any_of, negate, one_of, scored, term
 from streams.search.conditions import criterion_clause, has_flag, pattern_clause, range_clause
-from streams.search.labels import LABEL_TYPES, Labels
+from streams.search.labels import LABEL_FIELDS, Labels
 from streams.search.patterns import like, literal, prefix
 from streams.search.syntax import And, Between, Node, Not, Or, PastedUrn, Pattern, Words, leaves
 from streams.search.vocabulary import Vocabulary, plain_name
@@ -103,9 +103,9 @@ def _clause(vocabulary: Vocabulary, labels: Labels, node: Node) -> Json:
 
 def _with_named_labels(labels: Labels, criterion: Criterion) -> Criterion:
     """`tags:confidential` also means a tag of that name."""
-    field = plain_name(criterion.field)
+    field = LABEL_FIELDS.get(plain_name(criterion.field))
     names = [name_key(value) for value in criterion.values if not value.startswith("urn:")]
-    if field not in LABEL_TYPES or not names:
+    if field is None or not names:
         return criterion
     urns = labels.named(one_of("label_key", names)).get(field, [])
     return replace(criterion, values=[*criterion.values, *urns])

@@ -129,6 +129,8 @@ def test_a_name_is_found_by_its_words(backend, text, names):
         ('ledger -"net revenue"', {TAGGED, ON_COLUMN, PLAIN}),
         ("/q *fidenti*", {TAGGED, ON_COLUMN}),
         ('/q tags:"highly confidential"', {TAGGED, ON_COLUMN}),
+        ('/q fieldTags:"highly confidential"', {ON_COLUMN}),
+        ('/q editedFieldGlossaryTerms:"net revenue"', {EDITED}),
         ("/q owners:treasury", {PLAIN}),
         ("/q tags:treasury", set()),
     ],
@@ -227,3 +229,13 @@ def test_search_the_page_and_graphql_show_one_name(backend):
     ask = GraphQL(TestClient(create_app(backend), base_url="http://localhost"))
     entities = ask("query($urns: [String!]!) { entities(urns: $urns) { urn name } }", urns=list(NAMED))
     assert {entity["urn"]: entity["name"] for entity in entities} == expected
+
+
+def test_search_and_the_page_show_one_platform(backend):
+    table = dataset("federated", "hive")
+    put(backend, {table: {"dataPlatformInstance": {"platform": "urn:li:dataPlatform:trino"}}})
+    drain(backend, "search")
+    urns = [table, column_urn(PLAIN, AMOUNT)]
+    hits = search(backend, SearchRequest(urns=urns, all_types=True)).hits
+    assert [hit.platform for hit in hits] == ["urn:li:dataPlatform:hive"] * 2
+    assert {card.platform for card in cards_of(backend, ANYONE, urns).values()} == {"Hive"}
