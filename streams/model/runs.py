@@ -25,6 +25,7 @@ class Mark(Struct, frozen=True, gc=False):
     version: int
     by_run: bool
     is_default: bool = False
+    written: int = 0  # the revision at which it was first written
 
 
 class Writer(Struct, frozen=True):

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from streams.model.registry import EntitySpec
 from streams.model.runs import Footprint, Mark
 from streams.rules.derived import DEFAULT_ASPECTS
+from streams.rules.lineage.items import LINEAGE_FIELDS
+from streams.rules.lineage.provenance import PROVENANCE
 
 
 class Mode(StrEnum):
@@ -34,6 +36,20 @@ class Plan(Struct):
 
 
 def plan_rollback(entity: EntitySpec, footprint: Footprint, mode: Mode, is_removed: bool) -> Plan:
+    plan = _plan(entity, footprint, mode, is_removed)
+    if PROVENANCE in plan.reverts and _describes_later_lineage(footprint):
+        del plan.reverts[PROVENANCE]
+    return plan
+
+
+def _describes_later_lineage(footprint: Footprint) -> bool:
+    """Whether another run has since changed lineage. Without the provenance, it would own every edge."""
+    noted = footprint.versions[PROVENANCE][-1].written
+    current = (marks[-1] for name, marks in footprint.versions.items() if name in LINEAGE_FIELDS)
+    return any(not mark.by_run and mark.written > noted for mark in current)
+
+
+def _plan(entity: EntitySpec, footprint: Footprint, mode: Mode, is_removed: bool) -> Plan:
     versions = footprint.versions
     own = {name: marks for name, marks in versions.items() if marks[-1].by_run}
     created = own.pop(entity.key.name, None) is not None

@@ -14,6 +14,10 @@ from streams.rules.catalogue import Catalogue, for_each
 from streams.rules.defaults import add_missing_defaults
 from streams.rules.derived import DEFAULT_ASPECTS
 from streams.rules.lineage import siblings
+from streams.rules.lineage.claims import pipeline_of
+from streams.rules.lineage.items import LINEAGE_FIELDS
+from streams.rules.lineage.pipelines import return_edges
+from streams.rules.lineage.provenance import PROVENANCE, lineage_in
 from streams.rules.rollback import Plan
 
 # Among the properties of the system metadata of a status with which a rollback soft-deletes an entity.
@@ -74,7 +78,8 @@ class Undo:
     ) -> None:
         was_removed = self._catalogue.is_removed(urn)
         for name in plan.reverts:
-            self._revert(urn, name, earlier.get((urn, name)))
+            keeps_owners = name in LINEAGE_FIELDS and PROVENANCE not in plan.reverts
+            (self._revert_lineage if keeps_owners else self._revert)(urn, name, earlier.get((urn, name)))
         if plan.hide:
             self._hide(urn)
         if heir:
@@ -97,6 +102,15 @@ class Undo:
             # As in any change, `lastRunId` names the run whose value was replaced.
             metadata = earlier.system_metadata | {"lastRunId": current.run_id}
             self._catalogue.restore(urn, name, replace(earlier, system_metadata=metadata), self._origin)
+
+    def _revert_lineage(self, urn: str, name: str, earlier: StoredAspect | None) -> None:
+        """Another pipeline may since have asserted the run's edges too, which changed only the provenance."""
+        before, current = lineage_in(self._catalogue, urn, name), self._catalogue.aspect(urn, name)
+        self._revert(urn, name, earlier)
+        if current and before.has_record:
+            own = pipeline_of(current.system_metadata)
+            others = {pipeline: edges for pipeline, edges in before.claims.items() if pipeline != own}
+            return_edges(self._catalogue, urn, before, others, self._origin)
 
     def _hide(self, urn: str) -> None:
         """The status is filed under the run, so that a later rollback of it may still erase the entity."""

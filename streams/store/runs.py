@@ -21,7 +21,7 @@ _SHOWN = """(%(include_soft)s or not exists (
 
 
 def _rows_of(*tables: str) -> str:
-    columns = "entity_id, name, version, revision, actor, run_id, submission, is_default"
+    columns = "entity_id, name, version, revision, written_revision, actor, run_id, submission, is_default"
     return f"({' union all '.join(f'select {columns} from {table}' for table in tables)})"
 
 
@@ -78,7 +78,8 @@ def footprints(tx: Tx, run: str, urns_by_id: Mapping[int, str]) -> dict[str, Foo
     found = {urn: Footprint() for urn in urns_by_id.values()}
     wanted = {"run": run, "ids": list(urns_by_id), "prefix": COLUMN_PREFIX}
     marks = f"""
-        select entity_id, name, version, {BY_RUN}, is_default from {_rows_of("aspect", "aspect_version")} a
+        select entity_id, name, version, {BY_RUN}, is_default, coalesce(written_revision, revision)
+        from {_rows_of("aspect", "aspect_version")} a
         where entity_id = any(%(ids)b::bigint[]) order by version
     """
     for entity_id, name, *mark in tx.execute(marks, wanted, binary=True).fetchall():

@@ -1,8 +1,10 @@
 """Changes of what a pipeline owns that no write of the pipeline makes."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+from streams.errors import Refusal
 from streams.model.records import Origin, StoredAspect
 from streams.rules.catalogue import Catalogue
 from streams.rules.lineage.claims import (
@@ -15,7 +17,7 @@ from streams.rules.lineage.claims import (
     within,
 )
 from streams.rules.lineage.edits import is_added
-from streams.rules.lineage.items import Edge, edges_in, edges_of, filtered, items_in
+from streams.rules.lineage.items import Edge, edges_in, edges_of, filtered, items_in, merged
 from streams.rules.lineage.manual import write_aspect, write_provenance
 from streams.rules.lineage.provenance import PROVENANCE, Lineage, lineage_in
 
@@ -39,6 +41,21 @@ def restate_claim(
     if catalogue.policy.merge_pipeline_lineage and has_been_shared:
         edges = frozenset(filter(asserts, edges_in(lineage.whole, aspect)))
         _set_claim(catalogue, urn, lineage, pipeline, edges, origin)
+
+
+def return_edges(catalogue: Catalogue, urn: str, before: Lineage, claims: Claims, origin: Origin) -> None:
+    """Puts back the claimed edges that the aspect had `before` a rollback reverted it."""
+    aspect = before.aspect
+    now = lineage_in(catalogue, urn, aspect)
+    if not (lost := frozenset().union(*claims.values()) - edges_in(now.whole, aspect)):
+        return
+    rest = now.shown or filtered(before.shown, aspect, lambda _: False)
+    after = replace(before, shown=merged(rest, aspect, before.shown, lost), claims=now.claims)
+    for pipeline, edges in within(claims, lost).items():
+        after = replace(after, claims=with_claim(after.claims, pipeline, edges))
+    with suppress(Refusal):  # the two values together are over a limit
+        write_aspect(catalogue, urn, aspect, after.shown, origin)
+        _record(catalogue, urn, replace(after, last_seen=now.last_seen | before.last_seen), origin)
 
 
 def infer_claims(catalogue: Catalogue, urn: str, aspect: str, versions: Sequence[StoredAspect]) -> None:

@@ -108,10 +108,37 @@ def test_a_rollback_takes_back_a_runs_edges_and_its_claims(backend):
     # A later run changed only the provenance, so the rollback restores an edge that it does not list.
     store(backend, says("x", c, b, runId=third), says("y", c, b))
     rollback(backend, third, STEWARD)
+    assert sources_of(backend, c) == {a, b}
     store(backend, says("y", c, b))
     assert sources_of(backend, c) == {a, b}
     store(backend, says("x", c))
     assert sources_of(backend, c) == {b}
+
+
+def test_a_rollback_leaves_the_owners_of_lineage_that_a_later_run_changed(backend):
+    a, b, c = tables("abc")
+    store(backend, says("x", c, a), says("y", c, b, runId=(run := unique("run"))))
+    retyped = {"upstreams": [upstreams(b)["upstreams"][0] | {"type": "VIEW"}]}
+    columns = {"fineGrainedLineages": [column_entry([(b, "id")], [(c, "id")])]}
+    store(backend, propose(c, "upstreamLineage", retyped | columns, system_metadata={"pipelineName": "y"}))
+    assert rollback(backend, run, STEWARD).aspects_reverted == 0
+    store(backend, says("y", c))
+    assert sources_of(backend, c) == {a}
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_rollback_leaves_the_edges_that_another_pipeline_has_asserted_since(backend, is_first):
+    a, b, wrong, c = tables("abwc")
+    earlier = set() if is_first else {a}
+    store(backend, (c, "status", {"removed": False}), *(says("x", c, each) for each in earlier))
+    store(backend, says("y", c, b, wrong, runId=(run := unique("run"))), says("z", c, b))
+    rollback(backend, run, STEWARD)
+    assert sources_of(backend, c) == earlier | {b}
+    assert upstream_of(backend, column_urn(c, "id")) == {column_urn(each, "id") for each in earlier | {b}}
+    store(backend, says("z", c))
+    assert sources_of(backend, c) == earlier
+    store(backend, says("x", c))
+    assert sources_of(backend, c) == set()
 
 
 def test_an_export_carries_owners_and_withheld_columns(backend, new_backend, tmp_path):
