@@ -17,6 +17,7 @@ _PLATFORMS = {
     "awsathena": "athena",
     "azurekusto": "kusto",
     "gs": "gcs",
+    "oracle:thin": "oracle",
     "postgresql": "postgres",
     "sqlserver": "mssql",
     "unitycatalog": "databricks",
@@ -25,7 +26,7 @@ _PLATFORMS = {
 _OBJECT_STORES = {"s3", "gcs", "abs", "dbfs", "file"}
 _FILE_SYSTEMS = {*_OBJECT_STORES, "hdfs", "webhdfs", "viewfs", "adl", "oss", "ofs", "o3fs", "alluxio"}
 # JDBC puts its own scheme first, and Hadoop writes `file:/path` for `file:///path`.
-_URI = re.compile(r"(?:jdbc:)?([^:/]+):(?://|(?=/)|\Z)(.*)", re.DOTALL)
+_URI = re.compile(r"(?:jdbc:)?([^/]+(?=://)|[^:/]+):(?://|(?=/)|\Z)(.*)", re.DOTALL)
 _GLUE = re.compile(r"(?:arn:)?aws[\w-]*:glue:(.*)", re.DOTALL)
 _INTEGRATION = re.compile(r"https://github\.com/OpenLineage/OpenLineage/.*?([^/]+)/*")
 _PRODUCERS = {"https://github.com/apache/airflow/": "airflow", "https://github.com/trinodb/trino/": "trino"}

@@ -60,6 +60,8 @@ def test_urns_are_those_of_datahubs_converter():
         ("awsathena://host", "db.t", {"env": "DEV"}, "athena,db.t,DEV"),
         ("mssql://host", "Db.dbo.T", {}, "mssql,Db.dbo.T,PROD"),
         ("jdbc:PostgreSQL://h:5432", "db.s.T", {}, "postgres,db.s.T,PROD"),
+        ("jdbc:oracle:thin://h:1521", "s.t", {}, "oracle,s.t,PROD"),
+        ("own:queue://h:1", "t", {}, "own:queue,t,PROD"),
         ("postgresql", "t", {}, "postgres,t,PROD"),
         ("arn:aws:glue:eu-west-1:123", "table/db/t", {}, "glue,db.t,PROD"),
         ("azurekusto://c.kusto.windows.net", "db/t", {}, "kusto,db.t,PROD"),
