@@ -10,7 +10,7 @@ from streams.model.schema import Json
 from streams.model.validation import canonical_json
 from streams.rules.browse_paths import PATH, browse_path
 from streams.rules.catalogue import Catalogue
-from streams.rules.derived import DEFAULT_ASPECTS
+from streams.rules.derived import DEFAULT_ASPECTS, derive
 from streams.rules.metadata import run_of, stamp_metadata
 
 
@@ -31,6 +31,12 @@ def add_missing_defaults(
     entity = identify(catalogue.model, urn)[1]
     if PATH in _add(catalogue, urn, entity, key_of(urn, entity), names, origin, run_of(given)):
         catalogue.ledger.outdated_paths.add(urn)
+
+
+def correct_platform(catalogue: Catalogue, urn: str) -> None:
+    """Derives the entity's `dataPlatformInstance` again, if it has a derived one."""
+    if catalogue.aspect(urn, "dataPlatformInstance") and (value := _platform_instance(urn)):
+        derive(catalogue, urn, "dataPlatformInstance", value, Origin(), {})
 
 
 def _add(

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from streams.db.database import Tx
 from streams.model.records import Origin
 from streams.rules.catalogue import Catalogue, for_each
+from streams.rules.defaults import correct_platform
 from streams.rules.lineage.items import LINEAGE_FIELDS
-from streams.rules.lineage.siblings import candidates, review_pairs
+from streams.rules.lineage.siblings import can_pair, candidates, review_pairs
 from streams.service import batches, relay
 from streams.service.backend import Backend
 from streams.service.browse_paths import derive_paths
@@ -25,13 +26,22 @@ class Upgrade(NamedTuple):
 
 
 def _review_siblings(_: Tx, catalogue: Catalogue, urns: Sequence[str]) -> None:
-    for_each(urns, lambda urn: review_pairs(catalogue, urn, candidates(catalogue, urn), Origin()))
+    datasets = [urn for urn in urns if can_pair(urn, "upstreamLineage")]
+    for_each(datasets, lambda urn: review_pairs(catalogue, urn, candidates(catalogue, urn), Origin()))
+
+
+def _derive_platforms(_: Tx, catalogue: Catalogue, urns: Sequence[str]) -> None:
+    for urn in urns:
+        correct_platform(catalogue, urn)
 
 
 UPGRADES: tuple[Upgrade, ...] = (
     Upgrade("lineage-provenance", tuple(LINEAGE_FIELDS), upgrade_lineage),
     Upgrade("browse-paths-follow-containers", ("container",), derive_paths),
-    Upgrade("siblings-follow-lineage", ("siblings",), _review_siblings),
+    Upgrade("siblings-follow-lineage", ("siblings", "upstreamLineage"), _review_siblings),
+    Upgrade(
+        "platforms-of-tools", ("chartKey", "dashboardKey", "dataFlowKey", "dataJobKey"), _derive_platforms
+    ),
 )
 
 

@@ -13,6 +13,7 @@ import pytest
 
 from streams.db import migrations
 from streams.errors import Unavailable
+from streams.model.records import ChangeType, propose
 from streams.service import batches, upgrades
 from streams.service.read import get_entities, get_versions
 from streams.service.setup import set_up
@@ -79,3 +80,36 @@ def test_an_interrupted_upgrade_mends_paths_siblings_and_stamps_once(released, m
 
     store(released, (MODELS["gone"], "status", {"removed": False}))
     assert values("siblings", "siblings")[TABLES["gone"]] == [MODELS["gone"]]
+
+
+def upgrade_again(backend):
+    backend.db.run(lambda tx: tx.execute("delete from upgrade"))
+    set_up(backend, search=False)
+
+
+def test_the_upgrade_pairs_a_table_that_has_a_second_dbt_upstream(backend):
+    """The release paired only tables with exactly one."""
+    table, model, read = dataset("wide"), dataset("wide_model", "dbt"), dataset("lookup", "dbt")
+    other = "urn:li:semanticModel:(urn:li:dataPlatform:hive,sales,wide)"
+    edges = {"upstreams": [{"dataset": model, "type": "COPY"}, {"dataset": read, "type": "TRANSFORMED"}]}
+    store(backend, (table, "upstreamLineage", edges), (other, "upstreamLineage", edges))
+    store(backend, *(propose(urn, "siblings", None, ChangeType.DELETE) for urn in (table, model)))
+    upgrade_again(backend)
+    found = get_entities(backend, [table, model, read, other], ["siblings"])
+    named = {urn: it.values()["siblings"]["siblings"] for urn, it in found.items() if it.aspects}
+    assert named == {table: [model], model: [table]}
+
+
+def test_the_upgrade_corrects_a_platform_derived_from_a_tool_that_is_a_urn(backend):
+    derived, sent = (f"urn:li:chart:(urn:li:dataPlatform:looker,{name})" for name in ("derived", "sent"))
+    own = {"platform": "urn:li:dataPlatform:mode"}
+    store(backend, (derived, "status", {"removed": False}), (sent, "dataPlatformInstance", own))
+    as_released = """
+        update aspect set value = '{"platform":"urn:li:dataPlatform:urn:li:dataplatform:looker"}'
+        where name = 'dataPlatformInstance' and entity_id = (select id from entity where urn = %s)
+    """
+    backend.db.run(lambda tx: tx.execute(as_released, [derived]))
+    upgrade_again(backend)
+    found = get_entities(backend, [derived, sent])
+    assert found[derived].values()["dataPlatformInstance"] == {"platform": "urn:li:dataPlatform:looker"}
+    assert found[sent].values()["dataPlatformInstance"] == own
