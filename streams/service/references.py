@@ -14,6 +14,7 @@ from streams.rules import decide
 from streams.rules.catalogue import Catalogue
 from streams.rules.lineage.claims import BY_HAND
 from streams.rules.lineage.items import LINEAGE_FIELDS
+from streams.rules.lineage.siblings import SIBLINGS, drop_sibling
 from streams.rules.references import without_reference
 from streams.service.backend import Backend
 from streams.service.batches import batches, edit_batch
@@ -92,6 +93,10 @@ def _clean(
         before = stored.value()
         value = without_reference(catalogue.model.aspects[aspect], before, urn)
         if value == before:
+            continue
+        if aspect == SIBLINGS:  # a producer's list would have its dbt pairs put back
+            drop_sibling(catalogue, entity, urn, origin)
+            cleaned.append(reference)
             continue
         change_type = ChangeType.DELETE if value is None else ChangeType.UPSERT
         # Sent as an ingestion's write, it would have the edges that people made put back.

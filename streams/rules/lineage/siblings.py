@@ -77,7 +77,7 @@ def review_pairs(
     """Brings the pairs with the others in line with the lineage, and drops the siblings that were erased."""
     update_pairs(catalogue, urn, others, origin, {}, need_edge)
     for other in sorted(filter(catalogue.is_erased, others)):
-        _drop(catalogue, urn, other, origin)
+        drop_sibling(catalogue, urn, other, origin)
 
 
 def update_pairs(
@@ -99,8 +99,8 @@ def update_pairs(
         if other in own or urn in counterparts(catalogue, other):
             _pair(catalogue, urn, other, origin, given)
         elif _is_derived(catalogue, urn, other) and (need_edge or not _outlasts_edge(catalogue, urn, other)):
-            _drop(catalogue, urn, other, origin)
-            _drop(catalogue, other, urn, origin)
+            drop_sibling(catalogue, urn, other, origin)
+            drop_sibling(catalogue, other, urn, origin)
     return len(catalogue.ledger.changes) > changes
 
 
@@ -129,7 +129,7 @@ def leave_pairs(catalogue: Catalogue, urn: str, origin: Origin) -> None:
         raise Refusal(Cause.BROKEN_RULE, reason)
     catalogue.require_locks(reachable)
     for other in reachable:
-        _drop(catalogue, other, urn, origin)
+        drop_sibling(catalogue, other, urn, origin)
         catalogue.ledger.awaited.add((urn, other))
 
 
@@ -158,8 +158,8 @@ def _with_sibling(catalogue: Catalogue, urn: str, sibling: str) -> Json:
     return {"siblings": sorted(siblings), "primary": urn.startswith(_DBT_DATASET)}
 
 
-def _drop(catalogue: Catalogue, urn: str, sibling: str, origin: Origin) -> None:
-    """The list stays filed under its run, which can then still be rolled back."""
+def drop_sibling(catalogue: Catalogue, urn: str, sibling: str, origin: Origin) -> None:
+    """Takes it out of one list. That stays filed under its run, which can then still be rolled back."""
     stored, siblings = catalogue.aspect(urn, SIBLINGS), named(catalogue, urn)
     if stored is None or sibling not in siblings:
         return

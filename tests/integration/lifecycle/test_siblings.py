@@ -9,6 +9,7 @@ from streams.model.access import Caller, Privilege
 from streams.model.records import ChangeType, Origin, Status, propose
 from streams.service import accept
 from streams.service.delete import hard_delete
+from streams.service.references import delete_references
 from streams.service.replay import Selection, replay
 from streams.service.rollback import rollback
 from streams.service.submit import submit
@@ -170,3 +171,11 @@ def test_a_limited_token_cannot_erase_one_side_of_a_pair(backend, siblings):
         hard_delete(backend, [table], accept.origin_of(HIVE_ONLY))
     assert write(backend, [erase(table)], accept.origin_of(HIVE_ONLY), atomic=False)[0].refusal
     assert siblings(model, table) == [[table], [model]]
+
+
+def test_reference_clean_up_takes_a_dbt_node_out_of_its_tables_siblings(backend, siblings):
+    model, table = new_pair()
+    store(backend, (table, "upstreamLineage", copies(model)))
+    drain(backend, "graph")
+    assert delete_references(backend, model, Origin()).total == 2
+    assert siblings(table) == [None]
