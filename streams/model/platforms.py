@@ -1,7 +1,6 @@
 """Which data platform an entity is on."""
 
 from streams.errors import Refusal
-from streams.model.schema import Json
 from streams.model.urn import parse_urn
 
 PLATFORM_PREFIX = "urn:li:dataPlatform:"
@@ -10,9 +9,13 @@ _NAMED_AFTER_A_TOOL = frozenset({"chart", "dashboard", "dataFlow", "dataProcess"
 _PART_OF_ANOTHER = frozenset({"dataJob", "schemaField"})
 
 
-def platform_of(urn: str, platform_instance: Json | None = None) -> str | None:
-    """The platform that the URN names, or else the one in the entity's `dataPlatformInstance` aspect."""
-    return _named_in(urn) or (platform_instance or {}).get("platform")
+def platform_of(urn: str, stated: str | None = None) -> str | None:
+    """An entity's platform. `stated` is the one in its `dataPlatformInstance`, which search filters by.
+
+    A platform's URN within the entity's own comes first, then the stated one, then the tool in its URN.
+    """
+    named = _named_in(urn)
+    return named if named and named in urn else stated or named
 
 
 def _named_in(urn: str) -> str | None:

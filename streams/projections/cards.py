@@ -47,7 +47,7 @@ def card_of(model: Model, urn: str, entity: Entity | None) -> Card:
         type=parsed.type,
         name=name,
         path=own_name if environment and own_name != name else None,
-        platform=platform_of(urn, values.get("dataPlatformInstance")),
+        platform=platform_of(urn, values.get("dataPlatformInstance", {}).get("platform")),
         environment=environment,
         subtype=next(iter(values.get("subTypes", {}).get("typeNames", ())), None),
         exists=entity is not None,

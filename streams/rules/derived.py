@@ -8,7 +8,8 @@ from streams.rules.catalogue import Catalogue
 from streams.rules.metadata import check_sendable, run_of, stamp_metadata
 
 DEFAULT_ASPECTS = ("browsePathsV2", "dataPlatformInstance")
-DERIVED_ASPECTS = frozenset({*DEFAULT_ASPECTS, "siblings"})
+DROPPED_COLUMN = "droppedColumn"
+DERIVED_ASPECTS = frozenset({*DEFAULT_ASPECTS, "siblings", DROPPED_COLUMN})
 
 # Among the properties of an exported value's system metadata, so that it is loaded as a derived one.
 _EXPORT_MARK = "streamsDerived"

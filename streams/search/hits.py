@@ -94,7 +94,7 @@ def read_hit(vocabulary: Vocabulary, request: SearchRequest, found: Json) -> Hit
         name=source.get("label", ""),
         qualified_name=first("qualifiedName"),
         description=description and description[:_DESCRIPTION_LENGTH],
-        platform=platform_of(urn) or first("platform"),
+        platform=platform_of(urn, first("platform")),
         environment=first("origin", "env"),
         subtypes=_values(vocabulary, source, "typeNames"),
         removed=True in _values(vocabulary, source, "removed"),

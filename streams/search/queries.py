@@ -122,6 +122,7 @@ class Query:
             # The built-in user, so that a new catalogue is empty.
             ("urn", not is_browsing, term("urn", ROOT_USER)),
             ("removed", request.include_soft_deleted, term("k_removed", "true")),
+            ("columnDropped", request.include_soft_deleted, term("k_columnDropped", "true")),
             ("isLatest", request.include_old_versions, term("k_isLatest", "false")),
             (
                 "lifecycleStage",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import orjson
 
+from streams.model.platforms import PLATFORM_PREFIX
 from streams.model.text import printable
 from streams.rules.derived import exported_metadata
 from streams.rules.lineage.provenance import PROVENANCE
@@ -14,7 +15,6 @@ from streams.service.backend import Backend
 from streams.service.sinks import write_records
 from streams.store.export import Order, Row, Scope, count_rows, stream_rows
 
-_PLATFORM_PREFIX = "urn:li:dataPlatform:"
 # Rules look these up, each perhaps in those before it.
 _DEFINITIONS = (
     "dataType", "entityType", "dataPlatform", "dataPlatformInstance", "ownershipType", "lifecycleStageType",
@@ -65,4 +65,4 @@ def _records(rows: Iterable[Row], progress: ExportProgress) -> Iterator[bytes]:
 
 
 def _platform_urn(name: str) -> str:
-    return _PLATFORM_PREFIX + printable(name).removeprefix(_PLATFORM_PREFIX)
+    return PLATFORM_PREFIX + printable(name).removeprefix(PLATFORM_PREFIX)

@@ -1,4 +1,4 @@
-"""Brings lineage that release 7b24121 stored under today's rules of ownership and of edits."""
+"""Brings lineage that the first release stored under today's rules of ownership and of edits."""
 
 import logging
 from collections.abc import Sequence

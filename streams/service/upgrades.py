@@ -8,6 +8,7 @@ from streams.db.database import Tx
 from streams.model.records import Origin
 from streams.rules.catalogue import Catalogue, for_each
 from streams.rules.defaults import correct_platform
+from streams.rules.dropped_columns import mark_dropped
 from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.siblings import can_pair, candidates, review_pairs
 from streams.service import batches, relay
@@ -42,6 +43,7 @@ UPGRADES: tuple[Upgrade, ...] = (
     Upgrade(
         "platforms-of-tools", ("chartKey", "dashboardKey", "dataFlowKey", "dataJobKey"), _derive_platforms
     ),
+    Upgrade("dropped-columns", ("schemaFieldKey",), lambda _, catalogue, urns: mark_dropped(catalogue, urns)),
 )
 
 

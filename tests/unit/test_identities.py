@@ -48,11 +48,16 @@ def test_a_plain_name_means_the_values_field_and_else_the_keys():
         ("urn:li:notebook:(querybook,1)", "querybook"),
         ("urn:li:dataProcess:(copy,Sqoop,PROD)", "sqoop"),
         ("urn:li:mlFeatureTable:(urn:li:dataPlatform:feast,users)", "feast"),
-        ("urn:li:container:abc", "stated"),
     ],
 )
-def test_a_platform_comes_from_the_urn_and_else_from_the_aspect(urn, platform):
-    assert platform_of(urn, {"platform": "urn:li:dataPlatform:stated"}) == f"urn:li:dataPlatform:{platform}"
+def test_a_platform_comes_from_the_urn(urn, platform):
+    assert platform_of(urn) == f"urn:li:dataPlatform:{platform}"
+
+
+def test_a_stated_platform_wins_unless_the_urn_holds_a_platforms_own():
+    stated = "urn:li:dataPlatform:spark"
+    assert platform_of("urn:li:container:abc", stated) == platform_of(FLOW, stated) == stated
+    assert platform_of(TABLE, stated) == "urn:li:dataPlatform:hive"
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,8 @@ FIRST_LOAD = [
         "editableSchemaMetadata",
         {"editableSchemaFieldInfo": [{"fieldPath": "gone", "description": "zebra"}]},
     ),
+    (column_urn(B, "gone"), "documentation", {"documentations": [{"documentation": "zebra"}]}),
+    (column_urn(B, "gone"), "globalTags", tags(OPAQUE)),
     fed(B, A, "price", typed("int")),
     fed(C, B, "amount", "total"),
     fed(FORMER, B, typed("int"), "copy"),
@@ -85,7 +87,7 @@ def test_a_released_home_opens_with_right_answers_and_no_further_step(commit, tm
 
         assert urns(home.json("search", "region", "--platform", "hive")) == [REGION]
         assert urns(home.json("search", "wroclaw")) == [CITY]
-        assert REGION in urns(home.json("search", "confidential"))
+        assert set(urns(home.json("search", "confidential"))) == {f"urn:li:tag:{OPAQUE}", REGION}
         assert urns(home.json("search", "zebra")) == []
 
         assert home.json("lineage", demo.SHOWCASE, "--direction", "up") == showcase
@@ -101,11 +103,13 @@ def test_a_released_home_opens_with_right_answers_and_no_further_step(commit, tm
             "The type of column amount changed from INT to DOUBLE.",
         ]
 
+        assert stored[READER, "siblings"]["siblings"] == [MODEL]
         now = exported(home, tmp_path / "after.json")
         assert [it["id"] for it in home.json("get", A)[A]["browsePathsV2"]["path"]] == [OUTER, INNER]
         assert not now.get((READER, "siblings"), {}).get("siblings")
         corrected = {(MODEL, "siblings"), (READER, "siblings")}
         corrected |= {(urn, "browsePathsV2") for urn, aspect in stored if aspect == "container"}
+        now[C, "lineageProvenance"].pop("claims")  # new beside the edit
         kept = {slot: value for slot, value in stored.items() if slot not in corrected}
         assert len(kept) > 100 and {slot: now.get(slot) for slot in kept} == kept
 

@@ -85,7 +85,7 @@ def _exists(node: Node) -> bool | None:
 
 
 def _platform(node: Node) -> str | None:
-    return platform_of(node.urn) or node.field("dataPlatformInstance", "platform")
+    return platform_of(node.urn, node.field("dataPlatformInstance", "platform"))
 
 
 def _labels(aspect: str, array: str, node: Node) -> Json | None:

@@ -1,0 +1,68 @@
+"""Marks each column that is an entity of its own while its table's schema lacks it.
+
+It is not soft-deleted, because DataHub's garbage collector would then erase what people wrote for it.
+"""
+
+from collections.abc import Container, Iterable
+
+import orjson
+
+from streams.model.columns import by_column, resolve_column, split_column
+from streams.model.records import Origin
+from streams.rules.catalogue import Catalogue, for_each
+from streams.rules.derived import DROPPED_COLUMN, derive
+
+_SCHEMA = "schemaMetadata"
+
+
+def follow_schemas(catalogue: Catalogue) -> None:
+    """Marks the columns that the transaction's changes dropped, and clears those that they brought back."""
+    before: dict[str, bytes] = {}
+    for change in catalogue.ledger.changes:
+        if change.aspect == _SCHEMA and change.previous_json:
+            before.setdefault(change.urn, change.previous_json)
+
+    def follow(table: str) -> None:
+        was, now = _column_ids(before[table]), _stored_columns(catalogue, table)
+        if was != now:
+            _mark(
+                catalogue,
+                [it for it in catalogue.columns_of(table) if not (_has(was, it) and _has(now, it))],
+                now,
+            )
+
+    for_each(before, follow)
+
+
+def mark_dropped(catalogue: Catalogue, columns: Iterable[str]) -> None:
+    """Brings the marks of these columns in line with their tables' schemas."""
+    by_table: dict[str, list[str]] = {}
+    for urn in columns:
+        if column := split_column(urn):
+            by_table.setdefault(column[0], []).append(urn)
+    for table, urns in by_table.items():
+        _mark(catalogue, urns, _stored_columns(catalogue, table))
+
+
+def _mark(catalogue: Catalogue, columns: list[str], schema: Container[str] | None) -> None:
+    catalogue.require_locks(columns)
+    for urn in filter(catalogue.exists, columns):
+        if _has(schema, urn):
+            catalogue.remove(urn, DROPPED_COLUMN, Origin())
+        else:
+            derive(catalogue, urn, DROPPED_COLUMN, {"dropped": True}, Origin(), {})
+
+
+def _has(schema: Container[str] | None, urn: str) -> bool:
+    column = split_column(urn)
+    return schema is None or column is None or resolve_column(column[1], schema) is not None
+
+
+def _stored_columns(catalogue: Catalogue, table: str) -> set[str] | None:
+    """None for a table with no schema, which says nothing of its columns."""
+    stored = catalogue.aspect(table, _SCHEMA)
+    return _column_ids(stored.json) if stored else None
+
+
+def _column_ids(schema: bytes) -> set[str]:
+    return set(by_column(orjson.loads(schema)["fields"]))
