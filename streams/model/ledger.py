@@ -49,7 +49,7 @@ class Ledger:
     changes: list[Change] = field(default_factory=list)
     # For each run and submission, the entity of each change that it made.
     runs: dict[tuple[str, str | None], list[int]] = field(default_factory=dict)
-    # Entities whose browse path was derived without a look at their containers.
+    # Entities whose browse path was derived without a look at their containers, and containers that are back.
     outdated_paths: set[str] = field(default_factory=set)
     # An erased dataset, and a dataset to pair it with if it is created again.
     awaited: set[tuple[str, str]] = field(default_factory=set)

@@ -170,3 +170,8 @@ class Entity(Struct, frozen=True, gc=False):
 
     def values(self) -> dict[str, Json]:
         return {name: stored.value() for name, stored in self.aspects.items()}
+
+
+def is_removed(status: bytes | None) -> bool:
+    """Whether the JSON of a `status` aspect says that the entity is soft-deleted."""
+    return status is not None and orjson.loads(status).get("removed") is True

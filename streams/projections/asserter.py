@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
-import orjson
 from msgspec import Struct
 
 from streams.model.graph import Edge
@@ -135,10 +134,6 @@ def says_the_same(old: Edge, new: Edge) -> bool:
         and old.updated_actor == new.updated_actor
         and old.flow == new.flow
     )
-
-
-def is_removed(status: bytes | None) -> bool:
-    return status is not None and orjson.loads(status).get("removed") is True
 
 
 @cache

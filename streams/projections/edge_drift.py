@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from streams.model.drift import DriftKind
-from streams.model.records import Entity
+from streams.model.records import Entity, is_removed
 from streams.model.registry import Model
-from streams.projections.asserter import ERASED, STATUS, Asserter, Stamp, is_removed, says_the_same, stamp_of
+from streams.projections.asserter import ERASED, STATUS, Asserter, Stamp, says_the_same, stamp_of
 from streams.projections.edges import edges_of, key_of
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 
 import orjson
 
 from streams.errors import Refusal
 from streams.model.identity import identify, key_of
 from streams.model.ledger import Ledger
-from streams.model.records import Entity, Origin
+from streams.model.records import Change, Entity, Origin, is_removed
 from streams.model.registry import EntitySpec
 from streams.model.schema import Json
 from streams.rules.builtins import name_delimiter
@@ -20,6 +21,11 @@ PATH = "browsePathsV2"
 MAX_CONTAINERS = 64
 # What a path depends on, of the entity and of each container above it.
 PLACING_ASPECTS = ("container", "containerKey", "status")
+
+
+class Placing(NamedTuple):
+    container: str | None
+    is_deleted: bool
 
 
 def browse_path(catalogue: Catalogue, entity: EntitySpec, key: Json, containers: Sequence[str] = ()) -> Json:
@@ -35,7 +41,7 @@ def outdated_paths(ledger: Ledger) -> set[str]:
     outdated = set(ledger.outdated_paths)
     for change in ledger.changes:
         if change.entity_type == "container":
-            if change.aspect in PLACING_ASPECTS:
+            if _moves_or_deletes(change):
                 outdated.add(change.urn)
         elif change.aspect == "container":
             path = ledger.aspects.get((change.urn, PATH))
@@ -44,8 +50,8 @@ def outdated_paths(ledger: Ledger) -> set[str]:
     return outdated
 
 
-def follow_containers(catalogue: Catalogue, urn: str, placings: Mapping[str, Entity]) -> None:
-    """Derives the entity's path again. `placings` has its `PLACING_ASPECTS`, and those of its containers."""
+def follow_containers(catalogue: Catalogue, urn: str, placings: Mapping[str, Placing]) -> None:
+    """Derives the entity's path again. `placings` has its own, and those of its containers that exist."""
     stored = catalogue.aspect(urn, PATH)
     if stored and stored.is_default:
         entity = identify(catalogue.model, urn)[1]
@@ -54,25 +60,29 @@ def follow_containers(catalogue: Catalogue, urn: str, placings: Mapping[str, Ent
             derive(catalogue, urn, PATH, path, Origin(), {})
 
 
-def container_of(entity: Entity | None) -> str | None:
-    stored = entity.aspects.get("container") if entity else None
-    return str(stored.value()["container"]) if stored else None
+def placing_of(entity: Entity) -> Placing:
+    """From the entity's `PLACING_ASPECTS`."""
+    container, status = entity.aspects.get("container"), entity.aspects.get("status")
+    is_deleted = not entity.aspects or is_removed(status.json if status else None)
+    return Placing(container.value()["container"] if container else None, is_deleted)
 
 
-def _containers(urn: str, placings: Mapping[str, Entity]) -> list[str]:
+def _moves_or_deletes(change: Change) -> bool:
+    """Of a change to a container. Its first arrival alters no path, since a mention counts already."""
+    if change.aspect == "status":
+        return is_removed(change.json) != is_removed(change.previous_json)
+    return change.aspect == "container" or (change.aspect == "containerKey" and change.json is None)
+
+
+def _containers(urn: str, placings: Mapping[str, Placing]) -> list[str]:
     """Outermost first. One that is only mentioned counts, and a deleted one does not."""
     chain = [urn]
-    while len(chain) <= MAX_CONTAINERS:
-        parent = container_of(placings.get(chain[-1]))
+    while len(chain) <= MAX_CONTAINERS and chain[-1] in placings:
+        parent = placings[chain[-1]].container
         if parent is None or parent in chain:
             break
         chain.append(parent)
-    return [each for each in reversed(chain[1:]) if each not in placings or not _is_deleted(placings[each])]
-
-
-def _is_deleted(container: Entity) -> bool:
-    status = container.aspects.get("status")
-    return not container.aspects or bool(status and status.value().get("removed"))
+    return [each for each in reversed(chain[1:]) if each not in placings or not placings[each].is_deleted]
 
 
 def _from_name(catalogue: Catalogue, key: Json) -> list[Json]:

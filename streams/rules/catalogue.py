@@ -8,7 +8,16 @@ from msgspec.structs import replace
 
 from streams.model.identity import identify
 from streams.model.ledger import Ledger, LockedEntity, PointSlot, Slot
-from streams.model.records import NO_PROPOSAL, NO_RUN, Change, ChangeType, Origin, Proposal, StoredAspect
+from streams.model.records import (
+    NO_PROPOSAL,
+    NO_RUN,
+    Change,
+    ChangeType,
+    Origin,
+    Proposal,
+    StoredAspect,
+    is_removed,
+)
 from streams.model.registry import EntitySpec, Model
 from streams.model.schema import Json
 from streams.model.urn import COLUMN_PREFIX
@@ -125,7 +134,7 @@ class Catalogue:
     def is_removed(self, urn: str) -> bool:
         """Whether the entity is soft-deleted."""
         stored = self.aspect(urn, "status")
-        return stored is not None and bool(stored.value().get("removed"))
+        return stored is not None and is_removed(stored.json)
 
     def naming_as_sibling(self, urn: str) -> list[str]:
         """The other entities whose `siblings` name this one."""

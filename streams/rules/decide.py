@@ -189,6 +189,8 @@ def _create(catalogue: Catalogue, request: Request, origin: Origin, was_erased: 
     create_entity(catalogue, urn, request.entity, origin, given)
     if was_erased and request.entity.name == "dataset":
         siblings.update_pairs(catalogue, urn, catalogue.awaiting(urn), origin, run_of(given))
+    if was_erased and request.entity.name == "container":
+        catalogue.ledger.outdated_paths.add(urn)
 
 
 def _add_point(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:

@@ -6,13 +6,14 @@ one transaction too, so a crash loses nothing. A path's own change queues nothin
 
 import logging
 import threading
+import time
 from collections.abc import Sequence
+from functools import partial
 
 from streams import metrics
 from streams.db.database import Tx
 from streams.errors import Unavailable
-from streams.model.records import Entity
-from streams.rules.browse_paths import MAX_CONTAINERS, PLACING_ASPECTS, container_of, follow_containers
+from streams.rules.browse_paths import MAX_CONTAINERS, PLACING_ASPECTS, Placing, follow_containers, placing_of
 from streams.rules.catalogue import Catalogue
 from streams.service import batches, relay
 from streams.service.backend import Backend
@@ -22,15 +23,17 @@ from streams.store.reads import read_entities
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.2
+_PAUSE_SECONDS = 0.3
+_MAX_DELAY_SECONDS = 5
 
 
 def follow_until(backend: Backend, stopping: threading.Event) -> None:
     """Works through the queue until told to stop. Every writer runs this."""
     while not stopping.is_set():
         try:
-            if not (backend.db.run(browse_paths.causes) and follow_once(backend)):
-                stopping.wait(_POLL_SECONDS)
+            is_pending = partial(browse_paths.is_pending, queued=_await_pause(backend, stopping))
+            while not stopping.is_set() and backend.db.run(is_pending) and follow_once(backend):
+                pass
         except Unavailable as outage:
             log.warning("browse paths are waiting: %s", outage)
             metrics.OUTAGES.labels(outage.service).inc()
@@ -41,14 +44,15 @@ def follow_once(backend: Backend) -> bool:
     """Takes one step, and returns whether there was one to take."""
 
     def step(tx: Tx) -> bool:
-        if urns := (taken := browse_paths.take(tx, batches.BATCH_ENTITIES, MAX_CONTAINERS)):
+        if urns := browse_paths.take(tx, batches.BATCH_ENTITIES):
             edit_in(backend, tx, urns, lambda catalogue: derive_paths(tx, catalogue, urns))
-        return taken is not None
+        return bool(urns)
 
+    expanded = backend.db.run(browse_paths.expand_containers)
     relay.wait_for_room(backend)
-    worked = backend.db.run(step)
+    derived = backend.db.run(step)
     relay.wake()
-    return worked
+    return expanded or derived
 
 
 def derive_paths(tx: Tx, catalogue: Catalogue, urns: Sequence[str]) -> None:
@@ -56,12 +60,26 @@ def derive_paths(tx: Tx, catalogue: Catalogue, urns: Sequence[str]) -> None:
 
     Their containers are read without locks: one that changes meanwhile queues its descendants again.
     """
-    placings: dict[str, Entity] = {}
+    placings: dict[str, Placing] = {}
     level = set(urns)
     for _ in range(MAX_CONTAINERS + 1):
-        placings |= (found := read_entities(tx, level, PLACING_ASPECTS))
-        level = set(filter(None, map(container_of, found.values()))) - placings.keys()
+        found = {urn: placing_of(it) for urn, it in read_entities(tx, level, PLACING_ASPECTS).items()}
+        placings |= found
+        level = {it.container for it in found.values() if it.container} - placings.keys()
         if not level:
             break
     for urn in urns:
         follow_containers(catalogue, urn, placings)
+
+
+def _await_pause(backend: Backend, stopping: threading.Event) -> range:
+    """Waits until the queue stops growing, and returns its causes.
+
+    A load brings containers in any order, and would otherwise have each path written again for each of them.
+    """
+    deadline, queued = time.monotonic() + _MAX_DELAY_SECONDS, backend.db.run(browse_paths.causes)
+    while not stopping.wait(_PAUSE_SECONDS) and time.monotonic() < deadline:
+        earlier, queued = queued, backend.db.run(browse_paths.causes)
+        if queued and queued.stop <= earlier.stop:
+            break
+    return queued

@@ -18,6 +18,7 @@ from streams.errors import Fatal, Refusal, Unavailable
 from streams.graph import asserters
 from streams.model.fetch import Fetch, KafkaRecord
 from streams.model.limits import MAX_COLUMN_URN_BYTES
+from streams.model.records import is_removed
 from streams.model.registry import Model
 from streams.model.text import printable
 from streams.projections.asserter import (
@@ -25,7 +26,6 @@ from streams.projections.asserter import (
     STATUS,
     Asserter,
     Stamp,
-    is_removed,
     stamp_of,
     tracked_aspects,
 )

@@ -79,8 +79,8 @@ def _role_stage(backend: Backend, role: Role, ends: Mapping[Place, int]) -> str 
 
 
 def _paths_stage(backend: Backend, queued: range) -> str | None:
-    left = backend.db.run(browse_paths.causes)
-    return "a writer, to bring browse paths up to date" if left and left.start < queued.stop else None
+    is_pending = backend.db.run(lambda tx: browse_paths.is_pending(tx, queued))
+    return "a writer, to bring browse paths up to date" if is_pending else None
 
 
 def _outbox_stage(backend: Backend, last_id: int) -> str | None:

@@ -5,57 +5,77 @@ from collections.abc import Sequence
 from streams.db.bulk import array_of, prefer_indexes
 from streams.db.database import Tx
 
-# Of an entity aliased `e`.
-_HAS_DERIVED_PATH = """
-    (select is_default from aspect where entity_id = e.id and name = 'browsePathsV2')
-"""
-_MATTERS = f"(e.type = 'container' or {_HAS_DERIVED_PATH})"
+_CONTAINERS_AT_ONCE = 10_000
 
-_TAKE = rf"""
+# Of an entity aliased `e`.
+_HAS_DERIVED_PATH = "(select is_default from aspect where entity_id = e.id and name = 'browsePathsV2')"
+
+# `union` visits each descendant once, however many of its containers changed, and ends a cycle.
+_EXPAND = rf"""
+    with recursive taken as (
+        delete from outdated_path where id = any(array(
+            select id from outdated_path where is_container order by id limit %s for update skip locked
+        )) returning cause, entity_id
+    ), below (id, urn) as (
+        select e.id, e.urn from taken, lateral (select * from entity where id = entity_id offset 0) e
+        union
+        select e.id, case when e.type = 'container' then e.urn end from below, lateral (
+            select entity_id from aspect
+            where name = 'container'
+              and hashtextextended(replace(value, '\u0000', '\u0001')::jsonb ->> 'container', 0)
+                = hashtextextended(replace(below.urn, '\u0000', '\u0001'), 0)
+            offset 0
+        ) child, lateral (select * from entity where id = child.entity_id offset 0) e
+        where below.urn is not null
+    ), queued as (
+        insert into outdated_path (cause, entity_id, is_container)
+        select (select min(cause) from taken), e.id, false from below e where {_HAS_DERIVED_PATH}
+    )
+    select count(*) from taken
+"""
+# An entity's later entries go with its first, since its path is derived from what is committed now.
+_TAKE = """
     with taken as (
         delete from outdated_path where id = any(array(
-            select id from outdated_path order by cause, id limit %(limit)s for update skip locked
-        )) returning cause, entity_id, via, last_child
-    ), children as (
-        select cause, taken.entity_id as parent, via, child.entity_id as child
-        from taken join entity e on e.id = taken.entity_id, lateral (
-            select entity_id from aspect
-            where name = 'container' and entity_id > last_child
-              and hashtextextended(replace(value, '\u0000', '\u0001')::jsonb ->> 'container', 0)
-                = hashtextextended(replace(e.urn, '\u0000', '\u0001'), 0)
-            order by entity_id limit %(limit)s
-        ) child
-        where e.type = 'container' and cardinality(via) < %(depth)s
-    ), queued as (
-        insert into outdated_path (cause, entity_id, via, last_child)
-        select cause, child, via || parent, 0 from children join entity e on e.id = child
-        where child <> all(via || parent) and {_MATTERS}
-        union all
-        select cause, parent, via, max(child) from children
-        group by cause, parent, via having count(*) = %(limit)s
+            select id from outdated_path where not is_container and entity_id = any(array(
+                select entity_id from outdated_path where not is_container
+                order by cause, id limit %s for update skip locked
+            )) for update skip locked
+        )) returning entity_id
     )
-    select urn, last_child = 0 and {_HAS_DERIVED_PATH} from taken join entity e on e.id = entity_id
+    select urn from entity where id = any(array(select entity_id from taken))
 """
 
 
 def enqueue(tx: Tx, entity_ids: Sequence[int]) -> None:
-    """Call it once the transaction's aspects are saved."""
+    """Queues those that are containers or have a derived path. Call it once the aspects are saved."""
     if entity_ids:
-        query = f"select id from entity e where id = any(%s::bigint[]) and {_MATTERS}"
-        tx.execute(f"insert into outdated_path (entity_id) {query}", [array_of(entity_ids)])
+        query = f"""
+            insert into outdated_path (entity_id, is_container) select id, type = 'container' from entity e
+            where id = any(%s::bigint[]) and (type = 'container' or {_HAS_DERIVED_PATH})
+        """
+        tx.execute(query, [array_of(entity_ids)])
 
 
-def take(tx: Tx, limit: int, depth: int) -> list[str] | None:
-    """Removes the oldest entries, and queues the next page of each container's children.
-
-    Returns those of the entities that have a derived path, or None if there was nothing to take.
-    """
+def expand_containers(tx: Tx) -> bool:
+    """Replaces the entries of containers by those of the paths in and below them. False if none waited."""
     prefer_indexes(tx)
-    rows = tx.execute(_TAKE, {"limit": limit, "depth": depth}).fetchall()
-    return sorted({urn for urn, is_derived in rows if is_derived}) if rows else None
+    return bool(tx.execute(_EXPAND, [_CONTAINERS_AT_ONCE]).fetchall()[0][0])
+
+
+def take(tx: Tx, limit: int) -> list[str]:
+    """Removes the oldest entries of paths, and returns their entities."""
+    prefer_indexes(tx)
+    return [urn for (urn,) in tx.execute(_TAKE, [limit])]
 
 
 def causes(tx: Tx) -> range:
     """From the first to the last of the changes that are still being followed."""
     [(first, last)] = tx.execute("select min(cause), max(cause) from outdated_path")
     return range(first, last + 1) if first else range(0)
+
+
+def is_pending(tx: Tx, queued: range) -> bool:
+    """Whether any of these causes, or an earlier one, is still being followed."""
+    left = causes(tx)
+    return bool(left) and left.start < queued.stop

@@ -1,5 +1,7 @@
 """A derived `browsePathsV2` follows the entity's containers."""
 
+from itertools import pairwise
+
 import pytest
 
 from streams.errors import Unavailable
@@ -81,6 +83,24 @@ def test_a_move_reaches_every_descendant_in_bounded_steps(backend, path, monkeyp
     assert (max(sizes), browse_paths.follow_once(backend)) == (2, False)
     assert [path(each) for each in tables] == [[new, database, schema]] * 5
     assert (path(task)[:3], path(task)[3] in task, path(schema)) == ([new, database, schema], True, ["own"])
+
+
+def test_each_path_is_derived_once_however_many_of_its_containers_changed(backend, path, urn, monkeypatch):
+    chain, derived, derive_paths = containers(20), [], browse_paths.derive_paths
+    relay_all(backend)
+    for inner, outer in pairwise([urn, *chain]):
+        store(backend, inside(inner, outer))
+
+    def noting(tx, catalogue, urns):
+        derived.extend(urns)
+        derive_paths(tx, catalogue, urns)
+
+    monkeypatch.setattr(browse_paths, "derive_paths", noting)
+    monkeypatch.setattr(batches, "BATCH_ENTITIES", 2)
+    assert path(urn) == chain[::-1]
+    assert sorted(derived) == sorted([urn, *chain[:-1]])
+    store(backend, (chain[-1], "status", {"removed": False}))
+    assert not browse_paths.follow_once(backend), "a container's first arrival changes no path"
 
 
 def test_a_container_that_moves_during_a_step_is_not_missed(backend, path, urn, monkeypatch):
