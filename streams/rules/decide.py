@@ -18,6 +18,7 @@ from streams.rules.checks import Request, check
 from streams.rules.defaults import add_missing_defaults, create_entity
 from streams.rules.derived import DERIVED_ASPECTS, derive, without_export_mark
 from streams.rules.draft import Draft
+from streams.rules.dropped_columns import SCHEMA, follow_schema
 from streams.rules.lineage import siblings
 from streams.rules.metadata import check_sendable, run_of, stamp_metadata
 from streams.rules.points import point_slot
@@ -49,6 +50,11 @@ def prefetch(catalogue: Catalogue, requests: Sequence[Request]) -> None:
 
 def apply_request(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
     urn, name = request.urn, request.aspect.name
+    if name == SCHEMA:
+        schema = catalogue.aspect(urn, SCHEMA)
+        outcome = _change(catalogue, request, origin)
+        follow_schema(catalogue, urn, schema)
+        return outcome
     if name not in siblings.PAIRING_ASPECTS or not siblings.can_pair(urn, name):
         return _change(catalogue, request, origin)
     before = siblings.counterparts(catalogue, urn)

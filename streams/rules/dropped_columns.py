@@ -8,30 +8,24 @@ from collections.abc import Container, Iterable
 import orjson
 
 from streams.model.columns import by_column, resolve_column, split_column
-from streams.model.records import Origin
-from streams.rules.catalogue import Catalogue, for_each
+from streams.model.records import Origin, StoredAspect
+from streams.rules.catalogue import Catalogue
 from streams.rules.derived import DROPPED_COLUMN, derive
 
-_SCHEMA = "schemaMetadata"
+SCHEMA = "schemaMetadata"
 
 
-def follow_schemas(catalogue: Catalogue) -> None:
-    """Marks the columns that the transaction's changes dropped, and clears those that they brought back."""
-    before: dict[str, bytes] = {}
-    for change in catalogue.ledger.changes:
-        if change.aspect == _SCHEMA and change.previous_json:
-            before.setdefault(change.urn, change.previous_json)
-
-    def follow(table: str) -> None:
-        was, now = _column_ids(before[table]), _stored_columns(catalogue, table)
-        if was != now:
-            _mark(
-                catalogue,
-                [it for it in catalogue.columns_of(table) if not (_has(was, it) and _has(now, it))],
-                now,
-            )
-
-    for_each(before, follow)
+def follow_schema(catalogue: Catalogue, table: str, before: StoredAspect | None) -> None:
+    """After a write of its schema, marks the columns that it dropped and clears those that are back."""
+    if before is None or ((stored := catalogue.aspect(table, SCHEMA)) and stored.revision == before.revision):
+        return
+    was, now = _column_ids(before.json), _stored_columns(catalogue, table)
+    if was != now:
+        _mark(
+            catalogue,
+            [it for it in catalogue.columns_of(table) if not (_has(was, it) and _has(now, it))],
+            now,
+        )
 
 
 def mark_dropped(catalogue: Catalogue, columns: Iterable[str]) -> None:
@@ -60,7 +54,7 @@ def _has(schema: Container[str] | None, urn: str) -> bool:
 
 def _stored_columns(catalogue: Catalogue, table: str) -> set[str] | None:
     """None for a table with no schema, which says nothing of its columns."""
-    stored = catalogue.aspect(table, _SCHEMA)
+    stored = catalogue.aspect(table, SCHEMA)
     return _column_ids(stored.json) if stored else None
 
 

@@ -13,6 +13,7 @@ from streams.rules.browse_paths import PATH
 from streams.rules.catalogue import Catalogue, for_each
 from streams.rules.defaults import add_missing_defaults
 from streams.rules.derived import DEFAULT_ASPECTS
+from streams.rules.dropped_columns import SCHEMA, follow_schema
 from streams.rules.lineage import siblings
 from streams.rules.lineage.claims import pipeline_of
 from streams.rules.lineage.items import LINEAGE_FIELDS
@@ -52,10 +53,14 @@ class Undo:
             if deletes.erase_entity(catalogue, urn, self._origin).refusal:
                 plans[urn] = Plan()  # a system user stays
 
+        schemas = {
+            urn: catalogue.aspect(urn, SCHEMA) for urn, plan in plans.items() if SCHEMA in plan.reverts
+        }
         for urn, plan in plans.items():
             if not plan.erase:
                 self._take_back(urn, plan, earlier, heirs.get(urn))
         for_each([urn for urn, plan in plans.items() if plan.erase], erase)
+        for_each(schemas, lambda urn: follow_schema(catalogue, urn, schemas[urn]))
         for_each(
             filter(catalogue.exists, former),
             lambda urn: self._settle_siblings(urn, former[urn], urn in paired_by_run, plans),

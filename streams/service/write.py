@@ -14,7 +14,6 @@ from streams.rules import decide
 from streams.rules.browse_paths import outdated_paths
 from streams.rules.catalogue import Catalogue, NeedsLocks, Policy
 from streams.rules.checks import Request, check
-from streams.rules.dropped_columns import follow_schemas
 from streams.service import relay
 from streams.service.backend import Backend
 from streams.store import browse_paths
@@ -71,11 +70,9 @@ def edit_in(backend: Backend, tx: Tx, urns: Iterable[str], work: Callable[[Catal
             with tx.transaction():  # a savepoint, so that starting again lets go of the locks
                 ledger = lock_entities(tx, locked)
                 reader = StoreReader(tx, ledger)
-                catalogue = Catalogue(
-                    backend.model, _policy(backend.settings), ledger, reader, backend.clock(tx)
+                result = work(
+                    Catalogue(backend.model, _policy(backend.settings), ledger, reader, backend.clock(tx))
                 )
-                result = work(catalogue)
-                follow_schemas(catalogue)
                 save_ledger(tx, ledger, backend.settings.retained_versions)
                 browse_paths.enqueue(tx, [ledger.entities[urn].id for urn in outdated_paths(ledger)])
                 relay.enqueue_changes(backend, tx, ledger.changes)

@@ -20,7 +20,7 @@ CLOCK = 1_700_000_000_000_000
 def random_stream(seed, length=250):
     rng = random.Random(seed)
     tables = [dataset(f"db{seed}.t{n}") for n in range(3)] + [dataset(f"db{seed}.t0", "dbt")]
-    columns = [column_urn(table, "id") for table in tables[:2]]
+    columns = [column_urn(table, "id") for table in tables[:2]] + [column_urn(tables[0], "b")]
     instance = f"urn:li:dataPlatformInstance:(urn:li:dataPlatform:hive,db{seed})"
 
     def proposal():
