@@ -87,18 +87,22 @@ def resolve_column(field_path: str, column_ids: Container[str]) -> str | None:
     return next((each for each in (wanted, KEY_MARK + wanted) if each in column_ids), None)
 
 
+def column_id_in(field_path: str, column_ids: Container[str]) -> str:
+    """The identity of the schema's column that a path means, or the path's own if the schema has none."""
+    return resolve_column(field_path, column_ids) or column_id(field_path)
+
+
 def edits_by_column(edits: Iterable[Json], column_ids: Container[str]) -> dict[str, Json]:
     """Entries of `editableSchemaMetadata`, one for each column. That of a dropped column keeps its own id."""
     columns: dict[str, list[Json]] = {}
     for edit in edits:
-        path = edit["fieldPath"]
-        columns.setdefault(resolve_column(path, column_ids) or column_id(path), []).append(edit)
+        columns.setdefault(column_id_in(edit["fieldPath"], column_ids), []).append(edit)
     return {column: merged(entries) for column, entries in columns.items()}
 
 
 def spellings(field_path: str, column_ids: Container[str]) -> list[str]:
     """The identities by which lineage may know a schema's column: two for a field that only the key has."""
-    column = resolve_column(field_path, column_ids) or column_id(field_path)
+    column = column_id_in(field_path, column_ids)
     plain = column.removeprefix(KEY_MARK)
     return [column, plain] if plain != column == resolve_column(plain, column_ids) else [column]
 

@@ -106,6 +106,11 @@ class Catalogue:
             self.prefetch((each, name) for each in self.ledger.entities)
         return aspects.get(slot)
 
+    def value(self, urn: str, name: str) -> Json:
+        """The aspect's value, which is empty if it is absent."""
+        stored = self.aspect(urn, name)
+        return stored.value() if stored else {}
+
     def point(self, slot: PointSlot) -> StoredAspect | None:
         self.prefetch((), [slot])
         return self.ledger.points.get(slot)

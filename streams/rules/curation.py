@@ -4,7 +4,15 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 
 from streams.errors import Cause, Refusal
-from streams.model.columns import by_column, column_id, merged, resolve_column, same_column, split_column
+from streams.model.columns import (
+    by_column,
+    column_id,
+    column_id_in,
+    merged,
+    resolve_column,
+    same_column,
+    split_column,
+)
 from streams.model.curation import (
     ChangeOwners,
     Describe,
@@ -58,7 +66,7 @@ def _edit(catalogue: Catalogue, target: Target, edit: Edit, origin: Origin) -> N
         urn = urn if path is None else _column_entity(catalogue, urn, path)
         aspect, change = _change_of(catalogue, urn, edit, stamp)
     spec = identify(catalogue.model, urn)[1].aspect(aspect)
-    old = _value(catalogue, urn, aspect)
+    old = catalogue.value(urn, aspect)
     if (new := change(old)) == old:
         return
     if "lastModified" in spec.record.fields:
@@ -87,23 +95,23 @@ def _locate(catalogue: Catalogue, target: Target, edit: Edit) -> tuple[str, str 
         if column is None:
             _require(catalogue, target.urn)
             return target.urn, None
-        _field_path(catalogue, *column)  # a column becomes an entity with its first edit
+        _field_path(_columns(catalogue, column[0]), *column)  # a column becomes an entity with its first edit
         return _column_entity(catalogue, *column), None
     _require(catalogue, target.urn)
-    edited = by_column(_value(catalogue, target.urn, "editableSchemaMetadata").get(_COLUMNS, ()))
-    removing = isinstance(edit, Relabel) and not edit.add
-    is_dropped = resolve_column(target.column, _columns(catalogue, target.urn)) is None
-    if removing and is_dropped and (kept := resolve_column(target.column, edited)):
-        return target.urn, edited[kept][0]["fieldPath"]
-    return target.urn, _field_path(catalogue, target.urn, target.column)
+    columns = _columns(catalogue, target.urn)
+    if isinstance(edit, Relabel) and not edit.add and resolve_column(target.column, columns) is None:
+        # A label can still be taken off a column that has been dropped.
+        edited = by_column(catalogue.value(target.urn, "editableSchemaMetadata").get(_COLUMNS, ()))
+        if kept := resolve_column(target.column, edited):
+            return target.urn, edited[kept][0]["fieldPath"]
+    return target.urn, _field_path(columns, target.urn, target.column)
 
 
 def _columns(catalogue: Catalogue, urn: str) -> dict[str, list[Json]]:
-    return by_column(_value(catalogue, urn, "schemaMetadata").get("fields", ()))
+    return by_column(catalogue.value(urn, "schemaMetadata").get("fields", ()))
 
 
-def _field_path(catalogue: Catalogue, urn: str, name: str) -> str:
-    columns = _columns(catalogue, urn)
+def _field_path(columns: dict[str, list[Json]], urn: str, name: str) -> str:
     if (column := resolve_column(name, columns)) is None:
         raise Refusal(Cause.BROKEN_RULE, f"{quoted(urn)} has no column {quoted(name)}")
     paths: list[str] = [field["fieldPath"] for field in columns[column]]
@@ -138,9 +146,7 @@ def _in_column(schema: Container[str], path: str, edit: Relabel | Describe, stam
     """The column's entries, under whichever spellings, become one under this path."""
     entries, wanted = old.get(_COLUMNS, []), column_id(path)
     places = [
-        place
-        for place, each in enumerate(entries)
-        if (resolve_column(each["fieldPath"], schema) or column_id(each["fieldPath"])) == wanted
+        place for place, each in enumerate(entries) if column_id_in(each["fieldPath"], schema) == wanted
     ]
     column = merged([entries[place] for place in places] or [{}])
     if isinstance(edit, Describe):
@@ -204,11 +210,6 @@ def _documented(text: str, old: Json) -> Json:
     """Entries with an attribution came from a tool, and stay."""
     kept = [each for each in old.get("documentations", ()) if "attribution" in each]
     return old | {"documentations": [{"documentation": text}, *kept]}
-
-
-def _value(catalogue: Catalogue, urn: str, aspect: str) -> Json:
-    stored = catalogue.aspect(urn, aspect)
-    return stored.value() if stored else {}
 
 
 def _require(catalogue: Catalogue, urn: str) -> None:

@@ -8,7 +8,16 @@ from msgspec.structs import replace
 from streams.errors import Cause, Refusal
 from streams.model.equivalence import equivalent
 from streams.model.patching import apply_patch
-from streams.model.records import NO_RUN, ChangeType, Origin, Outcome, Proposal, Status, StoredAspect
+from streams.model.records import (
+    NO_RUN,
+    ChangeType,
+    Origin,
+    Outcome,
+    Proposal,
+    Status,
+    StoredAspect,
+    is_removed,
+)
 from streams.model.schema import Json
 from streams.model.urn import ROOT_USER, SYSTEM_ACTOR
 from streams.model.validation import canonical_json, validate
@@ -229,7 +238,7 @@ def _delete(catalogue: Catalogue, request: Request, stored: StoredAspect | None,
         return UNCHANGED
     if not request.aspect.is_key:
         catalogue.remove(request.urn, request.aspect.name, origin, request.proposal)
-        if request.aspect.name == "status" and stored.value().get("removed"):
+        if request.aspect.name == "status" and is_removed(stored.json):
             add_missing_defaults(catalogue, request.urn, origin, request.system_metadata)
         return APPLIED
     if request.urn in _PROTECTED:

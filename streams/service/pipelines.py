@@ -110,8 +110,7 @@ def _withdraw(
     for urn, aspect in owned:
         claim = _shown_claim(lineage_in(catalogue, urn, aspect), name)
         pipelines.withdraw(catalogue, urn, aspect, name, origin)
-        stored = catalogue.aspect(urn, aspect)
-        removed = claim - distinct(edges_in(stored.value() if stored else {}, aspect))
+        removed = claim - distinct(edges_in(catalogue.value(urn, aspect), aspect))
         columns = _columns_among(removed)
         done.edges_removed += len(removed) - columns
         done.column_edges_removed += columns

@@ -43,13 +43,8 @@ def is_single(definition: Json) -> bool:
     return bool(definition.get("cardinality", "SINGLE") == "SINGLE")
 
 
-def is_soft_deleted(draft: Draft, urn: str) -> bool:
-    status = draft.catalogue.aspect(urn, "status")
-    return status is not None and bool(status.value().get("removed"))
-
-
 def _problems(draft: Draft, new: Json, old: Json | None) -> Iterator[str]:
-    if is_soft_deleted(draft, draft.urn):
+    if draft.catalogue.is_removed(draft.urn):
         yield "this property is soft-deleted; restore it before changing its definition"
     if " " in draft.urn or " " in new["qualifiedName"]:
         yield "qualifiedName: neither it nor the property's id may hold a space"

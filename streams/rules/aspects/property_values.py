@@ -14,7 +14,6 @@ from streams.rules.aspects.property_definitions import (
     allowed_types,
     allowed_values,
     is_single,
-    is_soft_deleted,
 )
 from streams.rules.draft import Draft
 
@@ -60,7 +59,7 @@ def _definition(draft: Draft, urn: str) -> Json | None:
 def _problems(
     draft: Draft, urn: str, definition: Json, values: list[Json] | None, previous: list[Json] | None
 ) -> Iterator[str]:
-    if is_soft_deleted(draft, urn):
+    if draft.catalogue.is_removed(urn):
         if values is not None:
             yield "is soft-deleted"
         return

@@ -36,7 +36,7 @@ def can_pair(urn: str, aspect: str) -> bool:
 def counterparts(catalogue: Catalogue, urn: str) -> set[str]:
     """The upstreams that are the same data: a table's dbt nodes, or a dbt source's tables."""
     is_dbt = urn.startswith(_DBT_DATASET)
-    if is_dbt and "source" not in map(str.lower, _value(catalogue, urn, "subTypes").get("typeNames", ())):
+    if is_dbt and "source" not in map(str.lower, catalogue.value(urn, "subTypes").get("typeNames", ())):
         return set()
     lineage = catalogue.aspect(urn, "upstreamLineage")
     if lineage is None or not (is_dbt or _DBT_MENTION in lineage.json):
@@ -53,7 +53,7 @@ def counterparts(catalogue: Catalogue, urn: str) -> set[str]:
 
 
 def named(catalogue: Catalogue, urn: str) -> list[str]:
-    return list(_value(catalogue, urn, SIBLINGS).get("siblings", ()))
+    return list(catalogue.value(urn, SIBLINGS).get("siblings", ()))
 
 
 def follow_lineage(catalogue: Catalogue, urn: str, before: set[str], origin: Origin, given: Json) -> bool:
@@ -199,13 +199,8 @@ def _outlasts_edge(catalogue: Catalogue, urn: str, other: str) -> bool:
     return _name(urn)[0].rpartition(".")[2] == _name(other)[0].rpartition(".")[2] and not any(
         each["dataset"] == upstream
         for downstream, upstream in ((urn, other), (other, urn))
-        for each in _value(catalogue, downstream, "upstreamLineage").get("upstreams", ())
+        for each in catalogue.value(downstream, "upstreamLineage").get("upstreams", ())
     )
-
-
-def _value(catalogue: Catalogue, urn: str, aspect: str) -> Json:
-    stored = catalogue.aspect(urn, aspect)
-    return stored.value() if stored else {}
 
 
 def _name(dataset: str) -> list[str]:
