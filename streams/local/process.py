@@ -7,8 +7,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -20,6 +20,7 @@ from streams.errors import Fatal
 START_SECONDS = 300.0
 STOP_SECONDS = 40.0
 POLL_SECONDS = 0.05
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LARGE_LOG_BYTES = 20 * 1024 * 1024
 _PR_SET_PDEATHSIG = 1
 
@@ -127,7 +128,7 @@ class Child:
     def _spawn(self, command: Sequence[str], **options: Any) -> None:
         if not self.outlives_us:
             options["preexec_fn"] = _signal_when_orphaned(self.stop_signal)
-        with ExitStack() as files:
+        with _stop_signals_deferred(), ExitStack() as files:
             if self.log:
                 log = files.enter_context(_open_log(self.log))
                 self._log_start = log.tell()
@@ -136,7 +137,7 @@ class Child:
                 self._process = subprocess.Popen(command, env=self.env, stdin=subprocess.DEVNULL, **options)
             except OSError as error:
                 raise Fatal(f"cannot run {self.name}: {error}") from None
-        self.identity = Identity.of(self._process.pid)
+            self.identity = Identity.of(self._process.pid)
 
 
 def wait_until_ready(children: Sequence[Child]) -> None:
@@ -185,13 +186,35 @@ def wait_until_gone(processes: Iterable[psutil.Process], seconds: float) -> list
 
 
 def kill_tree(root: psutil.Process) -> None:
+    """SIGKILL a process and its descendants, and wait until they are gone."""
     family = [root]
-    with suppress(psutil.NoSuchProcess):
-        family += root.children(recursive=True)
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            process.suspend()  # first, or it could start a child that the listing misses
+            family += process.children()
     for process in family:
         with suppress(psutil.NoSuchProcess):
             process.kill()
     wait_until_gone(family, STOP_SECONDS)
+
+
+@contextmanager
+def _stop_signals_deferred() -> Iterator[None]:
+    """Run their handlers after the block. One that raised inside `Popen` would leave a child unrecorded."""
+    caught: list[int] = []
+    handled = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    before = {
+        number: signal.signal(number, lambda number, _: caught.append(number))
+        for number in handled
+        if callable(signal.getsignal(number))
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
 
 
 def _open_log(path: Path) -> BinaryIO:

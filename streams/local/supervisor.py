@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from streams.errors import Fatal
-from streams.local.process import Child, stop_all
+from streams.local.process import STOP_SIGNALS, Child, stop_all
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,6 @@ CHECK_SECONDS = 0.2
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 15.0
 _STEADY_SECONDS = 30.0  # a process that ran this long did not fail at start-up
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass
@@ -91,7 +90,7 @@ def until_signalled(finish: Callable[[], None]) -> Iterator[None]:
 
     # Under `nohup`, SIGHUP stays ignored.
     wanted = [
-        each for each in _STOP_SIGNALS if (each, signal.getsignal(each)) != (signal.SIGHUP, signal.SIG_IGN)
+        each for each in STOP_SIGNALS if (each, signal.getsignal(each)) != (signal.SIGHUP, signal.SIG_IGN)
     ]
     before = {number: signal.signal(number, interrupt) for number in wanted}
     try:
