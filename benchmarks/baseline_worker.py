@@ -12,8 +12,8 @@ import faust
 import psycopg
 
 from streams.config import load_settings
-from streams.model.loading import load_model
-from streams.wire.topics import Topics
+from streams.kafka.topics import Topics
+from streams.model.metamodel.loading import load_model
 from tests.support import datahub  # noqa: F401  # keeps the SDK from calling outside hosts
 
 # isort: split

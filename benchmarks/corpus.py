@@ -5,9 +5,9 @@ from itertools import count, islice
 
 from msgspec.structs import replace
 
-from streams.model.loading import load_model
-from streams.model.records import Proposal
-from streams.translate.files import proposals_of_record
+from streams.model.metamodel.loading import load_model
+from streams.model.pipeline.records import Proposal
+from streams.translate.files.records import proposals_of_record
 from tests.support import corpus
 
 # Where a name begins, in each kind of URN that the corpus has many of.

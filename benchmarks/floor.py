@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from benchmarks.rig import Rig, RunDoesNotCount
-from streams.search import bulk, indexes
-from streams.wire.messages import Message
+from streams.kafka.messages.message import Message
+from streams.search.index import bulk, indexes
 from tests.support.kafka import read_topic
 
 _TABLES = (

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from benchmarks.rig import RunDoesNotCount
-from streams.model.records import Proposal, propose
+from streams.kafka.messages.message import Message
+from streams.model.pipeline.records import Proposal, propose
 from streams.service.submit import proposal_message
-from streams.wire.messages import Message
 
 _TICK_SECONDS = 0.05
 _PROBES_A_TICK = 2

@@ -11,9 +11,9 @@ from typing import Any
 import orjson
 
 from benchmarks.rig import Rig, RunDoesNotCount
-from streams.model.records import ChangeType, Origin, Proposal
+from streams.model.pipeline.records import ChangeType, Origin, Proposal
 from streams.service.submit import submit
-from streams.translate.proposals import json_of_proposal
+from streams.translate.datahub.proposals import json_of_proposal
 from tests.support.datahub import run_datahub
 from tests.support.stack import eventually
 

@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 import psutil
 from confluent_kafka import Producer
 
-from streams.model.records import Origin, Proposal
+from streams.kafka.connection import Connection
+from streams.kafka.messages.proposals import origin_headers
+from streams.model.pipeline.records import Origin, Proposal
 from streams.service.submit import new_submission_id, proposal_message, receipt_of
-from streams.wire.client import Connection
-from streams.wire.proposals import origin_headers
 from tests.support.stack import Stack, namespace
 
 PARTITIONS = 12

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from benchmarks import floor, latency, peers, walk
 from benchmarks.rig import Rig, peak_rss_mb
 from benchmarks.workload import catalogue, run_metadata
-from streams.model.records import Proposal
+from streams.model.pipeline.records import Proposal
 from streams.service.search_index import rebuild_index
 
 Readings = dict[str, float]

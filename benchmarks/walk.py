@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from benchmarks.rig import Rig, RunDoesNotCount
-from streams.model.lineage import Direction, LineageQuery
+from streams.model.queries.lineage import Direction, LineageQuery
 from streams.service.lineage import walk
 
 NODES = 50_000

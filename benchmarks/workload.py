@@ -4,9 +4,9 @@ import random
 from collections.abc import Iterator
 from itertools import count, islice
 
-from streams.model.records import ChangeType, Proposal, propose
-from streams.model.schema import Json
-from streams.model.urn import column_urn
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import ChangeType, Proposal, propose
+from streams.model.urns.urn import column_urn
 
 PLATFORM = "urn:li:dataPlatform:snowflake"
 STAMP = {"time": 0, "actor": "urn:li:corpuser:unknown"}

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
-from streams.model.loading import load_model
+from streams.model.metamodel.loading import load_model
 from tests.support.stack import ALL_ROLES, Stack, named_or_new_services, namespace
 
 settings.register_profile(

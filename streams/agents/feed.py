@@ -8,7 +8,7 @@ from streams import metrics
 from streams.agents.consumer import FetchConsumer, Fetched
 from streams.agents.patience import Patience
 from streams.errors import PositionLost
-from streams.model.fetch import Fetch, Span
+from streams.model.pipeline.fetch import Fetch, Span
 from streams.service import positions
 from streams.service.backend import Backend
 from streams.service.roles import Role

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 
 from streams.api.inputs import Services
 from streams.errors import Forbidden
-from streams.model.access import ANYONE, Caller, Privilege
+from streams.model.privileges import ANYONE, Caller, Privilege
 from streams.service.backend import Backend
 from streams.service.tokens import authenticate
 

@@ -6,10 +6,10 @@ from functools import cache
 from orjson import Fragment
 
 from streams.errors import BadRequest
-from streams.model.identity import key_of
-from streams.model.records import Entity, StoredAspect
-from streams.model.registry import EntitySpec, Model
-from streams.model.schema import Array, Json, Record, Union, parse_record
+from streams.model.metamodel.registry import EntitySpec, Model
+from streams.model.metamodel.schema import Array, Json, Record, Union, parse_record
+from streams.model.pipeline.records import Entity, StoredAspect
+from streams.model.urns.identity import key_of
 
 
 def as_snapshot(model: Model, spec: EntitySpec, urn: str, entity: Entity | None) -> Json:

@@ -6,11 +6,11 @@ from fastapi import Request
 
 from streams.api.inputs import decode_urn, raw_tail
 from streams.errors import BadRequest, Refusal
-from streams.model.access import Caller, Privilege
-from streams.model.identity import identify
-from streams.model.registry import AspectSpec, EntitySpec, Model
+from streams.model.metamodel.registry import AspectSpec, EntitySpec, Model
+from streams.model.privileges import Caller, Privilege
 from streams.model.text import quoted
-from streams.translate.openapi import aspect_named
+from streams.model.urns.identity import identify
+from streams.translate.datahub.openapi import aspect_named
 
 
 def entity(

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from fastapi import Request
 
-from streams.model.access import Caller
-from streams.model.records import Proposal
+from streams.model.pipeline.records import Proposal
+from streams.model.privileges import Caller
 from streams.service import accept
 from streams.service.backend import Backend
 from streams.service.freshness import wait_for_indexes

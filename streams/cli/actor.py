@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from streams.model.records import Origin
+    from streams.model.pipeline.records import Origin
 
 Actor = Annotated[
     str | None, typer.Option(help="A user's name or URN, to record. The default is your login name.")
@@ -14,8 +14,8 @@ Actor = Annotated[
 
 
 def made_by(actor: str | None) -> "Origin":
-    from streams.model.records import Origin
-    from streams.model.urn import SYSTEM_ACTOR, escape_part, make_urn
+    from streams.model.pipeline.records import Origin
+    from streams.model.urns.urn import SYSTEM_ACTOR, escape_part, make_urn
 
     try:
         name = actor or getpass.getuser()

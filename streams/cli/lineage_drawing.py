@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from streams.model.columns import column_id, split_column
-from streams.model.graph import Relationship
-from streams.model.lineage import Direction, LineageGraph
-from streams.model.platforms import PLATFORM_PREFIX, platform_of
-from streams.model.registry import Model
-from streams.model.urn import entity_type_of
-from streams.projections.names import display_name
+from streams.model.metamodel.registry import Model
+from streams.model.queries.graph import Relationship
+from streams.model.queries.lineage import Direction, LineageGraph
+from streams.model.urns.columns import column_id, split_column
+from streams.model.urns.platforms import PLATFORM_PREFIX, platform_of
+from streams.model.urns.urn import entity_type_of
+from streams.projections.views.names import display_name
 
 _MERMAID_ESCAPES = str.maketrans({character: f"#{ord(character)};" for character in '#"<>&`|\n'})
 _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})

@@ -2,11 +2,11 @@
 
 from streams.cli import lineage_drawing
 from streams.cli.output import err, out, print_json
-from streams.model.columns import node_id, split_column
-from streams.model.graph import Relationship
-from streams.model.lineage import MAX_REACHED, CutOff, LineageDiff, LineageGraph, Reached, Walk
-from streams.model.registry import Model
-from streams.model.schema import Json
+from streams.model.metamodel.registry import Model
+from streams.model.metamodel.schema import Json
+from streams.model.queries.graph import Relationship
+from streams.model.queries.lineage import MAX_REACHED, CutOff, LineageDiff, LineageGraph, Reached, Walk
+from streams.model.urns.columns import node_id, split_column
 
 
 def print_graph_json(graph: LineageGraph) -> None:

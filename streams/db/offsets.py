@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streams.db.database import Tx
 from streams.errors import PositionLost
-from streams.model.fetch import Fetch, KafkaRecord
+from streams.model.pipeline.fetch import Fetch, KafkaRecord
 
 
 class Place(NamedTuple):

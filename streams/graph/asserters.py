@@ -8,10 +8,10 @@ import orjson
 from streams.db.bulk import copy_rows
 from streams.db.database import Tx
 from streams.graph.sql import EDGE_COLUMNS, json_array
-from streams.model.columns import node_id
-from streams.model.graph import Edge, Flow
-from streams.projections.asserter import Asserter, Held
-from streams.projections.edges import key_of
+from streams.model.queries.graph import Edge, Flow
+from streams.model.urns.columns import node_id
+from streams.projections.graph.edge_owner import Asserter, Held
+from streams.projections.graph.edges import key_of
 
 _FLOWS = tuple(Flow)
 

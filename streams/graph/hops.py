@@ -19,11 +19,11 @@ from streams.graph.sql import (
     read_relationship,
     urn_array,
 )
-from streams.model.access import like_patterns
-from streams.model.graph import Relationship
-from streams.model.lineage import Direction, View
-from streams.model.times import last_revision_at
-from streams.projections.walks import HIDDEN, Step
+from streams.model.privileges import like_patterns
+from streams.model.queries.graph import Relationship
+from streams.model.queries.lineage import Direction, View
+from streams.model.queries.times import last_revision_at
+from streams.projections.lineage.walks import HIDDEN, Step
 
 _EDGES_AS_OF = f"""(
     SELECT {", ".join(EDGE_COLUMNS)} FROM edge WHERE since <= %(at)s

@@ -22,9 +22,9 @@ from streams.graph.sql import (
     read_relationship,
     urn_array,
 )
-from streams.model.access import like_patterns
-from streams.model.graph import EdgeFilter, EdgeScroll, Flow, Relationship, RelationshipPage, Side
-from streams.model.lineage import View
+from streams.model.privileges import like_patterns
+from streams.model.queries.graph import EdgeFilter, EdgeScroll, Flow, Relationship, RelationshipPage, Side
+from streams.model.queries.lineage import View
 from streams.model.text import printable
 
 _SCROLL_ORDER = 'e.asserter_id, e.name COLLATE "C", e.source COLLATE "C", e.destination COLLATE "C"'

@@ -7,10 +7,10 @@ import orjson
 
 from streams.db.bulk import array_of
 from streams.db.database import Tx
-from streams.model.columns import node_id
-from streams.model.graph import Flow, Relationship
-from streams.model.lineage import View
+from streams.model.queries.graph import Flow, Relationship
+from streams.model.queries.lineage import View
 from streams.model.text import printable
+from streams.model.urns.columns import node_id
 
 EDGE_COLUMNS = {
     "asserter_id": "int8",

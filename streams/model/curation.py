@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from streams.model.registry import EntitySpec
+from streams.model.metamodel.registry import EntitySpec
 
 MAX_TARGETS = 10_000
 

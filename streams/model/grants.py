@@ -2,7 +2,7 @@
 
 import msgspec
 
-from streams.model.access import Caller, Grants, Privilege
+from streams.model.privileges import Caller, Grants, Privilege
 
 
 def encode_grants(grants: Grants | None) -> bytes | None:

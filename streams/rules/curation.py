@@ -4,15 +4,6 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 
 from streams.errors import Cause, Refusal
-from streams.model.columns import (
-    by_column,
-    column_id,
-    column_id_in,
-    merged,
-    resolve_column,
-    same_column,
-    split_column,
-)
 from streams.model.curation import (
     ChangeOwners,
     Describe,
@@ -23,14 +14,23 @@ from streams.model.curation import (
     Target,
     description_place,
 )
-from streams.model.identity import UrnRule, check_mention, identify
-from streams.model.owners import SYSTEM_TYPE_PREFIX, ownership_type_urn
-from streams.model.records import Origin, propose
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
+from streams.model.ownership import SYSTEM_TYPE_PREFIX, ownership_type_urn
+from streams.model.pipeline.records import Origin, propose
 from streams.model.text import quoted
-from streams.model.urn import column_urn, parse_urn
-from streams.rules.catalogue import Catalogue
+from streams.model.urns.columns import (
+    by_column,
+    column_id,
+    column_id_in,
+    merged,
+    resolve_column,
+    same_column,
+    split_column,
+)
+from streams.model.urns.identity import UrnRule, check_mention, identify
+from streams.model.urns.urn import column_urn, parse_urn
 from streams.rules.decide import apply
+from streams.rules.entity_state import Catalogue
 
 _NAMED_TYPES = ("TECHNICAL_OWNER", "BUSINESS_OWNER", "DATA_STEWARD", "NONE")
 _COLUMNS = "editableSchemaFieldInfo"

@@ -6,9 +6,9 @@ import orjson
 from msgspec.structs import replace
 
 from streams.errors import Cause, Refusal
-from streams.model.equivalence import equivalent
+from streams.model.metamodel.schema import Json
 from streams.model.patching import apply_patch
-from streams.model.records import (
+from streams.model.pipeline.records import (
     NO_RUN,
     ChangeType,
     Origin,
@@ -18,19 +18,19 @@ from streams.model.records import (
     StoredAspect,
     is_removed,
 )
-from streams.model.schema import Json
-from streams.model.urn import ROOT_USER, SYSTEM_ACTOR
-from streams.model.validation import canonical_json, validate
+from streams.model.urns.urn import ROOT_USER, SYSTEM_ACTOR
+from streams.model.validation.equivalence import equivalent
+from streams.model.validation.validator import canonical_json, validate
 from streams.rules.aspects import RULES
-from streams.rules.catalogue import Catalogue
-from streams.rules.checks import Request, check
-from streams.rules.defaults import add_missing_defaults, create_entity
-from streams.rules.derived import DERIVED_ASPECTS, derive, without_export_mark
-from streams.rules.draft import Draft
-from streams.rules.dropped_columns import SCHEMA, follow_schema
+from streams.rules.derived.defaults import add_missing_defaults, create_entity
+from streams.rules.derived.dropped_columns import SCHEMA, follow_schema
+from streams.rules.derived.values import DERIVED_ASPECTS, derive, without_export_mark
+from streams.rules.entity_state import Catalogue
 from streams.rules.lineage import siblings
-from streams.rules.metadata import check_sendable, run_of, stamp_metadata
-from streams.rules.points import point_slot
+from streams.rules.proposals.checks import Request, check
+from streams.rules.proposals.draft import Draft
+from streams.rules.proposals.points import point_slot
+from streams.rules.proposals.system_metadata import check_sendable, run_of, stamp_metadata
 
 APPLIED = Outcome(Status.APPLIED)
 UNCHANGED = Outcome(Status.UNCHANGED)

@@ -12,7 +12,7 @@ from elastic_transport.client_utils import url_to_node_config
 
 from streams.config.search import SearchSettings
 from streams.errors import Fatal, StreamsError, Unavailable
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 
 SERVICE = "the search engine"
 

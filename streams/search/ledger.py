@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from streams.config import Settings
 from streams.db.database import Database, Tx
-from streams.search.bulk import Refused
+from streams.search.index.bulk import Refused
 
 _BUILD_LOCK = 0x5354_0501
 _LOCK_POLL_SECONDS = 0.1

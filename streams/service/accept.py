@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from streams.errors import Forbidden, Refusal
-from streams.model.access import Caller, Privilege
-from streams.model.fetch import Fetch, Span
-from streams.model.identity import identify
-from streams.model.records import ChangeType, Origin, Proposal
-from streams.model.registry import Model
+from streams.kafka.messages.proposals import origin_headers
+from streams.model.metamodel.registry import Model
+from streams.model.pipeline.fetch import Fetch, Span
+from streams.model.pipeline.records import ChangeType, Origin, Proposal
+from streams.model.privileges import Caller, Privilege
 from streams.model.text import quoted
-from streams.rules.checks import check, identify_proposal
+from streams.model.urns.identity import identify
+from streams.rules.proposals.checks import check, identify_proposal
 from streams.service import relay
 from streams.service.backend import Backend
 from streams.service.consume import Entry, commit_entries
 from streams.service.submit import new_submission_id, proposal_message
 from streams.service.write import write
-from streams.wire.proposals import origin_headers
 
 _SHOWN_FAULTS = 20
 # Besides `write`, these privileges allow writing these aspects: to edit lineage, and to soft-delete.

@@ -5,11 +5,11 @@ from typing import Any
 
 from streams.db.database import Tx
 from streams.errors import BadRequest, NotFound, Refusal
-from streams.model.columns import node_id
-from streams.model.dataflows import Dataflow, Path, dataflows_in
-from streams.model.records import Origin, Proposal
-from streams.model.schema import Json
-from streams.rules.catalogue import Catalogue
+from streams.model.alation import Dataflow, Path, dataflows_in
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import Origin, Proposal
+from streams.model.urns.columns import node_id
+from streams.rules.entity_state import Catalogue
 from streams.rules.lineage.items import Edge
 from streams.rules.lineage.pipelines import restate_claim
 from streams.service import relay

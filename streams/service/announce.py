@@ -8,20 +8,20 @@ from msgspec.structs import replace
 
 from streams.db.offsets import claim
 from streams.errors import Refusal
-from streams.model.fetch import Fetch, KafkaRecord
-from streams.model.records import Change, ChangeType
-from streams.model.schema import Json
-from streams.projections.events import announcements
-from streams.projections.events.announcements import Announcement
+from streams.kafka.messages.changes import decode_change, peek
+from streams.kafka.messages.events import marked_as_clipped, write_events
+from streams.kafka.messages.message import Message
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.fetch import Fetch, KafkaRecord
+from streams.model.pipeline.records import Change, ChangeType
+from streams.projections.events import platform_events
+from streams.projections.events.differs import PROCESS_RUN
+from streams.projections.events.platform_events import Announcement
 from streams.projections.events.states import run_parents
-from streams.projections.events.table import PROCESS_RUN
 from streams.service.backend import Backend
 from streams.service.impact import schema_impact_events
 from streams.service.read import get_entities
 from streams.store.history import version_before
-from streams.wire.changes import decode_change, peek
-from streams.wire.events import marked_as_clipped, write_events
-from streams.wire.messages import Message
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def event_messages(backend: Backend, changes: Sequence[Change]) -> Iterator[Mess
     frame, parents = backend.schemas.frame(topic), _run_parents(backend, changes)
     impacts = {(it.urn, it.revision): payload for it, payload in schema_impact_events(backend, changes)}
     for change in changes:
-        events = announcements.announce(model, change, parents.get((change.urn, change.aspect)))
+        events = platform_events.announce(model, change, parents.get((change.urn, change.aspect)))
         if impacts and (impact := impacts.get((change.urn, change.revision))):
             events.append((_IMPACT_EVENT, change.urn, impact))
         if not events:
@@ -56,7 +56,7 @@ def event_messages(backend: Backend, changes: Sequence[Change]) -> Iterator[Mess
 
 def _clipped(topic: str, frame: bytes, change: Change, event: Announcement, limit: int) -> Message:
     name, urn, payload = event
-    shorter = name, urn[:_CLIPPED_KEY_CHARACTERS], announcements.clipped(payload, limit // 2)
+    shorter = name, urn[:_CLIPPED_KEY_CHARACTERS], platform_events.clipped(payload, limit // 2)
     return marked_as_clipped(write_events(topic, frame, change.revision, [shorter])[0])
 
 
@@ -67,7 +67,7 @@ def _unconsumed(backend: Backend, fetch: Fetch) -> list[KafkaRecord]:
 
 
 def _changes(backend: Backend, records: Iterable[KafkaRecord]) -> Iterator[Change]:
-    telling, schemas = announcements.telling_texts(backend.model), backend.schemas
+    telling, schemas = platform_events.telling_texts(backend.model), backend.schemas
     for record in records:
         head = peek(record)
         if head is None or (text := telling.get(head.aspect)) is None:

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from streams.config import Settings
 from streams.db.database import Database, Tx
-from streams.model.loading import load_model
-from streams.model.registry import Model
+from streams.kafka.admin import Admin
+from streams.kafka.producer import Publisher
+from streams.kafka.registry.schemas import Registry, Schemas
+from streams.kafka.topics import Topics
+from streams.model.metamodel.loading import load_model
+from streams.model.metamodel.registry import Model
 from streams.service.schemas import StoredRegistry
 from streams.store import locking
-from streams.wire.admin import Admin
-from streams.wire.publisher import Publisher
-from streams.wire.schemas import Registry, Schemas
-from streams.wire.topics import Topics
 
 if TYPE_CHECKING:
     from streams.search.engine import Engine
@@ -50,7 +50,7 @@ class Backend:
     def schemas(self) -> Schemas:
         inputs: Registry = self.registry
         if self.settings.registry_url:
-            from streams.wire.registry import RemoteRegistry  # its HTTP client is slow to import
+            from streams.kafka.registry.client import RemoteRegistry  # its HTTP client is slow to import
 
             inputs = RemoteRegistry(self.settings.registry_url, self.settings)
         return Schemas(

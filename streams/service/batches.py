@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from streams.db.database import Tx
-from streams.rules.catalogue import Catalogue
+from streams.rules.entity_state import Catalogue
 from streams.service import relay
 from streams.service.backend import Backend
 from streams.service.write import edit_in

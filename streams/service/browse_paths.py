@@ -13,8 +13,14 @@ from functools import partial
 from streams import metrics
 from streams.db.database import Tx
 from streams.errors import Unavailable
-from streams.rules.browse_paths import MAX_CONTAINERS, PLACING_ASPECTS, Placing, follow_containers, placing_of
-from streams.rules.catalogue import Catalogue
+from streams.rules.derived.browse_paths import (
+    MAX_CONTAINERS,
+    PLACING_ASPECTS,
+    Placing,
+    follow_containers,
+    placing_of,
+)
+from streams.rules.entity_state import Catalogue
 from streams.service import batches, relay
 from streams.service.backend import Backend
 from streams.service.write import edit_in

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from streams.model.access import Caller
-from streams.projections.cards import Card, card_aspects, card_of
-from streams.projections.names import display_name
+from streams.model.privileges import Caller
+from streams.projections.views.names import display_name
+from streams.projections.views.summary import Card, card_aspects, card_of
 from streams.service.backend import Backend
 from streams.service.read import get_entities
 

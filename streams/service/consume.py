@@ -11,22 +11,22 @@ from streams import metrics
 from streams.db.database import Tx
 from streams.db.offsets import claim
 from streams.errors import Refusal
-from streams.model.failure import Failure, failure_of
-from streams.model.fetch import Fetch, KafkaRecord
-from streams.model.ledger import OverBudget
-from streams.model.receipt import Receipt
-from streams.model.records import Origin, Outcome, Proposal
-from streams.rules.catalogue import Catalogue
-from streams.rules.checks import Request
+from streams.kafka.messages.failures import failure_message
+from streams.kafka.messages.proposals import decode_proposal, origin_of
+from streams.model.pipeline.failure import Failure, failure_of
+from streams.model.pipeline.fetch import Fetch, KafkaRecord
+from streams.model.pipeline.receipt import Receipt
+from streams.model.pipeline.records import Origin, Outcome, Proposal
+from streams.model.pipeline.write_set import OverBudget
+from streams.rules.entity_state import Catalogue
+from streams.rules.proposals.checks import Request
 from streams.service import relay
 from streams.service.backend import Backend
 from streams.service.write import apply_all, check_proposal, edit_in, urns_of
 from streams.store.failures import add_failures
 from streams.store.receipts import add_receipts
 from streams.store.rewinds import repeats_in, settle_failures
-from streams.translate.snapshots import proposals_of_event
-from streams.wire.failures import failure_message
-from streams.wire.proposals import decode_proposal, origin_of
+from streams.translate.datahub.snapshots import proposals_of_event
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from streams.errors import BadRequest, Unavailable
-from streams.model.access import Caller, Privilege
 from streams.model.curation import MAX_TARGETS, Edit, Target
-from streams.model.identity import UrnRule, check_mention, identify
-from streams.model.records import ChangeType, propose
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import ChangeType, propose
+from streams.model.privileges import Caller, Privilege
 from streams.model.text import quoted
+from streams.model.urns.identity import UrnRule, check_mention, identify
 from streams.rules import curation
 from streams.service.accept import origin_of
 from streams.service.backend import Backend

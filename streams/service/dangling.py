@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from streams.db.database import Tx
 from streams.graph.relationships import lineage_after
-from streams.model.columns import by_column, column_id, entity_of, resolve_column, split_column
-from streams.model.graph import Relationship
-from streams.model.lineage import Dangling
-from streams.model.urn import column_urn
+from streams.model.queries.graph import Relationship
+from streams.model.queries.lineage import Dangling
+from streams.model.urns.columns import by_column, column_id, entity_of, resolve_column, split_column
+from streams.model.urns.urn import column_urn
 from streams.service.backend import Backend
 from streams.service.lineage import aspect_of_each
 from streams.service.relationships import graph_snapshot

@@ -8,12 +8,12 @@ from msgspec import Struct, field
 
 from streams.db.database import Tx
 from streams.errors import BadRequest, Forbidden
-from streams.model.identity import identify
-from streams.model.ledger import PointSlot
-from streams.model.records import Origin, Outcome, Status
-from streams.model.registry import EntitySpec
-from streams.rules import deletes
-from streams.rules.catalogue import Catalogue, for_each
+from streams.model.metamodel.registry import EntitySpec
+from streams.model.pipeline.records import Origin, Outcome, Status
+from streams.model.pipeline.write_set import PointSlot
+from streams.model.urns.identity import identify
+from streams.rules.entity_state import Catalogue, for_each
+from streams.rules.lifecycle import deletes
 from streams.service.backend import Backend
 from streams.service.batches import batches, edit_batch
 from streams.service.read import existing_urns

@@ -10,14 +10,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 
-from streams.model.registry import Model
-from streams.model.schema import Json
+from streams.model.metamodel.registry import Model
+from streams.model.metamodel.schema import Json
 from streams.model.text import printable
-from streams.projections.documents import Source, build_document
-from streams.search import bulk, ledger
-from streams.search.bulk import Refused, Write
+from streams.projections.search.documents import Source, build_document
+from streams.search import ledger
 from streams.search.engine import IndexMissing
-from streams.search.indexes import refresh
+from streams.search.index import bulk
+from streams.search.index.bulk import Refused, Write
+from streams.search.index.indexes import refresh
 from streams.service.backend import Backend
 from streams.store.lineage_reads import scan_written
 from streams.store.searchable import id_from_the_end, next_id_range, stream_id_range

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from streams.errors import Unavailable
-from streams.model.columns import entity_of
-from streams.model.identity import UrnRule, check_mention
-from streams.model.lineage import Link
-from streams.model.records import Origin
+from streams.model.pipeline.records import Origin
+from streams.model.queries.lineage import Link
+from streams.model.urns.columns import entity_of
+from streams.model.urns.identity import UrnRule, check_mention
+from streams.rules.lineage.edge_locations import place_of
 from streams.rules.lineage.manual import edit_by_hand
-from streams.rules.lineage.places import place_of
 from streams.service.backend import Backend
 from streams.service.verify_edges import index_now, is_current
 from streams.service.write import edit

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import orjson
 
-from streams.model.platforms import PLATFORM_PREFIX
 from streams.model.text import printable
-from streams.rules.derived import exported_metadata
+from streams.model.urns.platforms import PLATFORM_PREFIX
+from streams.rules.derived.values import exported_metadata
 from streams.rules.lineage.provenance import PROVENANCE
 from streams.service.backend import Backend
 from streams.service.sinks import write_records

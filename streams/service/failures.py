@@ -7,11 +7,11 @@ import orjson
 from msgspec import Struct, structs
 
 from streams.errors import NotFound
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 from streams.service.backend import Backend
 from streams.store import failure_reads
 from streams.store.failure_reads import CauseGroup, FailureRow, KeptFailure, Selection
-from streams.translate.proposals import json_of_proposal
+from streams.translate.datahub.proposals import json_of_proposal
 
 __all__ = ["CauseGroup", "FailurePage", "FailureRow", "Selection", "find_failure", "list_failures"]
 

@@ -4,8 +4,8 @@ from dataclasses import asdict
 
 from streams.config import Settings
 from streams.errors import Fatal
+from streams.kafka.topics import Topics
 from streams.service.backend import Backend
-from streams.wire.topics import Topics
 
 _FOLLOWED_KINDS = ("proposals", "snapshots")
 _DATAHUBS_KINDS = ("changes", "timeseries", "failed_proposals", "failed_snapshots", "events")

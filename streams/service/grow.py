@@ -8,11 +8,11 @@ from msgspec import Struct
 from streams.db.database import Tx
 from streams.db.offsets import Place, read_offsets
 from streams.errors import BadRequest
+from streams.kafka.admin import TopicInfo
 from streams.service.backend import Backend
 from streams.service.following import followed_topics
 from streams.service.roles import ROLES
 from streams.store import outbox, rewinds
-from streams.wire.admin import TopicInfo
 
 # Our publishers look for new partitions every second. Two that disagreed would split an entity's changes.
 _RELAY_PAUSE_SECONDS = 2.5

@@ -8,8 +8,10 @@ import orjson
 
 from streams.db.database import Tx
 from streams.graph import hops
-from streams.model.columns import by_column, column_id, entity_of, spellings, split_column
-from streams.model.lineage import (
+from streams.model.metamodel.schema import Json
+from streams.model.ownership import ownership_type
+from streams.model.pipeline.records import Change
+from streams.model.queries.lineage import (
     MAX_DEPTH,
     Affected,
     Direction,
@@ -20,12 +22,10 @@ from streams.model.lineage import (
     View,
     Walk,
 )
-from streams.model.owners import ownership_type
-from streams.model.records import Change
-from streams.model.schema import Json
-from streams.model.urn import COLUMN_PREFIX, column_urn
-from streams.projections.column_changes import broken_columns
-from streams.projections.impact import ColumnImpact, Downstream, table_impact
+from streams.model.urns.columns import by_column, column_id, entity_of, spellings, split_column
+from streams.model.urns.urn import COLUMN_PREFIX, column_urn
+from streams.projections.events.column_changes import broken_columns
+from streams.projections.lineage.impact import ColumnImpact, Downstream, table_impact
 from streams.service.backend import Backend
 from streams.service.lineage import aspect_of_each, other_name_steps, steps_from, walk_in
 from streams.service.relationships import graph_snapshot

@@ -7,11 +7,13 @@ from weakref import WeakKeyDictionary
 
 from streams.db.offsets import claim
 from streams.errors import Unavailable
-from streams.model.fetch import Fetch, KafkaRecord
-from streams.model.registry import Model
-from streams.projections.search_fields import is_searchable
-from streams.search import indexes, ledger
+from streams.kafka.messages.changes import peek
+from streams.model.metamodel.registry import Model
+from streams.model.pipeline.fetch import Fetch, KafkaRecord
+from streams.projections.search.fields import is_searchable
+from streams.search import ledger
 from streams.search.engine import SERVICE
+from streams.search.index import indexes
 from streams.service.backend import Backend
 from streams.service.documents import PAGE, Sender
 from streams.service.search_index import (
@@ -22,7 +24,6 @@ from streams.service.search_index import (
     rebuild_index,
 )
 from streams.store.searchable import stream_sources
-from streams.wire.changes import peek
 
 _REMEMBERED_ENTITIES = 50_000
 

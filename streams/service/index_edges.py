@@ -16,24 +16,17 @@ from streams.db.database import Tx
 from streams.db.offsets import claim
 from streams.errors import Fatal, Refusal, Unavailable
 from streams.graph import asserters
-from streams.model.fetch import Fetch, KafkaRecord
+from streams.kafka.avro.primitives import FRAME_BYTES
+from streams.kafka.messages.changes import ChangeHead, decode_change, peek
 from streams.model.limits import MAX_COLUMN_URN_BYTES
-from streams.model.records import is_removed
-from streams.model.registry import Model
+from streams.model.metamodel.registry import Model
+from streams.model.pipeline.fetch import Fetch, KafkaRecord
+from streams.model.pipeline.records import is_removed
 from streams.model.text import printable
-from streams.projections.asserter import (
-    ERASED,
-    STATUS,
-    Asserter,
-    Stamp,
-    stamp_of,
-    tracked_aspects,
-)
-from streams.projections.edges import edges_of, might_hold_edges
+from streams.projections.graph.edge_owner import ERASED, STATUS, Asserter, Stamp, stamp_of, tracked_aspects
+from streams.projections.graph.edges import edges_of, might_hold_edges
 from streams.service.backend import Backend
 from streams.service.verify_edges import rebuild_edges
-from streams.wire.avro import FRAME_BYTES
-from streams.wire.changes import ChangeHead, decode_change, peek
 
 log = logging.getLogger(__name__)
 

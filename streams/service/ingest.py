@@ -5,16 +5,16 @@ from collections.abc import Callable
 from itertools import chain, islice
 
 from streams.errors import StreamsError, Unavailable
-from streams.model.failure import POSITION_HEADER
-from streams.model.records import Origin, Proposal
+from streams.kafka.messages.message import Message
+from streams.kafka.messages.proposals import origin_headers
+from streams.model.pipeline.failure import POSITION_HEADER
+from streams.model.pipeline.records import Origin, Proposal
 from streams.service.backend import Backend
 from streams.service.load import Load
 from streams.service.progress import WaitTimedOut, wait_until_idle
 from streams.service.roles import ROLES
 from streams.service.submit import new_submission_id, proposal_message, receipt_of
 from streams.store.workers import live_workers
-from streams.wire.messages import Message
-from streams.wire.proposals import origin_headers
 
 # Kafka confirms this many at a time. The producer's own queue bounds their bytes.
 _BATCH_MESSAGES = 20_000

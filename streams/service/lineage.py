@@ -12,17 +12,9 @@ from streams.errors import BadRequest, NotFound
 from streams.graph import hops
 from streams.graph.hops import DetailedStep
 from streams.graph.sql import plan_for_probes
-from streams.model.columns import (
-    by_column,
-    column_id,
-    entity_of,
-    node_id,
-    resolve_column,
-    spellings,
-    split_column,
-)
-from streams.model.graph import Relationship
-from streams.model.lineage import (
+from streams.model.metamodel.schema import Json
+from streams.model.queries.graph import Relationship
+from streams.model.queries.lineage import (
     MAX_DEPTH,
     Direction,
     LineageDiff,
@@ -32,13 +24,21 @@ from streams.model.lineage import (
     View,
     Walk,
 )
-from streams.model.schema import Json
 from streams.model.text import printable, quoted
-from streams.model.urn import column_urn
-from streams.projections import walks
-from streams.projections.neighbours import in_window, merge_siblings, one_for_each_node
-from streams.projections.walks import HIDDEN, Step, blocks_lineage
-from streams.projections.walks import by_entity as by_entity
+from streams.model.urns.columns import (
+    by_column,
+    column_id,
+    entity_of,
+    node_id,
+    resolve_column,
+    spellings,
+    split_column,
+)
+from streams.model.urns.urn import column_urn
+from streams.projections.lineage import walks
+from streams.projections.lineage.neighbours import in_window, merge_siblings, one_for_each_node
+from streams.projections.lineage.walks import HIDDEN, Step, blocks_lineage
+from streams.projections.lineage.walks import by_entity as by_entity
 from streams.service.backend import Backend
 from streams.service.relationships import graph_snapshot
 from streams.store import lineage_reads

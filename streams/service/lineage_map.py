@@ -5,11 +5,11 @@ from functools import partial
 
 from msgspec import Struct
 
-from streams.model.columns import column_id, split_column
-from streams.model.lineage import Direction, LineageQuery, Neighbour, View
-from streams.projections.lineage_map import MAX_NODES, LineageMap, MapRequest, choose
-from streams.projections.walks import blocks_lineage
-from streams.rules.lineage.places import JOINABLE_TYPES
+from streams.model.queries.lineage import Direction, LineageQuery, Neighbour, View
+from streams.model.urns.columns import column_id, split_column
+from streams.projections.lineage.lineage_map import MAX_NODES, LineageMap, MapRequest, choose
+from streams.projections.lineage.walks import blocks_lineage
+from streams.rules.lineage.edge_locations import JOINABLE_TYPES
 from streams.service import lineage
 from streams.service.backend import Backend
 

@@ -10,11 +10,11 @@ from functools import cached_property
 import msgspec
 
 from streams.errors import BadRequest
-from streams.model.columns import entity_of
-from streams.model.lineage import MAX_DEPTH, Direction, LineageQuery, ReachedEntity
-from streams.model.search import Condition, Criterion, Facet, FacetValue, SearchRequest
+from streams.model.queries.lineage import MAX_DEPTH, Direction, LineageQuery, ReachedEntity
+from streams.model.queries.search import Condition, Criterion, Facet, FacetValue, SearchRequest
 from streams.model.text import quoted
-from streams.model.urn import COLUMN_PREFIX, entity_type_of
+from streams.model.urns.columns import entity_of
+from streams.model.urns.urn import COLUMN_PREFIX, entity_type_of
 from streams.service import lineage, search
 from streams.service.backend import Backend
 from streams.service.impact import impact_walk

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from streams.db.database import Tx
 from streams.errors import Refusal
-from streams.model.records import Origin
-from streams.rules.catalogue import Catalogue
+from streams.model.pipeline.records import Origin
+from streams.rules.entity_state import Catalogue
 from streams.rules.lineage.items import COLUMN_FIELDS, LINEAGE_FIELDS
 from streams.rules.lineage.manual import withhold_columns
 from streams.rules.lineage.pipelines import infer_claims

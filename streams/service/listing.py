@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from streams.errors import BadRequest
-from streams.model.records import StoredAspect
+from streams.model.pipeline.records import StoredAspect
 from streams.service.backend import Backend
 from streams.store import listing
 

@@ -6,11 +6,11 @@ from typing import NamedTuple, TypeVar
 
 from streams.config import Settings
 from streams.errors import Cause, Refusal
-from streams.model.records import Proposal
-from streams.model.registry import Model
+from streams.model.metamodel.registry import Model
+from streams.model.pipeline.records import Proposal
 from streams.service.sources import Source
-from streams.translate.files import proposals_of_record
-from streams.translate.json_records import MalformedText
+from streams.translate.files.json_records import MalformedText
+from streams.translate.files.records import proposals_of_record
 
 T = TypeVar("T")
 
@@ -89,8 +89,8 @@ class Load:
 
 def check_load(model: Model, settings: Settings, load: Load) -> None:
     """The dry run."""
-    from streams.rules.catalogue import Policy  # a load that is published has no use for the rules
-    from streams.rules.rehearsal import rehearse
+    from streams.rules.entity_state import Policy  # a load that is published has no use for the rules
+    from streams.rules.proposals.dry_run import rehearse
 
     policy = Policy(settings.max_message_bytes)
     for _ in load.read(model, settings, lambda proposal, _: rehearse(model, policy, proposal), "checked"):

@@ -9,12 +9,14 @@ from streams import metrics
 from streams.db.database import Tx
 from streams.db.offsets import claim
 from streams.errors import Cause, Fatal, Refusal
-from streams.model.fetch import Fetch, KafkaRecord
-from streams.model.identity import identify
-from streams.model.records import Origin, Outcome, Proposal
-from streams.model.validation import parse_payload
-from streams.rules.catalogue import Catalogue
-from streams.rules.points import point_slot
+from streams.kafka.messages.message import Message
+from streams.kafka.messages.proposals import origin_headers
+from streams.model.pipeline.fetch import Fetch, KafkaRecord
+from streams.model.pipeline.records import Origin, Outcome, Proposal
+from streams.model.urns.identity import identify
+from streams.model.validation.validator import parse_payload
+from streams.rules.entity_state import Catalogue
+from streams.rules.proposals.points import point_slot
 from streams.service import relay
 from streams.service.backend import Backend
 from streams.service.consume import Entry, commit_entries, entry_of, refused_entry
@@ -27,8 +29,6 @@ from streams.translate.openlineage.precedence import Precedence
 from streams.translate.openlineage.reports import Report, report
 from streams.translate.openlineage.state import Memory
 from streams.translate.openlineage.translator import prepare, translate
-from streams.wire.messages import Message
-from streams.wire.proposals import origin_headers
 
 _MAX_KEY_LENGTH = 1000
 

@@ -7,13 +7,13 @@ from msgspec import Struct
 
 from streams.db.database import Tx
 from streams.errors import NotFound
-from streams.model.records import Origin
+from streams.model.pipeline.records import Origin
 from streams.model.text import quoted
-from streams.rules.catalogue import Catalogue
+from streams.rules.entity_state import Catalogue
 from streams.rules.lineage import pipelines
 from streams.rules.lineage.claims import UNNAMED, claimed_by_others
+from streams.rules.lineage.edge_locations import distinct
 from streams.rules.lineage.items import COLUMN_FIELDS, LINEAGE_FIELDS, Edge, edges_in
-from streams.rules.lineage.places import distinct
 from streams.rules.lineage.provenance import PROVENANCE, Lineage, lineage_in, read_lineage
 from streams.service import batches
 from streams.service.backend import Backend

@@ -8,11 +8,11 @@ from streams import metrics
 from streams.db.database import Tx
 from streams.db.offsets import Place, read_offsets, set_offsets, start_offsets
 from streams.errors import Fatal, MustRestart
-from streams.model.fetch import Fetch, Span
+from streams.kafka.admin import Partition, TopicInfo
+from streams.model.pipeline.fetch import Fetch, Span
 from streams.service.backend import Backend
 from streams.service.roles import Role
 from streams.store.losses import LostRange, add_lost_ranges
-from streams.wire.admin import Partition, TopicInfo
 
 log = logging.getLogger(__name__)
 

@@ -2,14 +2,14 @@
 
 from msgspec import Struct
 
-from streams.model.access import Caller, Privilege
-from streams.model.graph import EdgeFilter
-from streams.model.records import Entity
-from streams.model.schema import Json
-from streams.model.search import Criterion, SearchRequest, Sort
-from streams.model.urn import entity_type_of
-from streams.projections.names import display_name
-from streams.projections.profile import Profile, profile_of
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import Entity
+from streams.model.privileges import Caller, Privilege
+from streams.model.queries.graph import EdgeFilter
+from streams.model.queries.search import Criterion, SearchRequest, Sort
+from streams.model.urns.urn import entity_type_of
+from streams.projections.views.names import display_name
+from streams.projections.views.profile import Profile, profile_of
 from streams.service.backend import Backend
 from streams.service.lineage import find_start
 from streams.service.read import get_entities

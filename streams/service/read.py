@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from streams.model.records import Entity, StoredAspect
+from streams.model.pipeline.records import Entity, StoredAspect
 from streams.service.backend import Backend
 from streams.store import reads
 

@@ -7,15 +7,15 @@ import orjson
 from msgspec import Struct, field
 
 from streams.db.database import Tx
-from streams.model.identity import identify
-from streams.model.records import ChangeType, Origin, propose
-from streams.model.urn import entity_type_of
+from streams.model.pipeline.records import ChangeType, Origin, propose
+from streams.model.urns.identity import identify
+from streams.model.urns.urn import entity_type_of
 from streams.rules import decide
-from streams.rules.catalogue import Catalogue
+from streams.rules.entity_state import Catalogue
+from streams.rules.lifecycle.references import without_reference
 from streams.rules.lineage.claims import BY_HAND
 from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.siblings import SIBLINGS, drop_sibling
-from streams.rules.references import without_reference
 from streams.service.backend import Backend
 from streams.service.batches import batches, edit_batch
 from streams.service.relationships import references_to

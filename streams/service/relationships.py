@@ -7,7 +7,7 @@ from streams.db.database import Tx
 from streams.errors import BadRequest
 from streams.graph import relationships as queries
 from streams.graph.sql import plan_for_probes
-from streams.model.graph import EdgeFilter, EdgeScroll, Relationship, RelationshipPage, Side
+from streams.model.queries.graph import EdgeFilter, EdgeScroll, Relationship, RelationshipPage, Side
 from streams.service.backend import Backend
 
 

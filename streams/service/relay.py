@@ -11,11 +11,11 @@ import msgspec
 from streams import metrics
 from streams.db.database import Tx
 from streams.errors import Unavailable
-from streams.model.records import Change
+from streams.kafka.messages.changes import ChangeWriter, change_writer
+from streams.kafka.messages.message import Message
+from streams.model.pipeline.records import Change
 from streams.service.backend import Backend
 from streams.store import outbox
-from streams.wire.changes import ChangeWriter, change_writer
-from streams.wire.messages import Message
 
 log = logging.getLogger(__name__)
 

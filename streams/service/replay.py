@@ -7,19 +7,19 @@ from msgspec import Struct, field
 
 from streams.db.database import Tx
 from streams.errors import Cause, NotFound, Refusal
-from streams.model.identity import identify
-from streams.model.records import ChangeType, Origin, Proposal
-from streams.model.registry import Model
+from streams.kafka.messages.message import Message
+from streams.kafka.messages.proposals import origin_headers
+from streams.model.metamodel.registry import Model
+from streams.model.pipeline.records import ChangeType, Origin, Proposal
 from streams.model.text import printable
-from streams.rules.checks import check
+from streams.model.urns.identity import identify
+from streams.rules.proposals.checks import check
 from streams.service.backend import Backend
 from streams.service.consume import decode_record
 from streams.service.ingest import position_header
 from streams.service.submit import new_submission_id, proposal_message
 from streams.store import failure_reads
 from streams.store.failure_reads import KeptFailure, Selection
-from streams.wire.messages import Message
-from streams.wire.proposals import origin_headers
 
 _BATCH_BYTES = 16 * 1024 * 1024
 _CHANGED = "the aspect has changed since it failed; force the replay to overwrite it"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol, cast
 
 from streams.errors import BadRequest
-from streams.model.fetch import Fetch, KafkaRecord
+from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.service.backend import Backend
 
 

@@ -7,13 +7,13 @@ from msgspec import Struct, field
 
 from streams.db.database import Tx
 from streams.errors import BadRequest
-from streams.model.identity import identify
-from streams.model.records import NO_RUN, Origin
-from streams.model.runs import RunAspect
+from streams.model.pipeline.records import NO_RUN, Origin
+from streams.model.pipeline.runs import RunAspect
 from streams.model.text import printable
-from streams.rules.catalogue import Catalogue
-from streams.rules.rollback import Mode, Plan, plan_rollback
-from streams.rules.undo import Undo
+from streams.model.urns.identity import identify
+from streams.rules.entity_state import Catalogue
+from streams.rules.lifecycle.rollback import Undo
+from streams.rules.lifecycle.rollback_plans import Mode, Plan, plan_rollback
 from streams.service.backend import Backend
 from streams.service.batches import batches, edit_batch
 from streams.service.delete import erase_points

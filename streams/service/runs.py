@@ -1,9 +1,9 @@
 """Listing runs, and what one of them wrote."""
 
 from streams.errors import BadRequest
-from streams.model.records import StoredAspect
-from streams.model.registry import Model
-from streams.model.runs import Run, RunAspect
+from streams.model.metamodel.registry import Model
+from streams.model.pipeline.records import StoredAspect
+from streams.model.pipeline.runs import Run, RunAspect
 from streams.model.text import printable
 from streams.service.backend import Backend
 from streams.store import runs

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from streams.model.search import Condition, Criterion, Hit, SearchRequest, SearchResult
-from streams.model.urn import make_urn
-from streams.search import indexes
+from streams.model.queries.search import Condition, Criterion, Hit, SearchRequest, SearchResult
+from streams.model.urns.urn import make_urn
 from streams.search.engine import IndexMissing
-from streams.search.queries import Query
+from streams.search.index import indexes
+from streams.search.query.queries import Query
 from streams.service.backend import Backend
 from streams.service.search_index import ensure_index
 from streams.store.reads import read_entities, scan_urns

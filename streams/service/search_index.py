@@ -5,10 +5,11 @@ import threading
 from contextlib import suppress
 
 from streams.errors import Unavailable
-from streams.search import indexes, ledger
+from streams.search import ledger
 from streams.search.engine import IndexMissing
+from streams.search.index import indexes
+from streams.search.index.mapping import index_format
 from streams.search.ledger import LiveIndex
-from streams.search.mapping import index_format
 from streams.service.backend import Backend
 from streams.service.documents import Stopped, fill
 

@@ -3,8 +3,8 @@
 import time
 
 from streams.db import migrations
-from streams.model.records import Origin
-from streams.rules.builtins import builtin_proposals
+from streams.model.pipeline.records import Origin
+from streams.rules.builtins.entities import builtin_proposals
 from streams.service.backend import Backend
 from streams.service.following import check_following
 from streams.service.upgrades import run_upgrades

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 from streams.errors import BadRequest
 from streams.model.text import printable
-from streams.translate.json_records import EmptyText, MalformedText, Record, split_records
+from streams.translate.files.json_records import EmptyText, MalformedText, Record, split_records
 
 STANDARD_INPUT = Path("-")
 LINES_SUFFIXES = (".jsonl", ".ndjson")

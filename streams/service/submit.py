@@ -5,14 +5,14 @@ import time
 from collections.abc import Iterable
 
 from streams.errors import Cause, Refusal
-from streams.model.receipt import Receipt
-from streams.model.records import Origin, Proposal
+from streams.kafka.messages.failures import UNENCODABLE
+from streams.kafka.messages.message import Message
+from streams.kafka.messages.proposals import origin_headers, proposal_record
+from streams.model.pipeline.receipt import Receipt
+from streams.model.pipeline.records import Origin, Proposal
 from streams.model.text import printable
 from streams.service.backend import Backend
 from streams.store.receipts import read_receipt
-from streams.wire.failures import UNENCODABLE
-from streams.wire.messages import Message
-from streams.wire.proposals import origin_headers, proposal_record
 
 
 def new_submission_id() -> str:

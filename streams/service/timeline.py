@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable
 
 from streams.errors import BadRequest, NotFound
-from streams.model.identity import identify
 from streams.model.text import quoted
-from streams.projections import timeline as projection
+from streams.model.urns.identity import identify
+from streams.projections.events.differs import differs_of
 from streams.projections.events.records import Category
-from streams.projections.events.table import differs_of
-from streams.projections.timeline import TimelineEvent, Transaction, Version
+from streams.projections.views import timeline as projection
+from streams.projections.views.timeline import TimelineEvent, Transaction, Version
 from streams.service.backend import Backend
 from streams.service.read import existing_urns, get_versions
 

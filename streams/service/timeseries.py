@@ -6,9 +6,17 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 from streams.errors import BadRequest, Refusal
-from streams.model.registry import AspectSpec, Model
-from streams.model.search import Condition, Criterion
-from streams.model.timeseries import DEFAULT_POINTS, TIME_FIELDS, Grouping, Metric, Point, Selection, Table
+from streams.model.metamodel.registry import AspectSpec, Model
+from streams.model.queries.search import Condition, Criterion
+from streams.model.queries.timeseries import (
+    DEFAULT_POINTS,
+    TIME_FIELDS,
+    Grouping,
+    Metric,
+    Point,
+    Selection,
+    Table,
+)
 from streams.projections.timeseries.fields import fields_of, meets
 from streams.projections.timeseries.statistics import tabulate
 from streams.service.backend import Backend

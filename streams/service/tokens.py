@@ -6,9 +6,9 @@ import secrets
 from collections.abc import Iterable, Sequence
 
 from streams.errors import BadRequest, NotFound
-from streams.model.access import EVERY_URN, Caller, Grants, Privilege
-from streams.model.identity import identify
+from streams.model.privileges import EVERY_URN, Caller, Grants, Privilege
 from streams.model.text import quoted
+from streams.model.urns.identity import identify
 from streams.service.backend import Backend
 from streams.store import tokens
 from streams.store.tokens import Token

@@ -8,8 +8,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from streams.errors import BadRequest, Unavailable
-from streams.model.receipt import Detail
-from streams.model.records import Entity, Status
+from streams.model.pipeline.receipt import Detail
+from streams.model.pipeline.records import Entity, Status
 from streams.model.text import printable, quoted
 from streams.service.backend import Backend
 from streams.service.freshness import make_searchable

@@ -1,7 +1,7 @@
 """Entity types as GraphQL and search's facets spell them."""
 
-from streams.model.registry import Model
-from streams.search.vocabulary import constant_of
+from streams.model.metamodel.registry import Model
+from streams.search.query.vocabulary import constant_of
 
 
 def type_constants(model: Model) -> dict[str, str]:

@@ -5,10 +5,10 @@ from functools import partial
 from typing import NamedTuple
 
 from streams.db.database import Tx
-from streams.model.records import Origin
-from streams.rules.catalogue import Catalogue, for_each
-from streams.rules.defaults import correct_platform
-from streams.rules.dropped_columns import mark_dropped
+from streams.model.pipeline.records import Origin
+from streams.rules.derived.defaults import correct_platform
+from streams.rules.derived.dropped_columns import mark_dropped
+from streams.rules.entity_state import Catalogue, for_each
 from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.siblings import can_pair, candidates, review_pairs
 from streams.service import batches, relay

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from streams import metrics
 from streams.db.database import after_each_transaction
+from streams.kafka.admin import Partition
 from streams.service.backend import Backend
 from streams.store import outbox, receipts, workers
 from streams.store.workers import WorkerReport
-from streams.wire.admin import Partition
 
 __all__ = [
     "WorkerReport",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from streams.model.drift import Drift
+from streams.model.pipeline.drift import Drift
 from streams.service.backend import Backend
 from streams.service.verify_documents import verify_documents
 from streams.service.verify_edges import verify_edges

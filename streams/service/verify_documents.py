@@ -9,13 +9,14 @@ from typing import NamedTuple, TypeAlias
 import orjson
 from msgspec.structs import replace
 
-from streams.model.drift import Drift, DriftKind
-from streams.model.schema import Json
-from streams.search import bulk, contents, indexes, ledger
-from streams.search.bulk import Refused
-from streams.search.clauses import EVERYTHING, one_of
-from streams.search.contents import Held
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.drift import Drift, DriftKind
+from streams.search import ledger
 from streams.search.engine import IndexMissing
+from streams.search.index import bulk, contents, indexes
+from streams.search.index.bulk import Refused
+from streams.search.index.contents import Held
+from streams.search.query.clauses import EVERYTHING, one_of
 from streams.service.backend import Backend
 from streams.service.documents import PAGE, Sender, document_or_refusal, written_pages
 from streams.service.index_documents import prepare

@@ -7,11 +7,11 @@ from itertools import groupby
 from streams.db.bulk import prefer_indexes
 from streams.db.database import Tx
 from streams.graph import asserters
-from streams.model.drift import Drift, DriftKind
-from streams.model.records import Entity
-from streams.model.registry import Model
-from streams.projections.asserter import Asserter, tracked_aspects
-from streams.projections.edge_drift import Difference, differences, mend
+from streams.model.metamodel.registry import Model
+from streams.model.pipeline.drift import Drift, DriftKind
+from streams.model.pipeline.records import Entity
+from streams.projections.graph.drift import Difference, differences, mend
+from streams.projections.graph.edge_owner import Asserter, tracked_aspects
 from streams.service.backend import Backend
 from streams.service.progress import wait_until_idle
 from streams.service.relationships import graph_snapshot

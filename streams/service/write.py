@@ -7,13 +7,13 @@ from streams import metrics
 from streams.config import Settings
 from streams.db.database import Tx
 from streams.errors import Cause, Refusal
-from streams.model.ledger import OverBudget
-from streams.model.records import Origin, Outcome, Proposal, Status
-from streams.model.registry import Model
+from streams.model.metamodel.registry import Model
+from streams.model.pipeline.records import Origin, Outcome, Proposal, Status
+from streams.model.pipeline.write_set import OverBudget
 from streams.rules import decide
-from streams.rules.browse_paths import outdated_paths
-from streams.rules.catalogue import Catalogue, NeedsLocks, Policy
-from streams.rules.checks import Request, check
+from streams.rules.derived.browse_paths import outdated_paths
+from streams.rules.entity_state import Catalogue, NeedsLocks, Policy
+from streams.rules.proposals.checks import Request, check
 from streams.service import relay
 from streams.service.backend import Backend
 from streams.store import browse_paths

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 import msgspec
 
 from streams.db.database import Tx
-from streams.model.dataflows import Dataflow, Path
-from streams.model.schema import Json
+from streams.model.alation import Dataflow, Path
+from streams.model.metamodel.schema import Json
 
 _REPORT_DAYS = 7
 

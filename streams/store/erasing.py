@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from streams.db.database import Tx
-from streams.model.ledger import PointSlot
+from streams.model.pipeline.write_set import PointSlot
 from streams.store.runs import BY_RUN
 
 _CHOSEN = f"""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from streams.db.database import Tx
-from streams.model.records import StoredAspect
+from streams.model.pipeline.records import StoredAspect
 from streams.store.rows import SELECTED, SELECTED_TYPES, stored_aspect
 
 

@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from streams.db.database import Tx
-from streams.model.access import Grants
 from streams.model.grants import decode_grants
-from streams.model.records import Proposal
+from streams.model.pipeline.records import Proposal
+from streams.model.privileges import Grants
 from streams.model.text import printable
 
 _MAX_ID = 2**63 - 1

@@ -6,8 +6,8 @@ import msgspec
 
 from streams.db.bulk import copy_rows
 from streams.db.database import Tx
-from streams.model.failure import Failure
 from streams.model.grants import encode_grants
+from streams.model.pipeline.failure import Failure
 
 _COLUMNS = {
     "id": "int8",

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from streams.db.database import Tx
-from streams.model.records import Change, StoredAspect
+from streams.model.pipeline.records import Change, StoredAspect
 from streams.store.rows import SELECTED, stored_aspect
 
 _EXPIRED = """

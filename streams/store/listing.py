@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from streams.db.database import Tx
-from streams.model.access import like_patterns
-from streams.model.records import StoredAspect
-from streams.model.urn import COLUMN_PREFIX
+from streams.model.pipeline.records import StoredAspect
+from streams.model.privileges import like_patterns
+from streams.model.urns.urn import COLUMN_PREFIX
 from streams.store.reads import prefix_end
 from streams.store.rows import SELECTED, stored_aspect
 

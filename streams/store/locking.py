@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from streams.db.bulk import array_of, prefer_indexes
 from streams.db.database import Tx
-from streams.model.ledger import Ledger, LockedEntity, PointSlot, Slot
-from streams.model.records import StoredAspect
+from streams.model.pipeline.records import StoredAspect
+from streams.model.pipeline.write_set import Ledger, LockedEntity, PointSlot, Slot
 from streams.store.listing import column_entities
 from streams.store.rows import SELECTED, stored_aspect
 

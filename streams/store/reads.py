@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from streams.db.database import Tx
-from streams.model.records import Entity, StoredAspect
+from streams.model.pipeline.records import Entity, StoredAspect
 from streams.store.rows import SELECTED, stored_aspect
 
 _NAMED = "(%(names)s::text[] is null or a.name = any(%(names)s))"

@@ -6,7 +6,7 @@ import msgspec
 
 from streams.db.bulk import copy_rows
 from streams.db.database import Tx
-from streams.model.receipt import Detail, Receipt
+from streams.model.pipeline.receipt import Detail, Receipt
 
 _COLUMNS = {
     "submission": "text",

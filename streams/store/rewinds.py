@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from streams.db.database import Tx
 from streams.db.offsets import Place
-from streams.model.failure import Failure
-from streams.model.fetch import Fetch, KafkaRecord
+from streams.model.pipeline.failure import Failure
+from streams.model.pipeline.fetch import Fetch, KafkaRecord
 
 
 def mark_repeats(tx: Tx, reached: Mapping[Place, int]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from streams.model.records import StoredAspect
+from streams.model.pipeline.records import StoredAspect
 
 # For a table aliased `a`. `textsend` gives the value's bytes without decoding them.
 SELECTED = """

@@ -4,9 +4,9 @@ from array import array
 from collections.abc import Mapping, Sequence
 
 from streams.db.database import Tx
-from streams.model.records import StoredAspect
-from streams.model.runs import Footprint, Mark, Run, Writer
-from streams.model.urn import COLUMN_PREFIX
+from streams.model.pipeline.records import StoredAspect
+from streams.model.pipeline.runs import Footprint, Mark, Run, Writer
+from streams.model.urns.urn import COLUMN_PREFIX
 from streams.store.rows import SELECTED, stored_aspect
 
 BY_RUN = "((run_id = %(run)s or submission = %(run)s) is true)"

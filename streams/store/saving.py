@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from streams.db.bulk import array_of, copy_rows
 from streams.db.database import Tx
-from streams.model.ledger import Ledger
+from streams.model.pipeline.write_set import Ledger
 from streams.store.rows import COPIED, aspect_row
 
 

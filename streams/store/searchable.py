@@ -6,9 +6,9 @@ from functools import cache
 from psycopg import capabilities
 
 from streams.db.database import Tx
-from streams.model.registry import Model
-from streams.projections.documents import Source
-from streams.projections.search_fields import is_searchable
+from streams.model.metamodel.registry import Model
+from streams.projections.search.documents import Source
+from streams.projections.search.fields import is_searchable
 
 _ROWS_AT_ONCE = 8
 

@@ -3,8 +3,8 @@
 from collections.abc import Generator
 
 from streams.db.database import Tx
-from streams.model.access import like_patterns
-from streams.model.timeseries import Point, Selection
+from streams.model.privileges import like_patterns
+from streams.model.queries.timeseries import Point, Selection
 from streams.store.rows import SELECTED, stored_aspect
 
 _EARLIEST, _LATEST = -(2**63), 2**63 - 1

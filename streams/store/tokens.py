@@ -7,7 +7,7 @@ from msgspec import Struct
 from psycopg.types.json import Jsonb
 
 from streams.db.database import Tx
-from streams.model.access import Grants, Privilege
+from streams.model.privileges import Grants, Privilege
 
 _COLUMNS = "name, actor, grants, created_at, revoked_at"
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from urllib.parse import quote, quote_plus
 
 from streams.model.limits import MAX_COLUMN_URN_BYTES, MAX_ENCODED_URN_LENGTH
-from streams.model.urn import column_urn, make_urn
+from streams.model.urns.urn import column_urn, make_urn
 
 _RESERVED = re.compile(r"[(),␟\x00]|\s\Z")
 _DIGEST_LENGTH = 16

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from streams.model.records import Origin, propose
-from streams.search.bulk import document_id
+from streams.kafka.messages.message import Message
+from streams.model.pipeline.records import Origin, propose
+from streams.search.index.bulk import document_id
 from streams.service.write import write
-from streams.wire.messages import Message
 from tests.faults.checker import DOUBLED, DRIFTED, LOST, OUT_OF_ORDER, check
 from tests.faults.load import LINEAGE, PROPERTIES, table
 from tests.faults.rig import open_load, site_of

@@ -6,7 +6,7 @@ import httpx
 import pytest
 from confluent_kafka import TopicPartition
 
-from streams.model.records import Origin, propose
+from streams.model.pipeline.records import Origin, propose
 from streams.service.read import get_entities
 from streams.service.status import pipeline_status
 from streams.service.submit import submit

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from streams.model.records import Origin, propose
+from streams.kafka.messages.proposals import origin_headers
+from streams.model.pipeline.records import Origin, propose
 from streams.service.submit import proposal_message, receipt_of, submit
 from streams.service.write import write
-from streams.wire.proposals import origin_headers
 from tests.faults.checker import check
 from tests.faults.rig import lag_of, logged, metric, open_load, probe, site_of, wait_until_consuming
 from tests.support.kafka import read_topic

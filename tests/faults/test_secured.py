@@ -8,7 +8,7 @@ import httpx
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
-from streams.model.records import Origin, propose
+from streams.model.pipeline.records import Origin, propose
 from streams.service.write import write
 from tests.faults.checker import check
 from tests.faults.load import proposal_schema

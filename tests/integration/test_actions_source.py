@@ -9,7 +9,7 @@ from confluent_kafka import TopicPartition
 from datahub_actions.pipeline.pipeline_context import PipelineContext
 from datahub_actions.plugin.source.kafka.kafka_event_source import KafkaEventSource
 
-from streams.model.records import Origin, propose
+from streams.model.pipeline.records import Origin, propose
 from streams.service.delete import hard_delete
 from streams.service.write import write
 from tests.support.aspects import tags

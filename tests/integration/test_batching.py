@@ -6,8 +6,8 @@ from collections import defaultdict
 import pytest
 from msgspec import structs
 
-from streams.model.records import ChangeType, Origin, propose
-from streams.model.urn import column_urn
+from streams.model.pipeline.records import ChangeType, Origin, propose
+from streams.model.urns.urn import column_urn
 from streams.service.read import get_entities, get_versions
 from streams.service.write import write
 from tests.support.kafka import read_changes

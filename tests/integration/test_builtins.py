@@ -2,8 +2,8 @@
 
 import pytest
 
-from streams.model.urn import ROOT_USER
-from streams.rules.builtins import builtin_proposals
+from streams.model.urns.urn import ROOT_USER
+from streams.rules.builtins.entities import builtin_proposals
 from streams.service import setup
 from streams.service.read import get_entities
 from tests.support.search import found, put

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from streams.model.records import Origin, propose
+from streams.model.pipeline.records import Origin, propose
 from streams.service.progress import partition_lags
 from streams.service.read import get_entities
 from streams.service.roles import ROLES

@@ -6,17 +6,17 @@ from dataclasses import replace
 import pytest
 
 from streams.errors import PositionLost, Refusal, Unavailable
+from streams.kafka.messages.failures import BY_REFERENCE_HEADER, ID_HEADER
+from streams.kafka.messages.message import Message
 from streams.local.ports import free_port
 from streams.model.limits import MAX_COLUMN_URN_BYTES, MAX_NESTING_DEPTH
-from streams.model.records import ChangeType, Origin, Proposal, propose
-from streams.model.urn import column_urn
+from streams.model.pipeline.records import ChangeType, Origin, Proposal, propose
+from streams.model.urns.urn import column_urn
 from streams.service import consume
 from streams.service.backend import Backend
 from streams.service.read import existing_urns, get_entities, get_versions
 from streams.service.submit import proposal_message, receipt_of, submit
 from streams.service.write import write
-from streams.wire.failures import BY_REFERENCE_HEADER, ID_HEADER
-from streams.wire.messages import Message
 from tests.support.kafka import read_changes, read_topic
 from tests.support.samples import dataset, schema, unique
 from tests.support.stack import drain, next_fetch, relay_all

@@ -11,7 +11,7 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
-from streams.model.records import propose
+from streams.model.pipeline.records import propose
 from streams.service.read import get_entities
 from streams.service.submit import proposal_message
 from tests.support import datahub  # noqa: F401

@@ -10,7 +10,7 @@ from streams.agents.feed import Feed
 from streams.agents.health import Health
 from streams.agents.patience import Patience
 from streams.errors import Unavailable
-from streams.model.records import Origin, propose
+from streams.model.pipeline.records import Origin, propose
 from streams.service import consume
 from streams.service.roles import ROLES
 from streams.service.submit import new_submission_id, receipt_of, submit

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streams.errors import Cause, Refusal
-from streams.model.records import ChangeType, Origin, Status, propose
+from streams.model.pipeline.records import ChangeType, Origin, Status, propose
 from streams.service.read import get_entities, get_versions
 from streams.service.write import write
 from tests.support.kafka import read_changes

@@ -8,7 +8,7 @@ import uvicorn
 from graphql import get_named_type, is_leaf_type
 
 from streams.api.app import create_app
-from streams.model.urn import column_urn
+from streams.model.urns.urn import column_urn
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.lineage import column_entry, job_io
 from tests.support.samples import STAMP, dataset, upstreams

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
-from streams.wire.changes import decode_change
-from streams.wire.client import Connection
+from streams.kafka.connection import Connection
+from streams.kafka.messages.changes import decode_change
 
 
 def read_topic(backend, topic, starts=None):

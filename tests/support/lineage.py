@@ -1,8 +1,8 @@
 """Small lineage for tests."""
 
-from streams.model.lineage import Direction, LineageQuery, View
-from streams.model.records import ChangeType, Origin, propose
-from streams.model.urn import column_urn, entity_type_of
+from streams.model.pipeline.records import ChangeType, Origin, propose
+from streams.model.queries.lineage import Direction, LineageQuery, View
+from streams.model.urns.urn import column_urn, entity_type_of
 from streams.service import lineage
 from streams.service.write import write
 from tests.support.samples import dataset, unique

@@ -5,11 +5,11 @@ import re
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
-from streams.model.lineage import Direction, LineageQuery
+from streams.kafka.messages.message import Message
+from streams.model.queries.lineage import Direction, LineageQuery
 from streams.service import openlineage
 from streams.service.lineage import walk
 from streams.service.read import get_entities
-from streams.wire.messages import Message
 from tests.support.corpus import corpus_folder
 from tests.support.stack import next_fetch
 

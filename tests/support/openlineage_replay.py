@@ -5,10 +5,10 @@ import json
 from collections import defaultdict
 from functools import cache
 
-from streams.model.identity import identify
-from streams.model.loading import load_model
-from streams.model.records import ChangeType
-from streams.model.validation import validate
+from streams.model.metamodel.loading import load_model
+from streams.model.pipeline.records import ChangeType
+from streams.model.urns.identity import identify
+from streams.model.validation.validator import validate
 from streams.translate.openlineage.events import parse_event
 from streams.translate.openlineage.names import Options
 from streams.translate.openlineage.reports import report

@@ -11,15 +11,15 @@ from typer.testing import CliRunner
 
 from streams.cli.main import build_app
 from streams.config import Settings
-from streams.model.records import Origin, propose
+from streams.kafka.avro.codec import Codec
+from streams.kafka.avro.envelopes import envelope_schema
+from streams.kafka.avro.primitives import frame
+from streams.kafka.messages.message import Message
+from streams.kafka.messages.proposals import proposal_record
+from streams.model.pipeline.records import Origin, propose
 from streams.service.backend import Backend
 from streams.service.read import get_entities
 from streams.service.submit import submit
-from streams.wire.avro import frame
-from streams.wire.codec import Codec
-from streams.wire.envelopes import envelope_schema
-from streams.wire.messages import Message
-from streams.wire.proposals import proposal_record
 from tests.support.stack import Stack
 
 

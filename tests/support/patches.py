@@ -4,7 +4,7 @@ import copy
 import json
 
 from streams.model.patching import apply_patch
-from streams.model.validation import validate
+from streams.model.validation.validator import validate
 from tests.support.samples import dataset as table
 
 NOW = {"time": 7, "actor": "urn:li:corpuser:patcher"}

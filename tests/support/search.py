@@ -1,7 +1,7 @@
 """Writing entities and searching for them, in one process."""
 
-from streams.model.records import Origin, propose
-from streams.model.search import Condition, Criterion, SearchRequest
+from streams.model.pipeline.records import Origin, propose
+from streams.model.queries.search import Condition, Criterion, SearchRequest
 from streams.service.search import search
 from streams.service.write import write
 

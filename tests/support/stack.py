@@ -16,7 +16,7 @@ from pydantic import SecretStr
 from streams.config import Settings
 from streams.errors import Unavailable
 from streams.local.ports import free_port
-from streams.model.fetch import Fetch, Span
+from streams.model.pipeline.fetch import Fetch, Span
 from streams.service import browse_paths, positions, relay
 from streams.service.backend import Backend
 from streams.service.progress import wait_until_idle

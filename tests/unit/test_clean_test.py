@@ -6,10 +6,10 @@ import random
 import pytest
 
 from streams.errors import Refusal
-from streams.model.clean import compile_clean_test
-from streams.model.shapes import shape_of
-from streams.model.urn import column_urn
-from streams.model.validation import canonical_json, validate, validate_carefully
+from streams.model.urns.urn import column_urn
+from streams.model.validation.fast_validator import compile_clean_test
+from streams.model.validation.shapes import shape_of
+from streams.model.validation.validator import canonical_json, validate, validate_carefully
 from tests.support.corpus import datahub_records
 from tests.support.samples import STAMP, dataset, schema, upstreams
 

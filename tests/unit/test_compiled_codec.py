@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streams.errors import Refusal
-from streams.model.loading import load_model
-from streams.wire.codec import Codec
-from streams.wire.compiled import compile_reader, compile_writer
-from streams.wire.envelopes import envelope_schema
+from streams.kafka.avro.codec import Codec
+from streams.kafka.avro.compiled import compile_reader, compile_writer
+from streams.kafka.avro.envelopes import envelope_schema
+from streams.model.metamodel.loading import load_model
 
 NAMES = ["MetadataChangeProposal", "MetadataChangeLog", "PlatformEvent", "FailedMetadataChangeProposal"]
 SCHEMAS = {name: envelope_schema(load_model(), name) for name in NAMES}

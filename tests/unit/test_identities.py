@@ -2,10 +2,10 @@
 
 import pytest
 
-from streams.model.columns import column_id, column_name, node_id, resolve_column
-from streams.model.owners import ownership_type
-from streams.model.platforms import platform_of
-from streams.model.urn import column_urn
+from streams.model.ownership import ownership_type
+from streams.model.urns.columns import column_id, column_name, node_id, resolve_column
+from streams.model.urns.platforms import platform_of
+from streams.model.urns.urn import column_urn
 
 TABLE = "urn:li:dataset:(urn:li:dataPlatform:hive,a,PROD)"
 FLOW = "urn:li:dataFlow:(Airflow,nightly,prod)"

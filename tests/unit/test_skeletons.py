@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from streams.errors import Refusal
-from streams.model.loading import load_model
-from streams.model.records import JSON_TYPE, PATCH_TYPE, Change, ChangeType, Proposal
-from streams.wire.avro import frame
-from streams.wire.changes import ChangeHead, ChangeWriter, read_change, read_whole_change
-from streams.wire.codec import Codec
-from streams.wire.envelopes import envelope_schema
-from streams.wire.proposals import proposal_record, read_proposal, read_whole_proposal
-from streams.wire.skeletons import cut
-from streams.wire.splicing import compile_splicer
+from streams.kafka.avro.codec import Codec
+from streams.kafka.avro.envelopes import envelope_schema
+from streams.kafka.avro.primitives import frame
+from streams.kafka.messages.changes import ChangeHead, ChangeWriter, read_change, read_whole_change
+from streams.kafka.messages.proposals import proposal_record, read_proposal, read_whole_proposal
+from streams.kafka.messages.skeletons import cut
+from streams.kafka.messages.splicing import compile_splicer
+from streams.model.metamodel.loading import load_model
+from streams.model.pipeline.records import JSON_TYPE, PATCH_TYPE, Change, ChangeType, Proposal
 
 FRAME = frame(7)
 PROPOSAL_SCHEMA = envelope_schema(load_model(), "MetadataChangeProposal")

@@ -14,7 +14,7 @@ from unittest import mock
 import pytest
 
 from streams.local import demo
-from streams.model.urn import column_urn
+from streams.model.urns.urn import column_urn
 from tests.support.aspects import column, schema, tags, typed
 from tests.support.lineage import column_entry
 from tests.support.local_stack import temporary_home

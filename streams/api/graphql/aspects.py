@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from streams.api.graphql.wiring import Resolvers
-from streams.model.columns import split_column
-from streams.model.owners import ownership_type_urn
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
+from streams.model.ownership import ownership_type_urn
+from streams.model.urns.columns import split_column
 
 
 def _named(name: str) -> Callable[[Json], Any]:

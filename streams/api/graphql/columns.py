@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 from streams.api.graphql.nodes import Node
-from streams.model.columns import by_column, column_id, merged, same_column, type_mark
-from streams.model.schema import Json
-from streams.model.urn import column_urn
+from streams.model.metamodel.schema import Json
+from streams.model.urns.columns import by_column, column_id, merged, same_column, type_mark
+from streams.model.urns.urn import column_urn
 from streams.service.listing import column_entities, read_aspect
 
 

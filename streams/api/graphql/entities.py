@@ -10,12 +10,12 @@ from streams.api.graphql.limits import page_of
 from streams.api.graphql.nodes import Node
 from streams.api.graphql.wiring import Resolvers
 from streams.errors import BadRequest
-from streams.model.columns import split_column
 from streams.model.curation import description_place
-from streams.model.platforms import platform_of
-from streams.model.schema import Json
-from streams.model.timeseries import Selection
-from streams.projections.names import display_name
+from streams.model.metamodel.schema import Json
+from streams.model.queries.timeseries import Selection
+from streams.model.urns.columns import split_column
+from streams.model.urns.platforms import platform_of
+from streams.projections.views.names import display_name
 from streams.service.read import get_entities
 from streams.service.timeseries import read_points
 

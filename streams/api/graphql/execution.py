@@ -10,8 +10,8 @@ from streams.api.graphql.limits import parse_within_limits
 from streams.api.graphql.nodes import Abort, Item, Request
 from streams.api.graphql.schema import schema_of
 from streams.errors import BadRequest, Cause, Forbidden, NotFound, Refusal, StreamsError
-from streams.model.access import Caller
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
+from streams.model.privileges import Caller
 from streams.model.text import printable
 from streams.service.backend import Backend
 

@@ -16,8 +16,8 @@ from graphql import (
 )
 
 from streams.errors import BadRequest
-from streams.model.schema import Json
-from streams.model.search import MAX_PAGE
+from streams.model.metamodel.schema import Json
+from streams.model.queries.search import MAX_PAGE
 
 MAX_QUERY_CHARACTERS = 1_000_000
 MAX_TOKENS = 100_000

@@ -7,9 +7,9 @@ from streams.api.graphql.lookups import readable
 from streams.api.graphql.nodes import Node, Request
 from streams.api.graphql.search import facets_reply, search_request
 from streams.api.graphql.wiring import Resolvers
-from streams.model.graph import Relationship, Side
-from streams.model.lineage import MAX_DEPTH, CutOff, Direction, LineageQuery, ReachedEntity, View
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
+from streams.model.queries.graph import Relationship, Side
+from streams.model.queries.lineage import MAX_DEPTH, CutOff, Direction, LineageQuery, ReachedEntity, View
 from streams.service.impact import impact
 from streams.service.lineage import diff, find_start, narrowed_at, neighbours
 from streams.service.lineage_search import LineageSearch

@@ -9,10 +9,10 @@ from streams.api.graphql.entities import KINDS
 from streams.api.graphql.nodes import Request
 from streams.api.graphql.wiring import Resolvers
 from streams.errors import BadRequest
-from streams.model.schema import Json
-from streams.model.search import MAX_PAGE
+from streams.model.metamodel.schema import Json
+from streams.model.queries.search import MAX_PAGE
+from streams.model.queries.timeseries import as_text
 from streams.model.text import quoted
-from streams.model.timeseries import as_text
 from streams.service.timeline import Transaction, timeline
 
 

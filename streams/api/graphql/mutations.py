@@ -7,7 +7,6 @@ from uuid import uuid4
 from streams.api.graphql.nodes import Request
 from streams.api.graphql.wiring import Resolvers
 from streams.errors import BadRequest
-from streams.model.access import Privilege
 from streams.model.curation import (
     MAX_TARGETS,
     TAGS,
@@ -21,9 +20,10 @@ from streams.model.curation import (
     SetDomain,
     Target,
 )
-from streams.model.lineage import Link
-from streams.model.schema import Json
-from streams.model.urn import escape_part, make_urn
+from streams.model.metamodel.schema import Json
+from streams.model.privileges import Privilege
+from streams.model.queries.lineage import Link
+from streams.model.urns.urn import escape_part, make_urn
 from streams.service.accept import origin_of
 from streams.service.curate import create, curate
 from streams.service.edit_lineage import edit_lineage

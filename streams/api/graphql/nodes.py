@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 from streams.api.graphql.limits import MAX_REPLY_VALUES
 from streams.errors import BadRequest, Refusal, StreamsError
-from streams.model.access import Caller, Privilege
-from streams.model.records import Entity
-from streams.model.schema import Json
-from streams.model.urn import parse_urn
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import Entity
+from streams.model.privileges import Caller, Privilege
+from streams.model.urns.urn import parse_urn
 from streams.service.backend import Backend
 from streams.service.read import get_entities
 

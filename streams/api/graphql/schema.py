@@ -21,12 +21,12 @@ from streams.api.graphql import aspects, entities, lineage, lookups, mutations, 
 from streams.api.graphql.nodes import Node, Request
 from streams.api.graphql.wiring import Resolvers, wire
 from streams.errors import BadRequest
-from streams.model.access import Privilege
-from streams.model.registry import Model
-from streams.model.schema import Json
-from streams.model.search import Condition
+from streams.model.metamodel.registry import Model
+from streams.model.metamodel.schema import Json
+from streams.model.privileges import Privilege
+from streams.model.queries.search import Condition
+from streams.model.queries.times import parse_time
 from streams.model.text import quoted
-from streams.model.times import parse_time
 from streams.service.timeline import Category
 from streams.service.type_names import type_constants
 

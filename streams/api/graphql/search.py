@@ -10,9 +10,9 @@ from streams.api.graphql.lookups import readable
 from streams.api.graphql.nodes import Node, Request
 from streams.api.graphql.wiring import Resolvers
 from streams.errors import BadRequest, NotFound
-from streams.model.filters import parse_filter, parse_sort
-from streams.model.schema import Json
-from streams.model.search import Criterion, Facet, Hit, SearchRequest, SearchResult
+from streams.model.metamodel.schema import Json
+from streams.model.queries.filters import parse_filter, parse_sort
+from streams.model.queries.search import Criterion, Facet, Hit, SearchRequest, SearchResult
 from streams.model.text import quoted
 from streams.service import search
 

@@ -19,7 +19,7 @@ from graphql import (
 
 from streams.api.graphql.nodes import Abort, Item, Node, Request
 from streams.errors import BadRequest, StreamsError, Unavailable
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 
 Resolvers: TypeAlias = Mapping[str, Callable[..., Any]]
 

@@ -10,8 +10,8 @@ from streams.api.access import PUBLIC, Reader, Writer, caller_of, needs
 from streams.api.inputs import Body, RawBody, Services, body_as, parse_json
 from streams.api.replies import JsonReply
 from streams.errors import BadRequest
-from streams.model.access import Caller, Privilege
-from streams.model.records import Origin
+from streams.model.pipeline.records import Origin
+from streams.model.privileges import Caller, Privilege
 from streams.service import alation
 
 router = APIRouter()

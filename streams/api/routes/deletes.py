@@ -9,8 +9,8 @@ from streams.api import targets
 from streams.api.access import Deleter, LimitedDeleter, Reader
 from streams.api.inputs import Count, Message, Millis, Offset, Services, Text, body_as
 from streams.api.replies import JsonReply
-from streams.model.access import Privilege
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
+from streams.model.privileges import Privilege
 from streams.service import runs
 from streams.service.accept import origin_of
 from streams.service.delete import delete_aspect, hard_delete

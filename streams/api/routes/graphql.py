@@ -9,7 +9,7 @@ from streams.api.graphql.execution import answer
 from streams.api.inputs import Message, Services, body_as, parse_json
 from streams.api.replies import JsonReply
 from streams.errors import BadRequest
-from streams.model.access import Caller, Privilege
+from streams.model.privileges import Caller, Privilege
 
 router = APIRouter()
 

@@ -13,11 +13,11 @@ from streams.api.inputs import MAX_PAGE_SIZE, CountParam, Message, Services, bod
 from streams.api.replies import JsonReply
 from streams.api.searches import SliceParams, is_structured
 from streams.errors import BadRequest, NotFound
-from streams.model.access import Caller, Privilege
-from streams.model.filters import parse_filter, parse_sort
-from streams.model.records import StoredAspect
-from streams.model.schema import Json
-from streams.model.search import SearchRequest
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import StoredAspect
+from streams.model.privileges import Caller, Privilege
+from streams.model.queries.filters import parse_filter, parse_sort
+from streams.model.queries.search import SearchRequest
 from streams.service import listing, search
 from streams.service.backend import Backend
 from streams.service.read import get_entities

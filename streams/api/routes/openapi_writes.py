@@ -12,13 +12,13 @@ from streams.api.inputs import Body, Services, body_as, listed
 from streams.api.replies import JsonReply
 from streams.api.writing import write_for
 from streams.errors import BadRequest
-from streams.model.access import Caller, Privilege
-from streams.model.records import ChangeType, Proposal
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import ChangeType, Proposal
+from streams.model.privileges import Caller, Privilege
 from streams.service.accept import origin_of
 from streams.service.backend import Backend
 from streams.service.delete import delete_aspect
-from streams.translate.openapi import proposal_of_envelope, proposals_of_entities
+from streams.translate.datahub.openapi import proposal_of_envelope, proposals_of_entities
 
 router = APIRouter()
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter
 from streams.api.access import Admin, Reader
 from streams.api.inputs import Message, Services, Text, body_as
 from streams.api.replies import JsonReply
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 from streams.service.backend import Backend
 from streams.service.listing import check_like
 from streams.service.progress import PartitionLag, partition_lags

@@ -8,7 +8,7 @@ from streams.api.access import AnyCaller, LimitedWriter
 from streams.api.inputs import MAX_OFFSET, Message, Services, Text, body_as
 from streams.api.replies import JsonReply, RegistryError
 from streams.errors import BadRequest
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 from streams.model.text import quoted
 from streams.service.backend import Backend
 from streams.service.schemas import SubjectVersion

@@ -21,12 +21,12 @@ from streams.api.inputs import (
 from streams.api.replies import JsonReply
 from streams.api.searches import SliceParams
 from streams.errors import BadRequest
-from streams.model.access import Caller, Privilege
-from streams.model.filters import parse_filter
-from streams.model.graph import EdgeFilter, Relationship, RelationshipPage, Side
-from streams.model.schema import Json
-from streams.model.search import Condition, Criterion
-from streams.model.urn import entity_type_of
+from streams.model.metamodel.schema import Json
+from streams.model.privileges import Caller, Privilege
+from streams.model.queries.filters import parse_filter
+from streams.model.queries.graph import EdgeFilter, Relationship, RelationshipPage, Side
+from streams.model.queries.search import Condition, Criterion
+from streams.model.urns.urn import entity_type_of
 from streams.service.backend import Backend
 from streams.service.relationships import relationships, scroll_edges
 

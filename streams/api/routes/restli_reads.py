@@ -11,9 +11,9 @@ from streams.api.access import LimitedReader
 from streams.api.inputs import MAX_PAGE_SIZE, Count, Message, Offset, PathUrn, Services, Text, body_as, listed
 from streams.api.replies import JsonReply
 from streams.errors import BadRequest, NotFound
-from streams.model.access import Caller, Privilege
-from streams.model.records import Entity
-from streams.model.registry import EntitySpec
+from streams.model.metamodel.registry import EntitySpec
+from streams.model.pipeline.records import Entity
+from streams.model.privileges import Caller, Privilege
 from streams.service import listing
 from streams.service.backend import Backend
 from streams.service.read import get_entities

@@ -11,10 +11,10 @@ from streams.api.access import LimitedReader
 from streams.api.inputs import Count, Message, Offset, Services, body_as
 from streams.api.replies import JsonReply
 from streams.api.searches import is_structured
-from streams.model.access import Caller, Privilege
-from streams.model.filters import parse_filter, parse_sort
-from streams.model.schema import Json
-from streams.model.search import Facet, SearchRequest, SearchResult
+from streams.model.metamodel.schema import Json
+from streams.model.privileges import Caller, Privilege
+from streams.model.queries.filters import parse_filter, parse_sort
+from streams.model.queries.search import Facet, SearchRequest, SearchResult
 from streams.service import search
 
 router = APIRouter()

@@ -9,9 +9,9 @@ from streams.api.access import Proposer
 from streams.api.inputs import Message, Services, body_as
 from streams.api.replies import JsonReply
 from streams.api.writing import write_for
-from streams.translate.restli import proposal_of_restli
-from streams.translate.snapshots import proposals_of_snapshot
-from streams.translate.usage import proposal_of_usage
+from streams.translate.datahub.restli import proposal_of_restli
+from streams.translate.datahub.snapshots import proposals_of_snapshot
+from streams.translate.datahub.usage import proposal_of_usage
 
 router = APIRouter()
 

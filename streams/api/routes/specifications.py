@@ -5,8 +5,8 @@ from fastapi import APIRouter
 from streams.api.access import AnyCaller
 from streams.api.inputs import CountParam, OffsetParam, Services
 from streams.api.replies import JsonReply
-from streams.model.registry import AspectSpec, EntitySpec
-from streams.model.schema import Json
+from streams.model.metamodel.registry import AspectSpec, EntitySpec
+from streams.model.metamodel.schema import Json
 
 router = APIRouter()
 

@@ -11,11 +11,11 @@ from streams.api.access import LimitedReader
 from streams.api.inputs import Count, Message, Millis, Services, body_as
 from streams.api.replies import JsonReply
 from streams.errors import BadRequest
-from streams.model.access import Privilege
-from streams.model.filters import parse_filter, parse_sort
-from streams.model.records import JSON_TYPE
-from streams.model.schema import Json
-from streams.model.timeseries import (
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import JSON_TYPE
+from streams.model.privileges import Privilege
+from streams.model.queries.filters import parse_filter, parse_sort
+from streams.model.queries.timeseries import (
     DEFAULT_POINTS,
     TIME_FIELDS,
     Aggregation,

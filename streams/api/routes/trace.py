@@ -8,8 +8,8 @@ from streams.api.access import AnyCaller
 from streams.api.inputs import Services, body_as
 from streams.api.replies import JsonReply
 from streams.errors import Forbidden
-from streams.model.access import Privilege
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
+from streams.model.privileges import Privilege
 from streams.model.text import quoted
 from streams.service.trace import Trace, WriteStatus, trace_writes
 

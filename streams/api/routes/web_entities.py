@@ -8,7 +8,7 @@ from streams.api.access import AnyCaller, LimitedReader
 from streams.api.inputs import CountParam, OffsetParam, Services
 from streams.api.records import records_reply
 from streams.api.replies import JsonReply
-from streams.model.access import Privilege
+from streams.model.privileges import Privilege
 from streams.service import profile, timeline
 from streams.service.cards import cards_of
 from streams.service.lineage_map import JOINABLE_TYPES

@@ -11,11 +11,11 @@ from streams.api.inputs import Millis, MillisParam, Services, Text, body_as
 from streams.api.records import records_reply
 from streams.api.replies import JsonReply
 from streams.api.spreadsheet import safe_csv
-from streams.model.access import Caller, Privilege
-from streams.model.columns import entity_of
-from streams.model.graph import Relationship
-from streams.model.lineage import Affected, Direction, Link, View
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
+from streams.model.privileges import Caller, Privilege
+from streams.model.queries.graph import Relationship
+from streams.model.queries.lineage import Affected, Direction, Link, View
+from streams.model.urns.columns import entity_of
 from streams.service.accept import origin_of
 from streams.service.backend import Backend
 from streams.service.cards import Card, cards_of

@@ -9,8 +9,8 @@ from streams.api.access import LimitedReader
 from streams.api.inputs import OffsetParam, Services
 from streams.api.records import records_reply
 from streams.api.replies import JsonReply
-from streams.model.access import Privilege
-from streams.model.search import MAX_PAGE, Criterion, Facet, SearchRequest
+from streams.model.privileges import Privilege
+from streams.model.queries.search import MAX_PAGE, Criterion, Facet, SearchRequest
 from streams.service import search as searching
 from streams.service.backend import Backend
 from streams.service.cards import cards_of

@@ -41,7 +41,7 @@ def delete(
     import msgspec
 
     from streams.bootstrap import open_backend
-    from streams.model.times import parse_time
+    from streams.model.queries.times import parse_time
     from streams.service import delete as deletes
     from streams.service.references import delete_references, is_label
 

@@ -20,7 +20,7 @@ def get(
 ) -> None:
     """Show the current aspects of entities. A timeseries aspect shows its latest point."""
     from streams.bootstrap import open_backend
-    from streams.model.identity import identify
+    from streams.model.urns.identity import identify
     from streams.service.read import get_entities
 
     with open_backend() as backend:

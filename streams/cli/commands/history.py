@@ -8,8 +8,8 @@ import typer
 from streams.cli.output import JsonFlag, out, print_json, show_time
 
 if TYPE_CHECKING:
-    from streams.projections.differences import Difference
-    from streams.projections.timeline import Version
+    from streams.projections.views.differences import Difference
+    from streams.projections.views.timeline import Version
 
 _SHOWN_LINES = 20
 _SHOWN_CHARACTERS = 160

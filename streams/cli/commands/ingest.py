@@ -59,7 +59,7 @@ def ingest(
 
 def _check(load: "Load") -> dict[str, Any]:
     from streams.config import load_settings
-    from streams.model.loading import load_model
+    from streams.model.metamodel.loading import load_model
     from streams.service.load import check_load
 
     settings = load_settings()

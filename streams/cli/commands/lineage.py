@@ -71,8 +71,8 @@ def show(
     """Draw what is downstream or upstream of an entity or a column."""
     from streams.bootstrap import open_backend
     from streams.cli import lineage_report as report
-    from streams.model.lineage import Direction, LineageQuery, View
-    from streams.model.times import parse_time
+    from streams.model.queries.lineage import Direction, LineageQuery, View
+    from streams.model.queries.times import parse_time
     from streams.service import lineage
 
     if drawing is not Drawing.TREE and (as_json or diff is not None):
@@ -144,7 +144,7 @@ def impact(urn: Start, column: Column = None, depth: Depth = _MAX_DEPTH, as_json
 
     from streams.bootstrap import open_backend
     from streams.cli.lineage_report import warn_if_cut_off
-    from streams.model.columns import split_column
+    from streams.model.urns.columns import split_column
     from streams.service.impact import impact as find_impact
     from streams.service.lineage import find_start
 
@@ -175,7 +175,7 @@ def impact(urn: Start, column: Column = None, depth: Depth = _MAX_DEPTH, as_json
 
 def _edit(upstream: str, downstream: str, actor: str | None, *, adds: bool) -> int:
     from streams.bootstrap import open_backend
-    from streams.model.lineage import Link
+    from streams.model.queries.lineage import Link
     from streams.service.edit_lineage import edit_lineage
 
     links = [Link(upstream, downstream)]

@@ -27,7 +27,7 @@ def rewind(
 ) -> None:
     """Apply again, in order, what producers have published since a time. The workers keep running."""
     from streams.bootstrap import open_backend
-    from streams.model.times import parse_time
+    from streams.model.queries.times import parse_time
     from streams.service import rewind as service
 
     millis, console = parse_time(to), err if as_json else out

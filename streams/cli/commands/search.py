@@ -9,7 +9,7 @@ from streams.cli.output import JsonFlag, err, print_json, print_table
 from streams.errors import BadRequest
 
 if TYPE_CHECKING:
-    from streams.model.search import Criterion, Hit, SearchRequest
+    from streams.model.queries.search import Criterion, Hit, SearchRequest
     from streams.service.backend import Backend
 
 _PAGE = 2_000
@@ -45,7 +45,7 @@ def search(
 ) -> None:
     """Search the catalogue. A filter takes a URN, an id or a name."""
     from streams.bootstrap import open_backend
-    from streams.model.search import Condition, Criterion, SearchRequest
+    from streams.model.queries.search import Condition, Criterion, SearchRequest
     from streams.service.search import resolve_names
 
     with open_backend() as backend:
@@ -80,7 +80,7 @@ def search(
 
 
 def _criterion(text: str) -> "Criterion":
-    from streams.model.search import Criterion
+    from streams.model.queries.search import Criterion
 
     field, equals, value = text.partition("=")
     if not (field and equals):

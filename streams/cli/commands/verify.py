@@ -7,7 +7,7 @@ import typer
 
 from streams.cli.output import JsonFlag, out, print_json, print_table
 from streams.collector import tune_for_batches
-from streams.model.drift import Drift
+from streams.model.pipeline.drift import Drift
 
 
 def register(app: typer.Typer) -> None:

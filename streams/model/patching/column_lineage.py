@@ -7,9 +7,9 @@ downstream that changed, which becomes an entry of its own with the same fields.
 from dataclasses import dataclass, field
 from typing import Any
 
+from streams.model.metamodel.schema import Json
 from streams.model.patching.node import MISSING, Context, Node, PatchFault, is_position
 from streams.model.patching.operations import Path
-from streams.model.schema import Json
 from streams.model.text import quoted
 
 _NONE = "NONE"

@@ -6,12 +6,12 @@ from typing import Any
 
 from streams.errors import Cause, Refusal
 from streams.model.limits import MAX_NESTING_DEPTH
+from streams.model.metamodel.schema import Array, Enum, Json, Map, Primitive, Record, Type, Union
 from streams.model.patching.column_lineage import ColumnLineage, is_lineage_path
 from streams.model.patching.keyed import KeyedArray
 from streams.model.patching.node import MISSING, Context, Node, PatchFault, is_container, is_position, plain
 from streams.model.patching.operations import Path
 from streams.model.patching.templates import COLUMN_LINEAGE, FIELD_ALIASES, Keys, keys_of
-from streams.model.schema import Array, Enum, Json, Map, Primitive, Record, Type, Union
 from streams.model.text import quoted
 
 _AUDIT_STAMP = "com.linkedin.common.AuditStamp"

@@ -3,10 +3,10 @@
 from itertools import count
 from typing import Any
 
+from streams.model.metamodel.schema import Json, Record, Type
 from streams.model.patching.node import MISSING, Context, Node, PatchFault, plain
 from streams.model.patching.operations import Path
 from streams.model.patching.templates import NESTED, SOURCE, Keys, is_wrapped_text
-from streams.model.schema import Json, Record, Type
 from streams.model.text import quoted
 
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from streams.errors import Cause, Refusal
+from streams.model.metamodel.schema import Json, Type
 from streams.model.patching.operations import Path
-from streams.model.schema import Json, Type
 
 MISSING: Final = object()
 # Elements visited and bytes copied. It stops a short patch that copies a value into itself again and again.

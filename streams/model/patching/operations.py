@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 from streams.errors import Cause, Refusal
 from streams.model.limits import MAX_PATCH_OPERATIONS
 from streams.model.text import quoted
-from streams.model.validation import parse_payload
+from streams.model.validation.validator import parse_payload
 
 Path: TypeAlias = tuple[str, ...]
 

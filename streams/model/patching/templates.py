@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from streams.model.schema import Enum, Json, Primitive, Record, Type, Union
-from streams.model.urn import parse_urn
+from streams.model.metamodel.schema import Enum, Json, Primitive, Record, Type, Union
+from streams.model.urns.urn import parse_urn
 
 NESTED = "␟"  # in a key, steps into a nested field
 SOURCE = f"attribution{NESTED}source"

@@ -6,10 +6,10 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from streams.model.columns import by_column, column_id, merged, resolve_column
-from streams.model.schema import Json
-from streams.model.urn import column_urn
-from streams.projections.column_changes import type_change
+from streams.model.metamodel.schema import Json
+from streams.model.urns.columns import by_column, column_id, merged, resolve_column
+from streams.model.urns.urn import column_urn
+from streams.projections.events.column_changes import type_change
 from streams.projections.events.members import labels
 from streams.projections.events.records import PAST_TENSE, Category, Event, Level, operation_between
 

@@ -7,9 +7,9 @@ from typing import TypeAlias
 import orjson
 from msgspec.structs import replace
 
-from streams.model.columns import split_column
-from streams.model.owners import ownership_type_urn
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
+from streams.model.ownership import ownership_type_urn
+from streams.model.urns.columns import split_column
 from streams.projections.events.records import PAST_TENSE, Category, Event, Level
 
 # Each member's identity gives its event's modifier and parameters.

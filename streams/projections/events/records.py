@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 
 
 class Category(StrEnum):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from streams.model.schema import Json
-from streams.model.urn import COLUMN_PREFIX, parse_urn
+from streams.model.metamodel.schema import Json
+from streams.model.urns.urn import COLUMN_PREFIX, parse_urn
 from streams.projections.events.records import PAST_TENSE, Category, Differ, Event, Level, operation_between
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from streams.errors import BadRequest
-from streams.model.schema import Json
-from streams.model.search import Condition, Criterion, Filter
-from streams.model.timeseries import Point, as_text
+from streams.model.metamodel.schema import Json
+from streams.model.queries.search import Condition, Criterion, Filter
+from streams.model.queries.timeseries import Point, as_text
 
 _TEXT_TESTS: dict[Condition, Callable[[str, str], bool]] = {
     Condition.IEQUAL: operator.eq,

@@ -4,8 +4,8 @@ from datetime import datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from streams.errors import BadRequest
+from streams.model.queries.timeseries import CalendarUnit, Grouping
 from streams.model.text import quoted
-from streams.model.timeseries import CalendarUnit, Grouping
 
 _MILLIS = {CalendarUnit.SECOND: 1_000, CalendarUnit.MINUTE: 60_000, CalendarUnit.HOUR: 3_600_000}
 _DAYS = {CalendarUnit.DAY: 1, CalendarUnit.WEEK: 7}

@@ -6,11 +6,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from streams.errors import BadRequest
-from streams.model.registry import AspectSpec
-from streams.model.schema import Array, Json, Primitive, Record, Type
-from streams.model.search import Filter
+from streams.model.metamodel.registry import AspectSpec
+from streams.model.metamodel.schema import Array, Json, Primitive, Record, Type
+from streams.model.queries.search import Filter
+from streams.model.queries.timeseries import (
+    MAX_TABLE_ROWS,
+    Aggregation,
+    Grouping,
+    Metric,
+    Point,
+    Table,
+    as_text,
+)
 from streams.model.text import quoted
-from streams.model.timeseries import MAX_TABLE_ROWS, Aggregation, Grouping, Metric, Point, Table, as_text
 from streams.projections.timeseries.fields import fields_of, meets, values_at
 from streams.projections.timeseries.periods import Periods
 

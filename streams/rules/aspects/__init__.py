@@ -6,10 +6,10 @@ from streams.rules.aspects.field_paths import check_field_paths
 from streams.rules.aspects.ownership import index_owner_types
 from streams.rules.aspects.property_definitions import check_definition, check_settings
 from streams.rules.aspects.property_values import check_assignments
-from streams.rules.draft import Rule
 from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.merge import merge_lineage
 from streams.rules.lineage.siblings import keep_dbt_siblings
+from streams.rules.proposals.draft import Rule
 
 RULES: dict[str, tuple[Rule, ...]] = {
     **dict.fromkeys(LINEAGE_FIELDS, (merge_lineage,)),

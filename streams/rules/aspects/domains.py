@@ -1,8 +1,8 @@
 """Older clients write `domains` and newer ones `domainAssociations`. The two are kept in agreement."""
 
 from streams.errors import Cause, Refusal
-from streams.model.schema import Json
-from streams.rules.draft import Draft
+from streams.model.metamodel.schema import Json
+from streams.rules.proposals.draft import Draft
 
 
 def reconcile_domains(draft: Draft) -> Json | None:

@@ -1,9 +1,9 @@
 """The result of an ingestion run stays as it is once the run has ended."""
 
 from streams.errors import Cause, Refusal
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 from streams.model.text import quoted
-from streams.rules.draft import Draft
+from streams.rules.proposals.draft import Draft
 
 _FINAL = ("SUCCESS", "ABORTED", "CANCELLED", "DUPLICATE")
 

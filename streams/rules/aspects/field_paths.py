@@ -1,9 +1,9 @@
 """Each column of a schema has a path, and no two have the same."""
 
 from streams.errors import Cause, Refusal
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 from streams.model.text import quoted
-from streams.rules.draft import Draft
+from streams.rules.proposals.draft import Draft
 
 
 def check_field_paths(draft: Draft) -> Json | None:

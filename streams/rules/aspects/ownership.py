@@ -1,8 +1,8 @@
 """`ownerTypes` lists the owners under each ownership type, and always follows `owners`."""
 
-from streams.model.owners import ownership_type_urn
-from streams.model.schema import Json
-from streams.rules.draft import Draft
+from streams.model.metamodel.schema import Json
+from streams.model.ownership import ownership_type_urn
+from streams.rules.proposals.draft import Draft
 
 
 def index_owner_types(draft: Draft) -> Json | None:

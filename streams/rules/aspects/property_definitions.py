@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from streams.errors import Cause, Refusal
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 from streams.model.text import quoted
-from streams.rules.draft import Draft
+from streams.rules.proposals.draft import Draft
 
 _VERSION = re.compile(r"[0-9]{14}")
 _SHOWING = ("showInSearchFilters", "showInAssetSummary", "showAsAssetBadge", "showInColumnsTable")

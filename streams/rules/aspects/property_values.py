@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from datetime import date
 
 from streams.errors import Cause, Refusal
-from streams.model.platforms import platform_of
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 from streams.model.text import quoted
-from streams.model.urn import parse_urn
+from streams.model.urns.platforms import platform_of
+from streams.model.urns.urn import parse_urn
 from streams.rules.aspects.property_definitions import (
     allowed_types,
     allowed_values,
     is_single,
 )
-from streams.rules.draft import Draft
+from streams.rules.proposals.draft import Draft
 
 MAX_VALUE_BYTES = 32_766  # DataHub's limit, which is the longest term that its index holds
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")

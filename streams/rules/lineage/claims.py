@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import orjson
 
-from streams.model.records import NO_RUN
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import NO_RUN
 from streams.rules.lineage.edits import Edit, is_added
 from streams.rules.lineage.items import (
     COLUMN_FIELDS,

@@ -5,12 +5,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from streams.errors import Refusal
-from streams.model.columns import node_id
-from streams.model.lineage import Link
-from streams.model.schema import Json
-from streams.model.urn import SYSTEM_ACTOR
+from streams.model.metamodel.schema import Json
+from streams.model.queries.lineage import Link
+from streams.model.urns.columns import node_id
+from streams.model.urns.urn import SYSTEM_ACTOR
+from streams.rules.lineage.edge_locations import ColumnEdge, EntityEdge, carriers_of, place_of
 from streams.rules.lineage.items import Edge, edges_in, filtered, is_manual, items_in, joined, target_of
-from streams.rules.lineage.places import ColumnEdge, EntityEdge, carriers_of, place_of
 
 
 class Edit(NamedTuple):

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Set
 from itertools import compress, product
 from typing import Any, NamedTuple
 
-from streams.model.columns import column_id, node_id
-from streams.model.graph import MANUAL_PROPERTIES
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
+from streams.model.queries.graph import MANUAL_PROPERTIES
+from streams.model.urns.columns import column_id, node_id
 
 COLUMN_LINEAGE = "fineGrainedLineages"
 INPUT_FIELDS = "fields"

@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from streams.errors import Cause, NotFound, Refusal
-from streams.model.columns import entity_of
-from streams.model.lineage import Link
-from streams.model.records import Origin, Proposal, propose
-from streams.model.schema import Json
-from streams.rules.catalogue import Catalogue
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import Origin, Proposal, propose
+from streams.model.queries.lineage import Link
+from streams.model.urns.columns import entity_of
 from streams.rules.decide import apply
+from streams.rules.entity_state import Catalogue
 from streams.rules.lineage.claims import BY_HAND
+from streams.rules.lineage.edge_locations import COLUMN_ASPECTS, EMPTY, EntityEdge, carriers_of, place_of
 from streams.rules.lineage.edits import Edit, edits_in, latest, unmet, with_additions, with_removals
 from streams.rules.lineage.items import edges_in
-from streams.rules.lineage.places import COLUMN_ASPECTS, EMPTY, EntityEdge, carriers_of, place_of
 from streams.rules.lineage.provenance import PROVENANCE, sightings_in
 
 

@@ -5,14 +5,13 @@ from dataclasses import replace
 from msgspec import structs
 
 from streams.errors import Cause, Refusal
-from streams.model.equivalence import equivalent
-from streams.model.graph import MAX_COLUMN_EDGES
-from streams.model.identity import identify
+from streams.model.metamodel.schema import Json
 from streams.model.patching import apply_patch, parse_patch
-from streams.model.records import StoredAspect, propose
-from streams.model.schema import Json
-from streams.model.validation import validate
-from streams.rules.draft import Draft
+from streams.model.pipeline.records import StoredAspect, propose
+from streams.model.queries.graph import MAX_COLUMN_EDGES
+from streams.model.urns.identity import identify
+from streams.model.validation.equivalence import equivalent
+from streams.model.validation.validator import validate
 from streams.rules.lineage import edits
 from streams.rules.lineage.claims import (
     BY_HAND,
@@ -24,6 +23,7 @@ from streams.rules.lineage.claims import (
     with_last_writer,
     within,
 )
+from streams.rules.lineage.edge_locations import COLUMN_ASPECTS
 from streams.rules.lineage.items import (
     COLUMN_LINEAGE,
     LINEAGE_FIELDS,
@@ -33,9 +33,9 @@ from streams.rules.lineage.items import (
     joined,
     merged,
 )
-from streams.rules.lineage.places import COLUMN_ASPECTS
 from streams.rules.lineage.provenance import PROVENANCE, Lineage, lineage_in
-from streams.rules.metadata import check_sendable, run_of
+from streams.rules.proposals.draft import Draft
+from streams.rules.proposals.system_metadata import check_sendable, run_of
 
 # A value without these bytes has no edge with DataHub's manual mark.
 _MARK = b'"UI"'

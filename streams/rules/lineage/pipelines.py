@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from streams.errors import Refusal
-from streams.model.records import Origin, StoredAspect
-from streams.rules.catalogue import Catalogue
+from streams.model.pipeline.records import Origin, StoredAspect
+from streams.rules.entity_state import Catalogue
 from streams.rules.lineage.claims import (
     Claims,
     claimed_by_others,

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from streams.errors import Refusal
-from streams.model.records import StoredAspect
-from streams.model.registry import Model
-from streams.model.schema import Json
-from streams.model.validation import canonical_json, parse_payload, validate
-from streams.rules.catalogue import Catalogue
+from streams.model.metamodel.registry import Model
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import StoredAspect
+from streams.model.validation.validator import canonical_json, parse_payload, validate
+from streams.rules.entity_state import Catalogue
 from streams.rules.lineage.claims import Claims, pipeline_of, read_claims, with_last_writer, write_claims
 from streams.rules.lineage.edits import Edit, edits_in
 from streams.rules.lineage.items import LINEAGE_FIELDS, joined

@@ -8,17 +8,17 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from streams.errors import Cause, Refusal
-from streams.model.access import Privilege
-from streams.model.identity import identify
-from streams.model.records import NO_PROPOSAL, Origin
-from streams.model.schema import Json
-from streams.model.urn import parse_urn
-from streams.model.validation import canonical_json
-from streams.rules.catalogue import Catalogue
-from streams.rules.defaults import create_entity
-from streams.rules.derived import derive
-from streams.rules.draft import Draft
-from streams.rules.metadata import check_sendable, run_of, stamp_metadata
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import NO_PROPOSAL, Origin
+from streams.model.privileges import Privilege
+from streams.model.urns.identity import identify
+from streams.model.urns.urn import parse_urn
+from streams.model.validation.validator import canonical_json
+from streams.rules.derived.defaults import create_entity
+from streams.rules.derived.values import derive
+from streams.rules.entity_state import Catalogue
+from streams.rules.proposals.draft import Draft
+from streams.rules.proposals.system_metadata import check_sendable, run_of, stamp_metadata
 
 SIBLINGS = "siblings"
 PAIRING_ASPECTS = frozenset({"upstreamLineage", "subTypes"})

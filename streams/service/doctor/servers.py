@@ -6,13 +6,13 @@ import httpx
 
 from streams.db.migrations import refuse_newer
 from streams.errors import StreamsError
-from streams.search import indexes
+from streams.kafka.inspection import connection_fault
+from streams.kafka.registry.client import RemoteRegistry
+from streams.search.index import indexes
 from streams.service.backend import Backend
 from streams.service.doctor.findings import Finding, Verdict, failed, passed, skipped
 from streams.service.setup import MIGRATED_PACKAGES
 from streams.store.server import DatabaseServer, describe_server
-from streams.wire.inspection import connection_fault
-from streams.wire.registry import RemoteRegistry
 
 _OLDEST_POSTGRES = 14  # the first that lets a column choose its compression
 _SEARCH_MAJORS = ("2", "3", "8", "9")

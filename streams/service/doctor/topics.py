@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from streams.errors import Fatal, Refusal, Unavailable
+from streams.kafka.inspection import message_limits, newest_record
 from streams.service.backend import Backend
 from streams.service.consume import decode_record
 from streams.service.doctor.findings import Finding, Verdict, failed, passed, skipped
 from streams.service.following import check_following, followed_topics, topic_setting
-from streams.wire.inspection import message_limits, newest_record
 
 # What a broker from before Kafka 2.8 gives. Stored offsets are keyed by the id.
 _NO_TOPIC_ID = "A" * 22

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from streams.model.dataflows import Dataflow, Path, dataflows_in
-from streams.model.records import ChangeType, Proposal, propose
-from streams.model.schema import Json
-from streams.model.urn import SYSTEM_ACTOR, make_urn, parse_urn
+from streams.model.alation import Dataflow, Path, dataflows_in
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import ChangeType, Proposal, propose
+from streams.model.urns.urn import SYSTEM_ACTOR, make_urn, parse_urn
 from streams.translate.alation.keys import FLOW, PLATFORM, Data, job_urn
 from streams.translate.alation.links import JobLinks, Links, columns_of
 from streams.translate.naming import platform_urn, pointer

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from streams.errors import BadRequest
-from streams.model.dataflows import PathObject
+from streams.model.alation import PathObject
 from streams.model.text import quoted
 from streams.translate import naming
 

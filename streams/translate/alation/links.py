@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from streams.model.dataflows import Path, PathObject
+from streams.model.alation import Path, PathObject
 from streams.translate.alation.keys import Data, Sources, data_of
 
 

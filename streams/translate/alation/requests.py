@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from streams.errors import BadRequest
-from streams.model.dataflows import Dataflow, Path, PathObject
+from streams.model.alation import Dataflow, Path, PathObject
 from streams.model.text import quoted
 from streams.translate.alation.keys import SUBTYPES, Sources, data_of
 

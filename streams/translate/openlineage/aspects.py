@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from streams.model.schema import Json
-from streams.model.urn import SYSTEM_ACTOR, parse_urn
-from streams.model.validation import canonical_json
+from streams.model.metamodel.schema import Json
+from streams.model.urns.urn import SYSTEM_ACTOR, parse_urn
+from streams.model.validation.validator import canonical_json
 from streams.translate import naming
 from streams.translate.openlineage.facets import OPERATION, PROFILE, PROPERTY
 from streams.translate.openlineage.facts import deleted_at, fact, facts_under

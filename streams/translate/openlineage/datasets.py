@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 from streams.translate.openlineage import aspects
 from streams.translate.openlineage.facts import Facts, deleted_at, fact, facts_at, merge_facts
 from streams.translate.openlineage.lifecycle import Change, is_dropped, overrules_others, with_change

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 from streams.translate import naming
 from streams.translate.openlineage.events import (
     Dataset,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 from streams.translate import naming
 from streams.translate.openlineage.facts import Facts, fact
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import orjson
 from msgspec.structs import replace
 
-from streams.model.records import ChangeType, Proposal, StoredAspect, propose
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import ChangeType, Proposal, StoredAspect, propose
 from streams.translate.openlineage.labels import LABELS, Label
 from streams.translate.openlineage.proposals import PIPELINE, setting
 from streams.translate.openlineage.state import Memory

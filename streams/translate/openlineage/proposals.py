@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from streams.model.records import ChangeType, Proposal, propose
-from streams.model.schema import Json
-from streams.model.validation import parse_payload
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import ChangeType, Proposal, propose
+from streams.model.validation.validator import parse_payload
 from streams.translate.openlineage.aspects import Aspects
 from streams.translate.openlineage.labels import label_patches
 from streams.translate.openlineage.state import EntityState, Point

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 from streams.translate.openlineage import facets
 from streams.translate.openlineage.events import Dataset, Event, InputField, Named, is_deleted
 from streams.translate.openlineage.facets import LIFECYCLE, OPERATION, PROFILE

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from streams.model.schema import Json
+from streams.model.metamodel.schema import Json
 from streams.translate.openlineage.events import Field
 
 _NAMES = {

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from streams.model.schema import Json
-from streams.model.urn import parse_urn
+from streams.model.metamodel.schema import Json
+from streams.model.urns.urn import parse_urn
 from streams.translate.openlineage import aspects, facets
 from streams.translate.openlineage.datasets import Datasets
 from streams.translate.openlineage.events import Job

@@ -18,7 +18,7 @@ from streams.api.app import create_app
 from streams.api.server import serve
 from streams.config import Settings
 from streams.errors import Fatal
-from streams.model.access import Privilege
+from streams.model.privileges import Privilege
 from streams.service.backend import Backend
 from streams.service.read import get_entities
 from streams.service.tokens import create_token, parse_grants, revoke_token

@@ -13,7 +13,7 @@ from datahub.ingestion.api.sink import NoopWriteCallback
 from datahub.ingestion.sink.datahub_rest import DatahubRestSink
 from datahub.metadata import schema_classes as models
 
-from streams.model.urn import ROOT_USER
+from streams.model.urns.urn import ROOT_USER
 from streams.service.failures import Selection, find_failure, list_failures
 from streams.service.read import existing_urns, get_entities
 from streams.service.tokens import create_token, parse_grants

@@ -9,7 +9,7 @@ from tests.support.clients import mcp
 # isort: split
 from datahub.metadata import schema_classes as models
 
-from streams.search.bulk import document_id
+from streams.search.index.bulk import document_id
 from streams.service.read import get_entities
 from tests.support.samples import dataset, unique
 

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from streams.model.equivalence import equivalent
-from streams.model.identity import identify, key_of
-from streams.model.records import ChangeType
-from streams.model.urn import SYSTEM_ACTOR
+from streams.model.pipeline.records import ChangeType
+from streams.model.urns.identity import identify, key_of
+from streams.model.urns.urn import SYSTEM_ACTOR
+from streams.model.validation.equivalence import equivalent
 from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.service.export import export
 from streams.service.failures import Selection, list_failures
@@ -17,7 +17,7 @@ from streams.service.ingest import publish_load
 from streams.service.load import Load
 from streams.service.sources import find_sources
 from streams.service.submit import receipt_of
-from streams.translate.files import proposals_of_record
+from streams.translate.files.records import proposals_of_record
 from tests.support import datahub  # noqa: F401
 from tests.support.corpus import corpus_folder, datahub_files, datahub_records
 from tests.support.files import catalogue_of, ingest

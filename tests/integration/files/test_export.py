@@ -4,7 +4,7 @@ import json
 import pytest
 
 from streams.errors import BadRequest, StreamsError
-from streams.model.records import Origin, propose
+from streams.model.pipeline.records import Origin, propose
 from streams.service.export import ExportProgress, export
 from streams.service.write import write
 from tests.support.samples import dataset

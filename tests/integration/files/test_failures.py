@@ -3,12 +3,12 @@ from base64 import b64decode
 import pytest
 
 from streams.errors import NotFound
-from streams.model.records import ChangeType, Origin, propose
+from streams.kafka.messages.message import Message
+from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.service.failures import Selection, find_failure, list_failures
 from streams.service.replay import replay
 from streams.service.submit import receipt_of, submit
 from streams.service.write import write
-from streams.wire.messages import Message
 from tests.support.files import catalogue_of, ingest, upsert, write_lines
 from tests.support.samples import STAMP, dataset, unique
 from tests.support.stack import drain

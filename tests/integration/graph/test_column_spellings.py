@@ -5,10 +5,10 @@ from importlib import resources
 import pytest
 
 from streams.cli.lineage_drawing import tree
-from streams.model.columns import node_id
-from streams.model.graph import EdgeFilter, Side
-from streams.model.lineage import LineageQuery
-from streams.model.urn import column_urn
+from streams.model.queries.graph import EdgeFilter, Side
+from streams.model.queries.lineage import LineageQuery
+from streams.model.urns.columns import node_id
+from streams.model.urns.urn import column_urn
 from streams.service import lineage
 from streams.service.dangling import dangling_edges
 from streams.service.relationships import relationships, scroll_edges

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from streams.model.drift import DriftKind
-from streams.model.graph import Side
-from streams.model.records import ChangeType, Origin, propose
+from streams.model.pipeline.drift import DriftKind
+from streams.model.pipeline.records import ChangeType, Origin, propose
+from streams.model.queries.graph import Side
 from streams.service import index_edges
 from streams.service import verify_edges as verifying
 from streams.service.reindex import reindex

@@ -6,9 +6,9 @@ from typer.testing import CliRunner
 
 from streams.cli.main import build_app
 from streams.errors import Forbidden, NotFound, Refusal
-from streams.model.lineage import Link
-from streams.model.records import ChangeType, Origin, Status, propose
-from streams.model.urn import column_urn
+from streams.model.pipeline.records import ChangeType, Origin, Status, propose
+from streams.model.queries.lineage import Link
+from streams.model.urns.urn import column_urn
 from streams.service import lineage
 from streams.service.backend import Backend
 from streams.service.edit_lineage import edit_lineage

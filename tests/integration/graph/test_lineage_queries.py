@@ -3,16 +3,16 @@ from contextlib import ExitStack
 import pytest
 
 from streams.errors import BadRequest, NotFound
-from streams.model.graph import EdgeFilter, Side
-from streams.model.lineage import CutOff, LineageQuery, Owner
-from streams.model.records import propose
-from streams.model.urn import column_urn
+from streams.kafka.messages.changes import decode_change
+from streams.model.pipeline.records import propose
+from streams.model.queries.graph import EdgeFilter, Side
+from streams.model.queries.lineage import CutOff, LineageQuery, Owner
+from streams.model.urns.urn import column_urn
 from streams.service import lineage
 from streams.service.dangling import DELETED, NEVER_INGESTED, NO_COLUMN, dangling_edges
 from streams.service.impact import impact, schema_impact_events
 from streams.service.read import get_entities
 from streams.service.relationships import graph_snapshot, references_to, relationships, scroll_edges
-from streams.wire.changes import decode_change
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.lineage import (
     DOWN,

@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from streams.cli.main import build_app
 from streams.errors import BadRequest, NotFound
-from streams.model.lineage import Link
-from streams.model.records import ChangeType, Origin, Status, propose
-from streams.model.urn import column_urn
+from streams.model.pipeline.records import ChangeType, Origin, Status, propose
+from streams.model.queries.lineage import Link
+from streams.model.urns.urn import column_urn
 from streams.service import alation, batches
 from streams.service.backend import Backend
 from streams.service.edit_lineage import edit_lineage
@@ -19,7 +19,7 @@ from streams.service.pipelines import list_pipelines, withdraw_pipeline
 from streams.service.read import get_entities
 from streams.service.rollback import rollback
 from streams.service.setup import set_up
-from streams.translate.files import proposals_of_record
+from streams.translate.files.records import proposals_of_record
 from tests.support.lineage import UP, column_entry, degrees, job, job_io, store, tables
 from tests.support.samples import dataset, unique, upstreams
 from tests.support.stack import Stack, drain

@@ -2,7 +2,7 @@
 
 import pytest
 
-from streams.model.urn import column_urn
+from streams.model.urns.urn import column_urn
 from streams.service.profile import profile
 from streams.service.read import get_entities
 from tests.support.aspects import column, schema, tags, typed

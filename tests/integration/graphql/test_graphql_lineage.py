@@ -2,7 +2,7 @@
 
 import pytest
 
-from streams.model.urn import column_urn
+from streams.model.urns.urn import column_urn
 from tests.support.graphql import EXPORT, JOB, ORDERS, RAW, RAW_ID, REPORT, only, urns
 from tests.support.lineage import column_entry, erase, moment, store, tables
 from tests.support.samples import upstreams

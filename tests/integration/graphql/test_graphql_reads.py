@@ -16,7 +16,7 @@ from graphql import (
 
 from streams.api.graphql.entities import KINDS
 from streams.api.graphql.schema import schema_of
-from streams.model.urn import column_urn
+from streams.model.urns.urn import column_urn
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.graphql import (
     DATABASE,

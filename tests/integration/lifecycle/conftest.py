@@ -2,7 +2,7 @@ import pytest
 from typer.testing import CliRunner
 
 from streams.cli.main import build_app
-from streams.model.records import Origin, propose
+from streams.model.pipeline.records import Origin, propose
 from streams.service.read import get_entities
 from streams.service.write import write
 from tests.support.samples import dataset, unique

@@ -4,8 +4,8 @@ import json
 
 import httpx
 
-from streams.model.records import Origin, propose
-from streams.model.urn import SYSTEM_ACTOR
+from streams.model.pipeline.records import Origin, propose
+from streams.model.urns.urn import SYSTEM_ACTOR
 from streams.service.export import export
 from streams.service.read import get_entities
 from streams.service.rollback import rollback

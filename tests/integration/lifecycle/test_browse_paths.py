@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from streams.errors import Unavailable
-from streams.model.records import ChangeType, Origin
+from streams.model.pipeline.records import ChangeType, Origin
 from streams.service import batches, browse_paths
 from streams.service.delete import hard_delete, soft_delete
 from streams.service.progress import WaitTimedOut, wait_until_idle

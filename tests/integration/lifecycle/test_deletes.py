@@ -3,10 +3,10 @@ import json
 import pytest
 
 from streams.errors import BadRequest, Forbidden, Refusal
-from streams.model.graph import Side
-from streams.model.records import Origin
-from streams.model.search import SearchRequest
-from streams.model.urn import SYSTEM_ACTOR, column_urn
+from streams.model.pipeline.records import Origin
+from streams.model.queries.graph import Side
+from streams.model.queries.search import SearchRequest
+from streams.model.urns.urn import SYSTEM_ACTOR, column_urn
 from streams.service import delete
 from streams.service.read import get_versions
 from streams.service.references import delete_references

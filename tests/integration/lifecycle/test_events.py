@@ -1,13 +1,13 @@
 import pytest
 
 from streams.errors import Unavailable
-from streams.model.records import ChangeType, Origin, propose
-from streams.model.urn import SYSTEM_ACTOR, column_urn
+from streams.kafka.messages.message import Message
+from streams.model.pipeline.records import ChangeType, Origin, propose
+from streams.model.urns.urn import SYSTEM_ACTOR, column_urn
 from streams.service import announce
 from streams.service.read import get_versions
 from streams.service.rollback import rollback
 from streams.service.write import write
-from streams.wire.messages import Message
 from tests.support.aspects import column, schema, tags
 from tests.support.events import read_events
 from tests.support.kafka import read_changes

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from streams.errors import BadRequest, NotFound
-from streams.model.records import NO_RUN, ChangeType, Origin, propose
-from streams.model.urn import column_urn
+from streams.model.pipeline.records import NO_RUN, ChangeType, Origin, propose
+from streams.model.urns.urn import column_urn
 from streams.service import batches
 from streams.service.read import get_versions
 from streams.service.rollback import Mode, Rollback, rollback

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from streams.model.records import Origin, propose
-from streams.model.urn import column_urn
+from streams.model.pipeline.records import Origin, propose
+from streams.model.urns.urn import column_urn
 from streams.service.rollback import Mode, rollback
 from streams.service.runs import describe_run
 from streams.service.timeline import history, timeline

@@ -5,8 +5,8 @@ from itertools import permutations
 import pytest
 
 from streams.errors import Forbidden
-from streams.model.access import Caller, Privilege
-from streams.model.records import ChangeType, Origin, Status, propose
+from streams.model.pipeline.records import ChangeType, Origin, Status, propose
+from streams.model.privileges import Caller, Privilege
 from streams.service import accept
 from streams.service.delete import hard_delete
 from streams.service.references import delete_references

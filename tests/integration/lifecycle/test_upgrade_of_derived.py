@@ -13,7 +13,7 @@ import pytest
 
 from streams.db import migrations
 from streams.errors import Unavailable
-from streams.model.records import ChangeType, propose
+from streams.model.pipeline.records import ChangeType, propose
 from streams.service import batches, upgrades
 from streams.service.read import get_entities, get_versions
 from streams.service.setup import set_up

@@ -4,12 +4,12 @@ import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
+from streams.kafka.avro.primitives import frame
+from streams.kafka.messages.message import Message
 from streams.local.install import install
 from streams.local.kafka import Kafka
 from streams.local.ports import free_port
 from streams.service.doctor import Verdict, examine, servers, topics
-from streams.wire.avro import frame
-from streams.wire.messages import Message
 from tests.support.operations import between_records, command, named, publish, restarted
 from tests.support.proxy import Proxy
 from tests.support.samples import dataset

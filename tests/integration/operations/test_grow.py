@@ -5,7 +5,7 @@ import re
 import pytest
 
 from streams.errors import BadRequest
-from streams.model.records import Origin
+from streams.model.pipeline.records import Origin
 from streams.service import openlineage
 from streams.service.grow import grow_topics
 from streams.service.write import write

@@ -9,6 +9,9 @@ from fastapi.testclient import TestClient
 
 from streams.api.app import create_app
 from streams.errors import BadRequest, Fatal
+from streams.kafka.avro.primitives import frame
+from streams.kafka.connection import Connection
+from streams.kafka.messages.message import Message
 from streams.service.doctor import Verdict, examine
 from streams.service.failures import Selection, list_failures
 from streams.service.grow import grow_topics
@@ -17,9 +20,6 @@ from streams.service.replay import replay
 from streams.service.setup import set_up
 from streams.service.submit import receipt_of
 from streams.service.verify import verify
-from streams.wire.avro import frame
-from streams.wire.client import Connection
-from streams.wire.messages import Message
 from tests.support.files import ingest, upsert, write_lines
 from tests.support.http import ingest as post
 from tests.support.http import restli_proposal

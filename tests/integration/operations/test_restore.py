@@ -5,7 +5,7 @@ from datahub.metadata.schemas import getMetadataChangeProposalSchema
 from psycopg.conninfo import conninfo_to_dict
 
 from streams.local.backup import dump, restore, staged, swap_in
-from streams.model.records import ChangeType, Origin, propose
+from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.service.failures import Selection, list_failures
 from streams.service.reindex import reindex
 from streams.service.restore import catch_up_warnings, prepare_restore

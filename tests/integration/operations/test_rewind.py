@@ -4,7 +4,8 @@ import orjson
 import pytest
 
 from streams.errors import BadRequest, PositionLost
-from streams.model.records import ChangeType, Origin, propose
+from streams.kafka.messages.message import Message
+from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.service import consume, openlineage
 from streams.service.failures import Selection, list_failures
 from streams.service.read import existing_urns
@@ -12,7 +13,6 @@ from streams.service.replay import replay
 from streams.service.rewind import plan_rewind, rewind
 from streams.service.submit import receipt_of
 from streams.service.write import write
-from streams.wire.messages import Message
 from tests.support.lineage import erase, tables
 from tests.support.openlineage import event, job_urn
 from tests.support.operations import between_records, command, ends_of, expire, named, names_of, publish

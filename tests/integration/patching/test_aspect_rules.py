@@ -6,8 +6,8 @@ from itertools import count
 import pytest
 
 from streams.errors import Cause
-from streams.model.records import ChangeType, Origin, Status, propose
-from streams.rules.builtins import builtin_proposals, name_delimiter
+from streams.model.pipeline.records import ChangeType, Origin, Status, propose
+from streams.rules.builtins.entities import builtin_proposals, name_delimiter
 from streams.service.write import write
 from streams.store.reads import read_entities
 from tests.support.aspects import column, owners, schema

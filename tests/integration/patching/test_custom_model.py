@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from streams.model.filters import parse_filter
-from streams.model.lineage import Direction, LineageQuery
-from streams.model.records import ChangeType, Origin, Status, propose
-from streams.model.search import SearchRequest
+from streams.model.pipeline.records import ChangeType, Origin, Status, propose
+from streams.model.queries.filters import parse_filter
+from streams.model.queries.lineage import Direction, LineageQuery
+from streams.model.queries.search import SearchRequest
 from streams.service.lineage import walk
 from streams.service.search import search
 from streams.service.submit import submit
 from streams.service.write import write
-from streams.translate.proposals import proposal_of_json
+from streams.translate.datahub.proposals import proposal_of_json
 from tests.support.patches import add
 from tests.support.samples import dataset as table
 from tests.support.stack import drain, namespace

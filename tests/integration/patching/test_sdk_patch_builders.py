@@ -6,7 +6,7 @@ import tests.support.datahub  # noqa: F401  isort: skip
 
 from datahub.emitter.kafka_emitter import MCE_KEY, MCP_KEY, DatahubKafkaEmitter, KafkaEmitterConfig
 
-from streams.model.records import Origin, propose
+from streams.model.pipeline.records import Origin, propose
 from streams.service.write import write
 from streams.store.reads import read_entities
 from tests.support.patch_builders import DAYS, TIER, builders, operations_of, patches_of, scenarios_of

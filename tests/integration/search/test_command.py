@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from streams.cli.main import build_app
-from streams.search.bulk import document_id
+from streams.search.index.bulk import document_id
 from tests.support.samples import dataset
 from tests.support.search import put
 from tests.support.stack import drain

@@ -7,8 +7,8 @@ from typer.main import get_command
 
 from streams.api.app import create_app
 from streams.cli.main import build_app
-from streams.model.records import Origin, propose
-from streams.model.search import SearchRequest
+from streams.model.pipeline.records import Origin, propose
+from streams.model.queries.search import SearchRequest
 from streams.service.search import scroll, search
 from streams.service.search_index import rebuild_index
 from streams.service.verify_documents import verify_documents

@@ -2,9 +2,9 @@
 
 import pytest
 
-from streams.model.records import ChangeType, Origin, propose
-from streams.model.search import SearchRequest
-from streams.model.urn import column_urn
+from streams.model.pipeline.records import ChangeType, Origin, propose
+from streams.model.queries.search import SearchRequest
+from streams.model.urns.urn import column_urn
 from streams.service.read import get_entities
 from streams.service.rollback import rollback
 from streams.service.search import search

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streams.errors import Unavailable
-from streams.model.drift import DriftKind
-from streams.model.records import ChangeType, Origin, propose
-from streams.model.search import SearchRequest
-from streams.model.urn import column_urn
-from streams.search import bulk, indexes
+from streams.model.pipeline.drift import DriftKind
+from streams.model.pipeline.records import ChangeType, Origin, propose
+from streams.model.queries.search import SearchRequest
+from streams.model.urns.urn import column_urn
+from streams.search.index import bulk, indexes
 from streams.service import documents, index_documents, search_index, verify_documents
 from streams.service.reindex import reindex
 from streams.service.search import refresh, search

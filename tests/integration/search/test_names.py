@@ -4,9 +4,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 from streams.api.app import create_app
-from streams.model.access import ANYONE
-from streams.model.search import MAX_QUERY_WORDS, SearchRequest
-from streams.model.urn import column_urn
+from streams.model.privileges import ANYONE
+from streams.model.queries.search import MAX_QUERY_WORDS, SearchRequest
+from streams.model.urns.urn import column_urn
 from streams.service.cards import cards_of
 from streams.service.read import get_entities
 from streams.service.search import autocomplete, search

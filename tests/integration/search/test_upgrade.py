@@ -7,8 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from streams.cli.main import build_app
-from streams.model.drift import DriftKind
-from streams.search import bulk, indexes, ledger
+from streams.model.pipeline.drift import DriftKind
+from streams.search import ledger
+from streams.search.index import bulk, indexes
 from streams.service import documents, index_documents, search_index
 from streams.service.progress import WaitTimedOut, wait_for_index_upgrade
 from streams.service.search_index import is_outdated, live_indexes, serving_index

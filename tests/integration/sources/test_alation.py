@@ -7,7 +7,7 @@ import httpx
 import pytest
 import requests
 
-from streams.model.records import Origin, propose
+from streams.model.pipeline.records import Origin, propose
 from streams.service.read import get_entities
 from streams.service.tokens import create_token, parse_grants
 from streams.service.write import write

@@ -6,11 +6,11 @@ import json
 import httpx
 import pytest
 
-from streams.model.records import ChangeType, Origin, Proposal, propose
+from streams.kafka.messages.message import Message
+from streams.model.pipeline.records import ChangeType, Origin, Proposal, propose
 from streams.service.read import get_entities
 from streams.service.submit import submit
 from streams.service.write import write
-from streams.wire.messages import Message
 from tests.support.corpus import corpus_folder
 from tests.support.openlineage import column_urn, dataset_urn, lineage_in, upstream_of
 

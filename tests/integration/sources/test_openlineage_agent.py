@@ -8,7 +8,8 @@ from dataclasses import replace
 import pytest
 
 from streams.errors import Fatal
-from streams.model.records import Origin, propose
+from streams.kafka.messages.message import Message
+from streams.model.pipeline.records import Origin, propose
 from streams.service import openlineage
 from streams.service.failures import find_failure, list_failures
 from streams.service.read import get_entities
@@ -16,7 +17,6 @@ from streams.service.replay import replay
 from streams.service.submit import receipt_of
 from streams.service.write import write
 from streams.store.failure_reads import Selection
-from streams.wire.messages import Message
 from tests.support.kafka import read_topic
 from tests.support.openlineage import (
     RECORDINGS,

@@ -7,7 +7,7 @@ import pytest
 from openlineage.client.facet_v2 import documentation_job, ownership_job, sql_job, tags_job
 from openlineage.client.serde import Serde
 
-from streams.model.records import ChangeType, Origin, propose
+from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.service.failures import list_failures
 from streams.service.write import write
 from streams.store.failure_reads import Selection

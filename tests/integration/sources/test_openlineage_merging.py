@@ -1,7 +1,7 @@
 """A job's lineage from events, beside that of other pipelines and of people."""
 
-from streams.model.lineage import Link
-from streams.model.records import ChangeType, Origin, propose
+from streams.model.pipeline.records import ChangeType, Origin, propose
+from streams.model.queries.lineage import Link
 from streams.service.edit_lineage import edit_lineage
 from streams.service.upgrades import run_upgrades
 from streams.service.write import write

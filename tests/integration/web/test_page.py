@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from playwright.sync_api import expect
 
-from streams.model.records import ChangeType, Origin, propose
+from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.service.read import get_entities
 from streams.service.submit import submit
 from tests.support.aspects import owners, tags, typed

@@ -3,7 +3,7 @@ import pytest
 from streams.api.hosts import check_host_and_origin
 from streams.config.api import ApiSettings
 from streams.errors import Forbidden
-from streams.model.access import Caller, Privilege, covers
+from streams.model.privileges import Caller, Privilege, covers
 
 HIVE = "urn:li:dataset:(urn:li:dataPlatform:hive,sales.orders,PROD)"
 OPEN = ApiSettings(api_host="0.0.0.0", api_allow_open=True)

@@ -1,7 +1,7 @@
 import orjson
 import pytest
 
-from streams.translate.restli import proposal_of_restli
+from streams.translate.datahub.restli import proposal_of_restli
 
 PATCH = '{"arrayPrimaryKeys":{"tags":["attribution␟source"]},"note":"café"}'
 

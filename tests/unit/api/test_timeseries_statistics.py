@@ -4,9 +4,9 @@ import orjson
 import pytest
 
 from streams.errors import BadRequest
-from streams.model.loading import load_model
-from streams.model.search import Condition, Criterion
-from streams.model.timeseries import Aggregation, CalendarUnit, Grouping, Metric, Point
+from streams.model.metamodel.loading import load_model
+from streams.model.queries.search import Condition, Criterion
+from streams.model.queries.timeseries import Aggregation, CalendarUnit, Grouping, Metric, Point
 from streams.projections.timeseries.statistics import tabulate
 
 USAGE = load_model().aspects["datasetUsageStatistics"]

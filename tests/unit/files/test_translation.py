@@ -5,13 +5,13 @@ import fastavro
 import pytest
 
 from streams.errors import Refusal
-from streams.model.loading import load_model
-from streams.model.records import PATCH_TYPE, ChangeType, Proposal, propose
-from streams.model.validation import validate
-from streams.translate.files import proposals_of_record
-from streams.translate.proposals import json_of_proposal, proposal_of_json
-from streams.translate.snapshots import proposals_of_event, proposals_of_snapshot
-from streams.translate.usage import proposal_of_usage
+from streams.model.metamodel.loading import load_model
+from streams.model.pipeline.records import PATCH_TYPE, ChangeType, Proposal, propose
+from streams.model.validation.validator import validate
+from streams.translate.datahub.proposals import json_of_proposal, proposal_of_json
+from streams.translate.datahub.snapshots import proposals_of_event, proposals_of_snapshot
+from streams.translate.datahub.usage import proposal_of_usage
+from streams.translate.files.records import proposals_of_record
 
 AVRO = "com.linkedin.pegasus2avro"
 DATASET = "urn:li:dataset:(urn:li:dataPlatform:hive,db.orders,PROD)"

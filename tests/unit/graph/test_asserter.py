@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streams.model.graph import Edge
-from streams.projections.asserter import ERASED, STATUS, Asserter, Stamp
+from streams.model.queries.graph import Edge
+from streams.projections.graph.edge_owner import ERASED, STATUS, Asserter, Stamp
 
 KEY = "datasetKey"
 CHANGES = st.tuples(st.sampled_from([KEY, ERASED, STATUS, "one", "two"]), st.sets(st.sampled_from("abc")))

@@ -6,18 +6,18 @@ from itertools import count, product
 import pytest
 
 from streams.errors import Refusal
-from streams.model.columns import node_id
-from streams.model.ledger import Ledger, LockedEntity
-from streams.model.lineage import Link
-from streams.model.records import NO_RUN, ChangeType, Origin, Status, propose
-from streams.model.urn import column_urn
-from streams.projections.relations import relations_of
-from streams.rules.catalogue import Catalogue, NeedsLocks, Policy
+from streams.model.pipeline.records import NO_RUN, ChangeType, Origin, Status, propose
+from streams.model.pipeline.write_set import Ledger, LockedEntity
+from streams.model.queries.lineage import Link
+from streams.model.urns.columns import node_id
+from streams.model.urns.urn import column_urn
+from streams.projections.graph.relationships import relations_of
 from streams.rules.decide import apply
+from streams.rules.entity_state import Catalogue, NeedsLocks, Policy
 from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.manual import edit_by_hand
 from streams.rules.lineage.pipelines import withdraw
-from streams.rules.rehearsal import _NothingStored
+from streams.rules.proposals.dry_run import _NothingStored
 from tests.support.lineage import column_entry, job, job_io
 from tests.support.samples import dataset, upstreams
 

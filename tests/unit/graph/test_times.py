@@ -1,7 +1,7 @@
 import pytest
 
 from streams.errors import BadRequest
-from streams.model.times import parse_duration, parse_time
+from streams.model.queries.times import parse_duration, parse_time
 
 MARCH = 1_740_787_200_000  # 2025-03-01T00:00:00Z
 HOUR = 3_600_000

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from streams.cli.lineage_drawing import dot, mermaid, tree
 from streams.graph.sql import read_relationship
-from streams.model.lineage import CutOff, Direction, LineageGraph, LineageQuery
-from streams.projections.walks import walk
+from streams.model.queries.lineage import CutOff, Direction, LineageGraph, LineageQuery
+from streams.projections.lineage.walks import walk
 
 JOB = "urn:li:dataJob:(urn:li:dataFlow:(airflow,daily,prod),load)"
 

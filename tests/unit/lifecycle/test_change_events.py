@@ -3,12 +3,12 @@ from itertools import pairwise
 import orjson
 import pytest
 
-from streams.model.identity import key_of
-from streams.model.records import Change, ChangeType
-from streams.model.urn import column_urn
-from streams.projections.events.announcements import announce
+from streams.model.pipeline.records import Change, ChangeType
+from streams.model.urns.identity import key_of
+from streams.model.urns.urn import column_urn
+from streams.projections.events.differs import differs_of, events_between
+from streams.projections.events.platform_events import announce
 from streams.projections.events.states import run_parents
-from streams.projections.events.table import differs_of, events_between
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.corpus import datahub_records
 from tests.support.lineage import column_entry, column_lineage

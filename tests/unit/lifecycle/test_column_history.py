@@ -2,11 +2,11 @@
 
 import orjson
 
-from streams.model.records import StoredAspect
-from streams.projections.column_changes import broken_columns
+from streams.model.pipeline.records import StoredAspect
+from streams.projections.events.column_changes import broken_columns
+from streams.projections.events.differs import events_between
 from streams.projections.events.records import Category
-from streams.projections.events.table import events_between
-from streams.projections.timeline import history, transactions
+from streams.projections.views.timeline import history, transactions
 from tests.support.aspects import column, schema, tags, typed
 
 URN = "urn:li:dataset:(urn:li:dataPlatform:hive,orders,PROD)"

@@ -1,6 +1,6 @@
 import pytest
 
-from streams.rules.references import without_reference
+from streams.rules.lifecycle.references import without_reference
 from tests.support.aspects import column, owners, schema, tags
 
 USER = "urn:li:corpuser:ops"

@@ -4,10 +4,10 @@ import orjson
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streams.model.records import StoredAspect
-from streams.projections.differences import differences, json_patch
+from streams.model.pipeline.records import StoredAspect
 from streams.projections.events.records import Category
-from streams.projections.timeline import history, transactions
+from streams.projections.views.differences import differences, json_patch
+from streams.projections.views.timeline import history, transactions
 from tests.support.aspects import column, schema, tags
 
 URN = "urn:li:dataset:(urn:li:dataPlatform:hive,orders,PROD)"

@@ -2,7 +2,7 @@ import json
 import re
 
 from streams.local import demo
-from streams.model.validation import canonical_json, validate
+from streams.model.validation.validator import canonical_json, validate
 
 
 def test_every_demo_aspect_is_valid_and_has_no_misspelt_field(model):

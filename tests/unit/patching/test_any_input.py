@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streams.errors import Refusal
-from streams.model.identity import UrnRule, check_mention, identify, key_of, urn_of
 from streams.model.patching import apply_patch, parse_patch
-from streams.model.urn import parse_urn
-from streams.model.validation import canonical_json, parse_payload, validate
+from streams.model.urns.identity import UrnRule, check_mention, identify, key_of, urn_of
+from streams.model.urns.urn import parse_urn
+from streams.model.validation.validator import canonical_json, parse_payload, validate
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.patches import NOW, SOURCE, add, field, patched, remove
 from tests.support.samples import dataset as table

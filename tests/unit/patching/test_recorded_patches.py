@@ -7,10 +7,10 @@ from urllib.parse import unquote_plus
 import pytest
 
 from streams.model.patching import apply_patch
-from streams.model.records import ChangeType
-from streams.model.validation import parse_payload, validate
-from streams.translate.proposals import proposal_of_json
-from streams.translate.restli import proposal_of_restli
+from streams.model.pipeline.records import ChangeType
+from streams.model.validation.validator import parse_payload, validate
+from streams.translate.datahub.proposals import proposal_of_json
+from streams.translate.datahub.restli import proposal_of_restli
 from tests.support.corpus import corpus_folder, datahub_records
 from tests.support.patches import NOW
 

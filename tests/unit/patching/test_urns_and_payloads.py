@@ -3,8 +3,8 @@
 import pytest
 
 from streams.errors import Cause, Refusal
-from streams.model.identity import identify, key_of
-from streams.model.validation import parse_payload, validate
+from streams.model.urns.identity import identify, key_of
+from streams.model.validation.validator import parse_payload, validate
 from tests.support.aspects import column, owners, schema
 from tests.support.patches import field
 from tests.support.samples import STAMP

@@ -3,11 +3,11 @@
 import orjson
 import pytest
 
-from streams.model.registry import Model
-from streams.model.urn import SYSTEM_ACTOR, column_urn
-from streams.projections.documents import Source, build_document
-from streams.projections.names import display_name
-from streams.search import mapping
+from streams.model.metamodel.registry import Model
+from streams.model.urns.urn import SYSTEM_ACTOR, column_urn
+from streams.projections.search.documents import Source, build_document
+from streams.projections.views.names import display_name
+from streams.search.index import mapping
 from tests.support.aspects import column, schema, tags
 from tests.support.samples import dataset
 

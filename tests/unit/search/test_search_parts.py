@@ -9,18 +9,18 @@ from hypothesis import strategies as st
 
 from streams.config.search import SearchSettings
 from streams.errors import BadRequest, Fatal, Unavailable
-from streams.model.filters import parse_filter
-from streams.model.registry import Model
-from streams.model.search import Criterion
-from streams.projections.documents import Source, build_document
-from streams.projections.words import identifiers, stem
-from streams.search import bulk
+from streams.model.metamodel.registry import Model
+from streams.model.queries.filters import parse_filter
+from streams.model.queries.search import Criterion
+from streams.projections.search.documents import Source, build_document
+from streams.projections.search.words import identifiers, stem
 from streams.search.engine import Engine, IndexMissing, Rejected, classify
-from streams.search.labels import Labels
-from streams.search.mapping import mapping
-from streams.search.matching import ranked_clause
-from streams.search.syntax import parse_query
-from streams.search.vocabulary import default_types, vocabulary_of
+from streams.search.index import bulk
+from streams.search.index.mapping import mapping
+from streams.search.query.labels import Labels
+from streams.search.query.matching import ranked_clause
+from streams.search.query.syntax import parse_query
+from streams.search.query.vocabulary import default_types, vocabulary_of
 from tests.support.samples import dataset
 
 

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from streams.api.spreadsheet import safe_csv
-from streams.model.lineage import Direction, Neighbour
-from streams.projections.cards import card_of
-from streams.projections.lineage_map import FAN_OUT, MAX_NODES, MapRequest, choose
+from streams.model.queries.lineage import Direction, Neighbour
+from streams.projections.lineage.lineage_map import FAN_OUT, MAX_NODES, MapRequest, choose
+from streams.projections.views.summary import card_of
 
 UP, DOWN = Direction.UPSTREAM, Direction.DOWNSTREAM
 

@@ -1,0 +1,1 @@
+"""Kafka: Avro, the schema registry, each topic's messages, the producer and topic administration."""

@@ -1,0 +1,140 @@
+"""Topic administration, and questions about offsets. Every method may raise `Unavailable`."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.cimpl import NewPartitions, NewTopic
+
+from streams.config import Settings
+from streams.errors import Unavailable
+from streams.kafka.connection import Connection
+
+Partition: TypeAlias = tuple[str, int]
+T = TypeVar("T")
+
+_TIMEOUT_SECONDS = 10
+# A new partition, or a new broker, answers with these for a moment.
+_UNSETTLED = (
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+)
+
+
+class TopicInfo(NamedTuple):
+    name: str
+    id: str
+    partition_count: int
+
+    def partitions(self) -> list[Partition]:
+        return [(self.name, number) for number in range(self.partition_count)]
+
+
+class Admin:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._connection = Connection(settings)
+        self.client = AdminClient(self._connection.config())
+
+    def find(self, topics: Iterable[str]) -> dict[str, TopicInfo]:
+        """Leaves out the topics that do not exist."""
+        futures = self.client.describe_topics(TopicCollection(list(topics)), request_timeout=_TIMEOUT_SECONDS)
+        found = {
+            name: self.result(future, KafkaError.UNKNOWN_TOPIC_OR_PART) for name, future in futures.items()
+        }
+        return {
+            name: TopicInfo(name, str(it.topic_id), len(it.partitions)) for name, it in found.items() if it
+        }
+
+    def describe(self, topics: Iterable[str]) -> dict[str, TopicInfo]:
+        names = list(topics)
+        found = self.find(names)
+        if missing := [name for name in names if name not in found]:
+            raise self._connection.unavailable(
+                f"the topic {missing[0]} does not exist; run `streams migrate`"
+            )
+        return found
+
+    def create(self, configs: Mapping[str, dict[str, str]]) -> None:
+        """Creates each named topic with its settings. One that exists is left as it is."""
+        partitions, replicas = self._settings.partitions, self._settings.replication_factor
+        topics = [NewTopic(name, partitions, replicas, config=config) for name, config in configs.items()]
+        for future in self.client.create_topics(topics, request_timeout=3 * _TIMEOUT_SECONDS).values():
+            self.result(future, KafkaError.TOPIC_ALREADY_EXISTS)
+
+    def grow(self, topic: str, partition_count: int) -> None:
+        request = [NewPartitions(topic, partition_count)]
+        self.result(self.client.create_partitions(request, request_timeout=_TIMEOUT_SECONDS)[topic])
+
+    def earliest_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
+        return self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
+
+    def end_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
+        """Stops short of a producer's open transaction, as our consumers do."""
+        return self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+
+    def high_watermarks(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
+        """The ends, open transactions included."""
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        return self._offsets(partitions, latest, IsolationLevel.READ_UNCOMMITTED)
+
+    def offsets_at(self, partitions: Iterable[Partition], millis: int) -> dict[Partition, int]:
+        """The first record stamped at or after the time, or else the end."""
+        ends = self.end_offsets(partitions)
+        found = self._offsets(ends, OffsetSpec.for_timestamp(millis))
+        return {partition: offset if offset >= 0 else ends[partition] for partition, offset in found.items()}
+
+    def group_offsets(self, group: str) -> dict[Partition, int]:
+        def ask() -> Any:
+            request = [ConsumerGroupTopicPartitions(group)]
+            futures = self.client.list_consumer_group_offsets(request, request_timeout=_TIMEOUT_SECONDS)
+            return futures[group].result().topic_partitions
+
+        return {(it.topic, it.partition): it.offset for it in self._once_settled(ask) if it.offset >= 0}
+
+    def result(self, future: Any, tolerated: int | None = None) -> Any:
+        """The result of a request made on `client`, or None if it failed with the tolerated code."""
+        try:
+            return future.result()
+        except KafkaException as error:
+            if error.args[0].code() == tolerated:
+                return None
+            raise self._unavailable(error) from None
+
+    def _offsets(
+        self, partitions: Iterable[Partition], spec: Any, isolation: Any = IsolationLevel.READ_COMMITTED
+    ) -> dict[Partition, int]:
+        request = {TopicPartition(*partition): spec for partition in partitions}
+
+        def ask() -> dict[Partition, int]:
+            futures = self.client.list_offsets(
+                request, isolation_level=isolation, request_timeout=_TIMEOUT_SECONDS
+            )
+            return {(it.topic, it.partition): future.result().offset for it, future in futures.items()}
+
+        return self._once_settled(ask) if request else {}
+
+    def _once_settled(self, ask: Callable[[], T]) -> T:
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        while True:
+            try:
+                return ask()
+            except KafkaException as error:
+                if error.args[0].code() not in _UNSETTLED or time.monotonic() > deadline:
+                    raise self._unavailable(error) from None
+            time.sleep(0.05)
+
+    def _unavailable(self, error: KafkaException) -> Unavailable:
+        self.client.poll(0)  # delivers the connection's own fault
+        return self._connection.unavailable(error.args[0].str())

@@ -1,0 +1,77 @@
+"""Reads and writes the records of one Avro schema."""
+
+import io
+from functools import cached_property
+from typing import Any
+
+import fastavro
+
+from streams.errors import Cause, Refusal
+from streams.kafka.avro.compiled import Reader, Unsupported, Writer, compile_reader, compile_writer
+from streams.kafka.avro.primitives import FRAME_BYTES
+from streams.kafka.messages.skeletons import has_usual_layout
+from streams.model.metamodel.schema import Json
+from streams.model.text import printable
+
+
+class Codec:
+    def __init__(self, schema: Any) -> None:
+        self._schema = schema
+
+    def decode(self, message: bytes) -> Json:
+        """A framed message as a record that leaves out its null fields."""
+        try:
+            return self._reader(message, FRAME_BYTES)
+        except Exception as error:  # fastavro raises many types on bad bytes, and documents none
+            raise _undecodable(error) from None
+
+    def decode_with_names(self, message: bytes) -> Any:
+        """As fastavro gives it, with each named type in a union paired with its name."""
+        try:
+            return fastavro.schemaless_reader(
+                io.BytesIO(message[FRAME_BYTES:]), self._parsed, return_named_type=True
+            )
+        except Exception as error:
+            raise _undecodable(error) from None
+
+    @cached_property
+    def has_skeletons(self) -> bool:
+        return has_usual_layout(self._schema)
+
+    @cached_property
+    def encode(self) -> Writer:
+        """Writes a record without the frame."""
+        try:
+            return compile_writer(self._schema)
+        except Unsupported:
+            return self._write_with_fastavro
+
+    @cached_property
+    def _reader(self) -> Reader:
+        try:
+            return compile_reader(self._schema)
+        except Unsupported:
+            return self._read_with_fastavro
+
+    @cached_property
+    def _parsed(self) -> Any:
+        return fastavro.parse_schema(self._schema)
+
+    def _read_with_fastavro(self, message: bytes, start: int) -> Any:
+        return _without_nulls(fastavro.schemaless_reader(io.BytesIO(message[start:]), self._parsed))
+
+    def _write_with_fastavro(self, record: Json) -> bytes:
+        buffer = io.BytesIO()
+        fastavro.schemaless_writer(buffer, self._parsed, record)
+        return buffer.getvalue()
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_nulls(item) for name, item in value.items() if item is not None}
+    return value
+
+
+def _undecodable(error: Exception) -> Refusal:
+    why = "it ends too soon" if isinstance(error, IndexError | EOFError) else printable(str(error))[:200]
+    return Refusal(Cause.UNDECODABLE, f"the value is not Avro in the schema that it names: {why}")

@@ -1,0 +1,179 @@
+"""A fast path: readers and writers generated from an Avro schema, for the few types that envelopes use.
+
+They are several times quicker than fastavro, which takes every other schema and is their oracle in
+the tests. Records are dicts that leave out their null fields.
+"""
+
+from collections.abc import Callable, Collection
+from functools import lru_cache
+from typing import Any
+
+from fastavro.schema import expand_schema
+
+from streams.kafka.avro.primitives import SMALL_LONGS, decode_long, encode_long
+from streams.model.codegen import FunctionSource
+from streams.model.metamodel.schema import Json
+
+Reader = Callable[[bytes, int], Json]
+Writer = Callable[[Json], bytes]
+
+_MAX_SOURCE_LINES = 5000
+
+
+class Unsupported(Exception):
+    """The schema needs fastavro."""
+
+
+def compile_reader(schema: Json) -> Reader:
+    """The reader takes the bytes and where to start, and raises IndexError or ValueError on bad ones."""
+    source = _ReaderSource("data, at")
+    result = source.read(expand_schema(schema))
+    source.line("if at > len(data): raise IndexError")
+    source.line(f"return {result}")
+    return source.build(decode_long=decode_long, recent_long=_decode_recent_long)
+
+
+def compile_writer(schema: Json, only: Collection[str] = ()) -> Writer:
+    """With `only`, it writes just those fields of the record."""
+    expanded: Any = expand_schema(schema)
+    if only:
+        expanded["fields"] = [field for field in expanded["fields"] if field["name"] in only]
+    source = _WriterSource("record")
+    source.line("out = []")
+    source.write(expanded, "record")
+    source.line("return b''.join(out)")
+    return source.build(encode_long=_encode_recent_long, SMALL=SMALL_LONGS)
+
+
+@lru_cache(maxsize=1024)
+def _encode_recent_long(number: int) -> bytes:
+    # The long numbers are times, and a batch has few distinct ones.
+    return encode_long(number)
+
+
+@lru_cache(maxsize=1024)
+def _decode_recent_long(data: bytes) -> tuple[int, int]:
+    return decode_long(data, 0)
+
+
+class _Source(FunctionSource):
+    def line(self, text: str) -> None:
+        if len(self.lines) > _MAX_SOURCE_LINES or self.depth > 16:
+            raise Unsupported
+        super().line(text)
+
+
+class _ReaderSource(_Source):
+    def read(self, schema: Any) -> str:
+        """Adds the lines that read one value, and returns the variable that holds it."""
+        value = self.name()
+        match _kind(schema):
+            case "long" | "int":
+                self.line(f"{value}, size = recent_long(data[at:at + 10]); at += size")
+            case "bytes":
+                self._read_sized(value, "")
+            case "string":
+                self._read_sized(value, ".decode()")
+            case "fixed":
+                self.line(f"{value} = data[at:(at := at + {abs(int(schema['size']))})]")
+            case "enum" if len(schema["symbols"]) < 64:
+                symbols = tuple(each for symbol in schema["symbols"] for each in (symbol, None))
+                self.line(f"{value} = {symbols!r}[data[at]]; at += 1")
+                self.line(f"if {value} is None: raise ValueError('a negative enum index')")
+            case "map":
+                self._read_map(schema, value)
+            case "record":
+                self.line(f"{value} = {{}}")
+                for field in schema["fields"]:
+                    self._read_field(field, value)
+            case _:
+                raise Unsupported
+        return value
+
+    def _read_sized(self, value: str, conversion: str) -> None:
+        self.line("size = data[at]")
+        self.line("if not size & 129: size >>= 1; at += 1")
+        self.line("elif size & 1: raise ValueError('a negative length')")
+        self.line("elif data[at + 1] < 128: size = (size & 127) >> 1 | data[at + 1] << 6; at += 2")
+        self.line("else: size, at = decode_long(data, at)")
+        self.line(f"{value} = data[at:(at := at + size)]{conversion}")
+
+    def _read_map(self, schema: Json, value: str) -> None:
+        entries = self.name()
+        self.line(f"{value} = {{}}")
+        with self.block("while data[at]:"):
+            self.line(f"{entries}, at = decode_long(data, at)")
+            self.line(f"if {entries} < 0: {entries} = -{entries}; at = decode_long(data, at)[1]")
+            with self.block(f"for _ in range({entries}):"):
+                key = self.read("string")
+                self.line(f"{value}[{key}] = {self.read(schema['values'])}")
+        self.line("at += 1")
+
+    def _read_field(self, field: Json, record: str) -> None:
+        target = f"{record}[{field['name']!r}]"
+        if not isinstance(field["type"], list):
+            self.line(f"{target} = {self.read(field['type'])}")
+            return
+        null_mark, value_mark, schema = _nullable(field["type"])
+        self.line(f"if data[at] == {null_mark[0]}: at += 1")
+        self.line(f"elif data[at] != {value_mark[0]}: raise ValueError('no such union member')")
+        with self.block("else:"):
+            self.line("at += 1")
+            self.line(f"{target} = {self.read(schema)}")
+
+
+class _WriterSource(_Source):
+    def write(self, schema: Any, value: str, mark: bytes = b"") -> None:
+        """Adds the lines that write `mark` and then the value of a variable."""
+        match _kind(schema):
+            case "long" | "int":
+                self.line(f"out += {mark!r}, encode_long({value})")
+            case "bytes" | "string" as kind:
+                self.line(f"size = len({value} := {value}{'.encode()' if kind == 'string' else ''})")
+                self.line(f"out += {mark!r}, SMALL[size] if size < 8192 else encode_long(size), {value}")
+            case "fixed":
+                self.line(f"out += {mark!r}, {value}")
+            case "enum":
+                self.line(f"out += {mark!r}, SMALL[{tuple(schema['symbols'])!r}.index({value})]")
+            case "map":
+                self._write_map(schema, value, mark)
+            case "record":
+                self.line(f"out.append({mark!r})" if mark else "pass")
+                for field in schema["fields"]:
+                    self._write_field(field, value)
+            case _:
+                raise Unsupported
+
+    def _write_map(self, schema: Json, value: str, mark: bytes) -> None:
+        key, item = self.name(), self.name()
+        self.line(f"out += {mark!r}, encode_long(len({value})) if {value} else b''")
+        with self.block(f"for {key}, {item} in {value}.items():"):
+            self.write("string", key)
+            self.write(schema["values"], item)
+        self.line("out.append(b'\\0')")
+
+    def _write_field(self, field: Json, record: str) -> None:
+        value = self.name()
+        if not isinstance(field["type"], list):
+            self.line(f"{value} = {record}[{field['name']!r}]")
+            self.write(field["type"], value)
+            return
+        null_mark, value_mark, schema = _nullable(field["type"])
+        found = f"{record}[{field['name']!r}] if {field['name']!r} in {record} else {field.get('default')!r}"
+        self.line(f"if ({value} := {found}) is None: out.append({null_mark!r})")
+        with self.block("else:"):
+            self.write(schema, value, value_mark)
+
+
+def _kind(schema: Any) -> object:
+    if isinstance(schema, dict):
+        return None if "logicalType" in schema else schema["type"]
+    return schema
+
+
+def _nullable(members: list[Any]) -> tuple[bytes, bytes, Any]:
+    """The marks of null and of a value, and the value's schema."""
+    if len(members) != 2 or "null" not in members:
+        raise Unsupported
+    null = members.index("null")
+    return SMALL_LONGS[null], SMALL_LONGS[1 - null], members[1 - null]

@@ -1,0 +1,44 @@
+"""The schemas of the topics' values."""
+
+from functools import cache
+from typing import Any
+
+import fastavro
+
+from streams.model.metamodel.registry import Model
+from streams.model.metamodel.schema import Json
+
+_EMBEDDED = {
+    "FailedMetadataChangeProposal": "MetadataChangeProposal",
+    "FailedMetadataChangeEvent": "MetadataChangeEvent",
+}
+
+
+@cache
+def envelope_schema(model: Model, name: str) -> Json:
+    """Our failure envelopes only name DataHub's records; a registry needs them written out."""
+    if name not in _EMBEDDED:
+        return model.envelopes[name]
+    named: Json = {}
+    fastavro.parse_schema(model.envelopes[_EMBEDDED[name]], named)
+    return dict(_define_on_first_use(model.envelopes[name], named, set()))
+
+
+def _define_on_first_use(schema: Any, named: Json, defined: set[str]) -> Any:
+    if isinstance(schema, list):
+        return [_define_on_first_use(each, named, defined) for each in schema]
+    if isinstance(schema, str):
+        return _define_on_first_use(named[schema], named, defined) if schema in named else schema
+    if schema["type"] in ("record", "enum", "fixed") and "name" in schema:
+        if schema["name"] in defined:
+            return schema["name"]
+        defined.add(schema["name"])
+    written = {key: value for key, value in schema.items() if not key.startswith("__")}
+    for key in {"items", "values"} & written.keys():
+        written[key] = _define_on_first_use(written[key], named, defined)
+    if "fields" in written:
+        written["fields"] = [
+            field | {"type": _define_on_first_use(field["type"], named, defined)}
+            for field in written["fields"]
+        ]
+    return written

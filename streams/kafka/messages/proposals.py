@@ -1,0 +1,149 @@
+"""MetadataChangeProposal on the wire, and the Kafka headers that say who sent it."""
+
+import re
+from functools import lru_cache
+
+import msgspec
+
+from streams.errors import Cause, Refusal
+from streams.kafka.avro.codec import Codec
+from streams.kafka.messages.skeletons import cut, with_ticks
+from streams.kafka.registry.schemas import Schemas
+from streams.model.grants import decode_grants, encode_grants
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.fetch import KafkaRecord
+from streams.model.pipeline.records import JSON_TYPE, ChangeType, Origin, Proposal
+from streams.model.text import printable
+from streams.model.urns.urn import SYSTEM_ACTOR
+
+SUBMISSION_HEADER = "streams-submission"
+ACTOR_HEADER = "streams-actor"
+TRACE_HEADER = "streams-trace"
+GRANTS_HEADER = "streams-grants"
+
+_ANONYMOUS = Origin()
+_SUBMISSION = re.compile(rb"[!-~]{1,128}")
+_ACTOR = re.compile(r"urn:li:\w+:[^\0]{1,500}")
+
+
+class _Payload(msgspec.Struct, gc=False, rename="camel"):
+    value: bytes
+    content_type: str
+
+
+class _AuditHeader(msgspec.Struct, gc=False, rename="camel", omit_defaults=True):
+    time: int
+    server: str
+    app_name: str
+    message_id: bytes
+    instance: str | None = None
+    audit_version: int | None = None
+    fabric_urn: str | None = None
+    cluster_connection_string: str | None = None
+
+
+class _Envelope(msgspec.Struct, gc=False, rename="camel"):
+    """A producer may register any schema, so what it decodes to is checked against this."""
+
+    entity_type: str
+    change_type: ChangeType
+    entity_urn: str | None = None
+    aspect_name: str | None = None
+    aspect: _Payload | None = None
+    entity_key_aspect: _Payload | None = None
+    system_metadata: Json | None = None
+    headers: dict[str, str] | None = None
+    audit_header: _AuditHeader | None = None
+
+
+def decode_proposal(schemas: Schemas, topic: str, message: bytes | None) -> Proposal:
+    return read_proposal(schemas.codec_of(topic, message), message or b"")
+
+
+def read_proposal(codec: Codec, message: bytes) -> Proposal:
+    if not codec.has_skeletons or (pieces := cut(message)) is None:
+        return read_whole_proposal(codec, message)
+    skeleton, urn, payload, ticks = pieces
+    it = _recent_skeleton(codec, skeleton)
+    metadata = with_ticks(it.system_metadata, ticks)
+    return Proposal(
+        it.entity_type, urn, it.change_type, it.aspect, payload, it.content_type, metadata, it.headers
+    )
+
+
+def read_whole_proposal(codec: Codec, message: bytes) -> Proposal:
+    """The same without the fast path."""
+    record = codec.decode(message)
+    try:
+        it = msgspec.convert(record, _Envelope, builtin_types=(bytes,))
+    except msgspec.ValidationError as error:
+        raise Refusal(Cause.UNDECODABLE, f"not a MetadataChangeProposal: {printable(str(error))}") from None
+    return Proposal(
+        it.entity_type,
+        it.entity_urn,
+        it.change_type,
+        it.aspect_name,
+        it.aspect.value if it.aspect else None,
+        it.aspect.content_type if it.aspect else JSON_TYPE,
+        it.system_metadata,
+        it.headers,
+        it.entity_key_aspect.value if it.entity_key_aspect else None,
+        _audit_header(it.audit_header) if it.audit_header else None,
+    )
+
+
+_recent_skeleton = lru_cache(maxsize=512)(read_whole_proposal)
+
+
+def proposal_record(proposal: Proposal) -> Json:
+    return {
+        "auditHeader": proposal.audit_header,
+        "entityType": proposal.entity_type,
+        "entityUrn": proposal.urn,
+        "entityKeyAspect": generic_aspect(proposal.key_payload),
+        "changeType": proposal.change_type,
+        "aspectName": proposal.aspect,
+        "aspect": generic_aspect(proposal.payload, proposal.content_type),
+        "systemMetadata": proposal.system_metadata,
+        "headers": proposal.headers,
+    }
+
+
+def generic_aspect(payload: bytes | None, content_type: str = JSON_TYPE) -> Json | None:
+    return None if payload is None else {"value": payload, "contentType": content_type}
+
+
+def origin_headers(origin: Origin) -> list[tuple[str, bytes]]:
+    headers = {
+        SUBMISSION_HEADER: origin.submission,
+        ACTOR_HEADER: origin.actor if origin.actor != SYSTEM_ACTOR else None,
+        TRACE_HEADER: "true" if origin.traced else None,
+    }
+    limit = [(GRANTS_HEADER, grants)] if (grants := encode_grants(origin.grants)) else []
+    return [(name, value.encode()) for name, value in headers.items() if value] + limit
+
+
+def origin_of(record: KafkaRecord) -> Origin:
+    """A header that is not well formed is ignored, except that such grants allow nothing."""
+    if not record.headers:
+        return _ANONYMOUS
+    named = dict(record.headers)
+    submission, actor = named.get(SUBMISSION_HEADER) or b"", named.get(ACTOR_HEADER) or b""
+    return _origin(submission, actor, TRACE_HEADER in named, named.get(GRANTS_HEADER))
+
+
+@lru_cache(maxsize=16)
+def _origin(submission: bytes, actor: bytes, traced: bool, grants: bytes | None) -> Origin:
+    actor_urn = actor.decode(errors="replace")
+    return Origin(
+        actor=actor_urn if _ACTOR.fullmatch(actor_urn) else SYSTEM_ACTOR,
+        submission=submission.decode() if _SUBMISSION.fullmatch(submission) else None,
+        traced=traced,
+        grants=decode_grants(grants),
+    )
+
+
+def _audit_header(header: _AuditHeader) -> Json:
+    if len(header.message_id) != 16:
+        raise Refusal(Cause.UNDECODABLE, "auditHeader.messageId: expected 16 bytes")
+    return dict(msgspec.to_builtins(header, builtin_types=(bytes,)))

@@ -1,0 +1,1 @@
+"""Schema ids, and the client for an outside schema registry."""

@@ -1,0 +1,1 @@
+"""Entity types and their aspects, read from Avro schemas."""

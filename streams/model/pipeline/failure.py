@@ -1,0 +1,54 @@
+"""A record that was refused, with all that is needed to look at it and to send it again."""
+
+from msgspec import Struct
+
+from streams.errors import Cause, Refusal
+from streams.model.pipeline.fetch import KafkaRecord
+from streams.model.pipeline.records import Origin, Proposal
+from streams.model.text import printable
+
+# A Kafka header in which a producer may say where in its own source a record came from.
+POSITION_HEADER = "streams-position"
+
+_MAX_TEXT_LENGTH = 3000
+
+
+class Failure(Struct, frozen=True):
+    topic: str
+    partition: int
+    offset: int
+    key: bytes | None
+    value: bytes | None
+    # None if the bytes gave none. One record of a snapshot or an OpenLineage event gives several.
+    proposal: Proposal | None
+    cause: Cause
+    # These are cut short and escaped, so that they can always be stored and shown.
+    reason: str
+    urn: str | None
+    aspect: str | None
+    run_id: str | None
+    position: str | None
+    origin: Origin
+
+
+def failure_of(record: KafkaRecord, proposal: Proposal | None, origin: Origin, refusal: Refusal) -> Failure:
+    return Failure(
+        topic=record.topic,
+        partition=record.partition,
+        offset=record.offset,
+        key=record.key,
+        value=record.value,
+        proposal=proposal,
+        cause=refusal.cause,
+        reason=_storable(refusal.reason) or "",
+        urn=_storable(proposal and proposal.urn),
+        aspect=_storable(proposal and proposal.aspect),
+        run_id=_storable(proposal and (proposal.system_metadata or {}).get("runId")),
+        position=_storable((dict(record.headers).get(POSITION_HEADER) or b"").decode(errors="replace"))
+        or None,
+        origin=origin,
+    )
+
+
+def _storable(text: object) -> str | None:
+    return printable(text[:_MAX_TEXT_LENGTH]) if isinstance(text, str) else None

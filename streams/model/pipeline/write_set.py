@@ -1,0 +1,60 @@
+"""What one transaction knows and has changed. The rules fill it in, and the store saves it."""
+
+import sys
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from streams.model.pipeline.records import Change, StoredAspect
+
+# A URN and an aspect's name.
+Slot: TypeAlias = tuple[str, str]
+# A URN, a timeseries aspect's name, the point's time, and a digest of what else identifies it.
+PointSlot: TypeAlias = tuple[str, str, int, str]
+
+
+class OverBudget(Exception):
+    """The transaction would hold too many bytes of values. Small proposals can touch large aspects."""
+
+
+class LockedEntity(Struct, gc=False):
+    id: int
+    revision: int
+    present: bool
+    # False once it is known that the tables hold nothing of this entity that still counts.
+    has_rows: bool
+    changed: bool = False
+
+
+@dataclass
+class Ledger:
+    entities: dict[str, LockedEntity]
+    # How many more bytes of values may be read or announced.
+    bytes_left: int = sys.maxsize
+    # The current values as far as they have been read or written; None is a missing one.
+    aspects: dict[Slot, StoredAspect | None] = field(default_factory=dict)
+    points: dict[PointSlot, StoredAspect | None] = field(default_factory=dict)
+
+    # Each slot whose value was set or removed, and whether it had a row before.
+    written: dict[Slot, bool] = field(default_factory=dict)
+    written_points: set[PointSlot] = field(default_factory=set)
+    seen_again: set[Slot] = field(default_factory=set)
+    # Versions that were replaced, oldest first.
+    retired: dict[Slot, list[StoredAspect]] = field(default_factory=dict)
+    # Stored history from this version on is dropped, before `retired` is added to it.
+    history_cuts: dict[Slot, int] = field(default_factory=dict)
+    # Hard deletes, which take effect before everything else.
+    erased: set[str] = field(default_factory=set)
+    changes: list[Change] = field(default_factory=list)
+    # For each run and submission, the entity of each change that it made.
+    runs: dict[tuple[str, str | None], list[int]] = field(default_factory=dict)
+    # Entities whose browse path was derived without a look at their containers, and containers that are back.
+    outdated_paths: set[str] = field(default_factory=set)
+    # An erased dataset, and a dataset to pair it with if it is created again.
+    awaited: set[tuple[str, str]] = field(default_factory=set)
+
+    def spend(self, size: int) -> None:
+        self.bytes_left -= size
+        if self.bytes_left < 0:
+            raise OverBudget

@@ -1,0 +1,95 @@
+"""Who is calling, and what they may do to which entities."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from streams.errors import Forbidden, Refusal
+from streams.model.text import quoted
+from streams.model.urns.urn import COLUMN_PREFIX, SYSTEM_ACTOR, parse_urn
+
+EVERY_URN = "*"
+_LIKE_SYNTAX = str.maketrans({"\\": "\\\\", "%": "\\%", "_": "\\_", "*": "%"})
+
+
+class Privilege(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    EDIT_LINEAGE = "edit-lineage"
+    DELETE = "delete"
+    ADMIN = "admin"  # includes the others
+
+
+# The URN patterns over which each privilege holds. In a pattern only `*` is special.
+Grants = Mapping[Privilege, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Caller:
+    actor: str
+    grants: Grants
+
+    def patterns(self, privilege: Privilege) -> tuple[str, ...] | None:
+        """None where the privilege holds for every URN; empty where it is not held at all."""
+        granted = (*self.grants.get(privilege, ()), *self.grants.get(Privilege.ADMIN, ()))
+        return None if EVERY_URN in granted else granted
+
+    def has(self, privilege: Privilege) -> bool:
+        return self.patterns(privilege) != ()
+
+    def may(self, privilege: Privilege, urn: str) -> bool:
+        patterns = self.patterns(privilege)
+        return patterns is None or covers(patterns, urn)
+
+    def can_read(self, urn: str) -> bool:
+        return self.may(Privilege.READ, urn)
+
+    def require(self, privilege: Privilege, urns: Iterable[str]) -> None:
+        if not self.has(privilege):
+            raise Forbidden(f"this token lacks the {privilege} privilege")
+        for urn in urns:
+            if not self.may(privilege, urn):
+                raise Forbidden(f"this token's {privilege} privilege does not cover {quoted(urn)}")
+
+    def require_all(self, privilege: Privilege) -> None:
+        if self.patterns(privilege) is not None:
+            raise Forbidden(f"this request needs the {privilege} privilege with no limit on URNs")
+
+
+# The caller while tokens are off.
+ANYONE = Caller(SYSTEM_ACTOR, {Privilege.ADMIN: (EVERY_URN,)})
+
+
+def covers(patterns: Iterable[str], urn: str) -> bool:
+    """A pattern that covers an entity covers its columns too."""
+    parent = _parent_of_column(urn)
+    return any(_matches(each, urn) or (parent is not None and _matches(each, parent)) for each in patterns)
+
+
+def like_patterns(patterns: Iterable[str]) -> list[str]:
+    """What `covers` accepts, for SQL's `LIKE ANY`."""
+    likes = [pattern.translate(_LIKE_SYNTAX) for pattern in patterns]
+    return [*likes, *(f"{COLUMN_PREFIX}{like},%)" for like in likes)]
+
+
+def _parent_of_column(urn: str) -> str | None:
+    if not urn.startswith(COLUMN_PREFIX):
+        return None
+    try:
+        return parse_urn(urn).parts[0]
+    except Refusal:
+        return None
+
+
+def _matches(pattern: str, text: str) -> bool:
+    # fnmatch would read the brackets of a column's path as a set of characters.
+    if "*" not in pattern:
+        return pattern == text
+    first, *middle, last = pattern.split("*")
+    position = len(first)
+    for piece in middle:
+        found = text.find(piece, position)
+        if found < 0:
+            return False
+        position = found + len(piece)
+    return text.startswith(first) and text.endswith(last) and position + len(last) <= len(text)

@@ -1,0 +1,1 @@
+"""Requests for search, lineage, relationships and timeseries, and their results."""

@@ -1,0 +1,155 @@
+"""Questions about lineage, and their answers."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from streams.model.queries.graph import Relationship
+
+MAX_DEPTH = 1000
+MAX_REACHED = 100_000
+
+
+class Direction(StrEnum):
+    UPSTREAM = "UPSTREAM"
+    DOWNSTREAM = "DOWNSTREAM"
+
+
+class View(Struct, frozen=True, kw_only=True):
+    """Which edges count. Times are in ms."""
+
+    as_of: int | None = None
+    # DataHub's time filter: edges that were created or updated between the two.
+    start: int | None = None
+    end: int | None = None
+    include_soft_deleted: bool = False
+    # A caller's URN patterns. Nodes outside them are neither shown nor walked through. None allows all.
+    patterns: tuple[str, ...] | None = None
+
+
+class LineageQuery(Struct, frozen=True):
+    urn: str  # an entity or a column
+    direction: Direction
+    depth: int = MAX_DEPTH
+    view: View = View()
+    limit: int = MAX_REACHED
+    per_node_limit: int | None = None
+    # Entity types that add no degree, each with the platform URNs to which that applies (none: all).
+    ignore_as_hops: dict[str, tuple[str, ...]] = {}
+    # More nodes to start from. Paths from them begin with `urn` too.
+    also: tuple[str, ...] = ()
+
+
+class Certainty(StrEnum):
+    CERTAIN = "certain"
+    POSSIBLE = "possible"
+
+
+class Reached(Struct, frozen=True, gc=False):
+    urn: str
+    degree: int
+    # One shortest path, from the start to this node, with the via nodes on the way.
+    path: tuple[str, ...]
+    # A query or a job that only stands on an edge. The walk does not go on from it.
+    is_via: bool = False
+    soft_deleted: bool = False
+    ignored_as_hop: bool = False
+    # In a column's impact: no path of column edges leads here.
+    possible: bool = False
+
+    @property
+    def certainty(self) -> Certainty:
+        return Certainty.POSSIBLE if self.possible else Certainty.CERTAIN
+
+    @property
+    def is_query(self) -> bool:
+        """DataHub shows a query in paths, and as a result only when it is asked for by type."""
+        return self.urn.startswith("urn:li:query:")
+
+
+class CutOff(StrEnum):
+    DEPTH = "depth"
+    LIMIT = "limit"
+
+
+class Walk(Struct, frozen=True):
+    start: str
+    direction: Direction
+    results: list[Reached]  # by degree, then by URN
+    cut_off: CutOff | None = None
+    # Nodes that had more neighbours than `per_node_limit`.
+    truncated_children: frozenset[str] = frozenset()
+    # The caller's URN patterns hid a node, and whatever lies beyond it.
+    narrowed: bool = False
+
+
+class ReachedEntity(Struct, frozen=True):
+    """The columns that a walk reached in one dataset or chart, or else one reached entity."""
+
+    urn: str
+    degree: int
+    paths: list[tuple[str, ...]]
+    certainty: Certainty
+
+
+class LineageGraph(Struct, frozen=True):
+    walk: Walk
+    edges: list[Relationship]
+
+
+class LineageDiff(Struct, frozen=True):
+    before: LineageGraph
+    after: LineageGraph
+    added: list[Relationship]
+    removed: list[Relationship]
+
+    @property
+    def cut_off(self) -> CutOff | None:
+        return self.after.walk.cut_off or self.before.walk.cut_off
+
+    @property
+    def narrowed(self) -> bool:
+        return self.after.walk.narrowed or self.before.walk.narrowed
+
+
+class Neighbour(Struct, frozen=True):
+    urn: str
+    relationship: Relationship
+    soft_deleted: bool
+    exists: bool  # False for a URN that edges mention and nobody has ingested
+
+
+class Link(Struct, frozen=True, order=True):
+    """An edge that a person adds or removes."""
+
+    upstream: str
+    downstream: str
+
+
+class Owner(Struct, frozen=True):
+    urn: str
+    type: str
+
+
+class Affected(Struct, frozen=True):
+    urn: str
+    degree: int
+    owners: list[Owner]
+    columns: list[str]  # their identities, where the question was about a column
+    certainty: Certainty
+
+
+class Impact(Struct, frozen=True):
+    start: str
+    affected: list[Affected]
+    cut_off: CutOff | None
+    narrowed: bool
+
+
+class Dangling(Struct, frozen=True):
+    """A lineage edge with an end that the catalogue does not have."""
+
+    relationship: Relationship
+    missing: str
+    reason: str
+    likely_match: str | None

@@ -1,0 +1,1 @@
+"""URNs: their grammar, and the entities, columns and platforms that they name."""

@@ -1,0 +1,1 @@
+"""Checks an aspect's value against its schema, and gives it one canonical form."""

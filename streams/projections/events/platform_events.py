@@ -1,0 +1,109 @@
+"""The payloads that a change puts on PlatformEvent_v1."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, TypeAlias
+
+import orjson
+
+from streams.model.metamodel.registry import Model
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import Change
+from streams.model.queries.graph import Edge
+from streams.model.urns.columns import node_id
+from streams.projections.events.differs import differs_of
+from streams.projections.events.records import Differ
+from streams.projections.graph.edges import can_assert_edges, edges_of
+
+ENTITY_EVENT = "entityChangeEvent"
+RELATIONSHIP_EVENT = "relationshipChangeEvent"
+_CLIPPED_TEXT = 4096
+_CLIPPED_ITEMS = 1000
+
+# The event's name, the URN in its key, and its payload.
+Announcement: TypeAlias = tuple[str, str, Json]
+
+_has_edges = cache(can_assert_edges)
+
+
+@cache
+def telling_texts(model: Model) -> dict[str, bytes]:
+    """The aspects that can give events, each with a text that its old or new JSON must hold to give one."""
+    texts = {name: b"" for name in model.aspects if differs_of(model, name) or _has_edges(model, name)}
+    # Connectors send `"removed":false` for every entity.
+    return texts if _has_edges(model, "status") else texts | {"status": b'"removed":true'}
+
+
+def announce(model: Model, change: Change, extra: Json | None = None) -> list[Announcement]:
+    """`extra` adds to the parameters of each entity event."""
+    events: list[Announcement] = []
+    if differs := differs_of(model, change.aspect):
+        events += _entity_events(differs, change, extra)
+    if _has_edges(model, change.aspect):
+        events += _relationship_events(model, change)
+    return events
+
+
+def _entity_events(differs: Iterable[Differ], change: Change, extra: Json | None) -> Iterator[Announcement]:
+    before = orjson.loads(change.previous_json) if change.previous_json else {}
+    after = orjson.loads(change.json) if change.json else {}
+    stamp = {"time": change.time, "actor": change.actor}
+    for differ in differs:
+        for event in differ(change.urn, before, after):
+            payload: Json = {
+                "entityType": change.entity_type if event.urn == change.urn else "schemaField",
+                "entityUrn": event.urn,
+                "category": event.category,
+                "operation": event.operation,
+                "auditStamp": stamp,
+                "version": 0,
+            }
+            if event.modifier is not None:
+                payload["modifier"] = event.modifier
+            if parameters := (event.parameters or {}) | extra if extra else event.parameters:
+                payload["parameters"] = parameters
+            yield ENTITY_EVENT, event.urn, payload
+
+
+def _relationship_events(model: Model, change: Change) -> Iterator[Announcement]:
+    old = _links(model, change, change.previous_json) if change.previous_json else {}
+    new = _links(model, change, change.json) if change.json else {}
+    stamp = {"time": change.time, "actor": change.actor}
+    for operation, these, others in (("REMOVE", old, new), ("ADD", new, old)):
+        for link, edge in these.items():
+            if link in others:
+                continue
+            payload: Json = {
+                "sourceUrn": edge.source,
+                "destinationUrn": edge.destination,
+                "relationshipType": edge.name,
+                "operation": operation,
+                "auditStamp": stamp,
+            }
+            if edge.source != change.urn:
+                payload["lifecycleOwner"] = change.urn
+            if edge.via:
+                payload["via"] = edge.via
+            yield RELATIONSHIP_EVENT, change.urn, payload
+
+
+def clipped(payload: Json, max_bytes: int) -> bytes:
+    """The payload's JSON, with its long texts and lists cut ever shorter until it fits."""
+    characters, items = _CLIPPED_TEXT, _CLIPPED_ITEMS
+    while len(encoded := orjson.dumps(_clip(payload, characters, items))) > max_bytes and characters:
+        characters, items = (characters, items // 2) if items else (characters // 2, 0)
+    return encoded
+
+
+def _clip(value: Any, characters: int, items: int) -> Any:
+    if isinstance(value, dict):
+        return {name: _clip(each, characters, items) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_clip(each, characters, items) for each in value[:items]]
+    return value[:characters] if isinstance(value, str) else value
+
+
+def _links(model: Model, change: Change, json: bytes) -> dict[tuple[str, str, str], Edge]:
+    """The aspect's edges by their identity, which a column's spelling and type are no part of."""
+    edges = edges_of(model, change.urn, change.aspect, json)
+    return {(node_id(edge.source), edge.name, node_id(edge.destination)): edge for edge in edges}

@@ -1,0 +1,1 @@
+"""Finds the edges in aspects, and keeps each entity's edges through time."""

@@ -1,0 +1,85 @@
+"""Compares what the graph holds of an entity with its stored aspects, and brings it into line with them."""
+
+from typing import NamedTuple
+
+from streams.model.metamodel.registry import Model
+from streams.model.pipeline.drift import DriftKind
+from streams.model.pipeline.records import Entity, is_removed
+from streams.projections.graph.edge_owner import ERASED, STATUS, Asserter, Stamp, says_the_same, stamp_of
+from streams.projections.graph.edges import edges_of, key_of
+
+
+class Difference(NamedTuple):
+    urn: str
+    aspect: str  # or ERASED
+    kind: DriftKind
+    detail: str
+    # While neither of these moves, no change to the aspect has been stored or indexed.
+    stored_revision: int | None
+    indexed_revision: int | None
+
+    @property
+    def may_be_in_flight(self) -> bool:
+        return self.stored_revision is None or (self.indexed_revision or 0) < self.stored_revision
+
+
+def differences(model: Model, asserter: Asserter, entity: Entity | None) -> list[Difference]:
+    """`entity` has its tracked aspects, and is None if it was never written."""
+    aspects = entity.aspects if entity else {}
+    found: list[tuple[str, DriftKind, str]] = []
+    for name in sorted(aspects.keys() | asserter.held.keys()):
+        held = asserter.held.get(name, {})
+        edges = edges_of(model, asserter.urn, name, aspects[name].json if name in aspects else None)
+        expected = {key_of(edge): edge for edge in edges}
+        stale = [
+            key for key in expected.keys() & held.keys() if not says_the_same(held[key].edge, expected[key])
+        ]
+        for kind, keys in (
+            (DriftKind.MISSING, expected.keys() - held.keys()),
+            (DriftKind.ORPHANED, held.keys() - expected.keys()),
+            (DriftKind.STALE, stale),
+        ):
+            if keys:
+                example = " ".join(min(key[:3] for key in keys))
+                found.append((name, kind, f"{name}: {len(keys)} of its edges, such as {example}"))
+    for slot, hard, deleted in _deletions(entity):
+        if deleted != (hard in asserter.deleted_since):
+            kind = DriftKind.MISSING if deleted else DriftKind.ORPHANED
+            found.append((slot, kind, f"its {'hard' if hard else 'soft'} delete"))
+    return [
+        Difference(
+            asserter.urn, name, kind, detail, _stored_revision(entity, name), asserter.revisions.get(name)
+        )
+        for name, kind, detail in found
+    ]
+
+
+def mend(model: Model, asserter: Asserter, entity: Entity | None, aspect: str) -> None:
+    """Opens and closes intervals as the aspect's last change would have. That change is then passed."""
+    stored = entity.aspects.get(aspect) if entity else None
+    revision = _stored_revision(entity, aspect) or (entity.revision if entity else 0)
+    for slot, hard, deleted in _deletions(entity):
+        if slot == aspect:
+            asserter.set_deleted(deleted, revision, hard=hard)
+    if aspect == ERASED:
+        # Noting the hard delete would drop its message, if that is on the way, and leave the edges open.
+        return
+    stamp = stamp_of(revision, stored.actor, stored.system_metadata) if stored else Stamp(revision)
+    asserter.assert_edges(
+        aspect, edges_of(model, asserter.urn, aspect, stored.json if stored else None), stamp
+    )
+    asserter.note(aspect, revision)
+
+
+def _deletions(entity: Entity | None) -> list[tuple[str, bool, bool]]:
+    status = entity.aspects.get(STATUS) if entity else None
+    erased = entity is not None and not entity.aspects
+    return [(ERASED, True, erased), (STATUS, False, is_removed(status.json if status else None))]
+
+
+def _stored_revision(entity: Entity | None, aspect: str) -> int | None:
+    if entity is None:
+        return None
+    if aspect == ERASED:  # when the entity was deleted, or else when it was made
+        return min((each.revision for each in entity.aspects.values()), default=entity.revision)
+    return entity.aspects[aspect].revision if aspect in entity.aspects else None

@@ -1,0 +1,146 @@
+"""One entity's part of the graph through time: which edges it asserts, and whether it is deleted.
+
+Times are revisions, in µs. An interval includes its `since` and excludes its `until`.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+
+from msgspec import Struct
+
+from streams.model.metamodel.registry import Model
+from streams.model.metamodel.schema import Json
+from streams.model.queries.graph import Edge
+from streams.model.text import printable
+from streams.projections.graph.edges import EdgeKey, can_assert_edges, key_of, known_time
+
+STATUS = "status"
+# Stands among the aspects' revisions for the last hard delete.
+ERASED = ""
+
+
+class Stamp(Struct, frozen=True, gc=False):
+    """When a change was made and by whom: what an edge takes where its aspect does not say."""
+
+    revision: int
+    observed: int | None = None
+    actor: str | None = None
+
+
+class Held(Struct, frozen=True, gc=False):
+    edge: Edge
+    since: int
+    created_on: int | None
+    created_actor: str | None
+    row: str | None = None  # where it is stored, if it is yet
+
+
+@dataclass(slots=True)
+class Asserter:
+    urn: str
+    id: int
+    revisions: dict[str, int] = field(default_factory=dict)
+    held: dict[str, dict[EdgeKey, Held]] = field(default_factory=dict)
+    # When each open deletion began, by whether it is hard.
+    deleted_since: dict[bool, int] = field(default_factory=dict)
+
+    # What is left to save, beside the held edges that have no row.
+    dropped_rows: list[str] = field(default_factory=list)
+    ended: list[tuple[str, Held, int]] = field(default_factory=list)
+    ended_deletions: list[tuple[bool, int, int]] = field(default_factory=list)
+    deletions_changed: bool = False
+
+    def has_passed(self, aspect: str, revision: int) -> bool:
+        return revision <= self.revisions.get(aspect, 0) or revision <= self.revisions.get(ERASED, 0)
+
+    def note(self, aspect: str, revision: int) -> None:
+        if revision >= self.revisions.get(aspect, 0):
+            self.revisions[aspect] = revision
+
+    def assert_edges(self, aspect: str, edges: Iterable[Edge], stamp: Stamp) -> None:
+        """Makes these the aspect's edges. One that it already asserts is left as it is."""
+        before = self.held.pop(aspect, {})
+        after = self.held[aspect] = {}
+        for edge in edges:
+            key = key_of(edge)
+            old = before.pop(key, None)
+            after[key] = self._begin(edge, stamp) if old is None else self._keep(aspect, old, edge, stamp)
+        for gone in before.values():
+            self._end(aspect, gone, stamp.revision)
+
+    def set_deleted(self, deleted: bool, revision: int, *, hard: bool) -> None:
+        if deleted == (hard in self.deleted_since):
+            return
+        self.deletions_changed = True
+        if deleted:
+            self.deleted_since[hard] = revision
+        elif (since := self.deleted_since.pop(hard)) < revision:
+            self.ended_deletions.append((hard, since, revision))
+
+    def erase(self, key_aspect: str, revision: int) -> None:
+        """The hard delete. If it arrives late, what the entity has been given since then stays."""
+        for aspect in list(self.held):
+            if not self.has_passed(aspect, revision):
+                self.assert_edges(aspect, (), Stamp(revision))
+        if not self.has_passed(STATUS, revision):
+            self.set_deleted(False, revision, hard=False)
+        self.set_deleted(True, revision, hard=True)
+        if self.has_passed(key_aspect, revision):
+            self.set_deleted(False, self.revisions[key_aspect], hard=True)
+
+    def forget_edges(self) -> None:
+        """Frees the memory of an asserter that has been saved."""
+        self.held.clear()
+        self.ended.clear()
+
+    def _begin(self, edge: Edge, stamp: Stamp) -> Held:
+        if edge.source != self.urn:  # a column edge, which DataHub's time filter always lets through
+            return Held(edge, stamp.revision, None, None)
+        return Held(
+            edge, stamp.revision, edge.created_on or stamp.observed, edge.created_actor or stamp.actor
+        )
+
+    def _keep(self, aspect: str, old: Held, edge: Edge, stamp: Stamp) -> Held:
+        if says_the_same(old.edge, edge):
+            return old
+        if (old.edge.details, old.edge.flow) != (edge.details, edge.flow):
+            self._end(aspect, old, stamp.revision)
+            return Held(edge, stamp.revision, old.created_on, old.created_actor)
+        # Many connectors stamp every edge anew on each run, which is no history worth keeping.
+        self._drop(old)
+        return Held(edge, old.since, old.created_on, old.created_actor)
+
+    def _end(self, aspect: str, held: Held, revision: int) -> None:
+        self._drop(held)
+        if held.since < revision:
+            self.ended.append((aspect, held, revision))
+
+    def _drop(self, held: Held) -> None:
+        if held.row is not None:
+            self.dropped_rows.append(held.row)
+
+
+def stamp_of(revision: int, actor: str, system_metadata: Json | None) -> Stamp:
+    observed = (system_metadata or {}).get("lastObserved")
+    return Stamp(revision, known_time(observed) or revision // 1000, printable(actor))
+
+
+def says_the_same(old: Edge, new: Edge) -> bool:
+    """Of two edges with one key. An edge keeps its first creation stamp, so that is not compared."""
+    return (
+        old.updated_on == new.updated_on
+        and old.details == new.details
+        and old.updated_actor == new.updated_actor
+        and old.flow == new.flow
+    )
+
+
+@cache
+def tracked_aspects(model: Model) -> frozenset[str]:
+    """The aspects whose changes can alter the graph."""
+    return frozenset(
+        name
+        for name, spec in model.aspects.items()
+        if spec.is_key or name == STATUS or can_assert_edges(model, name)
+    )

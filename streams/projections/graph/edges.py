@@ -1,0 +1,155 @@
+"""The edges that one aspect asserts. Indexing, checking and repairing all use this one function."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import islice, product
+from operator import attrgetter
+from typing import Any
+
+import orjson
+
+from streams.model.metamodel.registry import Model
+from streams.model.metamodel.schema import Json
+from streams.model.queries.graph import MAX_COLUMN_EDGES, Edge, Flow
+from streams.model.text import printable
+from streams.model.urns.urn import column_urn, entity_type_of
+from streams.projections.graph.relationships import Relation, lineage_flows, relations_of, value_at, values_at
+
+EdgeKey = tuple[str, str, str, str | None]
+_Flows = dict[tuple[str, str], Flow]
+
+_NO_FLOW = Flow.NONE
+_DOWNSTREAM_OF = "DownstreamOf"
+_COLUMN_DETAILS = ("transformOperation", "confidenceScore")
+
+
+def can_assert_edges(model: Model, aspect: str) -> bool:
+    spec = model.aspects.get(aspect)
+    return (
+        spec is not None and not spec.is_timeseries and (aspect in _COLUMN_EDGES or bool(relations_of(spec)))
+    )
+
+
+def might_hold_edges(model: Model, aspect: str, text: bytes) -> bool:
+    """False only if no value of the aspect within these bytes has an edge. Far cheaper than decoding them."""
+    return aspect in _COLUMN_EDGES or any(map(text.__contains__, _markers_of(model, aspect)))
+
+
+key_of: Callable[[Edge], EdgeKey] = attrgetter("source", "name", "destination", "via")
+
+
+def edges_of(model: Model, urn: str, aspect: str, json: bytes | None) -> list[Edge]:
+    """Each edge once. Of two entries for one edge, the first that has times or properties is kept."""
+    if json is None or aspect not in model.aspects or not might_hold_edges(model, aspect, json):
+        return []
+    # PostgreSQL cannot hold NUL. No entity's URN has one, so a mention with it only ever dangles.
+    value = _without_nul(orjson.loads(json)) if b"\\u0000" in json else orjson.loads(json)
+    flows = lineage_flows(model, entity_type_of(urn))
+    found: list[Edge] = []
+    for relation in relations_of(model.aspects[aspect]):
+        if relation.marker in json:
+            found += _annotated_edges(urn, relation, flows, value)
+    if aspect in _COLUMN_EDGES:
+        found += islice(_COLUMN_EDGES[aspect](model, urn, value), MAX_COLUMN_EDGES)
+    return found if len(found) < 2 or len(set(map(key_of, found))) == len(found) else _each_once(found)
+
+
+@cache
+def _markers_of(model: Model, aspect: str) -> tuple[bytes, ...]:
+    return tuple({relation.marker for relation in relations_of(model.aspects[aspect])})
+
+
+def _each_once(found: list[Edge]) -> list[Edge]:
+    edges: dict[EdgeKey, Edge] = {}
+    for edge in found:
+        kept = edges.setdefault(key_of(edge), edge)
+        if kept is not edge and _is_bare(kept):
+            edges[key_of(edge)] = edge
+    return list(edges.values())
+
+
+def _is_bare(edge: Edge) -> bool:
+    return edge == Edge(edge.source, edge.name, edge.destination, edge.flow, edge.via)
+
+
+def _annotated_edges(urn: str, relation: Relation, flows: _Flows, value: Json) -> Iterator[Edge]:
+    name = relation.name
+    for holder in values_at(value, relation.to_holders):
+        attributes = _attributes(holder, relation) if relation.attributes else ()
+        for destination in values_at(holder, relation.to_destinations):
+            if type(destination) is str:
+                flow = flows.get((name, _type_of(destination)), _NO_FLOW)
+                yield Edge(urn, name, destination, flow and (relation.flow or flow), *attributes)
+
+
+def _attributes(holder: Json, relation: Relation) -> tuple[Any, ...]:
+    via, properties, created_on, created_by, updated_on, updated_by = [
+        value_at(holder, path) if path and path[0] in holder else None for path in relation.attributes
+    ]
+    details = _as_details({"properties": properties}) if properties and type(properties) is dict else None
+    return (
+        _text(via),
+        details,
+        known_time(created_on),
+        _text(created_by),
+        known_time(updated_on),
+        _text(updated_by),
+    )
+
+
+def _fine_grained(model: Model, value: Json, via: str | None) -> Iterator[Edge]:
+    for entry in value.get("fineGrainedLineages") or ():
+        details = _as_details({name: entry[name] for name in _COLUMN_DETAILS if name in entry})
+        pairs = product(entry.get("downstreams") or (), entry.get("upstreams") or ())
+        yield from _downstream_of(model, pairs, via or entry.get("query"), details)
+
+
+def _input_fields(model: Model, urn: str, value: Json) -> Iterator[Edge]:
+    pairs = (
+        (column_urn(urn, entry["schemaField"]["fieldPath"]), entry["schemaFieldUrn"])
+        for entry in value.get("fields") or ()
+        if entry.get("schemaField") and entry.get("schemaFieldUrn")
+    )
+    return _downstream_of(model, pairs, None, None)
+
+
+def _downstream_of(
+    model: Model, pairs: Iterable[tuple[str, str]], via: str | None, details: str | None
+) -> Iterator[Edge]:
+    for source, destination in pairs:
+        flow = lineage_flows(model, _type_of(source)).get((_DOWNSTREAM_OF, _type_of(destination)), _NO_FLOW)
+        yield Edge(source, _DOWNSTREAM_OF, destination, flow, via, details)
+
+
+# DataHub makes these edges in code; no annotation describes them.
+_COLUMN_EDGES: dict[str, Callable[[Model, str, Json], Iterator[Edge]]] = {
+    "upstreamLineage": lambda model, urn, value: _fine_grained(model, value, None),
+    "dataJobInputOutput": lambda model, urn, value: _fine_grained(model, value, urn),
+    "inputFields": _input_fields,
+}
+
+
+def _type_of(mentioned: str) -> str:
+    parts = mentioned.split(":", 3)
+    return parts[2] if len(parts) == 4 else ""
+
+
+def _as_details(details: Json) -> str | None:
+    return orjson.dumps(details, option=orjson.OPT_SORT_KEYS).decode() if details else None
+
+
+def _text(value: object) -> str | None:
+    return value if type(value) is str else None
+
+
+def known_time(value: object) -> int | None:
+    """Producers write 0 for a time that they do not know."""
+    return value if type(value) is int and 0 < value < 2**63 else None
+
+
+def _without_nul(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {printable(key): _without_nul(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_without_nul(each) for each in value]
+    return printable(value) if isinstance(value, str) else value

@@ -1,0 +1,1 @@
+"""Walks over lineage edges: paths, impact, neighbours and the drawn map."""

@@ -1,0 +1,104 @@
+"""Chooses the part of the lineage that a picture shows, so that it stays small however large the graph is."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+
+from msgspec import Struct
+
+from streams.model.queries.graph import Relationship
+from streams.model.queries.lineage import Direction, Neighbour
+
+FAN_OUT = 10
+MAX_NODES = 150
+
+NeighboursOf = Callable[[Sequence[str], Direction], Mapping[str, Sequence[Neighbour]]]
+
+
+class MapRequest(Struct, frozen=True):
+    centre: str
+    hops: Mapping[Direction, int]
+    # Nodes whose neighbours are wanted although they lie beyond the hops.
+    expanded: Mapping[Direction, Collection[str]] = {}
+    pinned: Sequence[str] = ()
+
+
+class Side(Struct, frozen=True):
+    """A node's neighbours in one direction."""
+
+    hidden: int
+    # Expanding it would show no more of them.
+    expanded: bool
+
+
+class LineageMap(Struct, frozen=True):
+    nodes: dict[str, dict[Direction, Side]]
+    edges: list[Relationship]
+
+
+def choose(request: MapRequest, neighbours_of: NeighboursOf) -> LineageMap:
+    """Every neighbour of a node in the result is either in it too, or counted as hidden."""
+    chooser = _Chooser(request, neighbours_of)
+    chooser.take_hops()
+    chooser.take_expansions()
+    return chooser.result()
+
+
+class _Chooser:
+    def __init__(self, request: MapRequest, neighbours_of: NeighboursOf) -> None:
+        self._request = request
+        self._neighbours_of = neighbours_of
+        self._shown = dict.fromkeys([request.centre, *request.pinned])
+        self._pinned = set(request.pinned)
+        self._known: dict[Direction, dict[str, Sequence[Neighbour]]] = {each: {} for each in Direction}
+        self._opened: dict[Direction, set[str]] = {each: set() for each in Direction}
+
+    def take_hops(self) -> None:
+        """The directions take turns, lest a wide one leave no room for the other."""
+        frontiers = {direction: [self._request.centre] for direction in Direction}
+        for hop in range(max(self._request.hops.values())):
+            for direction in Direction:
+                if hop < self._request.hops[direction]:
+                    frontiers[direction] = self._open(frontiers[direction], direction, MAX_NODES)
+
+    def take_expansions(self) -> None:
+        """A person asked for these, so the limit on nodes does not hold. One can bring the next into view."""
+        before = 0
+        while len(self._shown) > before:
+            before = len(self._shown)
+            for direction, urns in self._request.expanded.items():
+                self._open([urn for urn in urns if urn in self._shown], direction, None)
+
+    def result(self) -> LineageMap:
+        nodes: dict[str, dict[Direction, Side]] = {urn: {} for urn in self._shown}
+        edges: dict[tuple[str, str], Relationship] = {}
+        for direction in Direction:
+            self._learn(self._shown, direction)
+            for urn, sides in nodes.items():
+                around = self._known[direction][urn]
+                drawn = [each.relationship for each in around if each.urn in nodes]
+                edges |= {(edge.upstream, edge.downstream): edge for edge in drawn}
+                sides[direction] = Side(len(around) - len(drawn), urn in self._opened[direction])
+        return LineageMap(nodes, list(edges.values()))
+
+    def _open(self, urns: Sequence[str], direction: Direction, limit: int | None) -> list[str]:
+        """Shows the first neighbours of each, and returns them with those that were shown already."""
+        waiting = [urn for urn in urns if urn not in self._opened[direction]]
+        self._learn(waiting, direction)
+        reached: dict[str, None] = {}
+        for urn in waiting:
+            if limit is not None and len(self._shown) >= limit:
+                break
+            self._opened[direction].add(urn)
+            around = sorted(self._known[direction][urn], key=_interest)
+            first = [each.urn for each in around[:FAN_OUT]]
+            reached |= dict.fromkeys(first + [each.urn for each in around if each.urn in self._pinned])
+            self._shown |= reached
+        return list(reached)
+
+    def _learn(self, urns: Iterable[str], direction: Direction) -> None:
+        if unknown := [urn for urn in urns if urn not in self._known[direction]]:
+            self._known[direction].update(self._neighbours_of(unknown, direction))
+
+
+def _interest(neighbour: Neighbour) -> tuple[bool, bool, bool, str]:
+    """An edge that a person has just added must not vanish among a thousand others."""
+    return not neighbour.relationship.is_manual, neighbour.soft_deleted, not neighbour.exists, neighbour.urn

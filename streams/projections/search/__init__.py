@@ -1,0 +1,1 @@
+"""Builds an entity's search document from its aspects."""

@@ -1,0 +1,169 @@
+"""An entity's search document: a pure function of its current aspects."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache
+from typing import Any, TypeAlias
+
+import orjson
+from msgspec import Struct
+
+from streams.model.metamodel.registry import AspectSpec, EntitySpec, Model
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import NO_RUN
+from streams.model.urns.columns import by_column, resolve_column
+from streams.model.urns.urn import key_parts_of
+from streams.projections.search.field_extractors import MAX_VALUE_LENGTH, Share, field_value, share_reader
+from streams.projections.search.fields import Kind, Tier, is_searchable
+from streams.projections.search.words import GAP, fold, name_words, text_words
+from streams.projections.views.names import display_name
+
+# Raise this whenever the same aspects come to give another document. Every index then rebuilds itself.
+FORMAT = 2
+RUN_IDS = Kind.BULKY.of("runId")
+
+_NAMES, _WORDS = Tier.NAMES.value, Tier.WORDS.value
+# Most aspects are small values that many entities repeat, such as a status or a container.
+_REPEATED_BYTES = 400
+_REPEATED_VALUES = 512
+_MAX_NAME_ENDINGS = 8
+_SCHEMA, _COLUMN_EDITS = "schemaMetadata", "editableSchemaMetadata"
+
+# An aspect's name, JSON, revision and run id. Plain tuples, because a rebuild makes one for every aspect.
+SourceAspect: TypeAlias = tuple[str, str | bytes, int, str | None]
+_Reader: TypeAlias = Callable[[str | bytes], Share]
+
+
+class Source(Struct, frozen=True, gc=False):
+    """What a document is built from. A deleted entity has no aspects."""
+
+    urn: str
+    type: str
+    revision: int
+    aspects: Sequence[SourceAspect]
+
+
+def build_document(model: Model, source: Source) -> Json:
+    """The order of the aspects does not matter. With none, the document has no `type`, which hides it."""
+    entity = model.entities.get(source.type)
+    if entity is None or not source.aspects:
+        return {"urn": source.urn}
+    document, values, stated_names, texts = _gather(entity, source, source.aspects)
+    if _COLUMN_EDITS in values and (edits := _current_edits(values)) != values[_COLUMN_EDITS]:
+        aspects = [
+            (it[0], orjson.dumps(edits), *it[2:]) if it[0] == _COLUMN_EDITS else it for it in source.aspects
+        ]
+        document, values, stated_names, texts = _gather(entity, source, aspects)
+    key = key_parts_of(source.urn)
+    label = display_name(model, source.urn, values.get)[:MAX_VALUE_LENGTH]
+    names = dict.fromkeys((label, *stated_names))
+    name_keys = list(map(name_key, names))
+    document["label"] = label
+    document["label_key"] = name_keys[0]
+    document["label_length"] = len(label)
+    document["exact"] = _exact_forms(name_keys)
+    document[_NAMES] = GAP.join(map(name_words, _not_contained(names)))
+    document[_WORDS] = text_words(dict.fromkeys(texts + [part for part in key if part not in names]))
+    return document
+
+
+def name_key(name: str) -> str:
+    """A name as the test for an exact match compares it."""
+    return fold(name).strip()[:MAX_VALUE_LENGTH]
+
+
+def _current_edits(values: dict[str, Json]) -> Json:
+    """The edits of columns, without those that the schema lacks. With no schema, all of them."""
+    edits = values[_COLUMN_EDITS]
+    if _SCHEMA not in values:
+        return edits
+    columns = by_column(values[_SCHEMA]["fields"])
+    kept = [it for it in edits["editableSchemaFieldInfo"] if resolve_column(it["fieldPath"], columns)]
+    return edits | {"editableSchemaFieldInfo": kept}
+
+
+def _gather(
+    entity: EntitySpec, source: Source, aspects: Iterable[SourceAspect]
+) -> tuple[Json, dict[str, Json], list[str], list[str]]:
+    """The fields, values, names and texts of all the aspects."""
+    document: Json = {"urn": source.urn, "type": source.type}
+    values: dict[str, Json] = {}
+    names: list[str] = []
+    texts: list[str] = []
+    runs = {}
+    readers, is_clear_of = _readers_for(entity), document.keys().isdisjoint
+    for name, json, revision, run_id in sorted(aspects):
+        if (pair := readers[name]) is None:
+            continue
+        share = pair[len(json) <= _REPEATED_BYTES](json)
+        values[name] = share.value
+        if is_clear_of(share.fields):
+            document |= share.fields
+        else:
+            _merge(document, share)
+        for field in share.times:
+            document[field] = revision // 1000
+        names += share.names
+        texts += share.texts
+        if run_id and run_id != NO_RUN:
+            runs[run_id] = True
+    if runs:
+        document[RUN_IDS] = field_value(list(runs))
+    return document, values, names, texts
+
+
+class _EntityReaders(dict[str, tuple[_Reader, _Reader] | None]):
+    """By aspect name. Each is generated when it is first needed."""
+
+    def __init__(self, entity: EntitySpec) -> None:
+        self._aspects = entity.aspects
+
+    def __missing__(self, name: str) -> tuple[_Reader, _Reader] | None:
+        return self.setdefault(name, _readers_of(self._aspects[name]) if name in self._aspects else None)
+
+
+_readers_for = cache(_EntityReaders)
+
+
+@cache
+def _readers_of(aspect: AspectSpec) -> tuple[_Reader, _Reader] | None:
+    """For a large value, and for a small one. No two entities have one key."""
+    if not is_searchable(aspect):
+        return None
+    read = share_reader(aspect)
+    return read, read if aspect.is_key else lru_cache(_REPEATED_VALUES)(read)
+
+
+def _merge(document: Json, share: Share) -> None:
+    """Where aspects share a field, it takes the values of them all."""
+    for name, value in share.fields.items():
+        if name not in document:
+            document[name] = value
+        elif name in share.counts:
+            document[name] += value
+        elif document[name] != value:
+            document[name] = field_value([*_as_list(document[name]), *_as_list(value)])
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _exact_forms(name_keys: list[str]) -> list[str]:
+    """Each whole name, and its endings from a dot or a slash: `sales.orders` of `prod.sales.orders`."""
+    forms = {}
+    for name in name_keys:
+        forms[name] = True
+        if "." in name or "/" in name:
+            length = -1
+            for segment in name.replace("/", ".").rsplit(".", _MAX_NAME_ENDINGS)[:0:-1]:
+                length += len(segment) + 1
+                forms[name[-length:]] = True
+    return list(forms)
+
+
+def _not_contained(names: dict[str, None]) -> Iterable[str]:
+    """Leaves out `orders` beside `shop.orders`, which has its words already."""
+    if not 1 < len(names) <= 8:
+        return names
+    together = "\0".join(names) + "\0"
+    return [name for name in names if f".{name}\0" not in together]

@@ -1,0 +1,79 @@
+"""An entity's display name: the one that search, GraphQL, the web page and the commands all show."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+from streams.errors import Refusal
+from streams.model.metamodel.annotations import EACH, Path
+from streams.model.metamodel.registry import AspectSpec, EntitySpec, Model
+from streams.model.urns.columns import column_name, split_column
+from streams.model.urns.urn import SYSTEM_ACTOR, parse_urn
+from streams.projections.search.fields import ENTITY_NAME, NAME_FIELDS, SearchField, Tier, search_fields
+
+
+def display_name(model: Model, urn: str, aspect_value: Callable[[str], Any] = lambda _: None) -> str:
+    """The first of `name_places` that holds a name, or else the name in the URN, which need not be valid.
+
+    `aspect_value` gives the entity's value of an aspect, if it has one.
+    """
+    if urn == SYSTEM_ACTOR:
+        return "System"
+    head = urn.split(":", 3)
+    entity = model.find_entity(head[2]) if len(head) > 3 else None
+    for aspect, path in name_places(entity) if entity else ():
+        if (value := aspect_value(aspect)) is None:
+            continue
+        for step in path:
+            value = value.get(step) if type(value) is dict else None
+        if isinstance(value, str) and value.strip():
+            return value
+    return _name_in_urn(entity, urn)
+
+
+@cache
+def name_places(entity: EntitySpec) -> tuple[tuple[str, Path], ...]:
+    """Each aspect and path that can name an entity of this type. A person's edit precedes a source's name."""
+    aspects = [it for _, it in sorted(entity.aspects.items()) if not it.is_timeseries]
+    ranked = [(rank, aspect.name, path) for aspect in aspects for rank, path in _ranked_paths(entity, aspect)]
+    return tuple(dict.fromkeys((name, path) for _, name, path in sorted(ranked, key=lambda place: place[0])))
+
+
+def _ranked_paths(entity: EntitySpec, aspect: AspectSpec) -> Iterator[tuple[int, Path]]:
+    for field in _name_fields(aspect):
+        if field.name == "qualifiedName":
+            yield 6, field.path
+        elif aspect.is_key:
+            yield 5, field.path
+        elif "editable" in aspect.name.lower():
+            yield 0, field.path
+        elif field.name == "displayName":
+            yield 1, field.path
+        else:
+            yield 2 if ENTITY_NAME in field.aliases else 3, field.path
+    # These name the entity even if no annotation says so. A user's title is a job's.
+    is_main = aspect.name.lower().removeprefix(entity.name.lower()) in ("info", "properties")
+    if is_main and entity.name != "corpuser":
+        yield from ((4, (name,)) for name in NAME_FIELDS if name in aspect.record.fields)
+
+
+def _name_fields(aspect: AspectSpec) -> list[SearchField]:
+    return [field for field in search_fields(aspect) if field.tier is Tier.NAMES and EACH not in field.path]
+
+
+def _name_in_urn(entity: EntitySpec | None, urn: str) -> str:
+    if column := split_column(urn):
+        return column_name(column[1])
+    try:
+        parts = parse_urn(urn).parts
+    except Refusal:
+        return urn
+    position = _name_position(entity) if entity else -1
+    return parts[min(position, len(parts) - 1)]
+
+
+@cache
+def _name_position(entity: EntitySpec) -> int:
+    """Which part of the type's URNs is a name: the first that is searched as one, or else the last."""
+    named = _name_fields(entity.key)
+    return list(entity.key.record.fields).index(named[0].path[0]) if named else -1

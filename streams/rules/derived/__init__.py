@@ -1,0 +1,1 @@
+"""Aspects that we write ourselves, because they follow from other aspects."""

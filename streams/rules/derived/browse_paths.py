@@ -1,0 +1,103 @@
+"""The derived `browsePathsV2`: an entity's containers, or else the parts of its name."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+import orjson
+
+from streams.errors import Refusal
+from streams.model.metamodel.registry import EntitySpec
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import Change, Entity, Origin, is_removed
+from streams.model.pipeline.write_set import Ledger
+from streams.model.urns.identity import identify, key_of
+from streams.rules.builtins.entities import name_delimiter
+from streams.rules.derived.values import derive
+from streams.rules.entity_state import Catalogue
+
+PATH = "browsePathsV2"
+MAX_CONTAINERS = 64
+# What a path depends on, of the entity and of each container above it.
+PLACING_ASPECTS = ("container", "containerKey", "status")
+
+
+class Placing(NamedTuple):
+    container: str | None
+    is_deleted: bool
+
+
+def browse_path(catalogue: Catalogue, entity: EntitySpec, key: Json, containers: Sequence[str] = ()) -> Json:
+    """`containers` begins with the outermost."""
+    parents = [*containers, key["flow"]] if entity.name == "dataJob" else containers
+    if parents:
+        return {"path": [{"id": urn, "urn": urn} for urn in parents]}
+    return {"path": (entity.name == "dataset" and _from_name(catalogue, key)) or [{"id": "Default"}]}
+
+
+def outdated_paths(ledger: Ledger) -> set[str]:
+    """The entities whose derived path, or whose descendants' paths, a transaction may have made wrong."""
+    outdated = set(ledger.outdated_paths)
+    for change in ledger.changes:
+        if change.entity_type == "container":
+            if _moves_or_deletes(change):
+                outdated.add(change.urn)
+        elif change.aspect == "container":
+            path = ledger.aspects.get((change.urn, PATH))
+            if path is None or path.is_default:
+                outdated.add(change.urn)
+    return outdated
+
+
+def follow_containers(catalogue: Catalogue, urn: str, placings: Mapping[str, Placing]) -> None:
+    """Derives the entity's path again. `placings` has its own, and those of its containers that exist."""
+    stored = catalogue.aspect(urn, PATH)
+    if stored and stored.is_default:
+        entity = identify(catalogue.model, urn)[1]
+        path = browse_path(catalogue, entity, key_of(urn, entity), _containers(urn, placings))
+        with suppress(Refusal):  # too long for a message, so the old path stays
+            derive(catalogue, urn, PATH, path, Origin(), {})
+
+
+def placing_of(entity: Entity) -> Placing:
+    """From the entity's `PLACING_ASPECTS`."""
+    container, status = entity.aspects.get("container"), entity.aspects.get("status")
+    is_deleted = not entity.aspects or is_removed(status.json if status else None)
+    return Placing(container.value()["container"] if container else None, is_deleted)
+
+
+def _moves_or_deletes(change: Change) -> bool:
+    """Of a change to a container. Its first arrival alters no path, since a mention counts already."""
+    if change.aspect == "status":
+        return is_removed(change.json) != is_removed(change.previous_json)
+    return change.aspect == "container" or (change.aspect == "containerKey" and change.json is None)
+
+
+def _containers(urn: str, placings: Mapping[str, Placing]) -> list[str]:
+    """Outermost first. One that is only mentioned counts, and a deleted one does not."""
+    chain = [urn]
+    while len(chain) <= MAX_CONTAINERS and chain[-1] in placings:
+        parent = placings[chain[-1]].container
+        if parent is None or parent in chain:
+            break
+        chain.append(parent)
+    return [each for each in reversed(chain[1:]) if each not in placings or not placings[each].is_deleted]
+
+
+def _from_name(catalogue: Catalogue, key: Json) -> list[Json]:
+    pieces = [piece for piece in key["name"].split(_delimiter(catalogue, key["platform"])) if piece]
+    path = [{"id": piece} for piece in pieces[:-1]]
+    if path and catalogue.exists(instance := f"urn:li:dataPlatformInstance:({key['platform']},{pieces[0]})"):
+        path[0] = {"id": instance, "urn": instance}
+    return path
+
+
+def _delimiter(catalogue: Catalogue, platform: str) -> str:
+    info = catalogue.aspect(platform, "dataPlatformInfo")
+    return (info and _delimiter_in(info.json)) or name_delimiter(platform)
+
+
+@lru_cache(maxsize=32)
+def _delimiter_in(platform_info: bytes) -> str:
+    return str(orjson.loads(platform_info).get("datasetNameDelimiter") or "")

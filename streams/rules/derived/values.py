@@ -1,0 +1,49 @@
+"""Derived aspects: values that follow from other aspects, until a producer sends its own."""
+
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import NO_PROPOSAL, Origin, StoredAspect
+from streams.model.urns.identity import identify
+from streams.model.validation.validator import canonical_json
+from streams.rules.entity_state import Catalogue
+from streams.rules.proposals.system_metadata import check_sendable, run_of, stamp_metadata
+
+DEFAULT_ASPECTS = ("browsePathsV2", "dataPlatformInstance")
+DROPPED_COLUMN = "droppedColumn"
+DERIVED_ASPECTS = frozenset({*DEFAULT_ASPECTS, "siblings", DROPPED_COLUMN})
+
+# Among the properties of an exported value's system metadata, so that it is loaded as a derived one.
+_EXPORT_MARK = "streamsDerived"
+
+
+def derive(catalogue: Catalogue, urn: str, name: str, value: Json, origin: Origin, given: Json) -> bool:
+    """Stores a derived value, unless it is there or a producer's is. Raises `Refusal` if it is too large.
+
+    It stays filed under the run that first caused it, whose rollback then finds it.
+    """
+    stored, json = catalogue.aspect(urn, name), canonical_json(value)
+    if stored and (not stored.is_default or stored.json == json):
+        return False
+    if stored:
+        given, origin = given | run_of(stored.system_metadata), Origin(origin.actor, stored.submission)
+    aspect = identify(catalogue.model, urn)[1].aspects[name]
+    metadata = stamp_metadata(given, aspect, stored, catalogue.now)
+    check_sendable(json, metadata, NO_PROPOSAL, catalogue.policy.max_message_bytes)
+    catalogue.put(urn, name, json, metadata, origin, is_default=True)
+    return True
+
+
+def exported_metadata(stored: StoredAspect) -> Json:
+    """The value's system metadata for an export. The store that loads it counts its own versions."""
+    metadata = {name: item for name, item in stored.system_metadata.items() if name != "version"}
+    if stored.is_default:
+        metadata["properties"] = metadata.get("properties", {}) | {_EXPORT_MARK: "true"}
+    return metadata
+
+
+def without_export_mark(given: Json) -> Json | None:
+    """The system metadata of a value that was exported as a derived one. None for any other."""
+    if _EXPORT_MARK not in given.get("properties", ()):
+        return None
+    metadata = {name: item for name, item in given.items() if name != "properties"}
+    properties = {name: text for name, text in given["properties"].items() if name != _EXPORT_MARK}
+    return metadata | {"properties": properties} if properties else metadata

@@ -1,0 +1,322 @@
+"""The catalogue as one transaction sees it: each change is visible to the next, as if committed."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from streams.model.metamodel.registry import EntitySpec, Model
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import (
+    NO_PROPOSAL,
+    NO_RUN,
+    Change,
+    ChangeType,
+    Origin,
+    Proposal,
+    StoredAspect,
+    is_removed,
+)
+from streams.model.pipeline.write_set import Ledger, LockedEntity, PointSlot, Slot
+from streams.model.urns.identity import identify
+from streams.model.urns.urn import COLUMN_PREFIX
+from streams.rules.proposals.system_metadata import add_audit_stamps
+
+# Looking up an enum's member costs as much as a call.
+_UPSERT = ChangeType.UPSERT
+_NO_RUN = (NO_RUN, None)
+
+
+class Reader(Protocol):
+    """The committed state."""
+
+    def locked_aspects(self, slots: Collection[Slot]) -> dict[Slot, StoredAspect]: ...
+
+    def locked_points(self, slots: Collection[PointSlot]) -> dict[PointSlot, StoredAspect]: ...
+
+    def other_aspect(self, urn: str, name: str) -> StoredAspect | None: ...
+
+    def columns_of(self, urn: str) -> list[str]: ...
+
+    def naming_as_sibling(self, urn: str) -> list[str]: ...
+
+    def awaiting(self, urn: str) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The settings that rules read."""
+
+    max_message_bytes: int = 5 * 1024 * 1024
+    keep_manual_lineage: bool = True
+    merge_pipeline_lineage: bool = True
+
+
+class NeedsLocks(Exception):
+    """A change reaches entities that are not locked. The write starts again with them."""
+
+    def __init__(self, urns: Iterable[str]) -> None:
+        self.urns = set(urns)
+
+
+def for_each(urns: Iterable[str], work: Callable[[str], object]) -> None:
+    """Does the work for each. It goes on past a missing lock, so that the write starts again only once."""
+    unlocked: set[str] = set()
+    for urn in urns:
+        try:
+            work(urn)
+        except NeedsLocks as more:
+            unlocked |= more.urns
+    if unlocked:
+        raise NeedsLocks(unlocked)
+
+
+class Catalogue:
+    def __init__(
+        self, model: Model, policy: Policy, ledger: Ledger, reader: Reader, clock_micros: int
+    ) -> None:
+        self.model = model
+        self.policy = policy
+        self.ledger = ledger
+        self.now = clock_micros // 1000
+        self._clock = clock_micros
+        self._reader = reader
+
+    # Reading
+
+    def prefetch(self, slots: Iterable[Slot], points: Iterable[PointSlot] = ()) -> None:
+        """Reads these of the locked entities in one query each."""
+        ledger = self.ledger
+        if wanted := {it for it in slots if ledger.entities[it[0]].has_rows and it not in ledger.aspects}:
+            ledger.aspects |= dict.fromkeys(wanted) | self._reader.locked_aspects(wanted)
+        if points := {it for it in points if ledger.entities[it[0]].has_rows and it not in ledger.points}:
+            ledger.points |= dict.fromkeys(points) | self._reader.locked_points(points)
+
+    def aspect(self, urn: str, name: str) -> StoredAspect | None:
+        """Of any entity, locked or not."""
+        aspects, slot = self.ledger.aspects, (urn, name)
+        if slot in aspects:
+            return aspects[slot]
+        entity = self.ledger.entities.get(urn)
+        if entity is None:
+            aspects[slot] = self._reader.other_aspect(urn, name)
+        elif entity.has_rows:
+            # A rule that asks this of one entity will ask it of the others.
+            self.prefetch((each, name) for each in self.ledger.entities)
+        return aspects.get(slot)
+
+    def value(self, urn: str, name: str) -> Json:
+        """The aspect's value, which is empty if it is absent."""
+        stored = self.aspect(urn, name)
+        return stored.value() if stored else {}
+
+    def point(self, slot: PointSlot) -> StoredAspect | None:
+        self.prefetch((), [slot])
+        return self.ledger.points.get(slot)
+
+    def exists(self, urn: str) -> bool:
+        """A soft-deleted entity does."""
+        if entity := self.ledger.entities.get(urn):
+            return entity.present
+        spec = self.model.find_entity(urn.split(":", 3)[2]) if urn.count(":") > 2 else None
+        return spec is not None and self.aspect(urn, spec.key.name) is not None
+
+    def columns_of(self, urn: str) -> list[str]:
+        """The entity's columns that are entities themselves."""
+        prefix = f"{COLUMN_PREFIX}{urn},"
+        locked = self.ledger.entities
+        stored = [column for column in self._reader.columns_of(urn) if column not in locked]
+        return sorted(
+            stored + [each for each, it in locked.items() if it.present and each.startswith(prefix)]
+        )
+
+    def is_erased(self, urn: str) -> bool:
+        """Whether a locked entity was hard-deleted, and has not been written since."""
+        entity = self.ledger.entities[urn]
+        return entity.revision > 0 and not entity.present
+
+    def is_removed(self, urn: str) -> bool:
+        """Whether the entity is soft-deleted."""
+        stored = self.aspect(urn, "status")
+        return stored is not None and is_removed(stored.json)
+
+    def naming_as_sibling(self, urn: str) -> list[str]:
+        """The other entities whose `siblings` name this one."""
+        written = (each for each, name in self.ledger.written if name == "siblings")
+        return [
+            each
+            for each in sorted({*self._reader.naming_as_sibling(urn), *written} - {urn})
+            if (stored := self.aspect(each, "siblings")) and urn in stored.value()["siblings"]
+        ]
+
+    def awaiting(self, urn: str) -> set[str]:
+        """The datasets to pair an erased one with, if it is created again."""
+        noted = (sibling for erased, sibling in self.ledger.awaited if erased == urn)
+        return {*self._reader.awaiting(urn), *noted}
+
+    def require_locks(self, urns: Iterable[str]) -> None:
+        if unlocked := [urn for urn in urns if urn not in self.ledger.entities]:
+            raise NeedsLocks(unlocked)
+
+    def next_revision(self, urn: str | None) -> int:
+        entity = self.ledger.entities.get(urn or "")
+        return max(entity.revision + 1, self._clock) if entity else self._clock
+
+    # Changing. Nothing is checked here: `rules.decide` has done that.
+
+    def put(
+        self,
+        urn: str,
+        name: str,
+        json: bytes,
+        system_metadata: Json,
+        origin: Origin,
+        proposal: Proposal = NO_PROPOSAL,
+        is_default: bool = False,
+    ) -> None:
+        """Adds a version, or replaces one derived value by another. `system_metadata` becomes its own."""
+        entity, ledger, slot = self._advance(urn), self.ledger, (urn, name)
+        previous = ledger.aspects.get(slot) or (self.aspect(urn, name) if entity.has_rows else None)
+        version = previous.version if previous else 1
+        if previous and not (is_default and previous.is_default):
+            version += 1
+            ledger.retired.setdefault(slot, []).append(previous)
+        system_metadata["version"] = str(version)
+        add_audit_stamps(system_metadata, previous, origin.actor, entity.revision // 1000)
+        stored = StoredAspect(
+            json, version, entity.revision, origin.actor, system_metadata, origin.submission, is_default
+        )
+        self._set(slot, stored, previous)
+        self._announce(urn, name, _UPSERT, origin, stored, previous, proposal)
+        self._note_run(entity, stored)
+        entity.present = True
+
+    def put_point(
+        self, slot: PointSlot, json: bytes, system_metadata: Json, origin: Origin, proposal: Proposal
+    ) -> None:
+        entity = self._advance(slot[0])
+        add_audit_stamps(system_metadata, None, origin.actor, entity.revision // 1000)
+        del system_metadata["aspectCreated"]  # a point has no versions
+        stored = StoredAspect(json, 0, entity.revision, origin.actor, system_metadata, origin.submission)
+        self.ledger.points[slot] = stored
+        self.ledger.written_points.add(slot)
+        self._announce(slot[0], slot[1], ChangeType.UPSERT, origin, stored, None, proposal)
+        self._note_run(entity, stored)
+
+    def see_again(self, urn: str, name: str, stored: StoredAspect, observed_at: int) -> None:
+        """Notes that a write repeated the value. Its run does not take the value over."""
+        if observed_at > (last_seen := stored.last_seen) or stored.is_default:
+            metadata = stored.system_metadata | {"lastObserved": max(observed_at, last_seen)}
+            self.ledger.aspects[urn, name] = replace(stored, system_metadata=metadata, is_default=False)
+            self.ledger.seen_again.add((urn, name))
+
+    def amend(self, urn: str, name: str, stored: StoredAspect) -> None:
+        """Replaces what is recorded about the current value. It adds no version and no event."""
+        self._set((urn, name), stored, stored)
+        self._note_run(self.ledger.entities[urn], stored)
+
+    def restate(self, urn: str, name: str, origin: Origin, proposal: Proposal = NO_PROPOSAL) -> None:
+        """Announces the stored value again."""
+        if stored := self.aspect(urn, name):
+            self._advance(urn)
+            self._announce(urn, name, ChangeType.RESTATE, origin, stored, None, proposal)
+
+    def restore(self, urn: str, name: str, old: StoredAspect, origin: Origin) -> None:
+        """Makes an old version current again, and forgets those after it."""
+        entity, previous = self._advance(urn), self.aspect(urn, name)
+        restored = replace(
+            old, revision=entity.revision, written_revision=old.written, rolled_back_by=origin.actor
+        )
+        self._cut_history((urn, name), old.version)
+        self._set((urn, name), restored, previous)
+        self._announce(urn, name, ChangeType.UPSERT, origin, restored, previous, NO_PROPOSAL)
+
+    def remove(self, urn: str, name: str, origin: Origin, proposal: Proposal = NO_PROPOSAL) -> None:
+        """Deletes an aspect with all its versions."""
+        if previous := self.aspect(urn, name):
+            self._advance(urn)
+            self._cut_history((urn, name), 0)
+            self._set((urn, name), None, previous)
+            self._announce(urn, name, ChangeType.DELETE, origin, None, previous, proposal)
+
+    def remove_points(self, urn: str, name: str, slots: Collection[PointSlot], origin: Origin) -> None:
+        """Deletes points of one series, and announces that as one DELETE."""
+        if slots:
+            self._advance(urn)
+            self.ledger.points |= dict.fromkeys(slots)
+            self.ledger.written_points.update(slots)
+            self._announce(urn, name, ChangeType.DELETE, origin, None, None, NO_PROPOSAL)
+
+    def erase(self, urn: str, origin: Origin, proposal: Proposal = NO_PROPOSAL) -> None:
+        """The hard delete of one entity: its values, history and points go, with one DELETE of its key."""
+        self.require_locks([urn])
+        spec, ledger = identify(self.model, urn)[1], self.ledger
+        if key := self.aspect(urn, spec.key.name):
+            entity = self._advance(urn)
+            entity.present = entity.has_rows = False
+            self._forget(urn, spec)
+            ledger.erased.add(urn)
+            self._announce(urn, spec.key.name, ChangeType.DELETE, origin, None, key, proposal)
+
+    def _advance(self, urn: str) -> LockedEntity:
+        entity = self.ledger.entities.get(urn)
+        if entity is None:
+            raise NeedsLocks([urn])
+        entity.revision = self._clock if entity.revision < self._clock else entity.revision + 1
+        entity.changed = True
+        return entity
+
+    def _set(self, slot: Slot, stored: StoredAspect | None, previous: StoredAspect | None) -> None:
+        self.ledger.aspects[slot] = stored
+        self.ledger.written.setdefault(slot, previous is not None)
+
+    def _cut_history(self, slot: Slot, version: int) -> None:
+        ledger = self.ledger
+        ledger.history_cuts[slot] = min(version, ledger.history_cuts.get(slot, version))
+        ledger.retired[slot] = [it for it in ledger.retired.get(slot, ()) if it.version < version]
+
+    def _forget(self, urn: str, spec: EntitySpec) -> None:
+        ledger = self.ledger
+        for slot in ((urn, name) for name in spec.aspects):
+            for known in (ledger.aspects, ledger.written, ledger.retired):
+                known.pop(slot, None)
+            ledger.seen_again.discard(slot)
+        for point in [point for point in ledger.points if point[0] == urn]:
+            del ledger.points[point]
+            ledger.written_points.discard(point)
+
+    def _note_run(self, entity: LockedEntity, stored: StoredAspect) -> None:
+        run = (stored.system_metadata["runId"], stored.submission)
+        if run != _NO_RUN:
+            self.ledger.runs.setdefault(run, []).append(entity.id)
+
+    def _announce(
+        self,
+        urn: str,
+        name: str,
+        change_type: ChangeType,
+        origin: Origin,
+        stored: StoredAspect | None,
+        previous: StoredAspect | None,
+        proposal: Proposal,
+    ) -> None:
+        ledger = self.ledger
+        ledger.spend((len(stored.json) if stored else 0) + (len(previous.json) if previous else 0))
+        ledger.changes.append(
+            Change(
+                urn,
+                identify(self.model, urn)[1].name,
+                name,
+                change_type,
+                ledger.entities[urn].revision,
+                origin.actor,
+                stored.json if stored else None,
+                stored.system_metadata if stored else None,
+                previous.json if previous else None,
+                previous.system_metadata if previous else None,
+                proposal.headers,
+                proposal.key_payload,
+                proposal.audit_header,
+            )
+        )

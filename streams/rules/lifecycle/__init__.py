@@ -1,0 +1,1 @@
+"""Rules for deletes, reference clean-up and rollback."""

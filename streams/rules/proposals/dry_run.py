@@ -1,0 +1,46 @@
+"""Judging a proposal with no store: by the checks, and by the rules in an empty catalogue."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from streams.errors import Cause, Refusal
+from streams.model.metamodel.registry import Model
+from streams.model.pipeline.records import Origin, Proposal, StoredAspect
+from streams.model.pipeline.write_set import Ledger, LockedEntity, PointSlot, Slot
+from streams.rules.decide import apply_request
+from streams.rules.entity_state import Catalogue, NeedsLocks, Policy
+from streams.rules.proposals.checks import check
+
+
+def rehearse(model: Model, policy: Policy, proposal: Proposal) -> None:
+    """Raises `Refusal`. Conditions and a patch's result depend on what is stored, and are not judged."""
+    request = check(model, proposal)
+    if (size := len(proposal.payload or b"")) > policy.max_message_bytes:
+        raise Refusal(
+            Cause.OVER_LIMIT, f"aspect: it has {size} bytes; the limit is {policy.max_message_bytes}"
+        )
+    if request.json is None:
+        return
+    ledger = Ledger({request.urn: LockedEntity(id=0, revision=0, present=False, has_rows=False)})
+    catalogue = Catalogue(model, policy, ledger, _NothingStored(), clock_micros=0)
+    with suppress(NeedsLocks):  # a side effect on another entity, which cannot refuse this proposal
+        if refusal := apply_request(catalogue, replace(request, conditions=None), Origin()).refusal:
+            raise refusal
+
+
+class _NothingStored:
+    def locked_aspects(self, slots: Collection[Slot]) -> dict[Slot, StoredAspect]:
+        return {}
+
+    def locked_points(self, slots: Collection[PointSlot]) -> dict[PointSlot, StoredAspect]:
+        return {}
+
+    def other_aspect(self, urn: str, name: str) -> StoredAspect | None:
+        return None
+
+    def columns_of(self, urn: str) -> list[str]:
+        return []
+
+    naming_as_sibling = awaiting = columns_of

@@ -1,0 +1,68 @@
+"""The system metadata of a new version, and the check that its change can be announced."""
+
+import orjson
+
+from streams.errors import Cause, Refusal
+from streams.model.metamodel.registry import AspectSpec
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import NO_RUN, Proposal, StoredAspect
+from streams.model.urns.urn import SYSTEM_ACTOR
+
+# The rest of a change's message: names, the actor, Kafka's framing, and the URN as key and as field.
+_ENVELOPE_BYTES = 8 * 1024
+
+
+def stamp_metadata(given: Json, aspect: AspectSpec, previous: StoredAspect | None, now: int) -> Json:
+    metadata = {"runId": NO_RUN, "lastRunId": NO_RUN, "schemaVersion": aspect.schema_version, **given}
+    if not metadata.get("lastObserved"):
+        metadata["lastObserved"] = now
+    if previous:
+        metadata["lastRunId"] = previous.run_id
+    return metadata
+
+
+def add_audit_stamps(metadata: Json, previous: StoredAspect | None, actor: str, time: int) -> None:
+    """Sets `aspectModified` and `aspectCreated`.
+
+    As in DataHub, the stamps that were sent count only from the system user, who loads exports.
+    """
+    stamp = {"time": time, "actor": actor}
+    if actor != SYSTEM_ACTOR:
+        metadata["aspectModified"] = stamp
+        metadata.pop("aspectCreated", None)
+    modified = metadata.setdefault("aspectModified", stamp)
+    if previous is None:
+        metadata.setdefault("aspectCreated", modified)
+        return
+    earlier = previous.system_metadata
+    if not previous.is_default:
+        metadata.pop("aspectCreated", None)
+        if modified == earlier.get("aspectModified"):  # a client sent back what it had read
+            metadata["aspectModified"] = stamp
+    if created := earlier.get("aspectCreated"):
+        metadata.setdefault("aspectCreated", created)
+
+
+def run_of(metadata: Json) -> Json:
+    """The system metadata for a side effect of a write, so that a rollback of its run finds that too."""
+    return {name: metadata[name] for name in ("runId", "pipelineName", "lastObserved") if name in metadata}
+
+
+def check_sendable(json: bytes, metadata: Json, proposal: Proposal, max_message_bytes: int) -> None:
+    """No change is stored whose event could not be sent, even without its old value."""
+    try:
+        carried = len(orjson.dumps((metadata, proposal.headers, proposal.audit_header), default=repr))
+    except orjson.JSONEncodeError as error:
+        raise Refusal(Cause.INVALID_PROPOSAL, f"systemMetadata or headers: {error}") from None
+    carried += len(proposal.key_payload or b"")
+    # The key and default aspects of a new entity carry the same, and must fit as well.
+    if carried > max_message_bytes // 4:
+        reason = (
+            f"systemMetadata and headers: they take {carried} bytes; the limit is {max_message_bytes // 4}"
+        )
+        raise Refusal(Cause.OVER_LIMIT, reason)
+    if (size := len(json) + carried + _ENVELOPE_BYTES) > max_message_bytes:
+        reason = (
+            f"aspect: its {len(json)} bytes make a message of {size} bytes; the limit is {max_message_bytes}"
+        )
+        raise Refusal(Cause.OVER_LIMIT, reason)

@@ -1,0 +1,1 @@
+"""Creates search indexes, writes documents to them, and reads documents back."""

@@ -1,0 +1,143 @@
+"""Writes whole documents in bulk. An older revision never replaces a newer, and each item is checked."""
+
+import hashlib
+import sys
+import time
+from base64 import urlsafe_b64encode
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+import orjson
+from msgspec import Struct
+
+from streams.errors import Unavailable
+from streams.model.metamodel.schema import Json
+from streams.search.engine import SERVICE, Engine, Rejected, classify
+from streams.search.index.indexes import write_alias
+
+T = TypeVar("T")
+
+_WRITE = b'{"index":{"_id":"%b","version":%d,"version_type":"external_gte"}}\n%b\n'
+_REPLY = "filter_path=errors,items.*.status,items.*.error"
+_PAUSES = (0.05, 0.2, 0.5)
+_TOO_LARGE, _CONFLICT = 413, 409
+
+
+class Write(Struct, frozen=True, gc=False):
+    urn: str
+    revision: int
+    lines: bytes
+
+
+class Refused(NamedTuple):
+    urn: str
+    revision: int
+    reason: str
+
+
+class Listed(NamedTuple):
+    """A document that an index holds, whoever put it there."""
+
+    id: str
+    urn: str | None
+    hidden: bool
+    seq_no: int
+    term: int
+
+
+@dataclass
+class Written:
+    """The writes that did not land. The rest did."""
+
+    refused: list[Refused] = field(default_factory=list)
+    # The index holds a higher version.
+    overtaken: list[str] = field(default_factory=list)
+
+
+def document_id(urn: str) -> str:
+    """A hash, because one id over 512 bytes fails a whole bulk request."""
+    return urlsafe_b64encode(hashlib.blake2b(urn.encode(), digest_size=15).digest()).decode()
+
+
+def encode(urn: str, revision: int, document: Json) -> Write:
+    return Write(urn, revision, _WRITE % (document_id(urn).encode(), revision, orjson.dumps(document)))
+
+
+def in_groups(
+    items: Iterable[T], size_of: Callable[[T], int], max_bytes: int, max_items: int = sys.maxsize
+) -> Iterator[list[T]]:
+    """Groups no larger than `max_bytes`, unless one item alone is."""
+    group: list[T] = []
+    total = 0
+    for item in items:
+        size = size_of(item)
+        if group and (total + size > max_bytes or len(group) == max_items):
+            yield group
+            group, total = [], 0
+        group.append(item)
+        total += size
+    if group:
+        yield group
+
+
+def send(engine: Engine, index: str, writes: Sequence[Write]) -> Written:
+    """Sends again what a busy engine turns away, and raises `Unavailable` once that makes no progress."""
+    written, pauses = Written(), iter(_PAUSES)
+    while True:
+        turned_away = _send_once(engine, index, writes, written)
+        if not turned_away:
+            return written
+        if len(turned_away) < len(writes):
+            pauses = iter(_PAUSES)
+        if (pause := next(pauses, None)) is None:
+            raise turned_away[0][1]
+        time.sleep(pause)
+        writes = [write for write, _ in turned_away]
+
+
+def delete(engine: Engine, index: str, documents: Sequence[Listed]) -> None:
+    """Leaves a document that has been written since it was listed."""
+    actions = ({"_id": each.id, "if_seq_no": each.seq_no, "if_primary_term": each.term} for each in documents)
+    lines = (orjson.dumps({"delete": action}) + b"\n" for action in actions)
+    reply = engine.request("POST", f"/{write_alias(index)}/_bulk?{_REPLY}", b"".join(lines))
+    for item in (item["delete"] for item in reply["items"]):
+        if "error" in item and item["status"] != _CONFLICT:
+            raise classify(item["status"], item["error"])
+
+
+def _send_once(
+    engine: Engine, index: str, writes: Sequence[Write], written: Written
+) -> list[tuple[Write, Unavailable]]:
+    path = f"/{write_alias(index)}/_bulk?require_alias=true&{_REPLY}"
+    try:
+        reply = engine.request("POST", path, b"".join([write.lines for write in writes]))
+    except Rejected as error:
+        if error.status != _TOO_LARGE:
+            raise
+        if len(writes) == 1:
+            written.refused.append(Refused(writes[0].urn, writes[0].revision, str(error)))
+            return []
+        halves = writes[: len(writes) // 2], writes[len(writes) // 2 :]
+        return [each for half in halves for each in _send_once(engine, index, half, written)]
+    if len(reply.get("items", ())) != len(writes):
+        raise Unavailable(SERVICE, "its reply to a bulk request is incomplete")
+    return _sort_out(writes, reply["items"], written) if reply["errors"] else []
+
+
+def _sort_out(
+    writes: Sequence[Write], items: list[Json], written: Written
+) -> list[tuple[Write, Unavailable]]:
+    turned_away = []
+    for write, item in zip(writes, (item["index"] for item in items), strict=True):
+        if item["status"] == _CONFLICT:
+            written.overtaken.append(write.urn)
+        elif "error" in item:
+            error = classify(item["status"], item["error"])
+            if isinstance(error, Rejected):
+                written.refused.append(Refused(write.urn, write.revision, error.reason))
+            elif type(error) is Unavailable:
+                turned_away.append((write, error))
+            else:
+                raise error
+    return turned_away

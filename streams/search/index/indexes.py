@@ -1,0 +1,66 @@
+"""Creates, switches and drops indexes. Each has an alias for writes; one also has the alias for searches."""
+
+import re
+import time
+from collections.abc import Iterable
+
+from streams.errors import Unavailable
+from streams.model.metamodel.registry import Model
+from streams.search.engine import SERVICE, Engine
+from streams.search.index.mapping import index_settings, mapping
+
+
+def write_alias(index: str) -> str:
+    """Writes require an alias. A write to a deleted index's name would create it, with a guessed mapping."""
+    return f"{index}-write"
+
+
+def create(engine: Engine, model: Model) -> str:
+    """An empty index, set up for loading: nothing in it can be found until `finish`."""
+    index = f"{engine.alias}-{time.time_ns() // 1000}"
+    settings = index_settings(engine.settings) | {"refresh_interval": "-1"}
+    body = {"settings": settings, "mappings": mapping(model), "aliases": {write_alias(index): {}}}
+    engine.request("PUT", f"/{index}", body)
+    return index
+
+
+def finish(engine: Engine, index: str) -> None:
+    engine.request(
+        "PUT", f"/{index}/_settings", {"refresh_interval": f"{engine.settings.search_refresh_ms}ms"}
+    )
+    refresh(engine, index)
+
+
+def add_new_fields(engine: Engine, model: Model, index: str) -> None:
+    """Lets an index of an earlier format take today's documents. The fields that it has stay as they are."""
+    held = engine.request("GET", f"/{index}/_mapping", accept=[404]).get(index, {})
+    known = held.get("mappings", {}).get("properties", {})
+    if new := {name: field for name, field in mapping(model)["properties"].items() if name not in known}:
+        engine.request("PUT", f"/{index}/_mapping", {"properties": new}, accept=[404])
+
+
+def existing(engine: Engine) -> dict[str, set[str]]:
+    """Our indexes, each with its aliases."""
+    ours = re.compile(rf"{re.escape(engine.alias)}-\d{{16}}")
+    found = engine.request("GET", f"/{engine.alias}-*/_alias")
+    return {index: set(details["aliases"]) for index, details in found.items() if ours.fullmatch(index)}
+
+
+def serve(engine: Engine, index: str) -> None:
+    """Moves searches to the index in one step."""
+    holders = [name for name, aliases in existing(engine).items() if engine.alias in aliases]
+    if holders != [index]:
+        actions = [{"remove": {"index": name, "alias": engine.alias}} for name in holders if name != index]
+        actions.append({"add": {"index": index, "alias": engine.alias}})
+        engine.request("POST", "/_aliases", {"actions": actions})
+
+
+def drop(engine: Engine, indexes: Iterable[str]) -> None:
+    for index in indexes:
+        engine.request("DELETE", f"/{index}", accept=[404])
+
+
+def refresh(engine: Engine, index: str) -> None:
+    shards = engine.request("POST", f"/{index}/_refresh")["_shards"]
+    if shards["failed"] or not shards["successful"]:
+        raise Unavailable(SERVICE, "some of its shards could not be refreshed")

@@ -1,0 +1,1 @@
+"""Splits a DataHub file into records, and tells their kinds apart."""

@@ -1,1 +1,0 @@
-"""Kafka and Avro: framing, the registry client, the producer and topic administration."""
