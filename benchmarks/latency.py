@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks.rig import RunDoesNotCount
 from streams.kafka.messages.message import Message
 from streams.model.pipeline.records import Proposal, propose
-from streams.service.submit import proposal_message
+from streams.service.write.submit import proposal_message
 
 _TICK_SECONDS = 0.05
 _PROBES_A_TICK = 2

@@ -16,7 +16,7 @@ from confluent_kafka import Producer
 from streams.kafka.connection import Connection
 from streams.kafka.messages.proposals import origin_headers
 from streams.model.pipeline.records import Origin, Proposal
-from streams.service.submit import new_submission_id, proposal_message, receipt_of
+from streams.service.write.submit import new_submission_id, proposal_message, receipt_of
 from tests.support.stack import Stack, namespace
 
 PARTITIONS = 12
@@ -80,7 +80,7 @@ class Rig:
         return Load(len(proposals), seconds, {name: cpu[name] - before[name] for name in cpu})
 
     def verify(self, stack: Any) -> None:
-        from streams.service.verify import verify
+        from streams.service.indexing.verify import verify
 
         if drift := next(iter(verify(stack.backend)), None):
             raise RunDoesNotCount(f"verify found {drift}")

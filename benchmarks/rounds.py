@@ -11,7 +11,7 @@ from benchmarks import floor, latency, peers, walk
 from benchmarks.rig import Rig, peak_rss_mb
 from benchmarks.workload import catalogue, run_metadata
 from streams.model.pipeline.records import Proposal
-from streams.service.search_index import rebuild_index
+from streams.service.indexing.search_index import rebuild_index
 
 Readings = dict[str, float]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.rig import Rig, RunDoesNotCount
 from streams.model.queries.lineage import Direction, LineageQuery
-from streams.service.lineage import walk
+from streams.service.lineage.walks import walk
 
 NODES = 50_000
 EDGES = 1_000_000

@@ -8,10 +8,10 @@ from contextlib import closing, contextmanager
 from pydantic import SecretStr
 
 from streams.config import Settings, load_settings
-from streams.db.migrations import refuse_newer
 from streams.errors import Unavailable
 from streams.logs import configure_logging
 from streams.service.backend import Backend
+from streams.storage.postgres.migrate import refuse_newer
 
 log = logging.getLogger(__name__)
 
@@ -19,16 +19,15 @@ log = logging.getLogger(__name__)
 @contextmanager
 def open_backend(settings: Settings | None = None) -> Iterator[Backend]:
     """For a command. It refuses a database that a later release has migrated."""
-    from streams.service.setup import MIGRATED_PACKAGES
 
     with closing(Backend(settings or load_settings())) as backend:
-        refuse_newer(backend.db, MIGRATED_PACKAGES)
+        refuse_newer(backend.db)
         yield backend
 
 
 def run_worker(role_name: str) -> int:
     from streams.agents.worker import run
-    from streams.service.roles import role_named
+    from streams.service.pipeline.roles import role_named
 
     role = role_named(role_name)
     return run(_long_running(role.name, load_settings()), role)
@@ -36,7 +35,7 @@ def run_worker(role_name: str) -> int:
 
 def run_api(**overrides: object) -> None:
     from streams.api.server import serve
-    from streams.service.setup import set_up
+    from streams.service.admin.setup import set_up
 
     with closing(_long_running("api", load_settings(**overrides))) as backend:
         while True:

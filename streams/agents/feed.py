@@ -9,9 +9,9 @@ from streams.agents.consumer import FetchConsumer, Fetched
 from streams.agents.patience import Patience
 from streams.errors import PositionLost
 from streams.model.pipeline.fetch import Fetch, Span
-from streams.service import positions
 from streams.service.backend import Backend
-from streams.service.roles import Role
+from streams.service.pipeline import offsets
+from streams.service.pipeline.roles import Role
 
 log = logging.getLogger(__name__)
 
@@ -29,14 +29,14 @@ class Feed:
         self._handler = role.handler()
         self._patience = patience
         self._reader = ThreadPoolExecutor(1)
-        positions.stored_positions(backend, role, self.topics)  # fixes where a new group starts
+        offsets.stored_positions(backend, role, self.topics)  # fixes where a new group starts
 
     async def stored_positions(
         self, partitions: Collection[tuple[str, int]]
     ) -> Mapping[tuple[str, int], int]:
         def read() -> dict[tuple[str, int], int]:
-            self.topics = positions.check_topics(self.backend, self.topics)
-            return positions.readable_positions(self.backend, self.role, self.topics, partitions)
+            self.topics = offsets.check_topics(self.backend, self.topics)
+            return offsets.readable_positions(self.backend, self.role, self.topics, partitions)
 
         return await self._patience.in_thread(read) or {}
 
@@ -69,8 +69,8 @@ class Feed:
     def _handle(self, fetch: Fetch, ahead: Future[object] | None) -> bool:
         """False if the fetch did not begin at the stored offsets."""
         # Records of a recreated topic must not be counted against the old one's offsets.
-        positions.check_topics(self.backend, self.topics)
-        positions.account_for_losses(self.backend, self.role, fetch)
+        offsets.check_topics(self.backend, self.topics)
+        offsets.account_for_losses(self.backend, self.role, fetch)
         try:
             with metrics.BATCH_SECONDS.time():
                 # After an error, such as an outage of the registry, the handler reads for itself.

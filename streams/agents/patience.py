@@ -12,7 +12,7 @@ from typing import NoReturn, TypeVar
 from streams import metrics
 from streams.agents.health import Health
 from streams.errors import Fatal, MustRestart, Unavailable
-from streams.service import upkeep
+from streams.service.pipeline import heartbeat
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ class Patience:
         while True:
             try:
                 # A rebuild of an index can take hours, and must not look like a hang.
-                with upkeep.after_each_transaction(self._health.note_step):
+                with heartbeat.after_each_transaction(self._health.note_step):
                     result = work()
             except Unavailable as outage:
                 log.warning("waiting: %s", outage)

@@ -12,7 +12,7 @@ from typing import Any
 from streams.agents.feed import Feed
 from streams.agents.health import Health
 from streams.errors import Unavailable
-from streams.service import positions, upkeep
+from streams.service.pipeline import heartbeat, offsets
 
 _WATCH_SECONDS = 2
 _JOINING_SECONDS = 0.25
@@ -39,28 +39,28 @@ class Watcher:
 
     def retire(self) -> None:
         with suppress(Unavailable):
-            upkeep.retire(self._backend, self._report())
+            heartbeat.retire(self._backend, self._report())
 
     def _look(self) -> None:
         self._health.joined = self._app.consumer_generation_id > 0 and not self._app.rebalancing
-        upkeep.report(self._backend, self._report())
-        upkeep.measure_outbox(self._backend)
-        topics = positions.check_topics(self._backend, self._feed.topics)
+        heartbeat.report(self._backend, self._report())
+        heartbeat.measure_outbox(self._backend)
+        topics = offsets.check_topics(self._backend, self._feed.topics)
         if self._health.joined:
             self._check_position(topics)
         if self._feed.role.writes and time.monotonic() > self._expire_at:
-            upkeep.expire_receipts(self._backend)
+            heartbeat.expire_receipts(self._backend)
             self._expire_at = time.monotonic() + _EXPIRY_SECONDS
 
     def _check_position(self, topics: Any) -> None:
         consumer, feed = self._app.consumer, self._feed
         before, fetched = self._moment(), consumer.positions
-        stored = positions.stored_positions(self._backend, feed.role, topics)
+        stored = offsets.stored_positions(self._backend, feed.role, topics)
         ends = self._backend.admin.end_offsets(fetched.keys() & stored.keys())
-        upkeep.measure_lag(stored, ends)
+        heartbeat.measure_lag(stored, ends)
         at_rest = before == self._moment() and not feed.busy
         astray = fetched != {it: stored.get(it) for it in consumer.assignment()}
-        if (at_rest and astray) or positions.past_the_end(self._backend, stored, ends):
+        if (at_rest and astray) or offsets.past_the_end(self._backend, stored, ends):
             self._go_to_stored_offsets()
         elif not feed.busy and all(stored[it] >= end for it, end in ends.items()):
             self._health.note_progress()
@@ -75,8 +75,8 @@ class Watcher:
                 self._app.consumer.seek_to_committed(), self._app.loop
             )
 
-    def _report(self) -> upkeep.WorkerReport:
-        return upkeep.WorkerReport(
+    def _report(self) -> heartbeat.WorkerReport:
+        return heartbeat.WorkerReport(
             host=socket.gethostname(),
             pid=os.getpid(),
             role=self._feed.role.name,

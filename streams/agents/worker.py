@@ -13,10 +13,11 @@ from streams.agents.health import Health, serve_health
 from streams.agents.patience import Patience
 from streams.agents.watcher import Watcher
 from streams.collector import tune_for_batches
-from streams.service import browse_paths, relay
+from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
-from streams.service.roles import Role
-from streams.service.setup import set_up
+from streams.service.pipeline import relay
+from streams.service.pipeline.roles import Role
+from streams.service.write import browse_paths
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,9 @@ def run(backend: Backend, role: Role) -> int:
         threads.append(patience.in_background(lambda: relay.relay_until(backend, patience.stopping)))
         threads.append(patience.in_background(lambda: browse_paths.follow_until(backend, patience.stopping)))
     if role.name == "search":
-        from streams.service.search_index import upgrade_until  # the engine's client is slow to import
+        from streams.service.indexing.search_index import (
+            upgrade_until,  # the engine's client is slow to import
+        )
 
         threads.append(patience.in_background(lambda: upgrade_until(backend, patience.stopping)))
 

@@ -14,8 +14,8 @@ from starlette.exceptions import HTTPException
 from streams.api.inputs import Services
 from streams.errors import Forbidden
 from streams.model.privileges import ANYONE, Caller, Privilege
+from streams.service.auth.tokens import authenticate
 from streams.service.backend import Backend
-from streams.service.tokens import authenticate
 
 
 @dataclass(frozen=True)

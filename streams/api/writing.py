@@ -6,10 +6,10 @@ from fastapi import Request
 
 from streams.model.pipeline.records import Proposal
 from streams.model.privileges import Caller
-from streams.service import accept
 from streams.service.backend import Backend
-from streams.service.freshness import wait_for_indexes
-from streams.service.trace import new_trace_id
+from streams.service.indexing.freshness import wait_for_indexes
+from streams.service.write import accept
+from streams.service.write.trace import new_trace_id
 
 _SYNC_INDEX_HEADER = "x-datahub-sync-index-update"
 

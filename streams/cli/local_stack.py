@@ -15,7 +15,7 @@ from streams.local import demo, home, stack
 from streams.local.keeper import STREAMS
 from streams.local.process import Child
 from streams.local.supervisor import CHECK_SECONDS, until_signalled
-from streams.service.roles import ROLES
+from streams.service.pipeline.roles import ROLES
 
 # DataHub's own, so that its clients need no settings.
 DEFAULT_PLAN = home.Plan(port=8080, kafka_port=9092, workers=tuple(ROLES))
@@ -73,8 +73,8 @@ def _join(state: home.State, wishes: Wishes, report: Callable[[str], None]) -> N
 def _await_index_upgrade(report: Callable[[str], None]) -> None:
     """The stack serves already. A rebuild that takes long is left to end by itself."""
     from streams.bootstrap import open_backend
-    from streams.service.progress import WaitTimedOut, wait_for_index_upgrade
-    from streams.service.search_index import is_upgrading
+    from streams.service.indexing.search_index import is_upgrading
+    from streams.service.pipeline.progress import WaitTimedOut, wait_for_index_upgrade
 
     with open_backend() as backend:
         if is_upgrading(backend):

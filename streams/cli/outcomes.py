@@ -26,9 +26,9 @@ def await_outcomes(backend: "Backend", submission: str, proposals: int, timeout:
     """`proposals` is how many the submission is known to have, which may be fewer than it has."""
     import msgspec
 
-    from streams.service.failures import Selection, list_failures
-    from streams.service.ingest import wait_for_outcomes, wait_for_roles
-    from streams.service.submit import receipt_of
+    from streams.service.files.ingest import wait_for_outcomes, wait_for_roles
+    from streams.service.pipeline.failures import Selection, list_failures
+    from streams.service.write.submit import receipt_of
 
     done = [0]
     with progress_bar("Applying", lambda: (done[-1], proposals, f"{done[-1]:,} of {proposals:,} proposals")):

@@ -1,1 +1,1 @@
-"""One module for each use case. The agents, the API and the command line share them."""
+"""The use cases, by subject. The agents, the API and the command line share them."""

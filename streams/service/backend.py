@@ -5,15 +5,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from streams.config import Settings
-from streams.db.database import Database, Tx
 from streams.kafka.admin import Admin
 from streams.kafka.producer import Publisher
 from streams.kafka.registry.schemas import Registry, Schemas
 from streams.kafka.topics import Topics
 from streams.model.metamodel.loading import load_model
 from streams.model.metamodel.registry import Model
-from streams.service.schemas import StoredRegistry
-from streams.store import locking
+from streams.service.pipeline.schema_registry import StoredRegistry
+from streams.storage.postgres.database import Database, Tx
+from streams.storage.postgres.entities import locking
 
 if TYPE_CHECKING:
     from streams.search.engine import Engine

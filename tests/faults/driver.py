@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 from streams.errors import Unavailable
-from streams.service.submit import receipt_of
+from streams.service.write.submit import receipt_of
 from tests.faults import faults
 from tests.faults.checker import check
 from tests.faults.load import SUBMISSION

@@ -7,9 +7,9 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from streams.errors import Unavailable
-from streams.service.progress import partition_lags
-from streams.service.roles import ROLES
-from streams.store.workers import live_workers
+from streams.service.pipeline.progress import partition_lags
+from streams.service.pipeline.roles import ROLES
+from streams.storage.postgres.pipeline.workers import live_workers
 from tests.faults.evidence import Site
 from tests.faults.load import Load, proposal_schema
 from tests.support.stack import eventually

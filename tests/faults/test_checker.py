@@ -12,7 +12,7 @@ import pytest
 from streams.kafka.messages.message import Message
 from streams.model.pipeline.records import Origin, propose
 from streams.search.index.bulk import document_id
-from streams.service.write import write
+from streams.service.write.transaction import write
 from tests.faults.checker import DOUBLED, DRIFTED, LOST, OUT_OF_ORDER, check
 from tests.faults.load import LINEAGE, PROPERTIES, table
 from tests.faults.rig import open_load, site_of

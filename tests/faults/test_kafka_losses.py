@@ -7,10 +7,10 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from streams.model.pipeline.records import Origin, propose
-from streams.service.read import get_entities
-from streams.service.status import pipeline_status
-from streams.service.submit import submit
-from streams.service.write import write
+from streams.service.pipeline.status import pipeline_status
+from streams.service.read.entities import get_entities
+from streams.service.write.submit import submit
+from streams.service.write.transaction import write
 from tests.faults.rig import logged, metric, site_of, wait_until_consuming
 from tests.support.samples import dataset, upstreams
 from tests.support.stack import Stack, drain, eventually, namespace, relay_all

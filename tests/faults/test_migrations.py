@@ -2,23 +2,18 @@
 
 import pytest
 
-from streams.db.migrations import migrate
-from streams.service.setup import MIGRATED_PACKAGES
+from streams.storage.postgres.migrate import FOLDERS, migrate
 from tests.support.stack import Stack
 
 
 @pytest.fixture
-def later_release(tmp_path, monkeypatch, request):
-    """The packages of a release that has one more migration."""
-    name = f"later_{request.node.name}"
-    folder = tmp_path / name / "migrations"
-    folder.mkdir(parents=True)
-    (folder.parent / "__init__.py").touch()
-    monkeypatch.syspath_prepend(tmp_path)
+def later_release(tmp_path, monkeypatch):
+    """Gives this process one more migration, as a later release would have."""
 
     def with_migration(sql):
+        (folder := tmp_path / "later").mkdir()
         (folder / "001_colour.sql").write_text(sql)
-        return (*MIGRATED_PACKAGES, name)
+        monkeypatch.setattr("streams.storage.postgres.migrate.FOLDERS", [*FOLDERS, folder])
 
     return with_migration
 
@@ -30,11 +25,12 @@ def count(backend, query):
 def test_a_new_migration_runs_once_and_the_older_program_is_then_refused(
     new_backend, later_release, tmp_path
 ):
-    backend, packages = new_backend(), later_release("alter table entity add colour text default 'red'")
+    backend = new_backend()
+    later_release("alter table entity add colour text default 'red'")
     entities = count(backend, "entity")
 
-    assert migrate(backend.db, packages) == [f"{packages[-1]}/001_colour.sql"]
-    assert migrate(backend.db, packages) == []
+    assert migrate(backend.db) == ["later/001_colour.sql"]
+    assert migrate(backend.db) == []
     assert count(backend, "entity where colour = 'red'") == entities > 0
 
     for command in (["status"], ["worker", "writer"]):
@@ -46,9 +42,10 @@ def test_a_new_migration_runs_once_and_the_older_program_is_then_refused(
 
 
 def test_a_migration_that_fails_leaves_nothing_behind(new_backend, later_release):
-    backend, packages = new_backend(create=False), later_release("select 1 / 0")
+    backend = new_backend(create=False)
+    later_release("select 1 / 0")
 
     with pytest.raises(Exception, match="division by zero"):
-        migrate(backend.db, packages)
+        migrate(backend.db)
 
     assert count(backend, "pg_tables where schemaname = 'public'") == 0

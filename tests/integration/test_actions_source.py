@@ -10,8 +10,8 @@ from datahub_actions.pipeline.pipeline_context import PipelineContext
 from datahub_actions.plugin.source.kafka.kafka_event_source import KafkaEventSource
 
 from streams.model.pipeline.records import Origin, propose
-from streams.service.delete import hard_delete
-from streams.service.write import write
+from streams.service.lifecycle.delete import hard_delete
+from streams.service.write.transaction import write
 from tests.support.aspects import tags
 from tests.support.samples import dataset, unique
 

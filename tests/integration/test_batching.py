@@ -8,8 +8,8 @@ from msgspec import structs
 
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.urns.urn import column_urn
-from streams.service.read import get_entities, get_versions
-from streams.service.write import write
+from streams.service.read.entities import get_entities, get_versions
+from streams.service.write.transaction import write
 from tests.support.kafka import read_changes
 from tests.support.samples import dataset, schema, upstreams
 from tests.support.stack import relay_all

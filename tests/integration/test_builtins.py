@@ -4,8 +4,8 @@ import pytest
 
 from streams.model.urns.urn import ROOT_USER
 from streams.rules.builtins.entities import builtin_proposals
-from streams.service import setup
-from streams.service.read import get_entities
+from streams.service.admin import setup
+from streams.service.read.entities import get_entities
 from tests.support.search import found, put
 from tests.support.stack import drain, namespace
 

@@ -3,10 +3,10 @@
 from collections import Counter
 
 from streams.model.pipeline.records import Origin, propose
-from streams.service.progress import partition_lags
-from streams.service.read import get_entities
-from streams.service.roles import ROLES
-from streams.service.submit import receipt_of, submit
+from streams.service.pipeline.progress import partition_lags
+from streams.service.pipeline.roles import ROLES
+from streams.service.read.entities import get_entities
+from streams.service.write.submit import receipt_of, submit
 from tests.support.kafka import read_changes
 from tests.support.samples import dataset, upstreams
 from tests.support.stack import eventually

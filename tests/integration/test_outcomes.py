@@ -12,11 +12,11 @@ from streams.local.ports import free_port
 from streams.model.limits import MAX_COLUMN_URN_BYTES, MAX_NESTING_DEPTH
 from streams.model.pipeline.records import ChangeType, Origin, Proposal, propose
 from streams.model.urns.urn import column_urn
-from streams.service import consume
 from streams.service.backend import Backend
-from streams.service.read import existing_urns, get_entities, get_versions
-from streams.service.submit import proposal_message, receipt_of, submit
-from streams.service.write import write
+from streams.service.read.entities import existing_urns, get_entities, get_versions
+from streams.service.write import writer_role
+from streams.service.write.submit import proposal_message, receipt_of, submit
+from streams.service.write.transaction import write
 from tests.support.kafka import read_changes, read_topic
 from tests.support.samples import dataset, schema, unique
 from tests.support.stack import drain, next_fetch, relay_all
@@ -101,7 +101,7 @@ def test_a_registry_outage_fails_no_record(backend):
     cut_off = Backend(backend.settings.model_copy(update={"registry_url": f"http://127.0.0.1:{free_port()}"}))
 
     with pytest.raises(Unavailable, match="schema registry"):
-        consume.handle(cut_off, next_fetch(backend, "writer"))
+        writer_role.handle(cut_off, next_fetch(backend, "writer"))
     drain(backend, "writer")
 
     assert existing_urns(backend, [urn]) == {urn}
@@ -174,8 +174,8 @@ def test_a_fetch_that_is_handled_twice_takes_effect_once(backend):
     submit(backend, [propose(urn, "datasetProperties", {"name": name}) for name in "ab"], Origin())
     fetch = next_fetch(backend, "writer")
 
-    consume.handle(backend, fetch)
-    consume.handle(backend, fetch)
+    writer_role.handle(backend, fetch)
+    writer_role.handle(backend, fetch)
 
     assert len(get_versions(backend, urn)["datasetProperties"]) == 2
 
@@ -187,7 +187,7 @@ def test_a_fetch_that_begins_past_the_stored_offset_is_not_applied(backend):
     (span,) = fetch.spans
 
     with pytest.raises(PositionLost):
-        consume.handle(
+        writer_role.handle(
             backend, replace(fetch, spans=[replace(span, start=span.start + 1, records=span.records[1:])])
         )
 
@@ -200,7 +200,7 @@ def test_a_writer_pauses_while_the_outbox_is_over_its_limit(new_backend):
     submit(backend, [status(dataset("a"))], Origin())
 
     with pytest.raises(Unavailable, match="waiting for Kafka"):
-        consume.handle(backend, next_fetch(backend, "writer"))
+        writer_role.handle(backend, next_fetch(backend, "writer"))
     drain(backend, "writer")
 
     assert existing_urns(backend, [dataset("a")])
@@ -222,7 +222,7 @@ def test_small_proposals_for_large_aspects_are_committed_in_parts(new_backend):
     relay_all(backend)
     submit(backend, patches, Origin(submission="patches"))
 
-    consume.handle(backend, next_fetch(backend, "writer"))
+    writer_role.handle(backend, next_fetch(backend, "writer"))
 
     with backend.db.transaction() as tx:
         assert tx.execute("select max(size) from outbox").fetchone()[0] < 3 * 100_000

@@ -12,8 +12,8 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerialize
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from streams.model.pipeline.records import propose
-from streams.service.read import get_entities
-from streams.service.submit import proposal_message
+from streams.service.read.entities import get_entities
+from streams.service.write.submit import proposal_message
 from tests.support import datahub  # noqa: F401
 from tests.support.samples import dataset, unique
 

@@ -15,7 +15,7 @@ from datahub_actions.plugin.action.term.term_propagation_action import TermPropa
 from datahub_actions.plugin.source.kafka.kafka_event_source import KafkaEventSource
 
 from streams.model.urns.urn import column_urn
-from streams.service.read import get_entities
+from streams.service.read.entities import get_entities
 from tests.support.aspects import column, schema, tags
 from tests.support.clients import graph_at
 from tests.support.graphql import served

@@ -11,16 +11,16 @@ from streams.agents.health import Health
 from streams.agents.patience import Patience
 from streams.errors import Unavailable
 from streams.model.pipeline.records import Origin, propose
-from streams.service import consume
-from streams.service.roles import ROLES
-from streams.service.submit import new_submission_id, receipt_of, submit
+from streams.service.pipeline.roles import ROLES
+from streams.service.write import writer_role
+from streams.service.write.submit import new_submission_id, receipt_of, submit
 from tests.support.samples import dataset, unique
 from tests.support.stack import next_fetch
 
 
 @pytest.mark.parametrize("outages", [0, 1])
 def test_a_batch_is_decoded_once_or_again_after_an_outage(backend, monkeypatch, outages):
-    submission, calls, read = new_submission_id(), [], consume.read
+    submission, calls, read = new_submission_id(), [], writer_role.read
     proposals = [propose(dataset(unique()), "status", {"removed": value}) for value in (False, "no", True)]
     submit(backend, proposals, Origin(submission=submission))
 
@@ -30,7 +30,7 @@ def test_a_batch_is_decoded_once_or_again_after_an_outage(backend, monkeypatch, 
             raise Unavailable("the schema registry", "it is down")
         return read(*arguments)
 
-    monkeypatch.setattr(consume, "read", read_unless_down)
+    monkeypatch.setattr(writer_role, "read", read_unless_down)
     feed = Feed(backend, ROLES["writer"], Patience(Health(60)))
     spans = next_fetch(backend, "writer").spans
     fetched = Fetched({(it.topic, it.partition): Stretch(it.start, it.end, it.records) for it in spans})

@@ -7,8 +7,8 @@ import pytest
 
 from streams.errors import Cause, Refusal
 from streams.model.pipeline.records import ChangeType, Origin, Status, propose
-from streams.service.read import get_entities, get_versions
-from streams.service.write import write
+from streams.service.read.entities import get_entities, get_versions
+from streams.service.write.transaction import write
 from tests.support.kafka import read_changes
 from tests.support.samples import dataset, unique
 from tests.support.stack import relay_all

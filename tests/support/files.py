@@ -2,10 +2,10 @@
 
 import json
 
-from streams.service.ingest import publish_load
-from streams.service.load import Load
-from streams.service.sources import find_sources
-from streams.service.submit import receipt_of
+from streams.service.files.ingest import publish_load
+from streams.service.files.load import Load
+from streams.service.files.sources import find_sources
+from streams.service.write.submit import receipt_of
 from tests.support.stack import drain
 
 

@@ -3,8 +3,8 @@
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.queries.lineage import Direction, LineageQuery, View
 from streams.model.urns.urn import column_urn, entity_type_of
-from streams.service import lineage
-from streams.service.write import write
+from streams.service.lineage import walks
+from streams.service.write.transaction import write
 from tests.support.samples import dataset, unique
 from tests.support.stack import drain
 
@@ -57,7 +57,7 @@ def index(backend, *changes):
 
 
 def degrees(backend, urn, direction=DOWN, **view):
-    found = lineage.walk(backend, LineageQuery(urn, direction, view=View(**view)))
+    found = walks.walk(backend, LineageQuery(urn, direction, view=View(**view)))
     return {each.urn: each.degree for each in found.results}
 
 

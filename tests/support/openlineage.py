@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 
 from streams.kafka.messages.message import Message
 from streams.model.queries.lineage import Direction, LineageQuery
-from streams.service import openlineage
-from streams.service.lineage import walk
-from streams.service.read import get_entities
+from streams.service.integrations import openlineage_role
+from streams.service.lineage.walks import walk
+from streams.service.read.entities import get_entities
 from tests.support.corpus import corpus_folder
 from tests.support.stack import next_fetch
 
@@ -139,7 +139,7 @@ def publish(backend, events, key=b"one partition"):
 
 def send(backend, *events):
     publish(backend, events)
-    openlineage.handle(backend, next_fetch(backend, "openlineage"))
+    openlineage_role.handle(backend, next_fetch(backend, "openlineage"))
 
 
 def aspects_of(backend, urn):

@@ -2,8 +2,8 @@
 
 from streams.model.pipeline.records import Origin, propose
 from streams.model.queries.search import Condition, Criterion, SearchRequest
-from streams.service.search import search
-from streams.service.write import write
+from streams.service.search.queries import search
+from streams.service.write.transaction import write
 
 
 def put(backend, entities):

@@ -17,12 +17,14 @@ from streams.config import Settings
 from streams.errors import Unavailable
 from streams.local.ports import free_port
 from streams.model.pipeline.fetch import Fetch, Span
-from streams.service import browse_paths, positions, relay
+from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
-from streams.service.progress import wait_until_idle
-from streams.service.roles import ROLES
-from streams.service.setup import set_up
-from streams.service.status import pipeline_status
+from streams.service.pipeline import offsets as positions
+from streams.service.pipeline import relay
+from streams.service.pipeline.progress import wait_until_idle
+from streams.service.pipeline.roles import ROLES
+from streams.service.pipeline.status import pipeline_status
+from streams.service.write import browse_paths
 from tests.support.kafka import read_ranges
 from tests.support.services import running_services
 

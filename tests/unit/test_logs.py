@@ -37,7 +37,7 @@ def test_the_kafka_clients_repeats_are_thinned_out_and_ours_are_not():
         records = (logging.makeLogRecord({"name": name, "created": 1000 + second}) for second in range(25))
         return sum(map(repeats.filter, records))
 
-    assert (passed("aiokafka.consumer"), passed("streams.service.consume")) == (3, 25)
+    assert (passed("aiokafka.consumer"), passed("streams.service.write.writer_role")) == (3, 25)
 
 
 def test_any_text_makes_one_line_of_json():

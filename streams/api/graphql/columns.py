@@ -7,7 +7,7 @@ from streams.api.graphql.nodes import Node
 from streams.model.metamodel.schema import Json
 from streams.model.urns.columns import by_column, column_id, merged, same_column, type_mark
 from streams.model.urns.urn import column_urn
-from streams.service.listing import column_entities, read_aspect
+from streams.service.read.listing import column_entities, read_aspect
 
 
 def schema(node: Node, given: Json) -> Json | None:

@@ -16,8 +16,8 @@ from streams.model.queries.timeseries import Selection
 from streams.model.urns.columns import split_column
 from streams.model.urns.platforms import platform_of
 from streams.projections.views.names import display_name
-from streams.service.read import get_entities
-from streams.service.timeseries import read_points
+from streams.service.read.entities import get_entities
+from streams.service.read.timeseries import read_points
 
 _MAX_ANCESTORS = 100
 

@@ -10,10 +10,10 @@ from streams.api.graphql.wiring import Resolvers
 from streams.model.metamodel.schema import Json
 from streams.model.queries.graph import Relationship, Side
 from streams.model.queries.lineage import MAX_DEPTH, CutOff, Direction, LineageQuery, ReachedEntity, View
-from streams.service.impact import impact
-from streams.service.lineage import diff, find_start, narrowed_at, neighbours
-from streams.service.lineage_search import LineageSearch
-from streams.service.relationships import relationships
+from streams.service.lineage.impact import impact
+from streams.service.lineage.lineage_search import LineageSearch
+from streams.service.lineage.relationships import relationships
+from streams.service.lineage.walks import diff, find_start, narrowed_at, neighbours
 
 
 def _search(request: Request, given: Json) -> Json:

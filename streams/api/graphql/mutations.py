@@ -24,9 +24,9 @@ from streams.model.metamodel.schema import Json
 from streams.model.privileges import Privilege
 from streams.model.queries.lineage import Link
 from streams.model.urns.urn import escape_part, make_urn
-from streams.service.accept import origin_of
-from streams.service.curate import create, curate
-from streams.service.edit_lineage import edit_lineage
+from streams.service.curation.edits import create, curate
+from streams.service.curation.lineage_edits import edit_lineage
+from streams.service.write.accept import origin_of
 
 
 def _editing(read_edit: Callable[[Json], Edit], *names: str) -> Resolvers:

@@ -16,7 +16,7 @@ from streams.model.pipeline.records import Entity
 from streams.model.privileges import Caller, Privilege
 from streams.model.urns.urn import parse_urn
 from streams.service.backend import Backend
-from streams.service.read import get_entities
+from streams.service.read.entities import get_entities
 
 T = TypeVar("T")
 

@@ -27,8 +27,8 @@ from streams.model.privileges import Privilege
 from streams.model.queries.search import Condition
 from streams.model.queries.times import parse_time
 from streams.model.text import quoted
-from streams.service.timeline import Category
-from streams.service.type_names import type_constants
+from streams.service.read.timeline import Category
+from streams.service.search.type_names import type_constants
 
 _SDL = files(__package__) / "sdl"
 _GENERIC = "GenericEntity"

@@ -12,7 +12,7 @@ from streams.api.replies import JsonReply
 from streams.errors import BadRequest
 from streams.model.pipeline.records import Origin
 from streams.model.privileges import Caller, Privilege
-from streams.service import alation
+from streams.service.integrations import alation
 
 router = APIRouter()
 

@@ -11,11 +11,11 @@ from streams.api.inputs import Count, Message, Millis, Offset, Services, Text, b
 from streams.api.replies import JsonReply
 from streams.model.metamodel.schema import Json
 from streams.model.privileges import Privilege
-from streams.service import runs
-from streams.service.accept import origin_of
-from streams.service.delete import delete_aspect, hard_delete
-from streams.service.references import delete_references
-from streams.service.rollback import Mode, rollback
+from streams.service.lifecycle import runs
+from streams.service.lifecycle.delete import delete_aspect, hard_delete
+from streams.service.lifecycle.references import delete_references
+from streams.service.lifecycle.rollback import Mode, rollback
+from streams.service.write.accept import origin_of
 
 router = APIRouter()
 

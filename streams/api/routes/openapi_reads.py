@@ -18,9 +18,10 @@ from streams.model.pipeline.records import StoredAspect
 from streams.model.privileges import Caller, Privilege
 from streams.model.queries.filters import parse_filter, parse_sort
 from streams.model.queries.search import SearchRequest
-from streams.service import listing, search
 from streams.service.backend import Backend
-from streams.service.read import get_entities
+from streams.service.read import listing
+from streams.service.read.entities import get_entities
+from streams.service.search import queries
 
 router = APIRouter()
 
@@ -147,7 +148,7 @@ def _scrolled(backend: Backend, caller: Caller, selection: Selection, scroll: Sc
         count=scroll.count,
         summaries=False,
     )
-    page = search.scroll(backend, request, scroll.scrollId or None)
+    page = queries.scroll(backend, request, scroll.scrollId or None)
     urns = [hit.urn for hit in page.hits if scroll.part.holds(hit.urn)]
     found = _read(backend, urns, selection.aspects)
     entities = [forms.as_v3(urn, found.get(urn, {}), scroll.systemMetadata) for urn in urns]

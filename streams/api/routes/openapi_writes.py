@@ -15,9 +15,9 @@ from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import ChangeType, Proposal
 from streams.model.privileges import Caller, Privilege
-from streams.service.accept import origin_of
 from streams.service.backend import Backend
-from streams.service.delete import delete_aspect
+from streams.service.lifecycle.delete import delete_aspect
+from streams.service.write.accept import origin_of
 from streams.translate.datahub.openapi import proposal_of_envelope, proposals_of_entities
 
 router = APIRouter()

@@ -7,7 +7,7 @@ from streams.api.inputs import RawBody, Services
 from streams.api.replies import JsonReply
 from streams.errors import BadRequest, Cause, Refusal
 from streams.model.pipeline.records import Origin
-from streams.service.openlineage import enqueue
+from streams.service.integrations.openlineage_role import enqueue
 from streams.translate.openlineage.events import split_batch
 
 router = APIRouter()

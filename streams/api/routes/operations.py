@@ -10,11 +10,11 @@ from streams.api.inputs import Message, Services, Text, body_as
 from streams.api.replies import JsonReply
 from streams.model.metamodel.schema import Json
 from streams.service.backend import Backend
-from streams.service.listing import check_like
-from streams.service.progress import PartitionLag, partition_lags
-from streams.service.roles import ROLES
-from streams.service.search import refresh
-from streams.service.verify import verify
+from streams.service.indexing.verify import verify
+from streams.service.pipeline.progress import PartitionLag, partition_lags
+from streams.service.pipeline.roles import ROLES
+from streams.service.read.listing import check_like
+from streams.service.search.queries import refresh
 
 router = APIRouter()
 

@@ -28,7 +28,7 @@ from streams.model.queries.graph import EdgeFilter, Relationship, RelationshipPa
 from streams.model.queries.search import Condition, Criterion
 from streams.model.urns.urn import entity_type_of
 from streams.service.backend import Backend
-from streams.service.relationships import relationships, scroll_edges
+from streams.service.lineage.relationships import relationships, scroll_edges
 
 router = APIRouter()
 

@@ -14,9 +14,9 @@ from streams.errors import BadRequest, NotFound
 from streams.model.metamodel.registry import EntitySpec
 from streams.model.pipeline.records import Entity
 from streams.model.privileges import Caller, Privilege
-from streams.service import listing
 from streams.service.backend import Backend
-from streams.service.read import get_entities
+from streams.service.read import listing
+from streams.service.read.entities import get_entities
 
 router = APIRouter()
 

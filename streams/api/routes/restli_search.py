@@ -15,7 +15,7 @@ from streams.model.metamodel.schema import Json
 from streams.model.privileges import Caller, Privilege
 from streams.model.queries.filters import parse_filter, parse_sort
 from streams.model.queries.search import Facet, SearchRequest, SearchResult
-from streams.service import search
+from streams.service.search import queries
 
 router = APIRouter()
 
@@ -53,20 +53,20 @@ SearchBody = Annotated[Search, body_as(Search)]
 @router.post("/entities?action=search")
 @router.post("/entities?action=searchAcrossEntities")
 def search_entities(backend: Services, caller: LimitedReader, body: SearchBody) -> JsonReply:
-    result = search.search(backend, _request(caller, body))
+    result = queries.search(backend, _request(caller, body))
     return JsonReply({"value": _page(body, result) | {"from": body.start}})
 
 
 @router.post("/entities?action=scrollAcrossEntities")
 def scroll_entities(backend: Services, caller: LimitedReader, body: SearchBody) -> JsonReply:
-    result = search.scroll(backend, _request(caller, body), body.scroll_id or None)
+    result = queries.scroll(backend, _request(caller, body), body.scroll_id or None)
     more = {"scrollId": result.next_scroll_id} if result.next_scroll_id else {}
     return JsonReply({"value": _page(body, result) | more})
 
 
 @router.post("/entities?action=list")
 def list_entities(backend: Services, caller: LimitedReader, body: SearchBody) -> JsonReply:
-    result = search.search(backend, replace(_request(caller, body), facets=()))
+    result = queries.search(backend, replace(_request(caller, body), facets=()))
     urns = [hit.urn for hit in result.hits]
     return JsonReply(
         {"value": {"start": body.start, "count": len(urns), "total": result.total, "entities": urns}}
@@ -78,7 +78,7 @@ def autocomplete(
     backend: Services, caller: LimitedReader, body: Annotated[Completion, body_as(Completion)]
 ) -> JsonReply:
     request = replace(_request(caller, body), text=body.query, count=body.limit, facets=(), summaries=True)
-    hits = search.autocomplete(backend, request, body.field)
+    hits = queries.autocomplete(backend, request, body.field)
     found = {"suggestions": [hit.name for hit in hits], "entities": [{"urn": hit.urn} for hit in hits]}
     return JsonReply({"value": {"query": body.query, **found}})
 

@@ -9,7 +9,7 @@ from streams.api import targets
 from streams.api.access import LimitedReader
 from streams.api.inputs import MillisParam, PathUrn, Services, listed
 from streams.api.replies import JsonReply
-from streams.service.timeline import timeline
+from streams.service.read.timeline import timeline
 
 router = APIRouter()
 

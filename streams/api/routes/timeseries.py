@@ -26,7 +26,7 @@ from streams.model.queries.timeseries import (
     Selection,
     as_text,
 )
-from streams.service.timeseries import read_points, statistics
+from streams.service.read.timeseries import read_points, statistics
 
 router = APIRouter()
 

@@ -11,7 +11,7 @@ from streams.errors import Forbidden
 from streams.model.metamodel.schema import Json
 from streams.model.privileges import Privilege
 from streams.model.text import quoted
-from streams.service.trace import Trace, WriteStatus, trace_writes
+from streams.service.write.trace import Trace, WriteStatus, trace_writes
 
 router = APIRouter()
 

@@ -9,9 +9,9 @@ from streams.api.inputs import CountParam, OffsetParam, Services
 from streams.api.records import records_reply
 from streams.api.replies import JsonReply
 from streams.model.privileges import Privilege
-from streams.service import profile, timeline
-from streams.service.cards import cards_of
-from streams.service.lineage_map import JOINABLE_TYPES
+from streams.service.lineage.lineage_map import JOINABLE_TYPES
+from streams.service.read import profile, timeline
+from streams.service.read.summaries import cards_of
 
 router = APIRouter(prefix="/api/web")
 

@@ -16,14 +16,14 @@ from streams.model.privileges import Caller, Privilege
 from streams.model.queries.graph import Relationship
 from streams.model.queries.lineage import Affected, Direction, Link, View
 from streams.model.urns.columns import entity_of
-from streams.service.accept import origin_of
 from streams.service.backend import Backend
-from streams.service.cards import Card, cards_of
-from streams.service.edit_lineage import edit_lineage
-from streams.service.impact import impact
-from streams.service.lineage import find_start, narrowed_at
-from streams.service.lineage_map import MapRequest, column_trail, drawn_neighbours, lineage_map
-from streams.service.verify_edges import is_current
+from streams.service.curation.lineage_edits import edit_lineage
+from streams.service.indexing.verify_edges import is_current
+from streams.service.lineage.impact import impact
+from streams.service.lineage.lineage_map import MapRequest, column_trail, drawn_neighbours, lineage_map
+from streams.service.lineage.walks import find_start, narrowed_at
+from streams.service.read.summaries import Card, cards_of
+from streams.service.write.accept import origin_of
 
 router = APIRouter(prefix="/api/web")
 

@@ -12,10 +12,10 @@ from streams.api.inputs import OffsetParam, Services, Text, body_as
 from streams.api.records import records_reply
 from streams.api.replies import JsonReply
 from streams.errors import BadRequest
-from streams.service.failures import Selection, find_failure, list_failures
-from streams.service.replay import replay
-from streams.service.roles import ROLES
-from streams.service.status import pipeline_status
+from streams.service.pipeline.failures import Selection, find_failure, list_failures
+from streams.service.pipeline.replay import replay
+from streams.service.pipeline.roles import ROLES
+from streams.service.pipeline.status import pipeline_status
 
 router = APIRouter(prefix="/api/web")
 

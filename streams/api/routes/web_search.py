@@ -11,9 +11,9 @@ from streams.api.records import records_reply
 from streams.api.replies import JsonReply
 from streams.model.privileges import Privilege
 from streams.model.queries.search import MAX_PAGE, Criterion, Facet, SearchRequest
-from streams.service import search as searching
 from streams.service.backend import Backend
-from streams.service.cards import cards_of
+from streams.service.read.summaries import cards_of
+from streams.service.search import queries as searching
 
 router = APIRouter(prefix="/api/web")
 

@@ -45,8 +45,8 @@ def restore(
     from streams.config import load_settings
     from streams.local import stack
     from streams.local.backup import staged, swap_in
+    from streams.service.admin.restore import prepare_restore
     from streams.service.backend import Backend
-    from streams.service.restore import prepare_restore
 
     state, database_url = _running_stack()
     with showing_steps() as report:

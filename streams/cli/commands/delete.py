@@ -9,8 +9,8 @@ from streams.cli.output import JsonFlag, err, out, print_error, print_json
 from streams.errors import BadRequest
 
 if TYPE_CHECKING:
-    from streams.service.delete import Deletion
-    from streams.service.references import Cleanup
+    from streams.service.lifecycle.delete import Deletion
+    from streams.service.lifecycle.references import Cleanup
 
 
 def register(app: typer.Typer) -> None:
@@ -42,8 +42,8 @@ def delete(
 
     from streams.bootstrap import open_backend
     from streams.model.queries.times import parse_time
-    from streams.service import delete as deletes
-    from streams.service.references import delete_references, is_label
+    from streams.service.lifecycle import delete as deletes
+    from streams.service.lifecycle.references import delete_references, is_label
 
     if undo and (hard or aspect):
         raise BadRequest("--undo brings back a soft-deleted entity; what --hard or --aspect erased is gone")

@@ -8,7 +8,7 @@ import typer
 from streams.cli.output import JsonFlag, out, print_json
 
 if TYPE_CHECKING:
-    from streams.service.doctor import Finding
+    from streams.service.admin.doctor import Finding
 
 _STYLES = {"ok": "green", "failed": "bold red", "skipped": "yellow"}
 
@@ -22,8 +22,8 @@ def doctor(as_json: JsonFlag = False) -> None:
     import msgspec
 
     from streams.config import load_settings
+    from streams.service.admin.doctor import Verdict, examine
     from streams.service.backend import Backend
-    from streams.service.doctor import Verdict, examine
 
     findings = []
     # Not `open_backend`, which would stop at a database that is down.

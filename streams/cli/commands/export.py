@@ -30,8 +30,8 @@ def export(
 ) -> None:
     """Write one consistent snapshot of the catalogue as a DataHub file."""
     from streams.bootstrap import open_backend
-    from streams.service import export as service
-    from streams.service.sinks import STANDARD_OUTPUT
+    from streams.service.files import export as service
+    from streams.service.files.sinks import STANDARD_OUTPUT
 
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the partial file goes
     progress = service.ExportProgress()

@@ -11,7 +11,7 @@ from streams.cli.words import counted
 from streams.errors import BadRequest
 
 if TYPE_CHECKING:
-    from streams.service.failures import CauseGroup, FailureRow
+    from streams.service.pipeline.failures import CauseGroup, FailureRow
 
 Run = Annotated[str | None, typer.Option(help="A run id, or the id that `ingest` printed.")]
 Reason = Annotated[
@@ -49,7 +49,7 @@ def list_(
     import msgspec
 
     from streams.bootstrap import open_backend
-    from streams.service.failures import Selection, list_failures
+    from streams.service.pipeline.failures import Selection, list_failures
 
     selection = Selection(run=run, reason=reason, urn=urn)
     if limit is None:
@@ -72,7 +72,7 @@ def list_(
 def show(failure_id: Annotated[int, typer.Argument(metavar="ID")], as_json: JsonFlag = False) -> None:
     """Show one failure: why, where it came from, and what it held."""
     from streams.bootstrap import open_backend
-    from streams.service.failures import find_failure
+    from streams.service.pipeline.failures import find_failure
 
     with open_backend() as backend:
         failure = find_failure(backend, failure_id)
@@ -116,8 +116,8 @@ def replay(
     import msgspec
 
     from streams.bootstrap import open_backend
-    from streams.service import replay as service
-    from streams.service.failures import Selection
+    from streams.service.pipeline import replay as service
+    from streams.service.pipeline.failures import Selection
 
     if not (ids or run or reason or urn or every):
         raise BadRequest("say which failures to replay: ids, --run, --reason, --urn or --all")

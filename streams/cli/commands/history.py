@@ -31,7 +31,7 @@ def history(
     import msgspec
 
     from streams.bootstrap import open_backend
-    from streams.service import timeline
+    from streams.service.read import timeline
 
     with open_backend() as backend:
         versions = timeline.history(backend, urn, aspect, limit=limit)

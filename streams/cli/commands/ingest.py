@@ -13,7 +13,7 @@ from streams.cli.words import counted
 from streams.errors import BadRequest
 
 if TYPE_CHECKING:
-    from streams.service.load import Load, Problem
+    from streams.service.files.load import Load, Problem
 
 _MAX_PROBLEMS_IN_JSON = 1000
 
@@ -35,8 +35,8 @@ def ingest(
     as_json: JsonFlag = False,
 ) -> None:
     """Publish files of proposals, snapshots or usage. Exits with 1 if any record fails."""
-    from streams.service.load import Load
-    from streams.service.sources import find_sources
+    from streams.service.files.load import Load
+    from streams.service.files.sources import find_sources
 
     if wait and dry_run:
         raise BadRequest("--dry-run publishes nothing to --wait for; give one or the other")
@@ -60,7 +60,7 @@ def ingest(
 def _check(load: "Load") -> dict[str, Any]:
     from streams.config import load_settings
     from streams.model.metamodel.loading import load_model
-    from streams.service.load import check_load
+    from streams.service.files.load import check_load
 
     settings = load_settings()
     with progress_bar("Checking", lambda: _progress(load)):
@@ -70,7 +70,7 @@ def _check(load: "Load") -> dict[str, Any]:
 
 def _publish(load: "Load", wait: bool, timeout: float) -> dict[str, Any]:
     from streams.bootstrap import open_backend
-    from streams.service.ingest import publish_load
+    from streams.service.files.ingest import publish_load
 
     with open_backend() as backend:
         gc.freeze()  # parsing sets the collector off again and again; it need not walk the imports

@@ -73,7 +73,7 @@ def show(
     from streams.cli import lineage_report as report
     from streams.model.queries.lineage import Direction, LineageQuery, View
     from streams.model.queries.times import parse_time
-    from streams.service import lineage
+    from streams.service.lineage import walks
 
     if drawing is not Drawing.TREE and (as_json or diff is not None):
         raise BadRequest(f"--format {drawing} cannot be used with --json or --diff")
@@ -82,16 +82,16 @@ def show(
     )
     view = View(as_of=at, start=start, end=end, include_soft_deleted=include_deleted)
     with open_backend() as backend:
-        node = lineage.find_start(backend, urn, column)
+        node = walks.find_start(backend, urn, column)
         query = LineageQuery(
             node, Direction.UPSTREAM if direction is Way.UP else Direction.DOWNSTREAM, depth, view
         )
         if before is not None:
-            (report.print_diff_json if as_json else report.print_diff)(lineage.diff(backend, query, before))
+            (report.print_diff_json if as_json else report.print_diff)(walks.diff(backend, query, before))
         elif as_json:
-            report.print_graph_json(lineage.lineage_graph(backend, query))
+            report.print_graph_json(walks.lineage_graph(backend, query))
         else:
-            report.print_graph(backend.model, lineage.lineage_graph(backend, query), drawing)
+            report.print_graph(backend.model, walks.lineage_graph(backend, query), drawing)
 
 
 def add(upstream: Upstream, downstream: Downstream, actor: Actor = None, as_json: JsonFlag = False) -> None:
@@ -112,7 +112,7 @@ def dangling(limit: Annotated[int, typer.Option(min=1)] = 1000, as_json: JsonFla
     """List edges to entities and columns that do not exist, with what was probably meant."""
     from streams.bootstrap import open_backend
     from streams.cli.lineage_report import edge_json
-    from streams.service.dangling import dangling_edges
+    from streams.service.lineage.dangling import dangling_edges
 
     with open_backend() as backend:
         found, more = dangling_edges(backend, limit)
@@ -145,8 +145,8 @@ def impact(urn: Start, column: Column = None, depth: Depth = _MAX_DEPTH, as_json
     from streams.bootstrap import open_backend
     from streams.cli.lineage_report import warn_if_cut_off
     from streams.model.urns.columns import split_column
-    from streams.service.impact import impact as find_impact
-    from streams.service.lineage import find_start
+    from streams.service.lineage.impact import impact as find_impact
+    from streams.service.lineage.walks import find_start
 
     with open_backend() as backend:
         found = find_impact(backend, find_start(backend, urn, column), depth)
@@ -176,7 +176,7 @@ def impact(urn: Start, column: Column = None, depth: Depth = _MAX_DEPTH, as_json
 def _edit(upstream: str, downstream: str, actor: str | None, *, adds: bool) -> int:
     from streams.bootstrap import open_backend
     from streams.model.queries.lineage import Link
-    from streams.service.edit_lineage import edit_lineage
+    from streams.service.curation.lineage_edits import edit_lineage
 
     links = [Link(upstream, downstream)]
     with open_backend() as backend:

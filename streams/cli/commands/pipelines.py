@@ -9,7 +9,7 @@ from streams.cli.output import JsonFlag, out, print_json, print_table, show_time
 from streams.errors import BadRequest
 
 if TYPE_CHECKING:
-    from streams.service.pipelines import Withdrawal
+    from streams.service.lifecycle.pipelines import Withdrawal
 
 
 def register(app: typer.Typer) -> None:
@@ -27,7 +27,7 @@ def list_owners(as_json: JsonFlag = False) -> None:
     import msgspec
 
     from streams.bootstrap import open_backend
-    from streams.service.pipelines import list_pipelines
+    from streams.service.lifecycle.pipelines import list_pipelines
 
     with open_backend() as backend:
         found = list_pipelines(backend)
@@ -66,8 +66,8 @@ def withdraw(
     from msgspec import structs
 
     from streams.bootstrap import open_backend
-    from streams.service.pipelines import UNNAMED, withdraw_pipeline
-    from streams.service.submit import new_submission_id
+    from streams.service.lifecycle.pipelines import UNNAMED, withdraw_pipeline
+    from streams.service.write.submit import new_submission_id
 
     if bool(name) == unnamed:
         raise BadRequest("give either a pipeline's name or --unnamed; see `streams pipelines list`")

@@ -23,7 +23,7 @@ def prune(
     """Erase old versions of aspects. With no option, applies STREAMS_RETAINED_VERSIONS."""
     from streams.bootstrap import open_backend
     from streams.model.queries.times import parse_duration
-    from streams.service import retention
+    from streams.service.lifecycle import retention
 
     age = None if older_than is None else parse_duration(older_than)
     with open_backend() as backend:

@@ -10,7 +10,7 @@ from streams.cli.output import JsonFlag, err, out, print_json, show_time
 from streams.cli.words import counted
 
 if TYPE_CHECKING:
-    from streams.service.rewind import Rewind
+    from streams.service.pipeline.rewind import Rewind
 
 _QUESTION = "They overwrite later edits and deletes that did not come through Kafka. Apply them again?"
 _MERGED_ALREADY = ", where an event that was merged before changes nothing"
@@ -28,7 +28,7 @@ def rewind(
     """Apply again, in order, what producers have published since a time. The workers keep running."""
     from streams.bootstrap import open_backend
     from streams.model.queries.times import parse_time
-    from streams.service import rewind as service
+    from streams.service.pipeline import rewind as service
 
     millis, console = parse_time(to), err if as_json else out
     with open_backend() as backend:

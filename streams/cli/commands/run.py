@@ -27,7 +27,7 @@ def worker(
     from streams.config import load_settings
     from streams.local.process import Child
     from streams.local.supervisor import supervise
-    from streams.service.roles import role_named
+    from streams.service.pipeline.roles import role_named
 
     command = [sys.executable, "-m", "streams", "worker", role_named(role).name]
     first_port = load_settings().health_port
@@ -58,8 +58,8 @@ def migrate(
     """Create or upgrade the tables, the topics and the search index."""
     from streams.bootstrap import open_backend
     from streams.cli.steps import showing_steps
-    from streams.service.search_index import is_outdated, upgrade_index
-    from streams.service.setup import set_up
+    from streams.service.admin.setup import set_up
+    from streams.service.indexing.search_index import is_outdated, upgrade_index
 
     with open_backend() as backend, showing_steps() as report:
         set_up(backend)

@@ -9,7 +9,7 @@ from streams.cli.output import JsonFlag, out, print_json, print_table, show_time
 from streams.errors import BadRequest, NotFound
 
 if TYPE_CHECKING:
-    from streams.service.rollback import Rollback
+    from streams.service.lifecycle.rollback import Rollback
 
 
 def register(app: typer.Typer) -> None:
@@ -27,7 +27,7 @@ def runs(
     import msgspec
 
     from streams.bootstrap import open_backend
-    from streams.service.runs import describe_run, list_runs
+    from streams.service.lifecycle.runs import describe_run, list_runs
 
     with open_backend() as backend:
         if run_id is None:
@@ -68,8 +68,8 @@ def rollback(
 
     from streams.bootstrap import open_backend
     from streams.model.text import quoted
-    from streams.service import rollback as rollbacks
-    from streams.service.runs import is_known
+    from streams.service.lifecycle import rollback as rollbacks
+    from streams.service.lifecycle.runs import is_known
 
     if soft and hard:
         raise BadRequest("give --soft or --hard, not both")

@@ -46,7 +46,7 @@ def search(
     """Search the catalogue. A filter takes a URN, an id or a name."""
     from streams.bootstrap import open_backend
     from streams.model.queries.search import Condition, Criterion, SearchRequest
-    from streams.service.search import resolve_names
+    from streams.service.search.queries import resolve_names
 
     with open_backend() as backend:
         criteria = list(map(_criterion, where or ()))
@@ -89,15 +89,15 @@ def _criterion(text: str) -> "Criterion":
 
 
 def _first(backend: "Backend", request: "SearchRequest", limit: int) -> tuple[int, list["Hit"]]:
-    from streams.service import search
+    from streams.service.search import queries
 
     if limit <= _PAGE:
-        result = search.search(backend, replace(request, count=limit))
+        result = queries.search(backend, replace(request, count=limit))
         return result.total, list(result.hits)
-    result = search.scroll(backend, replace(request, count=_PAGE))
+    result = queries.scroll(backend, replace(request, count=_PAGE))
     hits = list(result.hits)
     while result.next_scroll_id and len(hits) < limit:
-        result = search.scroll(backend, replace(request, count=_PAGE), result.next_scroll_id)
+        result = queries.scroll(backend, replace(request, count=_PAGE), result.next_scroll_id)
         hits += result.hits
     return result.total, hits[:limit]
 

@@ -11,7 +11,7 @@ from streams.cli.output import JsonFlag, out, print_error, print_json, print_tab
 from streams.errors import Unavailable
 
 if TYPE_CHECKING:
-    from streams.service.status import PipelineStatus
+    from streams.service.pipeline.status import PipelineStatus
 
 Rates = dict[str, float]
 
@@ -29,7 +29,7 @@ def status(
 ) -> None:
     """Show the endpoints, the workers, their lag and the failures."""
     from streams.bootstrap import open_backend
-    from streams.service.status import pipeline_status
+    from streams.service.pipeline.status import pipeline_status
 
     show = _show_json if as_json else _show
     with open_backend() as backend:
@@ -43,7 +43,7 @@ def status(
 def wait(timeout: Annotated[float, typer.Option(min=0, help="Seconds; 0 waits for ever.")] = 600) -> None:
     """Return once all that has been published is stored and searchable."""
     from streams.bootstrap import open_backend
-    from streams.service.progress import wait_for_index_upgrade, wait_until_idle
+    from streams.service.pipeline.progress import wait_for_index_upgrade, wait_until_idle
 
     with open_backend() as backend:
         wait_for_index_upgrade(backend, timeout or None)

@@ -7,7 +7,7 @@ import typer
 from streams.cli.output import JsonFlag, err, out, print_json, print_table, show_time
 
 if TYPE_CHECKING:
-    from streams.store.tokens import Token
+    from streams.storage.postgres.tokens import Token
 
 Name = Annotated[str, typer.Argument(help="The token's name.")]
 
@@ -43,7 +43,7 @@ def create(
 ) -> None:
     """Create a token and print its secret, which cannot be shown again."""
     from streams.bootstrap import open_backend
-    from streams.service.tokens import create_token, parse_grants
+    from streams.service.auth.tokens import create_token, parse_grants
 
     grants = parse_grants(privileges or ["read"], patterns or ())
     with open_backend() as backend:
@@ -64,7 +64,7 @@ def create(
 def list_all(json: JsonFlag = False) -> None:
     """List tokens, revoked ones too."""
     from streams.bootstrap import open_backend
-    from streams.service.tokens import list_tokens
+    from streams.service.auth.tokens import list_tokens
 
     with open_backend() as backend:
         tokens = list_tokens(backend)
@@ -77,7 +77,7 @@ def list_all(json: JsonFlag = False) -> None:
 def revoke(name: Name, json: JsonFlag = False) -> None:
     """Revoke a token. The next request that carries it is refused."""
     from streams.bootstrap import open_backend
-    from streams.service.tokens import revoke_token
+    from streams.service.auth.tokens import revoke_token
 
     with open_backend() as backend:
         token = revoke_token(backend, name)

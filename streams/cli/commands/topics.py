@@ -22,7 +22,7 @@ def grow(
     import msgspec
 
     from streams.bootstrap import open_backend
-    from streams.service.grow import grow_topics
+    from streams.service.admin.add_partitions import grow_topics
 
     with open_backend() as backend:
         growths = grow_topics(backend, count, force)

@@ -24,7 +24,7 @@ def verify(
 ) -> None:
     """Compare the search index and the graph with the store. Exits with 1 if drift remains."""
     from streams.bootstrap import open_backend
-    from streams.service import verify as service
+    from streams.service.indexing import verify as service
 
     if urn and like:
         raise typer.BadParameter("give --urn or --like, not both")
@@ -49,7 +49,7 @@ def reindex(as_json: JsonFlag = False) -> None:
     """Rebuild the search index and the graph's current edges from the store, while they serve."""
     from streams.bootstrap import open_backend
     from streams.cli.steps import showing_steps
-    from streams.service import reindex as service
+    from streams.service.indexing import reindex as service
 
     with open_backend() as backend, showing_steps() as report:
         report("Rebuilding the indexes")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import orjson
 from msgspec import Struct
@@ -40,6 +40,14 @@ class Source(Struct, frozen=True, gc=False):
     type: str
     revision: int
     aspects: Sequence[SourceAspect]
+
+
+class Refused(NamedTuple):
+    """A document that could not be built, or that the search engine would not take."""
+
+    urn: str
+    revision: int
+    reason: str
 
 
 def build_document(model: Model, source: Source) -> Json:

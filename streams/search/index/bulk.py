@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from streams.errors import Unavailable
 from streams.model.metamodel.schema import Json
+from streams.projections.search.documents import Refused
 from streams.search.engine import SERVICE, Engine, Rejected, classify
 from streams.search.index.indexes import write_alias
 
@@ -28,12 +29,6 @@ class Write(Struct, frozen=True, gc=False):
     urn: str
     revision: int
     lines: bytes
-
-
-class Refused(NamedTuple):
-    urn: str
-    revision: int
-    reason: str
 
 
 class Listed(NamedTuple):

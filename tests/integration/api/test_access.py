@@ -19,9 +19,9 @@ from streams.api.server import serve
 from streams.config import Settings
 from streams.errors import Fatal
 from streams.model.privileges import Privilege
+from streams.service.auth.tokens import create_token, parse_grants, revoke_token
 from streams.service.backend import Backend
-from streams.service.read import get_entities
-from streams.service.tokens import create_token, parse_grants, revoke_token
+from streams.service.read.entities import get_entities
 from tests.support.http import every_request, ingest, restli_proposal
 from tests.support.samples import dataset, unique, upstreams
 from tests.support.stack import drain

@@ -14,9 +14,9 @@ from datahub.ingestion.sink.datahub_rest import DatahubRestSink
 from datahub.metadata import schema_classes as models
 
 from streams.model.urns.urn import ROOT_USER
-from streams.service.failures import Selection, find_failure, list_failures
-from streams.service.read import existing_urns, get_entities
-from streams.service.tokens import create_token, parse_grants
+from streams.service.auth.tokens import create_token, parse_grants
+from streams.service.pipeline.failures import Selection, find_failure, list_failures
+from streams.service.read.entities import existing_urns, get_entities
 from tests.support.http import ingest, restli_proposal
 from tests.support.samples import dataset, unique
 from tests.support.stack import drain

@@ -10,7 +10,7 @@ from tests.support.clients import mcp
 from datahub.metadata import schema_classes as models
 
 from streams.search.index.bulk import document_id
-from streams.service.read import get_entities
+from streams.service.read.entities import get_entities
 from tests.support.samples import dataset, unique
 
 PROPERTIES = models.DatasetPropertiesClass

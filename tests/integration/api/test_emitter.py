@@ -10,7 +10,7 @@ from datahub.emitter.rest_emitter import DatahubRestEmitter, EmitMode
 from datahub.metadata import schema_classes as models
 from datahub.specific.dataset import DatasetPatchBuilder
 
-from streams.service.tokens import create_token, parse_grants
+from streams.service.auth.tokens import create_token, parse_grants
 from tests.support.samples import dataset, unique
 from tests.support.stack import drain
 

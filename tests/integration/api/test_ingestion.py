@@ -10,7 +10,7 @@ import tests.support.datahub  # noqa: F401
 # isort: split
 from datahub.metadata import schema_classes as models
 
-from streams.service.read import get_versions
+from streams.service.read.entities import get_versions
 from tests.support.samples import dataset, unique
 
 TABLES = """

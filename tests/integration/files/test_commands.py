@@ -2,7 +2,7 @@
 
 import json
 
-from streams.service.read import get_entities
+from streams.service.read.entities import get_entities
 from tests.support import datahub  # noqa: F401
 from tests.support.files import upsert, write_lines
 from tests.support.samples import STAMP, dataset, unique

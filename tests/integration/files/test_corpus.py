@@ -11,12 +11,12 @@ from streams.model.urns.identity import identify, key_of
 from streams.model.urns.urn import SYSTEM_ACTOR
 from streams.model.validation.equivalence import equivalent
 from streams.rules.lineage.items import LINEAGE_FIELDS
-from streams.service.export import export
-from streams.service.failures import Selection, list_failures
-from streams.service.ingest import publish_load
-from streams.service.load import Load
-from streams.service.sources import find_sources
-from streams.service.submit import receipt_of
+from streams.service.files.export import export
+from streams.service.files.ingest import publish_load
+from streams.service.files.load import Load
+from streams.service.files.sources import find_sources
+from streams.service.pipeline.failures import Selection, list_failures
+from streams.service.write.submit import receipt_of
 from streams.translate.files.records import proposals_of_record
 from tests.support import datahub  # noqa: F401
 from tests.support.corpus import corpus_folder, datahub_files, datahub_records

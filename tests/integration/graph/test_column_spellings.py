@@ -9,10 +9,10 @@ from streams.model.queries.graph import EdgeFilter, Side
 from streams.model.queries.lineage import LineageQuery
 from streams.model.urns.columns import node_id
 from streams.model.urns.urn import column_urn
-from streams.service import lineage
-from streams.service.dangling import dangling_edges
-from streams.service.relationships import relationships, scroll_edges
-from streams.service.verify_edges import verify_edges
+from streams.service.indexing.verify_edges import verify_edges
+from streams.service.lineage import walks
+from streams.service.lineage.dangling import dangling_edges
+from streams.service.lineage.relationships import relationships, scroll_edges
 from tests.support.aspects import column, schema, typed
 from tests.support.lineage import DOWN, UP, column_entry, column_lineage, degrees, index, moment, tables
 from tests.unit.test_identities import PATHS
@@ -37,7 +37,7 @@ def test_a_column_that_is_spelled_in_two_ways_is_one_node(backend, written, read
     assert degrees(backend, price) == {amount: 1, total: 2}
     assert degrees(backend, amount) == {total: 1}
     assert degrees(backend, total, UP) == {column_urn(b, read): 1, price: 2}
-    graph = lineage.lineage_graph(backend, LineageQuery(price, DOWN))
+    graph = walks.lineage_graph(backend, LineageQuery(price, DOWN))
     assert [line.plain for line in tree(backend.model, graph)] == [price, f"└── {amount}", f"    └── {total}"]
 
     page = relationships(backend, [amount], Side.INCOMING, ["DownstreamOf"])[amount]
@@ -54,14 +54,14 @@ def test_a_retype_is_no_change_of_lineage(backend):
     index(backend, feeds((a, "price"), (b, typed("int"))))
     before = moment(backend)
     index(backend, feeds((a, "price"), (b, typed("double"))))
-    found = lineage.diff(backend, query, before)
+    found = walks.diff(backend, query, before)
     assert (found.added, found.removed) == ([], [])
     assert degrees(backend, query.urn, as_of=before) == {column_urn(b, typed("int")): 1}
     assert degrees(backend, column_urn(b, typed("double")), UP, as_of=before) == {query.urn: 1}
 
 
 def test_the_migration_gives_stored_edges_the_same_identities(backend):
-    script = (resources.files("streams.graph") / "migrations/002_columns.sql").read_text()
+    script = (resources.files("streams.storage.postgres") / "migrations/graph/002_columns.sql").read_text()
     [table] = tables("a")
     urns = [table, *(column_urn(table, path) for path in PATHS)]
     with backend.db.transaction() as tx, tx.transaction(force_rollback=True):

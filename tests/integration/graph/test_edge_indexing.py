@@ -8,12 +8,12 @@ import pytest
 from streams.model.pipeline.drift import DriftKind
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.queries.graph import Side
-from streams.service import index_edges
-from streams.service import verify_edges as verifying
-from streams.service.reindex import reindex
-from streams.service.relationships import relationships
-from streams.service.submit import submit
-from streams.service.verify_edges import is_current, verify_edges
+from streams.service.indexing import graph_role
+from streams.service.indexing import verify_edges as verifying
+from streams.service.indexing.reindex import reindex
+from streams.service.indexing.verify_edges import is_current, verify_edges
+from streams.service.lineage.relationships import relationships
+from streams.service.write.submit import submit
 from tests.support.aspects import tags
 from tests.support.lineage import UP, degrees, erase, index, job, job_io, moment, store, tables
 from tests.support.samples import dataset, unique, upstreams
@@ -42,7 +42,7 @@ def deliver(backend, fetch, records):
         span.partition,
     )
     moved = [copy_of(record, offset=start) for record in records]
-    index_edges.handle(backend, replace(fetch, spans=[replace(span, start=start, end=start, records=moved)]))
+    graph_role.handle(backend, replace(fetch, spans=[replace(span, start=start, end=start, records=moved)]))
 
 
 def copy_of(record, **changed):
@@ -53,7 +53,7 @@ def copy_of(record, **changed):
 
 
 def skip(backend, fetch):
-    index_edges.handle(backend, replace(fetch, spans=[replace(span, records=[]) for span in fetch.spans]))
+    graph_role.handle(backend, replace(fetch, spans=[replace(span, records=[]) for span in fetch.spans]))
 
 
 def drift(backend, *urns, repair=False):
@@ -92,9 +92,9 @@ def test_a_repeated_fetch_or_message_changes_nothing(backend):
     a, b, c = tables("abc")
     store(backend, (c, "upstreamLineage", upstreams(a)))
     first = unread(backend)
-    index_edges.handle(backend, first)
+    graph_role.handle(backend, first)
     index(backend, (c, "upstreamLineage", upstreams(b)))
-    index_edges.handle(backend, first)
+    graph_role.handle(backend, first)
     deliver(backend, first, first.records())
     assert degrees(backend, c, UP) == {b: 1}
     assert sql(backend, "select destination from past_edge where source = %s", c) == [(a,)]
@@ -124,8 +124,8 @@ def test_edges_and_offsets_commit_together(backend, monkeypatch):
     store(backend, (b, "upstreamLineage", upstreams(a)))
     fetch = unread(backend)
     with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
-        patched.setattr(index_edges.asserters, "save_revisions", lambda *_: 1 / 0)
-        index_edges.handle(backend, fetch)
+        patched.setattr(graph_role.asserters, "save_revisions", lambda *_: 1 / 0)
+        graph_role.handle(backend, fetch)
     assert degrees(backend, a) == {}
     drain(backend, "graph")
     assert degrees(backend, a) == {b: 1}
@@ -234,7 +234,7 @@ def test_lost_changes_are_recovered_from_the_store(backend):
     before = moment(backend)
     store(backend, (load, "dataJobInputOutput", job_io([a], [c])), erase(gone))
     skip(backend, unread(backend))
-    index_edges.recover(backend)
+    graph_role.recover(backend)
     assert degrees(backend, a) == {load: 1, c: 2}
     assert degrees(backend, a, as_of=before) == {load: 1, gone: 1, b: 2}
     assert drift(backend, load, gone) == []

@@ -5,8 +5,8 @@ import pytest
 from streams.kafka.messages.changes import decode_change
 from streams.model.queries.lineage import View
 from streams.model.urns.urn import column_urn
-from streams.service.impact import impact, schema_impact_events
-from streams.service.lineage import find_start
+from streams.service.lineage.impact import impact, schema_impact_events
+from streams.service.lineage.walks import find_start
 from tests.support.aspects import column, schema, typed
 from tests.support.lineage import column_entry, column_lineage, index, job, job_io, moment, store, tables
 from tests.support.samples import unique, upstreams

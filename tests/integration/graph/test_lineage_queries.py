@@ -8,11 +8,11 @@ from streams.model.pipeline.records import propose
 from streams.model.queries.graph import EdgeFilter, Side
 from streams.model.queries.lineage import CutOff, LineageQuery, Owner
 from streams.model.urns.urn import column_urn
-from streams.service import lineage
-from streams.service.dangling import DELETED, NEVER_INGESTED, NO_COLUMN, dangling_edges
-from streams.service.impact import impact, schema_impact_events
-from streams.service.read import get_entities
-from streams.service.relationships import graph_snapshot, references_to, relationships, scroll_edges
+from streams.service.lineage import walks
+from streams.service.lineage.dangling import DELETED, NEVER_INGESTED, NO_COLUMN, dangling_edges
+from streams.service.lineage.impact import impact, schema_impact_events
+from streams.service.lineage.relationships import graph_snapshot, references_to, relationships, scroll_edges
+from streams.service.read.entities import get_entities
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.lineage import (
     DOWN,
@@ -46,11 +46,11 @@ def test_a_job_is_a_hop_and_its_flow_is_not(backend):
     )
     assert degrees(backend, a) == {load: 1, b: 2, chart: 3, dashboard: 4}
     assert degrees(backend, dashboard, UP) == {chart: 1, b: 2, load: 3, a: 4}
-    assert lineage.walk(backend, LineageQuery(b, UP)).results[-1].path == (b, load, a)
+    assert walks.walk(backend, LineageQuery(b, UP)).results[-1].path == (b, load, a)
     [flow] = relationships(backend, [load], Side.OUTGOING, ["IsPartOf"])[load].relationships
     assert flow.destination.startswith("urn:li:dataFlow:")
 
-    shallow = lineage.walk(backend, LineageQuery(a, DOWN, depth=2))
+    shallow = walks.walk(backend, LineageQuery(a, DOWN, depth=2))
     assert ([each.urn for each in shallow.results], shallow.cut_off) == ([load, b], CutOff.DEPTH)
 
 
@@ -66,22 +66,22 @@ def test_a_wide_frontier_gives_the_same_paths_with_or_without_a_second_connectio
     backend, monkeypatch, connections_left
 ):
     query, paths = _diamonds(backend)
-    monkeypatch.setattr(lineage, "_WIDE_FRONTIER", 1)
+    monkeypatch.setattr(walks, "_WIDE_FRONTIER", 1)
 
     with ExitStack() as busy:
         for _ in range(backend.settings.database_connections - connections_left):
             busy.enter_context(backend.db.transaction())
-        assert [each.path for each in lineage.walk(backend, query).results] == paths
+        assert [each.path for each in walks.walk(backend, query).results] == paths
 
 
 def test_both_halves_of_a_wide_frontier_see_the_moment_at_which_the_walk_began(backend, monkeypatch):
     query, paths = _diamonds(backend)
-    monkeypatch.setattr(lineage, "_WIDE_FRONTIER", 1)
+    monkeypatch.setattr(walks, "_WIDE_FRONTIER", 1)
 
     with graph_snapshot(backend) as tx:
         tx.execute("select 1")
         index(backend, (*tables("z"), "upstreamLineage", upstreams(*(path[-1] for path in paths))))
-        assert [each.path for each in lineage.walk_in(backend, tx, query).results] == paths
+        assert [each.path for each in walks.walk_in(backend, tx, query).results] == paths
 
 
 def test_columns_have_their_transformation_and_are_grouped_by_parent(backend):
@@ -99,8 +99,8 @@ def test_columns_have_their_transformation_and_are_grouped_by_parent(backend):
         ),
     )
     ax, by, bz, cw = (column_urn(*each) for each in [(a, "x"), (b, "y"), (b, "z"), (c, "w")])
-    graph = lineage.lineage_graph(backend, LineageQuery(ax, DOWN))
-    assert {each.urn: each.paths for each in lineage.by_entity(graph.walk)} == {
+    graph = walks.lineage_graph(backend, LineageQuery(ax, DOWN))
+    assert {each.urn: each.paths for each in walks.by_entity(graph.walk)} == {
         query: [(ax, query)],
         b: [(ax, query, by), (ax, query, bz)],
         load: [(ax, query, by, load)],
@@ -124,7 +124,7 @@ def test_removed_column_lineage_is_gone_at_once_and_stays_in_the_past(backend):
     assert degrees(backend, amount) == {}
     assert degrees(backend, amount, as_of=during) == {total: 1}
     assert degrees(backend, amount, as_of=before) == {}
-    changed = lineage.diff(backend, LineageQuery(amount, DOWN), during)
+    changed = walks.diff(backend, LineageQuery(amount, DOWN), during)
     assert (changed.added, [edge.downstream for edge in changed.removed]) == ([], [total])
 
 
@@ -153,9 +153,9 @@ def test_a_soft_deleted_table_is_walked_through_and_hidden(backend):
         (b, "upstreamLineage", upstreams(x)),
         (x, "status", REMOVED),
     )
-    [reached] = lineage.walk(backend, LineageQuery(a, DOWN)).results
+    [reached] = walks.walk(backend, LineageQuery(a, DOWN)).results
     assert (reached.urn, reached.degree, reached.path) == (b, 2, (a, x, b))
-    [neighbour] = lineage.neighbours(backend, [a], DOWN)[a]
+    [neighbour] = walks.neighbours(backend, [a], DOWN)[a]
     assert (neighbour.urn, neighbour.soft_deleted, neighbour.exists) == (x, True, True)
     assert relationships(backend, [a], Side.INCOMING, include_soft_deleted=False)[a].total == 0
     while_deleted = moment(backend)
@@ -221,9 +221,9 @@ def test_dbt_siblings_are_paired_and_seen_as_one(backend):
         table: {"siblings": [model], "primary": False},
         report: None,
     }
-    assert [each.urn for each in lineage.neighbours(backend, [table], UP)[table]] == [source]
-    assert [each.urn for each in lineage.neighbours(backend, [model], DOWN)[model]] == [report]
-    assert [each.urn for each in lineage.neighbours(backend, [table], UP, separate_siblings=True)[table]] == [
+    assert [each.urn for each in walks.neighbours(backend, [table], UP)[table]] == [source]
+    assert [each.urn for each in walks.neighbours(backend, [model], DOWN)[model]] == [report]
+    assert [each.urn for each in walks.neighbours(backend, [table], UP, separate_siblings=True)[table]] == [
         model
     ]
 
@@ -295,7 +295,7 @@ def test_identity_is_exact_and_a_dangling_edge_has_its_likely_match(backend):
     [found] = [each for each in dangling_edges(backend)[0] if each.relationship.asserted_by == reader]
     assert (found.missing, found.reason, found.likely_match) == (slip, NEVER_INGESTED, real)
     with pytest.raises(NotFound, match="did you mean"):
-        lineage.find_start(backend, dataset(name.upper()), None)
+        walks.find_start(backend, dataset(name.upper()), None)
 
     index(backend, (slip, "status", LIVE))
     assert slip not in [each.missing for each in dangling_edges(backend)[0]]
@@ -317,9 +317,9 @@ def test_an_edge_to_a_recased_or_dropped_column_is_flagged(backend):
         column_urn(a, "gone"): (NO_COLUMN, None),
     }
     assert dangling_edges(backend, limit=1)[1]
-    assert lineage.find_column(backend, a, typed_id["fieldPath"]) == column_urn(a, "id")
+    assert walks.find_column(backend, a, typed_id["fieldPath"]) == column_urn(a, "id")
     with pytest.raises(NotFound, match='did you mean "name"'):
-        lineage.find_column(backend, a, "Name")
+        walks.find_column(backend, a, "Name")
 
 
 def test_dropping_or_retyping_a_column_that_is_read_gives_one_event(backend):

@@ -11,14 +11,15 @@ from streams.errors import BadRequest, NotFound
 from streams.model.pipeline.records import ChangeType, Origin, Status, propose
 from streams.model.queries.lineage import Link
 from streams.model.urns.urn import column_urn
-from streams.service import alation, batches
+from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
-from streams.service.edit_lineage import edit_lineage
-from streams.service.export import export
-from streams.service.pipelines import list_pipelines, withdraw_pipeline
-from streams.service.read import get_entities
-from streams.service.rollback import rollback
-from streams.service.setup import set_up
+from streams.service.curation.lineage_edits import edit_lineage
+from streams.service.files.export import export
+from streams.service.integrations import alation
+from streams.service.lifecycle.pipelines import list_pipelines, withdraw_pipeline
+from streams.service.lifecycle.rollback import rollback
+from streams.service.read.entities import get_entities
+from streams.service.write import batches
 from streams.translate.files.records import proposals_of_record
 from tests.support.lineage import UP, column_entry, degrees, job, job_io, store, tables
 from tests.support.samples import dataset, unique, upstreams

@@ -12,7 +12,7 @@ from datahub.sdk import DataHubClient
 from datahub.sdk import FilterDsl as F
 from datahub.sql_parsing.schema_resolver_provider import SchemaResolverProvider
 
-from streams.service.read import get_entities
+from streams.service.read.entities import get_entities
 from tests.support.aspects import column, schema, tags
 from tests.support.graphql import EXPORT, JOB, ORDERS, PII, RAW, REPORT, SALES, STEWARD
 from tests.support.samples import dataset, unique

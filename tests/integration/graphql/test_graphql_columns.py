@@ -3,8 +3,8 @@
 import pytest
 
 from streams.model.urns.urn import column_urn
-from streams.service.profile import profile
-from streams.service.read import get_entities
+from streams.service.read.entities import get_entities
+from streams.service.read.profile import profile
 from tests.support.aspects import column, schema, tags, typed
 from tests.support.graphql import EXPORT, JOB, ORDERS, PII, RAW, RAW_ID, REPORT
 from tests.support.lineage import store, tables

@@ -7,8 +7,8 @@ from pydantic import SecretStr
 
 from streams.api.graphql import limits
 from streams.api.graphql.schema import schema_of
-from streams.service.read import get_entities
-from streams.service.tokens import create_token, parse_grants
+from streams.service.auth.tokens import create_token, parse_grants
+from streams.service.read.entities import get_entities
 from tests.support.graphql import EXPORT, JOB, ORDERS, PII, RAW, REPORT, GraphQL, only, urns
 from tests.support.lineage import index, tables
 from tests.support.samples import unique

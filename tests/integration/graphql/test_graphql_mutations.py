@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streams.model.urns.urn import column_urn
-from streams.service.read import get_entities
+from streams.service.read.entities import get_entities
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.graphql import PII, REVENUE, SALES, STEWARD, TEAM, only, urns
 from tests.support.samples import dataset, unique

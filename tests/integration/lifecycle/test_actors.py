@@ -5,7 +5,7 @@ import getpass
 import pytest
 
 from streams.model.urns.urn import SYSTEM_ACTOR
-from streams.service.read import get_versions
+from streams.service.read.entities import get_versions
 from tests.support.aspects import tags
 from tests.support.events import read_events
 from tests.support.samples import unique

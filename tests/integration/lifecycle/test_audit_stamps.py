@@ -6,10 +6,10 @@ import httpx
 
 from streams.model.pipeline.records import Origin, propose
 from streams.model.urns.urn import SYSTEM_ACTOR
-from streams.service.export import export
-from streams.service.read import get_entities
-from streams.service.rollback import rollback
-from streams.service.write import write
+from streams.service.files.export import export
+from streams.service.lifecycle.rollback import rollback
+from streams.service.read.entities import get_entities
+from streams.service.write.transaction import write
 from tests.support.aspects import tags
 from tests.support.kafka import read_changes
 from tests.support.lineage import moment, store

@@ -6,11 +6,11 @@ import pytest
 
 from streams.errors import Unavailable
 from streams.model.pipeline.records import ChangeType, Origin
-from streams.service import batches, browse_paths
-from streams.service.delete import hard_delete, soft_delete
-from streams.service.progress import WaitTimedOut, wait_until_idle
-from streams.service.read import get_versions
-from streams.service.rollback import rollback
+from streams.service.lifecycle.delete import hard_delete, soft_delete
+from streams.service.lifecycle.rollback import rollback
+from streams.service.pipeline.progress import WaitTimedOut, wait_until_idle
+from streams.service.read.entities import get_versions
+from streams.service.write import batches, browse_paths
 from tests.support.kafka import read_changes
 from tests.support.lineage import job, store
 from tests.support.samples import dataset, unique

@@ -7,11 +7,11 @@ from streams.model.pipeline.records import Origin
 from streams.model.queries.graph import Side
 from streams.model.queries.search import SearchRequest
 from streams.model.urns.urn import SYSTEM_ACTOR, column_urn
-from streams.service import delete
-from streams.service.read import get_versions
-from streams.service.references import delete_references
-from streams.service.relationships import relationships
-from streams.service.search import search
+from streams.service.lifecycle import delete
+from streams.service.lifecycle.references import delete_references
+from streams.service.lineage.relationships import relationships
+from streams.service.read.entities import get_versions
+from streams.service.search.queries import search
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.events import read_events
 from tests.support.kafka import read_changes

@@ -4,10 +4,10 @@ from streams.errors import Unavailable
 from streams.kafka.messages.message import Message
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.urns.urn import SYSTEM_ACTOR, column_urn
-from streams.service import announce
-from streams.service.read import get_versions
-from streams.service.rollback import rollback
-from streams.service.write import write
+from streams.service.events import events_role
+from streams.service.lifecycle.rollback import rollback
+from streams.service.read.entities import get_versions
+from streams.service.write.transaction import write
 from tests.support.aspects import column, schema, tags
 from tests.support.events import read_events
 from tests.support.kafka import read_changes
@@ -122,9 +122,9 @@ def test_an_outage_loses_no_event_and_a_stale_fetch_repeats_none(backend, put, u
     fetch = next_fetch(backend, "events")
     with monkeypatch.context() as outage, pytest.raises(Unavailable):
         outage.setattr(backend.publisher, "publish", refuse)
-        announce.handle(backend, fetch)
-    announce.handle(backend, fetch)
-    announce.handle(backend, fetch)
+        events_role.handle(backend, fetch)
+    events_role.handle(backend, fetch)
+    events_role.handle(backend, fetch)
     assert len(of_category(backend, urn, "TAG")) == 1
 
 

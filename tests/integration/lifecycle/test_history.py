@@ -3,9 +3,9 @@ import json
 import pytest
 
 from streams.errors import BadRequest, NotFound
-from streams.service.read import get_versions
-from streams.service.retention import prune
-from streams.service.timeline import timeline
+from streams.service.lifecycle.retention import prune
+from streams.service.read.entities import get_versions
+from streams.service.read.timeline import timeline
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.samples import unique
 

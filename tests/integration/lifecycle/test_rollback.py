@@ -5,11 +5,11 @@ import pytest
 from streams.errors import BadRequest, NotFound
 from streams.model.pipeline.records import NO_RUN, ChangeType, Origin, propose
 from streams.model.urns.urn import column_urn
-from streams.service import batches
-from streams.service.read import get_versions
-from streams.service.rollback import Mode, Rollback, rollback
-from streams.service.runs import describe_run, list_runs
-from streams.service.write import write
+from streams.service.lifecycle.rollback import Mode, Rollback, rollback
+from streams.service.lifecycle.runs import describe_run, list_runs
+from streams.service.read.entities import get_versions
+from streams.service.write import batches
+from streams.service.write.transaction import write
 from tests.support.aspects import owners, tags
 from tests.support.corpus import datahub_records
 from tests.support.events import read_events

@@ -6,10 +6,10 @@ import pytest
 
 from streams.model.pipeline.records import Origin, propose
 from streams.model.urns.urn import column_urn
-from streams.service.rollback import Mode, rollback
-from streams.service.runs import describe_run
-from streams.service.timeline import history, timeline
-from streams.service.write import write
+from streams.service.lifecycle.rollback import Mode, rollback
+from streams.service.lifecycle.runs import describe_run
+from streams.service.read.timeline import history, timeline
+from streams.service.write.transaction import write
 from tests.support.aspects import owners, tags
 from tests.support.lineage import moment
 from tests.support.samples import unique

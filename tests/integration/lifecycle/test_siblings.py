@@ -7,13 +7,13 @@ import pytest
 from streams.errors import Forbidden
 from streams.model.pipeline.records import ChangeType, Origin, Status, propose
 from streams.model.privileges import Caller, Privilege
-from streams.service import accept
-from streams.service.delete import hard_delete
-from streams.service.references import delete_references
-from streams.service.replay import Selection, replay
-from streams.service.rollback import rollback
-from streams.service.submit import submit
-from streams.service.write import write
+from streams.service.lifecycle.delete import hard_delete
+from streams.service.lifecycle.references import delete_references
+from streams.service.lifecycle.rollback import rollback
+from streams.service.pipeline.replay import Selection, replay
+from streams.service.write import accept
+from streams.service.write.submit import submit
+from streams.service.write.transaction import write
 from tests.support.lineage import erase, store
 from tests.support.samples import dataset, unique, upstreams
 from tests.support.stack import drain

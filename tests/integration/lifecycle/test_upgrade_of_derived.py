@@ -11,12 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from streams.db import migrations
 from streams.errors import Unavailable
 from streams.model.pipeline.records import ChangeType, propose
-from streams.service import batches, upgrades
-from streams.service.read import get_entities, get_versions
-from streams.service.setup import set_up
+from streams.service.admin import upgrades
+from streams.service.admin.setup import set_up
+from streams.service.read.entities import get_entities, get_versions
+from streams.service.write import batches
+from streams.storage.postgres import migrate
 from tests.support.lineage import store
 from tests.support.samples import dataset
 
@@ -27,10 +28,11 @@ MODELS = {name: dataset(name, "dbt") for name in ("orders", "gone", "own")}
 
 @pytest.fixture
 def released(new_backend, monkeypatch):
-    backend, known = new_backend(create=False), migrations._migrations
+    backend, known = new_backend(create=False), migrate._migrations()
     with monkeypatch.context() as patch:
-        patch.setattr(migrations, "_migrations", lambda it: [m for m in known(it) if m[0] < "store/011"])
-        migrations.migrate(backend.db, ["streams.store"])
+        released = {name: sql for name, sql in known.items() if "store/" < name < "store/011"}
+        patch.setattr(migrate, "_migrations", lambda: released)
+        migrate.migrate(backend.db)
     backend.db.run(lambda tx: tx.execute(ROWS.read_bytes()))
     return backend
 

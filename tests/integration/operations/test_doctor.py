@@ -9,7 +9,7 @@ from streams.kafka.messages.message import Message
 from streams.local.install import install
 from streams.local.kafka import Kafka
 from streams.local.ports import free_port
-from streams.service.doctor import Verdict, examine, servers, topics
+from streams.service.admin.doctor import Verdict, examine, servers, topics
 from tests.support.operations import between_records, command, named, publish, restarted
 from tests.support.proxy import Proxy
 from tests.support.samples import dataset

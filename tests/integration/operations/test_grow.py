@@ -6,9 +6,9 @@ import pytest
 
 from streams.errors import BadRequest
 from streams.model.pipeline.records import Origin
-from streams.service import openlineage
-from streams.service.grow import grow_topics
-from streams.service.write import write
+from streams.service.admin.add_partitions import grow_topics
+from streams.service.integrations import openlineage_role
+from streams.service.write.transaction import write
 from tests.support.kafka import read_changes
 from tests.support.operations import between_records, command, ends_of, named, names_of, publish
 from tests.support.samples import dataset
@@ -45,7 +45,7 @@ def test_it_refuses_a_backlog_at_any_stage_and_says_where(backend):
     drain(backend, "search", "events")
     assert re.findall(r"the (\w+) role", refusal(backend)) == ["graph"]
 
-    openlineage.enqueue(
+    openlineage_role.enqueue(
         backend, [b'{"job": {"namespace": "a", "name": "b"}, "eventTime": "2026-01-01"}'], Origin()
     )
     assert f"1 in {topics.openlineage}" in refusal(backend)

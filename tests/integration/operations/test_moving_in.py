@@ -12,14 +12,14 @@ from streams.errors import BadRequest, Fatal
 from streams.kafka.avro.primitives import frame
 from streams.kafka.connection import Connection
 from streams.kafka.messages.message import Message
-from streams.service.doctor import Verdict, examine
-from streams.service.failures import Selection, list_failures
-from streams.service.grow import grow_topics
-from streams.service.read import get_versions
-from streams.service.replay import replay
-from streams.service.setup import set_up
-from streams.service.submit import receipt_of
-from streams.service.verify import verify
+from streams.service.admin.add_partitions import grow_topics
+from streams.service.admin.doctor import Verdict, examine
+from streams.service.admin.setup import set_up
+from streams.service.indexing.verify import verify
+from streams.service.pipeline.failures import Selection, list_failures
+from streams.service.pipeline.replay import replay
+from streams.service.read.entities import get_versions
+from streams.service.write.submit import receipt_of
 from tests.support.files import ingest, upsert, write_lines
 from tests.support.http import ingest as post
 from tests.support.http import restli_proposal

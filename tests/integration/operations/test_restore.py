@@ -6,14 +6,14 @@ from psycopg.conninfo import conninfo_to_dict
 
 from streams.local.backup import dump, restore, staged, swap_in
 from streams.model.pipeline.records import ChangeType, Origin, propose
-from streams.service.failures import Selection, list_failures
-from streams.service.reindex import reindex
-from streams.service.restore import catch_up_warnings, prepare_restore
-from streams.service.rewind import plan_rewind, rewind
-from streams.service.setup import set_up
-from streams.service.submit import receipt_of
-from streams.service.verify import verify
-from streams.service.write import write
+from streams.service.admin.restore import catch_up_warnings, prepare_restore
+from streams.service.admin.setup import set_up
+from streams.service.indexing.reindex import reindex
+from streams.service.indexing.verify import verify
+from streams.service.pipeline.failures import Selection, list_failures
+from streams.service.pipeline.rewind import plan_rewind, rewind
+from streams.service.write.submit import receipt_of
+from streams.service.write.transaction import write
 from tests.support.files import catalogue_of
 from tests.support.kafka import read_changes
 from tests.support.lineage import UP, degrees, erase, moment

@@ -6,13 +6,14 @@ import pytest
 from streams.errors import BadRequest, PositionLost
 from streams.kafka.messages.message import Message
 from streams.model.pipeline.records import ChangeType, Origin, propose
-from streams.service import consume, openlineage
-from streams.service.failures import Selection, list_failures
-from streams.service.read import existing_urns
-from streams.service.replay import replay
-from streams.service.rewind import plan_rewind, rewind
-from streams.service.submit import receipt_of
-from streams.service.write import write
+from streams.service.integrations import openlineage_role
+from streams.service.pipeline.failures import Selection, list_failures
+from streams.service.pipeline.replay import replay
+from streams.service.pipeline.rewind import plan_rewind, rewind
+from streams.service.read.entities import existing_urns
+from streams.service.write import writer_role
+from streams.service.write.submit import receipt_of
+from streams.service.write.transaction import write
 from tests.support.lineage import erase, tables
 from tests.support.openlineage import event, job_urn
 from tests.support.operations import between_records, command, ends_of, expire, named, names_of, publish
@@ -71,7 +72,7 @@ def test_a_batch_that_was_fetched_before_the_rewind_cannot_undo_it(backend):
     rewind(backend, plan_rewind(backend, since))
 
     with pytest.raises(PositionLost):
-        consume.handle(backend, in_hand)
+        writer_role.handle(backend, in_hand)
     assert len(next_fetch(backend, "writer").records()) == 2
     drain(backend, "writer")
 
@@ -83,7 +84,7 @@ def test_snapshots_are_applied_again_and_merged_openlineage_events_change_nothin
     record = {"proposedSnapshot": ("com.linkedin.pegasus2avro.metadata.snapshot.DatasetSnapshot", snapshot)}
     value = backend.schemas.encoder(topics.snapshots)(record)
     backend.publisher.publish([Message(topics.snapshots, table.encode(), value, [])])
-    openlineage.enqueue(backend, [orjson.dumps(event("COMPLETE", 1, inputs=["orders"]))], Origin())
+    openlineage_role.enqueue(backend, [orjson.dumps(event("COMPLETE", 1, inputs=["orders"]))], Origin())
     drain(backend, "writer", "openlineage")
     assert existing_urns(backend, [table, job]) == {table, job}
     write(backend, [erase(table), erase(job)], Origin())

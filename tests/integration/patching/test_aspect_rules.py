@@ -8,8 +8,8 @@ import pytest
 from streams.errors import Cause
 from streams.model.pipeline.records import ChangeType, Origin, Status, propose
 from streams.rules.builtins.entities import builtin_proposals, name_delimiter
-from streams.service.write import write
-from streams.store.reads import read_entities
+from streams.service.write.transaction import write
+from streams.storage.postgres.entities.reads import read_entities
 from tests.support.aspects import column, owners, schema
 from tests.support.patches import add, attributed, remove
 from tests.support.samples import STAMP

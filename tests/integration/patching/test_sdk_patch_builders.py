@@ -7,8 +7,8 @@ import tests.support.datahub  # noqa: F401  isort: skip
 from datahub.emitter.kafka_emitter import MCE_KEY, MCP_KEY, DatahubKafkaEmitter, KafkaEmitterConfig
 
 from streams.model.pipeline.records import Origin, propose
-from streams.service.write import write
-from streams.store.reads import read_entities
+from streams.service.write.transaction import write
+from streams.storage.postgres.entities.reads import read_entities
 from tests.support.patch_builders import DAYS, TIER, builders, operations_of, patches_of, scenarios_of
 from tests.support.samples import dataset as table
 

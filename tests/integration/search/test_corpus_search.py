@@ -9,11 +9,11 @@ from streams.api.app import create_app
 from streams.cli.main import build_app
 from streams.model.pipeline.records import Origin, propose
 from streams.model.queries.search import SearchRequest
-from streams.service.search import scroll, search
-from streams.service.search_index import rebuild_index
-from streams.service.verify_documents import verify_documents
-from streams.service.write import write
-from streams.store.reads import scan_urns
+from streams.service.indexing.search_index import rebuild_index
+from streams.service.indexing.verify_documents import verify_documents
+from streams.service.search.queries import scroll, search
+from streams.service.write.transaction import write
+from streams.storage.postgres.entities.reads import scan_urns
 from tests.support.corpus import datahub_records
 from tests.support.graphql import GraphQL
 

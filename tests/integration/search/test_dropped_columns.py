@@ -5,9 +5,9 @@ import pytest
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.queries.search import SearchRequest
 from streams.model.urns.urn import column_urn
-from streams.service.read import get_entities
-from streams.service.rollback import rollback
-from streams.service.search import search
+from streams.service.lifecycle.rollback import rollback
+from streams.service.read.entities import get_entities
+from streams.service.search.queries import search
 from tests.support.aspects import column, schema, tags, typed
 from tests.support.lineage import store, tables
 from tests.support.samples import unique

@@ -12,12 +12,12 @@ from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.queries.search import SearchRequest
 from streams.model.urns.urn import column_urn
 from streams.search.index import bulk, indexes
-from streams.service import documents, index_documents, search_index, verify_documents
-from streams.service.reindex import reindex
-from streams.service.search import refresh, search
-from streams.service.search_index import live_indexes, serving_index
-from streams.service.verify import verify
-from streams.service.write import write
+from streams.service.indexing import document_sender, search_index, search_role, verify_documents
+from streams.service.indexing.reindex import reindex
+from streams.service.indexing.search_index import live_indexes, serving_index
+from streams.service.indexing.verify import verify
+from streams.service.search.queries import refresh, search
+from streams.service.write.transaction import write
 from tests.support.samples import dataset, schema, unique
 from tests.support.search import found, put, where
 from tests.support.stack import drain, next_fetch, relay_all
@@ -89,7 +89,7 @@ def test_a_change_that_an_earlier_read_covered_is_not_indexed_again(backend, urn
     relay_all(backend)
     fetch = next_fetch(backend, "search")
     describe(backend, urn, "second")
-    index_documents.handle(backend, fetch)
+    search_role.handle(backend, fetch)
     requests = spy_on_bulk(monkeypatch)
     drain(backend, "search")
     assert requests == []
@@ -192,7 +192,7 @@ def test_a_deleted_index_is_rebuilt_by_the_next_write(backend, urn):
     assert drift(backend) == {(DriftKind.MISSING, backend.search.alias, False)}
     describe(backend, later, "survivor")
     relay_all(backend)
-    index_documents.handle(backend, next_fetch(backend, "search"))
+    search_role.handle(backend, next_fetch(backend, "search"))
     assert set(found(backend, "survivor")) == {urn, later}
     assert list(indexes.existing(backend.search)) == [serving_index(backend)]
 
@@ -229,7 +229,7 @@ def test_reindex_serves_throughout_and_keeps_writes_behind_its_scan(backend, urn
     old = serving_index(backend)
 
     def fill_then_write(backend, *arguments):
-        count = documents.fill(backend, *arguments)
+        count = document_sender.fill(backend, *arguments)
         describe(backend, urn, "behind")
         drain(backend, "search", "graph")
         assert serving_index(backend) == old
@@ -247,7 +247,7 @@ def test_a_rebuild_reads_every_page_however_far_apart_the_ids_are(backend, monke
     for each in urns:
         describe(backend, each, word)
         backend.db.run(lambda tx: tx.execute("select setval('entity_id_seq', nextval('entity_id_seq') + 50)"))
-    monkeypatch.setattr(documents, "_SCANNED_AT_ONCE", 3)
+    monkeypatch.setattr(document_sender, "_SCANNED_AT_ONCE", 3)
 
     search_index.rebuild_index(backend)
 

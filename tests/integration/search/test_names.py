@@ -7,9 +7,9 @@ from streams.api.app import create_app
 from streams.model.privileges import ANYONE
 from streams.model.queries.search import MAX_QUERY_WORDS, SearchRequest
 from streams.model.urns.urn import column_urn
-from streams.service.cards import cards_of
-from streams.service.read import get_entities
-from streams.service.search import autocomplete, search
+from streams.service.read.entities import get_entities
+from streams.service.read.summaries import cards_of
+from streams.service.search.queries import autocomplete, search
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.graphql import GraphQL
 from tests.support.samples import STAMP, dataset

@@ -4,7 +4,7 @@ import pytest
 
 from streams.errors import BadRequest
 from streams.model.queries.search import Criterion, SearchRequest, Sort
-from streams.service.search import autocomplete, matching_urns, resolve_names, scroll, search
+from streams.service.search.queries import autocomplete, matching_urns, resolve_names, scroll, search
 from tests.support.samples import STAMP, dataset, schema
 from tests.support.search import found, put, where
 from tests.support.stack import drain

@@ -8,12 +8,12 @@ from typer.testing import CliRunner
 
 from streams.cli.main import build_app
 from streams.model.pipeline.drift import DriftKind
-from streams.search import ledger
 from streams.search.index import bulk, indexes
-from streams.service import documents, index_documents, search_index
-from streams.service.progress import WaitTimedOut, wait_for_index_upgrade
-from streams.service.search_index import is_outdated, live_indexes, serving_index
-from streams.service.verify_documents import verify_documents
+from streams.service.indexing import document_sender, search_index, search_role
+from streams.service.indexing.search_index import is_outdated, live_indexes, serving_index
+from streams.service.indexing.verify_documents import verify_documents
+from streams.service.pipeline.progress import WaitTimedOut, wait_for_index_upgrade
+from streams.storage.postgres.search import indexes as ledger
 from tests.support.samples import dataset
 from tests.support.search import found, put
 from tests.support.stack import Stack, drain, eventually, relay_all
@@ -83,11 +83,11 @@ def test_the_old_index_takes_writes_and_a_killed_rebuild_resumes(backend, old, r
 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
         patched.setattr(bulk, "send", die_once_at_the_last)
-        patched.setattr(documents, "_SCANNED_AT_ONCE", 50)
-        patched.setattr(documents, "_SCANS_PER_CHECKPOINT", 1)
+        patched.setattr(document_sender, "_SCANNED_AT_ONCE", 50)
+        patched.setattr(document_sender, "_SCANS_PER_CHECKPOINT", 1)
         search_index.upgrade_index(backend)
 
-    index_documents.prepare(backend)
+    search_role.prepare(backend)
     behind = "urn:li:dataPlatform:hive"
     assert behind in sent[:100]
     put(
@@ -109,7 +109,7 @@ def test_the_old_index_takes_writes_and_a_killed_rebuild_resumes(backend, old, r
 
 def test_a_rebuild_that_is_told_to_stop_leaves_the_old_index_serving(backend, old, monkeypatch):
     stopping = threading.Event()
-    monkeypatch.setattr(search_index, "fill", lambda *call: stopping.set() or documents.fill(*call))
+    monkeypatch.setattr(search_index, "fill", lambda *call: stopping.set() or document_sender.fill(*call))
     search_index.upgrade_until(backend, stopping)
     assert serving_index(backend) == old
 

@@ -8,9 +8,9 @@ import pytest
 import requests
 
 from streams.model.pipeline.records import Origin, propose
-from streams.service.read import get_entities
-from streams.service.tokens import create_token, parse_grants
-from streams.service.write import write
+from streams.service.auth.tokens import create_token, parse_grants
+from streams.service.read.entities import get_entities
+from streams.service.write.transaction import write
 from tests.support.openlineage import column_urn, dataset_urn, lineage_in, upstream_of
 from tests.support.stack import Stack, drain, namespace
 

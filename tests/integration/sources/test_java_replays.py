@@ -8,9 +8,9 @@ import pytest
 
 from streams.kafka.messages.message import Message
 from streams.model.pipeline.records import ChangeType, Origin, Proposal, propose
-from streams.service.read import get_entities
-from streams.service.submit import submit
-from streams.service.write import write
+from streams.service.read.entities import get_entities
+from streams.service.write.submit import submit
+from streams.service.write.transaction import write
 from tests.support.corpus import corpus_folder
 from tests.support.openlineage import column_urn, dataset_urn, lineage_in, upstream_of
 

@@ -10,13 +10,13 @@ import pytest
 from streams.errors import Fatal
 from streams.kafka.messages.message import Message
 from streams.model.pipeline.records import Origin, propose
-from streams.service import openlineage
-from streams.service.failures import find_failure, list_failures
-from streams.service.read import get_entities
-from streams.service.replay import replay
-from streams.service.submit import receipt_of
-from streams.service.write import write
-from streams.store.failure_reads import Selection
+from streams.service.integrations import openlineage_role
+from streams.service.pipeline.failures import find_failure, list_failures
+from streams.service.pipeline.replay import replay
+from streams.service.read.entities import get_entities
+from streams.service.write.submit import receipt_of
+from streams.service.write.transaction import write
+from streams.storage.postgres.pipeline.failure_reads import Selection
 from tests.support.kafka import read_topic
 from tests.support.openlineage import (
     RECORDINGS,
@@ -81,7 +81,7 @@ def test_workers_that_hold_shuffled_and_repeated_events_of_the_same_jobs_agree(n
         for start in range(0, len(span.records), 40):
             part = span.records[start : start + 40]
             piece = replace(span, start=part[0].offset, end=part[-1].offset + 1, records=part)
-            openlineage.handle(backend, replace(fetch, spans=[piece]))
+            openlineage_role.handle(backend, replace(fetch, spans=[piece]))
 
     assert len(fetch.spans) == 3
     with ThreadPoolExecutor(3) as workers:
@@ -111,7 +111,7 @@ def test_a_bad_event_is_kept_with_its_reason_and_harms_no_neighbour(new_backend)
     publish(backend, [event("START", 0, inputs=["a"]), *bad, event("COMPLETE", 2, outputs=["b"])])
     fetch = next_fetch(backend, "openlineage")
     for _ in range(2):  # as after a commit whose answer was lost
-        openlineage.handle(backend, fetch)
+        openlineage_role.handle(backend, fetch)
 
     lineage = lineage_in(aspects_of(backend, job_urn("app.load")))
     assert lineage == {"inputs": {dataset_urn("a")}, "outputs": {dataset_urn("b")}, "columns": set()}
@@ -153,8 +153,8 @@ def test_a_refused_event_is_replayed_whole_and_merged_with_the_rest_of_its_run(n
 def test_state_offsets_and_aspects_commit_together_or_not_at_all(backend, monkeypatch):
     publish(backend, [event("START", 0, "crash", "crash", inputs=["a"])])
     with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
-        patched.setattr(openlineage, "forget_runs", lambda *_: 1 / 0)  # the transaction's last step
-        openlineage.handle(backend, next_fetch(backend, "openlineage"))
+        patched.setattr(openlineage_role, "forget_runs", lambda *_: 1 / 0)  # the transaction's last step
+        openlineage_role.handle(backend, next_fetch(backend, "openlineage"))
     assert get_entities(backend, [job_urn("crash")]) == {}
     send(backend)
     assert lineage_in(aspects_of(backend, job_urn("crash")))["inputs"] == {dataset_urn("a")}

@@ -8,10 +8,10 @@ from openlineage.client.facet_v2 import documentation_job, ownership_job, sql_jo
 from openlineage.client.serde import Serde
 
 from streams.model.pipeline.records import ChangeType, Origin, propose
-from streams.service.failures import list_failures
-from streams.service.write import write
-from streams.store.failure_reads import Selection
-from streams.store.openlineage import lock_states, save_states
+from streams.service.pipeline.failures import list_failures
+from streams.service.write.transaction import write
+from streams.storage.postgres.integrations.openlineage import lock_states, save_states
+from streams.storage.postgres.pipeline.failure_reads import Selection
 from tests.support.openlineage import (
     aspects_of,
     changed,

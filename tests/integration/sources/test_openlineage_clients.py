@@ -21,7 +21,7 @@ from openlineage.client.event_v2 import (
 from openlineage.client.facet_v2 import column_lineage_dataset as columns
 from openlineage.client.facet_v2 import schema_dataset
 
-from streams.service.read import get_entities
+from streams.service.read.entities import get_entities
 from tests.support.openlineage import column_urn, dataset_urn, event, job_urn, run_urn, upstream_of
 
 DATABASE = "postgres://db:5432"

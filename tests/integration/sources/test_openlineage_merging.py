@@ -2,9 +2,9 @@
 
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.queries.lineage import Link
-from streams.service.edit_lineage import edit_lineage
-from streams.service.upgrades import run_upgrades
-from streams.service.write import write
+from streams.service.admin.upgrades import run_upgrades
+from streams.service.curation.lineage_edits import edit_lineage
+from streams.service.write.transaction import write
 from tests.support.openlineage import (
     aspects_of,
     copied,

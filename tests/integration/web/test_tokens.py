@@ -9,7 +9,7 @@ import uvicorn
 from playwright.sync_api import expect
 
 from streams.api.app import create_app
-from streams.service.tokens import create_token, parse_grants, revoke_token
+from streams.service.auth.tokens import create_token, parse_grants, revoke_token
 from tests.support.browser import entity_page, watched_page
 from tests.support.lineage import column_entry, store
 from tests.support.samples import dataset, schema, unique, upstreams

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streams.errors import BadRequest, Cause, Refusal
-from streams.service.sources import Source, find_sources
+from streams.service.files.sources import Source, find_sources
 from streams.translate.files.json_records import MalformedText, split_records
 
 RECORDS = [{"name": "café 📈", "n": 1}, {"name": 'a "b" ] } \\', "list": [1.5, None, True]}, {"name": "c"}]

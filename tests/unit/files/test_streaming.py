@@ -7,8 +7,8 @@ import tracemalloc
 import pytest
 
 from streams.config import Settings
-from streams.service.load import Load, check_load
-from streams.service.sources import find_sources
+from streams.service.files.load import Load, check_load
+from streams.service.files.sources import find_sources
 from tests.support.files import upsert
 
 RECORDS = 1000

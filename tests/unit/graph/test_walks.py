@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streams.cli.lineage_drawing import dot, mermaid, tree
-from streams.graph.sql import read_relationship
 from streams.model.queries.lineage import CutOff, Direction, LineageGraph, LineageQuery
 from streams.projections.lineage.walks import walk
+from streams.storage.postgres.graph.sql import read_relationship
 
 JOB = "urn:li:dataJob:(urn:li:dataFlow:(airflow,daily,prod),load)"
 

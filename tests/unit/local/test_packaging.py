@@ -4,7 +4,7 @@ import yaml
 from hatchling.builders.wheel import WheelBuilder
 
 from streams.config import ENV_PREFIX, Settings
-from streams.service.roles import ROLES
+from streams.service.pipeline.roles import ROLES
 from tests.support.services import REPOSITORY
 
 SERVICES = yaml.safe_load((REPOSITORY / "docker-compose.yml").read_text())["services"]

@@ -1,1 +1,0 @@
-"""PostgreSQL connections, transactions, stored offsets and migrations."""

@@ -1,1 +1,0 @@
-"""The graph index: its SQL and its migrations."""

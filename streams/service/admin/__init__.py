@@ -1,0 +1,1 @@
+"""Set-up, upgrades, restore and health checks."""

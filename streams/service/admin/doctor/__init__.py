@@ -1,0 +1,22 @@
+"""Checks the outside services, as before a first start. It changes nothing, and one fault hides no other."""
+
+from collections.abc import Iterator
+
+from streams.service.admin.doctor import servers, topics
+from streams.service.admin.doctor.findings import Finding, Verdict, skipped
+from streams.service.backend import Backend
+
+__all__ = ["Finding", "Verdict", "examine"]
+
+
+def examine(backend: Backend) -> Iterator[Finding]:
+    """Works as it is iterated."""
+    yield (database := servers.check_database(backend))
+    yield servers.check_search(backend)
+    yield (registry := servers.check_registry(backend, database))
+    yield (kafka := servers.check_kafka(backend))
+    if kafka.verdict is not Verdict.OK:
+        yield skipped("topics", kafka)
+        return
+    yield from topics.check_topics(backend)
+    yield from topics.check_newest_records(backend, registry)

@@ -1,0 +1,60 @@
+"""What a database that has gone back in time needs from the present, and what it can no longer have."""
+
+from collections.abc import Iterator
+
+from streams.errors import Unavailable
+from streams.service.backend import Backend
+from streams.service.pipeline.roles import ROLES, Role
+from streams.storage.postgres.database import Tx
+from streams.storage.postgres.pipeline import schemas
+from streams.storage.postgres.pipeline.offsets import read_offsets
+
+
+def prepare_restore(current: Backend, restored: Backend) -> list[str]:
+    """Call it with the workers stopped, before `restored` takes the other's place. Returns warnings."""
+    warnings = []
+    try:
+        # Kafka's records name schemas that were registered after the backup.
+        for subject, definition in current.db.run(_registered):
+            restored.registry.register(subject, definition)
+    except Unavailable:
+        warnings.append(
+            "The old database cannot be read, so any schema that a producer first registered after the "
+            "backup is gone. Its records will be in `streams failed list`."
+        )
+    try:
+        warnings += catch_up_warnings(restored)
+    except Unavailable as outage:
+        warnings.append(f"{outage}. `streams status` will name any offsets that it no longer has.")
+    return warnings
+
+
+def catch_up_warnings(backend: Backend) -> list[str]:
+    """Why reading on from the stored offsets will not give what an undisturbed run gave."""
+    return [warning for role in ROLES.values() if role.writes for warning in _warnings(backend, role)]
+
+
+def _warnings(backend: Backend, role: Role) -> Iterator[str]:
+    stored = backend.db.run(lambda tx: read_offsets(tx, backend.group(role.name)))
+    for topic in backend.admin.find(role.topics(backend)).values():
+        offsets = {place.partition: offset for place, offset in stored.items() if place.topic_id == topic.id}
+        if not offsets:
+            if any(place.topic == topic.name for place in stored):
+                yield f"{topic.name} was recreated after the backup, and the old topic's records are gone."
+            continue
+        for (_, number), first in sorted(backend.admin.earliest_offsets(topic.partitions()).items()):
+            if (needed := offsets.get(number, 0)) < first:
+                yield f"Kafka no longer has offsets {needed} to {first - 1} of {topic.name}:{number}."
+        if len(offsets) < topic.partition_count:
+            yield (
+                f"Partitions were added to {topic.name} after the backup, so older records may end up over "
+                "newer ones. After `streams wait`, rewind to the time when they were added."
+            )
+
+
+def _registered(tx: Tx) -> list[tuple[str, str]]:
+    return [
+        (subject, definition)
+        for subject, _, schema_id in schemas.list_versions(tx)
+        if (definition := schemas.read_definition(tx, schema_id))
+    ]

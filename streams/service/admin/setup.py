@@ -1,0 +1,48 @@
+"""Makes what is missing of the tables, topics, schemas, built-in entities and index, and upgrades data."""
+
+import time
+
+from streams.model.pipeline.records import Origin
+from streams.rules.builtins.entities import builtin_proposals
+from streams.service.admin.upgrades import run_upgrades
+from streams.service.backend import Backend
+from streams.service.pipeline.following_datahub import check_following
+from streams.service.write.transaction import write
+from streams.storage.postgres import migrate
+
+_TIMESERIES_RETENTION_MS = 90 * 24 * 3600 * 1000
+# Kafka counts a batch's own framing against a topic's limit.
+_BATCH_FRAMING_BYTES = 16 * 1024
+
+
+def set_up(backend: Backend, search: bool = True) -> None:
+    """Safe to repeat, and to run in many processes at once."""
+    check_following(backend)
+    migrate.migrate(backend.db)
+    create_topics(backend)
+    backend.schemas.register_all()
+    write(backend, builtin_proposals(backend.model), Origin())
+    run_upgrades(backend)
+    if search:
+        from streams.service.indexing import search_role
+
+        search_role.prepare(backend)
+
+
+def create_topics(backend: Backend) -> None:
+    names = backend.topics.all()
+    if missing := set(names) - backend.admin.find(names).keys():
+        backend.admin.create({name: _topic_config(backend, name) for name in missing})
+        # A broker learns of a topic a moment after its controller has made it.
+        deadline = time.monotonic() + 10
+        while len(backend.admin.find(missing)) < len(missing) and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def _topic_config(backend: Backend, name: str) -> dict[str, str]:
+    config = {"max.message.bytes": str(backend.settings.max_message_bytes + _BATCH_FRAMING_BYTES)}
+    return (
+        config | {"retention.ms": str(_TIMESERIES_RETENTION_MS)}
+        if name == backend.topics.timeseries
+        else config
+    )

@@ -1,0 +1,63 @@
+"""Corrects what earlier releases stored. Each upgrade runs once, and resumes after an interruption."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from streams.model.pipeline.records import Origin
+from streams.rules.derived.defaults import correct_platform
+from streams.rules.derived.dropped_columns import mark_dropped
+from streams.rules.entity_state import Catalogue, for_each
+from streams.rules.lineage.items import LINEAGE_FIELDS
+from streams.rules.lineage.siblings import can_pair, candidates, review_pairs
+from streams.service.admin.lineage_upgrade import upgrade_lineage
+from streams.service.backend import Backend
+from streams.service.pipeline import relay
+from streams.service.write import batches
+from streams.service.write.browse_paths import derive_paths
+from streams.service.write.transaction import edit_in
+from streams.storage.postgres.database import Tx
+from streams.storage.postgres.entities import upgrades
+
+
+class Upgrade(NamedTuple):
+    name: str  # recorded in the database, so it never changes
+    aspects: tuple[str, ...]  # it visits each entity that has one of these
+    # Given a batch of locked entities. It may be run again for the same batch.
+    work: Callable[[Tx, Catalogue, Sequence[str]], None]
+
+
+def _review_siblings(_: Tx, catalogue: Catalogue, urns: Sequence[str]) -> None:
+    datasets = [urn for urn in urns if can_pair(urn, "upstreamLineage")]
+    for_each(datasets, lambda urn: review_pairs(catalogue, urn, candidates(catalogue, urn), Origin()))
+
+
+def _derive_platforms(_: Tx, catalogue: Catalogue, urns: Sequence[str]) -> None:
+    for urn in urns:
+        correct_platform(catalogue, urn)
+
+
+UPGRADES: tuple[Upgrade, ...] = (
+    Upgrade("lineage-provenance", tuple(LINEAGE_FIELDS), upgrade_lineage),
+    Upgrade("browse-paths-follow-containers", ("container",), derive_paths),
+    Upgrade("siblings-follow-lineage", ("siblings", "upstreamLineage"), _review_siblings),
+    Upgrade(
+        "platforms-of-tools", ("chartKey", "dashboardKey", "dataFlowKey", "dataJobKey"), _derive_platforms
+    ),
+    Upgrade("dropped-columns", ("schemaFieldKey",), lambda _, catalogue, urns: mark_dropped(catalogue, urns)),
+)
+
+
+def run_upgrades(backend: Backend) -> None:
+    """Returns once all are finished. Processes that start together share the work."""
+    relay.prepare(backend)
+    finished = backend.db.run(upgrades.finished)
+    for upgrade in UPGRADES:
+        while upgrade.name not in finished and backend.db.run(partial(_next_batch, backend, upgrade)):
+            pass
+
+
+def _next_batch(backend: Backend, upgrade: Upgrade, tx: Tx) -> bool:
+    if urns := upgrades.take_entities(tx, upgrade.name, upgrade.aspects, batches.BATCH_ENTITIES):
+        edit_in(backend, tx, urns, lambda catalogue: upgrade.work(tx, catalogue, urns))
+    return bool(urns)

@@ -1,0 +1,1 @@
+"""Authenticates tokens, and authorizes their requests."""

@@ -1,0 +1,80 @@
+"""Creates, checks and revokes API tokens. A secret is shown once and never stored."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Iterable, Sequence
+
+from streams.errors import BadRequest, NotFound
+from streams.model.privileges import EVERY_URN, Caller, Grants, Privilege
+from streams.model.text import quoted
+from streams.model.urns.identity import identify
+from streams.service.backend import Backend
+from streams.storage.postgres import tokens
+from streams.storage.postgres.tokens import Token
+
+_SECRET_PREFIX = "mst_"  # lets a secret scanner recognise a leaked token
+_NAME = re.compile(r"\w[\w.@-]{0,99}")
+
+
+def create_token(backend: Backend, name: str, actor: str, grants: Grants) -> tuple[Token, str]:
+    """The actor is a URN or a user name. Returns the token and its secret."""
+    if not _NAME.fullmatch(name):
+        raise BadRequest(f"the name {quoted(name)} must be up to 100 letters, digits and the marks _ . @ -")
+    actor_urn, _ = identify(backend.model, actor if actor.startswith("urn:") else f"urn:li:corpuser:{actor}")
+    secret = _SECRET_PREFIX + secrets.token_urlsafe(32)
+    with backend.db.transaction() as tx:
+        token = tokens.insert_token(tx, _digest(secret), name, actor_urn, grants)
+    if token is None:
+        raise BadRequest(f"there is already a token named {quoted(name)}; revoke it or choose another name")
+    return token, secret
+
+
+def list_tokens(backend: Backend) -> list[Token]:
+    with backend.db.snapshot() as tx:
+        return tokens.read_tokens(tx)
+
+
+def revoke_token(backend: Backend, name: str) -> Token:
+    with backend.db.transaction() as tx:
+        token = tokens.mark_revoked(tx, name) if _NAME.fullmatch(name) else None
+    if token is None:
+        raise NotFound(f"no live token is named {quoted(name)}")
+    return token
+
+
+def authenticate(backend: Backend, secret: str) -> Caller | None:
+    """Nothing is cached, so a revocation holds from the next request on every server."""
+    with backend.db.snapshot() as tx:
+        token = tokens.find_live_token(tx, _digest(secret))
+    return None if token is None else Caller(token.actor, token.grants)
+
+
+def parse_grants(privileges: Iterable[str], patterns: Sequence[str] = ()) -> Grants:
+    """Each privilege is `name`, `name,name` or `name=PATTERN`. `patterns` limit the first two."""
+    grants: dict[Privilege, tuple[str, ...]] = {}
+    for text in privileges:
+        names, limited, own_pattern = text.partition("=")
+        limits = tuple(map(_checked_pattern, [own_pattern] if limited else patterns)) or (EVERY_URN,)
+        for privilege in map(_privilege, names.split(",")):
+            if privilege is Privilege.ADMIN and limits != (EVERY_URN,):
+                raise BadRequest("admin cannot be limited to URN patterns; limit the other privileges")
+            grants[privilege] = (*grants.get(privilege, ()), *limits)
+    return grants
+
+
+def _privilege(name: str) -> Privilege:
+    try:
+        return Privilege(name.strip().lower().replace("_", "-"))
+    except ValueError:
+        raise BadRequest(f"the privilege {quoted(name)} is not one of {', '.join(Privilege)}") from None
+
+
+def _checked_pattern(pattern: str) -> str:
+    if not pattern.startswith(("urn:", "*")) or not pattern.isprintable():
+        raise BadRequest(f"the pattern {quoted(pattern)} can match no URN: it must begin with urn: or *")
+    return pattern
+
+
+def _digest(secret: str) -> bytes:
+    return hashlib.sha256(secret.encode(errors="replace")).digest()

@@ -1,0 +1,1 @@
+"""People's edits of entities and of lineage."""

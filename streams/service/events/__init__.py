@@ -1,0 +1,1 @@
+"""Turns the change log into platform events."""

@@ -1,0 +1,1 @@
+"""Ingests files of proposals, and exports the catalogue to one."""

@@ -1,0 +1,82 @@
+"""Publishing a load, and waiting for what becomes of it."""
+
+import time
+from collections.abc import Callable
+from itertools import chain, islice
+
+from streams.errors import StreamsError, Unavailable
+from streams.kafka.messages.message import Message
+from streams.kafka.messages.proposals import origin_headers
+from streams.model.pipeline.failure import POSITION_HEADER
+from streams.model.pipeline.records import Origin, Proposal
+from streams.service.backend import Backend
+from streams.service.files.load import Load
+from streams.service.pipeline.progress import WaitTimedOut, wait_until_idle
+from streams.service.pipeline.roles import ROLES
+from streams.service.write.submit import new_submission_id, proposal_message, receipt_of
+from streams.storage.postgres.pipeline.workers import live_workers
+
+# Kafka confirms this many at a time. The producer's own queue bounds their bytes.
+_BATCH_MESSAGES = 20_000
+# `Message.size` leaves room for this.
+_POSITION_BYTES = 256
+_POLL_SECONDS = 0.1
+_WORKER_SILENT_SECONDS = 15
+
+
+def publish_load(backend: Backend, load: Load) -> str:
+    """Returns the submission's id once Kafka has every proposal. Judging the aspects is the writers' work."""
+    submission = new_submission_id()
+    headers = origin_headers(Origin(submission=submission))
+
+    def message_of(proposal: Proposal, position: str) -> Message:
+        return proposal_message(backend, proposal, [*headers, position_header(position)])
+
+    backend.admin.describe([backend.topics.proposals])  # a missing topic is named now, and not waited for
+    messages = load.read(backend.model, backend.settings, message_of, "published")
+    confirmed = 0
+    try:
+        for first in messages:
+            backend.publisher.publish(chain([first], islice(messages, _BATCH_MESSAGES - 1)))
+            confirmed = load.proposals
+    except Unavailable as outage:
+        raise StreamsError(
+            f"{outage}. The load stopped after about {confirmed:,} proposals, under the id {submission}; "
+            "run it again, or roll that id back"
+        ) from None
+    return submission
+
+
+def position_header(position: str) -> tuple[str, bytes]:
+    return POSITION_HEADER, position.encode()[-_POSITION_BYTES:]
+
+
+def wait_for_outcomes(
+    backend: Backend,
+    submission: str,
+    proposals: int,
+    patience: float | None,
+    on_progress: Callable[[int], None],
+) -> None:
+    """Gives up only when `patience` seconds pass with no new outcome, however long the load takes."""
+    done, progressed_at = 0, time.monotonic()
+    while done < proposals:
+        time.sleep(_POLL_SECONDS)
+        try:
+            latest, hint = receipt_of(backend, submission).total, "is a writer running? See `streams status`"
+        except Unavailable as outage:
+            latest, hint = done, str(outage)
+        if latest > done:
+            done, progressed_at = latest, time.monotonic()
+            on_progress(done)
+        elif patience and time.monotonic() - progressed_at > patience:
+            raise WaitTimedOut(
+                f"Kafka has all {proposals:,} proposals under the id {submission}, but "
+                f"{proposals - done:,} have no outcome and none came for {patience:g} s; {hint}"
+            )
+
+
+def wait_for_roles(backend: Backend, timeout: float | None) -> None:
+    """For the writers, and for each other role that has a worker: a deployment may do without one."""
+    workers = backend.db.run(lambda tx: live_workers(tx, _WORKER_SILENT_SECONDS))
+    wait_until_idle(backend, timeout, {"writer", *(worker.role for worker in workers)} & ROLES.keys())

@@ -1,0 +1,1 @@
+"""Keeps the search and graph indexes up to date, checks them and rebuilds them."""

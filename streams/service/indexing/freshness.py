@@ -1,0 +1,31 @@
+"""Brings the indexes up to date for a few entities, without waiting for the rest of a backlog in search."""
+
+import time
+from collections.abc import Sequence
+
+from streams.errors import Unavailable
+from streams.service.backend import Backend
+from streams.service.indexing.search_role import index_entities
+from streams.service.indexing.verify_edges import is_current
+from streams.service.search.queries import refresh
+
+_POLL_SECONDS = 0.05
+
+
+def make_searchable(backend: Backend, urns: Sequence[str]) -> None:
+    """Safe beside the search role: a document is written whole, and never over a newer one."""
+    index_entities(backend, urns)
+    refresh(backend)
+
+
+def wait_for_indexes(backend: Backend, urns: Sequence[str]) -> None:
+    """Edges are left to the graph role, because their history depends on the order of changes."""
+    patience = backend.settings.api_index_wait_seconds
+    deadline = time.monotonic() + patience
+    make_searchable(backend, urns)
+    while not is_current(backend, urns):
+        if time.monotonic() > deadline:
+            raise Unavailable(
+                "the graph role", f"the change is stored, but was not indexed in {patience:g} s"
+            )
+        time.sleep(_POLL_SECONDS)

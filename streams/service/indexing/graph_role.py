@@ -1,0 +1,150 @@
+"""The graph role: turns the change log into edges.
+
+A fetch's edges, revisions and offsets commit together, so a change takes effect once.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from operator import attrgetter
+
+from msgspec import Struct
+
+from streams.errors import Fatal, Refusal, Unavailable
+from streams.kafka.avro.primitives import FRAME_BYTES
+from streams.kafka.messages.changes import ChangeHead, decode_change, peek
+from streams.model.limits import MAX_COLUMN_URN_BYTES
+from streams.model.metamodel.registry import Model
+from streams.model.pipeline.fetch import Fetch, KafkaRecord
+from streams.model.pipeline.records import is_removed
+from streams.model.text import printable
+from streams.projections.graph.edge_owner import ERASED, STATUS, Asserter, Stamp, stamp_of, tracked_aspects
+from streams.projections.graph.edges import edges_of, might_hold_edges
+from streams.service.backend import Backend
+from streams.service.indexing.verify_edges import rebuild_edges
+from streams.storage.postgres.bulk import prefer_indexes
+from streams.storage.postgres.database import Tx
+from streams.storage.postgres.graph import edges as asserters
+from streams.storage.postgres.pipeline.offsets import claim
+
+log = logging.getLogger(__name__)
+
+_UNSAVED_EDGES = 50_000
+
+_by_revision = attrgetter("revision")
+
+
+class _Entry(Struct, frozen=True, gc=False):
+    """A change, known so far by its headers alone."""
+
+    revision: int
+    # The aspect's name, or `ERASED` for a hard delete.
+    slot: str
+    head: ChangeHead
+    record: KafkaRecord
+
+
+def handle(backend: Backend, fetch: Fetch) -> None:
+    _load_codecs(backend, fetch.records())
+    backend.db.run(lambda tx: _index(backend, tx, claim(tx, fetch)))
+
+
+def recover(backend: Backend) -> None:
+    """Changes were lost before they were read, so the store is the only source left."""
+    log.warning("rebuilt the edges of %d entities from the store", rebuild_edges(backend))
+
+
+def _load_codecs(backend: Backend, records: Iterable[KafkaRecord]) -> None:
+    """Before the transaction, because a look-up in the registry takes a connection of its own."""
+    for record in {(record.value or b"")[:FRAME_BYTES]: record for record in records}.values():
+        with suppress(Refusal):
+            backend.schemas.codec_of(record.topic, record.value)
+
+
+def _index(backend: Backend, tx: Tx, records: Sequence[KafkaRecord]) -> None:
+    entries = _by_entity(backend.model, records)
+    if not entries:
+        return
+    prefer_indexes(tx)
+    last_revisions = {urn: {entry.slot: entry.revision for entry in each} for urn, each in entries.items()}
+    new, known = asserters.lock(tx, last_revisions)
+    asserters.load_edges(
+        tx, [(asserter, aspect) for asserter in known for aspect in _touched(entries[asserter.urn])]
+    )
+
+    unsaved: list[Asserter] = []
+    size = 0
+    for asserter in (*new, *known):
+        for entry in entries[asserter.urn]:
+            _apply(backend, asserter, entry)
+        unsaved.append(asserter)
+        size += sum(map(len, asserter.held.values()))
+        if size > _UNSAVED_EDGES:
+            asserters.save(tx, unsaved)
+            unsaved, size = [], 0
+    asserters.save(tx, unsaved)
+    asserters.save_revisions(tx, known)
+
+
+def _by_entity(model: Model, records: Iterable[KafkaRecord]) -> dict[str, list[_Entry]]:
+    """The changes that can alter the graph, in the order of their revisions."""
+    tracked = tracked_aspects(model)
+    entries = defaultdict(list)
+    for record in records:
+        head = peek(record)
+        if (
+            head is not None
+            and head.aspect in tracked
+            and record.key
+            and len(record.key) <= MAX_COLUMN_URN_BYTES
+        ):
+            erases = head.deleted and model.aspects[head.aspect].is_key
+            entries[record.key].append(_Entry(head.revision, ERASED if erases else head.aspect, head, record))
+    return {
+        printable(key.decode(errors="replace")): sorted(each, key=_by_revision)
+        for key, each in entries.items()
+    }
+
+
+def _touched(entries: Sequence[_Entry]) -> Iterable[str | None]:
+    slots = {entry.slot for entry in entries}
+    return [None] if ERASED in slots else slots
+
+
+def _apply(backend: Backend, asserter: Asserter, entry: _Entry) -> None:
+    if asserter.has_passed(entry.slot, entry.revision):
+        return
+    if entry.slot == ERASED:
+        asserter.erase(entry.head.aspect, entry.revision)
+    else:
+        try:
+            _set_aspect(backend, asserter, entry)
+        except (Unavailable, Fatal):
+            raise
+        except Exception:
+            record = entry.record
+            place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+            log.exception(
+                "skipped a change to %s; `streams verify --repair` mends it", asserter.urn, extra=place
+            )
+    asserter.note(entry.slot, entry.revision)
+
+
+def _set_aspect(backend: Backend, asserter: Asserter, entry: _Entry) -> None:
+    model, aspect, revision = backend.model, entry.slot, entry.revision
+    # The aspect's JSON lies in the message as it is, so most statuses and schemas need no decoding.
+    message = entry.record.value or b""
+    if model.aspects[aspect].is_key:
+        asserter.set_deleted(False, revision, hard=True)
+    elif aspect == STATUS:
+        removed = b"true" in message and is_removed(
+            decode_change(backend.schemas, entry.record, entry.head).json
+        )
+        asserter.set_deleted(removed, revision, hard=False)
+    if might_hold_edges(model, aspect, message):
+        change = decode_change(backend.schemas, entry.record, entry.head)
+        edges = edges_of(model, asserter.urn, aspect, change.json)
+        asserter.assert_edges(aspect, edges, stamp_of(revision, change.actor, change.system_metadata))
+    elif aspect in asserter.held:
+        asserter.assert_edges(aspect, (), Stamp(revision))

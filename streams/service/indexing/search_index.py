@@ -1,0 +1,146 @@
+"""Keeps one complete index serving: builds a new one beside it, switches, and clears up after a crash."""
+
+import logging
+import threading
+from contextlib import suppress
+
+from streams.errors import Unavailable
+from streams.search.engine import IndexMissing
+from streams.search.index import indexes
+from streams.search.index.mapping import index_format
+from streams.service.backend import Backend
+from streams.service.indexing.document_sender import Stopped, fill
+from streams.storage.postgres.search import indexes as ledger
+from streams.storage.postgres.search.indexes import LiveIndex
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 2
+
+
+def serving_index(backend: Backend) -> str | None:
+    """None unless searches read an index that is complete and that writes reach."""
+    held = indexes.existing(backend.search)
+    complete = (it.name for it in _writable(live_indexes(backend), held) if it.complete)
+    return next((name for name in complete if backend.search.alias in held[name]), None)
+
+
+def ensure_index(backend: Backend, wait: bool = True) -> str | None:
+    """The serving index, built first if there is none. None if another process is at that, without `wait`."""
+    if serving := serving_index(backend):
+        return serving
+    with ledger.build_lock(backend.settings, wait) as held:
+        if not held:
+            return None
+        if _tidy(backend) is None:
+            log.info("there is no search index: building one from the store")
+            _complete(backend, _begin(backend))
+        return serving_index(backend)
+
+
+def rebuild_index(backend: Backend) -> int:
+    """Returns the number of documents. A build that is under way is waited for first."""
+    with ledger.build_lock(backend.settings, wait=True):
+        _tidy(backend, keep_upgrade=False)
+        return _complete(backend, _begin(backend))
+
+
+def begin_upgrade(backend: Backend) -> None:
+    """Lists an empty index beside one of an earlier format, unless another process is building."""
+    if is_outdated(backend):
+        with ledger.build_lock(backend.settings, wait=False) as held:
+            if held:
+                _upgrade_target(backend)
+
+
+def upgrade_index(backend: Backend, stopping: threading.Event | None = None) -> None:
+    """Rebuilds an index of an earlier format, or goes on where a killed rebuild ended.
+
+    Another process's build is waited for, unless `stopping` is given: then it is left to that process.
+    """
+    if is_outdated(backend):
+        with ledger.build_lock(backend.settings, wait=stopping is None) as held:
+            if held and (index := _upgrade_target(backend)):
+                log.info("rebuilding the search index in today's format; the old one serves meanwhile")
+                _complete(backend, index, stopping)
+                log.info("the search index is rebuilt")
+
+
+def upgrade_until(backend: Backend, stopping: threading.Event) -> None:
+    """For a worker's background thread: upgrades the index, through outages and another builder's death."""
+    with suppress(Stopped):
+        while not stopping.is_set():
+            try:
+                upgrade_index(backend, stopping)
+                if not is_outdated(backend):
+                    return
+            except Unavailable as outage:
+                log.warning("the search index's rebuild is waiting: %s", outage)
+            stopping.wait(_RETRY_SECONDS)
+
+
+def is_outdated(backend: Backend) -> bool:
+    return any(it.format != index_format(backend.model) for it in live_indexes(backend))
+
+
+def is_upgrading(backend: Backend) -> bool:
+    """Whether an upgrade has begun and not ended. This process's own schemas play no part."""
+    return len({it.format for it in live_indexes(backend)}) > 1
+
+
+def drop_abandoned(backend: Backend) -> None:
+    """Stops writes to an index whose build was killed, unless an upgrade will go on with it."""
+    if len(live_indexes(backend)) > 1:
+        with ledger.build_lock(backend.settings, wait=False) as held:
+            if held:
+                _tidy(backend)
+
+
+def live_indexes(backend: Backend) -> list[LiveIndex]:
+    return backend.db.run(lambda tx: ledger.live_indexes(tx, backend.search.alias))
+
+
+def _upgrade_target(backend: Backend) -> str | None:
+    """Under the lock: the unfinished index that will replace an outdated one, made if there is none."""
+    _tidy(backend)
+    current = [it for it in live_indexes(backend) if it.format == index_format(backend.model)]
+    if not current:
+        return _begin(backend)
+    return None if current[0].complete else current[0].name
+
+
+def _begin(backend: Backend) -> str:
+    index = indexes.create(backend.search, backend.model)
+    # Listed before the scan begins: whatever changes behind the scan, the search role writes here too.
+    backend.db.run(lambda tx: ledger.add_index(tx, backend.search.alias, index, index_format(backend.model)))
+    return index
+
+
+def _complete(backend: Backend, index: str, stopping: threading.Event | None = None) -> int:
+    count = fill(backend, index, stopping)
+    indexes.finish(backend.search, index)
+    if not backend.db.run(lambda tx: ledger.mark_complete(tx, index)):
+        raise IndexMissing
+    _tidy(backend)
+    return count
+
+
+def _tidy(backend: Backend, keep_upgrade: bool = True) -> str | None:
+    """Under the lock: serves the newest complete index and drops the rest. Safe to stop at any step."""
+    live, held = live_indexes(backend), indexes.existing(backend.search)
+    writable, today = _writable(live, held), index_format(backend.model)
+    newest = max((it for it in writable if it.complete), default=None)
+    kept = [newest.name] if newest else []
+    if newest:
+        indexes.serve(backend.search, newest.name)
+        if keep_upgrade and newest.format != today:
+            kept += [it.name for it in writable if it.format == today and not it.complete]
+    backend.db.run(lambda tx: ledger.remove_indexes(tx, [it.name for it in live if it.name not in kept]))
+    # With nothing to replace it yet, as after a restore of the database, an old index goes on answering.
+    spared = kept or [name for name in held if backend.search.alias in held[name]]
+    indexes.drop(backend.search, held.keys() - spared)
+    return newest.name if newest else None
+
+
+def _writable(live: list[LiveIndex], held: dict[str, set[str]]) -> list[LiveIndex]:
+    return [it for it in live if indexes.write_alias(it.name) in held.get(it.name, ())]

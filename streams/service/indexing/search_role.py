@@ -1,0 +1,92 @@
+"""The search role. A change only says which entity to look at: its document comes whole from the store."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from itertools import islice
+from weakref import WeakKeyDictionary
+
+from streams.errors import Unavailable
+from streams.kafka.messages.changes import peek
+from streams.model.metamodel.registry import Model
+from streams.model.pipeline.fetch import Fetch, KafkaRecord
+from streams.projections.search.fields import is_searchable
+from streams.search.engine import SERVICE
+from streams.search.index import indexes
+from streams.service.backend import Backend
+from streams.service.indexing.document_sender import PAGE, Sender
+from streams.service.indexing.search_index import (
+    begin_upgrade,
+    drop_abandoned,
+    ensure_index,
+    live_indexes,
+    rebuild_index,
+)
+from streams.storage.postgres.pipeline.offsets import claim
+from streams.storage.postgres.search import indexes as ledger
+from streams.storage.postgres.search.documents import stream_sources
+
+_REMEMBERED_ENTITIES = 50_000
+
+# The revision at which this process last indexed each entity. The store is ahead of the change log, so one
+# read often covers changes that are yet to be fetched. An index built later reads a later state itself.
+_indexed: WeakKeyDictionary[Backend, dict[str, int]] = WeakKeyDictionary()
+
+
+def prepare(backend: Backend) -> None:
+    """Builds the index if there is none. One of an earlier format is readied to serve during its upgrade."""
+    ensure_index(backend)
+    drop_abandoned(backend)
+    begin_upgrade(backend)
+    for index in live_indexes(backend):
+        indexes.add_new_fields(backend.search, backend.model, index.name)
+
+
+def handle(backend: Backend, fetch: Fetch) -> None:
+    """The offsets move last, so a crash repeats writes, which is harmless."""
+    indexed = _indexed.setdefault(backend, {})
+    urns = _changed(backend.model, fetch.records(), indexed)
+    indexed |= index_entities(backend, urns)
+    if len(indexed) > _REMEMBERED_ENTITIES:
+        _indexed[backend] = dict(islice(indexed.items(), len(indexed) - _REMEMBERED_ENTITIES // 2, None))
+    backend.db.run(lambda tx: claim(tx, fetch))
+
+
+def recover(backend: Backend) -> None:
+    """Changes were lost unread, so any document may be out of date."""
+    rebuild_index(backend)
+
+
+def index_entities(backend: Backend, urns: Sequence[str]) -> dict[str, int]:
+    """Writes their documents to every live index, and returns the revisions written."""
+    revisions: dict[str, int] = {}
+    live: list[ledger.LiveIndex] = []
+    with Sender(backend) as sender:
+        for start in range(0, len(urns), PAGE):
+            # One snapshot: an index that is not listed in it begins its scan after these revisions.
+            with backend.db.snapshot() as tx:
+                live = ledger.live_indexes(tx, backend.search.alias)
+                with closing(stream_sources(tx, backend.model, urns[start : start + PAGE])) as sources:
+                    revisions |= sender.send(sources, [index.name for index in live])
+    if urns and not any(index.complete and index.name not in sender.sent.missing for index in live):
+        _replace_lost_index(backend, sender.sent.missing)
+    return revisions
+
+
+def _changed(model: Model, records: Iterable[KafkaRecord], indexed: Mapping[str, int]) -> list[str]:
+    urns: dict[str, None] = {}
+    for record in records:
+        urn = (record.key or b"").decode(errors="replace")
+        if urn in urns or (head := peek(record)) is None or head.revision <= indexed.get(urn, 0):
+            continue
+        aspect = model.aspects.get(head.aspect)
+        if (aspect is None or is_searchable(aspect)) and "\0" not in urn:
+            urns[urn] = None
+    return list(urns)
+
+
+def _replace_lost_index(backend: Backend, missing: set[str]) -> None:
+    """Any index but a missing one either took the writes or was listed after them, and so scans them."""
+    if ensure_index(backend, wait=False):
+        return
+    if all(index.name in missing for index in live_indexes(backend)):
+        raise Unavailable(SERVICE, "its index is missing, and another process is about to rebuild it")

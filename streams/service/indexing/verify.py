@@ -1,0 +1,16 @@
+"""Checks both indexes against the store, and mends them, during writes."""
+
+from collections.abc import Iterator, Sequence
+
+from streams.model.pipeline.drift import Drift
+from streams.service.backend import Backend
+from streams.service.indexing.verify_documents import verify_documents
+from streams.service.indexing.verify_edges import verify_edges
+
+
+def verify(
+    backend: Backend, repair: bool = False, urns: Sequence[str] | None = None, like: str | None = None
+) -> Iterator[Drift]:
+    """Everything, or only `urns`, or those that match a SQL LIKE pattern. Works as it is iterated."""
+    yield from verify_documents(backend, repair=repair, urns=urns, like=like)
+    yield from verify_edges(backend, repair=repair, urns=urns, like=like)

@@ -1,0 +1,134 @@
+"""Checks the graph against the store, and mends it, during writes. Closed intervals are never touched."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby
+
+from streams.model.metamodel.registry import Model
+from streams.model.pipeline.drift import Drift, DriftKind
+from streams.model.pipeline.records import Entity
+from streams.projections.graph.drift import Difference, differences, mend
+from streams.projections.graph.edge_owner import Asserter, tracked_aspects
+from streams.service.backend import Backend
+from streams.service.lineage.relationships import graph_snapshot
+from streams.service.pipeline.progress import wait_until_idle
+from streams.storage.postgres.bulk import prefer_indexes
+from streams.storage.postgres.database import Tx
+from streams.storage.postgres.entities.lineage_reads import scan_written, stored_bytes
+from streams.storage.postgres.entities.reads import read_entities
+from streams.storage.postgres.graph import edges
+
+_PAGE = 500
+_PAGE_BYTES = 4 * 1024 * 1024
+_SUSPECTS_PER_WAIT = 5000
+
+
+def verify_edges(
+    backend: Backend, *, repair: bool = False, urns: Sequence[str] | None = None, like: str | None = None
+) -> Iterator[Drift]:
+    """A difference is drift only if it is still there once the graph role has read all that was committed."""
+    suspects: list[Difference] = []
+    for page in _pages(backend, like) if urns is None else _in_pages(backend, sorted(set(urns))):
+        suspects += _compare(backend, page)
+        if len(suspects) >= _SUSPECTS_PER_WAIT:
+            yield from _settle(backend, suspects, repair)
+            suspects = []
+    yield from _settle(backend, suspects, repair)
+    if urns is None and like is None:
+        for urn in backend.db.run(partial(edges.find_strays, remove=repair)):
+            yield Drift("graph", DriftKind.ORPHANED, urn, "rows that no entity asserts", repair)
+
+
+def rebuild_edges(backend: Backend) -> int:
+    """Mends every difference at once, for the graph role itself, which cannot wait for itself."""
+    return sum(index_now(backend, page) for page in _pages(backend, None))
+
+
+def index_now(backend: Backend, urns: Sequence[str]) -> int:
+    """Takes these entities' edges from the store, and returns how many entities differed.
+
+    Their unread changes are then passed over, so the history lacks any state between.
+    """
+    suspects = _compare(backend, urns)
+    mended = backend.db.run(partial(_mend, backend.model, suspects, only_these=False)) if suspects else []
+    return len({each.urn for each in mended})
+
+
+def is_current(backend: Backend, urns: Sequence[str]) -> bool:
+    """Whether the graph holds what the entities' stored aspects assert."""
+    return not any(_compare(backend, page) for page in _in_pages(backend, sorted(set(urns))))
+
+
+def _pages(backend: Backend, like: str | None) -> Iterator[Sequence[str]]:
+    """Every URN that the store or the graph knows."""
+    after = ""
+    while True:
+        with graph_snapshot(backend) as tx:
+            page = sorted({*scan_written(tx, after, _PAGE, like), *edges.scan_urns(tx, after, _PAGE, like)})[
+                :_PAGE
+            ]
+        if not page:
+            return
+        yield from _in_pages(backend, page)
+        after = page[-1]
+
+
+def _in_pages(backend: Backend, urns: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Pages that are bounded in entities and in bytes."""
+    for start in range(0, len(urns), _PAGE):
+        with graph_snapshot(backend) as tx:
+            sizes = stored_bytes(tx, urns[start : start + _PAGE], tracked_aspects(backend.model))
+        page: list[str] = []
+        total = 0
+        for urn, size in sizes.items():
+            if page and total + size > _PAGE_BYTES:
+                yield page
+                page, total = [], 0
+            page.append(urn)
+            total += size
+        yield page
+
+
+def _compare(backend: Backend, urns: Sequence[str]) -> list[Difference]:
+    with graph_snapshot(backend) as tx:
+        pairs = _with_entities(backend.model, tx, edges.find(tx, urns))
+    return [each for asserter, entity in pairs for each in differences(backend.model, asserter, entity)]
+
+
+def _settle(backend: Backend, suspects: Sequence[Difference], repair: bool) -> Iterator[Drift]:
+    if any(each.may_be_in_flight for each in suspects):
+        wait_until_idle(backend, roles=["graph"])
+    by_urn = {urn: list(group) for urn, group in groupby(suspects, key=lambda each: each.urn)}
+    for page in _in_pages(backend, list(by_urn)):
+        earlier = [each for urn in page for each in by_urn[urn]]
+        if repair:
+            confirmed = backend.db.run(partial(_mend, backend.model, earlier, only_these=True))
+        else:
+            still = set(_compare(backend, page))
+            confirmed = [each for each in earlier if each in still]
+        yield from (Drift("graph", each.kind, each.urn, each.detail, repair) for each in confirmed)
+
+
+def _mend(model: Model, suspects: Sequence[Difference], tx: Tx, *, only_these: bool) -> list[Difference]:
+    """The store is read after the locks, so the graph cannot hold anything newer than what is read."""
+    prefer_indexes(tx)
+    urns = sorted({each.urn for each in suspects})
+    edges.lock(tx, {urn: {} for urn in urns})
+    pairs = _with_entities(model, tx, edges.find(tx, urns))
+    expected = set(suspects)
+    mended = []
+    for asserter, entity in pairs:
+        found = [each for each in differences(model, asserter, entity) if each in expected or not only_these]
+        for aspect in {each.aspect for each in found}:
+            mend(model, asserter, entity, aspect)
+        mended += found
+    locked = [asserter for asserter, _ in pairs]
+    edges.save(tx, locked)
+    edges.save_revisions(tx, locked)
+    return mended
+
+
+def _with_entities(model: Model, tx: Tx, found: Sequence[Asserter]) -> list[tuple[Asserter, Entity | None]]:
+    edges.load_edges(tx, [(asserter, None) for asserter in found if asserter.id])
+    entities = read_entities(tx, [asserter.urn for asserter in found], sorted(tracked_aspects(model)))
+    return [(asserter, entities.get(asserter.urn)) for asserter in found]

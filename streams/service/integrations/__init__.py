@@ -1,0 +1,1 @@
+"""Lineage from OpenLineage and from Alation's clients."""

@@ -1,0 +1,1 @@
+"""Takes data out again: deletes, rollback, pruning, and withdrawing a pipeline's edges."""

@@ -1,0 +1,153 @@
+"""Soft and hard deletes of entities, and deletes of aspects and timeseries points."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+from msgspec import Struct, field
+
+from streams.errors import BadRequest, Forbidden
+from streams.model.metamodel.registry import EntitySpec
+from streams.model.pipeline.records import Origin, Outcome, Status
+from streams.model.pipeline.write_set import PointSlot
+from streams.model.urns.identity import identify
+from streams.rules.entity_state import Catalogue, for_each
+from streams.rules.lifecycle import deletes
+from streams.service.backend import Backend
+from streams.service.read.entities import existing_urns
+from streams.service.write.batches import batches, edit_batch
+from streams.storage.postgres.database import Tx
+from streams.storage.postgres.entities import erasing
+from streams.storage.postgres.entities.erasing import PointFilter
+
+_BATCH_POINTS = 10_000
+
+
+class Deletion(Struct):
+    entities: list[str] = field(default_factory=list)  # those that changed
+    missing: list[str] = field(default_factory=list)
+    rows: int = 0  # aspects
+    timeseries_rows: int = 0
+
+
+def soft_delete(
+    backend: Backend, urns: Iterable[str], origin: Origin, *, undo: bool = False, dry_run: bool = False
+) -> Deletion:
+    targets = _identified(backend, urns)
+    for urn, entity in targets.items():
+        if "status" not in entity.aspects:
+            raise BadRequest(f"{urn} has only a hard delete, because a {entity.name} has no status aspect")
+    return _each(backend, targets, lambda it, urn: deletes.set_removed(it, urn, not undo, origin), dry_run)
+
+
+def hard_delete(backend: Backend, urns: Iterable[str], origin: Origin, *, dry_run: bool = False) -> Deletion:
+    """Erases the entities and their columns. References to them stay, except in `siblings`.
+
+    Raises `Forbidden` for a system user, and for a sibling outside the sender's limit.
+    """
+    present, done = _sorted_out(backend, _identified(backend, urns))
+
+    def work(batch: Sequence[str], tx: Tx, catalogue: Catalogue) -> tuple[int, int]:
+        def erase(urn: str) -> None:
+            if refusal := deletes.erase_entity(catalogue, urn, origin).refusal:
+                raise Forbidden(refusal.reason)
+
+        for_each(batch, erase)
+        erased = list(catalogue.ledger.erased)
+        return erasing.count_aspects(tx, erased), sum(
+            erasing.count_points(tx, erased, PointFilter()).values()
+        )
+
+    for batch in batches(present):
+        aspects, points = edit_batch(backend, batch, partial(work, batch), dry_run)
+        done.entities += batch
+        done.rows += aspects
+        done.timeseries_rows += points
+    return done
+
+
+def delete_aspect(
+    backend: Backend,
+    urns: Iterable[str],
+    aspect: str | None,
+    origin: Origin,
+    *,
+    start: int | None = None,
+    end: int | None = None,
+    dry_run: bool = False,
+) -> Deletion:
+    """With all its versions, or its points between two times, inclusive. None is every timeseries aspect."""
+    targets = _identified(backend, urns)
+    specs = [entity.aspect(aspect) for entity in targets.values() if aspect is not None]
+    if start is not None and end is not None and start > end:
+        raise BadRequest("the time range ends before it starts")
+    if aspect is None or all(spec.is_timeseries for spec in specs):
+        present, done = _sorted_out(backend, targets)
+        for batch in batches(present):
+            counts = erase_points(backend, batch, PointFilter(aspect, start, end), origin, dry_run)
+            done.entities += counts
+            done.timeseries_rows += sum(counts.values())
+        return done
+    if start is not None or end is not None:
+        raise BadRequest(f"{aspect} is not a timeseries aspect, so it takes no time range")
+    if specs[0].is_key:
+        return hard_delete(backend, targets, origin, dry_run=dry_run)
+    return _each(backend, targets, lambda it, urn: deletes.remove_aspect(it, urn, aspect, origin), dry_run)
+
+
+def erase_points(
+    backend: Backend, urns: Sequence[str], chosen: PointFilter, origin: Origin, dry_run: bool
+) -> dict[str, int]:
+    """Counts them by entity."""
+
+    def work(tx: Tx, catalogue: Catalogue) -> int:
+        slots = erasing.find_points(tx, urns, chosen, _BATCH_POINTS)
+        series: dict[tuple[str, str], list[PointSlot]] = defaultdict(list)
+        for slot in slots:
+            series[slot[:2]].append(slot)
+        for (urn, aspect), points in series.items():
+            catalogue.remove_points(urn, aspect, points, origin)
+        return len(slots)
+
+    with backend.db.transaction() as tx:
+        counts = erasing.count_points(tx, urns, chosen)
+    while counts and not dry_run and edit_batch(backend, urns, work) == _BATCH_POINTS:
+        pass
+    return counts
+
+
+def _identified(backend: Backend, urns: Iterable[str]) -> dict[str, EntitySpec]:
+    """One bad URN is refused before anything is deleted."""
+    return dict(identify(backend.model, urn) for urn in urns)
+
+
+def _sorted_out(backend: Backend, targets: dict[str, EntitySpec]) -> tuple[list[str], Deletion]:
+    present = existing_urns(backend, targets)
+    return [urn for urn in targets if urn in present], Deletion(
+        missing=[it for it in targets if it not in present]
+    )
+
+
+def _each(
+    backend: Backend,
+    targets: dict[str, EntitySpec],
+    change: Callable[[Catalogue, str], Outcome],
+    dry_run: bool,
+) -> Deletion:
+    """Changes one aspect of each entity."""
+    present, done = _sorted_out(backend, targets)
+
+    def work(batch: Sequence[str], _: Tx, catalogue: Catalogue) -> list[str]:
+        changed = []
+        for urn in batch:
+            outcome = change(catalogue, urn)
+            if outcome.refusal:
+                raise outcome.refusal
+            if outcome.status is Status.APPLIED:
+                changed.append(urn)
+        return changed
+
+    for batch in batches(present):
+        done.entities += edit_batch(backend, batch, partial(work, batch), dry_run)
+    done.rows = len(done.entities)
+    return done

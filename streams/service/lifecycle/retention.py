@@ -1,0 +1,37 @@
+"""Applies a limit on old versions to all that is stored. The writer only prunes what it changes."""
+
+from functools import partial
+
+from streams.errors import BadRequest
+from streams.service.backend import Backend
+from streams.service.write.batches import BATCH_ENTITIES
+from streams.storage.postgres.database import Tx
+from streams.storage.postgres.entities import history
+from streams.storage.postgres.entities.locking import lock_entities
+
+_MAX_BIGINT = 2**63 - 1
+
+
+def prune(
+    backend: Backend, *, keep: int | None = None, older_than_ms: int | None = None, dry_run: bool = False
+) -> int:
+    """Counts the old versions erased. Given both limits, a version goes only if it is past both."""
+    if (keep or 0) < 0 or (older_than_ms or 0) < 0:
+        raise BadRequest("a count or an age cannot be negative")
+    if keep is None:
+        keep = backend.settings.retained_versions if older_than_ms is None else 0
+    replaced_before = _MAX_BIGINT
+    if older_than_ms is not None:
+        replaced_before = max(backend.db.run(backend.clock) - older_than_ms * 1000, 0)
+    total = after = 0
+    while entities := backend.db.run(
+        partial(history.entities_with_history, after=after, limit=BATCH_ENTITIES)
+    ):
+        total += backend.db.run(partial(_expire, entities, min(keep, _MAX_BIGINT), replaced_before, dry_run))
+        after = max(entities)
+    return total
+
+
+def _expire(entities: dict[int, str], keep: int, replaced_before: int, dry_run: bool, tx: Tx) -> int:
+    lock_entities(tx, entities.values())  # a rollback may be about to restore one of these versions
+    return history.expire_versions(tx, list(entities), keep, replaced_before, dry_run)

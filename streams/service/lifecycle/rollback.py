@@ -1,0 +1,107 @@
+"""Undoing a run or a submission, a bounded batch of entities at a time."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec import Struct, field
+
+from streams.errors import BadRequest
+from streams.model.pipeline.records import NO_RUN, Origin
+from streams.model.pipeline.runs import RunAspect
+from streams.model.text import printable
+from streams.model.urns.identity import identify
+from streams.rules.entity_state import Catalogue
+from streams.rules.lifecycle.rollback import Undo
+from streams.rules.lifecycle.rollback_plans import Mode, Plan, plan_rollback
+from streams.service.backend import Backend
+from streams.service.lifecycle.delete import erase_points
+from streams.service.lifecycle.runs import run_aspect
+from streams.service.write.batches import batches, edit_batch
+from streams.storage.postgres.database import Tx
+from streams.storage.postgres.entities import runs
+from streams.storage.postgres.entities.erasing import PointFilter
+from streams.storage.postgres.entities.history import read_old_versions
+
+__all__ = ["Mode", "Rollback", "rollback"]
+
+_LISTED_ASPECTS = 100
+_LISTED_ENTITIES = 100_000
+
+
+class Rollback(Struct):
+    aspects_reverted: int = 0
+    entities_affected: int = 0
+    entities_deleted: int = 0  # erased or soft-deleted
+    timeseries_rows: int = 0
+    aspects_unrecoverable: int = 0
+    # Other runs' aspects that went with a deleted entity, and those entities.
+    aspects_affected: int = 0
+    unsafe_entities_count: int = 0
+    unsafe_entities: list[str] = field(default_factory=list)
+    rows: list[RunAspect] = field(default_factory=list)  # the first of the reverted aspects
+
+    def count(self, urn: str, plan: Plan, points: int) -> None:
+        reverted = len(plan.reverts) + len(plan.taken_along)
+        self.aspects_reverted += reverted
+        self.entities_affected += bool(reverted or points)
+        self.entities_deleted += plan.erase or plan.hide
+        self.timeseries_rows += points
+        self.aspects_unrecoverable += plan.unrecoverable
+        if plan.others_affected:
+            self.aspects_affected += plan.others_affected
+            self.unsafe_entities_count += 1
+            if len(self.unsafe_entities) < _LISTED_ENTITIES:
+                self.unsafe_entities.append(urn)
+
+
+class _Undone(Struct):
+    plans: dict[str, Plan]
+    points: dict[str, int]
+    rows: list[RunAspect]
+
+
+def rollback(
+    backend: Backend, run_id: str, origin: Origin, *, dry_run: bool = False, mode: Mode = Mode.EXACT
+) -> Rollback:
+    """Leaves alone what a later run has changed. After an interruption, call it again."""
+    if run_id in (NO_RUN, ""):
+        raise BadRequest(f"{NO_RUN} cannot be rolled back: every writer without a run id shares it")
+    run_id, done = printable(run_id), Rollback()
+    with backend.db.transaction() as tx:
+        ids = runs.entity_ids(tx, run_id)
+    for batch in batches(ids):
+        with backend.db.transaction() as tx:
+            urns = runs.urns_of(tx, batch)
+        work = partial(_undo, run_id, urns, mode, origin, _LISTED_ASPECTS - len(done.rows))
+        undone = edit_batch(backend, urns, work, dry_run)
+        if with_points := [
+            urn for urn, plan in undone.plans.items() if undone.points[urn] and not plan.erase
+        ]:
+            erase_points(backend, with_points, PointFilter(run=run_id), origin, dry_run)
+        done.rows += undone.rows
+        for urn, plan in undone.plans.items():
+            done.count(urn, plan, undone.points[urn])
+    return done
+
+
+def _undo(
+    run_id: str, urns: Sequence[str], mode: Mode, origin: Origin, listed: int, tx: Tx, catalogue: Catalogue
+) -> _Undone:
+    model, ids = catalogue.model, {urn: catalogue.ledger.entities[urn].id for urn in urns}
+    footprints = runs.footprints(tx, run_id, {entity_id: urn for urn, entity_id in ids.items()})
+    plans = {
+        urn: plan_rollback(identify(model, urn)[1], footprint, mode, catalogue.is_removed(urn))
+        for urn, footprint in footprints.items()
+    }
+    first = [(urn, name) for urn, plan in plans.items() for name in (*plan.taken_along, *plan.reverts)][
+        :listed
+    ]
+    reverts = [(urn, *revert) for urn, plan in plans.items() for revert in plan.reverts.items()]
+    catalogue.prefetch([*first, *((urn, name) for urn, name, _ in reverts)])
+    rows = [run_aspect(model, run_id, *slot, stored) for slot in first if (stored := catalogue.aspect(*slot))]
+
+    old = read_old_versions(tx, [(ids[urn], name, version) for urn, name, version in reverts if version])
+    earlier = {(urn, name): old[ids[urn], name] for urn, name, version in reverts if version}
+    heirs = runs.first_other_writers(tx, run_id, [urn for urn, plan in plans.items() if plan.hand_over])
+    Undo(catalogue, run_id, origin).carry_out(plans, earlier, heirs)
+    return _Undone(plans, {urn: footprint.points for urn, footprint in footprints.items()}, rows)

@@ -1,0 +1,1 @@
+"""Answers questions about lineage and other relationships from the graph index."""

@@ -1,0 +1,150 @@
+"""What a change might break: everything downstream, with its owners."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import msgspec
+import orjson
+
+from streams.model.metamodel.schema import Json
+from streams.model.ownership import ownership_type
+from streams.model.pipeline.records import Change
+from streams.model.queries.lineage import (
+    MAX_DEPTH,
+    Affected,
+    Direction,
+    Impact,
+    LineageQuery,
+    Owner,
+    Reached,
+    View,
+    Walk,
+)
+from streams.model.urns.columns import by_column, column_id, entity_of, spellings, split_column
+from streams.model.urns.urn import COLUMN_PREFIX, column_urn
+from streams.projections.events.column_changes import broken_columns
+from streams.projections.lineage.impact import ColumnImpact, Downstream, table_impact
+from streams.service.backend import Backend
+from streams.service.lineage.relationships import graph_snapshot
+from streams.service.lineage.walks import aspect_of_each, other_name_steps, steps_from, walk_in
+from streams.storage.postgres.database import Tx
+from streams.storage.postgres.graph import hops
+
+# These keep an event inside one Kafka message, and the events role moving.
+_EVENT_NODES = 20_000
+_EVENT_BYTES = 900_000
+
+
+def impact(backend: Backend, urn: str, depth: int = MAX_DEPTH, view: View = View()) -> Impact:  # noqa: B008
+    """What is downstream of an entity or a column, by entity, each with the columns reached."""
+    with graph_snapshot(backend) as tx:
+        found = _walk(backend, tx, LineageQuery(urn, Direction.DOWNSTREAM, depth, view))
+        return Impact(urn, _affected(tx, found.results), found.cut_off, found.narrowed)
+
+
+def impact_walk(backend: Backend, query: LineageQuery) -> Walk:
+    """The nodes that `impact` is drawn from, with their paths."""
+    with graph_snapshot(backend) as tx:
+        return _walk(backend, tx, query)
+
+
+def schema_impact_events(backend: Backend, changes: Sequence[Change]) -> list[tuple[Change, Json]]:
+    """One payload for each schema change that drops or retypes a column that something might read."""
+    limit = min(_EVENT_BYTES, backend.settings.max_message_bytes // 2)
+    events = [(change, _event(backend, change)) for change in changes if change.aspect == "schemaMetadata"]
+    return [(change, _fitted(event, limit)) for change, event in events if event is not None]
+
+
+def _walk(backend: Backend, tx: Tx, query: LineageQuery) -> Walk:
+    downstream = _downstream(backend, tx, query.view)
+    if query.urn.startswith(COLUMN_PREFIX):
+        return walk_in(backend, tx, query, ColumnImpact(downstream, query.view.include_soft_deleted).walk)
+    return walk_in(backend, tx, query, partial(table_impact, downstream=downstream))
+
+
+def _downstream(backend: Backend, tx: Tx, view: View) -> Downstream:
+    return Downstream(
+        lineage=partial(steps_from, backend, tx, Direction.DOWNSTREAM, view),
+        other_uses=partial(hops.other_uses, tx, view=view),
+        reading_columns=partial(hops.column_readers, tx, view=view, by_entity=False),
+        reading_entities=partial(hops.column_readers, tx, view=view, by_entity=True),
+        column_outputs=partial(hops.column_outputs, tx, view=view),
+        read_columns=partial(hops.read_columns, tx, view=view),
+        other_names=partial(other_name_steps, tx),
+    )
+
+
+def _event(backend: Backend, change: Change) -> Json | None:
+    if change.previous_json is None or change.json is None:
+        return None
+    before = orjson.loads(change.previous_json)
+    if not (broken := broken_columns(before, orjson.loads(change.json))):
+        return None
+    columns = by_column(before["fields"])
+    by_urn = {
+        column_urn(change.urn, name): each for each in broken for name in spellings(each.field_path, columns)
+    }
+    # As of just before the change: the same ingestion may go on to remove the column's edges.
+    view = View(as_of=change.time - 1)
+    with graph_snapshot(backend) as tx:
+        graph = ColumnImpact(_downstream(backend, tx, view))
+        if not (read := graph.with_readers(list(by_urn))):
+            return None
+        query = LineageQuery(
+            read[0], Direction.DOWNSTREAM, view=view, limit=_EVENT_NODES, also=tuple(read[1:])
+        )
+        found = graph.walk(query)
+        affected = _affected(tx, found.results)
+    if not affected:
+        return None
+    return {
+        "entityUrn": change.urn,
+        "columns": [
+            {
+                "fieldPath": each.field_path,
+                "change": each.change,
+                "previousType": each.previous_type,
+                "type": each.type,
+            }
+            for each in dict.fromkeys(map(by_urn.__getitem__, read))
+        ],
+        "affected": msgspec.to_builtins(affected),
+        "cutOff": found.cut_off is not None,
+        "auditStamp": {"time": change.time, "actor": change.actor},
+    }
+
+
+def _fitted(event: Json, limit: int) -> Json:
+    while len(orjson.dumps(event)) > limit and (event["affected"] or event["columns"]):
+        longest = max(("affected", "columns"), key=lambda name: len(orjson.dumps(event[name])))
+        event = event | {longest: event[longest][: len(event[longest]) // 2], "cutOff": True}
+    return event
+
+
+def _affected(tx: Tx, results: Iterable[Reached]) -> list[Affected]:
+    """The entities of a walk's nodes: the certain ones first, and the nearest first among each."""
+    nodes: dict[str, list[Reached]] = {}
+    for reached in sorted(results, key=lambda each: each.possible):
+        if not reached.is_query:
+            nodes.setdefault(entity_of(reached.urn), []).append(reached)
+    ownership = aspect_of_each(tx, nodes, "ownership")
+    return [
+        Affected(
+            urn,
+            found[0].degree,
+            list(dict.fromkeys(_owners(ownership.get(urn, {})))),
+            _columns([each for each in found if each.possible == found[0].possible]),
+            found[0].certainty,
+        )
+        for urn, found in nodes.items()
+    ]
+
+
+def _owners(ownership: Json) -> Iterable[Owner]:
+    return (Owner(each["owner"], ownership_type(each)) for each in ownership.get("owners", ()))
+
+
+def _columns(nodes: Sequence[Reached]) -> list[str]:
+    """None where the whole entity was reached, since any of its columns may then be affected."""
+    columns = [split_column(each.urn) for each in nodes]
+    return [column_id(each[1]) for each in columns if each] if all(columns) else []

@@ -1,0 +1,72 @@
+"""Lineage as the web page draws it."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec import Struct
+
+from streams.model.queries.lineage import Direction, LineageQuery, Neighbour, View
+from streams.model.urns.columns import column_id, split_column
+from streams.projections.lineage.lineage_map import MAX_NODES, LineageMap, MapRequest, choose
+from streams.projections.lineage.walks import blocks_lineage
+from streams.rules.lineage.edge_locations import JOINABLE_TYPES
+from streams.service.backend import Backend
+from streams.service.lineage import walks as lineage
+
+__all__ = ["JOINABLE_TYPES", "MapRequest", "Trail", "column_trail", "drawn_neighbours", "lineage_map"]
+
+
+class ColumnLink(Struct, frozen=True):
+    # Each is an entity's URN and a column's identity.
+    upstream: tuple[str, str]
+    downstream: tuple[str, str]
+    transformation: str | None
+
+
+class Trail(Struct, frozen=True):
+    """Where a column comes from and where it goes."""
+
+    links: list[ColumnLink]
+    cut_off: bool
+    narrowed: bool
+
+    def entities(self) -> list[str]:
+        return [end[0] for link in self.links for end in (link.upstream, link.downstream)]
+
+
+def lineage_map(backend: Backend, request: MapRequest, view: View) -> LineageMap:
+    return choose(request, partial(drawn_neighbours, backend, view))
+
+
+def drawn_neighbours(
+    backend: Backend, view: View, urns: Sequence[str], direction: Direction
+) -> dict[str, list[Neighbour]]:
+    """A soft-deleted table stays, because data still reached what lies beyond it."""
+    found = lineage.neighbours(backend, urns, direction, view, separate_siblings=True)
+    return {
+        urn: [each for each in around if not blocks_lineage(each.urn, each.soft_deleted)]
+        for urn, around in found.items()
+    }
+
+
+def column_trail(backend: Backend, urn: str, column: str, view: View) -> Trail:
+    start = lineage.find_column(backend, urn, column)
+    graphs = [
+        lineage.lineage_graph(backend, LineageQuery(start, direction, view=view, limit=MAX_NODES // 2))
+        for direction in Direction
+    ]
+    links = [
+        ColumnLink(upstream, downstream, edge.transformation)
+        for graph in graphs
+        for edge in graph.edges
+        if (upstream := _end(edge.upstream)) and (downstream := _end(edge.downstream))
+    ]
+    walks = [graph.walk for graph in graphs]
+    return Trail(
+        list(dict.fromkeys(links)), any(it.cut_off for it in walks), any(it.narrowed for it in walks)
+    )
+
+
+def _end(urn: str) -> tuple[str, str] | None:
+    column = split_column(urn)
+    return column and (column[0], column_id(column[1]))

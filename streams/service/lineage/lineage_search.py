@@ -1,0 +1,157 @@
+"""A search among the entities that a lineage walk reaches."""
+
+import re
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import msgspec
+
+from streams.errors import BadRequest
+from streams.model.queries.lineage import MAX_DEPTH, Direction, LineageQuery, ReachedEntity
+from streams.model.queries.search import Condition, Criterion, Facet, FacetValue, SearchRequest
+from streams.model.text import quoted
+from streams.model.urns.columns import entity_of
+from streams.model.urns.urn import COLUMN_PREFIX, entity_type_of
+from streams.service.backend import Backend
+from streams.service.lineage import walks
+from streams.service.lineage.impact import impact_walk
+from streams.service.search import queries
+
+_DEGREE = re.compile(r"([0-9]{1,4})(\+?)")
+_ALL_DEGREES = frozenset(range(MAX_DEPTH + 1))
+_MATCHED_AT_ONCE = 5_000
+
+
+class LineageSearch:
+    """The filter may hold `degree`. Results come by degree and then by URN, unless the request sorts."""
+
+    def __init__(
+        self, backend: Backend, query: LineageQuery, request: SearchRequest, keep_columns: bool = False
+    ) -> None:
+        self._backend = backend
+        self._in_the_past = query.view.as_of is not None
+        self._branches: dict[frozenset[int], list[list[Criterion]]] = defaultdict(list)
+        for branch in request.filter or [()]:
+            self._branches[_degrees_of(branch)].append([each for each in branch if each.field != "degree"])
+        # A column is matched by its parent. In the past, only the walk knows what was deleted.
+        types = [name for name in request.types if name != "schemaField"]
+        query = self._narrowed(query, request)
+        deleted = query.view.include_soft_deleted or self._in_the_past
+        self._request = replace(request, types=types, all_types=True, include_soft_deleted=deleted, filter=())
+        # What is downstream of a column is its impact, as in DataHub's impact analysis.
+        is_impact = query.direction is Direction.DOWNSTREAM and query.urn.startswith(COLUMN_PREFIX)
+        self.walk = (impact_walk if is_impact else walks.walk)(backend, query)
+        each_alone = (
+            ReachedEntity(each.urn, each.degree, [each.path], each.certainty) for each in self.walk.results
+        )
+        reached = each_alone if keep_columns else walks.by_entity(self.walk)
+        self._candidates = sorted((each for each in reached if self._is_of_type(each.urn)), key=_position)
+
+    @cached_property
+    def matches(self) -> list[ReachedEntity]:
+        found = self._matching(self._candidates)
+        if not (self._request.sort and found):
+            return found
+        ordered = queries.matching_urns(self._backend, replace(self._request, urns=_entities(found)))
+        places = {urn: place for place, urn in enumerate(ordered)}
+        return sorted(found, key=lambda each: places.get(entity_of(each.urn), len(places)))
+
+    def scroll(self, count: int, scroll_id: str | None) -> tuple[list[ReachedEntity], str | None]:
+        """The page after `scroll_id`, and the id of the next one."""
+        after = _read_scroll_id(scroll_id) if scroll_id else None
+        found = self._sorted_after(after) if self._request.sort else self._nearest_after(after, count + 1)
+        return found[:count], _scroll_id(found[count - 1]) if 0 < count < len(found) else None
+
+    def facets(self) -> list[Facet]:
+        counts = Counter(str(each.degree) if each.degree < 3 else "3+" for each in self.matches)
+        degrees = Facet("degree", "Degree", [FacetValue(name, counts[name]) for name in ("1", "2", "3+")])
+        request = replace(self._request, urns=_entities(self.matches), start=0, count=0, facets=None)
+        return [degrees, *queries.search(self._backend, request).facets]
+
+    def _narrowed(self, query: LineageQuery, request: SearchRequest) -> LineageQuery:
+        depth = max(max(degrees, default=1) for degrees in self._branches)
+        deleted = request.include_soft_deleted or any(
+            each.field == "removed" and ("true" in each.values) != each.negated
+            for branch in request.filter
+            for each in branch
+        )
+        view = msgspec.structs.replace(query.view, include_soft_deleted=deleted)
+        return msgspec.structs.replace(query, depth=max(depth, 1), view=view)
+
+    def _is_of_type(self, urn: str) -> bool:
+        entity_type = entity_type_of(entity_of(urn))
+        return entity_type in self._request.types if self._request.types else entity_type != "query"
+
+    def _nearest_after(self, after: tuple[int, str] | None, enough: int) -> list[ReachedEntity]:
+        rest = [each for each in self._candidates if after is None or _position(each) > after]
+        found: list[ReachedEntity] = []
+        while rest and len(found) < enough:
+            found += self._matching(rest[:_MATCHED_AT_ONCE])
+            rest = rest[_MATCHED_AT_ONCE:]
+        return found
+
+    def _sorted_after(self, after: tuple[int, str] | None) -> list[ReachedEntity]:
+        urns = [each.urn for each in self.matches]
+        if after and after[1] not in urns:
+            raise BadRequest("the last result of this sorted scroll has left the lineage; begin again")
+        return self.matches[urns.index(after[1]) + 1 if after else 0 :]
+
+    def _matching(self, candidates: Sequence[ReachedEntity]) -> list[ReachedEntity]:
+        matched = {
+            degrees: self._found(_entities([it for it in candidates if it.degree in degrees]), branches)
+            for degrees, branches in self._branches.items()
+        }
+        return [
+            each
+            for each in candidates
+            if any(
+                each.degree in degrees and entity_of(each.urn) in urns for degrees, urns in matched.items()
+            )
+        ]
+
+    def _found(self, urns: set[str], branches: list[list[Criterion]]) -> set[str]:
+        unrestricted = self._request.text.strip() in ("", "*") and not all(branches)
+        # The index knows only the present, and would drop what has been hard-deleted since.
+        if not urns or (self._in_the_past and unrestricted):
+            return urns
+        request = replace(self._request, urns=urns, filter=branches, sort=())
+        return set(queries.matching_urns(self._backend, request))
+
+
+def _degrees_of(branch: Sequence[Criterion]) -> frozenset[int]:
+    degrees = _ALL_DEGREES
+    for criterion in (each for each in branch if each.field == "degree"):
+        if criterion.condition not in (Condition.EQUAL, Condition.IN) or not criterion.values:
+            raise BadRequest('a degree filter needs the condition EQUAL, and values such as "1" or "3+"')
+        named = {degree for value in set(criterion.values) for degree in _degree_range(value)}
+        degrees = degrees - named if criterion.negated else degrees & named
+    return degrees
+
+
+def _degree_range(value: str) -> range:
+    match = _DEGREE.fullmatch(value)
+    if match is None or not 1 <= int(match[1]) <= MAX_DEPTH:
+        raise BadRequest(f'the degree {quoted(value)} is not a number from 1 to {MAX_DEPTH}, as "2" or "3+"')
+    return range(int(match[1]), (MAX_DEPTH if match[2] else int(match[1])) + 1)
+
+
+def _entities(reached: Sequence[ReachedEntity]) -> set[str]:
+    return {entity_of(each.urn) for each in reached}
+
+
+def _position(reached: ReachedEntity) -> tuple[int, str]:
+    return reached.degree, reached.urn
+
+
+def _scroll_id(last: ReachedEntity) -> str:
+    return urlsafe_b64encode(msgspec.json.encode(_position(last))).decode()
+
+
+def _read_scroll_id(scroll_id: str) -> tuple[int, str]:
+    try:
+        return msgspec.json.decode(urlsafe_b64decode(scroll_id), type=tuple[int, str])
+    except (ValueError, msgspec.DecodeError):
+        raise BadRequest(f"{quoted(scroll_id)} is not the id of a lineage scroll") from None

@@ -1,0 +1,52 @@
+"""Edges of any kind, by the entities at their ends."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from streams.errors import BadRequest
+from streams.model.queries.graph import EdgeFilter, EdgeScroll, Relationship, RelationshipPage, Side
+from streams.service.backend import Backend
+from streams.storage.postgres.database import Tx
+from streams.storage.postgres.graph import relationships as queries
+from streams.storage.postgres.graph.sql import plan_for_probes
+
+
+@contextmanager
+def graph_snapshot(backend: Backend) -> Iterator[Tx]:
+    with backend.db.snapshot() as tx:
+        plan_for_probes(tx)
+        yield tx
+
+
+def relationships(
+    backend: Backend,
+    urns: Sequence[str],
+    side: Side,
+    names: Iterable[str] = (),
+    start: int = 0,
+    count: int = 100,
+    include_soft_deleted: bool = True,
+    patterns: tuple[str, ...] | None = None,
+) -> dict[str, RelationshipPage]:
+    """One page for each URN, ordered by name and then by the other end, from one query."""
+    if start < 0 or count < 0:
+        raise BadRequest("start and count cannot be negative")
+    among = EdgeFilter(names=tuple(names), include_soft_deleted=include_soft_deleted, patterns=patterns)
+    with graph_snapshot(backend) as tx:
+        return dict(zip(urns, queries.pages(tx, urns, side, among, start, count), strict=True))
+
+
+def scroll_edges(
+    backend: Backend, among: EdgeFilter, count: int = 100, scroll_id: str | None = None
+) -> EdgeScroll:
+    """An edge that holds for the whole of a scroll is given exactly once for each entity that asserts it."""
+    if count < 1:
+        raise BadRequest("count must be at least 1")
+    with graph_snapshot(backend) as tx:
+        return queries.scroll(tx, among, count, scroll_id)
+
+
+def references_to(backend: Backend, urn: str) -> list[Relationship]:
+    """The edges to or from the URN that other entities assert, even after its hard delete."""
+    with graph_snapshot(backend) as tx:
+        return [each for each in queries.touching(tx, urn) if each.asserted_by != urn]

@@ -1,0 +1,1 @@
+"""Runs the Kafka pipeline: roles, offsets, the outbox relay, status, failures and replay."""

@@ -1,0 +1,164 @@
+"""Where a role starts to read, and what it does about records that Kafka no longer has."""
+
+import logging
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
+
+from streams import metrics
+from streams.errors import Fatal, MustRestart
+from streams.kafka.admin import Partition, TopicInfo
+from streams.model.pipeline.fetch import Fetch, Span
+from streams.service.backend import Backend
+from streams.service.pipeline.roles import Role
+from streams.storage.postgres.database import Tx
+from streams.storage.postgres.pipeline.losses import LostRange, add_lost_ranges
+from streams.storage.postgres.pipeline.offsets import Place, read_offsets, set_offsets, start_offsets
+
+log = logging.getLogger(__name__)
+
+_REMOVED_UNREAD = "Kafka removed offsets %d to %d before they were read"
+_TAIL_LOST = (
+    "Kafka has lost offsets %d to %d, which had been read. Reading goes on from the partition's end, so what"
+    " was published between the loss and now is skipped; `streams rewind` reads it"
+)
+
+
+def stored_positions(backend: Backend, role: Role, topics: Mapping[str, TopicInfo]) -> dict[Partition, int]:
+    """The next offset of every partition. One that has none is given one first."""
+    group = backend.group(role.name)
+    stored = backend.db.run(lambda tx: read_offsets(tx, group))
+    places = [Place(it.name, it.id, number) for it in topics.values() for number in range(it.partition_count)]
+    if unstarted := [place for place in places if place not in stored]:
+        starts = _starts(backend, role, unstarted, stored)
+        backend.db.run(lambda tx: start_offsets(tx, group, starts))
+        stored = backend.db.run(lambda tx: read_offsets(tx, group))
+    return {(place.topic, place.partition): stored[place] for place in places}
+
+
+def readable_positions(
+    backend: Backend, role: Role, topics: Mapping[str, TopicInfo], partitions: Collection[Partition]
+) -> dict[Partition, int]:
+    """The stored offsets of these partitions. One past its partition's end is reported, and moved back."""
+    stored = stored_positions(backend, role, topics)
+    ends = backend.admin.end_offsets(it for it in partitions if it in stored)
+    if shortened := past_the_end(backend, stored, ends):
+        check_topics(backend, topics)  # a recreated topic is shorter too
+        group = backend.group(role.name)
+        lost = [
+            LostRange(group, topic, topics[topic].id, number, end, stored[topic, number] - 1)
+            for (topic, number), end in shortened.items()
+        ]
+        _report(backend, role, lost, _TAIL_LOST)
+        backend.db.run(lambda tx: _move_back(tx, group, lost))
+        stored = stored_positions(backend, role, topics)
+    return {partition: stored[partition] for partition in ends}
+
+
+def past_the_end(
+    backend: Backend, stored: Mapping[Partition, int], ends: Mapping[Partition, int]
+) -> dict[Partition, int]:
+    """The end of each partition that has lost its tail. Read `stored` before `ends`."""
+    # An offset taken over from another group may lie inside a producer's open transaction.
+    highest = backend.admin.high_watermarks(it for it, end in ends.items() if stored[it] > end)
+    return {partition: end for partition, end in highest.items() if stored[partition] > end}
+
+
+def check_topics(backend: Backend, topics: Mapping[str, TopicInfo]) -> dict[str, TopicInfo]:
+    """The topics as they are now. Raises `MustRestart` if one was deleted or recreated."""
+    current = backend.admin.find(topics)
+    for name, known in topics.items():
+        if name not in current or current[name].id != known.id:
+            raise MustRestart(f"the topic {name} was deleted or recreated")
+    return current
+
+
+def account_for_losses(backend: Backend, role: Role, fetch: Fetch) -> None:
+    """Skipped offsets are transaction markers, which is harmless, or retention, which is not."""
+    skipping = {
+        (span.topic, span.partition): span for span in fetch.spans if _first_offset(span) > span.start
+    }
+    earliest = backend.admin.earliest_offsets(skipping)
+    if all(earliest[partition] <= span.start for partition, span in skipping.items()):
+        return
+    # The fetch may be an old one, whose start another worker has since read.
+    stored = backend.db.run(lambda tx: read_offsets(tx, fetch.group))
+    lost = []
+    for partition, span in skipping.items():
+        first = max(span.start, stored.get(Place(span.topic, span.topic_id, span.partition), 0))
+        if (end := min(earliest[partition], _first_offset(span))) > first:
+            lost.append(LostRange(fetch.group, span.topic, span.topic_id, span.partition, first, end - 1))
+    if lost:
+        _report(backend, role, lost, _REMOVED_UNREAD)
+
+
+def _report(backend: Backend, role: Role, lost: list[LostRange], message: str) -> None:
+    for it in lost:
+        where = {"topic": it.topic, "partition": it.partition, "offset": it.first_offset}
+        log.error(message, it.first_offset, it.last_offset, extra=where)
+    backend.db.run(lambda tx: add_lost_ranges(tx, lost))
+    _recover(backend, role)
+    for it in lost:  # last, since an outage repeats the steps above
+        metrics.LOST_RECORDS.labels(it.topic).inc(it.last_offset - it.first_offset + 1)
+
+
+def _move_back(tx: Tx, group: str, lost: list[LostRange]) -> None:
+    """Leaves an offset that another worker has moved meanwhile."""
+    ranges = {Place(it.topic, it.topic_id, it.partition): it for it in lost}
+    stored = read_offsets(tx, group, lock=list(ranges))
+    unmoved = {place: it for place, it in ranges.items() if stored.get(place) == it.last_offset + 1}
+    set_offsets(tx, group, {place: it.first_offset for place, it in unmoved.items()})
+
+
+def _first_offset(span: Span) -> int:
+    return span.records[0].offset if span.records else span.end
+
+
+def _starts(
+    backend: Backend, role: Role, places: list[Place], stored: Mapping[Place, int]
+) -> dict[Place, int]:
+    known_ids = {place.topic: {it.topic_id for it in stored if it.topic == place.topic} for place in places}
+    if recreated := sorted(
+        {it.topic for it in places if known_ids[it.topic] and it.topic_id not in known_ids[it.topic]}
+    ):
+        log.error(
+            "%s was recreated; any records left unread in the old topic are gone", " and ".join(recreated)
+        )
+        _recover(backend, role)
+    # A partition or a topic that is new to a running group is read from its very start.
+    first_time = [(it.topic, it.partition) for it in places if role.writes and not known_ids[it.topic]]
+    chosen = _configured_starts(backend, first_time) if first_time else {}
+    return {place: chosen.get((place.topic, place.partition), 0) for place in places}
+
+
+def _configured_starts(backend: Backend, partitions: list[Partition]) -> dict[Partition, int]:
+    admin = backend.admin
+    kind, _, argument = backend.settings.start_from.partition(":")
+    if kind == "latest":
+        return admin.end_offsets(partitions)
+    if kind == "time":
+        return admin.offsets_at(partitions, _millis(argument))
+    earliest = admin.earliest_offsets(partitions)
+    if kind == "earliest":
+        return earliest
+    committed = {
+        partition: offset
+        for group in argument.split(",")
+        for partition, offset in admin.group_offsets(group).items()
+    }
+    if not committed:
+        raise Fatal(f"STREAMS_START_FROM: the consumer group {argument} has committed no offsets")
+    return earliest | committed
+
+
+def _millis(instant: str) -> int:
+    try:
+        moment = datetime.fromisoformat(instant)
+    except ValueError:
+        raise Fatal(f'STREAMS_START_FROM: "{instant}" is not a time such as 2026-01-01T00:00:00Z') from None
+    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+
+
+def _recover(backend: Backend, role: Role) -> None:
+    if role.is_index:
+        log.warning("bringing the %s index into line with the store", role.name)
+        role.handler().recover(backend)

@@ -1,0 +1,126 @@
+"""How far behind each role is, and waiting until none is."""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import NamedTuple, TypeVar
+
+from streams.errors import StreamsError, Unavailable
+from streams.service.backend import Backend
+from streams.service.pipeline.roles import ROLES, Role
+from streams.storage.postgres.entities import browse_paths
+from streams.storage.postgres.pipeline import outbox
+from streams.storage.postgres.pipeline.offsets import Place, read_offsets
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.05
+
+
+class WaitTimedOut(StreamsError):
+    """Its message names the stage that was still busy."""
+
+
+class PartitionLag(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+    end: int
+
+    @property
+    def lag(self) -> int:
+        return max(self.end - self.offset, 0)
+
+
+def partition_lags(backend: Backend, role: Role) -> list[PartitionLag]:
+    ends = _end_offsets(backend, [role])
+    stored = _stored(backend, role)
+    return [PartitionLag(it.topic, it.partition, stored.get(it, 0), end) for it, end in sorted(ends.items())]
+
+
+def wait_until_idle(
+    backend: Backend, timeout: float | None = 300, roles: Collection[str] = tuple(ROLES)
+) -> None:
+    """Returns once all that had been published is stored, announced and, with the search role, searchable.
+
+    What is published meanwhile is not waited for. Only the writers' stages cause further changes, so one
+    pass is enough.
+    """
+    wait = _Waiter(timeout)
+    chosen = [ROLES[name] for name in roles]
+    _pass_topics(backend, wait, [role for role in chosen if role.writes])
+    if any(role.writes for role in chosen):
+        queued = wait.ask(lambda: backend.db.run(browse_paths.causes))
+        wait.until(lambda: _paths_stage(backend, queued))
+    last_id = wait.ask(lambda: backend.db.run(outbox.backlog).last_id or 0)
+    wait.until(lambda: _outbox_stage(backend, last_id))
+    _pass_topics(backend, wait, [role for role in chosen if not role.writes])
+    if "search" in roles:
+        from streams.service.search.queries import refresh
+
+        wait.ask(lambda: refresh(backend))
+
+
+def wait_for_index_upgrade(backend: Backend, timeout: float | None) -> None:
+    """Returns once no search index is being rebuilt in a new format."""
+    from streams.service.indexing.search_index import is_upgrading
+
+    _Waiter(timeout).until(lambda: "the search role to rebuild its index" if is_upgrading(backend) else None)
+
+
+def _pass_topics(backend: Backend, wait: "_Waiter", roles: list[Role]) -> None:
+    ends = wait.ask(lambda: _end_offsets(backend, roles)) if roles else {}
+    for role in roles:
+        wait.until(lambda role=role: _role_stage(backend, role, ends))  # type: ignore[misc]
+
+
+def _role_stage(backend: Backend, role: Role, ends: Mapping[Place, int]) -> str | None:
+    stored, topics = _stored(backend, role), role.topics(backend)
+    left = sum(max(end - stored.get(place, 0), 0) for place, end in ends.items() if place.topic in topics)
+    return f"the {role.name} role, which has {left} records to read" if left else None
+
+
+def _paths_stage(backend: Backend, queued: range) -> str | None:
+    is_pending = backend.db.run(lambda tx: browse_paths.is_pending(tx, queued))
+    return "a writer, to bring browse paths up to date" if is_pending else None
+
+
+def _outbox_stage(backend: Backend, last_id: int) -> str | None:
+    backlog = backend.db.run(outbox.backlog)
+    if backlog.first_id is None or backlog.first_id > last_id:
+        return None
+    return f"the outbox, which has {backlog.messages} messages for a writer to send"
+
+
+def _end_offsets(backend: Backend, roles: Iterable[Role]) -> dict[Place, int]:
+    topics = backend.admin.describe({topic for role in roles for topic in role.topics(backend)})
+    ends = backend.admin.end_offsets(
+        partition for topic in topics.values() for partition in topic.partitions()
+    )
+    return {Place(topic, topics[topic].id, number): end for (topic, number), end in ends.items()}
+
+
+def _stored(backend: Backend, role: Role) -> dict[Place, int]:
+    return backend.db.run(lambda tx: read_offsets(tx, backend.group(role.name)))
+
+
+class _Waiter:
+    def __init__(self, timeout: float | None) -> None:
+        self._timeout = timeout
+        self._started = time.monotonic()
+
+    def until(self, busy_stage: Callable[[], str | None]) -> None:
+        while stage := self.ask(busy_stage):
+            self._pause(stage)
+
+    def ask(self, question: Callable[[], T]) -> T:
+        """An outage is waited out like any other stage."""
+        while True:
+            try:
+                return question()
+            except Unavailable as outage:
+                self._pause(f"an outage to end: {outage}", 0.5)
+
+    def _pause(self, stage: str, seconds: float = _POLL_SECONDS) -> None:
+        if self._timeout is not None and time.monotonic() - self._started > self._timeout:
+            raise WaitTimedOut(f"after {self._timeout:g} s, still waiting for {stage}; see `streams status`")
+        time.sleep(seconds)

@@ -1,0 +1,128 @@
+"""Sending refused records to the writers again, once what refused them has been put right."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec import Struct, field
+
+from streams.errors import Cause, NotFound, Refusal
+from streams.kafka.messages.message import Message
+from streams.kafka.messages.proposals import origin_headers
+from streams.model.metamodel.registry import Model
+from streams.model.pipeline.records import ChangeType, Origin, Proposal
+from streams.model.text import printable
+from streams.model.urns.identity import identify
+from streams.rules.proposals.checks import check
+from streams.service.backend import Backend
+from streams.service.files.ingest import position_header
+from streams.service.write.submit import new_submission_id, proposal_message
+from streams.service.write.writer_role import decode_record
+from streams.storage.postgres.database import Tx
+from streams.storage.postgres.pipeline import failure_reads
+from streams.storage.postgres.pipeline.failure_reads import KeptFailure, Selection
+
+_BATCH_BYTES = 16 * 1024 * 1024
+_CHANGED = "the aspect has changed since it failed; force the replay to overwrite it"
+
+
+class Skipped(Struct, frozen=True):
+    id: int
+    reason: str
+
+
+class Replay(Struct):
+    submission: str
+    replayed: int = 0
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+def replay(backend: Backend, selection: Selection, force: bool = False) -> Replay:
+    """Publishes the selected failures in their order and takes them off the list.
+
+    One that is refused again comes back under a new id. Unless forced, one whose aspect has changed since it
+    failed stays where it is.
+    """
+    result, after = Replay(new_submission_id()), 0
+    last = backend.db.run(lambda tx: _last_id(tx, selection))
+    backend.schemas.encoder(backend.topics.proposals)  # may ask the database, so not inside the transaction
+    while batch := _next_batch(backend, selection, after, last):
+        after = batch[-1].row.id
+        targets = [_targets(backend, failure) for failure in batch]
+        with backend.db.transaction() as tx:
+            changed = set() if force else _changed_since(tx, batch, targets, result.submission)
+            _send(backend, tx, batch, changed, result)
+    return result
+
+
+def _last_id(tx: Tx, selection: Selection) -> int:
+    """Bounds the replay, which must not meet its own failures."""
+    if selection.ids:
+        listed = failure_reads.list_rows(tx, Selection(selection.ids), 0, len(selection.ids), False)
+        if missing := set(selection.ids) - {row.id for row in listed}:
+            raise NotFound(f"there is no failure with the id {min(missing)}, or it has been replayed")
+    return failure_reads.last_failure_id(tx)
+
+
+def _next_batch(backend: Backend, selection: Selection, after: int, last: int) -> list[KeptFailure]:
+    return backend.db.run(lambda tx: failure_reads.read_batch(tx, selection, after, last, _BATCH_BYTES))
+
+
+def _targets(backend: Backend, failure: KeptFailure) -> list[tuple[str, str, bool]]:
+    proposals = [failure.proposal] if failure.proposal else []
+    if not proposals and failure.row.topic != backend.topics.openlineage:
+        with suppress(Refusal):  # its schema may have been registered since
+            proposals = decode_record(backend, failure.row.topic, failure.value)
+    return [_target(backend.model, proposal) for proposal in proposals]
+
+
+def _target(model: Model, proposal: Proposal) -> tuple[str, str, bool]:
+    """The URN, the aspect, and whether all the entity's aspects are at stake."""
+    try:
+        urn, entity = identify(model, proposal.urn or check(model, proposal).urn)
+    except Refusal:
+        urn, entity = proposal.urn or "", None
+    is_key = entity is not None and proposal.aspect == entity.key.name
+    return (
+        printable(urn),
+        printable(proposal.aspect or ""),
+        is_key and proposal.change_type is ChangeType.DELETE,
+    )
+
+
+def _changed_since(
+    tx: Tx, batch: Sequence[KeptFailure], targets: Sequence[list[tuple[str, str, bool]]], submission: str
+) -> set[int]:
+    """A change made by this same replay does not count."""
+    pairs = [(failure, slot) for failure, slots in zip(batch, targets, strict=True) for slot in slots]
+    revisions = failure_reads.last_changes(tx, [slot for _, slot in pairs], submission)
+    return {it.row.id for (it, _), revision in zip(pairs, revisions, strict=True) if revision > it.revision}
+
+
+def _send(backend: Backend, tx: Tx, batch: Sequence[KeptFailure], changed: set[int], result: Replay) -> None:
+    """The marks commit only once Kafka has the messages: a crash may repeat a replay, and never loses one."""
+    messages: dict[int, Message] = {}
+    for failure in batch:
+        if failure.row.id in changed:
+            result.skipped.append(Skipped(failure.row.id, _CHANGED))
+            continue
+        try:
+            messages[failure.row.id] = _message(backend, failure, result.submission)
+        except Refusal as refusal:
+            result.skipped.append(Skipped(failure.row.id, refusal.reason))
+    taken = failure_reads.mark_replayed(tx, list(messages))
+    backend.publisher.publish(message for each, message in messages.items() if each in taken)
+    result.replayed += len(taken)
+
+
+def _message(backend: Backend, failure: KeptFailure, submission: str) -> Message:
+    row = failure.row
+    headers = origin_headers(Origin(row.actor, submission, grants=failure.grants))
+    if row.position:
+        headers.append(position_header(row.position))
+    # A snapshot or an OpenLineage event may have given other proposals, which must not be applied twice.
+    if failure.proposal:
+        return proposal_message(backend, failure.proposal, headers)
+    message = Message(row.topic, failure.key, failure.value or b"", headers)
+    if message.size() > (limit := backend.settings.max_message_bytes):
+        raise Refusal(Cause.OVER_LIMIT, f"the message has {message.size()} bytes; the limit is {limit}")
+    return message

@@ -1,0 +1,58 @@
+"""The roles that workers play. Each is a consumer group of its own."""
+
+import importlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol, cast
+
+from streams.errors import BadRequest
+from streams.model.pipeline.fetch import Fetch, KafkaRecord
+from streams.service.backend import Backend
+
+
+class Handler(Protocol):
+    """A service module that consumes. `handle` claims the fetch's offsets, and is safe to call again."""
+
+    def handle(self, backend: Backend, fetch: Fetch, *read_ahead: object) -> None: ...
+
+    def read(self, backend: Backend, records: Iterable[KafkaRecord]) -> object:
+        """Only a role that reads ahead has this. What it returns may be passed to `handle`."""
+
+    def recover(self, backend: Backend) -> None:
+        """Only an index has this: it rebuilds from the store what lost records would have told it."""
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    service: str
+    topic_kinds: tuple[str, ...]
+    # It reads what producers send, writes to the store, and relays the outbox.
+    writes: bool = False
+    is_index: bool = False
+    reads_ahead: bool = False
+
+    def topics(self, backend: Backend) -> list[str]:
+        return [getattr(backend.topics, kind) for kind in self.topic_kinds]
+
+    def handler(self) -> Handler:
+        """Imported on demand, so that a worker carries only its own role's code."""
+        return cast(Handler, importlib.import_module(f"streams.service.{self.service}"))
+
+
+ROLES = {
+    role.name: role
+    for role in (
+        Role("writer", "write.writer_role", ("proposals", "snapshots"), writes=True, reads_ahead=True),
+        Role("openlineage", "integrations.openlineage_role", ("openlineage",), writes=True),
+        Role("search", "indexing.search_role", ("changes", "timeseries"), is_index=True),
+        Role("graph", "indexing.graph_role", ("changes",), is_index=True),
+        Role("events", "events.events_role", ("changes", "timeseries")),
+    )
+}
+
+
+def role_named(name: str) -> Role:
+    if name not in ROLES:
+        raise BadRequest(f'"{name}" is not a role; the roles are {", ".join(ROLES)}')
+    return ROLES[name]

@@ -1,0 +1,64 @@
+"""The schema registry that we keep in PostgreSQL."""
+
+import hashlib
+import json
+from typing import NamedTuple
+
+from fastavro.schema import to_parsing_canonical_form
+
+from streams.errors import BadRequest
+from streams.model.text import quoted
+from streams.storage.postgres.database import Database
+from streams.storage.postgres.pipeline import schemas
+
+_MAX_SUBJECT_LENGTH = 512
+
+
+class SubjectVersion(NamedTuple):
+    subject: str
+    version: int
+    schema_id: int
+
+
+class StoredRegistry:
+    """Schemas that read and write the same bytes share an id, whatever their docs and annotations.
+
+    Any schema is accepted under any subject: each record is decoded by its own writer's schema.
+    """
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def register(self, subject: str, schema: str) -> int:
+        fingerprint = _fingerprint(subject, schema)
+        return self._db.run(
+            lambda tx: (
+                schemas.find_schema_id(tx, subject, fingerprint)
+                or schemas.add_schema(tx, subject, fingerprint, schema)
+            )
+        )
+
+    def schema(self, schema_id: int) -> str | None:
+        return self._db.run(lambda tx: schemas.read_definition(tx, schema_id))
+
+    def find(self, subject: str, schema: str) -> int | None:
+        """The schema's id, if it is registered under the subject."""
+        fingerprint = _fingerprint(subject, schema)
+        return self._db.run(lambda tx: schemas.find_schema_id(tx, subject, fingerprint))
+
+    def versions(self, subject: str | None = None) -> list[SubjectVersion]:
+        """Of one subject or of all, oldest first."""
+        return [
+            SubjectVersion(*row) for row in self._db.run(schemas.list_versions) if subject in (None, row[0])
+        ]
+
+
+def _fingerprint(subject: str, schema: str) -> bytes:
+    if len(subject) > _MAX_SUBJECT_LENGTH or not subject.isprintable():
+        raise BadRequest(
+            f"the subject {quoted(subject)} must be at most {_MAX_SUBJECT_LENGTH} printable characters"
+        )
+    try:
+        return hashlib.sha256(to_parsing_canonical_form(json.loads(schema)).encode()).digest()
+    except Exception as error:  # fastavro raises many types on a bad schema, and documents few
+        raise BadRequest(f"not an Avro schema: {quoted(str(error))}") from None

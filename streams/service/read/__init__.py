@@ -1,0 +1,1 @@
+"""Reads entities, their history and their timeseries from storage."""

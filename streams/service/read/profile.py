@@ -1,0 +1,102 @@
+"""An entity as a person reads it: its profile, what belongs to it, and its runs."""
+
+from msgspec import Struct
+
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import Entity
+from streams.model.privileges import Caller, Privilege
+from streams.model.queries.graph import EdgeFilter
+from streams.model.queries.search import Criterion, SearchRequest, Sort
+from streams.model.urns.urn import entity_type_of
+from streams.projections.views.names import display_name
+from streams.projections.views.profile import Profile, profile_of
+from streams.service.backend import Backend
+from streams.service.lineage.relationships import scroll_edges
+from streams.service.lineage.walks import find_start
+from streams.service.read.entities import get_entities
+from streams.service.search.queries import search
+
+MAX_MEMBERS = 500
+RUNS_PER_PAGE = 25
+
+_MEMBERSHIP = (
+    "IsPartOf", "TaggedWith", "TermedWith", "AssociatedWith", "OwnedBy", "IsMemberOfGroup",
+    "SchemaFieldTaggedWith", "SchemaFieldWithGlossaryTerm", "EditableSchemaFieldTaggedWith",
+    "EditableSchemaFieldWithGlossaryTerm",
+)  # fmt: skip
+_RUN_FIELDS = ("parentTemplate", "inputs", "outputs")
+_RUN_ASPECTS = (
+    "dataProcessInstanceProperties",
+    "dataProcessInstanceRunEvent",
+    "dataProcessInstanceRelationships",
+)
+
+
+class Run(Struct, frozen=True):
+    urn: str
+    name: str
+    job: str | None
+    status: str | None
+    started: int | None
+    duration: int | None
+
+
+def profile(backend: Backend, urn: str) -> Profile:
+    """Empty for a URN that only lineage mentions. Raises `NotFound` for one that nothing does."""
+    entity = get_entities(backend, [urn]).get(urn)
+    if entity is None:
+        find_start(backend, urn, None)
+    return profile_of(entity or Entity(urn, entity_type_of(urn), 0, {}))
+
+
+def members(backend: Backend, caller: Caller, urn: str) -> tuple[list[str], bool]:
+    """What lies in a container or a flow, carries a label or has an owner; and whether there is more."""
+    among = EdgeFilter(
+        names=_MEMBERSHIP,
+        destinations=(urn,),
+        include_soft_deleted=False,
+        patterns=caller.patterns(Privilege.READ),
+    )
+    found = scroll_edges(backend, among, MAX_MEMBERS)
+    return list(dict.fromkeys(edge.source for edge in found.relationships)), found.scroll_id is not None
+
+
+def runs(backend: Backend, caller: Caller, urn: str, start: int) -> tuple[int, list[Run]]:
+    """How many runs are of this job or flow, or read or wrote this dataset; and a page, newest first."""
+    request = SearchRequest(
+        types=["dataProcessInstance"],
+        filter=[[Criterion(field, [urn])] for field in _RUN_FIELDS],
+        urn_patterns=caller.patterns(Privilege.READ),
+        sort=[Sort("created", descending=True)],
+        start=start,
+        count=RUNS_PER_PAGE,
+        summaries=False,
+    )
+    found = search(backend, request)
+    entities = get_entities(backend, [hit.urn for hit in found.hits], _RUN_ASPECTS, latest_points=True)
+    return found.total, [_run(backend, entities[hit.urn]) for hit in found.hits if hit.urn in entities]
+
+
+def _run(backend: Backend, entity: Entity) -> Run:
+    values = entity.values()
+    properties, event, relationships = (values.get(name, {}) for name in _RUN_ASPECTS)
+    started = properties.get("created", {}).get("time") or None
+    return Run(
+        entity.urn,
+        display_name(backend.model, entity.urn, values.get),
+        relationships.get("parentTemplate"),
+        event.get("result", {}).get("type") or event.get("status"),
+        started,
+        _duration(event, started),
+    )
+
+
+def _duration(event: Json, started: int | None) -> int | None:
+    if "durationMillis" in event:
+        return int(event["durationMillis"])
+    has_ended = event.get("status") == "COMPLETE"
+    return (
+        event["timestampMillis"] - started
+        if has_ended and 0 < (started or 0) <= event["timestampMillis"]
+        else None
+    )

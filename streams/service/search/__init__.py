@@ -1,0 +1,1 @@
+"""Answers searches from the search index."""

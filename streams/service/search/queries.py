@@ -1,0 +1,108 @@
+"""Searching. Each function raises `BadRequest` for a fault in the request, and `Unavailable` in an outage."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from streams.model.queries.search import Condition, Criterion, Hit, SearchRequest, SearchResult
+from streams.model.urns.urn import make_urn
+from streams.search.engine import IndexMissing
+from streams.search.index import indexes
+from streams.search.query.queries import Query
+from streams.service.backend import Backend
+from streams.service.indexing.search_index import ensure_index
+from streams.storage.postgres.entities.reads import read_entities, scan_urns
+
+_SCROLL_PAGE = 5_000
+_MAX_STAGES = 1_000
+# The field that names the parent, in each type that forms a hierarchy.
+_PARENT_FIELDS = {"container": "container", "domain": "parentDomain", "glossaryNode": "parentNode"}
+_UPWARD = (Condition.ANCESTORS_INCL, Condition.RELATED_INCL)
+_DOWNWARD = (Condition.DESCENDANTS_INCL, Condition.RELATED_INCL)
+
+
+def search(backend: Backend, request: SearchRequest) -> SearchResult:
+    """One page by offset, with the exact total."""
+    return _query(backend, request).page(backend.search)
+
+
+def scroll(backend: Backend, request: SearchRequest, scroll_id: str | None = None) -> SearchResult:
+    """The page after `scroll_id`. The ids hold a position and never expire."""
+    return _query(backend, request).scroll(backend.search, scroll_id)
+
+
+def matching_urns(backend: Backend, request: SearchRequest) -> Iterator[str]:
+    """Every match, in the order of a scroll."""
+    return (hit.urn for hit in _all_hits(backend, replace(request, extra_fields=())))
+
+
+def autocomplete(backend: Backend, request: SearchRequest, field: str | None = None) -> Sequence[Hit]:
+    """Entities whose name continues the text, or whose `field` contains it."""
+    return _query(backend, request).complete(backend.search, field).hits
+
+
+def resolve_names(backend: Backend, values: Sequence[str], types: Sequence[str]) -> list[str]:
+    """The URNs that each value can mean: itself, or an id or a name among entities of these types."""
+    names = [value for value in values if not value.startswith("urn:")]
+    urns = [value for value in values if value.startswith("urn:")]
+    urns += [make_urn(entity_type, name) for name in names for entity_type in types]
+    if names:
+        named = [[Criterion("_entityName", names, Condition.IEQUAL)]]
+        urns += matching_urns(backend, SearchRequest(types=types, filter=named))
+    return list(dict.fromkeys(urns))
+
+
+def refresh(backend: Backend) -> None:
+    """Makes all that is indexed searchable now. An index that was deleted is rebuilt first."""
+    if ensure_index(backend, wait=False) is None:
+        raise IndexMissing
+    indexes.refresh(backend.search, backend.search.alias)
+
+
+def _query(backend: Backend, request: SearchRequest) -> Query:
+    widened = [[_along_hierarchy(backend, criterion) for criterion in branch] for branch in request.filter]
+    hidden = () if request.include_hidden_stages else _hidden_stages(backend)
+    return Query(backend.model, replace(request, filter=widened), hidden)
+
+
+def _all_hits(backend: Backend, request: SearchRequest) -> Iterator[Hit]:
+    query = _query(backend, replace(request, count=_SCROLL_PAGE, facets=(), summaries=False))
+    scroll_id = None
+    while True:
+        page = query.scroll(backend.search, scroll_id)
+        yield from page.hits
+        if (scroll_id := page.next_scroll_id) is None:
+            return
+
+
+def _hidden_stages(backend: Backend) -> list[str]:
+    with backend.db.transaction() as tx:
+        urns = scan_urns(tx, "", _MAX_STAGES, "lifecycleStageType", tombstones=False)
+        stages = read_entities(tx, urns, ["lifecycleStageTypeInfo"]) if urns else {}
+    return [
+        urn
+        for urn, stage in stages.items()
+        for info in stage.values().values()
+        if info.get("settings", {}).get("hideInSearch")
+    ]
+
+
+def _along_hierarchy(backend: Backend, criterion: Criterion) -> Criterion:
+    if criterion.condition not in _UPWARD + _DOWNWARD:
+        return criterion
+    values = set(criterion.values)
+    for conditions, step in ((_UPWARD, _parents), (_DOWNWARD, _children)):
+        frontier = set(criterion.values) if criterion.condition in conditions else set()
+        while frontier:
+            frontier = step(backend, sorted(frontier)) - values
+            values |= frontier
+    return replace(criterion, values=sorted(values), condition=Condition.IN)
+
+
+def _parents(backend: Backend, urns: list[str]) -> set[str]:
+    request = SearchRequest(types=list(_PARENT_FIELDS), urns=urns, extra_fields=list(_PARENT_FIELDS.values()))
+    return {parent for hit in _all_hits(backend, request) for parent in hit.extra.values()}
+
+
+def _children(backend: Backend, urns: list[str]) -> set[str]:
+    below = [[Criterion(field, urns)] for field in _PARENT_FIELDS.values()]
+    return set(matching_urns(backend, SearchRequest(types=list(_PARENT_FIELDS), filter=below)))

@@ -1,0 +1,1 @@
+"""The write path, from a proposal on Kafka or over HTTP to its commit."""

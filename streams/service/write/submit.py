@@ -1,0 +1,46 @@
+"""Publishing proposals for the writers to apply."""
+
+import secrets
+import time
+from collections.abc import Iterable
+
+from streams.errors import Cause, Refusal
+from streams.kafka.messages.failures import UNENCODABLE
+from streams.kafka.messages.message import Message
+from streams.kafka.messages.proposals import origin_headers, proposal_record
+from streams.model.pipeline.receipt import Receipt
+from streams.model.pipeline.records import Origin, Proposal
+from streams.model.text import printable
+from streams.service.backend import Backend
+from streams.storage.postgres.pipeline.receipts import read_receipt
+
+
+def new_submission_id() -> str:
+    """32 hex digits that begin with the time in µs, which is the form of DataHub's trace ids."""
+    return f"{time.time_ns() // 1000:016x}{secrets.token_hex(8)}"
+
+
+def submit(backend: Backend, proposals: Iterable[Proposal], origin: Origin) -> None:
+    """Returns once Kafka has them all. If one cannot be sent, raises `Refusal` and sends none."""
+    headers = origin_headers(origin)
+    backend.publisher.publish([proposal_message(backend, proposal, headers) for proposal in proposals])
+
+
+def proposal_message(backend: Backend, proposal: Proposal, headers: list[tuple[str, bytes]]) -> Message:
+    """Raises `Refusal` for a proposal that cannot be encoded, or is too large."""
+    topic, limit = backend.topics.proposals, backend.settings.max_message_bytes
+    encode = backend.schemas.encoder(topic)
+    try:
+        message = Message(
+            topic, proposal.urn.encode() if proposal.urn else None, encode(proposal_record(proposal)), headers
+        )
+    except UNENCODABLE as error:
+        reason = f"the URN, systemMetadata or headers cannot be written as Avro: {printable(str(error))}"
+        raise Refusal(Cause.INVALID_PROPOSAL, reason) from None
+    if message.size() > limit:
+        raise Refusal(Cause.OVER_LIMIT, f"the message has {message.size()} bytes; the limit is {limit}")
+    return message
+
+
+def receipt_of(backend: Backend, submission: str) -> Receipt:
+    return backend.db.run(lambda tx: read_receipt(tx, submission))

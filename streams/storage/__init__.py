@@ -1,0 +1,1 @@
+"""The database, behind ports: services use `ports`, and only `postgres` holds SQL."""

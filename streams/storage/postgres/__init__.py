@@ -1,0 +1,1 @@
+"""The storage ports on PostgreSQL: connections, SQL and migrations."""

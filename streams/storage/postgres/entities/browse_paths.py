@@ -1,0 +1,81 @@
+"""The queue of entities whose derived browse path, or whose descendants' paths, may be out of date."""
+
+from collections.abc import Sequence
+
+from streams.storage.postgres.bulk import array_of, prefer_indexes
+from streams.storage.postgres.database import Tx
+
+_CONTAINERS_AT_ONCE = 10_000
+
+# Of an entity aliased `e`.
+_HAS_DERIVED_PATH = "(select is_default from aspect where entity_id = e.id and name = 'browsePathsV2')"
+
+# `union` visits each descendant once, however many of its containers changed, and ends a cycle.
+_EXPAND = rf"""
+    with recursive taken as (
+        delete from outdated_path where id = any(array(
+            select id from outdated_path where is_container order by id limit %s for update skip locked
+        )) returning cause, entity_id
+    ), below (id, urn) as (
+        select e.id, e.urn from taken, lateral (select * from entity where id = entity_id offset 0) e
+        union
+        select e.id, case when e.type = 'container' then e.urn end from below, lateral (
+            select entity_id from aspect
+            where name = 'container'
+              and hashtextextended(replace(value, '\u0000', '\u0001')::jsonb ->> 'container', 0)
+                = hashtextextended(replace(below.urn, '\u0000', '\u0001'), 0)
+            offset 0
+        ) child, lateral (select * from entity where id = child.entity_id offset 0) e
+        where below.urn is not null
+    ), queued as (
+        insert into outdated_path (cause, entity_id, is_container)
+        select (select min(cause) from taken), e.id, false from below e where {_HAS_DERIVED_PATH}
+    )
+    select count(*) from taken
+"""
+# An entity's later entries go with its first, since its path is derived from what is committed now.
+_TAKE = """
+    with taken as (
+        delete from outdated_path where id = any(array(
+            select id from outdated_path where not is_container and entity_id = any(array(
+                select entity_id from outdated_path where not is_container
+                order by cause, id limit %s for update skip locked
+            )) for update skip locked
+        )) returning entity_id
+    )
+    select urn from entity where id = any(array(select entity_id from taken))
+"""
+
+
+def enqueue(tx: Tx, entity_ids: Sequence[int]) -> None:
+    """Queues those that are containers or have a derived path. Call it once the aspects are saved."""
+    if entity_ids:
+        query = f"""
+            insert into outdated_path (entity_id, is_container) select id, type = 'container' from entity e
+            where id = any(%s::bigint[]) and (type = 'container' or {_HAS_DERIVED_PATH})
+        """
+        tx.execute(query, [array_of(entity_ids)])
+
+
+def expand_containers(tx: Tx) -> bool:
+    """Replaces the entries of containers by those of the paths in and below them. False if none waited."""
+    prefer_indexes(tx)
+    return bool(tx.execute(_EXPAND, [_CONTAINERS_AT_ONCE]).fetchall()[0][0])
+
+
+def take(tx: Tx, limit: int) -> list[str]:
+    """Removes the oldest entries of paths, and returns their entities."""
+    prefer_indexes(tx)
+    return [urn for (urn,) in tx.execute(_TAKE, [limit])]
+
+
+def causes(tx: Tx) -> range:
+    """From the first to the last of the changes that are still being followed."""
+    [(first, last)] = tx.execute("select min(cause), max(cause) from outdated_path")
+    return range(first, last + 1) if first else range(0)
+
+
+def is_pending(tx: Tx, queued: range) -> bool:
+    """Whether any of these causes, or an earlier one, is still being followed."""
+    left = causes(tx)
+    return bool(left) and left.start < queued.stop

@@ -1,0 +1,99 @@
+"""The first half of a write: lock the entities, then read what the rules ask for."""
+
+from collections.abc import Collection, Iterable
+from typing import TypeVar
+
+from streams.model.pipeline.records import StoredAspect
+from streams.model.pipeline.write_set import Ledger, LockedEntity, PointSlot, Slot
+from streams.storage.postgres.bulk import array_of, prefer_indexes
+from streams.storage.postgres.database import Tx
+from streams.storage.postgres.entities.listing import column_entities
+from streams.storage.postgres.entities.rows import SELECTED, stored_aspect
+
+AnySlot = TypeVar("AnySlot", bound=Slot | PointSlot)
+
+# Rows are locked in the order of the array. `where false` takes the lock without writing a new row version.
+_LOCK = """
+    insert into entity (urn) select unnest(%s::text[])
+    on conflict (urn) do update set present = entity.present where false
+    returning urn, id
+"""
+
+
+def lock_entities(tx: Tx, urns: Iterable[str]) -> Ledger:
+    """Locks in one order everywhere, so that overlapping writers queue and do not deadlock."""
+    ordered = sorted(urns)
+    prefer_indexes(tx)
+    created = tx.execute(_LOCK, [array_of(ordered)], binary=True).fetchall()
+    entities = {urn: LockedEntity(entity_id, 0, False, False) for urn, entity_id in created}
+    if known := [urn for urn in ordered if urn not in entities]:
+        query = "select urn, id, revision, present from entity where urn = any(%s::text[])"
+        for urn, entity_id, revision, present in tx.execute(query, [array_of(known)], binary=True).fetchall():
+            entities[urn] = LockedEntity(entity_id, revision, present, present)
+    return Ledger(entities)
+
+
+def clock(tx: Tx) -> int:
+    """The database's time in µs. Every writer reads the same clock."""
+    return int(tx.execute("select (extract(epoch from clock_timestamp()) * 1e6)::bigint").fetchall()[0][0])
+
+
+class StoreReader:
+    """Answers the rules' questions inside the write's transaction."""
+
+    def __init__(self, tx: Tx, ledger: Ledger) -> None:
+        self._tx = tx
+        self._ledger = ledger
+
+    def locked_aspects(self, slots: Collection[Slot]) -> dict[Slot, StoredAspect]:
+        return self._read("aspect", {"entity_id": "bigint", "name": "text"}, slots)
+
+    def locked_points(self, slots: Collection[PointSlot]) -> dict[PointSlot, StoredAspect]:
+        key = {"entity_id": "bigint", "name": "text", "time": "bigint", "point_id": "text"}
+        return self._read("timeseries_point", key, slots)
+
+    def other_aspect(self, urn: str, name: str) -> StoredAspect | None:
+        if "\0" in urn:
+            return None
+        row = self._tx.execute(
+            f"select {SELECTED} from entity join aspect a on entity_id = id where urn = %s and name = %s",
+            [urn, name],
+            binary=True,
+        ).fetchone()
+        return stored_aspect(row) if row else None
+
+    def columns_of(self, urn: str) -> list[str]:
+        return column_entities(self._tx, [urn])[urn]
+
+    def naming_as_sibling(self, urn: str) -> list[str]:
+        query = r"""
+            select urn from aspect join entity on id = entity_id
+            where name = 'siblings' and (replace(value, '\u0000', '\u0001')::jsonb -> 'siblings')
+                @> jsonb_build_array(replace(%s, '\u0000', '\u0001'))
+        """
+        return [other for (other,) in self._tx.execute(query, [urn])]
+
+    def awaiting(self, urn: str) -> list[str]:
+        query = "select urn from awaited_sibling join entity on id = sibling_id where entity_id = %s"
+        return [other for (other,) in self._tx.execute(query, [self._ledger.entities[urn].id])]
+
+    def _read(
+        self, table: str, key: dict[str, str], slots: Collection[AnySlot]
+    ) -> dict[AnySlot, StoredAspect]:
+        """If they are too large together, only one row is sent, and `OverBudget` is raised."""
+        entities, columns = self._ledger.entities, ", ".join(key)
+        wanted: dict[tuple[object, ...], AnySlot] = {(entities[it[0]].id, *it[1:]): it for it in slots}
+        rows = self._tx.execute(
+            f"""
+            select {columns}, total, {SELECTED} from (
+                select *, sum(octet_length(value)) over () as total, row_number() over () as number
+                from unnest({", ".join(f"%s::{kind}[]" for kind in key.values())}) as wanted ({columns})
+                join {table} using ({columns})
+            ) a where total <= %s or number = 1
+            """,
+            [*map(array_of, zip(*wanted, strict=True)), self._ledger.bytes_left],
+            binary=True,
+        ).fetchall()
+        width = len(key)
+        self._ledger.spend(rows[0][width] if rows else 0)
+        return {wanted[row[:width]]: stored_aspect(row) for row in rows}

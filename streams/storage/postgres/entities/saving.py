@@ -1,0 +1,128 @@
+"""The second half of a write: save a ledger, in a fixed number of statements."""
+
+from collections.abc import Sequence
+
+from streams.model.pipeline.write_set import Ledger
+from streams.storage.postgres.bulk import array_of, copy_rows
+from streams.storage.postgres.database import Tx
+from streams.storage.postgres.entities.rows import COPIED, aspect_row
+
+
+def save_ledger(tx: Tx, ledger: Ledger, retained_versions: int) -> None:
+    _erase(tx, ledger)
+    _save_aspects(tx, ledger)
+    _save_history(tx, ledger, retained_versions)
+    _save_points(tx, ledger)
+    _save_sightings(tx, ledger)
+    _save_entities(tx, ledger)
+    _save_runs(tx, ledger)
+    _save_awaited(tx, ledger)
+
+
+def _erase(tx: Tx, ledger: Ledger) -> None:
+    erased = [(ledger.entities[urn].id,) for urn in ledger.erased]
+    for table in ("aspect", "aspect_version", "timeseries_point"):
+        _for_rows(tx, f"delete from {table} where entity_id = any(%s::bigint[])", erased)
+
+
+def _save_aspects(tx: Tx, ledger: Ledger) -> None:
+    entities, aspects = ledger.entities, ledger.aspects
+    _for_rows(
+        tx,
+        """
+        delete from aspect a using unnest(%s::bigint[], %s::text[]) as old (id, name)
+        where a.entity_id = old.id and a.name = old.name
+        """,
+        [(entities[urn].id, name) for (urn, name), had_row in ledger.written.items() if had_row],
+    )
+    if rows := [
+        aspect_row(entities[slot[0]].id, slot[1], it) for slot in ledger.written if (it := aspects[slot])
+    ]:
+        copy_rows(tx, "aspect", COPIED, rows)
+
+
+def _save_history(tx: Tx, ledger: Ledger, retained: int) -> None:
+    dropped = [
+        (ledger.entities[urn].id, name, cut, 2**63 - 1) for (urn, name), cut in ledger.history_cuts.items()
+    ]
+    rows = []
+    for (urn, name), versions in ledger.retired.items():
+        if versions:
+            entity_id, newest_dropped = ledger.entities[urn].id, versions[-1].version - retained
+            rows += [aspect_row(entity_id, name, it) for it in versions if it.version > newest_dropped]
+            if newest_dropped > 0:
+                dropped.append((entity_id, name, 0, newest_dropped))
+    _for_rows(
+        tx,
+        """
+        delete from aspect_version a
+        using unnest(%s::bigint[], %s::text[], %s::bigint[], %s::bigint[]) as old (id, name, first, last)
+        where a.entity_id = old.id and a.name = old.name and a.version between old.first and old.last
+        """,
+        dropped,
+    )
+    if rows:
+        copy_rows(tx, "aspect_version", COPIED, rows)
+
+
+def _save_points(tx: Tx, ledger: Ledger) -> None:
+    points = {(ledger.entities[slot[0]].id, *slot[1:]): ledger.points[slot] for slot in ledger.written_points}
+    _for_rows(
+        tx,
+        """
+        delete from timeseries_point a
+        using unnest(%s::bigint[], %s::text[], %s::bigint[], %s::text[]) as old (id, name, time, point_id)
+        where (a.entity_id, a.name, a.time, a.point_id) = (old.id, old.name, old.time, old.point_id)
+        """,
+        list(points),
+    )
+    if rows := [(*aspect_row(key[0], key[1], it), key[2], key[3]) for key, it in points.items() if it]:
+        copy_rows(tx, "timeseries_point", COPIED | {"time": "int8", "point_id": "text"}, rows)
+
+
+def _save_sightings(tx: Tx, ledger: Ledger) -> None:
+    _for_rows(
+        tx,
+        """
+        update aspect a set last_seen = seen.time, is_default = false
+        from unnest(%s::bigint[], %s::text[], %s::bigint[]) as seen (id, name, time)
+        where a.entity_id = seen.id and a.name = seen.name
+        """,
+        [
+            (ledger.entities[slot[0]].id, slot[1], it.last_seen)
+            for slot in ledger.seen_again
+            if slot not in ledger.written and (it := ledger.aspects[slot])
+        ],
+    )
+
+
+def _save_entities(tx: Tx, ledger: Ledger) -> None:
+    _for_rows(
+        tx,
+        """
+        update entity e set revision = new.revision, present = new.present
+        from unnest(%s::bigint[], %s::bigint[], %s::boolean[]) as new (id, revision, present)
+        where e.id = new.id
+        """,
+        [(it.id, it.revision, it.present) for it in ledger.entities.values() if it.changed],
+    )
+
+
+def _save_runs(tx: Tx, ledger: Ledger) -> None:
+    if rows := [(*run, sorted(set(ids)), len(ids)) for run, ids in ledger.runs.items()]:
+        columns = {"run_id": "text", "submission": "text", "entity_ids": "int8[]", "changes": "int4"}
+        copy_rows(tx, "run_entity", columns, rows)
+
+
+def _save_awaited(tx: Tx, ledger: Ledger) -> None:
+    _for_rows(
+        tx,
+        "insert into awaited_sibling select * from unnest(%s::bigint[], %s::bigint[]) on conflict do nothing",
+        [(ledger.entities[urn].id, ledger.entities[sibling].id) for urn, sibling in ledger.awaited],
+    )
+
+
+def _for_rows(tx: Tx, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
+    """Runs the statement with one array for each column of the rows, unless there are none."""
+    if rows:
+        tx.execute(statement, list(map(array_of, zip(*rows, strict=True))))

@@ -1,0 +1,1 @@
+"""The graph index: edges, and the queries over them."""

@@ -1,0 +1,184 @@
+"""Loads and saves asserters: every write to the graph's tables is here."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import orjson
+
+from streams.model.queries.graph import Edge, Flow
+from streams.model.urns.columns import node_id
+from streams.projections.graph.edge_owner import Asserter, Held
+from streams.projections.graph.edges import key_of
+from streams.storage.postgres.bulk import copy_rows
+from streams.storage.postgres.database import Tx
+from streams.storage.postgres.graph.sql import EDGE_COLUMNS, json_array
+
+_FLOWS = tuple(Flow)
+
+
+def lock(tx: Tx, first_revisions: Mapping[str, Mapping[str, int]]) -> tuple[list[Asserter], list[Asserter]]:
+    """Locks the entities in key order, and returns those that are new and the others.
+
+    A new entity's row is written once, with the revisions given, and it starts empty. The others'
+    rows are only locked: `save_revisions` updates them.
+    """
+    rows = json_array((urn, orjson.dumps(first_revisions[urn]).decode()) for urn in sorted(first_revisions))
+    inserted = tx.execute(
+        """
+        INSERT INTO asserter (urn, revisions)
+        SELECT pair ->> 0, pair ->> 1 FROM jsonb_array_elements(%s::jsonb) pair
+        ON CONFLICT (urn) DO UPDATE SET revisions = excluded.revisions WHERE false
+        RETURNING urn, id
+        """,
+        [rows],
+    ).fetchall()
+    known = first_revisions.keys() - {urn for urn, _ in inserted}
+    return [Asserter(urn, id) for urn, id in inserted], find(tx, known) if known else []
+
+
+def find(tx: Tx, urns: Iterable[str]) -> list[Asserter]:
+    """With their revisions and open deletions, and no edges yet. An unknown entity's id is 0."""
+    rows = tx.execute(
+        """
+        SELECT wanted.urn, a.id, a.revisions, d.hard, d.since
+        FROM json_array_elements_text(%s::json) wanted (urn)
+        LEFT JOIN LATERAL (SELECT * FROM asserter WHERE urn = wanted.urn OFFSET 0) a ON true
+        LEFT JOIN LATERAL (SELECT * FROM deletion WHERE urn = wanted.urn AND until IS NULL OFFSET 0) d ON true
+        """,
+        [json_array(urns)],
+    )
+    asserters: dict[str, Asserter] = {}
+    for urn, id, revisions, hard, since in rows.fetchall():
+        asserter = asserters.setdefault(urn, Asserter(urn, id or 0, orjson.loads(revisions or "{}")))
+        if hard is not None:
+            asserter.deleted_since[hard] = since
+    return list(asserters.values())
+
+
+def load_edges(tx: Tx, wanted: Sequence[tuple[Asserter, str | None]]) -> None:
+    """Fills in the edges of each asserter's aspect, or of all its aspects for None."""
+    if not wanted:
+        return
+    asserters = {asserter.id: asserter for asserter, _ in wanted}
+    rows = tx.execute(
+        f"""
+        SELECT e.* FROM jsonb_array_elements(%s::jsonb) pair, LATERAL (
+            SELECT ctid::text, {", ".join(EDGE_COLUMNS)} FROM edge
+            WHERE asserter_id = (pair ->> 0)::bigint AND aspect = coalesce(pair ->> 1, aspect) OFFSET 0
+        ) e
+        """,
+        [json_array((asserter.id, aspect) for asserter, aspect in wanted)],
+    )
+    for (
+        row,
+        id,
+        aspect,
+        since,
+        source,
+        name,
+        destination,
+        sent_source,
+        sent_destination,
+        flow,
+        *attributes,
+    ) in rows:
+        edge = Edge(sent_source or source, name, sent_destination or destination, _FLOWS[flow], *attributes)
+        held = Held(edge, since, edge.created_on, edge.created_actor, row)
+        if asserters[id].held.setdefault(aspect, {}).setdefault(key_of(edge), held) is not held:
+            asserters[id].dropped_rows.append(row)
+
+
+def save(tx: Tx, asserters: Sequence[Asserter]) -> None:
+    """Writes only what changed. The entities' locks keep their rows where `load_edges` found them."""
+    if dropped := [row for asserter in asserters for row in asserter.dropped_rows]:
+        tx.execute(
+            "DELETE FROM edge WHERE ctid = ANY (ARRAY(SELECT json_array_elements_text(%s::json)::tid))",
+            [json_array(dropped)],
+        )
+    _copy(tx, "edge", EDGE_COLUMNS, list(_unsaved_rows(asserters)))
+    ended = [
+        (*_row(asserter, aspect, held), until)
+        for asserter in asserters
+        for aspect, held, until in asserter.ended
+    ]
+    _copy(tx, "past_edge", EDGE_COLUMNS | {"until": "int8"}, ended)
+    if changed := [asserter for asserter in asserters if asserter.deletions_changed]:
+        _save_deletions(tx, changed)
+    for asserter in asserters:
+        asserter.forget_edges()
+
+
+def save_revisions(tx: Tx, asserters: Sequence[Asserter]) -> None:
+    if asserters:
+        tx.execute(
+            """
+            UPDATE asserter SET revisions = %(by_id)s::jsonb ->> id::text
+            WHERE id = ANY (ARRAY(SELECT jsonb_object_keys(%(by_id)s::jsonb)::bigint))
+            """,
+            {
+                "by_id": orjson.dumps(
+                    {str(asserter.id): asserter.revisions for asserter in asserters}
+                ).decode()
+            },
+        )
+
+
+def scan_urns(tx: Tx, after: str, limit: int, like: str | None) -> list[str]:
+    rows = tx.execute(
+        "SELECT urn FROM asserter WHERE urn > %s AND urn LIKE %s ORDER BY urn LIMIT %s",
+        [after, like or "%", limit],
+    )
+    return [urn for (urn,) in rows]
+
+
+def find_strays(tx: Tx, remove: bool) -> list[str]:
+    """The URNs in edges and open deletions that belong to no asserter, which only damage leaves."""
+    edges = "edge WHERE NOT EXISTS (SELECT FROM asserter a WHERE a.id = asserter_id)"
+    deletions = "deletion d WHERE until IS NULL AND NOT EXISTS (SELECT FROM asserter a WHERE a.urn = d.urn)"
+    found = tx.execute(f"SELECT source FROM {edges} UNION SELECT urn FROM {deletions} ORDER BY 1").fetchall()
+    if found and remove:
+        tx.execute(f"DELETE FROM {edges}")
+        tx.execute(f"DELETE FROM {deletions}")
+    return [urn for (urn,) in found]
+
+
+def _unsaved_rows(asserters: Iterable[Asserter]) -> Iterator[tuple[Any, ...]]:
+    for asserter in asserters:
+        for aspect, edges in asserter.held.items():
+            yield from (_row(asserter, aspect, held) for held in edges.values() if held.row is None)
+
+
+def _row(asserter: Asserter, aspect: str, held: Held) -> tuple[Any, ...]:
+    edge = held.edge
+    source, destination = node_id(edge.source), node_id(edge.destination)
+    return (
+        asserter.id, aspect, held.since,
+        source, edge.name, destination,
+        None if source is edge.source else edge.source,
+        None if destination is edge.destination else edge.destination,
+        int(edge.flow), edge.via, edge.details,
+        held.created_on, held.created_actor, edge.updated_on, edge.updated_actor,
+    )  # fmt: skip
+
+
+def _save_deletions(tx: Tx, asserters: Sequence[Asserter]) -> None:
+    tx.execute(
+        "DELETE FROM deletion WHERE until IS NULL"
+        " AND urn = ANY (ARRAY(SELECT json_array_elements_text(%s::json)))",
+        [json_array(asserter.urn for asserter in asserters)],
+    )
+    ended = [(asserter.urn, *interval) for asserter in asserters for interval in asserter.ended_deletions]
+    still_open = [
+        (asserter.urn, *start, None) for asserter in asserters for start in asserter.deleted_since.items()
+    ]
+    _copy(
+        tx,
+        "deletion",
+        {"urn": "text", "hard": "bool", "since": "int8", "until": "int8"},
+        [*ended, *still_open],
+    )
+
+
+def _copy(tx: Tx, table: str, columns: Mapping[str, str], rows: Sequence[tuple[Any, ...]]) -> None:
+    if rows:
+        copy_rows(tx, table, columns, rows)

@@ -1,0 +1,104 @@
+"""Pieces that the graph's queries share."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import orjson
+
+from streams.model.queries.graph import Flow, Relationship
+from streams.model.queries.lineage import View
+from streams.model.text import printable
+from streams.model.urns.columns import node_id
+from streams.storage.postgres.bulk import array_of
+from streams.storage.postgres.database import Tx
+
+EDGE_COLUMNS = {
+    "asserter_id": "int8",
+    "aspect": "text",
+    "since": "int8",
+    "source": "text",
+    "name": "text",
+    "destination": "text",
+    "source_as_sent": "text",
+    "destination_as_sent": "text",
+    "flow": "int2",
+    "via": "text",
+    "details": "text",
+    "created_on": "int8",
+    "created_actor": "text",
+    "updated_on": "int8",
+    "updated_actor": "text",
+}
+# An edge is found by the `node_id` of its ends, and shown as it was sent.
+SOURCE_AS_SENT = "coalesce(e.source_as_sent, e.source)"
+DESTINATION_AS_SENT = "coalesce(e.destination_as_sent, e.destination)"
+UPSTREAM = "upstream_end(e.flow, e.source, e.destination)"
+DOWNSTREAM = "downstream_end(e.flow, e.source, e.destination)"
+WANTED = "unnest(%(urns)s::text[]) WITH ORDINALITY wanted (urn, place)"
+ASSERTER = "LATERAL (SELECT urn FROM asserter WHERE id = e.asserter_id OFFSET 0) a"
+COLUMNS = f"""
+    {SOURCE_AS_SENT}, e.name, {DESTINATION_AS_SENT}, e.flow, e.via, a.urn, e.aspect, e.since,
+    e.created_on, e.created_actor, e.updated_on, e.updated_actor, e.details
+"""
+
+
+def plan_for_probes(tx: Tx) -> None:
+    """For the rest of a reading transaction. During a bulk load the statistics describe nearly empty tables.
+
+    Hash joins stay on: they are the quickest way to check a large hop against a few deletions.
+    """
+    plans = ("seqscan", "bitmapscan", "material", "memoize")
+    tx.execute("; ".join(f"SET LOCAL enable_{plan} = off" for plan in plans), prepare=False)
+
+
+def json_array(values: Iterable[Any]) -> str:
+    """A list as one parameter: the driver takes ten times as long to send an array."""
+    return orjson.dumps(list(values)).decode()
+
+
+def node_of(urn: str) -> str:
+    """The URN as an edge's end stores it."""
+    return node_id(printable(urn))
+
+
+def urn_array(urns: Sequence[str]) -> str | list[str]:
+    """A text[] parameter, whose length the planner can see, spelt as edges store URNs."""
+    array = array_of(list(map(node_id, urns)))
+    return array if isinstance(array, str) else list(map(node_of, urns))
+
+
+def at_node(end: str, urn: str, *, only_lineage: bool = False) -> str:
+    """The condition that finds edges by one end's index."""
+    lineage, others = f"node_key({urn}, true)", f"node_key({urn}, false)"
+    keys = f"= {lineage} AND e.flow <> 0" if only_lineage else f"= ANY (ARRAY[{lineage}, {others}])"
+    return f"node_key({end}, e.flow <> 0) {keys} AND {end} = {urn}"
+
+
+def deletion_of(alias: str, urn: str, view: View) -> str:
+    holds = f"{alias}.until IS NULL"
+    if view.as_of is not None:
+        holds = f"{alias}.since <= %(at)s AND ({holds} OR {alias}.until > %(at)s)"
+    return f"{alias}.urn = entity_of({urn}) AND {holds}"
+
+
+def read_relationship(row: Sequence[Any]) -> Relationship:
+    source, name, destination, flow, via, asserter, aspect, since, *stamps, details = row
+    created_on, created_actor, updated_on, updated_actor = stamps
+    details = orjson.loads(details) if details else {}
+    return Relationship(
+        source=source,
+        name=name,
+        destination=destination,
+        flow=Flow(flow),
+        via=via,
+        asserted_by=asserter,
+        aspect=aspect,
+        since=since // 1000,
+        created_on=created_on,
+        created_actor=created_actor,
+        updated_on=updated_on,
+        updated_actor=updated_actor,
+        properties=details.get("properties", {}),
+        transformation=details.get("transformOperation"),
+        confidence=details.get("confidenceScore"),
+    )

@@ -1,0 +1,1 @@
+"""What the OpenLineage and Alation integrations remember between calls."""

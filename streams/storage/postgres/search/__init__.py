@@ -1,0 +1,1 @@
+"""What search documents are built from, and which indexes are live."""

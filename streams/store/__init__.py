@@ -1,1 +1,0 @@
-"""The system of record: its SQL and its migrations."""
