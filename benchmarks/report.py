@@ -4,7 +4,7 @@ import operator
 import statistics
 from typing import Any
 
-from streams.cli.output import print_table
+from streams.cli.output.console import print_table
 
 TARGETS = {
     "writer_vs_baseline": (">=", 15),

@@ -9,7 +9,7 @@ import faust
 from faust.types.auth import SASLMechanism
 
 from streams.agents.consumer import FetchConsumer, Source, Transport
-from streams.agents.feed import Feed
+from streams.agents.dispatcher import Feed
 from streams.config import Settings
 
 

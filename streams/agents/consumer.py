@@ -23,7 +23,7 @@ from mode import Service
 from mode.utils.futures import notify
 from msgspec import Struct
 
-from streams.agents.pace import Hold
+from streams.agents.linger import Hold
 
 # No partition is fetched again while a request for the idle ones is waiting, so the wait is short under load.
 _BUSY_WAIT_MS = 100

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-from streams.agents.feed import Feed
+from streams.agents.dispatcher import Feed
 from streams.agents.health import Health
 from streams.errors import Unavailable
 from streams.service.pipeline import heartbeat, offsets

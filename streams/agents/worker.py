@@ -8,9 +8,9 @@ from typing import Any
 import faust
 
 from streams.agents.app import App, build_app
-from streams.agents.feed import Feed
+from streams.agents.dispatcher import Feed
 from streams.agents.health import Health, serve_health
-from streams.agents.patience import Patience
+from streams.agents.retry import Patience
 from streams.agents.watcher import Watcher
 from streams.collector import tune_for_batches
 from streams.service.admin.setup import set_up

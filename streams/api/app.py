@@ -8,9 +8,9 @@ from fastapi import APIRouter, Depends, FastAPI
 from fastapi.routing import APIRoute
 
 from streams.api import routes
-from streams.api.access import guard
-from streams.api.gate import Gate
-from streams.api.replies import JsonReply, translate_errors
+from streams.api.http.authentication import guard
+from streams.api.http.gate import Gate
+from streams.api.http.replies import JsonReply, translate_errors
 from streams.errors import Fatal
 from streams.service.backend import Backend
 
@@ -40,5 +40,6 @@ def all_routes() -> Iterator[APIRoute]:
 
 
 def _routers() -> Iterator[APIRouter]:
-    for module in pkgutil.iter_modules(routes.__path__):
-        yield importlib.import_module(f"{routes.__name__}.{module.name}").router
+    for module in pkgutil.walk_packages(routes.__path__, f"{routes.__name__}."):
+        if not module.ispkg:
+            yield importlib.import_module(module.name).router

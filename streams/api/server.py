@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import uvicorn
 
 from streams.api.app import create_app
-from streams.api.hosts import is_loopback
+from streams.api.http.hosts import is_loopback
 from streams.config.api import ApiSettings
 from streams.errors import Fatal
 from streams.service.backend import Backend

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streams import config
-from streams.cli.output import err, out, print_json
-from streams.cli.steps import showing_steps
+from streams.cli.output.console import err, out, print_json
+from streams.cli.output.steps import showing_steps
 from streams.errors import BadRequest, Fatal
 from streams.local import demo, home, stack
-from streams.local.keeper import STREAMS
-from streams.local.process import Child
-from streams.local.supervisor import CHECK_SECONDS, until_signalled
+from streams.local.daemon import STREAMS
+from streams.local.processes.process import Child
+from streams.local.processes.supervisor import CHECK_SECONDS, until_signalled
 from streams.service.pipeline.roles import ROLES
 
 # DataHub's own, so that its clients need no settings.

@@ -8,7 +8,7 @@ import typer
 from typer.models import CommandInfo, TyperInfo
 
 from streams.cli import commands
-from streams.cli.output import print_error
+from streams.cli.output.console import print_error
 from streams.errors import StreamsError
 
 _HELP_PANELS = {

@@ -13,7 +13,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.sql import SQL, Identifier
 
 from streams.errors import BadRequest, Fatal
-from streams.local.install import install
+from streams.local.installer.install import install
 
 
 def dump(database_url: str, file: Path) -> None:

@@ -13,8 +13,8 @@ import msgspec
 
 from streams import config
 from streams.errors import Fatal
-from streams.local import account
-from streams.local.process import Identity
+from streams.local.processes.process import Identity
+from streams.local.servers import account
 
 # Where root's data goes when the servers' user cannot enter the home folder.
 REACHABLE_DATA = Path("/var/lib/metadata-streams")

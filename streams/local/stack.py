@@ -12,9 +12,16 @@ import psutil
 from streams import config
 from streams.errors import Fatal
 from streams.local import home
-from streams.local.install import Report, install
-from streams.local.ports import LOOPBACK, why_not_free
-from streams.local.process import POLL_SECONDS, STOP_SECONDS, Child, Identity, kill_tree, wait_until_gone
+from streams.local.installer.install import Report, install
+from streams.local.processes.ports import LOOPBACK, why_not_free
+from streams.local.processes.process import (
+    POLL_SECONDS,
+    STOP_SECONDS,
+    Child,
+    Identity,
+    kill_tree,
+    wait_until_gone,
+)
 
 _OUTSIDE_SERVICES = ("STREAMS_KAFKA_BOOTSTRAP", "STREAMS_DATABASE_URL", "STREAMS_SEARCH_URL")
 
@@ -38,7 +45,7 @@ def start(plan: home.Plan, report: Report, *, detach: bool) -> Child:
     config.load_settings()  # a wrong setting is better found now than by each worker
     _check_ports(plan)
     install(report)
-    command = [sys.executable, "-P", "-m", "streams.local.keeper", msgspec.json.encode(plan).decode()]
+    command = [sys.executable, "-P", "-m", "streams.local.daemon", msgspec.json.encode(plan).decode()]
     keeper = Child("The stack", command, log=home.log_file("stack"))
     keeper.outlives_us = detach
     try:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from streams.local import account
-from streams.local.install import install
-from streams.local.kafka import Kafka
-from streams.local.ports import free_port
-from streams.local.postgres import Postgres
-from streams.local.search import OpenSearch
-from streams.local.services import Services
+from streams.local.installer.install import install
+from streams.local.processes.ports import free_port
+from streams.local.servers import account
+from streams.local.servers.kafka import Kafka
+from streams.local.servers.postgres import Postgres
+from streams.local.servers.search import OpenSearch
+from streams.local.servers.services import Services
 from tests.support.services import server_folder
 from tests.support.tls import self_signed
 

@@ -8,7 +8,7 @@ import pytest
 from streams.errors import PositionLost, Refusal, Unavailable
 from streams.kafka.messages.failures import BY_REFERENCE_HEADER, ID_HEADER
 from streams.kafka.messages.message import Message
-from streams.local.ports import free_port
+from streams.local.processes.ports import free_port
 from streams.model.limits import MAX_COLUMN_URN_BYTES, MAX_NESTING_DEPTH
 from streams.model.pipeline.records import ChangeType, Origin, Proposal, propose
 from streams.model.urns.urn import column_urn

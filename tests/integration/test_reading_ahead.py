@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from streams.agents.consumer import Fetched, Stretch
-from streams.agents.feed import Feed
+from streams.agents.dispatcher import Feed
 from streams.agents.health import Health
-from streams.agents.patience import Patience
+from streams.agents.retry import Patience
 from streams.errors import Unavailable
 from streams.model.pipeline.records import Origin, propose
 from streams.service.pipeline.roles import ROLES

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from streams.local.install import install
+from streams.local.installer.install import install
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 
-from streams.local import install, maven
+from streams.local.installer import install, maven
 
 DATAHUB_CLIENT = ("io.acryl:datahub-client:0.8.45:jar", "org.slf4j:slf4j-simple:1.7.36:jar")
 PYSPARK = "pyspark==4.3.0"

@@ -10,7 +10,7 @@ import pytest
 from confluent_kafka.admin import NewTopic
 
 from streams.kafka.messages.message import Message
-from streams.local.ports import free_port
+from streams.local.processes.ports import free_port
 from tests.jvm import downloads
 from tests.support.kafka import read_topic
 from tests.support.openlineage import column_urn, dataset_urn, job_urn, upstream_of

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from streams.local.ports import free_port
-from streams.local.process import is_alive
+from streams.local.processes.ports import free_port
+from streams.local.processes.process import is_alive
 
 
 class Home:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from streams.local.install import install, install_elasticsearch
-from streams.local.kafka import Kafka
-from streams.local.ports import free_port
-from streams.local.postgres import Postgres
-from streams.local.search import Elasticsearch, OpenSearch
-from streams.local.services import Services
+from streams.local.installer.install import install, install_elasticsearch
+from streams.local.processes.ports import free_port
+from streams.local.servers.kafka import Kafka
+from streams.local.servers.postgres import Postgres
+from streams.local.servers.search import Elasticsearch, OpenSearch
+from streams.local.servers.services import Services
 
 REPOSITORY = Path(__file__).parents[2]
 

@@ -15,7 +15,7 @@ from pydantic import SecretStr
 
 from streams.config import Settings
 from streams.errors import Unavailable
-from streams.local.ports import free_port
+from streams.local.processes.ports import free_port
 from streams.model.pipeline.fetch import Fetch, Span
 from streams.service.admin.setup import set_up
 from streams.service.backend import Backend

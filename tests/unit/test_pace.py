@@ -2,7 +2,7 @@
 
 import time
 
-from streams.agents.pace import Hold
+from streams.agents.linger import Hold
 
 
 def test_nothing_is_read_while_the_batch_is_in_hand():

@@ -17,9 +17,9 @@ from graphql import (
     value_from_ast_untyped,
 )
 
-from streams.api.graphql import aspects, entities, lineage, lookups, mutations, search
-from streams.api.graphql.nodes import Node, Request
-from streams.api.graphql.wiring import Resolvers, wire
+from streams.api.graphql.engine.nodes import Node, Request
+from streams.api.graphql.engine.wiring import Resolvers, wire
+from streams.api.graphql.resolvers import aspects, entities, lineage, lookups, mutations, search
 from streams.errors import BadRequest
 from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json

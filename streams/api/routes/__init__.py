@@ -1,1 +1,1 @@
-"""Each module offers its routes as `router`."""
+"""Each module, in any folder here, offers its routes as `router`."""

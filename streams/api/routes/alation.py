@@ -6,9 +6,9 @@ from urllib.parse import parse_qsl
 import msgspec
 from fastapi import APIRouter, Query
 
-from streams.api.access import PUBLIC, Reader, Writer, caller_of, needs
-from streams.api.inputs import Body, RawBody, Services, body_as, parse_json
-from streams.api.replies import JsonReply
+from streams.api.http.authentication import PUBLIC, Reader, Writer, caller_of, needs
+from streams.api.http.inputs import Body, RawBody, Services, body_as, parse_json
+from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest
 from streams.model.pipeline.records import Origin
 from streams.model.privileges import Caller, Privilege

@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter
 
-from streams.api.access import needs
-from streams.api.graphql.execution import answer
-from streams.api.inputs import Message, Services, body_as, parse_json
-from streams.api.replies import JsonReply
+from streams.api.graphql.engine.execution import answer
+from streams.api.http.authentication import needs
+from streams.api.http.inputs import Message, Services, body_as, parse_json
+from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest
 from streams.model.privileges import Caller, Privilege
 

@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, HTTPException, Response
 
-from streams.api.access import Writer
-from streams.api.inputs import RawBody, Services
-from streams.api.replies import JsonReply
+from streams.api.http.authentication import Writer
+from streams.api.http.inputs import RawBody, Services
+from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest, Cause, Refusal
 from streams.model.pipeline.records import Origin
 from streams.service.integrations.openlineage_role import enqueue

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter
 
-from streams.api.access import Admin, Reader
-from streams.api.inputs import Message, Services, Text, body_as
-from streams.api.replies import JsonReply
+from streams.api.http.authentication import Admin, Reader
+from streams.api.http.inputs import Message, Services, Text, body_as
+from streams.api.http.replies import JsonReply
 from streams.model.metamodel.schema import Json
 from streams.service.backend import Backend
 from streams.service.indexing.verify import verify

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query
 
-from streams.api import targets
-from streams.api.access import LimitedReader
-from streams.api.inputs import (
+from streams.api.datahub import targets
+from streams.api.datahub.searches import SliceParams
+from streams.api.http.authentication import LimitedReader
+from streams.api.http.inputs import (
     MAX_PAGE_SIZE,
     CountParam,
     Message,
@@ -18,8 +19,7 @@ from streams.api.inputs import (
     body_as,
     listed,
 )
-from streams.api.replies import JsonReply
-from streams.api.searches import SliceParams
+from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.privileges import Caller, Privilege

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.output import JsonFlag, out, print_json
+from streams.cli.output.console import JsonFlag, out, print_json
 from streams.errors import Fatal
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def restore(
 ) -> None:
     """Replace the local stack's database with a backup. The writers then catch up from Kafka."""
     from streams.bootstrap import open_backend
-    from streams.cli.steps import showing_steps
+    from streams.cli.output.steps import showing_steps
     from streams.config import load_settings
     from streams.local import stack
     from streams.local.backup import staged, swap_in

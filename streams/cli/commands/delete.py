@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streams.cli.actor import Actor, made_by
-from streams.cli.output import JsonFlag, err, out, print_error, print_json
+from streams.cli.output.console import JsonFlag, err, out, print_error, print_json
 from streams.errors import BadRequest
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from streams.cli.output import JsonFlag, out, print_json
+from streams.cli.output.console import JsonFlag, out, print_json
 
 if TYPE_CHECKING:
     from streams.service.admin.doctor import Finding

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from streams.cli.bars import progress_bar
-from streams.cli.output import JsonFlag, err, out, print_json
-from streams.cli.words import counted
+from streams.cli.output.bars import progress_bar
+from streams.cli.output.console import JsonFlag, err, out, print_json
+from streams.cli.output.words import counted
 
 
 def register(app: typer.Typer) -> None:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.outcomes import Timeout, WaitFlag, await_outcomes, show_outcomes
-from streams.cli.output import JsonFlag, err, out, print_json, print_table, show_time
-from streams.cli.words import counted
+from streams.cli.output.console import JsonFlag, err, out, print_json, print_table, show_time
+from streams.cli.output.outcomes import Timeout, WaitFlag, await_outcomes, show_outcomes
+from streams.cli.output.words import counted
 from streams.errors import BadRequest
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import Annotated
 import orjson
 import typer
 
-from streams.cli.output import JsonFlag, out, print_json, show_time
+from streams.cli.output.console import JsonFlag, out, print_json, show_time
 from streams.errors import NotFound
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import orjson
 import typer
 
-from streams.cli.output import JsonFlag, out, print_json, show_time
+from streams.cli.output.console import JsonFlag, out, print_json, show_time
 
 if TYPE_CHECKING:
     from streams.projections.views.differences import Difference

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streams.cli.bars import progress_bar
-from streams.cli.outcomes import Timeout, WaitFlag, await_outcomes, show_outcomes
-from streams.cli.output import JsonFlag, out, print_error, print_json
-from streams.cli.words import counted
+from streams.cli.output.bars import progress_bar
+from streams.cli.output.console import JsonFlag, out, print_error, print_json
+from streams.cli.output.outcomes import Timeout, WaitFlag, await_outcomes, show_outcomes
+from streams.cli.output.words import counted
 from streams.errors import BadRequest
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperGroup
 
 from streams.cli.actor import Actor, made_by
-from streams.cli.output import JsonFlag, err, out, print_json, print_table
+from streams.cli.output.console import JsonFlag, err, out, print_json, print_table
 from streams.errors import BadRequest
 
 _MAX_DEPTH = 1000
@@ -70,7 +70,7 @@ def show(
 ) -> None:
     """Draw what is downstream or upstream of an entity or a column."""
     from streams.bootstrap import open_backend
-    from streams.cli import lineage_report as report
+    from streams.cli.output import lineage_report as report
     from streams.model.queries.lineage import Direction, LineageQuery, View
     from streams.model.queries.times import parse_time
     from streams.service.lineage import walks
@@ -111,7 +111,7 @@ def remove(
 def dangling(limit: Annotated[int, typer.Option(min=1)] = 1000, as_json: JsonFlag = False) -> None:
     """List edges to entities and columns that do not exist, with what was probably meant."""
     from streams.bootstrap import open_backend
-    from streams.cli.lineage_report import edge_json
+    from streams.cli.output.lineage_report import edge_json
     from streams.service.lineage.dangling import dangling_edges
 
     with open_backend() as backend:
@@ -143,7 +143,7 @@ def impact(urn: Start, column: Column = None, depth: Depth = _MAX_DEPTH, as_json
     from msgspec import to_builtins
 
     from streams.bootstrap import open_backend
-    from streams.cli.lineage_report import warn_if_cut_off
+    from streams.cli.output.lineage_report import warn_if_cut_off
     from streams.model.urns.columns import split_column
     from streams.service.lineage.impact import impact as find_impact
     from streams.service.lineage.walks import find_start

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streams.cli.actor import Actor, made_by
-from streams.cli.output import JsonFlag, out, print_json, print_table, show_time
+from streams.cli.output.console import JsonFlag, out, print_json, print_table, show_time
 from streams.errors import BadRequest
 
 if TYPE_CHECKING:

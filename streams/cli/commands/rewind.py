@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.output import JsonFlag, err, out, print_json, show_time
-from streams.cli.words import counted
+from streams.cli.output.console import JsonFlag, err, out, print_json, show_time
+from streams.cli.output.words import counted
 
 if TYPE_CHECKING:
     from streams.service.pipeline.rewind import Rewind

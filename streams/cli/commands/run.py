@@ -25,8 +25,8 @@ def worker(
         raise typer.Exit(run_worker(role))
 
     from streams.config import load_settings
-    from streams.local.process import Child
-    from streams.local.supervisor import supervise
+    from streams.local.processes.process import Child
+    from streams.local.processes.supervisor import supervise
     from streams.service.pipeline.roles import role_named
 
     command = [sys.executable, "-m", "streams", "worker", role_named(role).name]
@@ -57,7 +57,7 @@ def migrate(
 ) -> None:
     """Create or upgrade the tables, the topics and the search index."""
     from streams.bootstrap import open_backend
-    from streams.cli.steps import showing_steps
+    from streams.cli.output.steps import showing_steps
     from streams.service.admin.setup import set_up
     from streams.service.indexing.search_index import is_outdated, upgrade_index
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streams.cli.output import JsonFlag, err, print_json, print_table
+from streams.cli.output.console import JsonFlag, err, print_json, print_table
 from streams.errors import BadRequest
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.output import JsonFlag, out, print_error, print_json, print_table
+from streams.cli.output.console import JsonFlag, out, print_error, print_json, print_table
 from streams.errors import Unavailable
 
 if TYPE_CHECKING:

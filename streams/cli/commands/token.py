@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.output import JsonFlag, err, out, print_json, print_table, show_time
+from streams.cli.output.console import JsonFlag, err, out, print_json, print_table, show_time
 
 if TYPE_CHECKING:
     from streams.storage.postgres.tokens import Token

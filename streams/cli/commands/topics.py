@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from streams.cli.output import JsonFlag, out, print_json, print_table
+from streams.cli.output.console import JsonFlag, out, print_json, print_table
 
 
 def register(app: typer.Typer) -> None:

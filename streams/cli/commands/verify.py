@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streams.cli.output import JsonFlag, out, print_json, print_table
+from streams.cli.output.console import JsonFlag, out, print_json, print_table
 from streams.collector import tune_for_batches
 from streams.model.pipeline.drift import Drift
 
@@ -48,7 +48,7 @@ def verify(
 def reindex(as_json: JsonFlag = False) -> None:
     """Rebuild the search index and the graph's current edges from the store, while they serve."""
     from streams.bootstrap import open_backend
-    from streams.cli.steps import showing_steps
+    from streams.cli.output.steps import showing_steps
     from streams.service.indexing import reindex as service
 
     with open_backend() as backend, showing_steps() as report:

@@ -3,7 +3,7 @@ import socket
 import httpx
 import pytest
 
-from streams.local.ports import free_port
+from streams.local.processes.ports import free_port
 from tests.support.clients import datahub_cli, graph_at
 from tests.support.stack import Stack, namespace
 

@@ -4,7 +4,7 @@ from importlib import resources
 
 import pytest
 
-from streams.cli.lineage_drawing import tree
+from streams.cli.output.lineage_drawing import tree
 from streams.model.queries.graph import EdgeFilter, Side
 from streams.model.queries.lineage import LineageQuery
 from streams.model.urns.columns import node_id

@@ -5,7 +5,7 @@ import socket
 import pytest
 from pydantic import SecretStr
 
-from streams.api.graphql import limits
+from streams.api.graphql.engine import limits
 from streams.api.graphql.schema import schema_of
 from streams.service.auth.tokens import create_token, parse_grants
 from streams.service.read.entities import get_entities
@@ -171,7 +171,7 @@ def test_a_body_that_is_no_graphql_request_gets_400(ask, body):
 
 def test_a_reply_that_grows_too_large_is_refused(ask, monkeypatch):
     query = "query ($f: [AndFilterInput!]) { searchAcrossEntities(input: {orFilters: $f}) { %s } }"
-    monkeypatch.setattr("streams.api.graphql.nodes.MAX_REPLY_VALUES", 5)
+    monkeypatch.setattr("streams.api.graphql.engine.nodes.MAX_REPLY_VALUES", 5)
     assert ask(query % "total", f=only("platform", "postgres")) == {"total": 3}
     reply = ask.post(query % HITS, f=only("platform", "postgres"))
     assert (reply.status_code, "over 5 values" in reply.json()["message"]) == (400, True)

@@ -14,7 +14,7 @@ from graphql import (
     validate_schema,
 )
 
-from streams.api.graphql.entities import KINDS
+from streams.api.graphql.resolvers.entities import KINDS
 from streams.api.graphql.schema import schema_of
 from streams.model.urns.urn import column_urn
 from tests.support.aspects import column, owners, schema, tags

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from streams.local.process import Child
+from streams.local.processes.process import Child
 from tests.support.local_stack import temporary_home
 from tests.support.services import server_folder
 from tests.support.stack import eventually

@@ -6,9 +6,9 @@ from psycopg.conninfo import make_conninfo
 
 from streams.kafka.avro.primitives import frame
 from streams.kafka.messages.message import Message
-from streams.local.install import install
-from streams.local.kafka import Kafka
-from streams.local.ports import free_port
+from streams.local.installer.install import install
+from streams.local.processes.ports import free_port
+from streams.local.servers.kafka import Kafka
 from streams.service.admin.doctor import Verdict, examine, servers, topics
 from tests.support.operations import between_records, command, named, publish, restarted
 from tests.support.proxy import Proxy

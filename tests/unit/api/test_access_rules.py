@@ -1,6 +1,6 @@
 import pytest
 
-from streams.api.hosts import check_host_and_origin
+from streams.api.http.hosts import check_host_and_origin
 from streams.config.api import ApiSettings
 from streams.errors import Forbidden
 from streams.model.privileges import Caller, Privilege, covers

@@ -3,7 +3,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streams.cli.lineage_drawing import dot, mermaid, tree
+from streams.cli.output.lineage_drawing import dot, mermaid, tree
 from streams.model.queries.lineage import CutOff, Direction, LineageGraph, LineageQuery
 from streams.projections.lineage.walks import walk
 from streams.storage.postgres.graph.sql import read_relationship

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streams.errors import Fatal
-from streams.local import conda, maven
-from streams.local.install import install
+from streams.local.installer import conda, maven
+from streams.local.installer.install import install
 
 
 @pytest.fixture

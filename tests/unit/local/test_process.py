@@ -4,7 +4,7 @@ import subprocess
 import psutil
 import pytest
 
-from streams.local.process import Child, is_alive
+from streams.local.processes.process import Child, is_alive
 from tests.support.stack import eventually
 
 

@@ -6,13 +6,13 @@ import psutil
 import pytest
 
 from streams.errors import Fatal
-from streams.local.process import Child, Identity, is_alive, stop_all, wait_until_ready
-from streams.local.supervisor import Backoff
+from streams.local.processes.process import Child, Identity, is_alive, stop_all, wait_until_ready
+from streams.local.processes.supervisor import Backoff
 from tests.support.stack import eventually
 
 SUPERVISE_TWO = """
-from streams.local.process import Child
-from streams.local.supervisor import supervise
+from streams.local.processes.process import Child
+from streams.local.processes.supervisor import supervise
 supervise([Child(name, ["sleep", "600"]) for name in ("one", "two")])
 """
 

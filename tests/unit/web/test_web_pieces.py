@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from streams.api.spreadsheet import safe_csv
+from streams.api.http.spreadsheet import safe_csv
 from streams.model.queries.lineage import Direction, Neighbour
 from streams.projections.lineage.lineage_map import FAN_OUT, MAX_NODES, MapRequest, choose
 from streams.projections.views.summary import card_of

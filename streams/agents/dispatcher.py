@@ -1,0 +1,88 @@
+"""Hands each fetch to its role's service, and tells the consumer where to read."""
+
+import logging
+from collections.abc import Collection, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from streams import metrics
+from streams.agents.consumer import FetchConsumer, Fetched
+from streams.agents.retry import Patience
+from streams.errors import PositionLost
+from streams.model.pipeline.fetch import Fetch, Span
+from streams.service.backend import Backend
+from streams.service.pipeline import offsets
+from streams.service.pipeline.roles import Role
+
+log = logging.getLogger(__name__)
+
+
+class Feed:
+    def __init__(self, backend: Backend, role: Role, patience: Patience) -> None:
+        self.backend = backend
+        self.role = role
+        self.group = backend.group(role.name)
+        self.batch_bytes = backend.settings.batch_bytes
+        self.topics = backend.admin.describe(role.topics(backend))
+        self.busy = False
+        self.fetches = 0
+        self.records = 0
+        self._handler = role.handler()
+        self._patience = patience
+        self._reader = ThreadPoolExecutor(1)
+        offsets.stored_positions(backend, role, self.topics)  # fixes where a new group starts
+
+    async def stored_positions(
+        self, partitions: Collection[tuple[str, int]]
+    ) -> Mapping[tuple[str, int], int]:
+        def read() -> dict[tuple[str, int], int]:
+            self.topics = offsets.check_topics(self.backend, self.topics)
+            return offsets.readable_positions(self.backend, self.role, self.topics, partitions)
+
+        return await self._patience.in_thread(read) or {}
+
+    def read_ahead(self, fetched: Fetched) -> None:
+        """Decodes a batch while the one before it waits for the database."""
+        if self.role.reads_ahead:
+            records = [record for stretch in fetched.values() for record in stretch.records]
+            fetched.ahead = self._reader.submit(self._handler.read, self.backend, records)
+
+    async def on_fetch(self, consumer: FetchConsumer, fetched: Fetched) -> None:
+        if fetched.epoch != consumer.epoch or self._patience.stopping.is_set():
+            return
+        spans = [
+            Span(topic, self.topics[topic].id, partition, it.start, it.end, it.records)
+            for (topic, partition), it in fetched.items()
+        ]
+        metrics.BATCH_BYTES.observe(fetched.size)
+        self.busy = True
+        handled = await self._patience.in_thread(
+            lambda: self._handle(Fetch(self.group, spans), fetched.ahead)
+        )
+        self.fetches, self.busy = self.fetches + 1, False
+        if handled:
+            consumer.show_progress(fetched)
+        elif not self._patience.stopping.is_set():
+            await consumer.seek_to_committed()
+        fetched.clear()  # Faust keeps its last event
+        fetched.ahead = None
+
+    def _handle(self, fetch: Fetch, ahead: Future[object] | None) -> bool:
+        """False if the fetch did not begin at the stored offsets."""
+        # Records of a recreated topic must not be counted against the old one's offsets.
+        offsets.check_topics(self.backend, self.topics)
+        offsets.account_for_losses(self.backend, self.role, fetch)
+        try:
+            with metrics.BATCH_SECONDS.time():
+                # After an error, such as an outage of the registry, the handler reads for itself.
+                read = [ahead.result()] if ahead and not ahead.exception() else []
+                self._handler.handle(self.backend, fetch, *read)
+        except PositionLost as lost:
+            log.info("going back to the stored offsets: %s", lost)
+            return False
+        for span in fetch.spans:
+            self.records += len(span.records)
+            metrics.RECORDS.labels(span.topic).inc(len(span.records))
+            log.debug(
+                "handled", extra={"topic": span.topic, "partition": span.partition, "offset": span.end - 1}
+            )
+        return True

@@ -1,0 +1,1 @@
+"""What the Rest.li and OpenAPI routes share: entity JSON, targets, searches and emit modes."""

@@ -1,0 +1,1 @@
+"""Runs a GraphQL request within the stated limits."""

@@ -1,0 +1,97 @@
+"""Answers one GraphQL request."""
+
+import logging
+from functools import lru_cache
+from http import HTTPStatus
+
+from graphql import DocumentNode, GraphQLError, GraphQLSchema, execute_sync, validate
+
+from streams.api.graphql.engine.limits import parse_within_limits
+from streams.api.graphql.engine.nodes import Abort, Item, Request
+from streams.api.graphql.schema import schema_of
+from streams.errors import BadRequest, Cause, Forbidden, NotFound, Refusal, StreamsError
+from streams.model.metamodel.schema import Json
+from streams.model.privileges import Caller
+from streams.model.text import printable
+from streams.service.backend import Backend
+
+log = logging.getLogger(__name__)
+
+_CACHED_LENGTH = 20_000
+_MAX_ERRORS = 100
+_MAX_MESSAGE_LENGTH = 2_000
+
+
+class _Invalid(Exception):
+    def __init__(self, errors: list[GraphQLError]) -> None:
+        self.errors = errors
+
+
+def answer(
+    backend: Backend, caller: Caller, query: str, variables: Json, operation_name: str | None
+) -> tuple[Json, int]:
+    """The reply and its HTTP status. An outage, or a reply that grows too large, is raised."""
+    schema = schema_of(backend.model)
+    try:
+        document, field_names = (_prepare_once if len(query) <= _CACHED_LENGTH else _prepare)(schema, query)
+    except _Invalid as invalid:
+        return {"errors": _formatted(invalid.errors)}, HTTPStatus.OK
+    request = Request(backend, caller, field_names)
+    try:
+        result = execute_sync(schema, document, Item(request, []), request, variables, operation_name)
+    except Abort as abort:
+        raise abort.cause from None
+    if not result.errors:
+        return {"data": result.data}, HTTPStatus.OK
+    errors = _formatted(result.errors)
+    reply: Json = {"data": result.data, "errors": errors}
+    all_refused = all(each["extensions"]["code"] == HTTPStatus.FORBIDDEN for each in errors)
+    if all_refused and not any((result.data or {}).values()):
+        return reply | {"message": errors[0]["message"]}, HTTPStatus.FORBIDDEN
+    return reply, HTTPStatus.OK
+
+
+def _prepare(schema: GraphQLSchema, query: str) -> tuple[DocumentNode, frozenset[str]]:
+    try:
+        document, field_names = parse_within_limits(query)
+        errors = validate(schema, document)
+    except GraphQLError as error:
+        raise _Invalid([error]) from None
+    except RecursionError:
+        raise _Invalid([GraphQLError("the query is nested too deeply")]) from None
+    if errors and errors[-1].message == "Validation aborted.":  # the engine's own budget, with no cause named
+        errors[-1] = GraphQLError("the query is too costly to validate: it repeats or nests too much")
+    if errors:
+        raise _Invalid(errors)
+    return document, field_names
+
+
+# Clients repeat a few queries, and validating one costs more than running it.
+_prepare_once = lru_cache(maxsize=128)(_prepare)
+
+
+def _formatted(errors: list[GraphQLError]) -> list[Json]:
+    return [_format(error) for error in errors[:_MAX_ERRORS]]
+
+
+def _format(error: GraphQLError) -> Json:
+    status, message = _status_of(error), printable(error.message)
+    if status is HTTPStatus.INTERNAL_SERVER_ERROR and not isinstance(error.original_error, StreamsError):
+        log.error("GraphQL failed at %s", error.path, exc_info=error.original_error)
+        message = "an internal error occurred; the server's log has the details"
+    if len(message) > _MAX_MESSAGE_LENGTH:  # the engine quotes a wrong value whole
+        message = f"{message[: _MAX_MESSAGE_LENGTH // 2]} … {message[-_MAX_MESSAGE_LENGTH // 2 :]}"
+    return {**error.formatted, "message": message, "extensions": {"code": status.value, "type": status.name}}
+
+
+def _status_of(error: GraphQLError) -> HTTPStatus:
+    match error.original_error:
+        case Forbidden():
+            return HTTPStatus.FORBIDDEN
+        case NotFound():
+            return HTTPStatus.NOT_FOUND
+        case Refusal(cause=Cause.ALREADY_EXISTS):
+            return HTTPStatus.CONFLICT
+        case None | GraphQLError() | BadRequest() | Refusal():
+            return HTTPStatus.BAD_REQUEST
+    return HTTPStatus.BAD_REQUEST if error.path is None else HTTPStatus.INTERNAL_SERVER_ERROR

@@ -1,0 +1,124 @@
+"""The objects of a reply, and what one request has read for them.
+
+Objects at the same place in a reply are peers. What one of them needs is read for all, so the number of
+queries follows from the shape of the query, and not from the number of results.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+from streams.api.graphql.engine.limits import MAX_REPLY_VALUES
+from streams.errors import BadRequest, Refusal, StreamsError
+from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import Entity
+from streams.model.privileges import Caller, Privilege
+from streams.model.urns.urn import parse_urn
+from streams.service.backend import Backend
+from streams.service.read.entities import get_entities
+
+T = TypeVar("T")
+
+# Each of these is read only when it is asked for. All the others are read together.
+_LARGE_ASPECTS = frozenset(
+    {"schemaMetadata", "editableSchemaMetadata", "upstreamLineage", "lineageProvenance", "dataJobInputOutput"}
+    | {"viewProperties", "inputFields", "dataTransformLogic", "notebookContent"}
+)
+
+
+class Abort(BaseException):
+    """Ends the whole request. The engine would turn an `Exception` into one field's error, and go on."""
+
+    def __init__(self, cause: StreamsError) -> None:
+        self.cause = cause
+
+
+class Request:
+    def __init__(self, backend: Backend, caller: Caller, field_names: frozenset[str]) -> None:
+        self.backend = backend
+        self.caller = caller
+        self.field_names = field_names
+        self.patterns = caller.patterns(Privilege.READ)
+        self._room = MAX_REPLY_VALUES
+        self._read: dict[Hashable, dict[str, Any]] = defaultdict(dict)
+
+    def spend(self, values: int) -> None:
+        self._room -= values
+        if self._room < 0:
+            raise Abort(BadRequest(f"the reply would hold over {MAX_REPLY_VALUES} values; ask for fewer"))
+
+    def read(
+        self,
+        what: Hashable,
+        urn: str,
+        peers: Callable[[], Sequence[str]],
+        load: Callable[[list[str]], Mapping[str, T]],
+    ) -> T | None:
+        """Every read for an entity comes through here, so one that the caller may not read has no data."""
+        known: dict[str, T | None] = self._read[what]
+        if urn not in known:
+            wanted = [each for each in dict.fromkeys([urn, *peers()]) if each not in known]
+            allowed = [each for each in wanted if self.caller.can_read(each)]
+            found = load(allowed) if allowed else {}
+            known |= dict.fromkeys(wanted) | {each: found.get(each) for each in allowed}
+        return known[urn]
+
+    @cached_property
+    def small_aspects(self) -> tuple[str, ...]:
+        return tuple(name for name in self.backend.model.aspects if name not in _LARGE_ASPECTS)
+
+
+class Item:
+    """An object of the reply. `value` is what its resolvers are given."""
+
+    type = ""  # an entity's type
+
+    def __init__(self, value: Any, peers: list["Item"]) -> None:
+        self.value = value
+        self.peers = peers
+        # The answer to each of its fields that holds objects, by the field's name in the reply.
+        self.answers: dict[str | int, Any] = {}
+        peers.append(self)
+
+
+class Node(Item):
+    """An entity, which need not exist."""
+
+    def __init__(self, request: Request, urn: str, peers: list[Item]) -> None:
+        super().__init__(self, peers)
+        self.request = request
+        self.urn = urn
+        self.spec = request.backend.model.find_entity(urn.split(":", 3)[2] if urn.count(":") > 2 else "")
+        self.type = self.spec.name if self.spec else "other"
+
+    @cached_property
+    def key(self) -> dict[str, str]:
+        try:
+            parts = parse_urn(self.urn).parts
+        except Refusal:
+            return {}
+        return dict(zip(self.spec.key.record.fields, parts, strict=False)) if self.spec else {}
+
+    def read(self, what: Hashable, load: Callable[[list[str]], Mapping[str, T]]) -> T | None:
+        return self.request.read(what, self.urn, self._peer_urns, load)
+
+    def entity(self) -> Entity | None:
+        """Without its large aspects."""
+        request = self.request
+        return self.read("small", lambda urns: get_entities(request.backend, urns, request.small_aspects))
+
+    def aspect(self, name: str) -> Json | None:
+        if self.spec is None or name not in self.spec.aspects:
+            return None
+        if name in _LARGE_ASPECTS:
+            entity = self.read(name, lambda urns: get_entities(self.request.backend, urns, [name]))
+        else:
+            entity = self.entity()
+        return entity.aspects[name].value() if entity and name in entity.aspects else None
+
+    def field(self, aspect: str, name: str) -> Any:
+        return (self.aspect(aspect) or {}).get(name)
+
+    def _peer_urns(self) -> list[str]:
+        return [peer.urn for peer in self.peers if isinstance(peer, Node)]

@@ -1,0 +1,1 @@
+"""The fields, queries and mutations of the GraphQL schema."""

@@ -1,0 +1,52 @@
+"""A dataset's schema and its edits. What people gave a column is shown with it after a change of its type."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+
+from streams.api.graphql.engine.nodes import Node
+from streams.model.metamodel.schema import Json
+from streams.model.urns.columns import by_column, column_id, merged, same_column, type_mark
+from streams.model.urns.urn import column_urn
+from streams.service.read.listing import column_entities, read_aspect
+
+
+def schema(node: Node, given: Json) -> Json | None:
+    """An old version costs a query for each entity."""
+    if not (version := given.get("version")):
+        value = node.aspect("schemaMetadata")
+    elif node.request.caller.can_read(node.urn):
+        stored = read_aspect(node.request.backend, node.urn, "schemaMetadata", version)
+        value = stored.value() if stored else None
+    else:
+        value = None
+    if value is None:
+        return None
+    finder = cache(
+        lambda: same_column(node.read("columns", partial(column_entities, node.request.backend)) or ())
+    )
+
+    def entity(path: str) -> str:
+        return finder()(column_urn(node.urn, path))
+
+    fields = [each | {"schemaFieldEntity": partial(entity, each["fieldPath"])} for each in value["fields"]]
+    return value | {"datasetUrn": node.urn, "fields": fields}
+
+
+def edited_schema(node: Node) -> Json | None:
+    """Clients join edits to columns by `fieldPath`, so one that holds an earlier type gets today's."""
+    value = node.aspect("editableSchemaMetadata")
+    if value is None or not any(type_mark(each["fieldPath"]) for each in value["editableSchemaFieldInfo"]):
+        return value
+    columns = by_column(node.field("schemaMetadata", "fields") or ())
+    by_path: dict[str, list[Json]] = {}
+    for edit in value["editableSchemaFieldInfo"]:
+        path = edit["fieldPath"]
+        by_path.setdefault(_current_path(path, columns.get(column_id(path), ())), []).append(edit)
+    return value | {
+        "editableSchemaFieldInfo": [merged(each) | {"fieldPath": path} for path, each in by_path.items()]
+    }
+
+
+def _current_path(path: str, fields: Sequence[Json]) -> str:
+    paths: list[str] = [field["fieldPath"] for field in fields]
+    return paths[0] if paths and type_mark(path) and path not in paths else path

@@ -1,0 +1,186 @@
+"""Searches across lineage, and an entity's own lineage and relationships."""
+
+from collections.abc import Sequence
+
+from streams.api.graphql.engine.limits import page_of
+from streams.api.graphql.engine.nodes import Node, Request
+from streams.api.graphql.engine.wiring import Resolvers
+from streams.api.graphql.resolvers.lookups import readable
+from streams.api.graphql.resolvers.search import facets_reply, search_request
+from streams.model.metamodel.schema import Json
+from streams.model.queries.graph import Relationship, Side
+from streams.model.queries.lineage import MAX_DEPTH, CutOff, Direction, LineageQuery, ReachedEntity, View
+from streams.service.lineage.impact import impact
+from streams.service.lineage.lineage_search import LineageSearch
+from streams.service.lineage.relationships import relationships
+from streams.service.lineage.walks import diff, find_start, narrowed_at, neighbours
+
+
+def _search(request: Request, given: Json) -> Json:
+    start, count = page_of(given, 10)
+    found = _lineage_search(request, given, _keeps_columns(given))
+    return _results(found, found.matches[start : start + count]) | {"start": start, "count": count}
+
+
+def _scroll(request: Request, given: Json) -> Json:
+    # DataHub's client asks here for columns to be kept, and then expects their parents.
+    found = _lineage_search(request, given, keep_columns=False)
+    page, scroll_id = found.scroll(page_of(given, 10)[1], given.get("scrollId"))
+    return _results(found, page) | {"count": len(page), "nextScrollId": scroll_id}
+
+
+def _lineage_search(request: Request, given: Json, keep_columns: bool) -> LineageSearch:
+    flags = given.get("lineageFlags", {})
+    query = LineageQuery(
+        readable(request, given["urn"]),
+        Direction(given["direction"]),
+        view=_view(request, given | flags),
+        per_node_limit=flags.get("entitiesExploredPerHopLimit"),
+        ignore_as_hops={
+            it["entityType"]: tuple(it.get("platforms", ())) for it in flags.get("ignoreAsHops", ())
+        },
+    )
+    return LineageSearch(request.backend, query, search_request(request, given), keep_columns)
+
+
+def _view(request: Request, given: Json) -> View:
+    start, end = given.get("startTimeMillis"), given.get("endTimeMillis")
+    return View(as_of=given.get("asOf"), start=start, end=end, patterns=request.patterns)
+
+
+def _keeps_columns(given: Json) -> bool:
+    grouping = given.get("searchFlags", {}).get("groupingSpec")
+    return grouping is not None and not any(
+        each["baseEntityType"] == "schemaField" != each["groupingEntityType"]
+        for each in grouping.get("groupingCriteria", ())
+    )
+
+
+def _results(found: LineageSearch, page: Sequence[ReachedEntity]) -> Json:
+    walk = found.walk
+    ignored = {each.urn for each in walk.results if each.ignored_as_hop}
+    results = [
+        {
+            "entity": each.urn,
+            "degree": each.degree,
+            "certainty": each.certainty.name,
+            "paths": [{"path": path} for path in each.paths],
+            "truncatedChildren": any(path[-1] in walk.truncated_children for path in each.paths),
+            "ignoredAsHop": each.urn in ignored,
+        }
+        for each in page
+    ]
+    at_last_depth = bool(walk.results) and walk.results[-1].degree == MAX_DEPTH
+    return {
+        "searchResults": results,
+        "total": lambda: len(found.matches),
+        "facets": lambda: facets_reply(found.facets()),
+        "cutOff": walk.cut_off and walk.cut_off.name,
+        "isNarrowed": walk.narrowed,
+        "isPartial": walk.narrowed
+        or walk.cut_off is CutOff.LIMIT
+        or (walk.cut_off is CutOff.DEPTH and at_last_depth),
+    }
+
+
+def _impact(request: Request, given: Json) -> Json:
+    start, count = page_of(given, 100)
+    node = find_start(request.backend, readable(request, given["urn"]), given.get("column"))
+    found = impact(request.backend, node, given.get("depth", MAX_DEPTH), _view(request, given))
+    results = [
+        {"entity": each.urn, "degree": each.degree, "certainty": each.certainty.name, "columns": each.columns}
+        for each in found.affected[start : start + count]
+    ]
+    return {
+        "start": start,
+        "count": len(results),
+        "total": len(found.affected),
+        "results": results,
+        "cutOff": found.cut_off and found.cut_off.name,
+        "isNarrowed": found.narrowed,
+    }
+
+
+def _diff(request: Request, given: Json) -> Json:
+    urn, depth = readable(request, given["urn"]), given.get("depth", MAX_DEPTH)
+    query = LineageQuery(urn, Direction(given["direction"]), depth, _view(request, given))
+    found = diff(request.backend, query, given["since"])
+    return {
+        "added": list(map(_changed_edge, found.added)),
+        "removed": list(map(_changed_edge, found.removed)),
+        "isNarrowed": found.narrowed,
+        "cutOff": found.cut_off and found.cut_off.name,
+    }
+
+
+def _changed_edge(edge: Relationship) -> Json:
+    return _edge(edge, edge.upstream) | {"upstream": edge.upstream, "downstream": edge.downstream}
+
+
+def _lineage(node: Node, given: Json) -> Json:
+    request, direction = node.request, Direction(given["direction"])
+    start, count = page_of(given, 100)
+    view = _view(request, given)
+    # A sibling may be outside a limited token's patterns, and its edges with it.
+    apart = given.get("separateSiblings", False) or request.patterns is not None
+    asked = (direction, view.as_of, view.start, view.end)
+    found = node.read(
+        ("lineage", *asked, apart),
+        lambda urns: neighbours(request.backend, urns, direction, view, apart),
+    )
+    page = (found or [])[start : start + count]
+    shown = page
+    if not given.get("includeGhostEntities"):
+        # What exists is known only for the present.
+        shown = [each for each in page if not each.soft_deleted and (each.exists or view.as_of is not None)]
+    return {
+        "start": start,
+        "count": len(shown),
+        "total": len(found or ()),
+        "filtered": len(page) - len(shown),
+        "isNarrowed": lambda: bool(
+            node.read(("narrowed", *asked), lambda urns: narrowed_at(request.backend, urns, direction, view))
+        ),
+        "relationships": [_edge(each.relationship, each.urn) | {"degree": 1} for each in shown],
+    }
+
+
+def _relationships(node: Node, given: Json) -> Json:
+    request, side, names = node.request, Side(given["direction"]), tuple(given.get("types", ()))
+    start, count = page_of(given, 100)
+    asked = (side, names, start, count, given.get("includeSoftDelete", True))
+    page = node.read(
+        ("relationships", *asked), lambda urns: relationships(request.backend, urns, *asked, request.patterns)
+    )
+    edges = page.relationships if page else []
+    return {
+        "start": start,
+        "count": len(edges),
+        "total": page.total if page else 0,
+        "relationships": [_edge(each, each.other_end(node.urn)) | {"direction": side.name} for each in edges],
+    }
+
+
+def _edge(edge: Relationship, other: str) -> Json:
+    return {
+        "type": edge.name,
+        "entity": other,
+        "via": edge.via,
+        "createdOn": edge.created_on,
+        "createdActor": edge.created_actor,
+        "updatedOn": edge.updated_on,
+        "updatedActor": edge.updated_actor,
+        "created": {"time": edge.created_on, "actor": edge.created_actor} if edge.created_on else None,
+        "isManual": edge.is_manual,
+        "transformOperation": edge.transformation,
+        "confidenceScore": edge.confidence,
+    }
+
+
+QUERIES: Resolvers = {
+    "searchAcrossLineage": _search,
+    "scrollAcrossLineage": _scroll,
+    "lineageDiff": _diff,
+    "impact": _impact,
+}
+ENTITY_FIELDS: Resolvers = {"lineage": _lineage, "relationships": _relationships}

@@ -1,0 +1,1 @@
+"""DataHub's Rest.li API."""

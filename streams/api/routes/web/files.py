@@ -1,0 +1,70 @@
+"""The web page's files. They hold no metadata, so they need no token."""
+
+import gzip
+import hashlib
+from functools import cache, lru_cache
+from importlib.metadata import distribution
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+
+from streams.api.http.authentication import PUBLIC
+from streams.errors import NotFound
+from streams.model.text import quoted
+
+router = APIRouter()
+
+_FOLDER = Path(__file__).resolve().parents[3] / "web"
+# Served from where pip put them: the distribution, and the file in it.
+_LIBRARIES = {
+    "lib/d3.js": ("XStatic-D3", "xstatic/pkg/d3/data/d3.js"),
+    "lib/dagre.js": ("XStatic-Dagre", "xstatic/pkg/dagre/data/dagre.min.js"),
+}
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_HEADERS = {
+    # With Trusted Types required and no policy allowed, the browser itself refuses to parse text as HTML.
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'; trusted-types 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+    "Vary": "Accept-Encoding",
+}
+
+
+@router.get("/", dependencies=[PUBLIC])
+def page(request: Request) -> Response:
+    return static_file(request, "index.html")
+
+
+@router.get("/static/{name:path}", dependencies=[PUBLIC])
+def static_file(request: Request, name: str) -> Response:
+    path = _files().get(name)
+    if path is None:
+        raise NotFound(f"the web page has no file {quoted(name)}")
+    content, packed, tag = _contents(path, path.stat().st_mtime_ns)
+    headers = _HEADERS | {"ETag": tag}
+    if request.headers.get("if-none-match") == tag:
+        return Response(status_code=304, headers=headers)
+    if "gzip" in request.headers.get("accept-encoding", ""):
+        content, headers = packed, headers | {"Content-Encoding": "gzip"}
+    return Response(content, headers=headers, media_type=_MEDIA_TYPES[path.suffix])
+
+
+@cache
+def _files() -> dict[str, Path]:
+    """A request names a key of this table, and never a path."""
+    ours = (path for path in _FOLDER.rglob("*") if path.suffix in _MEDIA_TYPES)
+    return {path.relative_to(_FOLDER).as_posix(): path for path in ours} | {
+        name: Path(str(distribution(package).locate_file(file)))
+        for name, (package, file) in _LIBRARIES.items()
+    }
+
+
+@lru_cache(maxsize=128)
+def _contents(path: Path, modified: int) -> tuple[bytes, bytes, str]:
+    content = path.read_bytes()
+    return content, gzip.compress(content, 6), f'W/"{hashlib.blake2b(content, digest_size=8).hexdigest()}"'

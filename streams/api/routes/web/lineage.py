@@ -1,0 +1,179 @@
+"""The web page's lineage: the picture, a node's neighbours, impact, and edits."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Response
+from msgspec import Meta, Struct
+
+from streams.api.datahub import targets
+from streams.api.http.authentication import LimitedLineageEditor, LimitedReader
+from streams.api.http.inputs import Millis, MillisParam, Services, Text, body_as
+from streams.api.http.records import records_reply
+from streams.api.http.replies import JsonReply
+from streams.api.http.spreadsheet import safe_csv
+from streams.model.metamodel.schema import Json
+from streams.model.privileges import Caller, Privilege
+from streams.model.queries.graph import Relationship
+from streams.model.queries.lineage import Affected, Direction, Link, View
+from streams.model.urns.columns import entity_of
+from streams.service.backend import Backend
+from streams.service.curation.lineage_edits import edit_lineage
+from streams.service.indexing.verify_edges import is_current
+from streams.service.lineage.impact import impact
+from streams.service.lineage.lineage_map import MapRequest, column_trail, drawn_neighbours, lineage_map
+from streams.service.lineage.walks import find_start, narrowed_at
+from streams.service.read.summaries import Card, cards_of
+from streams.service.write.accept import origin_of
+
+router = APIRouter(prefix="/api/web")
+
+_LISTED_NEIGHBOURS = 50
+_NAMED_NEIGHBOURS = 5_000
+_LISTED_IMPACT = 2_000
+_IMPACT_HEADINGS = (
+    "Hops",
+    "Name",
+    "Type",
+    "Platform",
+    "Environment",
+    "Owners",
+    "Columns",
+    "URN",
+    "Certainty",
+)
+_CUT_OFF = "The walk stopped at its limit, so there are more than these."
+_NARROWED = "This list may be incomplete: the lineage goes on through entities that your token cannot read."
+
+Hops = Annotated[int, Meta(ge=0, le=20)]
+Urns = Annotated[list[Text], Meta(max_length=200)]
+
+
+class Picture(Struct):
+    urn: Text
+    up: Hops = 2
+    down: Hops = 2
+    at: Millis | None = None
+    expand_up: Urns = []
+    expand_down: Urns = []
+    pin: Urns = []
+    # A column to follow, and the entity that has it if that is not the centre.
+    column: Text | None = None
+    column_of: Text | None = None
+
+
+class Edits(Struct):
+    add: list[Link] = []
+    remove: list[Link] = []
+
+
+@router.post("/lineage")
+def picture(
+    backend: Services, caller: LimitedReader, asked: Annotated[Picture, body_as(Picture)]
+) -> JsonReply:
+    centre, view = _start(backend, caller, asked.urn), _view(caller, asked.at)
+    pinned, trail = [urn for urn in asked.pin if caller.can_read(urn)], None
+    if asked.column:
+        holder = _start(backend, caller, asked.column_of or centre)
+        trail = column_trail(backend, holder, asked.column, view)
+        pinned += [holder, *trail.entities()]
+    hops = {Direction.UPSTREAM: asked.up, Direction.DOWNSTREAM: asked.down}
+    expanded = {Direction.UPSTREAM: asked.expand_up, Direction.DOWNSTREAM: asked.expand_down}
+    found = lineage_map(backend, MapRequest(centre, hops, expanded, pinned), view)
+    edges = [_edge(edge) for edge in found.edges]
+    mentioned = [edge[name] for edge in edges for name in ("actor", "via") if edge[name]]
+    nodes = [
+        {
+            "urn": urn,
+            "up": sides[Direction.UPSTREAM],
+            "down": sides[Direction.DOWNSTREAM],
+            "editable": caller.may(Privilege.EDIT_LINEAGE, urn),
+        }
+        for urn, sides in found.nodes.items()
+    ]
+    cards = cards_of(backend, caller, [*found.nodes, *mentioned])
+    narrowed = any(any(narrowed_at(backend, list(found.nodes), way, view).values()) for way in Direction)
+    narrowed = narrowed or (trail is not None and trail.narrowed)
+    return records_reply(nodes=nodes, edges=edges, trail=trail, narrowed=narrowed, cards=cards)
+
+
+@router.get("/neighbours")
+def neighbours(
+    backend: Services,
+    caller: LimitedReader,
+    urn: str,
+    direction: Direction,
+    q: str = "",
+    at: MillisParam = None,
+) -> JsonReply:
+    """The first of those whose URN or name holds the text."""
+    urn, text = _start(backend, caller, urn), q.strip().casefold()
+    urns = [each.urn for each in drawn_neighbours(backend, _view(caller, at), [urn], direction)[urn]]
+    named = cards_of(backend, caller, urns[:_NAMED_NEIGHBOURS] if text else ())
+    by_name = {card.urn for card in named.values() if text in card.name.casefold()}
+    matching = [each for each in urns if each in by_name or text in each.casefold()]
+    listed = cards_of(backend, caller, matching[:_LISTED_NEIGHBOURS])
+    return records_reply(total=len(matching), results=list(listed.values()))
+
+
+@router.get("/impact")
+def get_impact(
+    backend: Services,
+    caller: LimitedReader,
+    urn: str,
+    column: str | None = None,
+    at: MillisParam = None,
+    format: Literal["json", "csv"] = "json",
+) -> Response:
+    start = find_start(backend, targets.readable(backend.model, caller, urn)[0], column)
+    found = impact(backend, start, view=_view(caller, at))
+    listed = found.affected if format == "csv" else found.affected[:_LISTED_IMPACT]
+    owners = (owner.urn for each in listed for owner in each.owners)
+    cards = cards_of(backend, caller, [*(each.urn for each in listed), *owners])
+    warnings = [note for note, holds in ((_CUT_OFF, found.cut_off), (_NARROWED, found.narrowed)) if holds]
+    if format == "csv":
+        # A file is passed on without its page, so it must say itself that it is incomplete.
+        notes = [("", note) for note in warnings]
+        rows = [_IMPACT_HEADINGS, *(_impact_row(each, cards) for each in listed), *notes]
+        return Response(safe_csv(rows), media_type="text/csv")
+    return records_reply(total=len(found.affected), warnings=warnings, results=listed, cards=cards)
+
+
+@router.post("/lineage/edits")
+def save_edits(
+    backend: Services, caller: LimitedLineageEditor, edits: Annotated[Edits, body_as(Edits)]
+) -> JsonReply:
+    def authorize(urn: str) -> None:
+        caller.require(Privilege.EDIT_LINEAGE, [urn])
+
+    changed = edit_lineage(backend, edits.add, edits.remove, origin_of(caller), authorize)
+    ends = {
+        entity_of(urn) for link in (*edits.add, *edits.remove) for urn in (link.upstream, link.downstream)
+    }
+    return records_reply(changed=changed, in_graph=is_current(backend, sorted(ends)))
+
+
+def _start(backend: Backend, caller: Caller, urn: str) -> str:
+    return find_start(backend, targets.readable(backend.model, caller, urn)[0], None)
+
+
+def _view(caller: Caller, at: int | None) -> View:
+    return View(as_of=at, patterns=caller.patterns(Privilege.READ))
+
+
+def _edge(edge: Relationship) -> Json:
+    return {
+        "upstream": edge.upstream,
+        "downstream": edge.downstream,
+        "via": edge.via,
+        "manual": edge.is_manual,
+        "actor": edge.created_actor if edge.is_manual else None,
+        "time": (edge.is_manual and edge.created_on) or edge.since,
+    }
+
+
+def _impact_row(affected: Affected, cards: dict[str, Card]) -> tuple[object, ...]:
+    card = cards[affected.urn]
+    owners = ", ".join(dict.fromkeys(cards[owner.urn].name for owner in affected.owners))
+    columns = ", ".join(affected.columns)
+    about = card.name, card.type, card.platform, card.environment
+    return affected.degree, *about, owners, columns, card.urn, affected.certainty

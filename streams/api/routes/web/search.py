@@ -1,0 +1,83 @@
+"""The web page's search, with its facets and suggestions."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+
+from streams.api.http.authentication import LimitedReader
+from streams.api.http.inputs import OffsetParam, Services
+from streams.api.http.records import records_reply
+from streams.api.http.replies import JsonReply
+from streams.model.privileges import Privilege
+from streams.model.queries.search import MAX_PAGE, Criterion, Facet, SearchRequest
+from streams.service.backend import Backend
+from streams.service.read.summaries import cards_of
+from streams.service.search import queries as searching
+
+router = APIRouter(prefix="/api/web")
+
+_PAGE = 20
+_SUGGESTIONS = 8
+_FACET_VALUES = 200
+# The field of the search index for each parameter.
+_FACETS = {
+    "type": "_entityType",
+    "platform": "platform",
+    "environment": "origin",
+    "owner": "owners",
+    "tag": "tags",
+    "domain": "domains",
+}
+
+
+@router.get("/search")
+def search(
+    backend: Services, caller: LimitedReader, request: Request, q: str = "", start: OffsetParam = 0
+) -> JsonReply:
+    chosen = {field: request.query_params.getlist(name) for name, field in _FACETS.items()}
+    criteria = [Criterion(field, values) for field, values in chosen.items() if values]
+    asked = SearchRequest(
+        text=q.strip() or "*",
+        filter=[criteria],
+        urn_patterns=caller.patterns(Privilege.READ),
+        start=start,
+        count=_PAGE,
+        facets=list(_FACETS.values()),
+        max_facet_values=_FACET_VALUES,
+    )
+    found = searching.search(backend, asked)
+    facets = {facet.field: facet for facet in found.facets}
+    facets |= {each.field: _facet_apart(backend, asked, each.field) for each in criteria}
+    values = (each.value for facet in facets.values() for each in facet.values)
+    urns = [*(hit.urn for hit in found.hits), *(value for value in values if value.startswith("urn:"))]
+    return records_reply(
+        total=found.total,
+        reachable=min(found.total, MAX_PAGE),
+        page_size=_PAGE,
+        results=[{"urn": hit.urn, "description": hit.description} for hit in found.hits],
+        facets={name: facets[field] for name, field in _FACETS.items() if field in facets},
+        cards=cards_of(backend, caller, urns),
+    )
+
+
+@router.get("/suggestions")
+def suggestions(
+    backend: Services,
+    caller: LimitedReader,
+    q: str,
+    types: Annotated[list[str] | None, Query(alias="type")] = None,
+) -> JsonReply:
+    """Names that continue the text; failing those, whatever a search for it finds."""
+    patterns = caller.patterns(Privilege.READ)
+    asked = SearchRequest(text=q, types=types or (), urn_patterns=patterns, count=_SUGGESTIONS)
+    hits = searching.autocomplete(backend, asked) or searching.search(backend, asked).hits
+    return records_reply(results=list(cards_of(backend, caller, (hit.urn for hit in hits)).values()))
+
+
+def _facet_apart(backend: Backend, asked: SearchRequest, field: str) -> Facet:
+    """Counted without its own filter, so that a second value can be chosen beside the first."""
+    others = [criterion for criterion in asked.filter[0] if criterion.field != field]
+    return searching.search(
+        backend, replace(asked, filter=[others], facets=[field], start=0, count=0)
+    ).facets[0]

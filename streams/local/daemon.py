@@ -1,0 +1,144 @@
+"""The process behind `streams up`: it starts the servers and the workers, and keeps them running."""
+
+import logging
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from streams import config
+from streams.errors import Fatal
+from streams.local import home
+from streams.local.installer.install import install
+from streams.local.processes.ports import LOOPBACK, answers, free_port, is_free
+from streams.local.processes.process import Child, Identity, stop_all, wait_until_ready
+from streams.local.processes.supervisor import CHECK_SECONDS, Supervisor, until_signalled
+from streams.local.servers.kafka import Kafka
+from streams.local.servers.postgres import Postgres
+from streams.local.servers.search import OpenSearch
+from streams.local.servers.services import Services
+
+FRONTEND_PORT = 9002
+# -P: a folder named `streams` in the user's working directory must not stand in for this package.
+STREAMS = (sys.executable, "-P", "-m", "streams")
+
+
+class Worker(Child):
+    """A worker or the API, which is ready once `path` answers."""
+
+    def __init__(
+        self, name: str, arguments: Sequence[str], port: int, path: str, env: dict[str, str]
+    ) -> None:
+        super().__init__(name, [*STREAMS, *arguments], env=os.environ | env, log=home.log_file(name))
+        self._port, self._path = port, path
+
+    def is_ready(self) -> bool:
+        return answers(self._port, self._path)
+
+
+class Keeper:
+    def __init__(self, plan: home.Plan) -> None:
+        programs, data = install(), home.data_folder()
+        self._services = Services(
+            Kafka(programs, data / "kafka", plan.kafka_port, log=home.log_file("kafka")),
+            Postgres(programs, data / "postgres", free_port(), log=home.log_file("postgres")),
+            OpenSearch(programs, data / "opensearch", free_port(), log=home.log_file("opensearch")),
+        )
+        self._workers = _workers(plan)
+        self._state = home.State(plan, Identity.of(os.getpid()))
+
+    def run(self) -> None:
+        with until_signalled(finish=self._stop):
+            self._start_servers()
+            self._start_workers()
+            self._keep_running()
+
+    def _start_servers(self) -> None:
+        for server in self._services.servers:
+            self._note("starting", "Starting Kafka, PostgreSQL and OpenSearch")
+            server.launch()
+        self._note("starting", self._state.detail)
+        wait_until_ready(self._services.servers)
+        home.write_settings(_chosen_settings() | self._endpoints())
+
+    def _start_workers(self) -> None:
+        self._note("starting", "Preparing tables, topics and the index")
+        Child("`streams migrate`", [*STREAMS, "migrate", "--no-wait"], log=home.log_file("migrate")).run()
+        for worker in self._workers:
+            worker.launch()
+        self._note("starting", "Starting the API and the workers")
+        wait_until_ready(self._workers)
+        self._note("ready")
+
+    def _keep_running(self) -> None:
+        supervisor = Supervisor()
+        while True:
+            if home.is_locked("pause"):
+                self._pause()
+            if supervisor.revive([*self._services.servers, *self._workers]):
+                self._note("ready")
+            time.sleep(CHECK_SECONDS)
+
+    def _pause(self) -> None:
+        stop_all(self._workers)
+        self._note("paused")
+        while home.is_locked("pause"):
+            time.sleep(CHECK_SECONDS)
+        self._start_workers()
+
+    def _stop(self) -> None:
+        stop_all(self._workers)  # first, because they need the servers to finish their batches
+        self._services.stop()
+        home.forget_run()
+
+    def _endpoints(self) -> dict[str, object]:
+        port = self._state.plan.port
+        frontend = FRONTEND_PORT if port != FRONTEND_PORT and is_free(FRONTEND_PORT) else None
+        return {**self._services.settings, "api_port": port, "api_frontend_port": frontend}
+
+    def _note(self, phase: home.Phase, detail: str = "") -> None:
+        self._state.phase, self._state.detail = phase, detail
+        self._state.servers = _identities(self._services.servers)
+        self._state.workers = _identities(self._workers)
+        home.write_state(self._state)
+
+
+def _workers(plan: home.Plan) -> list[Worker]:
+    workers = [Worker("api", ["serve"], plan.port, "/health", {"STREAMS_API_PORT": str(plan.port)})]
+    for role, count in Counter(plan.workers).items():
+        for name in [role] if count == 1 else [f"{role}-{number + 1}" for number in range(count)]:
+            port = free_port()
+            health = {"STREAMS_HEALTH_HOST": LOOPBACK, "STREAMS_HEALTH_PORT": str(port)}
+            workers.append(Worker(name, ["worker", role], port, "/ready", health))
+    return workers
+
+
+def _identities(children: Sequence[Child]) -> dict[str, Identity]:
+    return {child.name: child.identity for child in children if child.identity}
+
+
+def _chosen_settings() -> dict[str, object]:
+    """The settings that `up` was given, so that a command in another shell agrees with the workers."""
+    settings = config.load_settings()
+    chosen: dict[str, object] = {}
+    for name, value in settings:
+        if text := os.environ.get(config.ENV_PREFIX + name.upper()):
+            chosen[name] = str(value.absolute()) if isinstance(value, Path) else text
+    return chosen
+
+
+def main(plan: home.Plan) -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
+    try:
+        Keeper(plan).run()
+    except (Fatal, OSError) as error:
+        home.write_state(home.State(plan, Identity.of(os.getpid()), "failed", str(error)))
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main(msgspec.json.decode(sys.argv[1], type=home.Plan))

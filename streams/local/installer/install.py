@@ -1,0 +1,111 @@
+"""Fetches the servers once, from conda-forge and Maven Central, into a cache that all homes share."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from streams.errors import Fatal
+from streams.local.installer import maven
+
+PACKAGES = ("openjdk=21", "maven=3.9", "postgresql=18", "opensearch=3.5")
+KAFKA = ("org.apache.kafka:kafka_2.13:4.4.0:jar", "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5:jar")
+ELASTICSEARCH = ("org.elasticsearch.distribution.integ-test-zip:elasticsearch:8.19.21:zip",)
+
+# Told of each slow step as it begins.
+Report = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Programs:
+    prefix: Path  # the conda-forge packages
+    kafka_jars: Path
+
+    @property
+    def java_home(self) -> Path:
+        return self.prefix / "lib" / "jvm"
+
+    def binary(self, name: str) -> str:
+        return str(self.prefix / "bin" / name)
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("STREAMS_CACHE"):
+        return Path(chosen).expanduser().resolve()
+    if os.geteuid() == 0:
+        # The servers then run as another user, who cannot enter root's home folder.
+        return Path("/var/cache/metadata-streams")
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "metadata-streams"
+
+
+def install(report: Report = lambda step: None) -> Programs:
+    """Return the programs, fetching whatever the cache lacks. Several processes may call this at once."""
+    title = "Java, PostgreSQL and OpenSearch"
+
+    def fetch_packages(folder: Path) -> None:
+        from streams.local.installer import conda  # slow to import, and needed only once
+
+        conda.fetch(PACKAGES, folder, lambda progress: report(f"Downloading {title}: {progress}"))
+
+    prefix = _cached(title, PACKAGES, fetch_packages, report)
+    jars = _cached("Kafka", KAFKA, lambda folder: maven.fetch(prefix, KAFKA, folder), report)
+    return Programs(prefix, jars)
+
+
+def install_elasticsearch(programs: Programs, report: Report = lambda step: None) -> Path:
+    """Return the home folder of a real Elasticsearch server, which the tests run beside OpenSearch."""
+
+    def fetch(folder: Path) -> None:
+        maven.fetch(programs.prefix, ELASTICSEARCH, folder)
+        archive = next(folder.glob("*.zip"))
+        with zipfile.ZipFile(archive) as opened:
+            opened.extractall(folder)
+        archive.unlink()
+        for script in folder.glob("*/bin/*"):
+            script.chmod(0o755)
+
+    return next(_cached("Elasticsearch", ELASTICSEARCH, fetch, report).glob("elasticsearch-*"))
+
+
+def _cached(title: str, contents: tuple[str, ...], fetch: Callable[[Path], None], report: Report) -> Path:
+    # Conda packages have their path written into them, so a finished folder is marked, not renamed.
+    digest = hashlib.sha256(" ".join(contents).encode()).hexdigest()[:10]
+    folder = cache_folder() / f"{title.split()[-1].lower()}-{digest}"
+    finished = folder / ".finished"
+    try:
+        if not finished.exists():
+            report(f"Downloading {title}: first start only")
+            with _readable_by_all(), _locked(folder.parent):
+                if not finished.exists():
+                    shutil.rmtree(folder, ignore_errors=True)
+                    folder.mkdir()
+                    fetch(folder)
+                    finished.touch()
+    except Exception as error:  # py-rattler's errors share no base class
+        raise Fatal(
+            f"could not install {title} into {folder.parent}: {' '.join(str(error).split())}\n"
+            "Check the network and the free disk space, or set STREAMS_CACHE to another folder."
+        ) from error
+    return folder
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "install.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def _readable_by_all() -> Iterator[None]:
+    before = os.umask(0o022)
+    try:
+        yield
+    finally:
+        os.umask(before)

@@ -1,0 +1,1 @@
+"""Configures and launches Kafka, PostgreSQL and the search engine."""
