@@ -9,7 +9,7 @@ import faust
 from faust.types.auth import SASLMechanism
 
 from streams.agents.consumer import FetchConsumer, Source, Transport
-from streams.agents.dispatcher import Feed
+from streams.agents.dispatcher import Dispatcher
 from streams.config import Settings
 
 
@@ -24,9 +24,9 @@ class App(faust.App):
         """They are for Faust's tables, and we have none."""
 
 
-def build_app(settings: Settings, feed: Feed, loop: asyncio.AbstractEventLoop) -> App:
+def build_app(settings: Settings, dispatcher: Dispatcher, loop: asyncio.AbstractEventLoop) -> App:
     app = App(
-        feed.group,
+        dispatcher.group,
         loop=loop,
         broker=[f"kafka://{server.strip()}" for server in settings.kafka_bootstrap.split(",")],
         broker_credentials=_credentials(settings),
@@ -51,12 +51,12 @@ def build_app(settings: Settings, feed: Feed, loop: asyncio.AbstractEventLoop) -
         web_enabled=False,
     )
 
-    app.source = feed
+    app.source = dispatcher
 
-    @app.agent(app.topic(*feed.topics), name="agent")
+    @app.agent(app.topic(*dispatcher.topics), name="agent")
     async def agent(stream: Any) -> None:
         async for event in stream.noack().events():
-            await feed.on_fetch(cast(FetchConsumer, app.consumer), event.value)
+            await dispatcher.on_fetch(cast(FetchConsumer, app.consumer), event.value)
             await stream.ack(event)
 
     return app

@@ -23,14 +23,14 @@ from mode import Service
 from mode.utils.futures import notify
 from msgspec import Struct
 
-from streams.agents.linger import Hold
+from streams.agents.linger import Linger
 
 # No partition is fetched again while a request for the idle ones is waiting, so the wait is short under load.
 _BUSY_WAIT_MS = 100
 _IDLE_WAIT_MS = 1000
 # Faust's other calls to the consumer's thread wait behind a fetch.
 _LONGEST_WAIT_SECONDS = 0.5
-_HOLD_POLL_SECONDS = 0.015
+_LINGER_POLL_SECONDS = 0.015
 
 # Otherwise Faust's talk of starting and stopping would be logged as ours.
 _FAUST_LOGGER = logging.getLogger("faust.consumer")
@@ -41,7 +41,7 @@ class Source(Protocol):
 
     batch_bytes: int
 
-    async def stored_positions(
+    async def stored_offsets(
         self, partitions: Collection[tuple[str, int]]
     ) -> Mapping[tuple[str, int], int]: ...
 
@@ -74,7 +74,7 @@ class Fetched(dict[TP, Stretch]):
     # Counts the seeks, so that what was fetched before one can be told apart.
     epoch = 0
     size = 0
-    hold: Hold | None = None
+    linger: Linger | None = None
     ahead: Future[object] | None = None
 
 
@@ -94,7 +94,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
         super().__init__(*args, **kwargs)
         self.positions: dict[TP, int] = {}
         self.epoch = 0
-        self._hold: Hold | None = None
+        self._linger: Linger | None = None
 
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
@@ -106,12 +106,12 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
     async def on_partitions_revoked(self, revoked: Any) -> None:
         self.positions.clear()
-        self._end_hold(self._consumer)
+        self._end_linger(self._consumer)
         await super().on_partitions_revoked(revoked)
 
     async def _seek_wait(self, consumer: Any, partitions: Mapping[TP, int]) -> None:
         self.epoch += 1
-        self._end_hold(consumer)
+        self._end_linger(consumer)
         assigned = consumer.assignment()
         for partition, offset in partitions.items():
             if partition in assigned:
@@ -125,9 +125,9 @@ class _Thread(driver.AIOKafkaConsumerThread):
         if not sought:
             await asyncio.sleep(0.05)
             return {}
-        if self._hold:
-            await self._wait_out_hold(consumer)
-            if self._hold or not sought <= self.positions.keys():
+        if self._linger:
+            await self._wait_out_linger(consumer)
+            if self._linger or not sought <= self.positions.keys():
                 return {}
         epoch, timeout = self.epoch, min(timeout, _LONGEST_WAIT_SECONDS)
         try:
@@ -151,26 +151,26 @@ class _Thread(driver.AIOKafkaConsumerThread):
         if count >= max_records or size >= self.app.source.batch_bytes:
             self.app.source.read_ahead(fetched)
         elif count and not consumer._fetcher._records:
-            fetched.hold = self._begin_hold(consumer, count)
+            fetched.linger = self._begin_linger(consumer, count)
         return fetched
 
-    def _begin_hold(self, consumer: Any, records: int) -> Hold:
+    def _begin_linger(self, consumer: Any, records: int) -> Linger:
         """aiokafka sends no request meanwhile, so its next one takes all that has come."""
         consumer._fetcher._get_actions_per_node = lambda assignment: ([], {}, None, False, [])
-        self._hold = Hold(records)
-        return self._hold
+        self._linger = Linger(records)
+        return self._linger
 
-    async def _wait_out_hold(self, consumer: Any) -> None:
+    async def _wait_out_linger(self, consumer: Any) -> None:
         deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-        while self._hold and (now := time.monotonic()) < deadline:
-            if self._hold.is_over(now):
-                self._end_hold(consumer)
+        while self._linger and (now := time.monotonic()) < deadline:
+            if self._linger.is_over(now):
+                self._end_linger(consumer)
             else:
-                await asyncio.sleep(_HOLD_POLL_SECONDS)
+                await asyncio.sleep(_LINGER_POLL_SECONDS)
 
-    def _end_hold(self, consumer: Any) -> None:
-        if self._hold:
-            self._hold, fetcher = None, consumer._fetcher
+    def _end_linger(self, consumer: Any) -> None:
+        if self._linger:
+            self._linger, fetcher = None, consumer._fetcher
             del fetcher._get_actions_per_node
             fetcher._notify(fetcher._wait_consume_future)
 
@@ -262,7 +262,7 @@ class FetchConsumer(driver.Consumer):
     async def seek_to_committed(self) -> Mapping[TP, int]:
         if not self.assignment():
             return {}
-        stored = await self.app.source.stored_positions(self.assignment())
+        stored = await self.app.source.stored_offsets(self.assignment())
         positions = {it: stored[it.topic, it.partition] for it in self.assignment() if it in stored}
         await self.seek_wait(positions)
         return {}
@@ -287,8 +287,8 @@ class FetchConsumer(driver.Consumer):
 
     def ack(self, message: Any) -> bool:
         message.acked = True
-        if hold := message.value.hold:
-            hold.finish()
+        if linger := message.value.linger:
+            linger.finish()
         self._unacked_messages.discard(message)
         notify(self._waiting_for_ack)
         return True

@@ -16,7 +16,7 @@ from streams.service.pipeline.roles import Role
 log = logging.getLogger(__name__)
 
 
-class Feed:
+class Dispatcher:
     def __init__(self, backend: Backend, role: Role, patience: Patience) -> None:
         self.backend = backend
         self.role = role
@@ -29,14 +29,12 @@ class Feed:
         self._handler = role.handler()
         self._patience = patience
         self._reader = ThreadPoolExecutor(1)
-        offsets.stored_positions(backend, role, self.topics)  # fixes where a new group starts
+        offsets.stored_offsets(backend, role, self.topics)  # fixes where a new group starts
 
-    async def stored_positions(
-        self, partitions: Collection[tuple[str, int]]
-    ) -> Mapping[tuple[str, int], int]:
+    async def stored_offsets(self, partitions: Collection[tuple[str, int]]) -> Mapping[tuple[str, int], int]:
         def read() -> dict[tuple[str, int], int]:
             self.topics = offsets.check_topics(self.backend, self.topics)
-            return offsets.readable_positions(self.backend, self.role, self.topics, partitions)
+            return offsets.readable_offsets(self.backend, self.role, self.topics, partitions)
 
         return await self._patience.in_thread(read) or {}
 

@@ -10,10 +10,10 @@ import time
 _GATHER_SECONDS = 0.2
 _GATHER_SECONDS_A_RECORD = 0.005
 # Faust drops a batch in a rebalance, and then nobody says that it is finished.
-_LONGEST_HOLD_SECONDS = 2.0
+_LONGEST_LINGER_SECONDS = 2.0
 
 
-class Hold:
+class Linger:
     """Begins when a batch that is not full is handed over. Another thread may call `finish`."""
 
     def __init__(self, records: int) -> None:
@@ -25,4 +25,4 @@ class Hold:
         self._finished = True
 
     def is_over(self, now: float) -> bool:
-        return now - self._began >= (self._gather_seconds if self._finished else _LONGEST_HOLD_SECONDS)
+        return now - self._began >= (self._gather_seconds if self._finished else _LONGEST_LINGER_SECONDS)

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-from streams.agents.dispatcher import Feed
+from streams.agents.dispatcher import Dispatcher
 from streams.agents.health import Health
 from streams.errors import Unavailable
 from streams.service.pipeline import heartbeat, offsets
@@ -20,10 +20,10 @@ _EXPIRY_SECONDS = 600
 
 
 class Watcher:
-    def __init__(self, app: Any, feed: Feed, health: Health, health_port: int) -> None:
+    def __init__(self, app: Any, dispatcher: Dispatcher, health: Health, health_port: int) -> None:
         self._app = app
-        self._feed = feed
-        self._backend = feed.backend
+        self._dispatcher = dispatcher
+        self._backend = dispatcher.backend
         self._health = health
         self._health_port = health_port
         self._expire_at = 0.0
@@ -34,7 +34,7 @@ class Watcher:
             try:
                 self._look()
             except Unavailable as outage:
-                if not self._feed.busy:
+                if not self._dispatcher.busy:
                     self._health.note_progress(str(outage))
 
     def retire(self) -> None:
@@ -45,29 +45,29 @@ class Watcher:
         self._health.joined = self._app.consumer_generation_id > 0 and not self._app.rebalancing
         heartbeat.report(self._backend, self._report())
         heartbeat.measure_outbox(self._backend)
-        topics = offsets.check_topics(self._backend, self._feed.topics)
+        topics = offsets.check_topics(self._backend, self._dispatcher.topics)
         if self._health.joined:
             self._check_position(topics)
-        if self._feed.role.writes and time.monotonic() > self._expire_at:
+        if self._dispatcher.role.writes and time.monotonic() > self._expire_at:
             heartbeat.expire_receipts(self._backend)
             self._expire_at = time.monotonic() + _EXPIRY_SECONDS
 
     def _check_position(self, topics: Any) -> None:
-        consumer, feed = self._app.consumer, self._feed
+        consumer, dispatcher = self._app.consumer, self._dispatcher
         before, fetched = self._moment(), consumer.positions
-        stored = offsets.stored_positions(self._backend, feed.role, topics)
+        stored = offsets.stored_offsets(self._backend, dispatcher.role, topics)
         ends = self._backend.admin.end_offsets(fetched.keys() & stored.keys())
         heartbeat.measure_lag(stored, ends)
-        at_rest = before == self._moment() and not feed.busy
+        at_rest = before == self._moment() and not dispatcher.busy
         astray = fetched != {it: stored.get(it) for it in consumer.assignment()}
         if (at_rest and astray) or offsets.past_the_end(self._backend, stored, ends):
             self._go_to_stored_offsets()
-        elif not feed.busy and all(stored[it] >= end for it, end in ends.items()):
+        elif not dispatcher.busy and all(stored[it] >= end for it, end in ends.items()):
             self._health.note_progress()
 
     def _moment(self) -> object:
         """Differs after any seek, fetch or commit."""
-        return self._app.consumer.epoch, self._app.consumer.positions, self._feed.fetches
+        return self._app.consumer.epoch, self._app.consumer.positions, self._dispatcher.fetches
 
     def _go_to_stored_offsets(self) -> None:
         if self._seek is None or self._seek.done():
@@ -79,9 +79,9 @@ class Watcher:
         return heartbeat.WorkerReport(
             host=socket.gethostname(),
             pid=os.getpid(),
-            role=self._feed.role.name,
+            role=self._dispatcher.role.name,
             health_port=self._health_port,
             partitions=len(self._app.consumer.positions) if self._health.joined else 0,
-            records=self._feed.records,
+            records=self._dispatcher.records,
             problem=self._health.why_not_ready(),
         )

@@ -8,7 +8,7 @@ from typing import Any
 import faust
 
 from streams.agents.app import App, build_app
-from streams.agents.dispatcher import Feed
+from streams.agents.dispatcher import Dispatcher
 from streams.agents.health import Health, serve_health
 from streams.agents.retry import Patience
 from streams.agents.watcher import Watcher
@@ -31,11 +31,11 @@ def run(backend: Backend, role: Role) -> int:
     health_port = serve_health(health, settings.health_host, settings.health_port)
     patience = Patience(health)
     patience.until_done(lambda: set_up(backend, search=role.name == "search"))
-    feed = patience.until_done(lambda: Feed(backend, role, patience))
+    dispatcher = patience.until_done(lambda: Dispatcher(backend, role, patience))
 
     asyncio.set_event_loop(loop := asyncio.new_event_loop())
-    app = build_app(settings, feed, loop)
-    watcher = Watcher(app, feed, health, health_port)
+    app = build_app(settings, dispatcher, loop)
+    watcher = Watcher(app, dispatcher, health, health_port)
     threads = [patience.in_background(lambda: watcher.watch_until(patience.stopping))]
     if role.writes:
         threads.append(patience.in_background(lambda: relay.relay_until(backend, patience.stopping)))
@@ -47,7 +47,7 @@ def run(backend: Backend, role: Role) -> int:
 
         threads.append(patience.in_background(lambda: upgrade_until(backend, patience.stopping)))
 
-    log.info("consuming %s as the group %s", " and ".join(feed.topics), feed.group)
+    log.info("consuming %s as the group %s", " and ".join(dispatcher.topics), dispatcher.group)
     _consume(app, patience)
     patience.finish()
     for thread in threads:

@@ -39,27 +39,27 @@ class Wishes:
 def up(wishes: Wishes, *, detach: bool, with_demo: bool, as_json: bool) -> None:
     stack.refuse_outside_services()
     home.create()
-    keeper: Child | None = None
+    daemon: Child | None = None
     with home.locked("start"), showing_steps() as report:
         if state := stack.running():
             _join(state, wishes, report)
         else:
-            keeper = stack.start(wishes.applied_to(DEFAULT_PLAN), report, detach=detach)
+            daemon = stack.start(wishes.applied_to(DEFAULT_PLAN), report, detach=detach)
         try:
-            if keeper:
+            if daemon:
                 _await_index_upgrade(report)
             if with_demo:
                 report("Loading the demo catalogue")
                 _load_demo()
         except BaseException:
-            if keeper:
+            if daemon:
                 stack.stop()
             raise
-    attached = keeper if not detach else None
+    attached = daemon if not detach else None
     if as_json:
         print_json(_endpoints())
     else:
-        _welcome(is_new=keeper is not None, attached=attached is not None, with_demo=with_demo)
+        _welcome(is_new=daemon is not None, attached=attached is not None, with_demo=with_demo)
     if attached:
         _follow(attached)
 
@@ -67,7 +67,7 @@ def up(wishes: Wishes, *, detach: bool, with_demo: bool, as_json: bool) -> None:
 def _join(state: home.State, wishes: Wishes, report: Callable[[str], None]) -> None:
     if wishes.applied_to(state.plan) != state.plan:
         raise BadRequest("the stack is already running with other options. Run `streams down` first.")
-    stack.await_phase("ready", state.keeper, report)
+    stack.await_phase("ready", state.daemon, report)
 
 
 def _await_index_upgrade(report: Callable[[str], None]) -> None:
@@ -92,23 +92,23 @@ def _load_demo() -> None:
         Child("Loading the demo", [*STREAMS, "ingest", "--wait", str(file)], log=home.log_file("demo")).run()
 
 
-def _follow(keeper: Child) -> None:
+def _follow(daemon: Child) -> None:
     """Show the keeper's notes, such as restarts, until either of us is told to stop."""
 
     def stop() -> None:
-        if keeper.running:
+        if daemon.running:
             stack.stop()
 
     with until_signalled(finish=stop):
         shown = 0
-        while keeper.running:
-            notes = keeper.output()
+        while daemon.running:
+            notes = daemon.output()
             err.print(notes[shown:], end="", soft_wrap=True)
             shown = len(notes)
             time.sleep(CHECK_SECONDS)
-    if keeper.exit_code:
+    if daemon.exit_code:
         stack.stop()
-        raise Fatal(f"the stack ended with exit code {keeper.exit_code}. Its log is {keeper.log}")
+        raise Fatal(f"the stack ended with exit code {daemon.exit_code}. Its log is {daemon.log}")
     err.print("Stopped. The data is kept.")
 
 

@@ -40,7 +40,7 @@ class Worker(Child):
         return answers(self._port, self._path)
 
 
-class Keeper:
+class StackDaemon:
     def __init__(self, plan: home.Plan) -> None:
         programs, data = install(), home.data_folder()
         self._services = Services(
@@ -134,7 +134,7 @@ def _chosen_settings() -> dict[str, object]:
 def main(plan: home.Plan) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.WARNING)
     try:
-        Keeper(plan).run()
+        StackDaemon(plan).run()
     except (Fatal, OSError) as error:
         home.write_state(home.State(plan, Identity.of(os.getpid()), "failed", str(error)))
         sys.exit(str(error))

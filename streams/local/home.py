@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -29,14 +29,13 @@ class Plan:
     workers: tuple[str, ...]  # a role for each process
 
 
-@dataclass
-class State:
+class State(msgspec.Struct):
     plan: Plan
-    keeper: Identity
+    daemon: Identity = msgspec.field(name="keeper")  # its name in the files that releases have written
     phase: Phase = "starting"
     detail: str = ""  # the step in progress, or why it failed
-    servers: dict[str, Identity] = field(default_factory=dict)
-    workers: dict[str, Identity] = field(default_factory=dict)
+    servers: dict[str, Identity] = {}
+    workers: dict[str, Identity] = {}
 
 
 def log_file(name: str) -> Path:

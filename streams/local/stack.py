@@ -28,7 +28,7 @@ _OUTSIDE_SERVICES = ("STREAMS_KAFKA_BOOTSTRAP", "STREAMS_DATABASE_URL", "STREAMS
 
 def running() -> home.State | None:
     state = home.read_state()
-    return state if state and state.phase != "failed" and state.keeper.find() else None
+    return state if state and state.phase != "failed" and state.daemon.find() else None
 
 
 def refuse_outside_services() -> None:
@@ -46,17 +46,17 @@ def start(plan: home.Plan, report: Report, *, detach: bool) -> Child:
     _check_ports(plan)
     install(report)
     command = [sys.executable, "-P", "-m", "streams.local.daemon", msgspec.json.encode(plan).decode()]
-    keeper = Child("The stack", command, log=home.log_file("stack"))
-    keeper.outlives_us = detach
+    daemon = Child("The stack", command, log=home.log_file("stack"))
+    daemon.outlives_us = detach
     try:
-        keeper.launch()
-        assert keeper.identity
-        await_phase("ready", keeper.identity, report)
+        daemon.launch()
+        assert daemon.identity
+        await_phase("ready", daemon.identity, report)
     except BaseException:
-        keeper.stop()
+        daemon.stop()
         stop()
         raise
-    return keeper
+    return daemon
 
 
 def stop() -> bool:
@@ -64,7 +64,7 @@ def stop() -> bool:
     state = home.read_state()
     if state is None:
         return False
-    found = _end([state.keeper], 3 * STOP_SECONDS)
+    found = _end([state.daemon], 3 * STOP_SECONDS)
     state = home.read_state() or state
     found |= _end(state.workers.values(), STOP_SECONDS)
     found |= _end(state.servers.values(), STOP_SECONDS)
@@ -77,9 +77,9 @@ def workers_paused(state: home.State, report: Report) -> Iterator[None]:
     """The workers and the API are stopped inside the block. They return even if we are killed in it."""
     with home.locked("pause"):
         report("Stopping the API and the workers")
-        await_phase("paused", state.keeper, report)
+        await_phase("paused", state.daemon, report)
         yield
-    await_phase("ready", state.keeper, report)
+    await_phase("ready", state.daemon, report)
 
 
 def _check_ports(plan: home.Plan) -> None:
@@ -90,11 +90,11 @@ def _check_ports(plan: home.Plan) -> None:
             raise Fatal(f"cannot listen on {LOOPBACK}:{port}: {reason}. Choose another port with {option}.")
 
 
-def await_phase(phase: home.Phase, keeper: Identity, report: Report) -> None:
+def await_phase(phase: home.Phase, daemon: Identity, report: Report) -> None:
     reported = ""
     while True:
-        alive, state = keeper.find(), home.read_state()
-        if state and state.keeper.pid == keeper.pid:
+        alive, state = daemon.find(), home.read_state()
+        if state and state.daemon.pid == daemon.pid:
             if state.phase == "failed":
                 raise Fatal(state.detail)
             if state.phase == phase:

@@ -30,50 +30,50 @@ from streams.model.urns.columns import (
 from streams.model.urns.identity import UrnRule, check_mention, identify
 from streams.model.urns.urn import column_urn, parse_urn
 from streams.rules.decide import apply
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 
 _NAMED_TYPES = ("TECHNICAL_OWNER", "BUSINESS_OWNER", "DATA_STEWARD", "NONE")
 _COLUMNS = "editableSchemaFieldInfo"
 
 
-def curate(catalogue: Catalogue, targets: Sequence[Target], edit: Edit, origin: Origin) -> None:
+def curate(state: EntityState, targets: Sequence[Target], edit: Edit, origin: Origin) -> None:
     """Raises `Refusal`. An edit that changes nothing writes nothing."""
     # What is removed need not exist: it may have been deleted since.
     for urn, types in _added(edit):
-        check_mention(catalogue.model, urn, UrnRule(types))
-        _require(catalogue, urn)
-    catalogue.prefetch((each.urn, name) for each in targets for name in _aspects_read(catalogue, each, edit))
+        check_mention(state.model, urn, UrnRule(types))
+        _require(state, urn)
+    state.prefetch((each.urn, name) for each in targets for name in _aspects_read(state, each, edit))
     for target in targets:
-        _edit(catalogue, target, edit, origin)
+        _edit(state, target, edit, origin)
 
 
-def _aspects_read(catalogue: Catalogue, target: Target, edit: Edit) -> tuple[str, ...]:
+def _aspects_read(state: EntityState, target: Target, edit: Edit) -> tuple[str, ...]:
     if target.column is not None:
         return "schemaMetadata", "editableSchemaMetadata"
-    return (_change_of(catalogue, target.urn, edit, {})[0],)
+    return (_change_of(state, target.urn, edit, {})[0],)
 
 
-def _edit(catalogue: Catalogue, target: Target, edit: Edit, origin: Origin) -> None:
-    stamp = {"time": catalogue.now, "actor": origin.actor}
-    urn, path = _locate(catalogue, target, edit)
+def _edit(state: EntityState, target: Target, edit: Edit, origin: Origin) -> None:
+    stamp = {"time": state.now, "actor": origin.actor}
+    urn, path = _locate(state, target, edit)
     change: Callable[[Json], Json]
     if path is not None and isinstance(edit, Relabel | Describe):
         aspect, change = (
             "editableSchemaMetadata",
-            partial(_in_column, _columns(catalogue, urn), path, edit, stamp),
+            partial(_in_column, _columns(state, urn), path, edit, stamp),
         )
     else:
-        urn = urn if path is None else _column_entity(catalogue, urn, path)
-        aspect, change = _change_of(catalogue, urn, edit, stamp)
-    spec = identify(catalogue.model, urn)[1].aspect(aspect)
-    old = catalogue.value(urn, aspect)
+        urn = urn if path is None else _column_entity(state, urn, path)
+        aspect, change = _change_of(state, urn, edit, stamp)
+    spec = identify(state.model, urn)[1].aspect(aspect)
+    old = state.value(urn, aspect)
     if (new := change(old)) == old:
         return
     if "lastModified" in spec.record.fields:
         new = new | {"lastModified": stamp}
     if "created" in spec.record.fields and not old:
         new = new | {"created": stamp}
-    if refusal := apply(catalogue, propose(urn, aspect, new), origin).refusal:
+    if refusal := apply(state, propose(urn, aspect, new), origin).refusal:
         raise refusal
 
 
@@ -88,27 +88,27 @@ def _added(edit: Edit) -> Iterator[tuple[str, tuple[str, ...]]]:
             yield domain, ("domain",)
 
 
-def _locate(catalogue: Catalogue, target: Target, edit: Edit) -> tuple[str, str | None]:
+def _locate(state: EntityState, target: Target, edit: Edit) -> tuple[str, str | None]:
     """The entity, and the column's path as its schema spells it."""
     if target.column is None:
-        column = None if catalogue.exists(target.urn) else split_column(target.urn)
+        column = None if state.exists(target.urn) else split_column(target.urn)
         if column is None:
-            _require(catalogue, target.urn)
+            _require(state, target.urn)
             return target.urn, None
-        _field_path(_columns(catalogue, column[0]), *column)  # a column becomes an entity with its first edit
-        return _column_entity(catalogue, *column), None
-    _require(catalogue, target.urn)
-    columns = _columns(catalogue, target.urn)
+        _field_path(_columns(state, column[0]), *column)  # a column becomes an entity with its first edit
+        return _column_entity(state, *column), None
+    _require(state, target.urn)
+    columns = _columns(state, target.urn)
     if isinstance(edit, Relabel) and not edit.add and resolve_column(target.column, columns) is None:
         # A label can still be taken off a column that has been dropped.
-        edited = by_column(catalogue.value(target.urn, "editableSchemaMetadata").get(_COLUMNS, ()))
+        edited = by_column(state.value(target.urn, "editableSchemaMetadata").get(_COLUMNS, ()))
         if kept := resolve_column(target.column, edited):
             return target.urn, edited[kept][0]["fieldPath"]
     return target.urn, _field_path(columns, target.urn, target.column)
 
 
-def _columns(catalogue: Catalogue, urn: str) -> dict[str, list[Json]]:
-    return by_column(catalogue.value(urn, "schemaMetadata").get("fields", ()))
+def _columns(state: EntityState, urn: str) -> dict[str, list[Json]]:
+    return by_column(state.value(urn, "schemaMetadata").get("fields", ()))
 
 
 def _field_path(columns: dict[str, list[Json]], urn: str, name: str) -> str:
@@ -118,13 +118,13 @@ def _field_path(columns: dict[str, list[Json]], urn: str, name: str) -> str:
     return name if name in paths else paths[0]
 
 
-def _column_entity(catalogue: Catalogue, urn: str, path: str) -> str:
+def _column_entity(state: EntityState, urn: str, path: str) -> str:
     """The column's URN: the one that is an entity already, if another spelling is."""
     wanted = column_urn(urn, path)
-    return wanted if catalogue.exists(wanted) else same_column(catalogue.columns_of(urn))(wanted)
+    return wanted if state.exists(wanted) else same_column(state.columns_of(urn))(wanted)
 
 
-def _change_of(catalogue: Catalogue, urn: str, edit: Edit, stamp: Json) -> tuple[str, Callable[[Json], Json]]:
+def _change_of(state: EntityState, urn: str, edit: Edit, stamp: Json) -> tuple[str, Callable[[Json], Json]]:
     match edit:
         case Relabel():
             return edit.kind.aspect, partial(_relabelled, edit, stamp)
@@ -132,7 +132,7 @@ def _change_of(catalogue: Catalogue, urn: str, edit: Edit, stamp: Json) -> tuple
             return "ownership", partial(_with_owners, edit)
         case SetDomain():
             return "domains", partial(_with_domain, edit.domain)
-    entity = identify(catalogue.model, urn)[1]
+    entity = identify(state.model, urn)[1]
     if (place := description_place(entity)) is None:
         return "documentation", partial(_documented, edit.text)
     aspect, field = place
@@ -212,6 +212,6 @@ def _documented(text: str, old: Json) -> Json:
     return old | {"documentations": [{"documentation": text}, *kept]}
 
 
-def _require(catalogue: Catalogue, urn: str) -> None:
-    if not catalogue.exists(urn):
+def _require(state: EntityState, urn: str) -> None:
+    if not state.exists(urn):
         raise Refusal(Cause.BROKEN_RULE, f"{quoted(urn)} does not exist")

@@ -25,7 +25,7 @@ from streams.rules.aspects import RULES
 from streams.rules.derived.defaults import add_missing_defaults, create_entity
 from streams.rules.derived.dropped_columns import SCHEMA, follow_schema
 from streams.rules.derived.values import DERIVED_ASPECTS, derive, without_export_mark
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.rules.lineage import siblings
 from streams.rules.proposals.checks import Request, check
 from streams.rules.proposals.draft import Draft
@@ -40,66 +40,64 @@ _CREATING = (ChangeType.CREATE, ChangeType.CREATE_ENTITY)
 _PROTECTED = (SYSTEM_ACTOR, ROOT_USER)
 
 
-def apply(catalogue: Catalogue, proposal: Proposal, origin: Origin) -> Outcome:
+def apply(state: EntityState, proposal: Proposal, origin: Origin) -> Outcome:
     """May raise `NeedsLocks`. A refusal is returned, and not raised."""
     try:
-        request = check(catalogue.model, proposal)
+        request = check(state.model, proposal)
     except Refusal as refusal:
         return Outcome(Status.FAILED, refusal)
-    catalogue.require_locks([request.urn])
-    return apply_request(catalogue, request, origin)
+    state.require_locks([request.urn])
+    return apply_request(state, request, origin)
 
 
-def prefetch(catalogue: Catalogue, requests: Sequence[Request]) -> None:
-    catalogue.prefetch(
+def prefetch(state: EntityState, requests: Sequence[Request]) -> None:
+    state.prefetch(
         [(it.urn, it.aspect.name) for it in requests if not it.aspect.is_timeseries],
         [point_slot(it.urn, it.aspect.name, it.value()) for it in requests if it.aspect.is_timeseries],
     )
 
 
-def apply_request(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
+def apply_request(state: EntityState, request: Request, origin: Origin) -> Outcome:
     urn, name = request.urn, request.aspect.name
     if name == SCHEMA:
-        schema = catalogue.aspect(urn, SCHEMA)
-        outcome = _change(catalogue, request, origin)
-        follow_schema(catalogue, urn, schema)
+        schema = state.aspect(urn, SCHEMA)
+        outcome = _change(state, request, origin)
+        follow_schema(state, urn, schema)
         return outcome
     if name not in siblings.PAIRING_ASPECTS or not siblings.can_pair(urn, name):
-        return _change(catalogue, request, origin)
-    before = siblings.counterparts(catalogue, urn)
-    outcome = _change(catalogue, request, origin)
-    if outcome.refusal or not siblings.follow_lineage(
-        catalogue, urn, before, origin, request.system_metadata
-    ):
+        return _change(state, request, origin)
+    before = siblings.counterparts(state, urn)
+    outcome = _change(state, request, origin)
+    if outcome.refusal or not siblings.follow_lineage(state, urn, before, origin, request.system_metadata):
         return outcome
     return replace(outcome, status=Status.APPLIED)
 
 
-def _change(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
+def _change(state: EntityState, request: Request, origin: Origin) -> Outcome:
     try:
         if request.aspect.is_timeseries:
-            return _add_point(catalogue, request, origin)
-        stored = catalogue.aspect(request.urn, request.aspect.name)
+            return _add_point(state, request, origin)
+        stored = state.aspect(request.urn, request.aspect.name)
         change_type = request.proposal.change_type
         if change_type in _SETTING and not request.conditions:
-            return _set(catalogue, request, stored, origin)
-        if change_type in _CREATING and _conflicts(catalogue, request, stored):
+            return _set(state, request, stored, origin)
+        if change_type in _CREATING and _conflicts(state, request, stored):
             return UNCHANGED
         if request.conditions:
             request.conditions.check(stored, creating=change_type in _CREATING)
         if change_type is ChangeType.DELETE:
-            return _delete(catalogue, request, stored, origin)
+            return _delete(state, request, stored, origin)
         if change_type is ChangeType.RESTATE:
-            return _restate(catalogue, request, stored, origin)
-        return _set(catalogue, request, stored, origin)
+            return _restate(state, request, stored, origin)
+        return _set(state, request, stored, origin)
     except Refusal as refusal:
         return Outcome(Status.FAILED, refusal)
 
 
-def _conflicts(catalogue: Catalogue, request: Request, stored: StoredAspect | None) -> bool:
+def _conflicts(state: EntityState, request: Request, stored: StoredAspect | None) -> bool:
     """Raises on a conflict, unless the sender asked for such a proposal to be dropped."""
     if request.proposal.change_type is ChangeType.CREATE_ENTITY:
-        existing = "the entity" if catalogue.exists(request.urn) else None
+        existing = "the entity" if state.exists(request.urn) else None
     else:
         # The SDKs create an entity and then CREATE aspects that it has just been given by default.
         existing = f"the aspect {request.aspect.name}" if stored and not stored.is_default else None
@@ -110,80 +108,80 @@ def _conflicts(catalogue: Catalogue, request: Request, stored: StoredAspect | No
     return existing is not None
 
 
-def _set(catalogue: Catalogue, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
+def _set(state: EntityState, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
     if request.aspect.is_key:
-        return _ensure_entity(catalogue, request, origin)
+        return _ensure_entity(state, request, origin)
     json, name = request.json, request.aspect.name
     if (
         name in DERIVED_ASPECTS
         and json
         and (given := without_export_mark(request.system_metadata)) is not None
     ):
-        return _load_derived(catalogue, replace(request, system_metadata=given), origin)
+        return _load_derived(state, replace(request, system_metadata=given), origin)
     rules = RULES.get(name, ())
     if json and not rules:
-        return _store(catalogue, request, json, stored, origin)
-    value = request.value() if json else _patched(catalogue, request, stored, origin)
-    draft = Draft(request.urn, request.aspect.name, value, json is None, request.proposal, origin, catalogue)
+        return _store(state, request, json, stored, origin)
+    value = request.value() if json else _patched(state, request, stored, origin)
+    draft = Draft(request.urn, request.aspect.name, value, json is None, request.proposal, origin, state)
     for rule in rules:
         if (replacement := rule(draft)) is not None:
             draft.value, json = replacement, None
-    outcome = _store(catalogue, request, json or canonical_json(draft.value), stored, origin)
+    outcome = _store(state, request, json or canonical_json(draft.value), stored, origin)
     if not draft.side_effects and not draft.unresolved:
         return outcome
-    side_outcomes = [apply(catalogue, proposal, origin) for proposal in draft.side_effects]
+    side_outcomes = [apply(state, proposal, origin) for proposal in draft.side_effects]
     status = Status.APPLIED if any(it.status is Status.APPLIED for it in side_outcomes) else outcome.status
     return Outcome(status, unresolved=tuple(draft.unresolved))
 
 
-def _patched(catalogue: Catalogue, request: Request, stored: StoredAspect | None, origin: Origin) -> Json:
-    model, stamp = catalogue.model, {"time": catalogue.now, "actor": origin.actor}
+def _patched(state: EntityState, request: Request, stored: StoredAspect | None, origin: Origin) -> Json:
+    model, stamp = state.model, {"time": state.now, "actor": origin.actor}
     current = stored.value() if stored else None
     result = apply_patch(model, request.aspect, request.urn, current, request.proposal.payload or b"", stamp)
     return validate(model, request.aspect, result).value
 
 
 def _store(
-    catalogue: Catalogue, request: Request, json: bytes, stored: StoredAspect | None, origin: Origin
+    state: EntityState, request: Request, json: bytes, stored: StoredAspect | None, origin: Origin
 ) -> Outcome:
     urn, name, given = request.urn, request.aspect.name, request.system_metadata
     if stored and _says_the_same(request, stored, json):
         if stored.is_default:
-            stored = _take_over(catalogue, request, stored, origin)
-        catalogue.see_again(urn, name, stored, given.get("lastObserved") or catalogue.now)
+            stored = _take_over(state, request, stored, origin)
+        state.see_again(urn, name, stored, given.get("lastObserved") or state.now)
         return UNCHANGED
-    metadata = stamp_metadata(given, request.aspect, stored, catalogue.now)
-    check_sendable(json, metadata, request.proposal, catalogue.policy.max_message_bytes)
-    is_new = not catalogue.exists(urn)
-    was_erased = is_new and catalogue.is_erased(urn)
-    was_removed = stored and name == "status" and catalogue.is_removed(urn)
-    catalogue.put(urn, name, json, metadata, origin, request.proposal)
+    metadata = stamp_metadata(given, request.aspect, stored, state.now)
+    check_sendable(json, metadata, request.proposal, state.policy.max_message_bytes)
+    is_new = not state.exists(urn)
+    was_erased = is_new and state.is_erased(urn)
+    was_removed = stored and name == "status" and state.is_removed(urn)
+    state.put(urn, name, json, metadata, origin, request.proposal)
     if is_new:
-        _create(catalogue, request, origin, was_erased)
-    elif was_removed and not catalogue.is_removed(urn):  # a soft rollback takes the default aspects away
-        add_missing_defaults(catalogue, urn, origin, given)
+        _create(state, request, origin, was_erased)
+    elif was_removed and not state.is_removed(urn):  # a soft rollback takes the default aspects away
+        add_missing_defaults(state, urn, origin, given)
     return APPLIED
 
 
-def _take_over(catalogue: Catalogue, request: Request, derived: StoredAspect, origin: Origin) -> StoredAspect:
+def _take_over(state: EntityState, request: Request, derived: StoredAspect, origin: Origin) -> StoredAspect:
     """Files a derived value under the first writer to send it, whose rollback then frees it again."""
     run_id = request.system_metadata.get("runId", NO_RUN)
     if (run_id, origin.submission, origin.actor) == (derived.run_id, derived.submission, derived.actor):
         return derived
     metadata = derived.system_metadata | {"runId": run_id}
     taken = replace(derived, system_metadata=metadata, submission=origin.submission, actor=origin.actor)
-    catalogue.amend(request.urn, request.aspect.name, taken)
+    state.amend(request.urn, request.aspect.name, taken)
     return taken
 
 
-def _load_derived(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
+def _load_derived(state: EntityState, request: Request, origin: Origin) -> Outcome:
     """Stores an exported value that was a derived one, so that it goes on following its sources."""
     urn, name, given = request.urn, request.aspect.name, request.system_metadata
-    check_sendable(request.json or b"", given, request.proposal, catalogue.policy.max_message_bytes)
-    outcome = _ensure_entity(catalogue, request, origin)
-    if not derive(catalogue, urn, name, request.value(), origin, given):
+    check_sendable(request.json or b"", given, request.proposal, state.policy.max_message_bytes)
+    outcome = _ensure_entity(state, request, origin)
+    if not derive(state, urn, name, request.value(), origin, given):
         return outcome
-    catalogue.ledger.outdated_paths.add(urn)
+    state.writes.outdated_paths.add(urn)
     return APPLIED
 
 
@@ -191,62 +189,62 @@ def _says_the_same(request: Request, stored: StoredAspect, json: bytes) -> bool:
     return stored.json == json or equivalent(request.aspect.record, stored.value(), orjson.loads(json))
 
 
-def _ensure_entity(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
-    if catalogue.exists(request.urn):
+def _ensure_entity(state: EntityState, request: Request, origin: Origin) -> Outcome:
+    if state.exists(request.urn):
         return UNCHANGED
-    check_sendable(b"", request.system_metadata, request.proposal, catalogue.policy.max_message_bytes)
-    _create(catalogue, request, origin, catalogue.is_erased(request.urn))
+    check_sendable(b"", request.system_metadata, request.proposal, state.policy.max_message_bytes)
+    _create(state, request, origin, state.is_erased(request.urn))
     return APPLIED
 
 
-def _create(catalogue: Catalogue, request: Request, origin: Origin, was_erased: bool) -> None:
+def _create(state: EntityState, request: Request, origin: Origin, was_erased: bool) -> None:
     urn, given = request.urn, request.system_metadata
-    create_entity(catalogue, urn, request.entity, origin, given)
+    create_entity(state, urn, request.entity, origin, given)
     if was_erased and request.entity.name == "dataset":
-        siblings.update_pairs(catalogue, urn, catalogue.awaiting(urn), origin, run_of(given))
+        siblings.update_pairs(state, urn, state.awaiting(urn), origin, run_of(given))
     if was_erased and request.entity.name == "container":
-        catalogue.ledger.outdated_paths.add(urn)
+        state.writes.outdated_paths.add(urn)
 
 
-def _add_point(catalogue: Catalogue, request: Request, origin: Origin) -> Outcome:
+def _add_point(state: EntityState, request: Request, origin: Origin) -> Outcome:
     slot, json = point_slot(request.urn, request.aspect.name, request.value()), request.json or b""
-    stored = catalogue.point(slot)
+    stored = state.point(slot)
     if stored and _says_the_same(request, stored, json):
         return UNCHANGED
-    metadata = stamp_metadata(request.system_metadata, request.aspect, None, catalogue.now)
+    metadata = stamp_metadata(request.system_metadata, request.aspect, None, state.now)
     metadata.pop("version", None)
-    check_sendable(json, metadata, request.proposal, catalogue.policy.max_message_bytes)
-    _ensure_entity(catalogue, request, origin)
-    catalogue.put_point(slot, json, metadata, origin, request.proposal)
+    check_sendable(json, metadata, request.proposal, state.policy.max_message_bytes)
+    _ensure_entity(state, request, origin)
+    state.put_point(slot, json, metadata, origin, request.proposal)
     return APPLIED
 
 
-def _restate(catalogue: Catalogue, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
+def _restate(state: EntityState, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
     """Announces the stored value again. A different value in the proposal is stored, and not lost."""
-    if request.json and (outcome := _set(catalogue, request, stored, origin)).status is Status.APPLIED:
+    if request.json and (outcome := _set(state, request, stored, origin)).status is Status.APPLIED:
         return outcome
     if stored is None:
         return UNCHANGED
-    check_sendable(stored.json, stored.system_metadata, request.proposal, catalogue.policy.max_message_bytes)
-    catalogue.restate(request.urn, request.aspect.name, origin, request.proposal)
+    check_sendable(stored.json, stored.system_metadata, request.proposal, state.policy.max_message_bytes)
+    state.restate(request.urn, request.aspect.name, origin, request.proposal)
     return APPLIED
 
 
-def _delete(catalogue: Catalogue, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
-    check_sendable(b"", {}, request.proposal, catalogue.policy.max_message_bytes)
+def _delete(state: EntityState, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
+    check_sendable(b"", {}, request.proposal, state.policy.max_message_bytes)
     if stored is None:
         return UNCHANGED
     if not request.aspect.is_key:
-        catalogue.remove(request.urn, request.aspect.name, origin, request.proposal)
+        state.remove(request.urn, request.aspect.name, origin, request.proposal)
         if request.aspect.name == "status" and is_removed(stored.json):
-            add_missing_defaults(catalogue, request.urn, origin, request.system_metadata)
+            add_missing_defaults(state, request.urn, origin, request.system_metadata)
         return APPLIED
     if request.urn in _PROTECTED:
         raise Refusal(Cause.BROKEN_RULE, f"entityUrn: {request.urn} is a system user, and cannot be deleted")
-    columns = catalogue.columns_of(request.urn)
-    catalogue.require_locks(columns)
-    siblings.leave_pairs(catalogue, request.urn, origin)
-    catalogue.erase(request.urn, origin, request.proposal)
+    columns = state.columns_of(request.urn)
+    state.require_locks(columns)
+    siblings.leave_pairs(state, request.urn, origin)
+    state.erase(request.urn, origin, request.proposal)
     for column in columns:
-        catalogue.erase(column, origin)
+        state.erase(column, origin)
     return APPLIED

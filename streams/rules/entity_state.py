@@ -18,7 +18,7 @@ from streams.model.pipeline.records import (
     StoredAspect,
     is_removed,
 )
-from streams.model.pipeline.write_set import Ledger, LockedEntity, PointSlot, Slot
+from streams.model.pipeline.write_set import LockedEntity, PointSlot, Slot, WriteSet
 from streams.model.urns.identity import identify
 from streams.model.urns.urn import COLUMN_PREFIX
 from streams.rules.proposals.system_metadata import add_audit_stamps
@@ -72,13 +72,13 @@ def for_each(urns: Iterable[str], work: Callable[[str], object]) -> None:
         raise NeedsLocks(unlocked)
 
 
-class Catalogue:
+class EntityState:
     def __init__(
-        self, model: Model, policy: Policy, ledger: Ledger, reader: Reader, clock_micros: int
+        self, model: Model, policy: Policy, writes: WriteSet, reader: Reader, clock_micros: int
     ) -> None:
         self.model = model
         self.policy = policy
-        self.ledger = ledger
+        self.writes = writes
         self.now = clock_micros // 1000
         self._clock = clock_micros
         self._reader = reader
@@ -87,23 +87,23 @@ class Catalogue:
 
     def prefetch(self, slots: Iterable[Slot], points: Iterable[PointSlot] = ()) -> None:
         """Reads these of the locked entities in one query each."""
-        ledger = self.ledger
-        if wanted := {it for it in slots if ledger.entities[it[0]].has_rows and it not in ledger.aspects}:
-            ledger.aspects |= dict.fromkeys(wanted) | self._reader.locked_aspects(wanted)
-        if points := {it for it in points if ledger.entities[it[0]].has_rows and it not in ledger.points}:
-            ledger.points |= dict.fromkeys(points) | self._reader.locked_points(points)
+        writes = self.writes
+        if wanted := {it for it in slots if writes.entities[it[0]].has_rows and it not in writes.aspects}:
+            writes.aspects |= dict.fromkeys(wanted) | self._reader.locked_aspects(wanted)
+        if points := {it for it in points if writes.entities[it[0]].has_rows and it not in writes.points}:
+            writes.points |= dict.fromkeys(points) | self._reader.locked_points(points)
 
     def aspect(self, urn: str, name: str) -> StoredAspect | None:
         """Of any entity, locked or not."""
-        aspects, slot = self.ledger.aspects, (urn, name)
+        aspects, slot = self.writes.aspects, (urn, name)
         if slot in aspects:
             return aspects[slot]
-        entity = self.ledger.entities.get(urn)
+        entity = self.writes.entities.get(urn)
         if entity is None:
             aspects[slot] = self._reader.other_aspect(urn, name)
         elif entity.has_rows:
             # A rule that asks this of one entity will ask it of the others.
-            self.prefetch((each, name) for each in self.ledger.entities)
+            self.prefetch((each, name) for each in self.writes.entities)
         return aspects.get(slot)
 
     def value(self, urn: str, name: str) -> Json:
@@ -113,11 +113,11 @@ class Catalogue:
 
     def point(self, slot: PointSlot) -> StoredAspect | None:
         self.prefetch((), [slot])
-        return self.ledger.points.get(slot)
+        return self.writes.points.get(slot)
 
     def exists(self, urn: str) -> bool:
         """A soft-deleted entity does."""
-        if entity := self.ledger.entities.get(urn):
+        if entity := self.writes.entities.get(urn):
             return entity.present
         spec = self.model.find_entity(urn.split(":", 3)[2]) if urn.count(":") > 2 else None
         return spec is not None and self.aspect(urn, spec.key.name) is not None
@@ -125,7 +125,7 @@ class Catalogue:
     def columns_of(self, urn: str) -> list[str]:
         """The entity's columns that are entities themselves."""
         prefix = f"{COLUMN_PREFIX}{urn},"
-        locked = self.ledger.entities
+        locked = self.writes.entities
         stored = [column for column in self._reader.columns_of(urn) if column not in locked]
         return sorted(
             stored + [each for each, it in locked.items() if it.present and each.startswith(prefix)]
@@ -133,7 +133,7 @@ class Catalogue:
 
     def is_erased(self, urn: str) -> bool:
         """Whether a locked entity was hard-deleted, and has not been written since."""
-        entity = self.ledger.entities[urn]
+        entity = self.writes.entities[urn]
         return entity.revision > 0 and not entity.present
 
     def is_removed(self, urn: str) -> bool:
@@ -143,7 +143,7 @@ class Catalogue:
 
     def naming_as_sibling(self, urn: str) -> list[str]:
         """The other entities whose `siblings` name this one."""
-        written = (each for each, name in self.ledger.written if name == "siblings")
+        written = (each for each, name in self.writes.written if name == "siblings")
         return [
             each
             for each in sorted({*self._reader.naming_as_sibling(urn), *written} - {urn})
@@ -152,15 +152,15 @@ class Catalogue:
 
     def awaiting(self, urn: str) -> set[str]:
         """The datasets to pair an erased one with, if it is created again."""
-        noted = (sibling for erased, sibling in self.ledger.awaited if erased == urn)
+        noted = (sibling for erased, sibling in self.writes.awaited if erased == urn)
         return {*self._reader.awaiting(urn), *noted}
 
     def require_locks(self, urns: Iterable[str]) -> None:
-        if unlocked := [urn for urn in urns if urn not in self.ledger.entities]:
+        if unlocked := [urn for urn in urns if urn not in self.writes.entities]:
             raise NeedsLocks(unlocked)
 
     def next_revision(self, urn: str | None) -> int:
-        entity = self.ledger.entities.get(urn or "")
+        entity = self.writes.entities.get(urn or "")
         return max(entity.revision + 1, self._clock) if entity else self._clock
 
     # Changing. Nothing is checked here: `rules.decide` has done that.
@@ -176,19 +176,19 @@ class Catalogue:
         is_default: bool = False,
     ) -> None:
         """Adds a version, or replaces one derived value by another. `system_metadata` becomes its own."""
-        entity, ledger, slot = self._advance(urn), self.ledger, (urn, name)
-        previous = ledger.aspects.get(slot) or (self.aspect(urn, name) if entity.has_rows else None)
+        entity, writes, slot = self._advance(urn), self.writes, (urn, name)
+        previous = writes.aspects.get(slot) or (self.aspect(urn, name) if entity.has_rows else None)
         version = previous.version if previous else 1
         if previous and not (is_default and previous.is_default):
             version += 1
-            ledger.retired.setdefault(slot, []).append(previous)
+            writes.retired.setdefault(slot, []).append(previous)
         system_metadata["version"] = str(version)
         add_audit_stamps(system_metadata, previous, origin.actor, entity.revision // 1000)
         stored = StoredAspect(
             json, version, entity.revision, origin.actor, system_metadata, origin.submission, is_default
         )
         self._set(slot, stored, previous)
-        self._announce(urn, name, _UPSERT, origin, stored, previous, proposal)
+        self._log_change(urn, name, _UPSERT, origin, stored, previous, proposal)
         self._note_run(entity, stored)
         entity.present = True
 
@@ -199,28 +199,28 @@ class Catalogue:
         add_audit_stamps(system_metadata, None, origin.actor, entity.revision // 1000)
         del system_metadata["aspectCreated"]  # a point has no versions
         stored = StoredAspect(json, 0, entity.revision, origin.actor, system_metadata, origin.submission)
-        self.ledger.points[slot] = stored
-        self.ledger.written_points.add(slot)
-        self._announce(slot[0], slot[1], ChangeType.UPSERT, origin, stored, None, proposal)
+        self.writes.points[slot] = stored
+        self.writes.written_points.add(slot)
+        self._log_change(slot[0], slot[1], ChangeType.UPSERT, origin, stored, None, proposal)
         self._note_run(entity, stored)
 
     def see_again(self, urn: str, name: str, stored: StoredAspect, observed_at: int) -> None:
         """Notes that a write repeated the value. Its run does not take the value over."""
         if observed_at > (last_seen := stored.last_seen) or stored.is_default:
             metadata = stored.system_metadata | {"lastObserved": max(observed_at, last_seen)}
-            self.ledger.aspects[urn, name] = replace(stored, system_metadata=metadata, is_default=False)
-            self.ledger.seen_again.add((urn, name))
+            self.writes.aspects[urn, name] = replace(stored, system_metadata=metadata, is_default=False)
+            self.writes.seen_again.add((urn, name))
 
     def amend(self, urn: str, name: str, stored: StoredAspect) -> None:
         """Replaces what is recorded about the current value. It adds no version and no event."""
         self._set((urn, name), stored, stored)
-        self._note_run(self.ledger.entities[urn], stored)
+        self._note_run(self.writes.entities[urn], stored)
 
     def restate(self, urn: str, name: str, origin: Origin, proposal: Proposal = NO_PROPOSAL) -> None:
         """Announces the stored value again."""
         if stored := self.aspect(urn, name):
             self._advance(urn)
-            self._announce(urn, name, ChangeType.RESTATE, origin, stored, None, proposal)
+            self._log_change(urn, name, ChangeType.RESTATE, origin, stored, None, proposal)
 
     def restore(self, urn: str, name: str, old: StoredAspect, origin: Origin) -> None:
         """Makes an old version current again, and forgets those after it."""
@@ -230,7 +230,7 @@ class Catalogue:
         )
         self._cut_history((urn, name), old.version)
         self._set((urn, name), restored, previous)
-        self._announce(urn, name, ChangeType.UPSERT, origin, restored, previous, NO_PROPOSAL)
+        self._log_change(urn, name, ChangeType.UPSERT, origin, restored, previous, NO_PROPOSAL)
 
     def remove(self, urn: str, name: str, origin: Origin, proposal: Proposal = NO_PROPOSAL) -> None:
         """Deletes an aspect with all its versions."""
@@ -238,29 +238,29 @@ class Catalogue:
             self._advance(urn)
             self._cut_history((urn, name), 0)
             self._set((urn, name), None, previous)
-            self._announce(urn, name, ChangeType.DELETE, origin, None, previous, proposal)
+            self._log_change(urn, name, ChangeType.DELETE, origin, None, previous, proposal)
 
     def remove_points(self, urn: str, name: str, slots: Collection[PointSlot], origin: Origin) -> None:
         """Deletes points of one series, and announces that as one DELETE."""
         if slots:
             self._advance(urn)
-            self.ledger.points |= dict.fromkeys(slots)
-            self.ledger.written_points.update(slots)
-            self._announce(urn, name, ChangeType.DELETE, origin, None, None, NO_PROPOSAL)
+            self.writes.points |= dict.fromkeys(slots)
+            self.writes.written_points.update(slots)
+            self._log_change(urn, name, ChangeType.DELETE, origin, None, None, NO_PROPOSAL)
 
     def erase(self, urn: str, origin: Origin, proposal: Proposal = NO_PROPOSAL) -> None:
         """The hard delete of one entity: its values, history and points go, with one DELETE of its key."""
         self.require_locks([urn])
-        spec, ledger = identify(self.model, urn)[1], self.ledger
+        spec, writes = identify(self.model, urn)[1], self.writes
         if key := self.aspect(urn, spec.key.name):
             entity = self._advance(urn)
             entity.present = entity.has_rows = False
             self._forget(urn, spec)
-            ledger.erased.add(urn)
-            self._announce(urn, spec.key.name, ChangeType.DELETE, origin, None, key, proposal)
+            writes.erased.add(urn)
+            self._log_change(urn, spec.key.name, ChangeType.DELETE, origin, None, key, proposal)
 
     def _advance(self, urn: str) -> LockedEntity:
-        entity = self.ledger.entities.get(urn)
+        entity = self.writes.entities.get(urn)
         if entity is None:
             raise NeedsLocks([urn])
         entity.revision = self._clock if entity.revision < self._clock else entity.revision + 1
@@ -268,30 +268,30 @@ class Catalogue:
         return entity
 
     def _set(self, slot: Slot, stored: StoredAspect | None, previous: StoredAspect | None) -> None:
-        self.ledger.aspects[slot] = stored
-        self.ledger.written.setdefault(slot, previous is not None)
+        self.writes.aspects[slot] = stored
+        self.writes.written.setdefault(slot, previous is not None)
 
     def _cut_history(self, slot: Slot, version: int) -> None:
-        ledger = self.ledger
-        ledger.history_cuts[slot] = min(version, ledger.history_cuts.get(slot, version))
-        ledger.retired[slot] = [it for it in ledger.retired.get(slot, ()) if it.version < version]
+        writes = self.writes
+        writes.history_cuts[slot] = min(version, writes.history_cuts.get(slot, version))
+        writes.retired[slot] = [it for it in writes.retired.get(slot, ()) if it.version < version]
 
     def _forget(self, urn: str, spec: EntitySpec) -> None:
-        ledger = self.ledger
+        writes = self.writes
         for slot in ((urn, name) for name in spec.aspects):
-            for known in (ledger.aspects, ledger.written, ledger.retired):
+            for known in (writes.aspects, writes.written, writes.retired):
                 known.pop(slot, None)
-            ledger.seen_again.discard(slot)
-        for point in [point for point in ledger.points if point[0] == urn]:
-            del ledger.points[point]
-            ledger.written_points.discard(point)
+            writes.seen_again.discard(slot)
+        for point in [point for point in writes.points if point[0] == urn]:
+            del writes.points[point]
+            writes.written_points.discard(point)
 
     def _note_run(self, entity: LockedEntity, stored: StoredAspect) -> None:
         run = (stored.system_metadata["runId"], stored.submission)
         if run != _NO_RUN:
-            self.ledger.runs.setdefault(run, []).append(entity.id)
+            self.writes.runs.setdefault(run, []).append(entity.id)
 
-    def _announce(
+    def _log_change(
         self,
         urn: str,
         name: str,
@@ -301,15 +301,15 @@ class Catalogue:
         previous: StoredAspect | None,
         proposal: Proposal,
     ) -> None:
-        ledger = self.ledger
-        ledger.spend((len(stored.json) if stored else 0) + (len(previous.json) if previous else 0))
-        ledger.changes.append(
+        writes = self.writes
+        writes.spend((len(stored.json) if stored else 0) + (len(previous.json) if previous else 0))
+        writes.changes.append(
             Change(
                 urn,
                 identify(self.model, urn)[1].name,
                 name,
                 change_type,
-                ledger.entities[urn].revision,
+                writes.entities[urn].revision,
                 origin.actor,
                 stored.json if stored else None,
                 stored.system_metadata if stored else None,

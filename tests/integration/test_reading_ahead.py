@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from streams.agents.consumer import Fetched, Stretch
-from streams.agents.dispatcher import Feed
+from streams.agents.dispatcher import Dispatcher
 from streams.agents.health import Health
 from streams.agents.retry import Patience
 from streams.errors import Unavailable
@@ -31,12 +31,12 @@ def test_a_batch_is_decoded_once_or_again_after_an_outage(backend, monkeypatch, 
         return read(*arguments)
 
     monkeypatch.setattr(writer_role, "read", read_unless_down)
-    feed = Feed(backend, ROLES["writer"], Patience(Health(60)))
+    dispatcher = Dispatcher(backend, ROLES["writer"], Patience(Health(60)))
     spans = next_fetch(backend, "writer").spans
     fetched = Fetched({(it.topic, it.partition): Stretch(it.start, it.end, it.records) for it in spans})
 
-    feed.read_ahead(fetched)
-    asyncio.run(feed.on_fetch(SimpleNamespace(epoch=0, show_progress=lambda fetched: None), fetched))
+    dispatcher.read_ahead(fetched)
+    asyncio.run(dispatcher.on_fetch(SimpleNamespace(epoch=0, show_progress=lambda fetched: None), fetched))
 
     receipt = receipt_of(backend, submission)
     assert (receipt.applied, receipt.failed, len(calls)) == (2, 1, 1 + outages)

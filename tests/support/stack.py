@@ -19,8 +19,7 @@ from streams.local.processes.ports import free_port
 from streams.model.pipeline.fetch import Fetch, Span
 from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
-from streams.service.pipeline import offsets as positions
-from streams.service.pipeline import relay
+from streams.service.pipeline import offsets, relay
 from streams.service.pipeline.progress import wait_until_idle
 from streams.service.pipeline.roles import ROLES
 from streams.service.pipeline.status import pipeline_status
@@ -88,7 +87,7 @@ def next_fetch(backend, role_name):
     """All that the role has yet to read, as one fetch."""
     role = ROLES[role_name]
     topics = backend.admin.describe(role.topics(backend))
-    starts = positions.stored_positions(backend, role, topics)
+    starts = offsets.stored_offsets(backend, role, topics)
     ranges = {
         it: (starts[it], end) for it, end in backend.admin.end_offsets(starts).items() if end > starts[it]
     }
@@ -98,10 +97,10 @@ def next_fetch(backend, role_name):
             topic,
             topics[topic].id,
             number,
-            *offsets,
+            *bounds,
             [it for it in records if (it.topic, it.partition) == (topic, number)],
         )
-        for (topic, number), offsets in ranges.items()
+        for (topic, number), bounds in ranges.items()
     ]
     return Fetch(backend.group(role_name), spans)
 

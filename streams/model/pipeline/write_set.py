@@ -28,7 +28,7 @@ class LockedEntity(Struct, gc=False):
 
 
 @dataclass
-class Ledger:
+class WriteSet:
     entities: dict[str, LockedEntity]
     # How many more bytes of values may be read or announced.
     bytes_left: int = sys.maxsize

@@ -28,7 +28,7 @@ _WRONG_PRIMITIVE = {
 }
 
 
-def compile_clean_test(model: Model, shape: RecordShape) -> Callable[[object], bool]:
+def compile_fast_validator(model: Model, shape: RecordShape) -> Callable[[object], bool]:
     generator = _Generator(model)
     name = generator.function(shape, 0)
     exec("\n".join(generator.lines), generator.scope)

@@ -12,7 +12,7 @@ from streams.model.metamodel.registry import AspectSpec, Model
 from streams.model.metamodel.schema import Enum, Json, Primitive, payload_name
 from streams.model.text import printable, quoted
 from streams.model.urns.identity import UrnRule, check_mention
-from streams.model.validation.fast_validator import compile_clean_test
+from streams.model.validation.fast_validator import compile_fast_validator
 from streams.model.validation.shapes import (
     ArrayShape,
     MapShape,
@@ -44,7 +44,7 @@ def parse_payload(payload: bytes, cause: Cause = Cause.INVALID_ASPECT) -> Any:
 
 def validate(model: Model, aspect: AspectSpec, value: object) -> Checked:
     """Raises a `Refusal` whose reason begins with the path of the first wrong field."""
-    if _clean_test(model, aspect)(value):
+    if _fast_validator(model, aspect)(value):
         return Checked(cast(Json, value), 0)
     return validate_carefully(model, aspect, value)
 
@@ -67,8 +67,8 @@ def canonical_json(value: Json) -> bytes:
 
 
 @cache
-def _clean_test(model: Model, aspect: AspectSpec) -> Callable[[object], bool]:
-    return compile_clean_test(model, _shape(model, aspect))
+def _fast_validator(model: Model, aspect: AspectSpec) -> Callable[[object], bool]:
+    return compile_fast_validator(model, _shape(model, aspect))
 
 
 _shape = cache(shape_of)

@@ -21,7 +21,7 @@ _CLIPPED_TEXT = 4096
 _CLIPPED_ITEMS = 1000
 
 # The event's name, the URN in its key, and its payload.
-Announcement: TypeAlias = tuple[str, str, Json]
+PlatformEvent: TypeAlias = tuple[str, str, Json]
 
 _has_edges = cache(can_assert_edges)
 
@@ -34,9 +34,9 @@ def telling_texts(model: Model) -> dict[str, bytes]:
     return texts if _has_edges(model, "status") else texts | {"status": b'"removed":true'}
 
 
-def announce(model: Model, change: Change, extra: Json | None = None) -> list[Announcement]:
+def platform_events_of(model: Model, change: Change, extra: Json | None = None) -> list[PlatformEvent]:
     """`extra` adds to the parameters of each entity event."""
-    events: list[Announcement] = []
+    events: list[PlatformEvent] = []
     if differs := differs_of(model, change.aspect):
         events += _entity_events(differs, change, extra)
     if _has_edges(model, change.aspect):
@@ -44,7 +44,7 @@ def announce(model: Model, change: Change, extra: Json | None = None) -> list[An
     return events
 
 
-def _entity_events(differs: Iterable[Differ], change: Change, extra: Json | None) -> Iterator[Announcement]:
+def _entity_events(differs: Iterable[Differ], change: Change, extra: Json | None) -> Iterator[PlatformEvent]:
     before = orjson.loads(change.previous_json) if change.previous_json else {}
     after = orjson.loads(change.json) if change.json else {}
     stamp = {"time": change.time, "actor": change.actor}
@@ -65,7 +65,7 @@ def _entity_events(differs: Iterable[Differ], change: Change, extra: Json | None
             yield ENTITY_EVENT, event.urn, payload
 
 
-def _relationship_events(model: Model, change: Change) -> Iterator[Announcement]:
+def _relationship_events(model: Model, change: Change) -> Iterator[PlatformEvent]:
     old = _links(model, change, change.previous_json) if change.previous_json else {}
     new = _links(model, change, change.json) if change.json else {}
     stamp = {"time": change.time, "actor": change.actor}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from streams.model.metamodel.registry import Model
 from streams.model.pipeline.drift import DriftKind
 from streams.model.pipeline.records import Entity, is_removed
-from streams.projections.graph.edge_owner import ERASED, STATUS, Asserter, Stamp, says_the_same, stamp_of
+from streams.projections.graph.edge_owner import ERASED, STATUS, EdgeOwner, Stamp, says_the_same, stamp_of
 from streams.projections.graph.edges import edges_of, key_of
 
 
@@ -23,13 +23,13 @@ class Difference(NamedTuple):
         return self.stored_revision is None or (self.indexed_revision or 0) < self.stored_revision
 
 
-def differences(model: Model, asserter: Asserter, entity: Entity | None) -> list[Difference]:
+def differences(model: Model, owner: EdgeOwner, entity: Entity | None) -> list[Difference]:
     """`entity` has its tracked aspects, and is None if it was never written."""
     aspects = entity.aspects if entity else {}
     found: list[tuple[str, DriftKind, str]] = []
-    for name in sorted(aspects.keys() | asserter.held.keys()):
-        held = asserter.held.get(name, {})
-        edges = edges_of(model, asserter.urn, name, aspects[name].json if name in aspects else None)
+    for name in sorted(aspects.keys() | owner.held.keys()):
+        held = owner.held.get(name, {})
+        edges = edges_of(model, owner.urn, name, aspects[name].json if name in aspects else None)
         expected = {key_of(edge): edge for edge in edges}
         stale = [
             key for key in expected.keys() & held.keys() if not says_the_same(held[key].edge, expected[key])
@@ -43,32 +43,28 @@ def differences(model: Model, asserter: Asserter, entity: Entity | None) -> list
                 example = " ".join(min(key[:3] for key in keys))
                 found.append((name, kind, f"{name}: {len(keys)} of its edges, such as {example}"))
     for slot, hard, deleted in _deletions(entity):
-        if deleted != (hard in asserter.deleted_since):
+        if deleted != (hard in owner.deleted_since):
             kind = DriftKind.MISSING if deleted else DriftKind.ORPHANED
             found.append((slot, kind, f"its {'hard' if hard else 'soft'} delete"))
     return [
-        Difference(
-            asserter.urn, name, kind, detail, _stored_revision(entity, name), asserter.revisions.get(name)
-        )
+        Difference(owner.urn, name, kind, detail, _stored_revision(entity, name), owner.revisions.get(name))
         for name, kind, detail in found
     ]
 
 
-def mend(model: Model, asserter: Asserter, entity: Entity | None, aspect: str) -> None:
+def mend(model: Model, owner: EdgeOwner, entity: Entity | None, aspect: str) -> None:
     """Opens and closes intervals as the aspect's last change would have. That change is then passed."""
     stored = entity.aspects.get(aspect) if entity else None
     revision = _stored_revision(entity, aspect) or (entity.revision if entity else 0)
     for slot, hard, deleted in _deletions(entity):
         if slot == aspect:
-            asserter.set_deleted(deleted, revision, hard=hard)
+            owner.set_deleted(deleted, revision, hard=hard)
     if aspect == ERASED:
         # Noting the hard delete would drop its message, if that is on the way, and leave the edges open.
         return
     stamp = stamp_of(revision, stored.actor, stored.system_metadata) if stored else Stamp(revision)
-    asserter.assert_edges(
-        aspect, edges_of(model, asserter.urn, aspect, stored.json if stored else None), stamp
-    )
-    asserter.note(aspect, revision)
+    owner.assert_edges(aspect, edges_of(model, owner.urn, aspect, stored.json if stored else None), stamp)
+    owner.note(aspect, revision)
 
 
 def _deletions(entity: Entity | None) -> list[tuple[str, bool, bool]]:

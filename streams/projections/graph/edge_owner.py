@@ -37,7 +37,7 @@ class Held(Struct, frozen=True, gc=False):
 
 
 @dataclass(slots=True)
-class Asserter:
+class EdgeOwner:
     urn: str
     id: int
     revisions: dict[str, int] = field(default_factory=dict)

@@ -10,7 +10,7 @@ from streams.model.urns.urn import parse_urn
 from streams.projections.views.names import display_name, name_places
 
 
-class Card(Struct, kw_only=True):
+class Summary(Struct, kw_only=True):
     urn: str
     type: str
     name: str
@@ -25,24 +25,24 @@ class Card(Struct, kw_only=True):
     deprecated: bool = False
 
 
-def card_aspects(model: Model) -> set[str]:
+def summary_aspects(model: Model) -> set[str]:
     """Those that can hold a name or a badge. A schema or a lineage, which can be large, is not read."""
     naming = {entity.key.name for entity in model.entities.values()}
     naming |= {aspect for entity in model.entities.values() for aspect, _ in name_places(entity)}
     return naming | {"status", "subTypes", "deprecation", "dataPlatformInstance"}
 
 
-def card_of(model: Model, urn: str, entity: Entity | None) -> Card:
+def summary_of(model: Model, urn: str, entity: Entity | None) -> Summary:
     """With no entity, it says what the URN alone does."""
     try:
         parsed = parse_urn(urn)
     except Refusal:
-        return Card(urn=urn, type="", name=urn)
+        return Summary(urn=urn, type="", name=urn)
     values = entity.values() if entity else {}
     spec = model.find_entity(parsed.type)
     environment = dict(zip(spec.key.record.fields if spec else (), parsed.parts, strict=False)).get("origin")
     name, own_name = display_name(model, urn, values.get), display_name(model, urn)
-    return Card(
+    return Summary(
         urn=urn,
         type=parsed.type,
         name=name,

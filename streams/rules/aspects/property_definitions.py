@@ -44,7 +44,7 @@ def is_single(definition: Json) -> bool:
 
 
 def _problems(draft: Draft, new: Json, old: Json | None) -> Iterator[str]:
-    if draft.catalogue.is_removed(draft.urn):
+    if draft.state.is_removed(draft.urn):
         yield "this property is soft-deleted; restore it before changing its definition"
     if " " in draft.urn or " " in new["qualifiedName"]:
         yield "qualifiedName: neither it nor the property's id may hold a space"

@@ -52,14 +52,14 @@ def _values_by_key(aspect: Json) -> dict[_Key, list[Json]]:
 
 
 def _definition(draft: Draft, urn: str) -> Json | None:
-    stored = draft.catalogue.aspect(urn, "propertyDefinition")
+    stored = draft.state.aspect(urn, "propertyDefinition")
     return stored.value() if stored else None
 
 
 def _problems(
     draft: Draft, urn: str, definition: Json, values: list[Json] | None, previous: list[Json] | None
 ) -> Iterator[str]:
-    if draft.catalogue.is_removed(urn):
+    if draft.state.is_removed(urn):
         if values is not None:
             yield "is soft-deleted"
         return

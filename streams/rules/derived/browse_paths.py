@@ -11,11 +11,11 @@ from streams.errors import Refusal
 from streams.model.metamodel.registry import EntitySpec
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import Change, Entity, Origin, is_removed
-from streams.model.pipeline.write_set import Ledger
+from streams.model.pipeline.write_set import WriteSet
 from streams.model.urns.identity import identify, key_of
 from streams.rules.builtins.entities import name_delimiter
 from streams.rules.derived.values import derive
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 
 PATH = "browsePathsV2"
 MAX_CONTAINERS = 64
@@ -28,36 +28,36 @@ class Placing(NamedTuple):
     is_deleted: bool
 
 
-def browse_path(catalogue: Catalogue, entity: EntitySpec, key: Json, containers: Sequence[str] = ()) -> Json:
+def browse_path(state: EntityState, entity: EntitySpec, key: Json, containers: Sequence[str] = ()) -> Json:
     """`containers` begins with the outermost."""
     parents = [*containers, key["flow"]] if entity.name == "dataJob" else containers
     if parents:
         return {"path": [{"id": urn, "urn": urn} for urn in parents]}
-    return {"path": (entity.name == "dataset" and _from_name(catalogue, key)) or [{"id": "Default"}]}
+    return {"path": (entity.name == "dataset" and _from_name(state, key)) or [{"id": "Default"}]}
 
 
-def outdated_paths(ledger: Ledger) -> set[str]:
+def outdated_paths(writes: WriteSet) -> set[str]:
     """The entities whose derived path, or whose descendants' paths, a transaction may have made wrong."""
-    outdated = set(ledger.outdated_paths)
-    for change in ledger.changes:
+    outdated = set(writes.outdated_paths)
+    for change in writes.changes:
         if change.entity_type == "container":
             if _moves_or_deletes(change):
                 outdated.add(change.urn)
         elif change.aspect == "container":
-            path = ledger.aspects.get((change.urn, PATH))
+            path = writes.aspects.get((change.urn, PATH))
             if path is None or path.is_default:
                 outdated.add(change.urn)
     return outdated
 
 
-def follow_containers(catalogue: Catalogue, urn: str, placings: Mapping[str, Placing]) -> None:
+def follow_containers(state: EntityState, urn: str, placings: Mapping[str, Placing]) -> None:
     """Derives the entity's path again. `placings` has its own, and those of its containers that exist."""
-    stored = catalogue.aspect(urn, PATH)
+    stored = state.aspect(urn, PATH)
     if stored and stored.is_default:
-        entity = identify(catalogue.model, urn)[1]
-        path = browse_path(catalogue, entity, key_of(urn, entity), _containers(urn, placings))
+        entity = identify(state.model, urn)[1]
+        path = browse_path(state, entity, key_of(urn, entity), _containers(urn, placings))
         with suppress(Refusal):  # too long for a message, so the old path stays
-            derive(catalogue, urn, PATH, path, Origin(), {})
+            derive(state, urn, PATH, path, Origin(), {})
 
 
 def placing_of(entity: Entity) -> Placing:
@@ -85,16 +85,16 @@ def _containers(urn: str, placings: Mapping[str, Placing]) -> list[str]:
     return [each for each in reversed(chain[1:]) if each not in placings or not placings[each].is_deleted]
 
 
-def _from_name(catalogue: Catalogue, key: Json) -> list[Json]:
-    pieces = [piece for piece in key["name"].split(_delimiter(catalogue, key["platform"])) if piece]
+def _from_name(state: EntityState, key: Json) -> list[Json]:
+    pieces = [piece for piece in key["name"].split(_delimiter(state, key["platform"])) if piece]
     path = [{"id": piece} for piece in pieces[:-1]]
-    if path and catalogue.exists(instance := f"urn:li:dataPlatformInstance:({key['platform']},{pieces[0]})"):
+    if path and state.exists(instance := f"urn:li:dataPlatformInstance:({key['platform']},{pieces[0]})"):
         path[0] = {"id": instance, "urn": instance}
     return path
 
 
-def _delimiter(catalogue: Catalogue, platform: str) -> str:
-    info = catalogue.aspect(platform, "dataPlatformInfo")
+def _delimiter(state: EntityState, platform: str) -> str:
+    info = state.aspect(platform, "dataPlatformInfo")
     return (info and _delimiter_in(info.json)) or name_delimiter(platform)
 
 

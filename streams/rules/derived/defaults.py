@@ -10,37 +10,37 @@ from streams.model.urns.platforms import platform_of
 from streams.model.validation.validator import canonical_json
 from streams.rules.derived.browse_paths import PATH, browse_path
 from streams.rules.derived.values import DEFAULT_ASPECTS, derive
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.rules.proposals.system_metadata import run_of, stamp_metadata
 
 
-def create_entity(catalogue: Catalogue, urn: str, entity: EntitySpec, origin: Origin, given: Json) -> None:
+def create_entity(state: EntityState, urn: str, entity: EntitySpec, origin: Origin, given: Json) -> None:
     """`given` is the system metadata of the write that creates it."""
     key = key_of(urn, entity)
     if "schemaVersion" in given:
         given = {name: item for name, item in given.items() if name != "schemaVersion"}
-    metadata = stamp_metadata(given, entity.key, None, catalogue.now)
-    catalogue.put(urn, entity.key.name, canonical_json(key), metadata, origin)
-    _add(catalogue, urn, entity, key, DEFAULT_ASPECTS, origin, given)
+    metadata = stamp_metadata(given, entity.key, None, state.now)
+    state.put(urn, entity.key.name, canonical_json(key), metadata, origin)
+    _add(state, urn, entity, key, DEFAULT_ASPECTS, origin, given)
 
 
 def add_missing_defaults(
-    catalogue: Catalogue, urn: str, origin: Origin, given: Json, names: Iterable[str] = DEFAULT_ASPECTS
+    state: EntityState, urn: str, origin: Origin, given: Json, names: Iterable[str] = DEFAULT_ASPECTS
 ) -> None:
     """Gives an existing entity those that it lacks, under the run that `given` names."""
-    entity = identify(catalogue.model, urn)[1]
-    if PATH in _add(catalogue, urn, entity, key_of(urn, entity), names, origin, run_of(given)):
-        catalogue.ledger.outdated_paths.add(urn)
+    entity = identify(state.model, urn)[1]
+    if PATH in _add(state, urn, entity, key_of(urn, entity), names, origin, run_of(given)):
+        state.writes.outdated_paths.add(urn)
 
 
-def correct_platform(catalogue: Catalogue, urn: str) -> None:
+def correct_platform(state: EntityState, urn: str) -> None:
     """Derives the entity's `dataPlatformInstance` again, if it has a derived one."""
-    if catalogue.aspect(urn, "dataPlatformInstance") and (value := _platform_instance(urn)):
-        derive(catalogue, urn, "dataPlatformInstance", value, Origin(), {})
+    if state.aspect(urn, "dataPlatformInstance") and (value := _platform_instance(urn)):
+        derive(state, urn, "dataPlatformInstance", value, Origin(), {})
 
 
 def _add(
-    catalogue: Catalogue,
+    state: EntityState,
     urn: str,
     entity: EntitySpec,
     key: Json,
@@ -50,11 +50,11 @@ def _add(
 ) -> list[str]:
     added = []
     for name in names:
-        if name not in entity.aspects or catalogue.aspect(urn, name):
+        if name not in entity.aspects or state.aspect(urn, name):
             continue
-        if value := browse_path(catalogue, entity, key) if name == PATH else _platform_instance(urn):
-            metadata = stamp_metadata(given, entity.aspects[name], None, catalogue.now)
-            catalogue.put(urn, name, canonical_json(value), metadata, origin, is_default=True)
+        if value := browse_path(state, entity, key) if name == PATH else _platform_instance(urn):
+            metadata = stamp_metadata(given, entity.aspects[name], None, state.now)
+            state.put(urn, name, canonical_json(value), metadata, origin, is_default=True)
             added.append(name)
     return added
 

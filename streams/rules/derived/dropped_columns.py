@@ -10,41 +10,41 @@ import orjson
 from streams.model.pipeline.records import Origin, StoredAspect
 from streams.model.urns.columns import by_column, resolve_column, split_column
 from streams.rules.derived.values import DROPPED_COLUMN, derive
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 
 SCHEMA = "schemaMetadata"
 
 
-def follow_schema(catalogue: Catalogue, table: str, before: StoredAspect | None) -> None:
+def follow_schema(state: EntityState, table: str, before: StoredAspect | None) -> None:
     """After a write of its schema, marks the columns that it dropped and clears those that are back."""
-    if before is None or ((stored := catalogue.aspect(table, SCHEMA)) and stored.revision == before.revision):
+    if before is None or ((stored := state.aspect(table, SCHEMA)) and stored.revision == before.revision):
         return
-    was, now = _column_ids(before.json), _stored_columns(catalogue, table)
+    was, now = _column_ids(before.json), _stored_columns(state, table)
     if was != now:
         _mark(
-            catalogue,
-            [it for it in catalogue.columns_of(table) if not (_has(was, it) and _has(now, it))],
+            state,
+            [it for it in state.columns_of(table) if not (_has(was, it) and _has(now, it))],
             now,
         )
 
 
-def mark_dropped(catalogue: Catalogue, columns: Iterable[str]) -> None:
+def mark_dropped(state: EntityState, columns: Iterable[str]) -> None:
     """Brings the marks of these columns in line with their tables' schemas."""
     by_table: dict[str, list[str]] = {}
     for urn in columns:
         if column := split_column(urn):
             by_table.setdefault(column[0], []).append(urn)
     for table, urns in by_table.items():
-        _mark(catalogue, urns, _stored_columns(catalogue, table))
+        _mark(state, urns, _stored_columns(state, table))
 
 
-def _mark(catalogue: Catalogue, columns: list[str], schema: Container[str] | None) -> None:
-    catalogue.require_locks(columns)
-    for urn in filter(catalogue.exists, columns):
+def _mark(state: EntityState, columns: list[str], schema: Container[str] | None) -> None:
+    state.require_locks(columns)
+    for urn in filter(state.exists, columns):
         if _has(schema, urn):
-            catalogue.remove(urn, DROPPED_COLUMN, Origin())
+            state.remove(urn, DROPPED_COLUMN, Origin())
         else:
-            derive(catalogue, urn, DROPPED_COLUMN, {"dropped": True}, Origin(), {})
+            derive(state, urn, DROPPED_COLUMN, {"dropped": True}, Origin(), {})
 
 
 def _has(schema: Container[str] | None, urn: str) -> bool:
@@ -52,9 +52,9 @@ def _has(schema: Container[str] | None, urn: str) -> bool:
     return schema is None or column is None or resolve_column(column[1], schema) is not None
 
 
-def _stored_columns(catalogue: Catalogue, table: str) -> set[str] | None:
+def _stored_columns(state: EntityState, table: str) -> set[str] | None:
     """None for a table with no schema, which says nothing of its columns."""
-    stored = catalogue.aspect(table, SCHEMA)
+    stored = state.aspect(table, SCHEMA)
     return _column_ids(stored.json) if stored else None
 
 

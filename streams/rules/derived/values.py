@@ -4,7 +4,7 @@ from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import NO_PROPOSAL, Origin, StoredAspect
 from streams.model.urns.identity import identify
 from streams.model.validation.validator import canonical_json
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.rules.proposals.system_metadata import check_sendable, run_of, stamp_metadata
 
 DEFAULT_ASPECTS = ("browsePathsV2", "dataPlatformInstance")
@@ -15,20 +15,20 @@ DERIVED_ASPECTS = frozenset({*DEFAULT_ASPECTS, "siblings", DROPPED_COLUMN})
 _EXPORT_MARK = "streamsDerived"
 
 
-def derive(catalogue: Catalogue, urn: str, name: str, value: Json, origin: Origin, given: Json) -> bool:
+def derive(state: EntityState, urn: str, name: str, value: Json, origin: Origin, given: Json) -> bool:
     """Stores a derived value, unless it is there or a producer's is. Raises `Refusal` if it is too large.
 
     It stays filed under the run that first caused it, whose rollback then finds it.
     """
-    stored, json = catalogue.aspect(urn, name), canonical_json(value)
+    stored, json = state.aspect(urn, name), canonical_json(value)
     if stored and (not stored.is_default or stored.json == json):
         return False
     if stored:
         given, origin = given | run_of(stored.system_metadata), Origin(origin.actor, stored.submission)
-    aspect = identify(catalogue.model, urn)[1].aspects[name]
-    metadata = stamp_metadata(given, aspect, stored, catalogue.now)
-    check_sendable(json, metadata, NO_PROPOSAL, catalogue.policy.max_message_bytes)
-    catalogue.put(urn, name, json, metadata, origin, is_default=True)
+    aspect = identify(state.model, urn)[1].aspects[name]
+    metadata = stamp_metadata(given, aspect, stored, state.now)
+    check_sendable(json, metadata, NO_PROPOSAL, state.policy.max_message_bytes)
+    state.put(urn, name, json, metadata, origin, is_default=True)
     return True
 
 

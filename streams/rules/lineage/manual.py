@@ -9,7 +9,7 @@ from streams.model.pipeline.records import Origin, Proposal, propose
 from streams.model.queries.lineage import Link
 from streams.model.urns.columns import entity_of
 from streams.rules.decide import apply
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.rules.lineage.claims import BY_HAND
 from streams.rules.lineage.edge_locations import COLUMN_ASPECTS, EMPTY, EntityEdge, carriers_of, place_of
 from streams.rules.lineage.edits import Edit, edits_in, latest, unmet, with_additions, with_removals
@@ -17,73 +17,71 @@ from streams.rules.lineage.items import edges_in
 from streams.rules.lineage.provenance import PROVENANCE, sightings_in
 
 
-def edit_by_hand(catalogue: Catalogue, add: Sequence[Link], remove: Sequence[Link], origin: Origin) -> int:
+def edit_by_hand(state: EntityState, add: Sequence[Link], remove: Sequence[Link], origin: Origin) -> int:
     """Makes the edits, and returns how many edges changed. One that is in both lists ends up removed."""
     by_aspect = defaultdict(list)
     for edit in latest(
-        Edit(link, place_of(link), adds, origin.actor, catalogue.now)
+        Edit(link, place_of(link), adds, origin.actor, state.now)
         for links, adds in ((add, True), (remove, False))
         for link in links
     ):
         # An edge to something never ingested can be removed, but not added.
         ends = (edit.link.upstream, edit.link.downstream) if edit.adds else (edit.place.owner,)
         for urn in map(entity_of, ends):
-            if not catalogue.exists(urn):
+            if not state.exists(urn):
                 raise NotFound(f"{urn} does not exist")
         by_aspect[edit.place.owner, edit.place.aspect].append(edit)
-    return sum(
-        _edit_aspect(catalogue, urn, aspect, edits, origin) for (urn, aspect), edits in by_aspect.items()
-    )
+    return sum(_edit_aspect(state, urn, aspect, edits, origin) for (urn, aspect), edits in by_aspect.items())
 
 
-def withhold_columns(catalogue: Catalogue, urn: str, aspect: str, origin: Origin) -> None:
+def withhold_columns(state: EntityState, urn: str, aspect: str, origin: Origin) -> None:
     """Writes the aspect as it is, so that the rule withholds or returns column edges as the edits say."""
-    if stored := catalogue.aspect(urn, aspect):
+    if stored := state.aspect(urn, aspect):
         metadata = BY_HAND | {"lastObserved": stored.last_seen}  # no pipeline has sent it again
-        _apply(catalogue, propose(urn, aspect, stored.value(), system_metadata=metadata), origin)
+        _apply(state, propose(urn, aspect, stored.value(), system_metadata=metadata), origin)
 
 
-def write_aspect(catalogue: Catalogue, urn: str, aspect: str, value: Json, origin: Origin) -> None:
+def write_aspect(state: EntityState, urn: str, aspect: str, value: Json, origin: Origin) -> None:
     """Writes a lineage aspect as a person. Raises `Refusal`."""
-    _apply(catalogue, propose(urn, aspect, value, system_metadata=BY_HAND), origin)
+    _apply(state, propose(urn, aspect, value, system_metadata=BY_HAND), origin)
 
 
-def write_provenance(catalogue: Catalogue, urn: str, value: Json, sightings: Json, origin: Origin) -> None:
+def write_provenance(state: EntityState, urn: str, value: Json, sightings: Json, origin: Origin) -> None:
     metadata = {"properties": BY_HAND["properties"] | sightings}
-    _apply(catalogue, propose(urn, PROVENANCE, value, system_metadata=metadata), origin)
+    _apply(state, propose(urn, PROVENANCE, value, system_metadata=metadata), origin)
 
 
-def _edit_aspect(catalogue: Catalogue, urn: str, aspect: str, edits: Sequence[Edit], origin: Origin) -> int:
-    stored = catalogue.aspect(urn, aspect)
+def _edit_aspect(state: EntityState, urn: str, aspect: str, edits: Sequence[Edit], origin: Origin) -> int:
+    stored = state.aspect(urn, aspect)
     if stored is None and aspect not in EMPTY and any(edit.adds for edit in edits):
         raise Refusal(Cause.BROKEN_RULE, f"{urn} has no {aspect}, which is where its lineage is kept")
     value = stored.value() if stored else EMPTY.get(aspect, {})
     column_aspect = COLUMN_ASPECTS.get(aspect, aspect)
-    needed = {*unmet(edits, value, aspect), *_carrying_columns(catalogue, urn, column_aspect, edits)}
+    needed = {*unmet(edits, value, aspect), *_carrying_columns(state, urn, column_aspect, edits)}
     if not (made := [edit for edit in edits if edit in needed]):
         return 0
-    noted = catalogue.aspect(urn, PROVENANCE)
+    noted = state.aspect(urn, PROVENANCE)
     provenance = noted.value() if noted else {}
     entries = [edit.as_json() for edit in latest([*edits_in(provenance, urn), *made])]
-    write_provenance(catalogue, urn, provenance | {"edits": entries}, sightings_in(noted), origin)
+    write_provenance(state, urn, provenance | {"edits": entries}, sightings_in(noted), origin)
     if value:
         write_aspect(
-            catalogue, urn, aspect, with_additions(with_removals(value, aspect, made), aspect, made), origin
+            state, urn, aspect, with_additions(with_removals(value, aspect, made), aspect, made), origin
         )
     if column_aspect != aspect:
-        withhold_columns(catalogue, urn, column_aspect, origin)
+        withhold_columns(state, urn, column_aspect, origin)
     return len(made)
 
 
-def _carrying_columns(catalogue: Catalogue, urn: str, aspect: str, edits: Sequence[Edit]) -> list[Edit]:
+def _carrying_columns(state: EntityState, urn: str, aspect: str, edits: Sequence[Edit]) -> list[Edit]:
     """The removals of tables that have column edges. A producer may have sent those and no table's edge."""
     removals = {it.place.carrier: it for it in edits if isinstance(it.place, EntityEdge) and not it.adds}
-    if not removals or (stored := catalogue.aspect(urn, aspect)) is None:
+    if not removals or (stored := state.aspect(urn, aspect)) is None:
         return []
     carriers = {table for edge in edges_in(stored.value(), aspect) for table in carriers_of(edge)}
     return [edit for table, edit in removals.items() if table in carriers]
 
 
-def _apply(catalogue: Catalogue, proposal: Proposal, origin: Origin) -> None:
-    if refusal := apply(catalogue, proposal, origin).refusal:
+def _apply(state: EntityState, proposal: Proposal, origin: Origin) -> None:
+    if refusal := apply(state, proposal, origin).refusal:
         raise refusal

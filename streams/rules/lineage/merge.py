@@ -43,12 +43,12 @@ _MARK = b'"UI"'
 
 def merge_lineage(draft: Draft) -> Json | None:
     _check_column_edges(draft.value)
-    stored = draft.catalogue.aspect(draft.urn, draft.aspect)
-    noted = draft.catalogue.aspect(draft.urn, PROVENANCE)
+    stored = draft.state.aspect(draft.urn, draft.aspect)
+    noted = draft.state.aspect(draft.urn, PROVENANCE)
     if noted is None and not _meets_another_writer(draft, stored):
         value = _with_marked_edges(draft, draft.value, stored)
     else:
-        before = lineage_in(draft.catalogue, draft.urn, draft.aspect)
+        before = lineage_in(draft.state, draft.urn, draft.aspect)
         after = _with_owners(draft, _written(draft, before, stored), stored)
         _record(draft, before, after, noted)
         if after.edits != before.edits:
@@ -66,9 +66,9 @@ def _meets_another_writer(draft: Draft, stored: StoredAspect | None) -> bool:
         return False
     is_another = pipeline_of(stored.system_metadata) != pipeline_of(draft.proposal.system_metadata)
     return (
-        (_MARK in stored.json or (is_another and draft.catalogue.policy.merge_pipeline_lineage))
+        (_MARK in stored.json or (is_another and draft.state.policy.merge_pipeline_lineage))
         # An entity type of the user's own may have a lineage aspect and no place for its owners.
-        and PROVENANCE in identify(draft.catalogue.model, draft.urn)[1].aspects
+        and PROVENANCE in identify(draft.state.model, draft.urn)[1].aspects
     )
 
 
@@ -97,7 +97,7 @@ def _merged(draft: Draft, value: Json, before: Lineage) -> tuple[Json, Claims]:
     """The value with the earlier edges that this kind of write leaves, and who asserts each."""
     aspect, metadata = draft.aspect, draft.proposal.system_metadata
     pipeline = pipeline_of(metadata)
-    in_a_run = draft.catalogue.policy.merge_pipeline_lineage and is_in_a_run(metadata)
+    in_a_run = draft.state.policy.merge_pipeline_lineage and is_in_a_run(metadata)
     others = claimed_by_others(before.claims, pipeline) if in_a_run else frozenset()
     sent, claims = edges_in(value, aspect, marked=False), before.claims
     if draft.patched or pipeline is None:
@@ -128,7 +128,7 @@ def _only_adds(draft: Draft) -> bool:
 
 def _named_by_patch(draft: Draft, before: Lineage) -> frozenset[Edge]:
     """The edges that the patch would add to a value that has none."""
-    model, stamp = draft.catalogue.model, {"time": draft.catalogue.now, "actor": draft.origin.actor}
+    model, stamp = draft.state.model, {"time": draft.state.now, "actor": draft.origin.actor}
     spec, lists = model.aspects[draft.aspect], LINEAGE_FIELDS[draft.aspect]
     bare: Json = {name: [] if name in lists else held for name, held in before.shown.items()}
     try:
@@ -140,23 +140,23 @@ def _named_by_patch(draft: Draft, before: Lineage) -> frozenset[Edge]:
 
 def _with_owners(draft: Draft, after: Lineage, stored: StoredAspect | None) -> Lineage:
     """Settles whether the claims need a record, and notes that the writer was seen."""
-    catalogue, metadata = draft.catalogue, draft.proposal.system_metadata or {}
-    if not catalogue.policy.merge_pipeline_lineage:
+    state, metadata = draft.state, draft.proposal.system_metadata or {}
+    if not state.policy.merge_pipeline_lineage:
         return replace(after, claims={}, has_record=False)
     last_seen = dict(after.last_seen)
     if (pipeline := pipeline_of(metadata)) is not None:
-        last_seen[pipeline] = max(last_seen.get(pipeline, 0), metadata.get("lastObserved") or catalogue.now)
+        last_seen[pipeline] = max(last_seen.get(pipeline, 0), metadata.get("lastObserved") or state.now)
     if after.has_record:
         return replace(after, last_seen=last_seen)
     # A write that changes nothing leaves the system metadata as it is.
-    if stored and equivalent(catalogue.model.aspects[draft.aspect].record, stored.value(), after.shown):
+    if stored and equivalent(state.model.aspects[draft.aspect].record, stored.value(), after.shown):
         pipeline = pipeline_of(stored.system_metadata)
     implied = with_last_writer({}, pipeline, after.whole, draft.aspect, after.edits)
     return replace(after, has_record=after.claims != implied, last_seen=last_seen)
 
 
 def _record(draft: Draft, before: Lineage, after: Lineage, noted: StoredAspect | None) -> None:
-    catalogue, urn, sightings = draft.catalogue, draft.urn, after.sightings(noted)
+    state, urn, sightings = draft.state, draft.urn, after.sightings(noted)
     held = noted.value() if noted else {}
     provenance = after.recorded_in(held)
     if after.edits != before.edits:
@@ -167,19 +167,19 @@ def _record(draft: Draft, before: Lineage, after: Lineage, noted: StoredAspect |
         )
         proposal = propose(urn, PROVENANCE, provenance, system_metadata=metadata)
         try:  # a side effect that is refused would leave the value with the wrong owners
-            check_sendable(proposal.payload or b"", metadata, proposal, catalogue.policy.max_message_bytes)
+            check_sendable(proposal.payload or b"", metadata, proposal, state.policy.max_message_bytes)
         except Refusal as refusal:
             raise Refusal(refusal.cause, f"{refusal.reason} (in the {PROVENANCE} that it needs)") from None
         draft.follow_with(proposal)
     elif noted and sightings and sightings != noted.system_metadata.get("properties"):
         metadata = noted.system_metadata | {"properties": sightings}
-        catalogue.amend(urn, PROVENANCE, structs.replace(noted, system_metadata=metadata))
+        state.amend(urn, PROVENANCE, structs.replace(noted, system_metadata=metadata))
 
 
 def _revisit_columns(draft: Draft) -> None:
     """Sends a chart's or a dashboard's column edges through this rule, so that they follow the edits."""
     aspect = COLUMN_ASPECTS.get(draft.aspect)
-    if aspect and (stored := draft.catalogue.aspect(draft.urn, aspect)):
+    if aspect and (stored := draft.state.aspect(draft.urn, aspect)):
         metadata = run_of(draft.proposal.system_metadata or {}) | BY_HAND | {"lastObserved": stored.last_seen}
         draft.follow_with(propose(draft.urn, aspect, stored.value(), system_metadata=metadata))
 
@@ -188,7 +188,7 @@ def _gives_way_to_edits(draft: Draft) -> bool:
     """An ingestion does. A patch that belongs to no run names its edge on purpose, as a person does."""
     metadata = draft.proposal.system_metadata
     return (
-        draft.catalogue.policy.keep_manual_lineage
+        draft.state.policy.keep_manual_lineage
         and pipeline_of(metadata) is not None
         and (is_in_a_run(metadata) or not draft.patched)
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from streams.errors import Refusal
 from streams.model.pipeline.records import Origin, StoredAspect
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.rules.lineage.claims import (
     Claims,
     claimed_by_others,
@@ -22,13 +22,13 @@ from streams.rules.lineage.manual import write_aspect, write_provenance
 from streams.rules.lineage.provenance import PROVENANCE, Lineage, lineage_in
 
 
-def withdraw(catalogue: Catalogue, urn: str, aspect: str, pipeline: str, origin: Origin) -> None:
+def withdraw(state: EntityState, urn: str, aspect: str, pipeline: str, origin: Origin) -> None:
     """Ends the pipeline's claims, and removes the edges that no other pipeline and no person asserts."""
-    _set_claim(catalogue, urn, lineage_in(catalogue, urn, aspect), pipeline, frozenset(), origin)
+    _set_claim(state, urn, lineage_in(state, urn, aspect), pipeline, frozenset(), origin)
 
 
 def restate_claim(
-    catalogue: Catalogue,
+    state: EntityState,
     urn: str,
     aspect: str,
     pipeline: str,
@@ -36,17 +36,17 @@ def restate_claim(
     origin: Origin,
 ) -> None:
     """Makes a pipeline that only patches the owner of just these among the stored edges."""
-    lineage = lineage_in(catalogue, urn, aspect)
+    lineage = lineage_in(state, urn, aspect)
     has_been_shared = lineage.has_record or lineage.claims.keys() - {pipeline}
-    if catalogue.policy.merge_pipeline_lineage and has_been_shared:
+    if state.policy.merge_pipeline_lineage and has_been_shared:
         edges = frozenset(filter(asserts, edges_in(lineage.whole, aspect)))
-        _set_claim(catalogue, urn, lineage, pipeline, edges, origin)
+        _set_claim(state, urn, lineage, pipeline, edges, origin)
 
 
-def return_edges(catalogue: Catalogue, urn: str, before: Lineage, claims: Claims, origin: Origin) -> None:
+def return_edges(state: EntityState, urn: str, before: Lineage, claims: Claims, origin: Origin) -> None:
     """Puts back the claimed edges that the aspect had `before` a rollback reverted it."""
     aspect = before.aspect
-    now = lineage_in(catalogue, urn, aspect)
+    now = lineage_in(state, urn, aspect)
     if not (lost := frozenset().union(*claims.values()) - edges_in(now.whole, aspect)):
         return
     rest = now.shown or filtered(before.shown, aspect, lambda _: False)
@@ -54,16 +54,16 @@ def return_edges(catalogue: Catalogue, urn: str, before: Lineage, claims: Claims
     for pipeline, edges in within(claims, lost).items():
         after = replace(after, claims=with_claim(after.claims, pipeline, edges))
     with suppress(Refusal):  # the two values together are over a limit
-        write_aspect(catalogue, urn, aspect, after.shown, origin)
-        _record(catalogue, urn, replace(after, last_seen=now.last_seen | before.last_seen), origin)
+        write_aspect(state, urn, aspect, after.shown, origin)
+        _record(state, urn, replace(after, last_seen=now.last_seen | before.last_seen), origin)
 
 
-def infer_claims(catalogue: Catalogue, urn: str, aspect: str, versions: Sequence[StoredAspect]) -> None:
+def infer_claims(state: EntityState, urn: str, aspect: str, versions: Sequence[StoredAspect]) -> None:
     """Records the owners of a value that was written with no merging, from its versions, oldest first.
 
     The last writer may only have patched the value, and would never give up the edges of the writer before.
     """
-    lineage = lineage_in(catalogue, urn, aspect)
+    lineage = lineage_in(state, urn, aspect)
     if lineage.has_record:
         return
     claims: Claims = {}
@@ -80,11 +80,11 @@ def infer_claims(catalogue: Catalogue, urn: str, aspect: str, versions: Sequence
         if pipeline is not None:
             last_seen[pipeline] = version.last_seen
     if claims != lineage.claims:
-        _record(catalogue, urn, replace(lineage, claims=claims, last_seen=last_seen), Origin())
+        _record(state, urn, replace(lineage, claims=claims, last_seen=last_seen), Origin())
 
 
 def _set_claim(
-    catalogue: Catalogue, urn: str, lineage: Lineage, pipeline: str, edges: frozenset[Edge], origin: Origin
+    state: EntityState, urn: str, lineage: Lineage, pipeline: str, edges: frozenset[Edge], origin: Origin
 ) -> None:
     aspect, former = lineage.aspect, lineage.claims.get(pipeline, frozenset())
     if edges == former:
@@ -102,15 +102,15 @@ def _set_claim(
         shown=shown,
         withheld={field: items for field, items in withheld.items() if items},
         claims=with_claim(others, pipeline, edges),
-        last_seen=lineage.last_seen | {pipeline: catalogue.now},
+        last_seen=lineage.last_seen | {pipeline: state.now},
     )
-    _record(catalogue, urn, after, origin)
+    _record(state, urn, after, origin)
     if shown is not lineage.shown:
-        write_aspect(catalogue, urn, aspect, shown, origin)
+        write_aspect(state, urn, aspect, shown, origin)
 
 
-def _record(catalogue: Catalogue, urn: str, lineage: Lineage, origin: Origin) -> None:
-    lineage, noted = replace(lineage, has_record=True), catalogue.aspect(urn, PROVENANCE)
+def _record(state: EntityState, urn: str, lineage: Lineage, origin: Origin) -> None:
+    lineage, noted = replace(lineage, has_record=True), state.aspect(urn, PROVENANCE)
     held = noted.value() if noted else {}
     if (provenance := lineage.recorded_in(held)) is not held:
-        write_provenance(catalogue, urn, provenance, lineage.sightings(noted), origin)
+        write_provenance(state, urn, provenance, lineage.sightings(noted), origin)

@@ -7,7 +7,7 @@ from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import StoredAspect
 from streams.model.validation.validator import canonical_json, parse_payload, validate
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.rules.lineage.claims import Claims, pipeline_of, read_claims, with_last_writer, write_claims
 from streams.rules.lineage.edits import Edit, edits_in
 from streams.rules.lineage.items import LINEAGE_FIELDS, joined
@@ -55,10 +55,8 @@ class Lineage:
         return others | {prefix + name: str(self.last_seen[name]) for name in pipelines}
 
 
-def lineage_in(catalogue: Catalogue, urn: str, aspect: str) -> Lineage:
-    return read_lineage(
-        catalogue.model, urn, aspect, catalogue.aspect(urn, aspect), catalogue.aspect(urn, PROVENANCE)
-    )
+def lineage_in(state: EntityState, urn: str, aspect: str) -> Lineage:
+    return read_lineage(state.model, urn, aspect, state.aspect(urn, aspect), state.aspect(urn, PROVENANCE))
 
 
 def read_lineage(

@@ -8,7 +8,7 @@ from streams.errors import Cause, Refusal
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import Origin, Proposal
 from streams.model.text import quoted
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 
 
 @dataclass(slots=True)
@@ -21,17 +21,17 @@ class Draft:
     patched: bool
     proposal: Proposal
     origin: Origin
-    catalogue: Catalogue
+    state: EntityState
     unresolved: list[str] = field(default_factory=list)
     side_effects: list[Proposal] = field(default_factory=list)
 
     def previous(self) -> Json | None:
-        stored = self.catalogue.aspect(self.urn, self.aspect)
+        stored = self.state.aspect(self.urn, self.aspect)
         return stored.value() if stored else None
 
     def require(self, urn: str, field_name: str = "aspect") -> bool:
         """Whether the entity exists. On a topic its definition may only be late, so that is no refusal."""
-        if self.catalogue.exists(urn):
+        if self.state.exists(urn):
             return True
         if self.origin.synchronous:
             raise Refusal(Cause.BROKEN_RULE, f"{field_name}: {quoted(urn)} does not exist")

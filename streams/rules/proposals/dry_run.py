@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from streams.errors import Cause, Refusal
 from streams.model.metamodel.registry import Model
 from streams.model.pipeline.records import Origin, Proposal, StoredAspect
-from streams.model.pipeline.write_set import Ledger, LockedEntity, PointSlot, Slot
+from streams.model.pipeline.write_set import LockedEntity, PointSlot, Slot, WriteSet
 from streams.rules.decide import apply_request
-from streams.rules.entity_state import Catalogue, NeedsLocks, Policy
+from streams.rules.entity_state import EntityState, NeedsLocks, Policy
 from streams.rules.proposals.checks import check
 
 
-def rehearse(model: Model, policy: Policy, proposal: Proposal) -> None:
+def dry_run(model: Model, policy: Policy, proposal: Proposal) -> None:
     """Raises `Refusal`. Conditions and a patch's result depend on what is stored, and are not judged."""
     request = check(model, proposal)
     if (size := len(proposal.payload or b"")) > policy.max_message_bytes:
@@ -23,10 +23,10 @@ def rehearse(model: Model, policy: Policy, proposal: Proposal) -> None:
         )
     if request.json is None:
         return
-    ledger = Ledger({request.urn: LockedEntity(id=0, revision=0, present=False, has_rows=False)})
-    catalogue = Catalogue(model, policy, ledger, _NothingStored(), clock_micros=0)
+    writes = WriteSet({request.urn: LockedEntity(id=0, revision=0, present=False, has_rows=False)})
+    state = EntityState(model, policy, writes, _NothingStored(), clock_micros=0)
     with suppress(NeedsLocks):  # a side effect on another entity, which cannot refuse this proposal
-        if refusal := apply_request(catalogue, replace(request, conditions=None), Origin()).refusal:
+        if refusal := apply_request(state, replace(request, conditions=None), Origin()).refusal:
             raise refusal
 
 

@@ -12,7 +12,7 @@ from streams.service.pipeline.following_datahub import followed_topics
 from streams.service.pipeline.roles import ROLES
 from streams.storage.postgres.database import Tx
 from streams.storage.postgres.pipeline import outbox, rewinds
-from streams.storage.postgres.pipeline.offsets import Place, read_offsets
+from streams.storage.postgres.pipeline.offsets import PartitionId, read_offsets
 
 # Our publishers look for new partitions every second. Two that disagreed would split an entity's changes.
 _RELAY_PAUSE_SECONDS = 2.5
@@ -61,7 +61,7 @@ def _backlogs(backend: Backend, tx: Tx, topics: Mapping[str, TopicInfo]) -> Iter
         stored = read_offsets(tx, backend.group(role.name))
         for topic in (topics[name] for name in role.topics(backend) if name in topics):
             unread = sum(
-                max(ends[it] - max(stored.get(Place(topic.name, topic.id, it[1]), 0), earliest[it]), 0)
+                max(ends[it] - max(stored.get(PartitionId(topic.name, topic.id, it[1]), 0), earliest[it]), 0)
                 for it in topic.partitions()
             )
             if unread:

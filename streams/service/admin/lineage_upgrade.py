@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from streams.errors import Refusal
 from streams.model.pipeline.records import Origin
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.rules.lineage.items import COLUMN_FIELDS, LINEAGE_FIELDS
 from streams.rules.lineage.manual import withhold_columns
 from streams.rules.lineage.pipelines import infer_claims
@@ -19,14 +19,14 @@ log = logging.getLogger(__name__)
 _WITH_COLUMNS = [aspect for aspect, fields in LINEAGE_FIELDS.items() if COLUMN_FIELDS.intersection(fields)]
 
 
-def upgrade_lineage(tx: Tx, catalogue: Catalogue, urns: Sequence[str]) -> None:
+def upgrade_lineage(tx: Tx, state: EntityState, urns: Sequence[str]) -> None:
     """Records who owns edges that several wrote, and withholds the column edges of removed table edges."""
-    shared = with_several_writers(tx, urns, LINEAGE_FIELDS) if catalogue.policy.merge_pipeline_lineage else []
+    shared = with_several_writers(tx, urns, LINEAGE_FIELDS) if state.policy.merge_pipeline_lineage else []
     for urn in urns:
         try:
             for aspect in (aspect for owner, aspect in shared if owner == urn):
-                infer_claims(catalogue, urn, aspect, read_versions(tx, urn, [aspect])[aspect])
-            for aspect in _WITH_COLUMNS if catalogue.aspect(urn, PROVENANCE) else ():
-                withhold_columns(catalogue, urn, aspect, Origin())
+                infer_claims(state, urn, aspect, read_versions(tx, urn, [aspect])[aspect])
+            for aspect in _WITH_COLUMNS if state.aspect(urn, PROVENANCE) else ():
+                withhold_columns(state, urn, aspect, Origin())
         except Refusal as refusal:  # one value over a limit must not keep the rest from starting
             log.warning("the lineage of %s stays as it was stored: %s", urn, refusal.reason)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from streams.model.pipeline.records import Origin
 from streams.rules.derived.defaults import correct_platform
 from streams.rules.derived.dropped_columns import mark_dropped
-from streams.rules.entity_state import Catalogue, for_each
+from streams.rules.entity_state import EntityState, for_each
 from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.siblings import can_pair, candidates, review_pairs
 from streams.service.admin.lineage_upgrade import upgrade_lineage
@@ -24,17 +24,17 @@ class Upgrade(NamedTuple):
     name: str  # recorded in the database, so it never changes
     aspects: tuple[str, ...]  # it visits each entity that has one of these
     # Given a batch of locked entities. It may be run again for the same batch.
-    work: Callable[[Tx, Catalogue, Sequence[str]], None]
+    work: Callable[[Tx, EntityState, Sequence[str]], None]
 
 
-def _review_siblings(_: Tx, catalogue: Catalogue, urns: Sequence[str]) -> None:
+def _review_siblings(_: Tx, state: EntityState, urns: Sequence[str]) -> None:
     datasets = [urn for urn in urns if can_pair(urn, "upstreamLineage")]
-    for_each(datasets, lambda urn: review_pairs(catalogue, urn, candidates(catalogue, urn), Origin()))
+    for_each(datasets, lambda urn: review_pairs(state, urn, candidates(state, urn), Origin()))
 
 
-def _derive_platforms(_: Tx, catalogue: Catalogue, urns: Sequence[str]) -> None:
+def _derive_platforms(_: Tx, state: EntityState, urns: Sequence[str]) -> None:
     for urn in urns:
-        correct_platform(catalogue, urn)
+        correct_platform(state, urn)
 
 
 UPGRADES: tuple[Upgrade, ...] = (
@@ -44,7 +44,7 @@ UPGRADES: tuple[Upgrade, ...] = (
     Upgrade(
         "platforms-of-tools", ("chartKey", "dashboardKey", "dataFlowKey", "dataJobKey"), _derive_platforms
     ),
-    Upgrade("dropped-columns", ("schemaFieldKey",), lambda _, catalogue, urns: mark_dropped(catalogue, urns)),
+    Upgrade("dropped-columns", ("schemaFieldKey",), lambda _, state, urns: mark_dropped(state, urns)),
 )
 
 
@@ -59,5 +59,5 @@ def run_upgrades(backend: Backend) -> None:
 
 def _next_batch(backend: Backend, upgrade: Upgrade, tx: Tx) -> bool:
     if urns := upgrades.take_entities(tx, upgrade.name, upgrade.aspects, batches.BATCH_ENTITIES):
-        edit_in(backend, tx, urns, lambda catalogue: upgrade.work(tx, catalogue, urns))
+        edit_in(backend, tx, urns, lambda state: upgrade.work(tx, state, urns))
     return bool(urns)

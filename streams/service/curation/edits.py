@@ -26,7 +26,7 @@ def curate(backend: Backend, caller: Caller, targets: Sequence[Target], change: 
     urns = sorted({each.urn for each in stored})
     caller.require(Privilege.WRITE, urns)
     origin = origin_of(caller)
-    edit(backend, urns, lambda catalogue: curation.curate(catalogue, stored, change, origin))
+    edit(backend, urns, lambda state: curation.curate(state, stored, change, origin))
     _show(backend, urns)
 
 

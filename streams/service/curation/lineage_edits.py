@@ -34,7 +34,7 @@ def edit_lineage(
     owners = sorted({place_of(link).owner for link in (*add, *remove)})
     ends = {entity_of(urn) for link in add for urn in (link.upstream, link.downstream)}
     was_current = is_current(backend, owners)
-    changed = edit(backend, {*owners, *ends}, lambda catalogue: edit_by_hand(catalogue, add, remove, origin))
+    changed = edit(backend, {*owners, *ends}, lambda state: edit_by_hand(state, add, remove, origin))
     # People look at once. Behind a backlog the edit waits its turn, to keep the history whole.
     if changed and was_current:
         with suppress(Unavailable):

@@ -15,7 +15,7 @@ from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.model.pipeline.records import Change, ChangeType
 from streams.projections.events import platform_events
 from streams.projections.events.differs import PROCESS_RUN
-from streams.projections.events.platform_events import Announcement
+from streams.projections.events.platform_events import PlatformEvent
 from streams.projections.events.states import run_parents
 from streams.service.backend import Backend
 from streams.service.lineage.impact import schema_impact_events
@@ -44,7 +44,7 @@ def event_messages(backend: Backend, changes: Sequence[Change]) -> Iterator[Mess
     frame, parents = backend.schemas.frame(topic), _run_parents(backend, changes)
     impacts = {(it.urn, it.revision): payload for it, payload in schema_impact_events(backend, changes)}
     for change in changes:
-        events = platform_events.announce(model, change, parents.get((change.urn, change.aspect)))
+        events = platform_events.platform_events_of(model, change, parents.get((change.urn, change.aspect)))
         if impacts and (impact := impacts.get((change.urn, change.revision))):
             events.append((_IMPACT_EVENT, change.urn, impact))
         if not events:
@@ -54,7 +54,7 @@ def event_messages(backend: Backend, changes: Sequence[Change]) -> Iterator[Mess
             yield message if message.size() <= limit else _clipped(topic, frame, change, event, limit)
 
 
-def _clipped(topic: str, frame: bytes, change: Change, event: Announcement, limit: int) -> Message:
+def _clipped(topic: str, frame: bytes, change: Change, event: PlatformEvent, limit: int) -> Message:
     name, urn, payload = event
     shorter = name, urn[:_CLIPPED_KEY_CHARACTERS], platform_events.clipped(payload, limit // 2)
     return marked_as_clipped(write_events(topic, frame, change.revision, [shorter])[0])

@@ -90,8 +90,8 @@ class Load:
 def check_load(model: Model, settings: Settings, load: Load) -> None:
     """The dry run."""
     from streams.rules.entity_state import Policy  # a load that is published has no use for the rules
-    from streams.rules.proposals.dry_run import rehearse
+    from streams.rules.proposals.dry_run import dry_run
 
     policy = Policy(settings.max_message_bytes)
-    for _ in load.read(model, settings, lambda proposal, _: rehearse(model, policy, proposal), "checked"):
+    for _ in load.read(model, settings, lambda proposal, _: dry_run(model, policy, proposal), "checked"):
         pass

@@ -19,7 +19,7 @@ from streams.model.metamodel.registry import Model
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.model.pipeline.records import is_removed
 from streams.model.text import printable
-from streams.projections.graph.edge_owner import ERASED, STATUS, Asserter, Stamp, stamp_of, tracked_aspects
+from streams.projections.graph.edge_owner import ERASED, STATUS, EdgeOwner, Stamp, stamp_of, tracked_aspects
 from streams.projections.graph.edges import edges_of, might_hold_edges
 from streams.service.backend import Backend
 from streams.service.indexing.verify_edges import rebuild_edges
@@ -69,17 +69,15 @@ def _index(backend: Backend, tx: Tx, records: Sequence[KafkaRecord]) -> None:
     prefer_indexes(tx)
     last_revisions = {urn: {entry.slot: entry.revision for entry in each} for urn, each in entries.items()}
     new, known = asserters.lock(tx, last_revisions)
-    asserters.load_edges(
-        tx, [(asserter, aspect) for asserter in known for aspect in _touched(entries[asserter.urn])]
-    )
+    asserters.load_edges(tx, [(owner, aspect) for owner in known for aspect in _touched(entries[owner.urn])])
 
-    unsaved: list[Asserter] = []
+    unsaved: list[EdgeOwner] = []
     size = 0
-    for asserter in (*new, *known):
-        for entry in entries[asserter.urn]:
-            _apply(backend, asserter, entry)
-        unsaved.append(asserter)
-        size += sum(map(len, asserter.held.values()))
+    for owner in (*new, *known):
+        for entry in entries[owner.urn]:
+            _apply(backend, owner, entry)
+        unsaved.append(owner)
+        size += sum(map(len, owner.held.values()))
         if size > _UNSAVED_EDGES:
             asserters.save(tx, unsaved)
             unsaved, size = [], 0
@@ -112,39 +110,39 @@ def _touched(entries: Sequence[_Entry]) -> Iterable[str | None]:
     return [None] if ERASED in slots else slots
 
 
-def _apply(backend: Backend, asserter: Asserter, entry: _Entry) -> None:
-    if asserter.has_passed(entry.slot, entry.revision):
+def _apply(backend: Backend, owner: EdgeOwner, entry: _Entry) -> None:
+    if owner.has_passed(entry.slot, entry.revision):
         return
     if entry.slot == ERASED:
-        asserter.erase(entry.head.aspect, entry.revision)
+        owner.erase(entry.head.aspect, entry.revision)
     else:
         try:
-            _set_aspect(backend, asserter, entry)
+            _set_aspect(backend, owner, entry)
         except (Unavailable, Fatal):
             raise
         except Exception:
             record = entry.record
             place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
             log.exception(
-                "skipped a change to %s; `streams verify --repair` mends it", asserter.urn, extra=place
+                "skipped a change to %s; `streams verify --repair` mends it", owner.urn, extra=place
             )
-    asserter.note(entry.slot, entry.revision)
+    owner.note(entry.slot, entry.revision)
 
 
-def _set_aspect(backend: Backend, asserter: Asserter, entry: _Entry) -> None:
+def _set_aspect(backend: Backend, owner: EdgeOwner, entry: _Entry) -> None:
     model, aspect, revision = backend.model, entry.slot, entry.revision
     # The aspect's JSON lies in the message as it is, so most statuses and schemas need no decoding.
     message = entry.record.value or b""
     if model.aspects[aspect].is_key:
-        asserter.set_deleted(False, revision, hard=True)
+        owner.set_deleted(False, revision, hard=True)
     elif aspect == STATUS:
         removed = b"true" in message and is_removed(
             decode_change(backend.schemas, entry.record, entry.head).json
         )
-        asserter.set_deleted(removed, revision, hard=False)
+        owner.set_deleted(removed, revision, hard=False)
     if might_hold_edges(model, aspect, message):
         change = decode_change(backend.schemas, entry.record, entry.head)
-        edges = edges_of(model, asserter.urn, aspect, change.json)
-        asserter.assert_edges(aspect, edges, stamp_of(revision, change.actor, change.system_metadata))
-    elif aspect in asserter.held:
-        asserter.assert_edges(aspect, (), Stamp(revision))
+        edges = edges_of(model, owner.urn, aspect, change.json)
+        owner.assert_edges(aspect, edges, stamp_of(revision, change.actor, change.system_metadata))
+    elif aspect in owner.held:
+        owner.assert_edges(aspect, (), Stamp(revision))

@@ -8,7 +8,7 @@ from streams.model.metamodel.registry import Model
 from streams.model.pipeline.drift import Drift, DriftKind
 from streams.model.pipeline.records import Entity
 from streams.projections.graph.drift import Difference, differences, mend
-from streams.projections.graph.edge_owner import Asserter, tracked_aspects
+from streams.projections.graph.edge_owner import EdgeOwner, tracked_aspects
 from streams.service.backend import Backend
 from streams.service.lineage.relationships import graph_snapshot
 from streams.service.pipeline.progress import wait_until_idle
@@ -92,7 +92,7 @@ def _in_pages(backend: Backend, urns: Sequence[str]) -> Iterator[Sequence[str]]:
 def _compare(backend: Backend, urns: Sequence[str]) -> list[Difference]:
     with graph_snapshot(backend) as tx:
         pairs = _with_entities(backend.model, tx, edges.find(tx, urns))
-    return [each for asserter, entity in pairs for each in differences(backend.model, asserter, entity)]
+    return [each for owner, entity in pairs for each in differences(backend.model, owner, entity)]
 
 
 def _settle(backend: Backend, suspects: Sequence[Difference], repair: bool) -> Iterator[Drift]:
@@ -117,18 +117,18 @@ def _mend(model: Model, suspects: Sequence[Difference], tx: Tx, *, only_these: b
     pairs = _with_entities(model, tx, edges.find(tx, urns))
     expected = set(suspects)
     mended = []
-    for asserter, entity in pairs:
-        found = [each for each in differences(model, asserter, entity) if each in expected or not only_these]
+    for owner, entity in pairs:
+        found = [each for each in differences(model, owner, entity) if each in expected or not only_these]
         for aspect in {each.aspect for each in found}:
-            mend(model, asserter, entity, aspect)
+            mend(model, owner, entity, aspect)
         mended += found
-    locked = [asserter for asserter, _ in pairs]
+    locked = [owner for owner, _ in pairs]
     edges.save(tx, locked)
     edges.save_revisions(tx, locked)
     return mended
 
 
-def _with_entities(model: Model, tx: Tx, found: Sequence[Asserter]) -> list[tuple[Asserter, Entity | None]]:
-    edges.load_edges(tx, [(asserter, None) for asserter in found if asserter.id])
-    entities = read_entities(tx, [asserter.urn for asserter in found], sorted(tracked_aspects(model)))
-    return [(asserter, entities.get(asserter.urn)) for asserter in found]
+def _with_entities(model: Model, tx: Tx, found: Sequence[EdgeOwner]) -> list[tuple[EdgeOwner, Entity | None]]:
+    edges.load_edges(tx, [(owner, None) for owner in found if owner.id])
+    entities = read_entities(tx, [owner.urn for owner in found], sorted(tracked_aspects(model)))
+    return [(owner, entities.get(owner.urn)) for owner in found]

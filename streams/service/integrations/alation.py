@@ -8,7 +8,7 @@ from streams.model.alation import Dataflow, Path, dataflows_in
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import Origin, Proposal
 from streams.model.urns.columns import node_id
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.rules.lineage.items import Edge
 from streams.rules.lineage.pipelines import restate_claim
 from streams.service.backend import Backend
@@ -134,16 +134,16 @@ def _derive(
     ]
     datasets = {data.dataset: data for data in sorted(changed.data & links.data, key=lambda data: data.name)}
 
-    def work(catalogue: Catalogue) -> None:
-        new = [data for urn, data in datasets.items() if not catalogue.exists(urn)]
+    def work(state: EntityState) -> None:
+        new = [data for urn, data in datasets.items() if not state.exists(urn)]
         proposals = [it for data in new for it in aspects.of_new_dataset(data)] + jobs
         for urn in changed.direct:
-            stored = catalogue.aspect(urn, "upstreamLineage")
+            stored = state.aspect(urn, "upstreamLineage")
             proposals += aspects.of_direct_links(urn, links.direct[urn], stored.value() if stored else {})
-        _apply(catalogue, proposals, origin)
+        _apply(state, proposals, origin)
         for urn in changed.direct:
             # A patch says nothing of the links that a connector asserts too.
-            restate_claim(catalogue, urn, "upstreamLineage", PLATFORM, _among(links.direct[urn]), origin)
+            restate_claim(state, urn, "upstreamLineage", PLATFORM, _among(links.direct[urn]), origin)
 
     edit_in(backend, tx, {*datasets, *changed.direct, *(it.urn or "" for it in jobs)}, work)
 
@@ -157,8 +157,8 @@ def _among(links: Collection[tuple[Data, Data]]) -> Callable[[Edge], bool]:
     return lambda edge: (edge.other, edge.column) in ends
 
 
-def _apply(catalogue: Catalogue, proposals: Sequence[Proposal], origin: Origin) -> None:
-    for outcome in apply_all(catalogue, [(check_proposal(catalogue.model, it), origin) for it in proposals]):
+def _apply(state: EntityState, proposals: Sequence[Proposal], origin: Origin) -> None:
+    for outcome in apply_all(state, [(check_proposal(state.model, it), origin) for it in proposals]):
         if outcome.refusal:
             raise outcome.refusal
 

@@ -13,7 +13,7 @@ from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.model.pipeline.records import Origin, Outcome, Proposal
 from streams.model.urns.identity import identify
 from streams.model.validation.validator import parse_payload
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.rules.proposals.points import point_slot
 from streams.service.backend import Backend
 from streams.service.pipeline import relay
@@ -92,10 +92,10 @@ def _merge(
     steps, retracted = _translate(batch, memory, options)
     urns = {it.urn or "" for it in (*retracted, *(said for _, said in steps)) if isinstance(it, Proposal)}
 
-    def clear_the_way(catalogue: Catalogue) -> list[Entry]:
+    def clear_the_way(state: EntityState) -> list[Entry]:
         for point in retracted:
-            _retract(catalogue, point)
-        return list(_entries(backend, steps, Precedence(catalogue.aspect, memory)))
+            _retract(state, point)
+        return list(_entries(backend, steps, Precedence(state.aspect, memory)))
 
     entries = edit_in(backend, tx, urns, clear_the_way) if steps or retracted else []
     save_states(tx, memory.changed())
@@ -136,10 +136,10 @@ def _entries(backend: Backend, steps: Sequence[_Step], precedence: Precedence) -
             yield entry_of(backend, record, proposal)
 
 
-def _retract(catalogue: Catalogue, point: Proposal) -> None:
+def _retract(state: EntityState, point: Proposal) -> None:
     slot = point_slot(point.urn or "", point.aspect or "", parse_payload(point.payload or b""))
-    if catalogue.point(slot):
-        catalogue.remove_points(slot[0], slot[1], [slot], Origin())
+    if state.point(slot):
+        state.remove_points(slot[0], slot[1], [slot], Origin())
 
 
 def _first_refusals(entries: Sequence[Entry], outcomes: Sequence[Outcome]) -> dict[int, Refusal]:

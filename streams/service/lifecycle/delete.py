@@ -11,7 +11,7 @@ from streams.model.metamodel.registry import EntitySpec
 from streams.model.pipeline.records import Origin, Outcome, Status
 from streams.model.pipeline.write_set import PointSlot
 from streams.model.urns.identity import identify
-from streams.rules.entity_state import Catalogue, for_each
+from streams.rules.entity_state import EntityState, for_each
 from streams.rules.lifecycle import deletes
 from streams.service.backend import Backend
 from streams.service.read.entities import existing_urns
@@ -47,13 +47,13 @@ def hard_delete(backend: Backend, urns: Iterable[str], origin: Origin, *, dry_ru
     """
     present, done = _sorted_out(backend, _identified(backend, urns))
 
-    def work(batch: Sequence[str], tx: Tx, catalogue: Catalogue) -> tuple[int, int]:
+    def work(batch: Sequence[str], tx: Tx, state: EntityState) -> tuple[int, int]:
         def erase(urn: str) -> None:
-            if refusal := deletes.erase_entity(catalogue, urn, origin).refusal:
+            if refusal := deletes.erase_entity(state, urn, origin).refusal:
                 raise Forbidden(refusal.reason)
 
         for_each(batch, erase)
-        erased = list(catalogue.ledger.erased)
+        erased = list(state.writes.erased)
         return erasing.count_aspects(tx, erased), sum(
             erasing.count_points(tx, erased, PointFilter()).values()
         )
@@ -100,13 +100,13 @@ def erase_points(
 ) -> dict[str, int]:
     """Counts them by entity."""
 
-    def work(tx: Tx, catalogue: Catalogue) -> int:
+    def work(tx: Tx, state: EntityState) -> int:
         slots = erasing.find_points(tx, urns, chosen, _BATCH_POINTS)
         series: dict[tuple[str, str], list[PointSlot]] = defaultdict(list)
         for slot in slots:
             series[slot[:2]].append(slot)
         for (urn, aspect), points in series.items():
-            catalogue.remove_points(urn, aspect, points, origin)
+            state.remove_points(urn, aspect, points, origin)
         return len(slots)
 
     with backend.db.transaction() as tx:
@@ -131,16 +131,16 @@ def _sorted_out(backend: Backend, targets: dict[str, EntitySpec]) -> tuple[list[
 def _each(
     backend: Backend,
     targets: dict[str, EntitySpec],
-    change: Callable[[Catalogue, str], Outcome],
+    change: Callable[[EntityState, str], Outcome],
     dry_run: bool,
 ) -> Deletion:
     """Changes one aspect of each entity."""
     present, done = _sorted_out(backend, targets)
 
-    def work(batch: Sequence[str], _: Tx, catalogue: Catalogue) -> list[str]:
+    def work(batch: Sequence[str], _: Tx, state: EntityState) -> list[str]:
         changed = []
         for urn in batch:
-            outcome = change(catalogue, urn)
+            outcome = change(state, urn)
             if outcome.refusal:
                 raise outcome.refusal
             if outcome.status is Status.APPLIED:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from streams.errors import NotFound
 from streams.model.pipeline.records import Origin
 from streams.model.text import quoted
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.rules.lineage import pipelines
 from streams.rules.lineage.claims import UNNAMED, claimed_by_others
 from streams.rules.lineage.edge_locations import distinct
@@ -104,13 +104,13 @@ def _count(pipeline: Pipeline, lineages: Sequence[Lineage]) -> None:
 
 
 def _withdraw(
-    name: str, owned: Sequence[tuple[str, str]], origin: Origin, _: Tx, catalogue: Catalogue
+    name: str, owned: Sequence[tuple[str, str]], origin: Origin, _: Tx, state: EntityState
 ) -> Withdrawal:
     done = Withdrawal()
     for urn, aspect in owned:
-        claim = _shown_claim(lineage_in(catalogue, urn, aspect), name)
-        pipelines.withdraw(catalogue, urn, aspect, name, origin)
-        removed = claim - distinct(edges_in(catalogue.value(urn, aspect), aspect))
+        claim = _shown_claim(lineage_in(state, urn, aspect), name)
+        pipelines.withdraw(state, urn, aspect, name, origin)
+        removed = claim - distinct(edges_in(state.value(urn, aspect), aspect))
         columns = _columns_among(removed)
         done.edges_removed += len(removed) - columns
         done.column_edges_removed += columns

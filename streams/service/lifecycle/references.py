@@ -10,7 +10,7 @@ from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.urns.identity import identify
 from streams.model.urns.urn import entity_type_of
 from streams.rules import decide
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.rules.lifecycle.references import without_reference
 from streams.rules.lineage.claims import BY_HAND
 from streams.rules.lineage.items import LINEAGE_FIELDS
@@ -83,25 +83,25 @@ def _references(backend: Backend, urn: str) -> list[Reference]:
 
 
 def _clean(
-    urn: str, references: Sequence[Reference], origin: Origin, _: Tx, catalogue: Catalogue
+    urn: str, references: Sequence[Reference], origin: Origin, _: Tx, state: EntityState
 ) -> tuple[list[Reference], list[str]]:
     cleaned, kept = [], []
     for reference in references:
         entity, aspect = reference.entity, reference.aspect
-        if (stored := catalogue.aspect(entity, aspect)) is None:
+        if (stored := state.aspect(entity, aspect)) is None:
             continue
         before = stored.value()
-        value = without_reference(catalogue.model.aspects[aspect], before, urn)
+        value = without_reference(state.model.aspects[aspect], before, urn)
         if value == before:
             continue
         if aspect == SIBLINGS:  # a producer's list would have its dbt pairs put back
-            drop_sibling(catalogue, entity, urn, origin)
+            drop_sibling(state, entity, urn, origin)
             cleaned.append(reference)
             continue
         change_type = ChangeType.DELETE if value is None else ChangeType.UPSERT
         # Sent as an ingestion's write, it would have the edges that people made put back.
         proposal = propose(entity, aspect, value, change_type, BY_HAND if aspect in LINEAGE_FIELDS else None)
-        if refusal := decide.apply(catalogue, proposal, origin).refusal:
+        if refusal := decide.apply(state, proposal, origin).refusal:
             kept.append(f"{aspect} of {entity}: {refusal.reason}")
         else:
             cleaned.append(reference)

@@ -10,7 +10,7 @@ from streams.model.pipeline.records import NO_RUN, Origin
 from streams.model.pipeline.runs import RunAspect
 from streams.model.text import printable
 from streams.model.urns.identity import identify
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.rules.lifecycle.rollback import Undo
 from streams.rules.lifecycle.rollback_plans import Mode, Plan, plan_rollback
 from streams.service.backend import Backend
@@ -85,23 +85,23 @@ def rollback(
 
 
 def _undo(
-    run_id: str, urns: Sequence[str], mode: Mode, origin: Origin, listed: int, tx: Tx, catalogue: Catalogue
+    run_id: str, urns: Sequence[str], mode: Mode, origin: Origin, listed: int, tx: Tx, state: EntityState
 ) -> _Undone:
-    model, ids = catalogue.model, {urn: catalogue.ledger.entities[urn].id for urn in urns}
+    model, ids = state.model, {urn: state.writes.entities[urn].id for urn in urns}
     footprints = runs.footprints(tx, run_id, {entity_id: urn for urn, entity_id in ids.items()})
     plans = {
-        urn: plan_rollback(identify(model, urn)[1], footprint, mode, catalogue.is_removed(urn))
+        urn: plan_rollback(identify(model, urn)[1], footprint, mode, state.is_removed(urn))
         for urn, footprint in footprints.items()
     }
     first = [(urn, name) for urn, plan in plans.items() for name in (*plan.taken_along, *plan.reverts)][
         :listed
     ]
     reverts = [(urn, *revert) for urn, plan in plans.items() for revert in plan.reverts.items()]
-    catalogue.prefetch([*first, *((urn, name) for urn, name, _ in reverts)])
-    rows = [run_aspect(model, run_id, *slot, stored) for slot in first if (stored := catalogue.aspect(*slot))]
+    state.prefetch([*first, *((urn, name) for urn, name, _ in reverts)])
+    rows = [run_aspect(model, run_id, *slot, stored) for slot in first if (stored := state.aspect(*slot))]
 
     old = read_old_versions(tx, [(ids[urn], name, version) for urn, name, version in reverts if version])
     earlier = {(urn, name): old[ids[urn], name] for urn, name, version in reverts if version}
     heirs = runs.first_other_writers(tx, run_id, [urn for urn, plan in plans.items() if plan.hand_over])
-    Undo(catalogue, run_id, origin).carry_out(plans, earlier, heirs)
+    Undo(state, run_id, origin).carry_out(plans, earlier, heirs)
     return _Undone(plans, {urn: footprint.points for urn, footprint in footprints.items()}, rows)

@@ -21,7 +21,7 @@ NEVER_INGESTED = "never ingested"
 DELETED = "hard-deleted"
 NO_COLUMN = "no such column"
 
-_ASSERTERS_PER_PAGE = 200
+_OWNERS_PER_PAGE = 200
 
 
 def dangling_edges(backend: Backend, limit: int = 1000) -> tuple[list[Dangling], bool]:
@@ -37,7 +37,7 @@ def _scan(backend: Backend) -> Iterator[Dangling]:
     after: int | None = 0
     while after is not None:
         with graph_snapshot(backend) as tx:
-            edges, after = lineage_after(tx, after, _ASSERTERS_PER_PAGE)
+            edges, after = lineage_after(tx, after, _OWNERS_PER_PAGE)
             page = list(_among(tx, edges))
         yield from page
 

@@ -12,7 +12,7 @@ from streams.service.backend import Backend
 from streams.service.pipeline.roles import Role
 from streams.storage.postgres.database import Tx
 from streams.storage.postgres.pipeline.losses import LostRange, add_lost_ranges
-from streams.storage.postgres.pipeline.offsets import Place, read_offsets, set_offsets, start_offsets
+from streams.storage.postgres.pipeline.offsets import PartitionId, read_offsets, set_offsets, start_offsets
 
 log = logging.getLogger(__name__)
 
@@ -23,11 +23,13 @@ _TAIL_LOST = (
 )
 
 
-def stored_positions(backend: Backend, role: Role, topics: Mapping[str, TopicInfo]) -> dict[Partition, int]:
+def stored_offsets(backend: Backend, role: Role, topics: Mapping[str, TopicInfo]) -> dict[Partition, int]:
     """The next offset of every partition. One that has none is given one first."""
     group = backend.group(role.name)
     stored = backend.db.run(lambda tx: read_offsets(tx, group))
-    places = [Place(it.name, it.id, number) for it in topics.values() for number in range(it.partition_count)]
+    places = [
+        PartitionId(it.name, it.id, number) for it in topics.values() for number in range(it.partition_count)
+    ]
     if unstarted := [place for place in places if place not in stored]:
         starts = _starts(backend, role, unstarted, stored)
         backend.db.run(lambda tx: start_offsets(tx, group, starts))
@@ -35,11 +37,11 @@ def stored_positions(backend: Backend, role: Role, topics: Mapping[str, TopicInf
     return {(place.topic, place.partition): stored[place] for place in places}
 
 
-def readable_positions(
+def readable_offsets(
     backend: Backend, role: Role, topics: Mapping[str, TopicInfo], partitions: Collection[Partition]
 ) -> dict[Partition, int]:
     """The stored offsets of these partitions. One past its partition's end is reported, and moved back."""
-    stored = stored_positions(backend, role, topics)
+    stored = stored_offsets(backend, role, topics)
     ends = backend.admin.end_offsets(it for it in partitions if it in stored)
     if shortened := past_the_end(backend, stored, ends):
         check_topics(backend, topics)  # a recreated topic is shorter too
@@ -50,7 +52,7 @@ def readable_positions(
         ]
         _report(backend, role, lost, _TAIL_LOST)
         backend.db.run(lambda tx: _move_back(tx, group, lost))
-        stored = stored_positions(backend, role, topics)
+        stored = stored_offsets(backend, role, topics)
     return {partition: stored[partition] for partition in ends}
 
 
@@ -84,7 +86,7 @@ def account_for_losses(backend: Backend, role: Role, fetch: Fetch) -> None:
     stored = backend.db.run(lambda tx: read_offsets(tx, fetch.group))
     lost = []
     for partition, span in skipping.items():
-        first = max(span.start, stored.get(Place(span.topic, span.topic_id, span.partition), 0))
+        first = max(span.start, stored.get(PartitionId(span.topic, span.topic_id, span.partition), 0))
         if (end := min(earliest[partition], _first_offset(span))) > first:
             lost.append(LostRange(fetch.group, span.topic, span.topic_id, span.partition, first, end - 1))
     if lost:
@@ -103,7 +105,7 @@ def _report(backend: Backend, role: Role, lost: list[LostRange], message: str) -
 
 def _move_back(tx: Tx, group: str, lost: list[LostRange]) -> None:
     """Leaves an offset that another worker has moved meanwhile."""
-    ranges = {Place(it.topic, it.topic_id, it.partition): it for it in lost}
+    ranges = {PartitionId(it.topic, it.topic_id, it.partition): it for it in lost}
     stored = read_offsets(tx, group, lock=list(ranges))
     unmoved = {place: it for place, it in ranges.items() if stored.get(place) == it.last_offset + 1}
     set_offsets(tx, group, {place: it.first_offset for place, it in unmoved.items()})
@@ -114,8 +116,8 @@ def _first_offset(span: Span) -> int:
 
 
 def _starts(
-    backend: Backend, role: Role, places: list[Place], stored: Mapping[Place, int]
-) -> dict[Place, int]:
+    backend: Backend, role: Role, places: list[PartitionId], stored: Mapping[PartitionId, int]
+) -> dict[PartitionId, int]:
     known_ids = {place.topic: {it.topic_id for it in stored if it.topic == place.topic} for place in places}
     if recreated := sorted(
         {it.topic for it in places if known_ids[it.topic] and it.topic_id not in known_ids[it.topic]}

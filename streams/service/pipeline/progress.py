@@ -9,7 +9,7 @@ from streams.service.backend import Backend
 from streams.service.pipeline.roles import ROLES, Role
 from streams.storage.postgres.entities import browse_paths
 from streams.storage.postgres.pipeline import outbox
-from streams.storage.postgres.pipeline.offsets import Place, read_offsets
+from streams.storage.postgres.pipeline.offsets import PartitionId, read_offsets
 
 T = TypeVar("T")
 
@@ -73,7 +73,7 @@ def _pass_topics(backend: Backend, wait: "_Waiter", roles: list[Role]) -> None:
         wait.until(lambda role=role: _role_stage(backend, role, ends))  # type: ignore[misc]
 
 
-def _role_stage(backend: Backend, role: Role, ends: Mapping[Place, int]) -> str | None:
+def _role_stage(backend: Backend, role: Role, ends: Mapping[PartitionId, int]) -> str | None:
     stored, topics = _stored(backend, role), role.topics(backend)
     left = sum(max(end - stored.get(place, 0), 0) for place, end in ends.items() if place.topic in topics)
     return f"the {role.name} role, which has {left} records to read" if left else None
@@ -91,15 +91,15 @@ def _outbox_stage(backend: Backend, last_id: int) -> str | None:
     return f"the outbox, which has {backlog.messages} messages for a writer to send"
 
 
-def _end_offsets(backend: Backend, roles: Iterable[Role]) -> dict[Place, int]:
+def _end_offsets(backend: Backend, roles: Iterable[Role]) -> dict[PartitionId, int]:
     topics = backend.admin.describe({topic for role in roles for topic in role.topics(backend)})
     ends = backend.admin.end_offsets(
         partition for topic in topics.values() for partition in topic.partitions()
     )
-    return {Place(topic, topics[topic].id, number): end for (topic, number), end in ends.items()}
+    return {PartitionId(topic, topics[topic].id, number): end for (topic, number), end in ends.items()}
 
 
-def _stored(backend: Backend, role: Role) -> dict[Place, int]:
+def _stored(backend: Backend, role: Role) -> dict[PartitionId, int]:
     return backend.db.run(lambda tx: read_offsets(tx, backend.group(role.name)))
 
 

@@ -6,12 +6,12 @@ from streams.service.backend import Backend
 from streams.service.pipeline.roles import ROLES
 from streams.storage.postgres.database import Tx
 from streams.storage.postgres.pipeline import rewinds
-from streams.storage.postgres.pipeline.offsets import Place, read_offsets, set_offsets
+from streams.storage.postgres.pipeline.offsets import PartitionId, read_offsets, set_offsets
 
 
 class PartitionRewind(Struct, frozen=True):
     group: str
-    place: Place
+    place: PartitionId
     offset: int
     # Those from `offset` on that have been read. A transaction's closing marker counts as one.
     records: int
@@ -45,7 +45,7 @@ def plan_rewind(backend: Backend, millis: int) -> Rewind:
         growths = rewinds.growths_since(tx, (it.id for it in topics.values()), millis)
     partitions = []
     for (topic, number), offset in sorted(targets.items()):
-        group, place = groups[topic], Place(topic, topics[topic].id, number)
+        group, place = groups[topic], PartitionId(topic, topics[topic].id, number)
         records = max(stored[group].get(place, 0) - offset, 0)
         cut_short = 0 < offset == earliest[topic, number]
         partitions.append(PartitionRewind(group, place, offset, records, cut_short))

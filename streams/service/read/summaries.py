@@ -4,27 +4,27 @@ from collections.abc import Iterable
 
 from streams.model.privileges import Caller
 from streams.projections.views.names import display_name
-from streams.projections.views.summary import Card, card_aspects, card_of
+from streams.projections.views.summary import Summary, summary_aspects, summary_of
 from streams.service.backend import Backend
 from streams.service.read.entities import get_entities
 
-__all__ = ["Card", "cards_of"]
+__all__ = ["Summary", "summaries_of"]
 
 _BATCH = 2_000
 
 
-def cards_of(backend: Backend, caller: Caller, urns: Iterable[str]) -> dict[str, Card]:
+def summaries_of(backend: Backend, caller: Caller, urns: Iterable[str]) -> dict[str, Summary]:
     """One for each URN. Where the caller may not read the entity, it tells no more than the URN does."""
-    wanted, aspects = list(dict.fromkeys(urns)), card_aspects(backend.model)
-    cards: dict[str, Card] = {}
+    wanted, aspects = list(dict.fromkeys(urns)), summary_aspects(backend.model)
+    summaries: dict[str, Summary] = {}
     for start in range(0, len(wanted), _BATCH):
         batch = wanted[start : start + _BATCH]
         entities = get_entities(backend, filter(caller.can_read, batch), aspects)
-        cards |= {urn: card_of(backend.model, urn, entities.get(urn)) for urn in batch}
-    names = _platform_names(backend, {card.platform for card in cards.values() if card.platform})
-    for card in cards.values():
-        card.platform = card.platform and names[card.platform]
-    return cards
+        summaries |= {urn: summary_of(backend.model, urn, entities.get(urn)) for urn in batch}
+    names = _platform_names(backend, {summary.platform for summary in summaries.values() if summary.platform})
+    for summary in summaries.values():
+        summary.platform = summary.platform and names[summary.platform]
+    return summaries
 
 
 def _platform_names(backend: Backend, urns: set[str]) -> dict[str, str]:

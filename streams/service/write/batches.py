@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.service.backend import Backend
 from streams.service.pipeline import relay
 from streams.service.write.transaction import edit_in
@@ -20,14 +20,14 @@ def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
 
 
 def edit_batch(
-    backend: Backend, urns: Iterable[str], work: Callable[[Tx, Catalogue], T], dry_run: bool = False
+    backend: Backend, urns: Iterable[str], work: Callable[[Tx, EntityState], T], dry_run: bool = False
 ) -> T:
     """Like `write.edit`. A dry run does the same work and rolls it back, so it reports the same."""
     locked = list(urns)
 
     def attempt(tx: Tx) -> T:
         with tx.transaction(force_rollback=dry_run):
-            return edit_in(backend, tx, locked, lambda catalogue: work(tx, catalogue))
+            return edit_in(backend, tx, locked, lambda state: work(tx, state))
 
     relay.prepare(backend)
     result = backend.db.run(attempt)

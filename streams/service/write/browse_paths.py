@@ -19,7 +19,7 @@ from streams.rules.derived.browse_paths import (
     follow_containers,
     placing_of,
 )
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.service.backend import Backend
 from streams.service.pipeline import relay
 from streams.service.write import batches
@@ -52,7 +52,7 @@ def follow_once(backend: Backend) -> bool:
 
     def step(tx: Tx) -> bool:
         if urns := browse_paths.take(tx, batches.BATCH_ENTITIES):
-            edit_in(backend, tx, urns, lambda catalogue: derive_paths(tx, catalogue, urns))
+            edit_in(backend, tx, urns, lambda state: derive_paths(tx, state, urns))
         return bool(urns)
 
     expanded = backend.db.run(browse_paths.expand_containers)
@@ -62,7 +62,7 @@ def follow_once(backend: Backend) -> bool:
     return expanded or derived
 
 
-def derive_paths(tx: Tx, catalogue: Catalogue, urns: Sequence[str]) -> None:
+def derive_paths(tx: Tx, state: EntityState, urns: Sequence[str]) -> None:
     """Derives the paths of locked entities.
 
     Their containers are read without locks: one that changes meanwhile queues its descendants again.
@@ -76,7 +76,7 @@ def derive_paths(tx: Tx, catalogue: Catalogue, urns: Sequence[str]) -> None:
         if not level:
             break
     for urn in urns:
-        follow_containers(catalogue, urn, placings)
+        follow_containers(state, urn, placings)
 
 
 def _await_pause(backend: Backend, stopping: threading.Event) -> range:

@@ -11,14 +11,14 @@ from streams.model.pipeline.records import Origin, Outcome, Proposal, Status
 from streams.model.pipeline.write_set import OverBudget
 from streams.rules import decide
 from streams.rules.derived.browse_paths import outdated_paths
-from streams.rules.entity_state import Catalogue, NeedsLocks, Policy
+from streams.rules.entity_state import EntityState, NeedsLocks, Policy
 from streams.rules.proposals.checks import Request, check
 from streams.service.backend import Backend
 from streams.service.pipeline import relay
 from streams.storage.postgres.database import Tx
 from streams.storage.postgres.entities import browse_paths
 from streams.storage.postgres.entities.locking import StoreReader, lock_entities
-from streams.storage.postgres.entities.saving import save_ledger
+from streams.storage.postgres.entities.saving import save_writes
 
 T = TypeVar("T")
 
@@ -36,9 +36,9 @@ def write(
     checked = [check_proposal(backend.model, proposal) for proposal in proposals]
     max_bytes = _REQUEST_BATCHES * max(backend.settings.batch_bytes, backend.settings.max_message_bytes)
 
-    def work(catalogue: Catalogue) -> list[Outcome]:
-        catalogue.ledger.bytes_left = max_bytes
-        outcomes = apply_all(catalogue, [(request, origin) for request in checked])
+    def work(state: EntityState) -> list[Outcome]:
+        state.writes.bytes_left = max_bytes
+        outcomes = apply_all(state, [(request, origin) for request in checked])
         for proposal, outcome in zip(proposals, outcomes, strict=True):
             if atomic and outcome.refusal:
                 raise _located(outcome.refusal, proposal) if len(proposals) > 1 else outcome.refusal
@@ -53,7 +53,7 @@ def write(
     return outcomes
 
 
-def edit(backend: Backend, urns: Iterable[str], work: Callable[[Catalogue], T]) -> T:
+def edit(backend: Backend, urns: Iterable[str], work: Callable[[EntityState], T]) -> T:
     """Runs `work` with these entities locked, and commits what it did. It may be run more than once."""
     locked = set(urns)
     relay.prepare(backend)
@@ -62,20 +62,20 @@ def edit(backend: Backend, urns: Iterable[str], work: Callable[[Catalogue], T]) 
     return result
 
 
-def edit_in(backend: Backend, tx: Tx, urns: Iterable[str], work: Callable[[Catalogue], T]) -> T:
+def edit_in(backend: Backend, tx: Tx, urns: Iterable[str], work: Callable[[EntityState], T]) -> T:
     """The same inside the caller's transaction."""
     locked = set(urns)
     while True:
         try:
             with tx.transaction():  # a savepoint, so that starting again lets go of the locks
-                ledger = lock_entities(tx, locked)
-                reader = StoreReader(tx, ledger)
+                writes = lock_entities(tx, locked)
+                reader = StoreReader(tx, writes)
                 result = work(
-                    Catalogue(backend.model, _policy(backend.settings), ledger, reader, backend.clock(tx))
+                    EntityState(backend.model, _policy(backend.settings), writes, reader, backend.clock(tx))
                 )
-                save_ledger(tx, ledger, backend.settings.retained_versions)
-                browse_paths.enqueue(tx, [ledger.entities[urn].id for urn in outdated_paths(ledger)])
-                relay.enqueue_changes(backend, tx, ledger.changes)
+                save_writes(tx, writes, backend.settings.retained_versions)
+                browse_paths.enqueue(tx, [writes.entities[urn].id for urn in outdated_paths(writes)])
+                relay.enqueue_changes(backend, tx, writes.changes)
                 return result
         except NeedsLocks as more:
             locked |= more.urns
@@ -96,18 +96,18 @@ def urns_of(checked: Iterable[Request | Refusal]) -> set[str]:
 
 
 def apply_all(
-    catalogue: Catalogue,
+    state: EntityState,
     requests: Sequence[tuple[Request | Refusal, Origin]],
     on_failure: Callable[[int], None] = lambda index: None,
 ) -> list[Outcome]:
     """One by one. It goes on past a missing lock only to learn of them all before starting again."""
-    decide.prefetch(catalogue, [request for request, _ in requests if isinstance(request, Request)])
+    decide.prefetch(state, [request for request, _ in requests if isinstance(request, Request)])
     outcomes = []
     unlocked: set[str] = set()
     for index, (request, origin) in enumerate(requests):
         try:
             if isinstance(request, Request):
-                outcome = decide.apply_request(catalogue, request, origin)
+                outcome = decide.apply_request(state, request, origin)
             else:
                 outcome = Outcome(Status.FAILED, request)
         except NeedsLocks as more:

@@ -16,7 +16,7 @@ from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.model.pipeline.receipt import Receipt
 from streams.model.pipeline.records import Origin, Outcome, Proposal
 from streams.model.pipeline.write_set import OverBudget
-from streams.rules.entity_state import Catalogue
+from streams.rules.entity_state import EntityState
 from streams.rules.proposals.checks import Request
 from streams.service.backend import Backend
 from streams.service.pipeline import relay
@@ -109,14 +109,14 @@ def commit_entries(
         return []
     failed_at: dict[int, int] = {}
 
-    def work(catalogue: Catalogue) -> list[Outcome]:
+    def work(state: EntityState) -> list[Outcome]:
         def note_revision(index: int) -> None:
             proposal = entries[index].proposal
-            failed_at[index] = catalogue.next_revision(proposal.urn if proposal else None) - 1
+            failed_at[index] = state.next_revision(proposal.urn if proposal else None) - 1
 
         failed_at.clear()
-        catalogue.ledger.bytes_left = max_bytes
-        return apply_all(catalogue, [(entry.checked, entry.origin) for entry in entries], note_revision)
+        state.writes.bytes_left = max_bytes
+        return apply_all(state, [(entry.checked, entry.origin) for entry in entries], note_revision)
 
     outcomes = edit_in(backend, tx, urns_of(entry.checked for entry in entries), work)
     failures = [

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streams.model.queries.graph import Edge
-from streams.projections.graph.edge_owner import ERASED, STATUS, Asserter, Stamp
+from streams.projections.graph.edge_owner import ERASED, STATUS, EdgeOwner, Stamp
 
 KEY = "datasetKey"
 CHANGES = st.tuples(st.sampled_from([KEY, ERASED, STATUS, "one", "two"]), st.sets(st.sampled_from("abc")))
@@ -13,18 +13,18 @@ def edge(destination, **more):
 
 
 def state_after(changes):
-    asserter = Asserter("self", 1)
+    owner = EdgeOwner("self", 1)
     for revision, (slot, destinations) in changes:
-        if asserter.has_passed(slot, revision):
+        if owner.has_passed(slot, revision):
             continue
         if slot == ERASED:
-            asserter.erase(KEY, revision)
+            owner.erase(KEY, revision)
         elif slot in (KEY, STATUS):
-            asserter.set_deleted(slot == STATUS and bool(destinations), revision, hard=slot == KEY)
+            owner.set_deleted(slot == STATUS and bool(destinations), revision, hard=slot == KEY)
         else:
-            asserter.assert_edges(slot, map(edge, destinations), Stamp(revision))
-        asserter.note(slot, revision)
-    return {name: set(held) for name, held in asserter.held.items() if held}, set(asserter.deleted_since)
+            owner.assert_edges(slot, map(edge, destinations), Stamp(revision))
+        owner.note(slot, revision)
+    return {name: set(held) for name, held in owner.held.items() if held}, set(owner.deleted_since)
 
 
 @given(st.lists(CHANGES, max_size=8), st.randoms())
@@ -34,11 +34,11 @@ def test_any_order_and_any_repeats_end_in_the_same_state(changes, random):
 
 
 def test_new_stamps_make_no_history_and_new_properties_do():
-    asserter = Asserter("self", 1)
-    asserter.assert_edges("one", [edge("a", created_on=5, updated_on=5)], Stamp(10))
-    asserter.assert_edges("one", [edge("a", created_on=6, updated_on=6)], Stamp(20))
-    assert asserter.ended == []
-    asserter.assert_edges("one", [edge("a", details="{}")], Stamp(30))
-    [(_, ended, until)], [held] = asserter.ended, asserter.held["one"].values()
+    owner = EdgeOwner("self", 1)
+    owner.assert_edges("one", [edge("a", created_on=5, updated_on=5)], Stamp(10))
+    owner.assert_edges("one", [edge("a", created_on=6, updated_on=6)], Stamp(20))
+    assert owner.ended == []
+    owner.assert_edges("one", [edge("a", details="{}")], Stamp(30))
+    [(_, ended, until)], [held] = owner.ended, owner.held["one"].values()
     assert (ended.since, until, ended.edge.updated_on) == (10, 30, 6)
     assert (held.since, held.created_on) == (30, 5)

@@ -7,13 +7,13 @@ import pytest
 
 from streams.errors import Refusal
 from streams.model.pipeline.records import NO_RUN, ChangeType, Origin, Status, propose
-from streams.model.pipeline.write_set import Ledger, LockedEntity
+from streams.model.pipeline.write_set import LockedEntity, WriteSet
 from streams.model.queries.lineage import Link
 from streams.model.urns.columns import node_id
 from streams.model.urns.urn import column_urn
 from streams.projections.graph.relationships import relations_of
 from streams.rules.decide import apply
-from streams.rules.entity_state import Catalogue, NeedsLocks, Policy
+from streams.rules.entity_state import EntityState, NeedsLocks, Policy
 from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.manual import edit_by_hand
 from streams.rules.lineage.pipelines import withdraw
@@ -35,7 +35,7 @@ def typed(kind):
 
 class Store:
     def __init__(self, model, **policy):
-        self.model, self.policy, self.ledger, self.clock = model, Policy(**policy), Ledger({}), count(1)
+        self.model, self.policy, self.writes, self.clock = model, Policy(**policy), WriteSet({}), count(1)
         for urn in (A, B, C, D, T, JOB, CHART, BOARD):
             self.send(SCRIPT, {"removed": False}, urn, "status")
 
@@ -43,9 +43,9 @@ class Store:
         while True:
             try:
                 clock = next(self.clock) * 10**6
-                return work(Catalogue(self.model, self.policy, self.ledger, _NothingStored(), clock))
+                return work(EntityState(self.model, self.policy, self.writes, _NothingStored(), clock))
             except NeedsLocks as more:
-                self.ledger.entities |= {urn: LockedEntity(0, 0, False, False) for urn in more.urns}
+                self.writes.entities |= {urn: LockedEntity(0, 0, False, False) for urn in more.urns}
 
     def send(self, sender, value, urn=T, aspect="upstreamLineage"):
         """The sender is a pipeline's name or system metadata. A list is a patch."""
@@ -67,7 +67,7 @@ class Store:
         self.run(lambda it: withdraw(it, T, "upstreamLineage", name, STEWARD))
 
     def value(self, aspect="upstreamLineage", urn=T):
-        stored = self.ledger.aspects.get((urn, aspect))
+        stored = self.writes.aspects.get((urn, aspect))
         return stored and stored.value()
 
     def tables(self):

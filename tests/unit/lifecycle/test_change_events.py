@@ -7,7 +7,7 @@ from streams.model.pipeline.records import Change, ChangeType
 from streams.model.urns.identity import key_of
 from streams.model.urns.urn import column_urn
 from streams.projections.events.differs import differs_of, events_between
-from streams.projections.events.platform_events import announce
+from streams.projections.events.platform_events import platform_events_of
 from streams.projections.events.states import run_parents
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.corpus import datahub_records
@@ -309,7 +309,7 @@ def test_a_column_edge_that_is_only_respelled_or_retyped_stays(model):
         change = Change(URN, "dataset", "upstreamLineage", ChangeType.UPSERT, 1, "", after, None, before)
         return [
             (key, it["operation"], it["sourceUrn"], it["destinationUrn"])
-            for _, key, it in announce(model, change)
+            for _, key, it in platform_events_of(model, change)
         ]
 
     def told_of(operation, path):

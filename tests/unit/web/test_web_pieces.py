@@ -7,7 +7,7 @@ import pytest
 from streams.api.http.spreadsheet import safe_csv
 from streams.model.queries.lineage import Direction, Neighbour
 from streams.projections.lineage.lineage_map import FAN_OUT, MAX_NODES, MapRequest, choose
-from streams.projections.views.summary import card_of
+from streams.projections.views.summary import summary_of
 
 UP, DOWN = Direction.UPSTREAM, Direction.DOWNSTREAM
 
@@ -85,6 +85,6 @@ def test_a_large_graph_is_cut_to_size_in_both_directions_and_what_is_left_out_is
     ],
 )
 def test_an_entity_that_was_never_ingested_is_named_from_its_urn(model, urn, name, platform):
-    card = card_of(model, urn, None)
+    card = summary_of(model, urn, None)
 
     assert (card.name, card.platform, card.exists) == (name, platform, False)

@@ -11,7 +11,7 @@ from streams.api.http.replies import JsonReply
 from streams.model.privileges import Privilege
 from streams.service.lineage.lineage_map import JOINABLE_TYPES
 from streams.service.read import profile, timeline
-from streams.service.read.summaries import cards_of
+from streams.service.read.summaries import summaries_of
 
 router = APIRouter(prefix="/api/web")
 
@@ -34,19 +34,21 @@ def session(backend: Services, caller: AnyCaller) -> JsonReply:
 def entity(backend: Services, caller: LimitedReader, urn: str) -> JsonReply:
     urn, _ = targets.readable(backend.model, caller, urn)
     found = profile.profile(backend, urn)
-    return records_reply(urn=urn, **asdict(found), cards=cards_of(backend, caller, [urn, *found.mentions()]))
+    return records_reply(
+        urn=urn, **asdict(found), cards=summaries_of(backend, caller, [urn, *found.mentions()])
+    )
 
 
 @router.get("/members")
 def members(backend: Services, caller: LimitedReader, urn: str) -> JsonReply:
     urns, has_more = profile.members(backend, caller, targets.readable(backend.model, caller, urn)[0])
-    return records_reply(results=list(cards_of(backend, caller, urns).values()), has_more=has_more)
+    return records_reply(results=list(summaries_of(backend, caller, urns).values()), has_more=has_more)
 
 
 @router.get("/runs")
 def runs(backend: Services, caller: LimitedReader, urn: str, start: OffsetParam = 0) -> JsonReply:
     total, page = profile.runs(backend, caller, targets.readable(backend.model, caller, urn)[0], start)
-    cards = cards_of(backend, caller, (run.job for run in page if run.job))
+    cards = summaries_of(backend, caller, (run.job for run in page if run.job))
     return records_reply(total=total, page_size=profile.RUNS_PER_PAGE, results=page, cards=cards)
 
 
@@ -59,5 +61,5 @@ def history(backend: Services, caller: LimitedReader, urn: str, count: CountPara
         | {"value": None, "differences": each.differences[:_DIFFERENCES], "changes": len(each.differences)}
         for each in versions[:count]
     ]
-    cards = cards_of(backend, caller, (each.actor for each in versions))
+    cards = summaries_of(backend, caller, (each.actor for each in versions))
     return records_reply(results=results, has_more=len(versions) > count, cards=cards)

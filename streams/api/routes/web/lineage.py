@@ -22,7 +22,7 @@ from streams.service.indexing.verify_edges import is_current
 from streams.service.lineage.impact import impact
 from streams.service.lineage.lineage_map import MapRequest, column_trail, drawn_neighbours, lineage_map
 from streams.service.lineage.walks import find_start, narrowed_at
-from streams.service.read.summaries import Card, cards_of
+from streams.service.read.summaries import Summary, summaries_of
 from streams.service.write.accept import origin_of
 
 router = APIRouter(prefix="/api/web")
@@ -90,7 +90,7 @@ def picture(
         }
         for urn, sides in found.nodes.items()
     ]
-    cards = cards_of(backend, caller, [*found.nodes, *mentioned])
+    cards = summaries_of(backend, caller, [*found.nodes, *mentioned])
     narrowed = any(any(narrowed_at(backend, list(found.nodes), way, view).values()) for way in Direction)
     narrowed = narrowed or (trail is not None and trail.narrowed)
     return records_reply(nodes=nodes, edges=edges, trail=trail, narrowed=narrowed, cards=cards)
@@ -108,10 +108,10 @@ def neighbours(
     """The first of those whose URN or name holds the text."""
     urn, text = _start(backend, caller, urn), q.strip().casefold()
     urns = [each.urn for each in drawn_neighbours(backend, _view(caller, at), [urn], direction)[urn]]
-    named = cards_of(backend, caller, urns[:_NAMED_NEIGHBOURS] if text else ())
+    named = summaries_of(backend, caller, urns[:_NAMED_NEIGHBOURS] if text else ())
     by_name = {card.urn for card in named.values() if text in card.name.casefold()}
     matching = [each for each in urns if each in by_name or text in each.casefold()]
-    listed = cards_of(backend, caller, matching[:_LISTED_NEIGHBOURS])
+    listed = summaries_of(backend, caller, matching[:_LISTED_NEIGHBOURS])
     return records_reply(total=len(matching), results=list(listed.values()))
 
 
@@ -128,7 +128,7 @@ def get_impact(
     found = impact(backend, start, view=_view(caller, at))
     listed = found.affected if format == "csv" else found.affected[:_LISTED_IMPACT]
     owners = (owner.urn for each in listed for owner in each.owners)
-    cards = cards_of(backend, caller, [*(each.urn for each in listed), *owners])
+    cards = summaries_of(backend, caller, [*(each.urn for each in listed), *owners])
     warnings = [note for note, holds in ((_CUT_OFF, found.cut_off), (_NARROWED, found.narrowed)) if holds]
     if format == "csv":
         # A file is passed on without its page, so it must say itself that it is incomplete.
@@ -171,7 +171,7 @@ def _edge(edge: Relationship) -> Json:
     }
 
 
-def _impact_row(affected: Affected, cards: dict[str, Card]) -> tuple[object, ...]:
+def _impact_row(affected: Affected, cards: dict[str, Summary]) -> tuple[object, ...]:
     card = cards[affected.urn]
     owners = ", ".join(dict.fromkeys(cards[owner.urn].name for owner in affected.owners))
     columns = ", ".join(affected.columns)

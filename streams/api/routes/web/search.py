@@ -12,7 +12,7 @@ from streams.api.http.replies import JsonReply
 from streams.model.privileges import Privilege
 from streams.model.queries.search import MAX_PAGE, Criterion, Facet, SearchRequest
 from streams.service.backend import Backend
-from streams.service.read.summaries import cards_of
+from streams.service.read.summaries import summaries_of
 from streams.service.search import queries as searching
 
 router = APIRouter(prefix="/api/web")
@@ -57,7 +57,7 @@ def search(
         page_size=_PAGE,
         results=[{"urn": hit.urn, "description": hit.description} for hit in found.hits],
         facets={name: facets[field] for name, field in _FACETS.items() if field in facets},
-        cards=cards_of(backend, caller, urns),
+        cards=summaries_of(backend, caller, urns),
     )
 
 
@@ -72,7 +72,7 @@ def suggestions(
     patterns = caller.patterns(Privilege.READ)
     asked = SearchRequest(text=q, types=types or (), urn_patterns=patterns, count=_SUGGESTIONS)
     hits = searching.autocomplete(backend, asked) or searching.search(backend, asked).hits
-    return records_reply(results=list(cards_of(backend, caller, (hit.urn for hit in hits)).values()))
+    return records_reply(results=list(summaries_of(backend, caller, (hit.urn for hit in hits)).values()))
 
 
 def _facet_apart(backend: Backend, asked: SearchRequest, field: str) -> Facet:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import TypeVar
 
 from streams.model.pipeline.records import StoredAspect
-from streams.model.pipeline.write_set import Ledger, LockedEntity, PointSlot, Slot
+from streams.model.pipeline.write_set import LockedEntity, PointSlot, Slot, WriteSet
 from streams.storage.postgres.bulk import array_of, prefer_indexes
 from streams.storage.postgres.database import Tx
 from streams.storage.postgres.entities.listing import column_entities
@@ -20,7 +20,7 @@ _LOCK = """
 """
 
 
-def lock_entities(tx: Tx, urns: Iterable[str]) -> Ledger:
+def lock_entities(tx: Tx, urns: Iterable[str]) -> WriteSet:
     """Locks in one order everywhere, so that overlapping writers queue and do not deadlock."""
     ordered = sorted(urns)
     prefer_indexes(tx)
@@ -30,7 +30,7 @@ def lock_entities(tx: Tx, urns: Iterable[str]) -> Ledger:
         query = "select urn, id, revision, present from entity where urn = any(%s::text[])"
         for urn, entity_id, revision, present in tx.execute(query, [array_of(known)], binary=True).fetchall():
             entities[urn] = LockedEntity(entity_id, revision, present, present)
-    return Ledger(entities)
+    return WriteSet(entities)
 
 
 def clock(tx: Tx) -> int:
@@ -41,9 +41,9 @@ def clock(tx: Tx) -> int:
 class StoreReader:
     """Answers the rules' questions inside the write's transaction."""
 
-    def __init__(self, tx: Tx, ledger: Ledger) -> None:
+    def __init__(self, tx: Tx, writes: WriteSet) -> None:
         self._tx = tx
-        self._ledger = ledger
+        self._writes = writes
 
     def locked_aspects(self, slots: Collection[Slot]) -> dict[Slot, StoredAspect]:
         return self._read("aspect", {"entity_id": "bigint", "name": "text"}, slots)
@@ -75,13 +75,13 @@ class StoreReader:
 
     def awaiting(self, urn: str) -> list[str]:
         query = "select urn from awaited_sibling join entity on id = sibling_id where entity_id = %s"
-        return [other for (other,) in self._tx.execute(query, [self._ledger.entities[urn].id])]
+        return [other for (other,) in self._tx.execute(query, [self._writes.entities[urn].id])]
 
     def _read(
         self, table: str, key: dict[str, str], slots: Collection[AnySlot]
     ) -> dict[AnySlot, StoredAspect]:
         """If they are too large together, only one row is sent, and `OverBudget` is raised."""
-        entities, columns = self._ledger.entities, ", ".join(key)
+        entities, columns = self._writes.entities, ", ".join(key)
         wanted: dict[tuple[object, ...], AnySlot] = {(entities[it[0]].id, *it[1:]): it for it in slots}
         rows = self._tx.execute(
             f"""
@@ -91,9 +91,9 @@ class StoreReader:
                 join {table} using ({columns})
             ) a where total <= %s or number = 1
             """,
-            [*map(array_of, zip(*wanted, strict=True)), self._ledger.bytes_left],
+            [*map(array_of, zip(*wanted, strict=True)), self._writes.bytes_left],
             binary=True,
         ).fetchall()
         width = len(key)
-        self._ledger.spend(rows[0][width] if rows else 0)
+        self._writes.spend(rows[0][width] if rows else 0)
         return {wanted[row[:width]]: stored_aspect(row) for row in rows}

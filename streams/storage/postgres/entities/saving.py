@@ -2,53 +2,53 @@
 
 from collections.abc import Sequence
 
-from streams.model.pipeline.write_set import Ledger
+from streams.model.pipeline.write_set import WriteSet
 from streams.storage.postgres.bulk import array_of, copy_rows
 from streams.storage.postgres.database import Tx
 from streams.storage.postgres.entities.rows import COPIED, aspect_row
 
 
-def save_ledger(tx: Tx, ledger: Ledger, retained_versions: int) -> None:
-    _erase(tx, ledger)
-    _save_aspects(tx, ledger)
-    _save_history(tx, ledger, retained_versions)
-    _save_points(tx, ledger)
-    _save_sightings(tx, ledger)
-    _save_entities(tx, ledger)
-    _save_runs(tx, ledger)
-    _save_awaited(tx, ledger)
+def save_writes(tx: Tx, writes: WriteSet, retained_versions: int) -> None:
+    _erase(tx, writes)
+    _save_aspects(tx, writes)
+    _save_history(tx, writes, retained_versions)
+    _save_points(tx, writes)
+    _save_sightings(tx, writes)
+    _save_entities(tx, writes)
+    _save_runs(tx, writes)
+    _save_awaited(tx, writes)
 
 
-def _erase(tx: Tx, ledger: Ledger) -> None:
-    erased = [(ledger.entities[urn].id,) for urn in ledger.erased]
+def _erase(tx: Tx, writes: WriteSet) -> None:
+    erased = [(writes.entities[urn].id,) for urn in writes.erased]
     for table in ("aspect", "aspect_version", "timeseries_point"):
         _for_rows(tx, f"delete from {table} where entity_id = any(%s::bigint[])", erased)
 
 
-def _save_aspects(tx: Tx, ledger: Ledger) -> None:
-    entities, aspects = ledger.entities, ledger.aspects
+def _save_aspects(tx: Tx, writes: WriteSet) -> None:
+    entities, aspects = writes.entities, writes.aspects
     _for_rows(
         tx,
         """
         delete from aspect a using unnest(%s::bigint[], %s::text[]) as old (id, name)
         where a.entity_id = old.id and a.name = old.name
         """,
-        [(entities[urn].id, name) for (urn, name), had_row in ledger.written.items() if had_row],
+        [(entities[urn].id, name) for (urn, name), had_row in writes.written.items() if had_row],
     )
     if rows := [
-        aspect_row(entities[slot[0]].id, slot[1], it) for slot in ledger.written if (it := aspects[slot])
+        aspect_row(entities[slot[0]].id, slot[1], it) for slot in writes.written if (it := aspects[slot])
     ]:
         copy_rows(tx, "aspect", COPIED, rows)
 
 
-def _save_history(tx: Tx, ledger: Ledger, retained: int) -> None:
+def _save_history(tx: Tx, writes: WriteSet, retained: int) -> None:
     dropped = [
-        (ledger.entities[urn].id, name, cut, 2**63 - 1) for (urn, name), cut in ledger.history_cuts.items()
+        (writes.entities[urn].id, name, cut, 2**63 - 1) for (urn, name), cut in writes.history_cuts.items()
     ]
     rows = []
-    for (urn, name), versions in ledger.retired.items():
+    for (urn, name), versions in writes.retired.items():
         if versions:
-            entity_id, newest_dropped = ledger.entities[urn].id, versions[-1].version - retained
+            entity_id, newest_dropped = writes.entities[urn].id, versions[-1].version - retained
             rows += [aspect_row(entity_id, name, it) for it in versions if it.version > newest_dropped]
             if newest_dropped > 0:
                 dropped.append((entity_id, name, 0, newest_dropped))
@@ -65,8 +65,8 @@ def _save_history(tx: Tx, ledger: Ledger, retained: int) -> None:
         copy_rows(tx, "aspect_version", COPIED, rows)
 
 
-def _save_points(tx: Tx, ledger: Ledger) -> None:
-    points = {(ledger.entities[slot[0]].id, *slot[1:]): ledger.points[slot] for slot in ledger.written_points}
+def _save_points(tx: Tx, writes: WriteSet) -> None:
+    points = {(writes.entities[slot[0]].id, *slot[1:]): writes.points[slot] for slot in writes.written_points}
     _for_rows(
         tx,
         """
@@ -80,7 +80,7 @@ def _save_points(tx: Tx, ledger: Ledger) -> None:
         copy_rows(tx, "timeseries_point", COPIED | {"time": "int8", "point_id": "text"}, rows)
 
 
-def _save_sightings(tx: Tx, ledger: Ledger) -> None:
+def _save_sightings(tx: Tx, writes: WriteSet) -> None:
     _for_rows(
         tx,
         """
@@ -89,14 +89,14 @@ def _save_sightings(tx: Tx, ledger: Ledger) -> None:
         where a.entity_id = seen.id and a.name = seen.name
         """,
         [
-            (ledger.entities[slot[0]].id, slot[1], it.last_seen)
-            for slot in ledger.seen_again
-            if slot not in ledger.written and (it := ledger.aspects[slot])
+            (writes.entities[slot[0]].id, slot[1], it.last_seen)
+            for slot in writes.seen_again
+            if slot not in writes.written and (it := writes.aspects[slot])
         ],
     )
 
 
-def _save_entities(tx: Tx, ledger: Ledger) -> None:
+def _save_entities(tx: Tx, writes: WriteSet) -> None:
     _for_rows(
         tx,
         """
@@ -104,21 +104,21 @@ def _save_entities(tx: Tx, ledger: Ledger) -> None:
         from unnest(%s::bigint[], %s::bigint[], %s::boolean[]) as new (id, revision, present)
         where e.id = new.id
         """,
-        [(it.id, it.revision, it.present) for it in ledger.entities.values() if it.changed],
+        [(it.id, it.revision, it.present) for it in writes.entities.values() if it.changed],
     )
 
 
-def _save_runs(tx: Tx, ledger: Ledger) -> None:
-    if rows := [(*run, sorted(set(ids)), len(ids)) for run, ids in ledger.runs.items()]:
+def _save_runs(tx: Tx, writes: WriteSet) -> None:
+    if rows := [(*run, sorted(set(ids)), len(ids)) for run, ids in writes.runs.items()]:
         columns = {"run_id": "text", "submission": "text", "entity_ids": "int8[]", "changes": "int4"}
         copy_rows(tx, "run_entity", columns, rows)
 
 
-def _save_awaited(tx: Tx, ledger: Ledger) -> None:
+def _save_awaited(tx: Tx, writes: WriteSet) -> None:
     _for_rows(
         tx,
         "insert into awaited_sibling select * from unnest(%s::bigint[], %s::bigint[]) on conflict do nothing",
-        [(ledger.entities[urn].id, ledger.entities[sibling].id) for urn, sibling in ledger.awaited],
+        [(writes.entities[urn].id, writes.entities[sibling].id) for urn, sibling in writes.awaited],
     )
 
 

@@ -7,7 +7,7 @@ import orjson
 
 from streams.model.queries.graph import Edge, Flow
 from streams.model.urns.columns import node_id
-from streams.projections.graph.edge_owner import Asserter, Held
+from streams.projections.graph.edge_owner import EdgeOwner, Held
 from streams.projections.graph.edges import key_of
 from streams.storage.postgres.bulk import copy_rows
 from streams.storage.postgres.database import Tx
@@ -16,7 +16,7 @@ from streams.storage.postgres.graph.sql import EDGE_COLUMNS, json_array
 _FLOWS = tuple(Flow)
 
 
-def lock(tx: Tx, first_revisions: Mapping[str, Mapping[str, int]]) -> tuple[list[Asserter], list[Asserter]]:
+def lock(tx: Tx, first_revisions: Mapping[str, Mapping[str, int]]) -> tuple[list[EdgeOwner], list[EdgeOwner]]:
     """Locks the entities in key order, and returns those that are new and the others.
 
     A new entity's row is written once, with the revisions given, and it starts empty. The others'
@@ -33,10 +33,10 @@ def lock(tx: Tx, first_revisions: Mapping[str, Mapping[str, int]]) -> tuple[list
         [rows],
     ).fetchall()
     known = first_revisions.keys() - {urn for urn, _ in inserted}
-    return [Asserter(urn, id) for urn, id in inserted], find(tx, known) if known else []
+    return [EdgeOwner(urn, id) for urn, id in inserted], find(tx, known) if known else []
 
 
-def find(tx: Tx, urns: Iterable[str]) -> list[Asserter]:
+def find(tx: Tx, urns: Iterable[str]) -> list[EdgeOwner]:
     """With their revisions and open deletions, and no edges yet. An unknown entity's id is 0."""
     rows = tx.execute(
         """
@@ -47,19 +47,19 @@ def find(tx: Tx, urns: Iterable[str]) -> list[Asserter]:
         """,
         [json_array(urns)],
     )
-    asserters: dict[str, Asserter] = {}
+    owners: dict[str, EdgeOwner] = {}
     for urn, id, revisions, hard, since in rows.fetchall():
-        asserter = asserters.setdefault(urn, Asserter(urn, id or 0, orjson.loads(revisions or "{}")))
+        owner = owners.setdefault(urn, EdgeOwner(urn, id or 0, orjson.loads(revisions or "{}")))
         if hard is not None:
-            asserter.deleted_since[hard] = since
-    return list(asserters.values())
+            owner.deleted_since[hard] = since
+    return list(owners.values())
 
 
-def load_edges(tx: Tx, wanted: Sequence[tuple[Asserter, str | None]]) -> None:
+def load_edges(tx: Tx, wanted: Sequence[tuple[EdgeOwner, str | None]]) -> None:
     """Fills in the edges of each asserter's aspect, or of all its aspects for None."""
     if not wanted:
         return
-    asserters = {asserter.id: asserter for asserter, _ in wanted}
+    owners = {owner.id: owner for owner, _ in wanted}
     rows = tx.execute(
         f"""
         SELECT e.* FROM jsonb_array_elements(%s::jsonb) pair, LATERAL (
@@ -67,7 +67,7 @@ def load_edges(tx: Tx, wanted: Sequence[tuple[Asserter, str | None]]) -> None:
             WHERE asserter_id = (pair ->> 0)::bigint AND aspect = coalesce(pair ->> 1, aspect) OFFSET 0
         ) e
         """,
-        [json_array((asserter.id, aspect) for asserter, aspect in wanted)],
+        [json_array((owner.id, aspect) for owner, aspect in wanted)],
     )
     for (
         row,
@@ -84,42 +84,34 @@ def load_edges(tx: Tx, wanted: Sequence[tuple[Asserter, str | None]]) -> None:
     ) in rows:
         edge = Edge(sent_source or source, name, sent_destination or destination, _FLOWS[flow], *attributes)
         held = Held(edge, since, edge.created_on, edge.created_actor, row)
-        if asserters[id].held.setdefault(aspect, {}).setdefault(key_of(edge), held) is not held:
-            asserters[id].dropped_rows.append(row)
+        if owners[id].held.setdefault(aspect, {}).setdefault(key_of(edge), held) is not held:
+            owners[id].dropped_rows.append(row)
 
 
-def save(tx: Tx, asserters: Sequence[Asserter]) -> None:
+def save(tx: Tx, owners: Sequence[EdgeOwner]) -> None:
     """Writes only what changed. The entities' locks keep their rows where `load_edges` found them."""
-    if dropped := [row for asserter in asserters for row in asserter.dropped_rows]:
+    if dropped := [row for owner in owners for row in owner.dropped_rows]:
         tx.execute(
             "DELETE FROM edge WHERE ctid = ANY (ARRAY(SELECT json_array_elements_text(%s::json)::tid))",
             [json_array(dropped)],
         )
-    _copy(tx, "edge", EDGE_COLUMNS, list(_unsaved_rows(asserters)))
-    ended = [
-        (*_row(asserter, aspect, held), until)
-        for asserter in asserters
-        for aspect, held, until in asserter.ended
-    ]
+    _copy(tx, "edge", EDGE_COLUMNS, list(_unsaved_rows(owners)))
+    ended = [(*_row(owner, aspect, held), until) for owner in owners for aspect, held, until in owner.ended]
     _copy(tx, "past_edge", EDGE_COLUMNS | {"until": "int8"}, ended)
-    if changed := [asserter for asserter in asserters if asserter.deletions_changed]:
+    if changed := [owner for owner in owners if owner.deletions_changed]:
         _save_deletions(tx, changed)
-    for asserter in asserters:
-        asserter.forget_edges()
+    for owner in owners:
+        owner.forget_edges()
 
 
-def save_revisions(tx: Tx, asserters: Sequence[Asserter]) -> None:
-    if asserters:
+def save_revisions(tx: Tx, owners: Sequence[EdgeOwner]) -> None:
+    if owners:
         tx.execute(
             """
             UPDATE asserter SET revisions = %(by_id)s::jsonb ->> id::text
             WHERE id = ANY (ARRAY(SELECT jsonb_object_keys(%(by_id)s::jsonb)::bigint))
             """,
-            {
-                "by_id": orjson.dumps(
-                    {str(asserter.id): asserter.revisions for asserter in asserters}
-                ).decode()
-            },
+            {"by_id": orjson.dumps({str(owner.id): owner.revisions for owner in owners}).decode()},
         )
 
 
@@ -142,17 +134,17 @@ def find_strays(tx: Tx, remove: bool) -> list[str]:
     return [urn for (urn,) in found]
 
 
-def _unsaved_rows(asserters: Iterable[Asserter]) -> Iterator[tuple[Any, ...]]:
-    for asserter in asserters:
-        for aspect, edges in asserter.held.items():
-            yield from (_row(asserter, aspect, held) for held in edges.values() if held.row is None)
+def _unsaved_rows(owners: Iterable[EdgeOwner]) -> Iterator[tuple[Any, ...]]:
+    for owner in owners:
+        for aspect, edges in owner.held.items():
+            yield from (_row(owner, aspect, held) for held in edges.values() if held.row is None)
 
 
-def _row(asserter: Asserter, aspect: str, held: Held) -> tuple[Any, ...]:
+def _row(owner: EdgeOwner, aspect: str, held: Held) -> tuple[Any, ...]:
     edge = held.edge
     source, destination = node_id(edge.source), node_id(edge.destination)
     return (
-        asserter.id, aspect, held.since,
+        owner.id, aspect, held.since,
         source, edge.name, destination,
         None if source is edge.source else edge.source,
         None if destination is edge.destination else edge.destination,
@@ -161,16 +153,14 @@ def _row(asserter: Asserter, aspect: str, held: Held) -> tuple[Any, ...]:
     )  # fmt: skip
 
 
-def _save_deletions(tx: Tx, asserters: Sequence[Asserter]) -> None:
+def _save_deletions(tx: Tx, owners: Sequence[EdgeOwner]) -> None:
     tx.execute(
         "DELETE FROM deletion WHERE until IS NULL"
         " AND urn = ANY (ARRAY(SELECT json_array_elements_text(%s::json)))",
-        [json_array(asserter.urn for asserter in asserters)],
+        [json_array(owner.urn for owner in owners)],
     )
-    ended = [(asserter.urn, *interval) for asserter in asserters for interval in asserter.ended_deletions]
-    still_open = [
-        (asserter.urn, *start, None) for asserter in asserters for start in asserter.deleted_since.items()
-    ]
+    ended = [(owner.urn, *interval) for owner in owners for interval in owner.ended_deletions]
+    still_open = [(owner.urn, *start, None) for owner in owners for start in owner.deleted_since.items()]
     _copy(
         tx,
         "deletion",

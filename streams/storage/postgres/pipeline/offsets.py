@@ -8,7 +8,7 @@ from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.storage.postgres.database import Tx
 
 
-class Place(NamedTuple):
+class PartitionId(NamedTuple):
     """A recreated topic has a new id, and so starts afresh."""
 
     topic: str
@@ -22,12 +22,12 @@ def claim(tx: Tx, fetch: Fetch) -> list[KafkaRecord]:
     The rows stay locked until the commit, so a worker that was replaced cannot apply a record twice.
     """
     stored = read_offsets(
-        tx, fetch.group, lock=[Place(it.topic, it.topic_id, it.partition) for it in fetch.spans]
+        tx, fetch.group, lock=[PartitionId(it.topic, it.topic_id, it.partition) for it in fetch.spans]
     )
     fresh: list[KafkaRecord] = []
     moved = {}
     for span in fetch.spans:
-        place = Place(span.topic, span.topic_id, span.partition)
+        place = PartitionId(span.topic, span.topic_id, span.partition)
         start = stored.get(place)
         if start is None or span.start > start:
             raise PositionLost(
@@ -39,7 +39,7 @@ def claim(tx: Tx, fetch: Fetch) -> list[KafkaRecord]:
     return fresh
 
 
-def read_offsets(tx: Tx, group: str, lock: list[Place] | None = None) -> dict[Place, int]:
+def read_offsets(tx: Tx, group: str, lock: list[PartitionId] | None = None) -> dict[PartitionId, int]:
     """All of the group's offsets, or only the named ones, locked."""
     query = "select topic, topic_id, partition, next_offset from consumed_offset where consumer_group = %s"
     if lock is None:
@@ -52,19 +52,19 @@ def read_offsets(tx: Tx, group: str, lock: list[Place] | None = None) -> dict[Pl
         rows = tx.execute(
             query + locking, [group, [it.topic_id for it in lock], [it.partition for it in lock]]
         )
-    return {Place(topic, topic_id, partition): offset for topic, topic_id, partition, offset in rows}
+    return {PartitionId(topic, topic_id, partition): offset for topic, topic_id, partition, offset in rows}
 
 
-def set_offsets(tx: Tx, group: str, offsets: Mapping[Place, int]) -> None:
+def set_offsets(tx: Tx, group: str, offsets: Mapping[PartitionId, int]) -> None:
     _insert(tx, group, offsets, "do update set next_offset = excluded.next_offset")
 
 
-def start_offsets(tx: Tx, group: str, offsets: Mapping[Place, int]) -> None:
+def start_offsets(tx: Tx, group: str, offsets: Mapping[PartitionId, int]) -> None:
     """Stores those that no other worker has stored first."""
     _insert(tx, group, offsets, "do nothing")
 
 
-def _insert(tx: Tx, group: str, offsets: Mapping[Place, int], on_conflict: str) -> None:
+def _insert(tx: Tx, group: str, offsets: Mapping[PartitionId, int], on_conflict: str) -> None:
     if offsets:
         rows = sorted(
             (place.topic_id, place.partition, place.topic, offset) for place, offset in offsets.items()

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from streams.model.pipeline.failure import Failure
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.storage.postgres.database import Tx
-from streams.storage.postgres.pipeline.offsets import Place
+from streams.storage.postgres.pipeline.offsets import PartitionId
 
 
-def mark_repeats(tx: Tx, reached: Mapping[Place, int]) -> None:
+def mark_repeats(tx: Tx, reached: Mapping[PartitionId, int]) -> None:
     """A second rewind may come before the first has caught up, so a mark never goes back."""
     tx.cursor().executemany(
         """
