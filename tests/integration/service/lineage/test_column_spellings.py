@@ -15,7 +15,7 @@ from streams.service.lineage.dangling import dangling_edges
 from streams.service.lineage.relationships import relationships, scroll_edges
 from tests.support.aspects import column, schema, typed
 from tests.support.lineage import DOWN, UP, column_entry, column_lineage, degrees, index, moment, tables
-from tests.unit.test_identities import PATHS
+from tests.unit.model.urns.test_identities import PATHS
 
 
 def feeds(source, target):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from tests.support.openlineage import dataset_urn, upstream_of
 
-PAGE = Path(__file__).parents[3] / "docs" / "lineage.md"
+PAGE = Path(__file__).parents[4] / "docs" / "lineage.md"
 
 
 def test_the_pages_python_examples_give_lineage(stack):

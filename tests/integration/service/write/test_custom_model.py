@@ -18,7 +18,7 @@ from tests.support.patches import add
 from tests.support.samples import dataset as table
 from tests.support.stack import drain, namespace
 
-EXAMPLE = Path(__file__).parents[3] / "docs" / "examples" / "schemas"
+EXAMPLE = Path(__file__).parents[4] / "docs" / "examples" / "schemas"
 FEED, LEDGER = "urn:li:feed:(acme,nightly_invoices)", table("billing.ledger")
 
 
