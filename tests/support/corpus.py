@@ -16,6 +16,15 @@ def corpus_folder(name):
     return ROOT / name
 
 
+def java_recording(name):
+    """The exchanges of one recorded run of a Java client."""
+    return [
+        json.loads(line)
+        for line in (corpus_folder("java-sdk") / f"{name}.jsonl").read_bytes().splitlines()
+        if line
+    ]
+
+
 def datahub_files():
     return sorted(corpus_folder("datahub").rglob("*.json"))
 

@@ -10,6 +10,7 @@ import datahub.specific
 from datahub.emitter.mcp_patch_builder import MetadataPatchProposal
 from datahub.metadata import schema_classes as sdk
 
+from streams.model.pipeline.records import propose
 from tests.support.aspects import column, schema
 from tests.support.patches import field
 from tests.support.samples import STAMP
@@ -395,3 +396,68 @@ OWN = {
         ),
     ],
 }
+
+
+URNS = {
+    "ApiPatchBuilder": "urn:li:api:{}",
+    "ChartPatchBuilder": "urn:li:chart:(looker,{})",
+    "DashboardPatchBuilder": "urn:li:dashboard:(looker,{})",
+    "DataJobPatchBuilder": "urn:li:dataJob:(urn:li:dataFlow:(airflow,builders,prod),{})",
+    "DataProductPatchBuilder": "urn:li:dataProduct:{}",
+    "DatasetPatchBuilder": table("{}"),
+    "FormPatchBuilder": "urn:li:form:{}",
+    "StatusPatchBuilder": table("{}.status"),
+    "StructuredPropertyPatchBuilder": "urn:li:structuredProperty:{}",
+}
+
+
+def without_clocks(value):
+    """Leaves out the stamps that the SDK or the writer fills in below an aspect's own fields."""
+    if isinstance(value, list):
+        return [without_clocks(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    noise = ("created", "lastModified") if "destinationUrn" in value else ("auditStamp",)
+    kept = {name: without_clocks(each) for name, each in value.items() if name not in noise}
+    return kept | (
+        {"attribution": {"source": value["attribution"]["source"]}} if "attribution" in value else {}
+    )
+
+
+class Case(NamedTuple):
+    """A scenario, on an entity of its own."""
+
+    name: str
+    builder: type
+    urn: str
+    scenario: Scenario
+
+    def starting_values(self):
+        for urn, kind in ((TIER, "string"), (DAYS, "number")):
+            definition = {
+                "qualifiedName": urn.rpartition(":")[2],
+                "cardinality": "MULTIPLE",
+                "entityTypes": [],
+            }
+            yield propose(
+                urn, "propertyDefinition", definition | {"valueType": f"urn:li:dataType:datahub.{kind}"}
+            )
+        if self.scenario.stored:
+            yield propose(self.urn, self.scenario.aspect, self.scenario.stored)
+
+    def patches(self):
+        return [patch for call in self.scenario.calls for patch in patches_of(self.builder, self.urn, call)]
+
+    def result_in(self, values):
+        """The fields of an entity's values that the scenario has expectations of."""
+        return {
+            name: without_clocks(values[self.scenario.aspect].get(name)) for name in self.scenario.expected
+        }
+
+
+def cases():
+    return [
+        Case(f"{name}-{number}-{each.aspect}", builder, URNS[name].format(f"builders.case{number}"), each)
+        for name, builder in builders().items()
+        for number, each in enumerate(scenarios_of(builder))
+    ]

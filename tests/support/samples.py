@@ -18,6 +18,11 @@ def upstreams(*urns):
     return {"upstreams": [{"dataset": urn, "type": "TRANSFORMED"} for urn in urns]}
 
 
+def copies(*urns):
+    """The edge that the dbt connector sends between a node and its table."""
+    return {"upstreams": [{"dataset": urn, "type": "COPY"} for urn in urns]}
+
+
 def schema(*columns):
     fields = [
         {

@@ -11,8 +11,10 @@ from streams.model.pipeline.records import ChangeType, Origin, Proposal, propose
 from streams.service.read.entities import get_entities
 from streams.service.write.submit import submit
 from streams.service.write.transaction import write
-from tests.support.corpus import corpus_folder
-from tests.support.openlineage import column_urn, dataset_urn, lineage_in, upstream_of
+from streams.translate.datahub.restli import proposal_of_restli
+from tests.support.corpus import java_recording
+from tests.support.openlineage import column_urn, dataset_urn, upstream_of
+from tests.support.rules import Entities
 
 ARRIVALS, TRAFFIC = dataset_urn("port.arrivals"), dataset_urn("dock/traffic", "s3")
 # Audit stamps, and the fields that a server derives. The recordings were made against patch code alone.
@@ -23,11 +25,6 @@ UNRECORDED = ("auditStamp", "created", "lastModified", "ownerTypes", "domainAsso
 def http(stack):
     with httpx.Client(base_url=stack.url, timeout=60) as client:
         yield client
-
-
-def recording(name):
-    lines = (corpus_folder("java-sdk") / f"{name}.jsonl").read_text(encoding="utf-8").split("\n")
-    return [json.loads(line) for line in lines if line]
 
 
 def job(name):
@@ -50,7 +47,7 @@ def forget(stack, urns):
 
 def replay(stack, http, name):
     """Gives, for each read of an entity, the recorded aspects and ours."""
-    exchanges = [each for each in recording(name) if each.get("status") != 422]
+    exchanges = [each for each in java_recording(name) if each.get("status") != 422]
     forget(
         stack, {json.loads(it["body"])["proposal"]["entityUrn"] for it in exchanges if it["method"] == "POST"}
     )
@@ -118,49 +115,21 @@ def test_every_read_of_a_scenario_gets_what_datahubs_own_patch_code_gave(stack, 
         }
 
 
-def test_the_sdks_surprising_orders_end_as_its_calls_imply(stack, http):
-    replay(stack, http, "datajob-surprises")
-    twice, order, no_info, only_removes = (
-        aspects_of(stack, job(name)) for name in ("twice", "order", "no_info", "only_removes")
-    )
-    assert (twice["dataJobInfo"]["description"], twice["dataJobInfo"].get("customProperties", {})) == (
-        "first",
-        {},
-    )
-    assert each_of(twice, "globalTags", "tags", "tag") == {"urn:li:tag:later"}
-    assert (list(order["dataJobInfo"]["customProperties"]), order["globalTags"]["tags"]) == (["a"], [])
-    assert (no_info["dataJobInfo"]["name"], list(no_info["dataJobInfo"]["customProperties"])) == (
-        "no_info",
-        ["team"],
-    )
-    assert each_of(no_info, "globalTags", "tags", "tag") == {"urn:li:tag:etl"}
-    assert lineage_in(only_removes) == {"inputs": set(), "outputs": set(), "columns": set()}
-
-
-def test_paths_that_the_sdk_leaves_unescaped_are_understood(stack, http):
-    replay(stack, http, "datajob-unescaped")
-    aspects, source = aspects_of(stack, job("escapes")), dataset_urn("dock/PROGRA~1/~0/x~ y", "s3")
-    assert aspects["dataJobInfo"]["customProperties"] == {"path/to/key": "v", "a~b": "1", "c/d": "2"}
-    assert lineage_in(aspects)["inputs"] == {source}
-    assert aspects["dataJobInputOutput"]["inputDatasetFields"] == [column_urn(source, "c")]
-    assert each_of(aspects, "dataJobInputOutput", "fineGrainedLineages", "transformOperation") == {
-        "IDENTITY",
-        "net / gross",
-    }
-
-
-@pytest.mark.parametrize("version", ["1.3.1.5", "1.5.0.10", "1.6.0"])
-def test_each_older_form_of_patch_gives_the_same_end_state(stack, http, version):
-    replay(stack, http, f"patches-{version}")
-    aspects = aspects_of(stack, job("sort_cargo"))
-    assert each_of(aspects, "globalTags", "tags", "tag") == {"urn:li:tag:nightly", "urn:li:tag:audited"}
-    assert [owner["owner"].rpartition(":")[2] for owner in aspects["ownership"]["owners"]] == ["customs"]
-    assert each_of(aspects, "glossaryTerms", "terms", "urn") == {"urn:li:glossaryTerm:Cargo"}
+@pytest.mark.parametrize(
+    "name", ["datajob-surprises", "datajob-unescaped", "patches-1.3.1.5", "patches-1.5.0.10", "patches-1.6.0"]
+)
+def test_odd_and_older_requests_leave_what_the_rules_alone_make_of_them(stack, http, model, name):
+    replay(stack, http, name)
+    sent = [json.loads(it["body"])["proposal"] for it in java_recording(name) if it["method"] == "POST"]
+    expected = Entities(model)
+    expected.write(*map(proposal_of_restli, sent))
+    for urn in {it["entityUrn"] for it in sent}:
+        assert plain(aspects_of(stack, urn)) == plain(expected.values(urn))
 
 
 def test_emit_modes_and_version_conditions(stack, http):
     exchanges, model = (
-        recording("config-and-versions"),
+        java_recording("config-and-versions"),
         "urn:li:mlModel:(urn:li:dataPlatform:mlflow,eta,PROD)",
     )
     replay(stack, http, "config-and-versions")
@@ -174,7 +143,7 @@ def test_emit_modes_and_version_conditions(stack, http):
 
 
 def replay_to_kafka(stack, http, name):
-    registration, *sent = recording(name)
+    registration, *sent = java_recording(name)
     forget(stack, {each["key"] for each in sent})
     topic = stack.backend.topics.proposals
     schema = http.post(
@@ -221,7 +190,9 @@ def listener_over_kafka(stack, http, proposals):
 
 @pytest.mark.parametrize("send", [listener_over_rest, listener_over_kafka])
 def test_the_spark_listeners_proposals_give_lineage_as_upserts_and_as_patches(stack, http, send):
-    proposals = [proposal for line in recording("openlineage-proposals") for proposal in line["proposals"]]
+    proposals = [
+        proposal for line in java_recording("openlineage-proposals") for proposal in line["proposals"]
+    ]
     forget(stack, {proposal["entityUrn"] for proposal in proposals})
     send(stack, http, proposals)
     stack.wait()

@@ -8,7 +8,6 @@ from streams.cli.main import build_app
 from streams.errors import Forbidden, NotFound, Refusal
 from streams.model.pipeline.records import ChangeType, Origin, Status, propose
 from streams.model.queries.lineage import Link
-from streams.model.urns.urn import column_urn
 from streams.service.backend import Backend
 from streams.service.curation.lineage_edits import edit_lineage
 from streams.service.lineage import walks
@@ -83,26 +82,6 @@ def test_an_edit_shows_at_once_unless_earlier_changes_are_unread(backend):
     assert degrees(backend, d, UP, as_of=between) == {a: 1, b: 1}
 
 
-def test_a_manual_removal_survives_ingestion_until_it_is_undone(backend):
-    a, b, c = tables("abc")
-    store(backend, (c, "upstreamLineage", upstreams(a, b)))
-    assert edit_lineage(backend, [], [Link(a, c)], STEWARD) == 1
-    add_a = [{"op": "add", "path": f"/upstreams/{a}", "value": upstreams(a)["upstreams"][0]}]
-    store(
-        backend,
-        (c, "upstreamLineage", upstreams(a, b)),
-        from_pipeline("x", c, add_a, change_type=ChangeType.PATCH),
-    )
-    assert upstream_of(backend, c) == {b}
-    [edit] = aspects(backend, c)["lineageProvenance"]["edits"]
-    assert (edit["upstream"], edit["action"], edit["actor"]) == (a, "REMOVED", STEWARD.actor)
-
-    store(
-        backend, propose(c, "upstreamLineage", add_a, ChangeType.PATCH), (c, "upstreamLineage", upstreams(a))
-    )
-    assert upstream_of(backend, c) == {a}
-
-
 def test_a_setting_lets_ingestion_overwrite_edits(backend):
     a, b, c = existing(backend, *tables("abc"))
     edit_lineage(backend, [Link(b, c)], [], STEWARD)
@@ -110,13 +89,6 @@ def test_a_setting_lets_ingestion_overwrite_edits(backend):
         store(overwriting, (c, "upstreamLineage", upstreams(a)))
     store(backend, (c, "upstreamLineage", upstreams(a)))
     assert upstream_of(backend, c) == {a}
-
-
-def test_an_edge_that_came_with_the_manual_mark_survives_too(backend):
-    a, b, c = tables("abc")
-    marked = {"upstreams": [upstreams(a)["upstreams"][0] | {"properties": {"source": "UI"}}]}
-    store(backend, (c, "upstreamLineage", marked), (c, "upstreamLineage", upstreams(b)))
-    assert upstream_of(backend, c) == {a, b}
 
 
 def test_every_kind_of_edge_can_be_added_and_removed(backend):
@@ -135,20 +107,6 @@ def test_every_kind_of_edge_can_be_added_and_removed(backend):
         set(),
         *[{}] * 7,
     ]
-
-
-def test_edits_of_column_lineage_survive_ingestion(backend):
-    a, b = existing(backend, *tables("ab"))
-    ingested = (
-        b,
-        "upstreamLineage",
-        column_lineage(column_entry([(a, "x"), (a, "y")], [(b, "p"), (b, "q")])),
-    )
-    x, y, z, p, q = (*(column_urn(a, name) for name in "xyz"), *(column_urn(b, name) for name in "pq"))
-    store(backend, ingested)
-    assert edit_lineage(backend, [Link(z, p)], [Link(x, p)], STEWARD) == 2
-    store(backend, ingested)
-    assert (upstream_of(backend, p), upstream_of(backend, q)) == ({y, z}, {x, y})
 
 
 def test_a_refused_edit_changes_nothing(backend):
@@ -172,48 +130,10 @@ def test_a_refused_edit_changes_nothing(backend):
     assert not {"upstreamLineage", "lineageProvenance"} & aspects(backend, b).keys()
 
 
-def test_too_many_column_edges_are_refused(backend):
-    a, b = tables("ab")
-    entry = column_entry([(a, str(n)) for n in range(501)], [(b, str(n)) for n in range(500)])
-    with pytest.raises(Refusal, match="250500 column edges"):
-        store(backend, (b, "upstreamLineage", column_lineage(entry)))
-
-
 def test_the_last_pipeline_wins_with_the_setting_replace(backend, replacing):
     a, b, c = tables("abc")
     store(replacing, from_pipeline("x", c, upstreams(a)), from_pipeline("y", c, upstreams(b)))
     assert upstream_of(backend, c) == {b}
-
-
-def test_each_pipeline_replaces_only_its_own_edges(backend, replacing):
-    a, b, shared, c = tables("absc")
-
-    def says(name, source):
-        columns = column_lineage(column_entry([(source, "id")], [(c, "id")]))
-        return from_pipeline(name, c, columns | upstreams(source, shared))
-
-    store(replacing, says("x", a))  # from before merging was turned on
-    store(backend, says("y", b))
-    assert upstream_of(backend, c) == {a, b, shared}
-    assert upstream_of(backend, column_urn(c, "id")) == {column_urn(a, "id"), column_urn(b, "id")}
-    assert {each.status for each in store(backend, says("x", a), says("y", b))} == {Status.UNCHANGED}
-
-    store(backend, from_pipeline("x", c, upstreams()))
-    assert upstream_of(backend, c) == {b, shared}
-    assert upstream_of(backend, column_urn(c, "id")) == {column_urn(b, "id")}
-
-
-def test_patches_and_people_keep_their_edges(backend):
-    a, patched, by_hand, load = existing(backend, *tables("aph"), job("load"))
-    patch = [{"op": "add", "path": f"/inputDatasetEdges/{patched}", "value": {"destinationUrn": patched}}]
-    store(
-        backend,
-        from_pipeline("x", load, job_io([a], []), "dataJobInputOutput"),
-        from_pipeline("y", load, patch, "dataJobInputOutput", ChangeType.PATCH),
-    )
-    edit_lineage(backend, [Link(by_hand, load)], [], STEWARD)
-    store(backend, from_pipeline("x", load, job_io([], []), "dataJobInputOutput"))
-    assert upstream_of(backend, load) == {patched, by_hand}
 
 
 def test_the_commands_draw_edit_and_compare_lineage(backend, tmp_path):

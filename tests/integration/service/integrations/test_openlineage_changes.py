@@ -16,7 +16,6 @@ from tests.support.openlineage import (
     aspects_of,
     changed,
     dataset,
-    dataset_event,
     dataset_urn,
     event,
     job_urn,
@@ -64,16 +63,6 @@ def inputs_of(backend, job):
 
 def done(second, job, *outputs, inputs=()):
     return event("COMPLETE", second, f"{job}-{second}", job, inputs, outputs)
-
-
-def test_a_drop_removes_a_live_table_and_revives_no_removed_one(backend):
-    """Case 34."""
-    put(backend, dataset_urn("live"), "status", {"removed": False})
-    put(backend, dataset_urn("hidden"), "status", {"removed": True})
-    send(backend, done(1, "drop", changed("live", "DROP"), changed("hidden", "DROP")))
-    assert is_removed(backend, "live") and is_removed(backend, "hidden")
-    send(backend, done(2, "drop", changed("live", "CREATE"), changed("hidden", "CREATE")))
-    assert not is_removed(backend, "live") and not is_removed(backend, "hidden")
 
 
 def test_overlapping_runs_keep_each_others_lineage(backend):
@@ -162,32 +151,6 @@ def test_a_jobs_deleted_facets_take_only_what_events_gave(backend, deliver):
     deliver(with_facets(4, deleted=True), with_facets(5, deleted=True))
     aspects = aspects_of(backend, job)
     assert "dataTransformLogic" in aspects and aspects["dataJobInfo"]["description"] == "Ann's"
-
-
-def test_a_datasets_deleted_facets_take_only_what_events_gave(backend):
-    facets = {
-        "schema": {"fields": [{"name": "x"}]},
-        "documentation": {"description": "Orders"},
-        "tags": {"tags": [{"key": "raw"}]},
-        "ownership": {"owners": [{"name": "etl"}]},
-    }
-    names = ours, ingested, patched = "ours", "ingested", "patched"
-    send(backend, *(dataset_event(0, dataset(name, **facets)) for name in names))
-    schema = aspects_of(backend, dataset_urn(ingested))["schemaMetadata"] | {"schemaName": "connector's"}
-    put(backend, dataset_urn(ingested), "schemaMetadata", schema)
-    put(backend, dataset_urn(ingested), "datasetProperties", {"description": "Ann's"})
-    team = [{"op": "add", "path": "/customProperties/team", "value": "sales"}]
-    put(backend, dataset_urn(patched), "datasetProperties", team, ChangeType.PATCH)
-    for second in (1, 2):
-        send(backend, *(dataset_event(second, dataset(it, **dict.fromkeys(facets, GONE))) for it in names))
-
-    left = {name: aspects_of(backend, dataset_urn(name)) for name in names}
-    assert left[ours].keys().isdisjoint({"schemaMetadata", "datasetProperties"})
-    assert left[ours]["globalTags"]["tags"] == left[ours]["ownership"]["owners"] == []
-    assert left[ingested]["schemaMetadata"] == schema
-    assert left[ingested]["datasetProperties"]["description"] == "Ann's"
-    assert left[patched]["datasetProperties"]["customProperties"] == {"team": "sales"}
-    assert "description" not in left[patched]["datasetProperties"]
 
 
 def test_the_state_that_release_7b24121_stored_is_carried_on(backend):

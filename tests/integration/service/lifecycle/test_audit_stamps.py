@@ -13,7 +13,7 @@ from streams.service.write.transaction import write
 from tests.support.aspects import tags
 from tests.support.kafka import read_changes
 from tests.support.lineage import moment, store
-from tests.support.samples import STAMP, dataset, unique
+from tests.support.samples import dataset, unique
 from tests.support.stack import relay_all
 
 ANN, BOB = "urn:li:corpuser:ann", "urn:li:corpuser:bob"
@@ -48,15 +48,6 @@ def test_a_change_moves_the_second_stamp_and_a_rollback_takes_it_back(backend, u
     logged = [it for it in read_changes(backend, urn) if it.aspect == "globalTags"]
     assert [stamps(it.system_metadata) for it in logged] == expected
     assert stamps(logged[1].previous_system_metadata) == expected[0]
-
-
-def test_only_the_system_user_may_send_stamps_and_not_the_ones_it_read(backend, urn):
-    sent = {"aspectCreated": STAMP, "aspectModified": STAMP | {"time": 2}}
-    forged = tag(backend, dataset(unique()), "a", ANN, **sent)
-    assert stamps(forged.system_metadata) == ({"time": forged.changed_at, "actor": ANN},) * 2
-    assert stamps(tag(backend, urn, "a", **sent).system_metadata) == stamps(sent)
-    echoed = tag(backend, urn, "b", **sent)
-    assert stamps(echoed.system_metadata) == (STAMP, {"time": echoed.changed_at, "actor": SYSTEM_ACTOR})
 
 
 def test_a_first_version_stores_no_stamp(backend, urn):

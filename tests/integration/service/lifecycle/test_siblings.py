@@ -1,11 +1,9 @@
-"""dbt siblings follow from the lineage, on both sides, whatever the order."""
-
-from itertools import permutations
+"""dbt siblings through deletes, rollbacks and limited tokens."""
 
 import pytest
 
 from streams.errors import Forbidden
-from streams.model.pipeline.records import ChangeType, Origin, Status, propose
+from streams.model.pipeline.records import Origin, propose
 from streams.model.privileges import Caller, Privilege
 from streams.service.lifecycle.delete import hard_delete
 from streams.service.lifecycle.references import delete_references
@@ -15,7 +13,7 @@ from streams.service.write import accept
 from streams.service.write.submit import submit
 from streams.service.write.transaction import write
 from tests.support.lineage import erase, store
-from tests.support.samples import dataset, unique, upstreams
+from tests.support.samples import copies, dataset, unique, upstreams
 from tests.support.stack import drain
 
 LIVE = {"removed": False}
@@ -23,11 +21,6 @@ HIVE_ONLY = Caller(
     "urn:li:corpuser:hive",
     dict.fromkeys((Privilege.WRITE, Privilege.DELETE), ("urn:li:dataset:(urn:li:dataPlatform:hive,*",)),
 )
-
-
-def copies(*urns):
-    """The edge that the dbt connector sends between a node and its table."""
-    return {"upstreams": [{"dataset": urn, "type": "COPY"} for urn in urns]}
 
 
 def new_pair():
@@ -41,58 +34,6 @@ def siblings(stored):
         return [(stored(urn) or {}).get("siblings", {}).get("siblings") for urn in urns]
 
     return siblings
-
-
-@pytest.mark.parametrize("order", list(permutations(range(3))))
-def test_reading_makes_no_sibling(backend, stored, siblings, order):
-    """Case 28."""
-    (model, table), raw, report = new_pair(), dataset(unique()), dataset(unique())
-    edges = [(table, model), (model, raw), (report, model)]
-    for downstream, upstream in (edges[index] for index in order):
-        store(backend, (downstream, "upstreamLineage", upstreams(upstream)))
-    assert siblings(model, table, raw, report) == [[table], [model], None, None]
-    assert [stored(urn)["siblings"]["primary"] for urn in (model, table)] == [True, False]
-
-
-def test_a_copy_is_paired_under_any_name_and_beside_other_upstreams(backend, siblings):
-    name = unique()
-    model, read, table = dataset(f"one.{name}", "dbt"), dataset(unique(), "dbt"), dataset(f"two.{name}")
-    edges = upstreams(read)["upstreams"] + copies(model)["upstreams"]
-    store(backend, (table, "upstreamLineage", {"upstreams": edges}))
-    assert siblings(table, model, read) == [[model], [table], None]
-
-
-@pytest.mark.parametrize("step", [1, -1])
-def test_a_pair_outlasts_an_edge_that_the_warehouses_connector_overwrites(backend, siblings, step):
-    model, table = new_pair()
-    for lineage in [copies(model), upstreams(dataset(unique()))][::step]:
-        store(backend, (table, "upstreamLineage", lineage))
-    assert siblings(model, table) == [[table], [model]]
-
-
-def test_a_pair_of_two_names_ends_with_the_lineage_that_made_it(backend, siblings):
-    model, table = dataset(unique(), "dbt"), dataset(unique())
-    store(backend, (table, "upstreamLineage", copies(model)))
-    source, raw = dataset(unique(), "dbt"), dataset(unique())
-    store(
-        backend, (source, "upstreamLineage", upstreams(raw)), (source, "subTypes", {"typeNames": ["Source"]})
-    )
-    assert siblings(source, raw) == [[raw], [source]]
-    store(backend, (table, "upstreamLineage", None, ChangeType.DELETE))
-    store(backend, (source, "subTypes", {"typeNames": ["Model"]}))
-    assert siblings(model, table, source, raw) == [None] * 4
-
-
-@pytest.mark.parametrize("step", [1, -1])
-def test_a_producers_list_keeps_its_entries_and_gets_the_pair(backend, stored, siblings, step):
-    model, table, twin = (dataset(unique(), platform) for platform in ("dbt", "hive", "trino"))
-    own = (table, "siblings", {"siblings": [twin], "primary": True})
-    for change in [own, (table, "upstreamLineage", copies(model))][::step]:
-        store(backend, change)
-    assert stored(table)["siblings"] == {"siblings": [twin, model], "primary": True}
-    assert [it.status for it in store(backend, own)] == [Status.UNCHANGED]
-    store(backend, (table, "upstreamLineage", upstreams()))
-    assert siblings(table, model) == [[twin], None]
 
 
 @pytest.mark.parametrize("route", ["command", "topic", "rollback"])

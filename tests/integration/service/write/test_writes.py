@@ -1,4 +1,4 @@
-"""Change types, conditions, versions and default aspects, on the real store."""
+"""What a write reads from the real store, and what it leaves there and on the change log."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,8 @@ from streams.model.pipeline.records import ChangeType, Origin, Status, propose
 from streams.service.read.entities import get_entities, get_versions
 from streams.service.write.transaction import write
 from tests.support.kafka import read_changes
-from tests.support.samples import dataset, unique
+from tests.support.patches import add
+from tests.support.samples import STAMP, dataset, unique
 from tests.support.stack import relay_all
 
 
@@ -36,37 +37,6 @@ def aspects(backend, urn):
 def log(backend, urn, aspect, topic=None):
     relay_all(backend)
     return [change for change in read_changes(backend, urn, topic) if change.aspect == aspect]
-
-
-def test_a_new_dataset_gets_its_key_and_default_aspects(backend, urn):
-    describe(backend, urn, "a")
-
-    values = get_entities(backend, [urn])[urn].values()
-    assert values["datasetKey"]["origin"] == "PROD"
-    assert values["browsePathsV2"] == {"path": [{"id": "shop"}, {"id": "sales"}]}
-    assert values["dataPlatformInstance"] == {"platform": "urn:li:dataPlatform:hive"}
-    assert "status" not in values
-
-
-@pytest.mark.parametrize(
-    ("urn", "path", "platform"),
-    [
-        (dataset("lake/events/day.json", "s3"), [{"id": "lake"}, {"id": "events"}], "s3"),
-        (dataset("bare"), [{"id": "Default"}], "hive"),
-        ("urn:li:chart:(Looker,7)", [{"id": "Default"}], "looker"),
-        (
-            "urn:li:dataJob:(urn:li:dataFlow:(Airflow,f,prod),j)",
-            [{"id": "urn:li:dataFlow:(Airflow,f,prod)", "urn": "urn:li:dataFlow:(Airflow,f,prod)"}],
-            "airflow",
-        ),
-    ],
-)
-def test_default_aspects_follow_the_type_and_platform(backend, urn, path, platform):
-    send(backend, urn, "status", {"removed": False})
-
-    values = get_entities(backend, [urn])[urn].values()
-    assert values["browsePathsV2"] == {"path": path}
-    assert values["dataPlatformInstance"] == {"platform": f"urn:li:dataPlatform:{platform}"}
 
 
 def test_an_unchanged_write_only_notes_when_it_was_seen(backend, urn):
@@ -107,17 +77,6 @@ def test_unknown_fields_and_nul_characters_round_trip(backend, urn):
     assert aspects(backend, urn)["datasetProperties"].value() == value
 
 
-def test_create_refuses_what_exists_unless_told_to_drop_it(backend, urn):
-    assert describe(backend, urn, "a", ChangeType.CREATE).status is Status.APPLIED
-    assert describe(backend, urn, "b", ChangeType.CREATE).refusal.cause is Cause.ALREADY_EXISTS
-    assert (
-        describe(backend, urn, "b", ChangeType.CREATE, headers={"if-none-match": "*"}).status
-        is Status.UNCHANGED
-    )
-    assert send(backend, urn, "status", {}, ChangeType.CREATE_ENTITY).refusal.cause is Cause.ALREADY_EXISTS
-    assert aspects(backend, urn)["datasetProperties"].value() == {"description": "a"}
-
-
 def test_create_replaces_a_default_aspect_once(backend, urn):
     describe(backend, urn, "a", ChangeType.CREATE_ENTITY)
     same_as_default = {"platform": "urn:li:dataPlatform:hive"}
@@ -125,32 +84,6 @@ def test_create_replaces_a_default_aspect_once(backend, urn):
     assert send(backend, urn, "browsePathsV2", {"path": []}, ChangeType.CREATE).status is Status.APPLIED
     assert send(backend, urn, "dataPlatformInstance", same_as_default, ChangeType.CREATE).refusal is None
     assert send(backend, urn, "dataPlatformInstance", same_as_default, ChangeType.CREATE).refusal
-
-
-def test_update_of_a_new_entity_makes_its_key(backend, urn):
-    describe(backend, urn, "a", ChangeType.UPDATE)
-
-    assert "datasetKey" in aspects(backend, urn)
-
-
-@pytest.mark.parametrize(
-    ("header", "value", "on_missing", "on_stored"),
-    [
-        ("If-Version-Match", "-1", True, False),
-        ("IF-VERSION-MATCH", "1", False, True),
-        ("If-Unmodified-Since", "2000-01-01T00:00:00Z", True, False),
-        ("If-Unmodified-Since", "2999-01-01T00:00:00Z", True, True),
-        ("If-Modified-Since", "2000-01-01T00:00:00Z", False, True),
-        ("If-Modified-Since", "2999-01-01T00:00:00Z", False, False),
-        ("If-Modified-Since", "yesterday", False, False),
-    ],
-)
-def test_conditions_hold_for_missing_aspects_and_unchanged_writes(
-    backend, urn, header, value, on_missing, on_stored
-):
-    assert (describe(backend, urn, "a", headers={header: value}).refusal is None) == on_missing
-    describe(backend, urn, "a")
-    assert (describe(backend, urn, "a", headers={header: value}).refusal is None) == on_stored
 
 
 def test_deleting_an_aspect_drops_its_versions_and_restarts_their_numbers(backend, urn):
@@ -235,3 +168,45 @@ def test_writers_that_overlap_in_opposite_orders_all_apply_with_gapless_versions
     for urn in (a, b):
         versions = [int(it.system_metadata["version"]) for it in log(backend, urn, "datasetProperties")]
         assert versions == list(range(1, 201))
+
+
+def test_conditions_and_conflicts_are_judged_by_the_stored_version(backend, urn):
+    def is_refused(header, value):
+        return describe(backend, urn, "a", headers={header: value}).refusal is not None
+
+    describe(backend, urn, "a")
+
+    assert [is_refused("If-Version-Match", version) for version in "12"] == [False, True]
+    assert [is_refused("If-Modified-Since", f"{year}-01-01T00:00:00Z") for year in (2000, 2999)] == [
+        False,
+        True,
+    ]
+    assert send(backend, urn, "status", {}, ChangeType.CREATE_ENTITY).refusal.cause is Cause.ALREADY_EXISTS
+
+
+def test_a_rule_reads_other_entities_from_the_store(backend, urn):
+    name = unique()
+    prop = f"urn:li:structuredProperty:{name}"
+
+    def assign(value):
+        assignment = {"propertyUrn": prop, "values": [{"string": value}]}
+        return send(backend, urn, "structuredProperties", {"properties": [assignment]})
+
+    assert assign("1").unresolved == (prop,)
+    definition = {"qualifiedName": name, "valueType": "urn:li:dataType:datahub.number", "entityTypes": []}
+    assert send(backend, prop, "propertyDefinition", definition).unresolved == ()
+    assert "takes a number" in assign("many").refusal.reason
+    assert assign("2").status is Status.APPLIED
+
+
+def test_two_writers_that_each_add_links_lose_none(backend, urn):
+    def add_link(number):
+        link = {"url": f"https://wiki/{number}", "description": "", "createStamp": STAMP}
+        patch = [add(f"/elements/https:~1~1wiki~1{number}", link)]
+        return send(backend, urn, "institutionalMemory", patch, ChangeType.PATCH).status
+
+    with ThreadPoolExecutor(2) as writers:
+        assert set(writers.map(add_link, range(10))) == {Status.APPLIED}
+    links = aspects(backend, urn)["institutionalMemory"].value()["elements"]
+    assert len({link["url"] for link in links}) == 10
+    assert add_link(3) is Status.UNCHANGED

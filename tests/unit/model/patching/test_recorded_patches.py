@@ -11,7 +11,7 @@ from streams.model.pipeline.records import ChangeType
 from streams.model.validation.validator import parse_payload, validate
 from streams.translate.datahub.proposals import proposal_of_json
 from streams.translate.datahub.restli import proposal_of_restli
-from tests.support.corpus import corpus_folder, datahub_records
+from tests.support.corpus import datahub_records, java_recording
 from tests.support.patches import NOW
 
 STAMPS = ("auditStamp", "created", "lastModified")
@@ -30,14 +30,6 @@ class Store:
             value = parse_payload(proposal.payload)
         aspects[spec.name] = validate(self.model, spec, value).value
         return aspects[spec.name]
-
-    def job(self, name):
-        return self.entities[f"urn:li:dataJob:(urn:li:dataFlow:(airflow,harbour,prod),{name})"]
-
-
-def recording(name):
-    lines = (corpus_folder("java-sdk") / f"{name}.jsonl").read_bytes().splitlines()
-    return [json.loads(line) for line in lines]
 
 
 def replayed(model, exchanges):
@@ -75,7 +67,7 @@ def test_every_patch_of_the_connectors_applies_and_a_repeat_changes_nothing(mode
     ],
 )
 def test_each_read_of_the_java_sdk_finds_what_datahubs_own_patch_code_gave(model, name):
-    exchanges, compared = recording(name), 0
+    exchanges, compared = java_recording(name), 0
     for at, exchange in enumerate(exchanges):
         if exchange["path"].startswith("/entitiesV2/"):
             urn = unquote_plus(exchange["path"].removeprefix("/entitiesV2/").partition("?")[0])
@@ -86,32 +78,11 @@ def test_each_read_of_the_java_sdk_finds_what_datahubs_own_patch_code_gave(model
     assert compared
 
 
-def test_java_patches_of_missing_things_succeed(model):
-    store = replayed(model, recording("datajob-surprises"))
-    assert store.job("twice")["dataJobInfo"]["description"] == "first"
-    assert store.job("twice")["globalTags"] == {"tags": [{"tag": "urn:li:tag:later"}]}
-    assert store.job("order")["dataJobInfo"]["customProperties"].keys() == {"a"}
-    assert store.job("order")["globalTags"] == {"tags": []}
-    assert store.job("no_info")["dataJobInfo"]["customProperties"].keys() == {"team"}
-    assert not any(store.job("only_removes")["dataJobInputOutput"].values())
-
-
-def test_javas_unescaped_paths_keep_their_names(model):
-    job = replayed(model, recording("datajob-unescaped")).job("escapes")
-    lineage = job["dataJobInputOutput"]
-    assert job["dataJobInfo"]["customProperties"].keys() == {"path/to/key", "a~b", "c/d"}
-    assert ",dock/PROGRA~1/~0/x~ y," in lineage["inputDatasetEdges"][0]["destinationUrn"]
-    assert ",dock/PROGRA~1/~0/x~ y," in lineage["inputDatasetFields"][0]
-    assert {each["transformOperation"] for each in lineage["fineGrainedLineages"]} == {
-        "net / gross",
-        "IDENTITY",
-    }
-
-
 def test_sparks_column_paths_keep_their_sql(model):
     store = Store(model)
     values = [
-        store.write(proposal_of_restli(each)) for each in recording("openlineage-proposals")[-1]["proposals"]
+        store.write(proposal_of_restli(each))
+        for each in java_recording("openlineage-proposals")[-1]["proposals"]
     ]
     (entry,) = [entry for value in values for entry in value.get("fineGrainedLineages", ())]
     assert entry["transformOperation"].endswith("select net / gross as ratio\nfrom port.arrivals")

@@ -1,24 +1,21 @@
-"""The rule for lineage aspects, on a catalogue in memory."""
+"""How the lineage that pipelines, scripts and people send is merged."""
 
 import random
-from itertools import count, product
+from itertools import product
 
 import pytest
 
 from streams.errors import Refusal
 from streams.model.pipeline.records import NO_RUN, ChangeType, Origin, Status, propose
-from streams.model.pipeline.write_set import LockedEntity, WriteSet
 from streams.model.queries.lineage import Link
 from streams.model.urns.columns import node_id
 from streams.model.urns.urn import column_urn
 from streams.projections.graph.relationships import relations_of
-from streams.rules.decide import apply
-from streams.rules.entity_state import EntityState, NeedsLocks, Policy
 from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.manual import edit_by_hand
 from streams.rules.lineage.pipelines import withdraw
-from streams.rules.proposals.dry_run import _NothingStored
 from tests.support.lineage import column_entry, job, job_io
+from tests.support.rules import Entities
 from tests.support.samples import dataset, upstreams
 
 A, B, C, D, T = map(dataset, "abcdt")
@@ -33,26 +30,18 @@ def typed(kind):
     return f"[version=2.0].[type=struct].[type={kind}].amount"
 
 
-class Store:
+class Store(Entities):
     def __init__(self, model, **policy):
-        self.model, self.policy, self.writes, self.clock = model, Policy(**policy), WriteSet({}), count(1)
+        super().__init__(model, **policy)
         for urn in (A, B, C, D, T, JOB, CHART, BOARD):
             self.send(SCRIPT, {"removed": False}, urn, "status")
-
-    def run(self, work):
-        while True:
-            try:
-                clock = next(self.clock) * 10**6
-                return work(EntityState(self.model, self.policy, self.writes, _NothingStored(), clock))
-            except NeedsLocks as more:
-                self.writes.entities |= {urn: LockedEntity(0, 0, False, False) for urn in more.urns}
 
     def send(self, sender, value, urn=T, aspect="upstreamLineage"):
         """The sender is a pipeline's name or system metadata. A list is a patch."""
         if isinstance(sender, str):
             sender = {"pipelineName": sender, "runId": f"run-{next(self.clock)}"}
         kind = ChangeType.PATCH if isinstance(value, list) else ChangeType.UPSERT
-        outcome = self.run(lambda it: apply(it, propose(urn, aspect, value, kind, sender), Origin()))
+        outcome = self.apply(propose(urn, aspect, value, kind, sender))
         if outcome.refusal:
             raise outcome.refusal
         return outcome.status
