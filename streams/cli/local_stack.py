@@ -9,7 +9,7 @@ from pathlib import Path
 
 from streams import config
 from streams.cli.output.console import err, out, print_json
-from streams.cli.output.steps import showing_steps
+from streams.cli.output.progress import showing_steps
 from streams.errors import BadRequest, Fatal
 from streams.local import demo, home, stack
 from streams.local.daemon import STREAMS
@@ -23,8 +23,8 @@ _INDEX_UPGRADE_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Wishes:
-    """The options that the user gave."""
+class Options:
+    """The options that the user gave to `streams up`. None is one that was left out."""
 
     port: int | None
     kafka_port: int | None
@@ -36,15 +36,17 @@ class Wishes:
         return home.Plan(self.port or plan.port, self.kafka_port or plan.kafka_port, writers + others)
 
 
-def up(wishes: Wishes, *, detach: bool, with_demo: bool, as_json: bool) -> None:
+def up(options: Options, *, detach: bool, with_demo: bool, as_json: bool) -> None:
     stack.refuse_outside_services()
     home.create()
     daemon: Child | None = None
     with home.locked("start"), showing_steps() as report:
         if state := stack.running():
-            _join(state, wishes, report)
+            if options.applied_to(state.plan) != state.plan:
+                raise BadRequest("the stack is already running with other options. Run `streams down` first.")
+            stack.await_phase("ready", state.daemon, report)
         else:
-            daemon = stack.start(wishes.applied_to(DEFAULT_PLAN), report, detach=detach)
+            daemon = stack.start(options.applied_to(DEFAULT_PLAN), report, detach=detach)
         try:
             if daemon:
                 _await_index_upgrade(report)
@@ -59,19 +61,13 @@ def up(wishes: Wishes, *, detach: bool, with_demo: bool, as_json: bool) -> None:
     if as_json:
         print_json(_endpoints())
     else:
-        _welcome(is_new=daemon is not None, attached=attached is not None, with_demo=with_demo)
+        _print_welcome(is_new=daemon is not None, attached=attached is not None, with_demo=with_demo)
     if attached:
         _follow(attached)
 
 
-def _join(state: home.State, wishes: Wishes, report: Callable[[str], None]) -> None:
-    if wishes.applied_to(state.plan) != state.plan:
-        raise BadRequest("the stack is already running with other options. Run `streams down` first.")
-    stack.await_phase("ready", state.daemon, report)
-
-
 def _await_index_upgrade(report: Callable[[str], None]) -> None:
-    """The stack serves already. A rebuild that takes long is left to end by itself."""
+    """Waits a while for an outdated index to be rebuilt. A long rebuild goes on in the background."""
     from streams.bootstrap import open_backend
     from streams.service.indexing.search_index import is_upgrading
     from streams.service.pipeline.progress import WaitTimedOut, wait_for_index_upgrade
@@ -93,7 +89,7 @@ def _load_demo() -> None:
 
 
 def _follow(daemon: Child) -> None:
-    """Show the keeper's notes, such as restarts, until either of us is told to stop."""
+    """Shows the daemon's log, such as restarts, until it or this command is told to stop."""
 
     def stop() -> None:
         if daemon.running:
@@ -103,7 +99,7 @@ def _follow(daemon: Child) -> None:
         shown = 0
         while daemon.running:
             notes = daemon.output()
-            err.print(notes[shown:], end="", soft_wrap=True)
+            err.print(notes[shown:], end="")
             shown = len(notes)
             time.sleep(CHECK_SECONDS)
     if daemon.exit_code:
@@ -137,7 +133,7 @@ _TITLES = {
 }
 
 
-def _welcome(*, is_new: bool, attached: bool, with_demo: bool) -> None:
+def _print_welcome(*, is_new: bool, attached: bool, with_demo: bool) -> None:
     demo_ideas = ["streams search orders", f"streams lineage {shlex.quote(demo.SHOWCASE)} --direction up"]
     ideas = demo_ideas if with_demo else ["streams up --detach --demo", "streams ingest FILE --wait"]
     lines = [
@@ -150,4 +146,4 @@ def _welcome(*, is_new: bool, attached: bool, with_demo: bool) -> None:
         "",
         "Ctrl-C stops it." if attached else "`streams down` stops it.",
     ]
-    out.print("\n".join(lines), soft_wrap=True)
+    out.print("\n".join(lines))

@@ -1,20 +1,47 @@
-"""The `streams` command. Command modules import what they need when they run, so that it starts quickly."""
+"""The `streams` command. Commands import what they need when they run, so that it starts quickly."""
 
-import importlib
-import pkgutil
 import sys
+from collections.abc import Callable
 
 import typer
-from typer.models import CommandInfo, TyperInfo
 
-from streams.cli import commands
+from streams.cli.commands import (
+    backup,
+    delete,
+    doctor,
+    export,
+    failed,
+    get,
+    history,
+    ingest,
+    lineage,
+    pipelines,
+    prune,
+    rewind,
+    run,
+    runs,
+    search,
+    stack,
+    status,
+    token,
+    topics,
+    verify,
+)
 from streams.cli.output.console import print_error
 from streams.errors import StreamsError
 
-_HELP_PANELS = {
-    "Run": "up down status wait worker serve migrate",
-    "Load and change": "ingest failed delete runs rollback pipelines export",
-    "Look": "get search lineage impact history",
+# Every command and group of commands, by its panel in `streams --help`.
+_COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
+    "Run": [stack.up, stack.down, status.status, status.wait, run.worker, run.serve, run.migrate],
+    "Load and change": [
+        *(ingest.ingest, delete.delete, runs.runs, runs.rollback, export.export),
+        *(failed.group, pipelines.group),
+    ],
+    "Look": [get.get, search.search, lineage.impact, history.history, lineage.group],
+    "Operate": [
+        *(backup.backup, backup.restore, doctor.doctor, prune.prune, rewind.rewind),
+        *(verify.verify, verify.reindex, token.group, topics.group),
+    ],
 }
 
 
@@ -25,26 +52,13 @@ def build_app() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    app.callback()(lambda: None)
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
-    _group_help(app)
+    for panel, commands in _COMMANDS.items():
+        for command in commands:
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, rich_help_panel=panel)
+            else:
+                app.command(rich_help_panel=panel)(command)
     return app
-
-
-def _group_help(app: typer.Typer) -> None:
-    panels = {name: panel for panel, names in _HELP_PANELS.items() for name in names.split()}
-    order = list(panels)
-
-    def name_of(entry: CommandInfo | TyperInfo) -> str:
-        return entry.name or getattr(entry.callback, "__name__", "")
-
-    entries: list[CommandInfo | TyperInfo] = [*app.registered_commands, *app.registered_groups]
-    for entry in entries:
-        entry.rich_help_panel = panels.get(name_of(entry), "Operate")
-    app.registered_commands.sort(
-        key=lambda it: order.index(name_of(it)) if name_of(it) in panels else len(order)
-    )
 
 
 def main() -> None:

@@ -1,1 +1,1 @@
-"""Each module adds its commands through a `register(app)` function."""
+"""The commands, a module for each subject. `streams.cli.main` lists them all."""

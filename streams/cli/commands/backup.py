@@ -7,15 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streams.cli.output.console import JsonFlag, out, print_json
+from streams.cli.output.progress import showing_steps
 from streams.errors import Fatal
 
 if TYPE_CHECKING:
     from streams.local.home import State
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(backup)
-    app.command()(restore)
 
 
 def backup(
@@ -33,7 +29,7 @@ def backup(
     if as_json:
         print_json({"file": str(file), "bytes": size})
     else:
-        out.print(f"Wrote {file} ({decimal(size)}).", soft_wrap=True)
+        out.print(f"Wrote {file} ({decimal(size)}).")
 
 
 def restore(
@@ -41,7 +37,6 @@ def restore(
 ) -> None:
     """Replace the local stack's database with a backup. The writers then catch up from Kafka."""
     from streams.bootstrap import open_backend
-    from streams.cli.output.steps import showing_steps
     from streams.config import load_settings
     from streams.local import stack
     from streams.local.backup import staged, swap_in
@@ -64,11 +59,10 @@ def restore(
         print_json({"file": str(file), "warnings": warnings})
         return
     for warning in warnings:
-        out.print(warning, style="yellow", soft_wrap=True)
+        out.print(warning, style="yellow")
     out.print(
         f"Restored {file}. The writers are catching up from Kafka.\n"
-        "Run `streams wait`, then `streams verify --repair` to bring the indexes into line.",
-        soft_wrap=True,
+        "Run `streams wait`, then `streams verify --repair` to bring the indexes into line."
     )
 
 

@@ -4,17 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.actor import Actor, made_by
+from streams.cli.options import Actor, DryRun, made_by
 from streams.cli.output.console import JsonFlag, err, out, print_error, print_json
 from streams.errors import BadRequest
 
 if TYPE_CHECKING:
     from streams.service.lifecycle.delete import Deletion
     from streams.service.lifecycle.references import Cleanup
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(delete)
 
 
 def delete(
@@ -33,13 +29,11 @@ def delete(
             show_default=False,
         ),
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change.")] = False,
+    dry_run: DryRun = False,
     actor: Actor = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Soft-delete entities, or erase them or one of their aspects."""
-    import msgspec
-
     from streams.bootstrap import open_backend
     from streams.model.queries.times import parse_time
     from streams.service.lifecycle import delete as deletes
@@ -66,14 +60,11 @@ def delete(
         else:
             done = deletes.soft_delete(backend, urns, origin, undo=undo, dry_run=dry_run)
     if as_json:
-        print_json(
-            msgspec.to_builtins(done) | {"references": msgspec.to_builtins(cleanups), "dry_run": dry_run}
-        )
+        print_json(done, references=cleanups, dry_run=dry_run)
     else:
-        action = (
-            f"erase {aspect} of" if aspect else "erase" if hard else "reinstate" if undo else "soft-delete"
-        )
-        _report(action, done, cleanups, dry_run)
+        verb = "erase" if aspect or hard else "reinstate" if undo else "soft-delete"
+        lead = f"Would {verb}" if dry_run else f"{verb.capitalize()}d"
+        _report(f"{lead} {aspect} of" if aspect else lead, done, cleanups)
     missing = [urn for urn in done.missing if not (urn in cleanups and cleanups[urn].total)]
     for urn in missing:
         print_error(f"{urn} does not exist")
@@ -81,16 +72,14 @@ def delete(
         raise typer.Exit(1)
 
 
-def _report(action: str, done: "Deletion", cleanups: "dict[str, Cleanup]", dry_run: bool) -> None:
-    verb, *rest = action.split()
-    lead = f"Would {action}" if dry_run else " ".join([f"{verb.capitalize()}d", *rest])
+def _report(lead: str, done: "Deletion", cleanups: "dict[str, Cleanup]") -> None:
     for urn in done.entities:
-        out.print(f"{lead} {urn}", soft_wrap=True)
+        out.print(f"{lead} {urn}")
     for urn, cleanup in cleanups.items():
         if cleanup.total:
-            out.print(f"References to {urn}: {cleanup.total}", soft_wrap=True)
+            out.print(f"References to {urn}: {cleanup.total}")
         for reason in cleanup.kept:
-            err.print(f"Kept: {reason}", soft_wrap=True)
+            err.print(f"Kept: {reason}")
     if done.entities:
         out.print(f"Aspects: {done.rows:,}. Timeseries points: {done.timeseries_rows:,}.")
     else:

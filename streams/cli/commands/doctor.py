@@ -13,14 +13,8 @@ if TYPE_CHECKING:
 _STYLES = {"ok": "green", "failed": "bold red", "skipped": "yellow"}
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(doctor)
-
-
 def doctor(as_json: JsonFlag = False) -> None:
     """Check the outside services, changing nothing. Exits with 1 on a fault."""
-    import msgspec
-
     from streams.config import load_settings
     from streams.service.admin.doctor import Verdict, examine
     from streams.service.backend import Backend
@@ -34,13 +28,13 @@ def doctor(as_json: JsonFlag = False) -> None:
                 _show(finding)
     healthy = all(it.verdict is not Verdict.FAILED for it in findings)
     if as_json:
-        print_json({"ok": healthy, "results": msgspec.to_builtins(findings)})
+        print_json({"ok": healthy, "results": findings})
     if not healthy:
         raise typer.Exit(1)
 
 
 def _show(finding: "Finding") -> None:
     out.print(f"{finding.verdict:<8}", style=_STYLES[finding.verdict], end="")
-    out.print(f"{finding.check}: {finding.detail}", soft_wrap=True)
+    out.print(f"{finding.check}: {finding.detail}")
     if finding.settings:
-        out.print(f"{'':<8}Check {', '.join(finding.settings)}.", soft_wrap=True)
+        out.print(f"{'':<8}Check {', '.join(finding.settings)}.")

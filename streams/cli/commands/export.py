@@ -1,4 +1,4 @@
-"""`export`."""
+"""`streams export`."""
 
 import signal
 import sys
@@ -7,13 +7,8 @@ from typing import Annotated
 
 import typer
 
-from streams.cli.output.bars import progress_bar
-from streams.cli.output.console import JsonFlag, err, out, print_json
-from streams.cli.output.words import counted
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(export)
+from streams.cli.output.console import JsonFlag, counted, err, out, print_json
+from streams.cli.output.progress import progress_bar
 
 
 def export(
@@ -45,9 +40,7 @@ def export(
     if as_json and file != STANDARD_OUTPUT:
         print_json({"file": str(file), "records": records})
     else:
-        (err if file == STANDARD_OUTPUT else out).print(
-            f"Wrote {counted(records, 'record')} to {file}", soft_wrap=True
-        )
+        (err if file == STANDARD_OUTPUT else out).print(f"Wrote {counted(records, 'record')} to {file}")
 
 
 def _listed(options: list[str] | None) -> list[str]:

@@ -1,13 +1,12 @@
-"""`failed list`, `failed show` and `failed replay`."""
+"""`streams failed list|show|replay`."""
 
 from base64 import b64decode
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.output.console import JsonFlag, err, out, print_json, print_table, show_time
+from streams.cli.output.console import JsonFlag, counted, err, out, print_json, print_table, show_time
 from streams.cli.output.outcomes import Timeout, WaitFlag, await_outcomes, show_outcomes
-from streams.cli.output.words import counted
 from streams.errors import BadRequest
 
 if TYPE_CHECKING:
@@ -23,17 +22,12 @@ _ROWS_OF_A_CAUSE = 5
 _ROWS_IN_JSON = 1000
 _SHOWN_BYTES = 256
 
-
-def register(app: typer.Typer) -> None:
-    failed = typer.Typer(
-        help="Records that were refused: see why, and send them again.", no_args_is_help=True
-    )
-    failed.command("list")(list_)
-    failed.command()(show)
-    failed.command()(replay)
-    app.add_typer(failed, name="failed")
+group = typer.Typer(
+    name="failed", help="Records that were refused: see why, and send them again.", no_args_is_help=True
+)
 
 
+@group.command("list")
 def list_(
     run: Run = None,
     reason: Reason = None,
@@ -46,29 +40,26 @@ def list_(
     as_json: JsonFlag = False,
 ) -> None:
     """List failures by cause, the newest first."""
-    import msgspec
-
     from streams.bootstrap import open_backend
     from streams.service.pipeline.failures import Selection, list_failures
 
-    selection = Selection(run=run, reason=reason, urn=urn)
     if limit is None:
         limit = _ROWS_IN_JSON if as_json else _ROWS_OF_A_CAUSE
     with open_backend() as backend:
-        page = list_failures(backend, selection, offset, limit if as_json else 0)
+        page = list_failures(
+            backend, Selection(run=run, reason=reason, urn=urn), offset, limit if as_json else 0
+        )
         if as_json:
-            print_json(msgspec.to_builtins(page))
+            print_json(page)
             return
-        for group in page.groups:
-            of_cause = msgspec.structs.replace(selection, cause=group.cause)
-            _show_group(group, list_failures(backend, of_cause, offset, limit).results)
-    out.print(
-        f"{counted(page.total, 'failure')}; `streams failed show ID` shows one"
-        if page.total
-        else "No failures"
-    )
+        for each in page.groups:
+            of_cause = Selection(run=run, reason=reason, urn=urn, cause=each.cause)
+            _show_cause(each, list_failures(backend, of_cause, offset, limit).results)
+    total = counted(page.total, "failure")
+    out.print(f"{total}; `streams failed show ID` shows one" if page.total else "No failures")
 
 
+@group.command()
 def show(failure_id: Annotated[int, typer.Argument(metavar="ID")], as_json: JsonFlag = False) -> None:
     """Show one failure: why, where it came from, and what it held."""
     from streams.bootstrap import open_backend
@@ -94,11 +85,10 @@ def show(failure_id: Annotated[int, typer.Argument(metavar="ID")], as_json: Json
         print_json(failure["proposal"])
     else:
         value = b64decode(failure["bytes"] or "")
-        out.print(
-            f"{counted(len(value), 'byte')}, all given by --json: {value[:_SHOWN_BYTES]!r}", soft_wrap=True
-        )
+        out.print(f"{counted(len(value), 'byte')}, all given by --json: {value[:_SHOWN_BYTES]!r}")
 
 
+@group.command()
 def replay(
     ids: Annotated[list[int] | None, typer.Argument(metavar="[ID]...")] = None,
     run: Run = None,
@@ -113,8 +103,6 @@ def replay(
     as_json: JsonFlag = False,
 ) -> None:
     """Send failures to the writers again. One that is refused again comes back under a new id."""
-    import msgspec
-
     from streams.bootstrap import open_backend
     from streams.service.pipeline import replay as service
     from streams.service.pipeline.failures import Selection
@@ -125,10 +113,10 @@ def replay(
         done = service.replay(backend, Selection(ids or (), run, reason, urn=urn), force)
         outcomes = await_outcomes(backend, done.submission, 0, timeout) if wait else {}
     if as_json:
-        print_json(msgspec.to_builtins(done) | outcomes)
+        print_json(done, **outcomes)
     else:
         for skipped in done.skipped:
-            err.print(f"skipped {skipped.id}: {skipped.reason}", soft_wrap=True)
+            err.print(f"skipped {skipped.id}: {skipped.reason}")
         out.print(f"Replayed {counted(done.replayed, 'failure')}, skipped {len(done.skipped):,}")
         if wait:
             show_outcomes(done.submission, outcomes)
@@ -136,8 +124,8 @@ def replay(
         raise typer.Exit(1)
 
 
-def _show_group(group: "CauseGroup", rows: "list[FailureRow]") -> None:
-    out.print(f"{group.cause}: {group.count:,}", style="bold red")
+def _show_cause(failures: "CauseGroup", rows: "list[FailureRow]") -> None:
+    out.print(f"{failures.cause}: {failures.count:,}", style="bold red")
     if rows:
         print_table(
             ["Id", "Failed", "Entity", "Aspect", "Reason"],

@@ -1,4 +1,4 @@
-"""`get`: an entity's current aspects."""
+"""`streams get`."""
 
 from typing import Annotated
 
@@ -7,10 +7,6 @@ import typer
 
 from streams.cli.output.console import JsonFlag, out, print_json, show_time
 from streams.errors import NotFound
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(get)
 
 
 def get(
@@ -31,10 +27,10 @@ def get(
         print_json({entity.urn: dict(sorted(entity.values().items())) for entity in entities})
     else:
         for entity in entities:
-            out.print(entity.urn, style="bold", soft_wrap=True)
+            out.print(entity.urn, style="bold")
             for name, stored in sorted(entity.aspects.items()):
                 version = f"version {stored.version}" if stored.version else "latest point"
                 out.print(f"\n{name}  ({version}, {show_time(stored.changed_at)})", style="cyan")
-                out.print(orjson.dumps(stored.value(), option=orjson.OPT_INDENT_2).decode(), soft_wrap=True)
+                out.print(orjson.dumps(stored.value(), option=orjson.OPT_INDENT_2).decode())
     if missing := [urn for urn in wanted if urn not in found]:
         raise NotFound(f"no such entity: {', '.join(missing)}")

@@ -16,10 +16,6 @@ _SHOWN_CHARACTERS = 160
 _SIGNS = {"add": ("+", "green"), "remove": ("-", "red"), "replace": ("~", "yellow")}
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(history)
-
-
 def history(
     urn: str,
     aspect: Annotated[str | None, typer.Option("--aspect", "-a", help="Only this aspect.")] = None,
@@ -28,15 +24,13 @@ def history(
     as_json: JsonFlag = False,
 ) -> None:
     """Show an entity's versions, newest first, and what each changed."""
-    import msgspec
-
     from streams.bootstrap import open_backend
     from streams.service.read import timeline
 
     with open_backend() as backend:
         versions = timeline.history(backend, urn, aspect, limit=limit)
     if as_json:
-        print_json({"total": len(versions), "results": msgspec.to_builtins(versions)})
+        print_json({"total": len(versions), "results": versions})
         return
     for version in versions:
         _show(version, full)
@@ -47,10 +41,10 @@ def history(
 def _show(version: "Version", full: bool) -> None:
     title = f"{version.aspect} v{version.version}{' (current)' if version.current else ''}"
     source = "derived" if version.derived else f"by {version.actor}  run {version.run_id}"
-    out.print(f"{title}  {show_time(version.time)}  {source}", style="bold", soft_wrap=True)
+    out.print(f"{title}  {show_time(version.time)}  {source}", style="bold")
     if rollback := version.rollback:
         note = f"  Put in place by a rollback at {show_time(rollback['time'])}, by {rollback['actor']}."
-        out.print(note, style="dim", soft_wrap=True)
+        out.print(note, style="dim")
     if version.earlier_pruned:
         out.print("  The version before this one is no longer kept.", style="dim")
     _show_lines([(sentence, "") for sentence in version.summary], full)
@@ -61,7 +55,7 @@ def _show(version: "Version", full: bool) -> None:
 def _show_lines(lines: list[tuple[str, str]], full: bool) -> None:
     shown = lines if full else lines[:_SHOWN_LINES]
     for text, style in shown:
-        out.print(f"  {text}", style=style, soft_wrap=True)
+        out.print(f"  {text}", style=style)
     if hidden := len(lines) - len(shown):
         out.print(f"  … and {hidden:,} more; --full shows them", style="dim")
 

@@ -1,4 +1,4 @@
-"""`ingest`."""
+"""`streams ingest`."""
 
 import gc
 from pathlib import Path
@@ -6,20 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streams.cli.output.bars import progress_bar
-from streams.cli.output.console import JsonFlag, out, print_error, print_json
+from streams.cli.output.console import JsonFlag, counted, out, print_error, print_json
 from streams.cli.output.outcomes import Timeout, WaitFlag, await_outcomes, show_outcomes
-from streams.cli.output.words import counted
+from streams.cli.output.progress import progress_bar
 from streams.errors import BadRequest
 
 if TYPE_CHECKING:
     from streams.service.files.load import Load, Problem
 
 _MAX_PROBLEMS_IN_JSON = 1000
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(ingest)
+_COUNTS = ("records", "proposals", "bad_records", "broken_files")
 
 
 def ingest(
@@ -50,7 +46,8 @@ def ingest(
     load = Load(find_sources(files), report)
     result = _check(load) if dry_run else _publish(load, wait, timeout)
     if as_json:
-        print_json(_counts(load) | result | {"problems": problems})
+        counts = {name: getattr(load, name) for name in _COUNTS}
+        print_json({"files": len(load.sources), **counts, **result, "problems": problems})
     else:
         _show(load, result)
     if problems or result.get("failed"):
@@ -89,11 +86,6 @@ def _progress(load: "Load") -> tuple[int, int | None, str]:
     return sum(source.bytes_read for source in load.sources), total, f"{load.records:,} records"
 
 
-def _counts(load: "Load") -> dict[str, Any]:
-    names = ("records", "proposals", "bad_records", "broken_files")
-    return {"files": len(load.sources)} | {name: getattr(load, name) for name in names}
-
-
 def _show(load: "Load", result: dict[str, Any]) -> None:
     submission = result.get("run_id")
     parts = [
@@ -102,8 +94,8 @@ def _show(load: "Load", result: dict[str, Any]) -> None:
         counted(load.bad_records, "bad record") if load.bad_records else "",
         counted(len(load.broken_files), "file") + " not read to the end" if load.broken_files else "",
     ]
-    out.print(", ".join(filter(None, parts)), soft_wrap=True)
+    out.print(", ".join(filter(None, parts)))
     if submission and "applied" in result:
         show_outcomes(submission, result)
     if submission and load.proposals:
-        out.print(f"Run id: {submission} (to undo the load: streams rollback {submission})", soft_wrap=True)
+        out.print(f"Run id: {submission} (to undo the load: streams rollback {submission})")

@@ -6,19 +6,19 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from streams.cli.actor import Actor, made_by
+from streams.cli.options import Actor, made_by
 from streams.cli.output.console import JsonFlag, err, out, print_json, print_table
 from streams.errors import BadRequest
 
 _MAX_DEPTH = 1000
 
 
-class Way(StrEnum):
+class Side(StrEnum):
     UP = "up"
     DOWN = "down"
 
 
-class Drawing(StrEnum):
+class Format(StrEnum):
     TREE = "tree"
     MERMAID = "mermaid"
     DOT = "dot"
@@ -36,36 +36,29 @@ class _ShowByDefault(TyperGroup):
         return super().parse_args(ctx, args if args and args[0] in self.commands else ["show", *args])
 
 
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(cls=_ShowByDefault, help="Show lineage, now or in the past, and edit it by hand.")
-    group.command(epilog="`show` can be left out. See also `streams lineage add`, `remove` and `dangling`.")(
-        show
-    )
-    for command in (add, remove, dangling):
-        group.command()(command)
-    app.add_typer(group, name="lineage")
-    app.command()(impact)
+group = typer.Typer(
+    name="lineage", cls=_ShowByDefault, help="Show lineage, now or in the past, and edit it by hand."
+)
 
 
+def _time(meaning: str) -> Any:
+    return typer.Option(metavar="TIME", help=meaning)
+
+
+@group.command(epilog="`show` can be left out. See also `streams lineage add`, `remove` and `dangling`.")
 def show(
     urn: Start,
-    direction: Annotated[Way, typer.Option(case_sensitive=False)] = Way.DOWN,
+    direction: Annotated[Side, typer.Option(case_sensitive=False)] = Side.DOWN,
     depth: Depth = _MAX_DEPTH,
     column: Column = None,
-    as_of: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 2025-03-01 or '2h ago'.")] = None,
-    diff: Annotated[
-        str | None, typer.Option(metavar="TIME", help="List what has changed since then.")
-    ] = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Only edges made or seen since then.")
-    ] = None,
-    until: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Only edges made or seen until then.")
-    ] = None,
+    as_of: Annotated[str | None, _time("Such as 2025-03-01 or '2h ago'.")] = None,
+    diff: Annotated[str | None, _time("List what has changed since then.")] = None,
+    since: Annotated[str | None, _time("Only edges made or seen since then.")] = None,
+    until: Annotated[str | None, _time("Only edges made or seen until then.")] = None,
     include_deleted: Annotated[
         bool, typer.Option("--include-deleted", help="Show soft-deleted nodes.")
     ] = False,
-    drawing: Annotated[Drawing, typer.Option("--format", case_sensitive=False)] = Drawing.TREE,
+    drawing: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TREE,
     as_json: JsonFlag = False,
 ) -> None:
     """Draw what is downstream or upstream of an entity or a column."""
@@ -75,7 +68,7 @@ def show(
     from streams.model.queries.times import parse_time
     from streams.service.lineage import walks
 
-    if drawing is not Drawing.TREE and (as_json or diff is not None):
+    if drawing is not Format.TREE and (as_json or diff is not None):
         raise BadRequest(f"--format {drawing} cannot be used with --json or --diff")
     at, before, start, end = (
         None if text is None else parse_time(text) for text in (as_of, diff, since, until)
@@ -84,7 +77,7 @@ def show(
     with open_backend() as backend:
         node = walks.find_start(backend, urn, column)
         query = LineageQuery(
-            node, Direction.UPSTREAM if direction is Way.UP else Direction.DOWNSTREAM, depth, view
+            node, Direction.UPSTREAM if direction is Side.UP else Direction.DOWNSTREAM, depth, view
         )
         if before is not None:
             (report.print_diff_json if as_json else report.print_diff)(walks.diff(backend, query, before))
@@ -94,20 +87,21 @@ def show(
             report.print_graph(backend.model, walks.lineage_graph(backend, query), drawing)
 
 
+@group.command()
 def add(upstream: Upstream, downstream: Downstream, actor: Actor = None, as_json: JsonFlag = False) -> None:
     """Add an edge by hand. Later ingestions leave it in place."""
-    changed = _edit(upstream, downstream, actor, adds=True)
-    _report_edit(changed, "Added." if changed else "The edge is already there.", as_json)
+    _edit(upstream, downstream, actor, as_json, adds=True)
 
 
+@group.command()
 def remove(
     upstream: Upstream, downstream: Downstream, actor: Actor = None, as_json: JsonFlag = False
 ) -> None:
     """Remove an edge by hand. Later ingestions do not bring it back."""
-    changed = _edit(upstream, downstream, actor, adds=False)
-    _report_edit(changed, "Removed." if changed else "There is no such edge.", as_json)
+    _edit(upstream, downstream, actor, as_json, adds=False)
 
 
+@group.command()
 def dangling(limit: Annotated[int, typer.Option(min=1)] = 1000, as_json: JsonFlag = False) -> None:
     """List edges to entities and columns that do not exist, with what was probably meant."""
     from streams.bootstrap import open_backend
@@ -128,9 +122,7 @@ def dangling(limit: Annotated[int, typer.Option(min=1)] = 1000, as_json: JsonFla
         ]
         print_json({"total": len(results), "results": results, "cut_off": "limit" if more else None})
     elif found:
-        rows = [
-            (each.missing, each.reason, each.likely_match, each.relationship.asserted_by) for each in found
-        ]
+        rows = ((it.missing, it.reason, it.likely_match, it.relationship.asserted_by) for it in found)
         print_table(("Missing", "Why", "Likely match", "Asserted by"), dict.fromkeys(rows))
     else:
         out.print("No edge dangles.")
@@ -140,8 +132,6 @@ def dangling(limit: Annotated[int, typer.Option(min=1)] = 1000, as_json: JsonFla
 
 def impact(urn: Start, column: Column = None, depth: Depth = _MAX_DEPTH, as_json: JsonFlag = False) -> None:
     """List everything that a change to an entity or a column might break, with its owners."""
-    from msgspec import to_builtins
-
     from streams.bootstrap import open_backend
     from streams.cli.output.lineage_report import warn_if_cut_off
     from streams.model.urns.columns import split_column
@@ -151,40 +141,31 @@ def impact(urn: Start, column: Column = None, depth: Depth = _MAX_DEPTH, as_json
     with open_backend() as backend:
         found = find_impact(backend, find_start(backend, urn, column), depth)
     if as_json:
-        print_json(
-            {"total": len(found.affected), "results": to_builtins(found.affected), "cut_off": found.cut_off}
-        )
+        print_json({"total": len(found.affected), "results": found.affected, "cut_off": found.cut_off})
         return
     if not found.affected:
         out.print("Nothing is downstream of it.")
         return
     width = 3 if split_column(found.start) is None else 5
-    rows = (
-        (
-            each.degree,
-            each.urn,
-            ", ".join(dict.fromkeys(owner.urn for owner in each.owners)),
-            each.certainty,
-            ", ".join(each.columns),
-        )
-        for each in found.affected
-    )
-    print_table(("Degree", "URN", "Owners", "Impact", "Columns")[:width], (row[:width] for row in rows))
+    rows = []
+    for it in found.affected:
+        owners = ", ".join(dict.fromkeys(owner.urn for owner in it.owners))
+        rows.append((it.degree, it.urn, owners, it.certainty, ", ".join(it.columns))[:width])
+    print_table(("Degree", "URN", "Owners", "Impact", "Columns")[:width], rows)
     warn_if_cut_off(found.cut_off)
 
 
-def _edit(upstream: str, downstream: str, actor: str | None, *, adds: bool) -> int:
+def _edit(upstream: str, downstream: str, actor: str | None, as_json: bool, *, adds: bool) -> None:
     from streams.bootstrap import open_backend
     from streams.model.queries.lineage import Link
     from streams.service.curation.lineage_edits import edit_lineage
 
     links = [Link(upstream, downstream)]
     with open_backend() as backend:
-        return edit_lineage(backend, links if adds else [], [] if adds else links, made_by(actor))
-
-
-def _report_edit(changed: int, message: str, as_json: bool) -> None:
+        changed = edit_lineage(backend, links if adds else [], [] if adds else links, made_by(actor))
     if as_json:
         print_json({"changed": changed})
+    elif adds:
+        out.print("Added." if changed else "The edge is already there.")
     else:
-        out.print(message)
+        out.print("Removed." if changed else "There is no such edge.")

@@ -1,64 +1,55 @@
-"""`pipelines list` and `pipelines withdraw`."""
+"""`streams pipelines list|withdraw`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from streams.cli.actor import Actor, made_by
+from streams.cli.options import Actor, DryRun, made_by
 from streams.cli.output.console import JsonFlag, out, print_json, print_table, show_time
 from streams.errors import BadRequest
 
-if TYPE_CHECKING:
-    from streams.service.lifecycle.pipelines import Withdrawal
+group = typer.Typer(
+    name="pipelines",
+    help="List the pipelines that own lineage, or withdraw the edges of a retired one.",
+    no_args_is_help=True,
+)
 
 
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(
-        help="List the pipelines that own lineage, or withdraw the edges of a retired one.",
-        no_args_is_help=True,
-    )
-    group.command("list")(list_owners)
-    group.command()(withdraw)
-    app.add_typer(group, name="pipelines")
-
-
+@group.command("list")
 def list_owners(as_json: JsonFlag = False) -> None:
     """List the pipelines that own lineage edges, and when each last sent some."""
-    import msgspec
-
     from streams.bootstrap import open_backend
     from streams.service.lifecycle.pipelines import list_pipelines
 
     with open_backend() as backend:
         found = list_pipelines(backend)
     if as_json:
-        print_json({"results": msgspec.to_builtins(found)})
+        print_json({"results": found})
     elif found:
-        print_table(
-            ["PIPELINE", "ENTITIES", "EDGES", "COLUMN EDGES", "SHARED", "LAST SEEN"],
+        rows = (
             (
-                [
-                    it.name or "(unnamed)",
-                    it.entities,
-                    it.edges,
-                    it.column_edges,
-                    it.shared,
-                    show_time(it.last_seen),
-                ]
-                for it in found
-            ),
+                it.name or "(unnamed)",
+                it.entities,
+                it.edges,
+                it.column_edges,
+                it.shared,
+                show_time(it.last_seen),
+            )
+            for it in found
         )
+        print_table(["PIPELINE", "ENTITIES", "EDGES", "COLUMN EDGES", "SHARED", "LAST SEEN"], rows)
     else:
         out.print("No pipeline owns an edge.")
 
 
+@group.command()
 def withdraw(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The pipeline's name.")] = None,
     unnamed: Annotated[
         bool,
         typer.Option("--unnamed", help="In place of a name: the runs and scripts that name no pipeline."),
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change.")] = False,
+    dry_run: DryRun = False,
     actor: Actor = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -75,20 +66,13 @@ def withdraw(
     with open_backend() as backend:
         done = withdraw_pipeline(backend, name or UNNAMED, origin, dry_run=dry_run)
     if as_json:
-        print_json(structs.asdict(done) | {"id": None if dry_run else origin.submission, "dry_run": dry_run})
+        print_json(done, id=None if dry_run else origin.submission, dry_run=dry_run)
         return
-    _report(done, dry_run)
-    out.print(
-        "This was a dry run: nothing has changed."
-        if dry_run
-        else f"To undo it: streams rollback {origin.submission}"
-    )
-
-
-def _report(done: "Withdrawal", dry_run: bool) -> None:
     if dry_run:
         print_table(["URN"], ([urn] for urn in done.urns))
     out.print(f"Entities: {done.entities:,}")
     out.print(f"Edges removed: {done.edges_removed:,}")
     out.print(f"Column edges removed: {done.column_edges_removed:,}")
     out.print(f"Edges kept, as others assert them too: {done.kept:,}")
+    undo = f"To undo it: streams rollback {origin.submission}"
+    out.print("This was a dry run: nothing has changed." if dry_run else undo)

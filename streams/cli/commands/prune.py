@@ -7,10 +7,6 @@ import typer
 from streams.cli.output.console import JsonFlag, out, print_json
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(prune)
-
-
 def prune(
     keep: Annotated[int | None, typer.Option(min=0, help="Old versions to keep of each aspect.")] = None,
     older_than: Annotated[

@@ -6,18 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.output.console import JsonFlag, err, out, print_json, show_time
-from streams.cli.output.words import counted
+from streams.cli.output.console import JsonFlag, counted, err, out, print_json, show_time
 
 if TYPE_CHECKING:
     from streams.service.pipeline.rewind import Rewind
 
 _QUESTION = "They overwrite later edits and deletes that did not come through Kafka. Apply them again?"
 _MERGED_ALREADY = ", where an event that was merged before changes nothing"
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(rewind)
 
 
 def rewind(
@@ -36,10 +31,10 @@ def rewind(
         console.print(f"{counted(plan.records, 'record')} since {show_time(millis)} to apply again.")
         for topic, records in _by_topic(plan).items():
             note = _MERGED_ALREADY if topic == backend.topics.openlineage else ""
-            console.print(f"  {records:,} in {topic}{note}", soft_wrap=True)
+            console.print(f"  {records:,} in {topic}{note}")
         warnings = list(_warnings(plan))
         for warning in warnings:
-            console.print(warning, style="yellow", soft_wrap=True)
+            console.print(warning, style="yellow")
         if plan.records and not yes:
             typer.confirm(_QUESTION, abort=True, err=True)
         moved = service.rewind(backend, plan) if plan.records else 0

@@ -1,4 +1,4 @@
-"""`worker`, `serve` and `migrate`: the roles, against the services that the settings name."""
+"""`streams worker`, `serve` and `migrate`, which run against the services that the settings name."""
 
 import os
 import sys
@@ -6,10 +6,7 @@ from typing import Annotated
 
 import typer
 
-
-def register(app: typer.Typer) -> None:
-    for command in (worker, serve, migrate):
-        app.command()(command)
+from streams.cli.output.progress import showing_steps
 
 
 def worker(
@@ -32,12 +29,8 @@ def worker(
     command = [sys.executable, "-m", "streams", "worker", role_named(role).name]
     first_port = load_settings().health_port
     ports = [first_port and first_port + number for number in range(processes)]
-    supervise(
-        [
-            Child(f"{role}-{number}", command, env={**os.environ, "STREAMS_HEALTH_PORT": str(port)})
-            for number, port in enumerate(ports, start=1)
-        ]
-    )
+    envs = [{**os.environ, "STREAMS_HEALTH_PORT": str(port)} for port in ports]
+    supervise([Child(f"{role}-{number}", command, env=env) for number, env in enumerate(envs, start=1)])
 
 
 def serve(
@@ -57,7 +50,6 @@ def migrate(
 ) -> None:
     """Create or upgrade the tables, the topics and the search index."""
     from streams.bootstrap import open_backend
-    from streams.cli.output.steps import showing_steps
     from streams.service.admin.setup import set_up
     from streams.service.indexing.search_index import is_outdated, upgrade_index
 

@@ -4,17 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.actor import Actor, made_by
+from streams.cli.options import Actor, DryRun, made_by
 from streams.cli.output.console import JsonFlag, out, print_json, print_table, show_time
 from streams.errors import BadRequest, NotFound
 
 if TYPE_CHECKING:
     from streams.service.lifecycle.rollback import Rollback
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(runs)
-    app.command()(rollback)
 
 
 def runs(
@@ -24,22 +19,18 @@ def runs(
     as_json: JsonFlag = False,
 ) -> None:
     """List the runs, newest first, or the aspects whose current value one run wrote."""
-    import msgspec
-
     from streams.bootstrap import open_backend
     from streams.service.lifecycle.runs import describe_run, list_runs
 
     with open_backend() as backend:
         if run_id is None:
             found = list_runs(backend, offset, limit)
-            results = msgspec.to_builtins(found)
+            results: object = found
             headings = ["RUN", "ASPECTS", "LAST CHANGE"]
             rows = [[run.run_id, run.rows, show_time(run.timestamp)] for run in found]
         else:
             aspects = describe_run(backend, run_id, offset, limit)
-            results = [
-                {"urn": each.urn, "aspect": each.aspect, "timestamp": each.timestamp} for each in aspects
-            ]
+            results = [{"urn": it.urn, "aspect": it.aspect, "timestamp": it.timestamp} for it in aspects]
             headings = ["URN", "ASPECT", "CHANGED"]
             rows = [[each.urn, each.aspect, show_time(each.timestamp)] for each in aspects]
     if as_json:
@@ -59,13 +50,11 @@ def rollback(
         bool,
         typer.Option("--hard", help="Erase the entities that it created, with what others added to them."),
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change.")] = False,
+    dry_run: DryRun = False,
     actor: Actor = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Undo what a run changed, except where a later run has changed it again."""
-    import msgspec
-
     from streams.bootstrap import open_backend
     from streams.model.text import quoted
     from streams.service.lifecycle import rollback as rollbacks
@@ -80,7 +69,7 @@ def rollback(
         done = rollbacks.rollback(backend, run_id, made_by(actor), dry_run=dry_run, mode=mode)
     if as_json:
         rows = [{"urn": row.urn, "aspect": row.aspect} for row in done.rows]
-        print_json(msgspec.structs.asdict(done) | {"rows": rows, "dry_run": dry_run})
+        print_json(done, rows=rows, dry_run=dry_run)
     else:
         _report(done, soft, dry_run)
 

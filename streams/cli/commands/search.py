@@ -16,10 +16,6 @@ _PAGE = 2_000
 _Values = list[str] | None
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(search)
-
-
 def _filter(what: str, *names: str) -> Any:
     return typer.Option(*names, help=f"{what}. Repeat it for any of several.", rich_help_panel="Filters")
 
@@ -68,9 +64,10 @@ def search(
         request = SearchRequest(
             text=text, types=entity_type or (), filter=[criteria], include_soft_deleted=include_deleted
         )
-        total, hits = _first(backend, request, limit)
+        total, hits = _first_hits(backend, request, limit)
     if as_json:
-        print_json({"total": total, "results": [_as_json(hit) for hit in hits]})
+        results = [{name: value for name, value in asdict(hit).items() if name != "extra"} for hit in hits]
+        print_json({"total": total, "results": results})
         return
     if hits:
         rows = ((hit.name, hit.type, (hit.platform or "").rpartition(":")[2], hit.urn) for hit in hits)
@@ -88,7 +85,7 @@ def _criterion(text: str) -> "Criterion":
     return Criterion(field, [value])
 
 
-def _first(backend: "Backend", request: "SearchRequest", limit: int) -> tuple[int, list["Hit"]]:
+def _first_hits(backend: "Backend", request: "SearchRequest", limit: int) -> tuple[int, list["Hit"]]:
     from streams.service.search import queries
 
     if limit <= _PAGE:
@@ -100,7 +97,3 @@ def _first(backend: "Backend", request: "SearchRequest", limit: int) -> tuple[in
         result = queries.scroll(backend, replace(request, count=_PAGE), result.next_scroll_id)
         hits += result.hits
     return result.total, hits[:limit]
-
-
-def _as_json(hit: "Hit") -> dict[str, object]:
-    return {name: value for name, value in asdict(hit).items() if name != "extra"}

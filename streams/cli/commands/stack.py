@@ -7,11 +7,6 @@ import typer
 from streams.cli.output.console import JsonFlag, out
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(up)
-    app.command()(down)
-
-
 def up(
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Leave it running and return.")] = False,
     demo: Annotated[bool, typer.Option("--demo", help="Load a small sample catalogue.")] = False,
@@ -30,8 +25,8 @@ def up(
     """Start Kafka, PostgreSQL, OpenSearch, the API and the workers on this machine."""
     from streams.cli import local_stack
 
-    wishes = local_stack.Wishes(port=port, kafka_port=kafka_port, writers=writers)
-    local_stack.up(wishes, detach=detach, with_demo=demo, as_json=as_json)
+    options = local_stack.Options(port=port, kafka_port=kafka_port, writers=writers)
+    local_stack.up(options, detach=detach, with_demo=demo, as_json=as_json)
 
 
 def down() -> None:
@@ -40,7 +35,4 @@ def down() -> None:
     from streams.local import stack
 
     stopped = stack.stop()
-    out.print(
-        "Stopped. The data is kept." if stopped else f"No stack is running in {config.home()}.",
-        soft_wrap=True,
-    )
+    out.print("Stopped. The data is kept." if stopped else f"No stack is running in {config.home()}.")

@@ -1,4 +1,4 @@
-"""`status` and `wait`."""
+"""`streams status` and `streams wait`."""
 
 import time
 from collections.abc import Callable
@@ -16,11 +16,6 @@ if TYPE_CHECKING:
 Rates = dict[str, float]
 
 _WATCH_SECONDS = 2
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(status)
-    app.command()(wait)
 
 
 def status(
@@ -53,7 +48,7 @@ def wait(timeout: Annotated[float, typer.Option(min=0, help="Seconds; 0 waits fo
 def _watch(
     read: Callable[[], "PipelineStatus"], show: Callable[["PipelineStatus", Rates], None], clear: bool
 ) -> None:
-    """Goes on through an outage, which is when someone watches."""
+    """Shows the status again and again, also through an outage, which is when someone watches."""
     consumed: dict[str, int] = {}
     read_at = time.monotonic()
     while True:
@@ -74,9 +69,7 @@ def _watch(
 
 
 def _show_json(current: "PipelineStatus", rates: Rates) -> None:
-    import msgspec
-
-    print_json(msgspec.to_builtins(current) | ({"records_per_second": rates} if rates else {}))
+    print_json(current, **({"records_per_second": rates} if rates else {}))
 
 
 def _show(current: "PipelineStatus", rates: Rates) -> None:
@@ -93,24 +86,15 @@ def _show(current: "PipelineStatus", rates: Rates) -> None:
         ),
     )
     out.print()
-    print_table(
-        ["Worker", "Host", "Pid", "Partitions", "Records", "State"],
-        (
-            (
-                it["role"],
-                it["host"],
-                it["pid"],
-                it["partitions"],
-                f"{it['records']:,}",
-                it["problem"] or "ready",
-            )
-            for it in current.workers
-        ),
+    rows = (
+        (it["role"], it["host"], it["pid"], it["partitions"], f"{it['records']:,}", it["problem"] or "ready")
+        for it in current.workers
     )
+    print_table(["Worker", "Host", "Pid", "Partitions", "Records", "State"], rows)
     out.print(
         f"\nOutbox: {current.outbox_messages:,} messages, waiting {current.outbox_oldest_seconds:.1f} s"
     )
     out.print(f"Failed: {current.failed:,}" + (" (see `streams failed list`)" if current.failed else ""))
     for it in current.lost:
         offsets = f"offsets {it['first_offset']} to {it['last_offset']} of {it['topic']}:{it['partition']}"
-        out.print(f"Lost: Kafka no longer has {offsets} (group {it['group']})", style="red", soft_wrap=True)
+        out.print(f"Lost: Kafka no longer has {offsets} (group {it['group']})", style="red")

@@ -11,15 +11,10 @@ if TYPE_CHECKING:
 
 Name = Annotated[str, typer.Argument(help="The token's name.")]
 
-
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(help="Create, list and revoke API tokens.", no_args_is_help=True)
-    group.command()(create)
-    group.command("list")(list_all)
-    group.command()(revoke)
-    app.add_typer(group, name="token")
+group = typer.Typer(name="token", help="Create, list and revoke API tokens.", no_args_is_help=True)
 
 
+@group.command()
 def create(
     name: Name,
     actor: Annotated[
@@ -39,7 +34,7 @@ def create(
             "--urn", help="Limit the privileges to URNs like this, where * is any text. Repeatable."
         ),
     ] = None,
-    json: JsonFlag = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Create a token and print its secret, which cannot be shown again."""
     from streams.bootstrap import open_backend
@@ -49,39 +44,40 @@ def create(
     with open_backend() as backend:
         token, secret = create_token(backend, name, actor or name, grants)
         enforced = backend.settings.api_tokens
-    if json:
+    if as_json:
         print_json(_as_json(token) | {"token": secret})
         return
-    out.print(secret, soft_wrap=True)
+    out.print(secret)
     err.print(
-        f"{token.name} acts as {token.actor} with {_show_grants(token)}. The secret is not shown again.",
-        soft_wrap=True,
+        f"{token.name} acts as {token.actor} with {_show_grants(token)}. The secret is not shown again."
     )
     if not enforced:
         err.print("The API asks for tokens only when it is started with STREAMS_API_TOKENS=true.")
 
 
-def list_all(json: JsonFlag = False) -> None:
+@group.command("list")
+def list_all(as_json: JsonFlag = False) -> None:
     """List tokens, revoked ones too."""
     from streams.bootstrap import open_backend
     from streams.service.auth.tokens import list_tokens
 
     with open_backend() as backend:
         tokens = list_tokens(backend)
-    if json:
+    if as_json:
         print_json({"total": len(tokens), "results": [_as_json(token) for token in tokens]})
     else:
         print_table(("Name", "Actor", "Privileges", "Created", "Revoked"), map(_as_row, tokens))
 
 
-def revoke(name: Name, json: JsonFlag = False) -> None:
+@group.command()
+def revoke(name: Name, as_json: JsonFlag = False) -> None:
     """Revoke a token. The next request that carries it is refused."""
     from streams.bootstrap import open_backend
     from streams.service.auth.tokens import revoke_token
 
     with open_backend() as backend:
         token = revoke_token(backend, name)
-    if json:
+    if as_json:
         print_json(_as_json(token))
     else:
         out.print(f"Revoked {token.name}.")

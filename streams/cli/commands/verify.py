@@ -6,13 +6,9 @@ from typing import Annotated
 import typer
 
 from streams.cli.output.console import JsonFlag, out, print_json, print_table
+from streams.cli.output.progress import showing_steps
 from streams.collector import tune_for_batches
 from streams.model.pipeline.drift import Drift
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(verify)
-    app.command()(reindex)
 
 
 def verify(
@@ -39,8 +35,10 @@ def verify(
                 listed.append(drift)
     if as_json:
         print_json({"total": counts.total(), "repaired": repaired, "counts": counts, "results": listed})
-    else:
+    elif counts:
         _print_drift(listed, counts, repaired)
+    else:
+        out.print("The search index and the graph match the store.")
     if repaired < counts.total():
         raise typer.Exit(1)
 
@@ -48,7 +46,6 @@ def verify(
 def reindex(as_json: JsonFlag = False) -> None:
     """Rebuild the search index and the graph's current edges from the store, while they serve."""
     from streams.bootstrap import open_backend
-    from streams.cli.output.steps import showing_steps
     from streams.service.indexing import reindex as service
 
     with open_backend() as backend, showing_steps() as report:
@@ -64,11 +61,8 @@ def reindex(as_json: JsonFlag = False) -> None:
 
 
 def _print_drift(listed: list[Drift], counts: Counter[str], repaired: int) -> None:
-    if not counts:
-        out.print("The search index and the graph match the store.")
-        return
     rows = ((it.index, it.kind, "yes" if it.repaired else "no", it.urn, it.detail) for it in listed)
     print_table(("Index", "Drift", "Repaired", "URN", "Detail"), rows)
     kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(counts.items()))
     outcome = f"Repaired {repaired}." if repaired else "`streams verify --repair` mends them."
-    out.print(f"Differences: {kinds}; {len(listed)} listed. {outcome}", soft_wrap=True)
+    out.print(f"Differences: {kinds}; {len(listed)} listed. {outcome}")

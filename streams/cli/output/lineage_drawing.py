@@ -18,7 +18,7 @@ _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 
 def tree(model: Model, graph: LineageGraph) -> Iterator[Text]:
-    """A node is opened once, on its shortest path. Another edge to it is shown with no branch below."""
+    """Draws each node's branches once, on its shortest path. Another edge to it has no branch below."""
     start, downstream = graph.walk.start, graph.walk.direction is Direction.DOWNSTREAM
     shown = {each.urn for each in graph.walk.results}
     on_paths = {pair for each in graph.walk.results for pair in zip(each.path, each.path[1:], strict=False)}
@@ -75,7 +75,7 @@ def dot(model: Model, start: str, edges: Sequence[Relationship]) -> Iterator[str
 
 
 def name_and_kind(model: Model, urn: str) -> tuple[str, str]:
-    """Such as `shop.orders` and `hive dataset`."""
+    """A node's name and what it is, such as `shop.orders` and `hive dataset`."""
     if column := split_column(urn):
         return f"{display_name(model, column[0])}.{column_id(column[1])}", "column"
     kind = entity_type_of(urn) if urn.count(":") > 2 else ""

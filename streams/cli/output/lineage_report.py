@@ -18,7 +18,7 @@ def print_graph_json(graph: LineageGraph) -> None:
 def print_graph(model: Model, graph: LineageGraph, drawing: str) -> None:
     if drawing == "tree":
         for line in lineage_drawing.tree(model, graph):
-            out.print(line, soft_wrap=True)
+            out.print(line)
         if not graph.walk.results:
             out.print(f"Nothing is {graph.walk.direction.lower()} of it.")
     else:
@@ -50,7 +50,7 @@ def print_diff(diff: LineageDiff) -> None:
     for sign, style, edges in (("+", "green", diff.added), ("-", "red", diff.removed)):
         for edge in edges:
             via = f"  (via {edge.via})" if edge.via else ""
-            out.print(f"{sign} {edge.upstream} -> {edge.downstream}{via}", style=style, soft_wrap=True)
+            out.print(f"{sign} {edge.upstream} -> {edge.downstream}{via}", style=style)
     if not diff.added and not diff.removed:
         out.print("No edge was added or removed.")
     warn_if_cut_off(diff.cut_off)

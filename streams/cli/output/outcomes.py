@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streams.cli.output.bars import progress_bar
 from streams.cli.output.console import out, print_error
+from streams.cli.output.progress import progress_bar
 
 if TYPE_CHECKING:
     from streams.service.backend import Backend
@@ -23,8 +23,8 @@ _SLOWEST_INDEXING_RATE = 100
 
 
 def await_outcomes(backend: "Backend", submission: str, proposals: int, timeout: float) -> dict[str, Any]:
-    """`proposals` is how many the submission is known to have, which may be fewer than it has."""
-    import msgspec
+    """Waits until a submission of at least `proposals` is applied and indexed, and counts its outcomes."""
+    from msgspec import to_builtins
 
     from streams.service.files.ingest import wait_for_outcomes, wait_for_roles
     from streams.service.pipeline.failures import Selection, list_failures
@@ -38,7 +38,7 @@ def await_outcomes(backend: "Backend", submission: str, proposals: int, timeout:
     receipt = receipt_of(backend, submission)
     first = list_failures(backend, Selection(run=submission), count=_SHOWN_FAILURES, newest_first=False)
     counts = {name: getattr(receipt, name) for name in ("applied", "unchanged", "failed", "unresolved")}
-    return counts | {"failures": msgspec.to_builtins(first.results)}
+    return counts | {"failures": to_builtins(first.results)}
 
 
 def show_outcomes(submission: str, outcomes: dict[str, Any]) -> None:
@@ -47,6 +47,6 @@ def show_outcomes(submission: str, outcomes: dict[str, Any]) -> None:
         print_error(f"{failure['position'] or 'failure ' + str(failure['id'])}: {failure['reason']}{subject}")
     out.print("{applied:,} applied, {unchanged:,} unchanged, {failed:,} failed".format(**outcomes))
     if unresolved := outcomes["unresolved"]:
-        out.print(f"{unresolved:,} named a definition that did not exist yet, and were kept", soft_wrap=True)
+        out.print(f"{unresolved:,} named a definition that did not exist yet, and were kept")
     if outcomes["failures"]:
-        out.print(f"To see the failures: streams failed list --run {submission}", soft_wrap=True)
+        out.print(f"To see the failures: streams failed list --run {submission}")

@@ -1,4 +1,4 @@
-"""Who is recorded for a change that a command makes in the database."""
+"""The options that commands which change the catalogue share."""
 
 import getpass
 from typing import TYPE_CHECKING, Annotated
@@ -8,12 +8,14 @@ import typer
 if TYPE_CHECKING:
     from streams.model.pipeline.records import Origin
 
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change.")]
 Actor = Annotated[
     str | None, typer.Option(help="A user's name or URN, to record. The default is your login name.")
 ]
 
 
 def made_by(actor: str | None) -> "Origin":
+    """The origin to record for a command's changes: `--actor`, or else the login name."""
     from streams.model.pipeline.records import Origin
     from streams.model.urns.urn import SYSTEM_ACTOR, escape_part, make_urn
 
