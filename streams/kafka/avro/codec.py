@@ -9,7 +9,6 @@ import fastavro
 from streams.errors import Cause, Refusal
 from streams.kafka.avro.compiled import Reader, Unsupported, Writer, compile_reader, compile_writer
 from streams.kafka.avro.primitives import FRAME_BYTES
-from streams.kafka.messages.skeletons import has_usual_layout
 from streams.model.metamodel.schema import Json
 from streams.model.text import printable
 
@@ -33,10 +32,6 @@ class Codec:
             )
         except Exception as error:
             raise _undecodable(error) from None
-
-    @cached_property
-    def has_skeletons(self) -> bool:
-        return has_usual_layout(self._schema)
 
     @cached_property
     def encode(self) -> Writer:

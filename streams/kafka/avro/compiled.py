@@ -1,10 +1,10 @@
-"""A fast path: readers and writers generated from an Avro schema, for the few types that envelopes use.
+"""Generates fast readers and writers from an Avro schema, for the few types that envelopes use.
 
 They are several times quicker than fastavro, which takes every other schema and is their oracle in
 the tests. Records are dicts that leave out their null fields.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -18,6 +18,9 @@ Reader = Callable[[bytes, int], Json]
 Writer = Callable[[Json], bytes]
 
 _MAX_SOURCE_LINES = 5000
+# These take most of the time, and often equal those of the message before, whose result is then used again.
+# So their values must not be changed once they have been read or written.
+_REPEATING_FIELDS = ("systemMetadata", "aspectCreated", "aspectModified", "created")
 
 
 class Unsupported(Exception):
@@ -25,24 +28,43 @@ class Unsupported(Exception):
 
 
 def compile_reader(schema: Json) -> Reader:
-    """The reader takes the bytes and where to start, and raises IndexError or ValueError on bad ones."""
-    source = _ReaderSource("data, at")
-    result = source.read(expand_schema(schema))
-    source.line("if at > len(data): raise IndexError")
-    source.line(f"return {result}")
-    return source.build(decode_long=decode_long, recent_long=_decode_recent_long)
+    """Generates a function of bytes and an offset, which raises IndexError or ValueError on bad bytes."""
+    return _ReaderSource("data, at", set(_REPEATING_FIELDS)).function(expand_schema(schema), "{}")
 
 
-def compile_writer(schema: Json, only: Collection[str] = ()) -> Writer:
-    """With `only`, it writes just those fields of the record."""
-    expanded: Any = expand_schema(schema)
-    if only:
-        expanded["fields"] = [field for field in expanded["fields"] if field["name"] in only]
-    source = _WriterSource("record")
-    source.line("out = []")
-    source.write(expanded, "record")
-    source.line("return b''.join(out)")
-    return source.build(encode_long=_encode_recent_long, SMALL=SMALL_LONGS)
+def compile_writer(schema: Json) -> Writer:
+    return _WriterSource("value", set(_REPEATING_FIELDS)).function(expand_schema(schema))
+
+
+def _repeating_reader(schema: Any, repeating: set[str]) -> Callable[[bytes, int], tuple[Any, int]]:
+    """A reader that also returns where the value ends, and does not decode the same bytes twice in a row."""
+    read = _ReaderSource("data, at", repeating).function(schema, "{}, at")
+    last: tuple[bytes, Any] = b"", None
+
+    def reader(data: bytes, at: int) -> tuple[Any, int]:
+        nonlocal last
+        encoded, value = last
+        if not (encoded and data.startswith(encoded, at)):
+            value, end = read(data, at)
+            last = encoded, value = data[at:end], value
+        return value, at + len(encoded)
+
+    return reader
+
+
+def _repeating_writer(schema: Any, repeating: set[str]) -> Writer:
+    """A writer that does not encode the same value twice in a row."""
+    write = _WriterSource("value", repeating).function(schema)
+    last: tuple[object, bytes] = object(), b""
+
+    def writer(value: Json) -> bytes:
+        nonlocal last
+        previous, encoded = last
+        if value != previous:
+            last = value, (encoded := write(value))
+        return encoded
+
+    return writer
 
 
 @lru_cache(maxsize=1024)
@@ -57,6 +79,15 @@ def _decode_recent_long(data: bytes) -> tuple[int, int]:
 
 
 class _Source(FunctionSource):
+    def __init__(self, parameters: str, repeating: set[str]) -> None:
+        super().__init__(parameters)
+        self.repeating = repeating  # each is taken out when it is met, which bounds the generated code
+        self.scope: dict[str, object] = {}
+
+    def constant(self, value: object) -> str:
+        self.scope[name := self.name()] = value
+        return name
+
     def line(self, text: str) -> None:
         if len(self.lines) > _MAX_SOURCE_LINES or self.depth > 16:
             raise Unsupported
@@ -64,6 +95,12 @@ class _Source(FunctionSource):
 
 
 class _ReaderSource(_Source):
+    def function(self, schema: Any, returned: str) -> Callable[[bytes, int], Any]:
+        value = self.read(schema)
+        self.line("if at > len(data): raise IndexError")
+        self.line(f"return {returned.format(value)}")
+        return self.build(decode_long=decode_long, recent_long=_decode_recent_long, **self.scope)
+
     def read(self, schema: Any) -> str:
         """Adds the lines that read one value, and returns the variable that holds it."""
         value = self.name()
@@ -118,35 +155,53 @@ class _ReaderSource(_Source):
         self.line(f"if data[at] == {null_mark[0]}: at += 1")
         self.line(f"elif data[at] != {value_mark[0]}: raise ValueError('no such union member')")
         with self.block("else:"):
-            self.line("at += 1")
-            self.line(f"{target} = {self.read(schema)}")
+            if field["name"] in self.repeating:
+                self.repeating.remove(field["name"])
+                read = _repeating_reader(schema, self.repeating)
+                self.line(f"{target}, at = {self.constant(read)}(data, at + 1)")
+            else:
+                self.line("at += 1")
+                self.line(f"{target} = {self.read(schema)}")
 
 
 class _WriterSource(_Source):
+    def function(self, schema: Any) -> Writer:
+        self.line("out = []")
+        self.write(schema, "value")
+        self.line("return b''.join(out)")
+        return self.build(encode_long=_encode_recent_long, SMALL=SMALL_LONGS, **self.scope)
+
     def write(self, schema: Any, value: str, mark: bytes = b"") -> None:
         """Adds the lines that write `mark` and then the value of a variable."""
         match _kind(schema):
             case "long" | "int":
-                self.line(f"out += {mark!r}, encode_long({value})")
+                self._append(mark, f"encode_long({value})")
             case "bytes" | "string" as kind:
-                self.line(f"size = len({value} := {value}{'.encode()' if kind == 'string' else ''})")
-                self.line(f"out += {mark!r}, SMALL[size] if size < 8192 else encode_long(size), {value}")
+                if kind == "string":
+                    self.line(f"{value} = {value}.encode()")
+                self._append(
+                    mark, f"SMALL[size] if (size := len({value})) < 8192 else encode_long(size)", value
+                )
             case "fixed":
-                self.line(f"out += {mark!r}, {value}")
+                self._append(mark, value)
             case "enum":
-                self.line(f"out += {mark!r}, SMALL[{tuple(schema['symbols'])!r}.index({value})]")
+                self._append(mark, f"SMALL[{tuple(schema['symbols'])!r}.index({value})]")
             case "map":
                 self._write_map(schema, value, mark)
             case "record":
-                self.line(f"out.append({mark!r})" if mark else "pass")
+                self._append(mark)
                 for field in schema["fields"]:
                     self._write_field(field, value)
             case _:
                 raise Unsupported
 
+    def _append(self, mark: bytes, *expressions: str) -> None:
+        for each in (repr(mark), *expressions) if mark else expressions:
+            self.line(f"out.append({each})")
+
     def _write_map(self, schema: Json, value: str, mark: bytes) -> None:
         key, item = self.name(), self.name()
-        self.line(f"out += {mark!r}, encode_long(len({value})) if {value} else b''")
+        self._append(mark, f"encode_long(len({value})) if {value} else b''")
         with self.block(f"for {key}, {item} in {value}.items():"):
             self.write("string", key)
             self.write(schema["values"], item)
@@ -162,7 +217,12 @@ class _WriterSource(_Source):
         found = f"{record}[{field['name']!r}] if {field['name']!r} in {record} else {field.get('default')!r}"
         self.line(f"if ({value} := {found}) is None: out.append({null_mark!r})")
         with self.block("else:"):
-            self.write(schema, value, value_mark)
+            if field["name"] in self.repeating:
+                self.repeating.remove(field["name"])
+                write = _repeating_writer(schema, self.repeating)
+                self._append(value_mark, f"{self.constant(write)}({value})")
+            else:
+                self.write(schema, value, value_mark)
 
 
 def _kind(schema: Any) -> object:

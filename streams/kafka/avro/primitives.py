@@ -24,12 +24,9 @@ def encode_long(number: int) -> bytes:
     return _varint((number << 1) ^ (number >> 63))
 
 
-def encode_bytes(value: bytes) -> bytes:
-    return encode_long(len(value)) + value
-
-
 def encode_string(value: str) -> bytes:
-    return encode_bytes(value.encode())
+    encoded = value.encode()
+    return encode_long(len(encoded)) + encoded
 
 
 def decode_long(data: bytes, position: int) -> tuple[int, int]:

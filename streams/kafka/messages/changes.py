@@ -7,22 +7,20 @@ from msgspec.structs import replace
 
 from streams.errors import Cause, Refusal
 from streams.kafka.avro.codec import Codec
-from streams.kafka.avro.compiled import Unsupported
 from streams.kafka.messages.message import Message
 from streams.kafka.messages.proposals import generic_aspect
-from streams.kafka.messages.skeletons import cut, with_ticks
-from streams.kafka.messages.splicing import compile_splicer
 from streams.kafka.registry.schemas import Schemas
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.fetch import KafkaRecord
-from streams.model.pipeline.records import JSON_TYPE, Change, ChangeType
+from streams.model.pipeline.records import Change, ChangeType
 
 REVISION_HEADER = "streams-revision"
 ASPECT_HEADER = "streams-aspect"
 DELETED_HEADER = "streams-deleted"
 PREVIOUS_OMITTED_HEADER = "streams-previous-omitted"
 
-_JSON_TYPE = JSON_TYPE.encode()
+_CHANGE_TYPES = dict(ChangeType.__members__)  # quicker than the enum's own look-up
+_NO_PREVIOUS = {"previousAspectValue": None, "previousSystemMetadata": None}
 _NOT_OURS = "not a MetadataChangeLog with a revision header"
 
 
@@ -36,35 +34,25 @@ class ChangeHead(Struct, frozen=True, gc=False):
 class ChangeWriter:
     """Writes the messages of one change-log topic."""
 
-    def __init__(self, topic: str, schema: Json, frame: bytes, max_bytes: int) -> None:
-        self._topic, self._frame, self._max_bytes = topic, frame, max_bytes
-        self._encode = Codec(schema).encode
-        try:
-            self._splice = compile_splicer(schema, frame)
-        except Unsupported:
-            self._splice = lambda change: None
+    def __init__(self, schemas: Schemas, topic: str, max_bytes: int) -> None:
+        """The first writer for a topic may ask the registry."""
+        self._topic, self._frame, self._max_bytes = topic, schemas.frame(topic), max_bytes
+        self._encode = Codec(schemas.schema(topic)).encode
 
     def message(self, change: Change) -> Message:
         """Leaves out the old value, and says so in a header, where both values would not fit."""
         headers = [(REVISION_HEADER, b"%d" % change.revision), (ASPECT_HEADER, change.aspect.encode())]
         if change.json is None:
             headers.append((DELETED_HEADER, b"true"))
-        value = self._splice(change) or self.whole_value(change)
-        message = Message(self._topic, change.urn.encode(), value, headers)
+        record = _record(change)
+        message = Message(self._topic, change.urn.encode(), self._frame + self._encode(record), headers)
         if change.previous_json is None or message.size() <= self._max_bytes:
             return message
-        shortened = self.whole_value(replace(change, previous_json=None, previous_system_metadata=None))
+        shortened = self._frame + self._encode(record | _NO_PREVIOUS)
         return replace(message, value=shortened, headers=[*headers, (PREVIOUS_OMITTED_HEADER, b"true")])
 
-    def whole_value(self, change: Change) -> bytes:
-        """Without the fast path."""
-        return self._frame + self._encode(_record(change))
 
-
-@lru_cache(maxsize=8)
-def change_writer(schemas: Schemas, topic: str, max_bytes: int) -> ChangeWriter:
-    """The first call for a topic may ask the registry."""
-    return ChangeWriter(topic, schemas.schema(topic), schemas.frame(topic), max_bytes)
+change_writer = lru_cache(maxsize=8)(ChangeWriter)
 
 
 def peek(record: KafkaRecord) -> ChangeHead | None:
@@ -86,40 +74,13 @@ def decode_change(schemas: Schemas, record: KafkaRecord, head: ChangeHead | None
     codec = schemas.codec_of(record.topic, record.value)
     if (head := head or peek(record)) is None:
         raise Refusal(Cause.UNDECODABLE, _NOT_OURS)
-    return read_change(codec, record.value or b"", head)
-
-
-def read_change(codec: Codec, message: bytes, head: ChangeHead) -> Change:
-    # With an old value, a skeleton seldom comes twice.
-    if not codec.has_skeletons or (pieces := cut(message)) is None or pieces[0].count(_JSON_TYPE) > 1:
-        return read_whole_change(codec, message, head)
-    skeleton, urn, json, ticks = pieces
-    it = _recent_skeleton(codec, skeleton)
-    return Change(
-        urn,
-        it.entity_type,
-        it.aspect,
-        it.change_type,
-        head.revision,
-        it.actor,
-        json,
-        with_ticks(it.system_metadata, ticks),
-        it.previous_json,
-        it.previous_system_metadata,
-        it.headers,
-        previous_omitted=head.previous_omitted,
-    )
-
-
-def read_whole_change(codec: Codec, message: bytes, head: ChangeHead) -> Change:
-    """The same without the fast path."""
-    it = codec.decode(message)
+    it = codec.decode(record.value or b"")
     try:
         return Change(
             it["entityUrn"],
             it["entityType"],
             it["aspectName"],
-            ChangeType[it["changeType"]],
+            _CHANGE_TYPES[it["changeType"]],
             head.revision,
             it["created"]["actor"],
             it["aspect"]["value"] if "aspect" in it else None,
@@ -131,11 +92,6 @@ def read_whole_change(codec: Codec, message: bytes, head: ChangeHead) -> Change:
         )
     except (KeyError, ValueError, TypeError):
         raise Refusal(Cause.UNDECODABLE, _NOT_OURS) from None
-
-
-@lru_cache(maxsize=256)
-def _recent_skeleton(codec: Codec, skeleton: bytes) -> Change:
-    return read_whole_change(codec, skeleton, ChangeHead(0, "", False, False))
 
 
 def _record(change: Change) -> Json:

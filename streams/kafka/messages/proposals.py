@@ -6,8 +6,6 @@ from functools import lru_cache
 import msgspec
 
 from streams.errors import Cause, Refusal
-from streams.kafka.avro.codec import Codec
-from streams.kafka.messages.skeletons import cut, with_ticks
 from streams.kafka.registry.schemas import Schemas
 from streams.model.grants import decode_grants, encode_grants
 from streams.model.metamodel.schema import Json
@@ -57,23 +55,8 @@ class _Envelope(msgspec.Struct, gc=False, rename="camel"):
 
 
 def decode_proposal(schemas: Schemas, topic: str, message: bytes | None) -> Proposal:
-    return read_proposal(schemas.codec_of(topic, message), message or b"")
-
-
-def read_proposal(codec: Codec, message: bytes) -> Proposal:
-    if not codec.has_skeletons or (pieces := cut(message)) is None:
-        return read_whole_proposal(codec, message)
-    skeleton, urn, payload, ticks = pieces
-    it = _recent_skeleton(codec, skeleton)
-    metadata = with_ticks(it.system_metadata, ticks)
-    return Proposal(
-        it.entity_type, urn, it.change_type, it.aspect, payload, it.content_type, metadata, it.headers
-    )
-
-
-def read_whole_proposal(codec: Codec, message: bytes) -> Proposal:
-    """The same without the fast path."""
-    record = codec.decode(message)
+    """Raises `Refusal` unless the message is a proposal in a registered schema."""
+    record = schemas.codec_of(topic, message).decode(message or b"")
     try:
         it = msgspec.convert(record, _Envelope, builtin_types=(bytes,))
     except msgspec.ValidationError as error:
@@ -90,9 +73,6 @@ def read_whole_proposal(codec: Codec, message: bytes) -> Proposal:
         it.entity_key_aspect.value if it.entity_key_aspect else None,
         _audit_header(it.audit_header) if it.audit_header else None,
     )
-
-
-_recent_skeleton = lru_cache(maxsize=512)(read_whole_proposal)
 
 
 def proposal_record(proposal: Proposal) -> Json:

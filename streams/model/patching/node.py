@@ -4,7 +4,7 @@ Only the objects and arrays on an operation's path are opened as nodes. Opening 
 the stored value is never changed, and what no operation reaches is neither copied nor reordered.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Final
@@ -23,7 +23,7 @@ class PatchFault(Exception):
     """An operation cannot be applied. The engine says which one."""
 
 
-class Node(ABC):
+class Node:  # not an ABC, for which `isinstance` is several times slower
     """An object or an array under edit. A path given to it is never empty."""
 
     @abstractmethod
@@ -67,7 +67,7 @@ def plain(value: Any) -> Any:
 
 
 def is_container(value: Any) -> bool:
-    return isinstance(value, dict | list | Node)
+    return isinstance(value, (dict, list, Node))
 
 
 def is_position(segment: str) -> bool:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import orjson
+from msgspec import Struct
 
 from streams.errors import Cause, Refusal
 from streams.model.limits import MAX_NESTING_DEPTH
@@ -26,7 +27,7 @@ from streams.model.validation.shapes import (
 _LONG_RANGE = range(-(2**63), 2**63)
 
 
-class Checked(NamedTuple):
+class Checked(Struct, frozen=True, gc=False):
     """A valid value: nulls are left out, and fields that the schema lacks are kept and counted."""
 
     value: Json
@@ -42,10 +43,10 @@ def parse_payload(payload: bytes, cause: Cause = Cause.INVALID_ASPECT) -> Any:
         raise Refusal(cause, f"aspect: not valid JSON: {printable(str(error))}") from None
 
 
-def validate(model: Model, aspect: AspectSpec, value: object) -> Checked:
+def validate(model: Model, aspect: AspectSpec, value: Any) -> Checked:
     """Raises a `Refusal` whose reason begins with the path of the first wrong field."""
     if _fast_validator(model, aspect)(value):
-        return Checked(cast(Json, value), 0)
+        return Checked(value, 0)
     return validate_carefully(model, aspect, value)
 
 

@@ -60,8 +60,8 @@ def check(model: Model, proposal: Proposal) -> Request:
 
 
 def _canonical(model: Model, aspect: AspectSpec, payload: bytes) -> tuple[bytes, int]:
-    value, unknown_fields = validate(model, aspect, parse_payload(payload))
-    return canonical_json(value), unknown_fields
+    checked = validate(model, aspect, parse_payload(payload))
+    return canonical_json(checked.value), checked.unknown_fields
 
 
 _recent_canonical = lru_cache(maxsize=512)(_canonical)
@@ -118,8 +118,9 @@ def _payload(proposal: Proposal) -> bytes | None:
 
 def _system_metadata(model: Model, given: Json) -> Json:
     try:
-        metadata, unknown_fields = validate(model, model.aspects["systemMetadata"], given)
-        if unknown_fields:  # another schema may have put anything in them
+        checked = validate(model, model.aspects["systemMetadata"], given)
+        metadata = checked.value
+        if checked.unknown_fields:  # another schema may have put anything in them
             orjson.dumps(metadata)
     except (Refusal, orjson.JSONEncodeError) as error:
         raise _invalid(f"systemMetadata.{error}") from None

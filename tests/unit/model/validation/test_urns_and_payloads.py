@@ -4,7 +4,7 @@ import pytest
 
 from streams.errors import Cause, Refusal
 from streams.model.urns.identity import identify, key_of
-from streams.model.validation.validator import parse_payload, validate
+from streams.model.validation.validator import Checked, parse_payload, validate
 from tests.support.aspects import column, owners, schema
 from tests.support.patches import field
 from tests.support.samples import STAMP
@@ -84,13 +84,13 @@ def test_an_invalid_urn_is_refused_with_the_reason(model, urn, reason):
     ],
 )
 def test_a_valid_payload_is_kept_exactly(model, aspect, value):
-    assert validate(model, model.aspects[aspect], value) == (value, 0)
+    assert validate(model, model.aspects[aspect], value) == Checked(value, 0)
 
 
 def test_nulls_go_fractions_are_cut_and_unknown_fields_are_counted(model):
     sent = {"name": None, "created": {"time": 1.9, "zone": "UTC"}, "newer": [1]}
     expected = {"created": {"time": 1, "zone": "UTC"}, "newer": [1]}
-    assert validate(model, model.aspects["datasetProperties"], sent) == (expected, 2)
+    assert validate(model, model.aspects["datasetProperties"], sent) == Checked(expected, 2)
 
 
 @pytest.mark.parametrize(
