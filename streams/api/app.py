@@ -12,6 +12,7 @@ from streams.api.http.authentication import guard
 from streams.api.http.gate import Gate
 from streams.api.http.replies import JsonReply, translate_errors
 from streams.errors import Fatal
+from streams.service.auth.guarded_services import GuardedServices
 from streams.service.backend import Backend
 
 
@@ -22,7 +23,7 @@ def create_app(backend: Backend) -> FastAPI:
         openapi_url=None,
         redirect_slashes=False,
     )
-    app.state.backend = backend
+    app.state.services = GuardedServices(backend)
     paths = {route.path for route in all_routes()}
     for router in _routers():
         app.include_router(router)

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from streams.errors import Forbidden, Refusal
-from streams.model.text import quoted
+from streams.errors import Refusal
 from streams.model.urns.urn import COLUMN_PREFIX, SYSTEM_ACTOR, parse_urn
 
 EVERY_URN = "*"
@@ -41,23 +40,11 @@ class Caller:
         patterns = self.patterns(privilege)
         return patterns is None or covers(patterns, urn)
 
-    def can_read(self, urn: str) -> bool:
-        return self.may(Privilege.READ, urn)
-
-    def require(self, privilege: Privilege, urns: Iterable[str]) -> None:
-        if not self.has(privilege):
-            raise Forbidden(f"this token lacks the {privilege} privilege")
-        for urn in urns:
-            if not self.may(privilege, urn):
-                raise Forbidden(f"this token's {privilege} privilege does not cover {quoted(urn)}")
-
-    def require_all(self, privilege: Privilege) -> None:
-        if self.patterns(privilege) is not None:
-            raise Forbidden(f"this request needs the {privilege} privilege with no limit on URNs")
-
 
 # The caller while tokens are off.
 ANYONE = Caller(SYSTEM_ACTOR, {Privilege.ADMIN: (EVERY_URN,)})
+# The caller of a route that needs no token, while tokens are on.
+NOBODY = Caller(SYSTEM_ACTOR, {})
 
 
 def covers(patterns: Iterable[str], urn: str) -> bool:

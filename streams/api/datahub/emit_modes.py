@@ -5,33 +5,26 @@ from collections.abc import Mapping, Sequence
 from fastapi import Request
 
 from streams.model.pipeline.records import Proposal
-from streams.model.privileges import Caller
-from streams.service.backend import Backend
-from streams.service.indexing.freshness import wait_for_indexes
-from streams.service.write import accept
+from streams.service.auth.guarded_services import GuardedServices
 from streams.service.write.trace import new_trace_id
 
 _SYNC_INDEX_HEADER = "x-datahub-sync-index-update"
 
 
 def write_for(
-    backend: Backend,
-    caller: Caller,
-    request: Request,
-    proposals: Sequence[Proposal],
-    asynchronous: bool = False,
+    services: GuardedServices, request: Request, proposals: Sequence[Proposal], asynchronous: bool = False
 ) -> dict[str, str]:
     """Returns the reply's headers, which name the trace."""
     trace_id = new_trace_id(len(proposals) if asynchronous else 0)
     if asynchronous:
-        accept.enqueue(backend, caller, proposals, trace_id)
+        services.enqueue(proposals, trace_id)
     else:
-        accept.store_now(backend, caller, proposals, trace_id)
+        services.store_now(proposals, trace_id)
         everywhere = _asks_for_indexes(request.headers)
         if urns := {
             it.urn for it in proposals if it.urn and (everywhere or _asks_for_indexes(it.headers or {}))
         }:
-            wait_for_indexes(backend, sorted(urns))
+            services.wait_for_indexes(sorted(urns))
     return {"traceparent": f"00-{trace_id}-{trace_id[16:]}-01"}
 
 

@@ -7,44 +7,45 @@ from fastapi import Request
 from streams.api.http.inputs import decode_urn, raw_tail
 from streams.errors import BadRequest, Refusal
 from streams.model.metamodel.registry import AspectSpec, EntitySpec, Model
-from streams.model.privileges import Caller, Privilege
+from streams.model.privileges import Privilege
 from streams.model.text import quoted
 from streams.model.urns.identity import identify
+from streams.service.auth.guarded_services import GuardedServices
 from streams.translate.datahub.openapi import aspect_named
 
 
 def entity(
-    model: Model, caller: Caller, privilege: Privilege | None, text: str, of_type: EntitySpec | None = None
+    services: GuardedServices, privilege: Privilege | None, text: str, of_type: EntitySpec | None = None
 ) -> tuple[str, EntitySpec]:
     """The URN as it is stored, and its type, once the caller is known to hold the privilege over it."""
     try:
-        urn, spec = identify(model, text)
+        urn, spec = identify(services.model, text)
     except Refusal as refusal:
         raise BadRequest(refusal.reason) from None
     if of_type not in (None, spec):
         raise BadRequest(f"{quoted(urn)} is a {spec.name}, which is not the entity type in the path")
     if privilege:
-        caller.require(privilege, [urn])
+        services.authorizer.require(privilege, [urn])
     return urn, spec
 
 
 def readable(
-    model: Model, caller: Caller, text: str, of_type: EntitySpec | None = None
+    services: GuardedServices, text: str, of_type: EntitySpec | None = None
 ) -> tuple[str, EntitySpec]:
-    return entity(model, caller, Privilege.READ, text, of_type)
+    return entity(services, Privilege.READ, text, of_type)
 
 
 def in_path(
-    model: Model, caller: Caller, privilege: Privilege | None, request: Request
+    services: GuardedServices, privilege: Privilege | None, request: Request
 ) -> tuple[str, EntitySpec, str | None]:
     """Reads `{entity_type}/{urn}` and an optional `/{aspect}`. A URN's own slashes may be unencoded."""
-    spec = model.entity_named(request.path_params["entity_type"])
+    spec = services.model.entity_named(request.path_params["entity_type"])
     raw = raw_tail(request)
     head, _, last = raw.rpartition("/")
     ends_in_aspect = head and (
         aspect_named(spec, last) or (head.endswith(")") and ")" not in last) or not raw.startswith("urn:")
     )
-    urn, _ = entity(model, caller, privilege, decode_urn(head if ends_in_aspect else raw), spec)
+    urn, _ = entity(services, privilege, decode_urn(head if ends_in_aspect else raw), spec)
     return urn, spec, aspect(spec, last).name if ends_in_aspect else None
 
 

@@ -87,7 +87,7 @@ def _resolvers(type_name: str) -> Resolvers:
 
 
 def _as_reader(query: Callable[..., Any], request: Request, *given: Json) -> Any:
-    request.caller.require(Privilege.READ, ())
+    request.services.authorizer.require(Privilege.READ)
     return query(request, *given)
 
 

@@ -1,9 +1,9 @@
-"""What a route can ask for: the services, and the request's body and path in checked forms."""
+"""What a route can ask for: the request's body and path in checked forms."""
 
 import codecs
 import re
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote
 
 import msgspec
@@ -11,7 +11,6 @@ import orjson
 from fastapi import Depends, Query, Request
 
 from streams.errors import BadRequest
-from streams.service.backend import Backend
 
 T = TypeVar("T")
 
@@ -37,10 +36,6 @@ class Message(msgspec.Struct, rename="camel"):
     """The base of request bodies, whose fields DataHub spells in camelCase."""
 
 
-async def _backend(request: Request) -> Backend:
-    return cast(Backend, request.app.state.backend)
-
-
 async def _raw_body(request: Request) -> bytes:
     return await request.body()
 
@@ -49,7 +44,6 @@ async def _json_body(request: Request) -> Any:
     return parse_json(await request.body())
 
 
-Services = Annotated[Backend, Depends(_backend)]
 RawBody = Annotated[bytes, Depends(_raw_body)]
 Body = Annotated[Any, Depends(_json_body)]
 

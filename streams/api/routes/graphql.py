@@ -5,16 +5,19 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 
 from streams.api.graphql.engine.execution import answer
-from streams.api.http.authentication import needs
-from streams.api.http.inputs import Message, Services, body_as, parse_json
+from streams.api.http.inputs import Message, body_as, parse_json
+from streams.api.http.needs import needs
 from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest
-from streams.model.privileges import Caller, Privilege
+from streams.model.privileges import Privilege
+from streams.service.auth.guarded_services import GuardedServices
 
 router = APIRouter()
 
-# Each field checks the privilege that it needs.
-_Caller = Annotated[Caller, needs(Privilege.READ, Privilege.WRITE, Privilege.EDIT_LINEAGE, limited=True)]
+# Which of these is needed depends on the fields that are selected.
+_Client = Annotated[
+    GuardedServices, needs(Privilege.READ, Privilege.WRITE, Privilege.EDIT_LINEAGE, limited=True)
+]
 
 
 class Operation(Message):
@@ -25,10 +28,10 @@ class Operation(Message):
 
 @router.post("/api/graphql")
 @router.post("/api/v2/graphql")
-def graphql(backend: Services, caller: _Caller, sent: Annotated[Operation, body_as(Operation)]) -> JsonReply:
+def graphql(services: _Client, sent: Annotated[Operation, body_as(Operation)]) -> JsonReply:
     variables = sent.variables
     if isinstance(variables, str):  # as some editors send them
         variables = parse_json(variables.encode() or b"{}") or {}
     if not isinstance(variables, dict):
         raise BadRequest("variables must be an object")
-    return JsonReply(*answer(backend, caller, sent.query, variables, sent.operation_name or None))
+    return JsonReply(*answer(services, sent.query, variables, sent.operation_name or None))

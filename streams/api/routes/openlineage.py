@@ -2,12 +2,10 @@
 
 from fastapi import APIRouter, HTTPException, Response
 
-from streams.api.http.authentication import Writer
-from streams.api.http.inputs import RawBody, Services
+from streams.api.http.inputs import RawBody
+from streams.api.http.needs import Writer
 from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest, Cause, Refusal
-from streams.model.pipeline.records import Origin
-from streams.service.integrations.openlineage_role import enqueue
 from streams.translate.openlineage.events import split_batch
 
 router = APIRouter()
@@ -15,26 +13,26 @@ router = APIRouter()
 
 @router.post("/api/v1/lineage")
 @router.post("/openapi/api/v1/lineage")  # where Python posts if DataHub's base URL lacks its last slash
-def post_event(backend: Services, caller: Writer, body: RawBody) -> Response:
-    if refusal := enqueue(backend, [body], Origin(caller.actor)).get(0):
+def post_event(services: Writer, body: RawBody) -> Response:
+    if refusal := services.enqueue_openlineage([body]).get(0):
         raise HTTPException(413 if refusal.cause is Cause.OVER_LIMIT else 400, refusal.reason)
     return Response(status_code=201)
 
 
 @router.post("/openapi/openlineage/api/v1/lineage")
-def post_event_as_to_datahub(backend: Services, caller: Writer, body: RawBody) -> Response:
-    post_event(backend, caller, body)
+def post_event_as_to_datahub(services: Writer, body: RawBody) -> Response:
+    post_event(services, body)
     return Response(status_code=200)
 
 
 @router.post("/api/v1/lineage/batch")
 @router.post("/openapi/openlineage/api/v1/lineage/batch")
-def post_batch(backend: Services, caller: Writer, body: RawBody) -> JsonReply:
+def post_batch(services: Writer, body: RawBody) -> JsonReply:
     try:
         events = split_batch(body)
     except Refusal as refusal:
         raise BadRequest(refusal.reason) from None
-    refusals = enqueue(backend, events, Origin(caller.actor))
+    refusals = services.enqueue_openlineage(events)
     failed = [{"index": index, "reason": it.reason, "retriable": False} for index, it in refusals.items()]
     summary = {"received": len(events), "successful": len(events) - len(failed), "failed": len(failed)}
     status = "partial_success" if failed else "success"

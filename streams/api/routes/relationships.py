@@ -8,27 +8,24 @@ from fastapi import APIRouter, Depends, Query
 
 from streams.api.datahub import targets
 from streams.api.datahub.searches import SliceParams
-from streams.api.http.authentication import LimitedReader
 from streams.api.http.inputs import (
     MAX_PAGE_SIZE,
     CountParam,
     Message,
     OffsetParam,
-    Services,
     Text,
     body_as,
     listed,
 )
+from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
-from streams.model.privileges import Caller, Privilege
 from streams.model.queries.filters import parse_filter
 from streams.model.queries.graph import EdgeFilter, Relationship, RelationshipPage, Side
 from streams.model.queries.search import Condition, Criterion
 from streams.model.urns.urn import entity_type_of
-from streams.service.backend import Backend
-from streams.service.lineage.relationships import relationships, scroll_edges
+from streams.service.auth.guarded_services import GuardedServices
 
 router = APIRouter()
 
@@ -56,30 +53,28 @@ class Scroll:
 
 @router.get("/relationships")
 def get_relationships(
-    backend: Services,
-    caller: LimitedReader,
+    services: LimitedReader,
     urn: str,
     direction: Side,
     types: Names = None,
     start: OffsetParam = 0,
     count: CountParam = 100,
 ) -> JsonReply:
-    urn, page = _page(backend, caller, urn, direction, listed(types), start, count)
+    urn, page = _page(services, urn, direction, listed(types), start, count)
     edges = [{"type": edge.name, "entity": edge.other_end(urn)} for edge in page.relationships]
     return JsonReply({"start": start, "count": len(edges), "total": page.total, "relationships": edges})
 
 
 @router.get("/openapi/relationships/v1/")
 def get_related_entities(
-    backend: Services,
-    caller: LimitedReader,
+    services: LimitedReader,
     urn: str,
     direction: Side,
     relationshipTypes: Names = None,
     start: OffsetParam = 0,
     count: CountParam = 200,
 ) -> JsonReply:
-    urn, page = _page(backend, caller, urn, direction, listed(relationshipTypes), start, count)
+    urn, page = _page(services, urn, direction, listed(relationshipTypes), start, count)
     edges = [
         {"urn": edge.other_end(urn), "relationshipType": edge.name, **({"via": edge.via} if edge.via else {})}
         for edge in page.relationships
@@ -89,8 +84,7 @@ def get_related_entities(
 
 @router.post("/openapi/v3/relationship/scroll")
 def scroll_relationships(
-    backend: Services,
-    caller: LimitedReader,
+    services: LimitedReader,
     body: Annotated[EdgesRequest, body_as(EdgesRequest)],
     scroll: Annotated[Scroll, Depends()],
     sourceTypes: Names = None,
@@ -100,14 +94,13 @@ def scroll_relationships(
     if any(parse_filter(body.edge_filter)):
         raise BadRequest("edgeFilter is not supported; narrow by relationshipTypes")
     ends = [
-        (_urns_in(body.source_filter), _types(backend, sourceTypes)),
-        (_urns_in(body.destination_filter), _types(backend, destinationTypes)),
+        (_urns_in(body.source_filter), _types(services, sourceTypes)),
+        (_urns_in(body.destination_filter), _types(services, destinationTypes)),
     ]
     # Followed inwards, an edge is reached from its destination.
     source, destination = ends if direction is Side.OUTGOING else ends[::-1]
     return _scrolled(
-        backend,
-        caller,
+        services,
         scroll,
         sources=source[0],
         source_types=source[1],
@@ -118,15 +111,13 @@ def scroll_relationships(
 
 @router.post("/openapi/v3/lineage/scroll")
 def scroll_lineage(
-    backend: Services,
-    caller: LimitedReader,
+    services: LimitedReader,
     body: Annotated[LineageRequest, body_as(LineageRequest)],
     scroll: Annotated[Scroll, Depends()],
     direction: Literal["UPSTREAM", "DOWNSTREAM"] | None = None,
 ) -> JsonReply:
     return _scrolled(
-        backend,
-        caller,
+        services,
         scroll,
         lineage_only=True,
         upstream_of=() if direction == "DOWNSTREAM" else body.urns,
@@ -135,21 +126,19 @@ def scroll_lineage(
 
 
 def _page(
-    backend: Backend, caller: Caller, text: str, side: Side, names: Sequence[str], start: int, count: int
+    services: GuardedServices, text: str, side: Side, names: Sequence[str], start: int, count: int
 ) -> tuple[str, RelationshipPage]:
-    urn, _ = targets.readable(backend.model, caller, text)
-    patterns = caller.patterns(Privilege.READ)
-    return urn, relationships(backend, [urn], side, names, start, count, patterns=patterns)[urn]
+    urn, _ = targets.readable(services, text)
+    return urn, services.relationships([urn], side, names, start, count)[urn]
 
 
-def _scrolled(backend: Backend, caller: Caller, scroll: Scroll, **narrowing: Any) -> JsonReply:
+def _scrolled(services: GuardedServices, scroll: Scroll, **narrowing: Any) -> JsonReply:
     among = EdgeFilter(
         names=tuple(listed(scroll.relationshipTypes)),
         include_soft_deleted=scroll.includeSoftDelete,
-        patterns=caller.patterns(Privilege.READ),
         **narrowing,
     )
-    page = scroll_edges(backend, among, scroll.count, scroll.scrollId or None)
+    page = services.scroll_edges(among, scroll.count, scroll.scrollId or None)
     results = [
         _as_json(edge, among.lineage_only) for edge in page.relationships if scroll.part.holds(edge.source)
     ]
@@ -165,8 +154,8 @@ def _as_json(edge: Relationship, as_lineage: bool) -> Json:
     }
 
 
-def _types(backend: Backend, names: list[str] | None) -> tuple[str, ...]:
-    return tuple(backend.model.entity_named(name).name for name in listed(names))
+def _types(services: GuardedServices, names: list[str] | None) -> tuple[str, ...]:
+    return tuple(services.model.entity_named(name).name for name in listed(names))
 
 
 def _urns_in(sent: object) -> tuple[str, ...]:

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter
 
-from streams.api.http.authentication import AnyCaller, LimitedWriter
-from streams.api.http.inputs import MAX_OFFSET, Message, Services, Text, body_as
+from streams.api.http.inputs import MAX_OFFSET, Message, Text, body_as
+from streams.api.http.needs import AnyCaller, LimitedWriter
 from streams.api.http.replies import JsonReply, RegistryError
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.text import quoted
-from streams.service.backend import Backend
+from streams.service.auth.guarded_services import GuardedServices
 from streams.service.pipeline.schema_registry import SubjectVersion
 
 router = APIRouter(prefix="/schema-registry/api")
@@ -28,52 +28,52 @@ SchemaBody = Annotated[SentSchema, body_as(SentSchema)]
 
 
 @router.post("/subjects/{subject}/versions")
-def register(backend: Services, _: LimitedWriter, subject: str, body: SchemaBody) -> JsonReply:
+def register(services: LimitedWriter, subject: str, body: SchemaBody) -> JsonReply:
     if body.schema_type != "AVRO":
         raise RegistryError(_INVALID_SCHEMA, f"only Avro schemas are kept, not {quoted(body.schema_type)}")
     try:
-        return JsonReply({"id": backend.registry.register(subject, body.schema)})
+        return JsonReply({"id": services.register_schema(subject, body.schema)})
     except BadRequest as error:
         raise RegistryError(_INVALID_SCHEMA, str(error)) from None
 
 
 @router.post("/subjects/{subject}")
-def look_up(backend: Services, _: AnyCaller, subject: str, body: SchemaBody) -> JsonReply:
-    versions = _versions(backend, subject)
-    schema_id = backend.registry.find(subject, body.schema)
+def look_up(services: AnyCaller, subject: str, body: SchemaBody) -> JsonReply:
+    versions = _versions(services, subject)
+    schema_id = services.find_schema(subject, body.schema)
     for version in versions:
         if version.schema_id == schema_id:
-            return JsonReply(_described(backend, version))
+            return JsonReply(_described(services, version))
     raise RegistryError(_NO_SCHEMA, f"this schema is not registered under {quoted(subject)}")
 
 
 @router.get("/subjects")
-def list_subjects(backend: Services, _: AnyCaller) -> JsonReply:
-    return JsonReply(sorted({version.subject for version in backend.registry.versions()}))
+def list_subjects(services: AnyCaller) -> JsonReply:
+    return JsonReply(sorted({version.subject for version in services.schema_versions()}))
 
 
 @router.get("/subjects/{subject}/versions")
-def list_versions(backend: Services, _: AnyCaller, subject: str) -> JsonReply:
-    return JsonReply([each.version for each in _versions(backend, subject)])
+def list_versions(services: AnyCaller, subject: str) -> JsonReply:
+    return JsonReply([each.version for each in _versions(services, subject)])
 
 
 @router.get("/subjects/{subject}/versions/{version}")
-def get_version(backend: Services, _: AnyCaller, subject: str, version: str) -> JsonReply:
-    versions = _versions(backend, subject)
+def get_version(services: AnyCaller, subject: str, version: str) -> JsonReply:
+    versions = _versions(services, subject)
     named = {str(each.version): each for each in versions} | dict.fromkeys(("latest", "-1"), versions[-1])
     if version not in named:
         raise RegistryError(_NO_VERSION, f"{quoted(subject)} has no version {quoted(version)}")
-    return JsonReply(_described(backend, named[version]))
+    return JsonReply(_described(services, named[version]))
 
 
 @router.get("/schemas/ids/{schema_id}")
-def get_schema(backend: Services, _: AnyCaller, schema_id: int) -> JsonReply:
-    return JsonReply({"schema": _schema(backend, schema_id)})
+def get_schema(services: AnyCaller, schema_id: int) -> JsonReply:
+    return JsonReply({"schema": _schema(services, schema_id)})
 
 
 @router.get("/schemas/ids/{schema_id}/versions")
-def get_uses(backend: Services, _: AnyCaller, schema_id: int) -> JsonReply:
-    uses = (each for each in backend.registry.versions() if each.schema_id == schema_id)
+def get_uses(services: AnyCaller, schema_id: int) -> JsonReply:
+    uses = (each for each in services.schema_versions() if each.schema_id == schema_id)
     return JsonReply([{"subject": each.subject, "version": each.version} for each in uses])
 
 
@@ -95,22 +95,22 @@ async def get_config(_: AnyCaller) -> JsonReply:
     return JsonReply({"compatibilityLevel": "NONE"})
 
 
-def _versions(backend: Backend, subject: str) -> list[SubjectVersion]:
-    if versions := backend.registry.versions(subject):
+def _versions(services: GuardedServices, subject: str) -> list[SubjectVersion]:
+    if versions := services.schema_versions(subject):
         return versions
     raise RegistryError(_NO_SUBJECT, f"there is no subject {quoted(subject)}")
 
 
-def _schema(backend: Backend, schema_id: int) -> str:
-    if 0 <= schema_id <= MAX_OFFSET and (schema := backend.registry.schema(schema_id)):
+def _schema(services: GuardedServices, schema_id: int) -> str:
+    if 0 <= schema_id <= MAX_OFFSET and (schema := services.schema(schema_id)):
         return schema
     raise RegistryError(_NO_SCHEMA, f"there is no schema with the id {schema_id}")
 
 
-def _described(backend: Backend, version: SubjectVersion) -> Json:
+def _described(services: GuardedServices, version: SubjectVersion) -> Json:
     return {
         "subject": version.subject,
         "version": version.version,
         "id": version.schema_id,
-        "schema": _schema(backend, version.schema_id),
+        "schema": _schema(services, version.schema_id),
     }

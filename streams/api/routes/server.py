@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from streams.api.http.authentication import PUBLIC, AnyCaller
+from streams.api.http.needs import PUBLIC, AnyCaller
 from streams.api.http.replies import JsonReply
 
 router = APIRouter()

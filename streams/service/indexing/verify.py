@@ -6,6 +6,8 @@ from streams.model.pipeline.drift import Drift
 from streams.service.backend import Backend
 from streams.service.indexing.verify_documents import verify_documents
 from streams.service.indexing.verify_edges import verify_edges
+from streams.service.read.listing import check_like
+from streams.service.search.queries import refresh
 
 
 def verify(
@@ -14,3 +16,11 @@ def verify(
     """Everything, or only `urns`, or those that match a SQL LIKE pattern. Works as it is iterated."""
     yield from verify_documents(backend, repair=repair, urns=urns, like=like)
     yield from verify_edges(backend, repair=repair, urns=urns, like=like)
+
+
+def repair_indexes(backend: Backend, urns: Sequence[str] | None, like: str | None) -> int:
+    """Runs `verify` with repairs, makes them searchable, and returns how many there were."""
+    check_like(like or "")
+    repaired = sum(drift.repaired for drift in verify(backend, repair=True, urns=urns, like=like))
+    refresh(backend)
+    return repaired

@@ -37,6 +37,16 @@ def partition_lags(backend: Backend, role: Role) -> list[PartitionLag]:
     return [PartitionLag(it.topic, it.partition, stored.get(it, 0), end) for it, end in sorted(ends.items())]
 
 
+def lags_by_group(backend: Backend, topic_kind: str) -> dict[str, list[PartitionLag]]:
+    """The lag on one topic, for each consumer group that reads it."""
+    topic = getattr(backend.topics, topic_kind)
+    return {
+        backend.group(role.name): [each for each in partition_lags(backend, role) if each.topic == topic]
+        for role in ROLES.values()
+        if topic_kind in role.topic_kinds
+    }
+
+
 def wait_until_idle(
     backend: Backend, timeout: float | None = 300, roles: Collection[str] = tuple(ROLES)
 ) -> None:

@@ -4,12 +4,12 @@ from msgspec import Struct
 
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import Entity
-from streams.model.privileges import Caller, Privilege
 from streams.model.queries.graph import EdgeFilter
 from streams.model.queries.search import Criterion, SearchRequest, Sort
 from streams.model.urns.urn import entity_type_of
 from streams.projections.views.names import display_name
 from streams.projections.views.profile import Profile, profile_of
+from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
 from streams.service.lineage.relationships import scroll_edges
 from streams.service.lineage.walks import find_start
@@ -49,30 +49,26 @@ def profile(backend: Backend, urn: str) -> Profile:
     return profile_of(entity or Entity(urn, entity_type_of(urn), 0, {}))
 
 
-def members(backend: Backend, caller: Caller, urn: str) -> tuple[list[str], bool]:
+def members(backend: Backend, authorizer: Authorizer, urn: str) -> tuple[list[str], bool]:
     """What lies in a container or a flow, carries a label or has an owner; and whether there is more."""
     among = EdgeFilter(
-        names=_MEMBERSHIP,
-        destinations=(urn,),
-        include_soft_deleted=False,
-        patterns=caller.patterns(Privilege.READ),
+        names=_MEMBERSHIP, destinations=(authorizer.readable(urn),), include_soft_deleted=False
     )
-    found = scroll_edges(backend, among, MAX_MEMBERS)
+    found = scroll_edges(backend, authorizer.limited(among), MAX_MEMBERS)
     return list(dict.fromkeys(edge.source for edge in found.relationships)), found.scroll_id is not None
 
 
-def runs(backend: Backend, caller: Caller, urn: str, start: int) -> tuple[int, list[Run]]:
+def runs(backend: Backend, authorizer: Authorizer, urn: str, start: int) -> tuple[int, list[Run]]:
     """How many runs are of this job or flow, or read or wrote this dataset; and a page, newest first."""
     request = SearchRequest(
         types=["dataProcessInstance"],
-        filter=[[Criterion(field, [urn])] for field in _RUN_FIELDS],
-        urn_patterns=caller.patterns(Privilege.READ),
+        filter=[[Criterion(field, [authorizer.readable(urn)])] for field in _RUN_FIELDS],
         sort=[Sort("created", descending=True)],
         start=start,
         count=RUNS_PER_PAGE,
         summaries=False,
     )
-    found = search(backend, request)
+    found = search(backend, authorizer.limited(request))
     entities = get_entities(backend, [hit.urn for hit in found.hits], _RUN_ASPECTS, latest_points=True)
     return found.total, [_run(backend, entities[hit.urn]) for hit in found.hits if hit.urn in entities]
 

@@ -2,24 +2,22 @@
 
 from collections.abc import Iterable
 
-from streams.model.privileges import Caller
 from streams.projections.views.names import display_name
 from streams.projections.views.summary import Summary, summary_aspects, summary_of
+from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
 from streams.service.read.entities import get_entities
-
-__all__ = ["Summary", "summaries_of"]
 
 _BATCH = 2_000
 
 
-def summaries_of(backend: Backend, caller: Caller, urns: Iterable[str]) -> dict[str, Summary]:
+def summaries_of(backend: Backend, authorizer: Authorizer, urns: Iterable[str]) -> dict[str, Summary]:
     """One for each URN. Where the caller may not read the entity, it tells no more than the URN does."""
     wanted, aspects = list(dict.fromkeys(urns)), summary_aspects(backend.model)
     summaries: dict[str, Summary] = {}
     for start in range(0, len(wanted), _BATCH):
         batch = wanted[start : start + _BATCH]
-        entities = get_entities(backend, filter(caller.can_read, batch), aspects)
+        entities = get_entities(backend, authorizer.only_readable(batch), aspects)
         summaries |= {urn: summary_of(backend.model, urn, entities.get(urn)) for urn in batch}
     names = _platform_names(backend, {summary.platform for summary in summaries.values() if summary.platform})
     for summary in summaries.values():

@@ -1,30 +1,23 @@
-"""Takes a caller's proposals: checks its privileges, then stores them at once or hands them to Kafka."""
+"""Takes a caller's proposals: has them authorized, then stores them at once or hands them to Kafka."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from streams.errors import Forbidden, Refusal
+from streams.errors import Refusal
 from streams.kafka.messages.proposals import origin_headers
 from streams.model.metamodel.registry import Model
 from streams.model.pipeline.fetch import Fetch, Span
-from streams.model.pipeline.records import ChangeType, Origin, Proposal
-from streams.model.privileges import Caller, Privilege
+from streams.model.pipeline.records import Proposal
 from streams.model.text import quoted
-from streams.model.urns.identity import identify
-from streams.rules.proposals.checks import check, identify_proposal
+from streams.rules.proposals.checks import check
+from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
 from streams.service.pipeline import relay
-from streams.service.write.submit import new_submission_id, proposal_message
+from streams.service.write.submit import proposal_message
 from streams.service.write.transaction import write
 from streams.service.write.writer_role import Entry, commit_entries
 
 _SHOWN_FAULTS = 20
-# Besides `write`, these privileges allow writing these aspects: to edit lineage, and to soft-delete.
-_ALSO_ALLOWED_BY = {
-    "upstreamLineage": Privilege.EDIT_LINEAGE,
-    "dataJobInputOutput": Privilege.EDIT_LINEAGE,
-    "status": Privilege.DELETE,
-}
 
 
 @dataclass
@@ -40,16 +33,13 @@ class _Unsent:
     headers: Sequence[tuple[str, bytes]] = ()
 
 
-def origin_of(caller: Caller) -> Origin:
-    """For a change that the caller waits for."""
-    return Origin(caller.actor, new_submission_id(), synchronous=True, grants=caller.grants)
-
-
-def store_now(backend: Backend, caller: Caller, proposals: Sequence[Proposal], submission: str) -> None:
+def store_now(
+    backend: Backend, authorizer: Authorizer, proposals: Sequence[Proposal], submission: str
+) -> None:
     """All of them or none, whatever is queued in Kafka."""
-    authorize(backend.model, caller, proposals)
+    origin = authorizer.proposals_origin(proposals, submission, queued=False)
     try:
-        write(backend, proposals, Origin(caller.actor, submission, synchronous=True, grants=caller.grants))
+        write(backend, proposals, origin)
     except Refusal:
         # One fault must not hide the others.
         if len(faults := _faults(backend.model, proposals)) > 1:
@@ -57,13 +47,12 @@ def store_now(backend: Backend, caller: Caller, proposals: Sequence[Proposal], s
         raise
 
 
-def enqueue(backend: Backend, caller: Caller, proposals: Sequence[Proposal], submission: str) -> None:
+def enqueue(backend: Backend, authorizer: Authorizer, proposals: Sequence[Proposal], submission: str) -> None:
     """Queues the proposals, and returns once Kafka has them. An invalid one is kept as a failure.
 
     If none is valid, raises `Refusal` and keeps nothing.
     """
-    authorize(backend.model, caller, proposals)
-    origin = Origin(caller.actor, submission, traced=True, grants=caller.grants)
+    origin = authorizer.proposals_origin(proposals, submission, queued=True)
     headers = origin_headers(origin)
     messages, unsent = [], []
     faults: list[tuple[Proposal, Refusal]] = []
@@ -90,36 +79,6 @@ def _keep_as_failures(backend: Backend, entries: Sequence[Entry]) -> None:
     relay.wait_for_room(backend)
     backend.db.run(lambda tx: commit_entries(backend, tx, fetch, entries))
     relay.wake()
-
-
-def authorize(model: Model, caller: Caller, proposals: Sequence[Proposal]) -> None:
-    """Raises `Forbidden` unless the caller may make every one of the changes."""
-    for proposal in proposals:
-        privileges = _privileges_for(proposal)
-        if any(caller.patterns(privilege) is None for privilege in privileges):
-            continue
-        urn = _stored_urn(model, proposal)
-        if not any(caller.may(privilege, urn) for privilege in privileges):
-            raise Forbidden(
-                f"changing {quoted(proposal.aspect)} of {quoted(urn)} needs the {' or '.join(privileges)} "
-                "privilege over that URN, which this token lacks"
-            )
-
-
-def _privileges_for(proposal: Proposal) -> tuple[Privilege, ...]:
-    if proposal.change_type is ChangeType.DELETE:
-        return (Privilege.DELETE,)
-    other = _ALSO_ALLOWED_BY.get(proposal.aspect or "")
-    return (Privilege.WRITE, other) if other else (Privilege.WRITE,)
-
-
-def _stored_urn(model: Model, proposal: Proposal) -> str:
-    if proposal.urn is None:
-        return identify_proposal(model, proposal)[0]
-    try:
-        return identify(model, proposal.urn)[0]
-    except Refusal:
-        return proposal.urn  # the writer refuses it
 
 
 def _faults(model: Model, proposals: Sequence[Proposal]) -> list[tuple[Proposal, Refusal]]:

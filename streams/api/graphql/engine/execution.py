@@ -11,9 +11,8 @@ from streams.api.graphql.engine.nodes import Abort, Item, Request
 from streams.api.graphql.schema import schema_of
 from streams.errors import BadRequest, Cause, Forbidden, NotFound, Refusal, StreamsError
 from streams.model.metamodel.schema import Json
-from streams.model.privileges import Caller
 from streams.model.text import printable
-from streams.service.backend import Backend
+from streams.service.auth.guarded_services import GuardedServices
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +27,15 @@ class _Invalid(Exception):
 
 
 def answer(
-    backend: Backend, caller: Caller, query: str, variables: Json, operation_name: str | None
+    services: GuardedServices, query: str, variables: Json, operation_name: str | None
 ) -> tuple[Json, int]:
     """The reply and its HTTP status. An outage, or a reply that grows too large, is raised."""
-    schema = schema_of(backend.model)
+    schema = schema_of(services.model)
     try:
         document, field_names = (_prepare_once if len(query) <= _CACHED_LENGTH else _prepare)(schema, query)
     except _Invalid as invalid:
         return {"errors": _formatted(invalid.errors)}, HTTPStatus.OK
-    request = Request(backend, caller, field_names)
+    request = Request(services, field_names)
     try:
         result = execute_sync(schema, document, Item(request, []), request, variables, operation_name)
     except Abort as abort:

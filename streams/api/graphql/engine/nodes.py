@@ -13,10 +13,8 @@ from streams.api.graphql.engine.limits import MAX_REPLY_VALUES
 from streams.errors import BadRequest, Refusal, StreamsError
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import Entity
-from streams.model.privileges import Caller, Privilege
 from streams.model.urns.urn import parse_urn
-from streams.service.backend import Backend
-from streams.service.read.entities import get_entities
+from streams.service.auth.guarded_services import GuardedServices
 
 T = TypeVar("T")
 
@@ -35,11 +33,9 @@ class Abort(BaseException):
 
 
 class Request:
-    def __init__(self, backend: Backend, caller: Caller, field_names: frozenset[str]) -> None:
-        self.backend = backend
-        self.caller = caller
+    def __init__(self, services: GuardedServices, field_names: frozenset[str]) -> None:
+        self.services = services
         self.field_names = field_names
-        self.patterns = caller.patterns(Privilege.READ)
         self._room = MAX_REPLY_VALUES
         self._read: dict[Hashable, dict[str, Any]] = defaultdict(dict)
 
@@ -55,18 +51,17 @@ class Request:
         peers: Callable[[], Sequence[str]],
         load: Callable[[list[str]], Mapping[str, T]],
     ) -> T | None:
-        """Every read for an entity comes through here, so one that the caller may not read has no data."""
+        """Returns the URN's value, which `load` reads for all its peers at once. It may leave some out."""
         known: dict[str, T | None] = self._read[what]
         if urn not in known:
             wanted = [each for each in dict.fromkeys([urn, *peers()]) if each not in known]
-            allowed = [each for each in wanted if self.caller.can_read(each)]
-            found = load(allowed) if allowed else {}
-            known |= dict.fromkeys(wanted) | {each: found.get(each) for each in allowed}
+            found = load(wanted)
+            known |= {each: found.get(each) for each in wanted}
         return known[urn]
 
     @cached_property
     def small_aspects(self) -> tuple[str, ...]:
-        return tuple(name for name in self.backend.model.aspects if name not in _LARGE_ASPECTS)
+        return tuple(name for name in self.services.model.aspects if name not in _LARGE_ASPECTS)
 
 
 class Item:
@@ -88,8 +83,9 @@ class Node(Item):
     def __init__(self, request: Request, urn: str, peers: list[Item]) -> None:
         super().__init__(self, peers)
         self.request = request
+        self.services = request.services
         self.urn = urn
-        self.spec = request.backend.model.find_entity(urn.split(":", 3)[2] if urn.count(":") > 2 else "")
+        self.spec = request.services.model.find_entity(urn.split(":", 3)[2] if urn.count(":") > 2 else "")
         self.type = self.spec.name if self.spec else "other"
 
     @cached_property
@@ -105,14 +101,13 @@ class Node(Item):
 
     def entity(self) -> Entity | None:
         """Without its large aspects."""
-        request = self.request
-        return self.read("small", lambda urns: get_entities(request.backend, urns, request.small_aspects))
+        return self.read("small", lambda urns: self.services.get_entities(urns, self.request.small_aspects))
 
     def aspect(self, name: str) -> Json | None:
         if self.spec is None or name not in self.spec.aspects:
             return None
         if name in _LARGE_ASPECTS:
-            entity = self.read(name, lambda urns: get_entities(self.request.backend, urns, [name]))
+            entity = self.read(name, lambda urns: self.services.get_entities(urns, [name]))
         else:
             entity = self.entity()
         return entity.aspects[name].value() if entity and name in entity.aspects else None

@@ -7,23 +7,20 @@ from streams.api.graphql.engine.nodes import Node
 from streams.model.metamodel.schema import Json
 from streams.model.urns.columns import by_column, column_id, merged, same_column, type_mark
 from streams.model.urns.urn import column_urn
-from streams.service.read.listing import column_entities, read_aspect
 
 
 def schema(node: Node, given: Json) -> Json | None:
     """An old version costs a query for each entity."""
     if not (version := given.get("version")):
         value = node.aspect("schemaMetadata")
-    elif node.request.caller.can_read(node.urn):
-        stored = read_aspect(node.request.backend, node.urn, "schemaMetadata", version)
+    elif node.services.authorizer.can_read(node.urn):
+        stored = node.services.read_aspect(node.urn, "schemaMetadata", version)
         value = stored.value() if stored else None
     else:
         value = None
     if value is None:
         return None
-    finder = cache(
-        lambda: same_column(node.read("columns", partial(column_entities, node.request.backend)) or ())
-    )
+    finder = cache(lambda: same_column(node.read("columns", node.services.column_entities) or ()))
 
     def entity(path: str) -> str:
         return finder()(column_urn(node.urn, path))

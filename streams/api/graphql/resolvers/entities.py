@@ -16,8 +16,6 @@ from streams.model.queries.timeseries import Selection
 from streams.model.urns.columns import split_column
 from streams.model.urns.platforms import platform_of
 from streams.projections.views.names import display_name
-from streams.service.read.entities import get_entities
-from streams.service.read.timeseries import read_points
 
 _MAX_ANCESTORS = 100
 
@@ -57,9 +55,7 @@ def _properties(node: Node) -> Json | None:
     if value is None:
         return None
     described: Json = {"description": value.get("definition"), "customProperties": {}}
-    return (
-        described | {"name": value.get("title") or display_name(node.request.backend.model, node.urn)} | value
-    )
+    return described | {"name": value.get("title") or display_name(node.services.model, node.urn)} | value
 
 
 def _editable_properties(node: Node) -> Json | None:
@@ -68,7 +64,7 @@ def _editable_properties(node: Node) -> Json | None:
 
 
 def _name(node: Node) -> str:
-    return display_name(node.request.backend.model, node.urn, node.aspect)
+    return display_name(node.services.model, node.urn, node.aspect)
 
 
 def _description(node: Node) -> str | None:
@@ -81,7 +77,7 @@ def _description(node: Node) -> str | None:
 
 
 def _exists(node: Node) -> bool | None:
-    return node.entity() is not None if node.request.caller.can_read(node.urn) else None
+    return node.entity() is not None if node.services.authorizer.can_read(node.urn) else None
 
 
 def _platform(node: Node) -> str | None:
@@ -100,7 +96,7 @@ def _domain(node: Node) -> Json | None:
 
 def _raw_aspects(node: Node, given: Json) -> list[Json]:
     names = tuple(given.get("aspectNames", ())) or None
-    entity = node.read(("raw", names), lambda urns: get_entities(node.request.backend, urns, names))
+    entity = node.read(("raw", names), lambda urns: node.services.get_entities(urns, names))
     stored = sorted(entity.aspects.items()) if entity else []
     return [{"aspectName": name, "payload": each.json.decode()} for name, each in stored]
 
@@ -113,7 +109,7 @@ def _points(aspect: str, node: Node, given: Json) -> list[Json]:
 
     def load(urns: list[str]) -> Mapping[str, list[Any]]:
         selection = Selection(aspect=aspect, entity_type=node.type, urns=urns, start=start, end=end)
-        return read_points(node.request.backend, selection, limit)
+        return node.services.read_points(selection, limit)
 
     return [point.value() for point in node.read((aspect, start, end, limit), load) or ()]
 

@@ -10,10 +10,7 @@ from streams.api.graphql.resolvers.search import facets_reply, search_request
 from streams.model.metamodel.schema import Json
 from streams.model.queries.graph import Relationship, Side
 from streams.model.queries.lineage import MAX_DEPTH, CutOff, Direction, LineageQuery, ReachedEntity, View
-from streams.service.lineage.impact import impact
 from streams.service.lineage.lineage_search import LineageSearch
-from streams.service.lineage.relationships import relationships
-from streams.service.lineage.walks import diff, find_start, narrowed_at, neighbours
 
 
 def _search(request: Request, given: Json) -> Json:
@@ -34,18 +31,18 @@ def _lineage_search(request: Request, given: Json, keep_columns: bool) -> Lineag
     query = LineageQuery(
         readable(request, given["urn"]),
         Direction(given["direction"]),
-        view=_view(request, given | flags),
+        view=_view(given | flags),
         per_node_limit=flags.get("entitiesExploredPerHopLimit"),
         ignore_as_hops={
             it["entityType"]: tuple(it.get("platforms", ())) for it in flags.get("ignoreAsHops", ())
         },
     )
-    return LineageSearch(request.backend, query, search_request(request, given), keep_columns)
+    return request.services.lineage_search(query, search_request(request, given), keep_columns)
 
 
-def _view(request: Request, given: Json) -> View:
+def _view(given: Json) -> View:
     start, end = given.get("startTimeMillis"), given.get("endTimeMillis")
-    return View(as_of=given.get("asOf"), start=start, end=end, patterns=request.patterns)
+    return View(as_of=given.get("asOf"), start=start, end=end)
 
 
 def _keeps_columns(given: Json) -> bool:
@@ -85,8 +82,8 @@ def _results(found: LineageSearch, page: Sequence[ReachedEntity]) -> Json:
 
 def _impact(request: Request, given: Json) -> Json:
     start, count = page_of(given, 100)
-    node = find_start(request.backend, readable(request, given["urn"]), given.get("column"))
-    found = impact(request.backend, node, given.get("depth", MAX_DEPTH), _view(request, given))
+    node = request.services.find_start(readable(request, given["urn"]), given.get("column"))
+    found = request.services.impact(node, _view(given), given.get("depth", MAX_DEPTH))
     results = [
         {"entity": each.urn, "degree": each.degree, "certainty": each.certainty.name, "columns": each.columns}
         for each in found.affected[start : start + count]
@@ -103,8 +100,8 @@ def _impact(request: Request, given: Json) -> Json:
 
 def _diff(request: Request, given: Json) -> Json:
     urn, depth = readable(request, given["urn"]), given.get("depth", MAX_DEPTH)
-    query = LineageQuery(urn, Direction(given["direction"]), depth, _view(request, given))
-    found = diff(request.backend, query, given["since"])
+    query = LineageQuery(urn, Direction(given["direction"]), depth, _view(given))
+    found = request.services.lineage_diff(query, given["since"])
     return {
         "added": list(map(_changed_edge, found.added)),
         "removed": list(map(_changed_edge, found.removed)),
@@ -118,16 +115,10 @@ def _changed_edge(edge: Relationship) -> Json:
 
 
 def _lineage(node: Node, given: Json) -> Json:
-    request, direction = node.request, Direction(given["direction"])
+    direction, view = Direction(given["direction"]), _view(given)
     start, count = page_of(given, 100)
-    view = _view(request, given)
-    # A sibling may be outside a limited token's patterns, and its edges with it.
-    apart = given.get("separateSiblings", False) or request.patterns is not None
-    asked = (direction, view.as_of, view.start, view.end)
-    found = node.read(
-        ("lineage", *asked, apart),
-        lambda urns: neighbours(request.backend, urns, direction, view, apart),
-    )
+    asked = (direction, view, given.get("separateSiblings", False))
+    found = node.read(("lineage", *asked), lambda urns: node.services.neighbours(urns, *asked))
     page = (found or [])[start : start + count]
     shown = page
     if not given.get("includeGhostEntities"):
@@ -139,19 +130,19 @@ def _lineage(node: Node, given: Json) -> Json:
         "total": len(found or ()),
         "filtered": len(page) - len(shown),
         "isNarrowed": lambda: bool(
-            node.read(("narrowed", *asked), lambda urns: narrowed_at(request.backend, urns, direction, view))
+            node.read(
+                ("narrowed", direction, view), lambda urns: node.services.narrowed_at(urns, direction, view)
+            )
         ),
         "relationships": [_edge(each.relationship, each.urn) | {"degree": 1} for each in shown],
     }
 
 
 def _relationships(node: Node, given: Json) -> Json:
-    request, side, names = node.request, Side(given["direction"]), tuple(given.get("types", ()))
+    side, names = Side(given["direction"]), tuple(given.get("types", ()))
     start, count = page_of(given, 100)
     asked = (side, names, start, count, given.get("includeSoftDelete", True))
-    page = node.read(
-        ("relationships", *asked), lambda urns: relationships(request.backend, urns, *asked, request.patterns)
-    )
+    page = node.read(("relationships", *asked), lambda urns: node.services.relationships(urns, *asked))
     edges = page.relationships if page else []
     return {
         "start": start,

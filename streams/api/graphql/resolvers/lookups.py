@@ -13,11 +13,11 @@ from streams.model.metamodel.schema import Json
 from streams.model.queries.search import MAX_PAGE
 from streams.model.queries.timeseries import as_text
 from streams.model.text import quoted
-from streams.service.read.timeline import Transaction, timeline
+from streams.service.read.timeline import Transaction
 
 
 def readable(request: Request, text: str, entity_type: str | None = None) -> str:
-    urn, spec = targets.readable(request.backend.model, request.caller, text)
+    urn, spec = targets.readable(request.services, text)
     if entity_type not in (None, spec.name):
         raise BadRequest(f"{quoted(urn)} is a {spec.name}, and not a {entity_type}")
     return urn
@@ -34,8 +34,7 @@ def _entities(request: Request, given: Json) -> list[str]:
 
 
 def _timeline(request: Request, given: Json) -> Json:
-    transactions = timeline(
-        request.backend,
+    transactions = request.services.timeline_of(
         readable(request, given["urn"]),
         given.get("changeCategories") or None,
         start=given.get("startTimeMillis", 0),
@@ -68,7 +67,7 @@ QUERIES: Resolvers = {
     "entities": _entities,
     **{kind.query: partial(_entity, kind.entity_type) for kind in KINDS.values()},
     "getTimeline": _timeline,
-    "me": lambda request: {"corpUser": request.caller.actor},
+    "me": lambda request: {"corpUser": request.services.authorizer.actor},
     # `datahub search diagnose` asks for this to see whether the server answers.
     "appConfig": lambda request: {"telemetryConfig": {"enableThirdPartyLogging": False}},
 }

@@ -24,9 +24,6 @@ from streams.model.metamodel.schema import Json
 from streams.model.privileges import Privilege
 from streams.model.queries.lineage import Link
 from streams.model.urns.urn import escape_part, make_urn
-from streams.service.curation.edits import create, curate
-from streams.service.curation.lineage_edits import edit_lineage
-from streams.service.write.accept import origin_of
 
 
 def _editing(read_edit: Callable[[Json], Edit], *names: str) -> Resolvers:
@@ -34,7 +31,7 @@ def _editing(read_edit: Callable[[Json], Edit], *names: str) -> Resolvers:
 
     def mutate(request: Request, given: Json) -> bool:
         targets = [_target(each) for each in given.get("resources", [given])]
-        curate(request.backend, request.caller, targets, read_edit(given))
+        request.services.curate(targets, read_edit(given))
         return True
 
     return dict.fromkeys(names, mutate)
@@ -81,11 +78,10 @@ def _create(entity_type: str, aspect: str, fixed: Json, request: Request, given:
     if "definition" in fixed:
         given["definition"] = given.pop("description", "")
     parent = given.get("parentNode", given.get("parentDomain"))
-    return create(request.backend, request.caller, urn, aspect, fixed | given, parent)
+    return request.services.create(urn, aspect, fixed | given, parent)
 
 
 def _update_lineage(request: Request, given: Json) -> bool:
-    caller = request.caller
     add, remove = (
         [Link(edge["upstreamUrn"], edge["downstreamUrn"]) for edge in given.get(name, ())]
         for name in ("edgesToAdd", "edgesToRemove")
@@ -93,8 +89,8 @@ def _update_lineage(request: Request, given: Json) -> bool:
     if len(add) + len(remove) > MAX_TARGETS:
         raise BadRequest(f"one edit can have {MAX_TARGETS} edges, and this has {len(add) + len(remove)}")
     ends = [urn for link in (*add, *remove) for urn in (link.upstream, link.downstream)]
-    caller.require(Privilege.EDIT_LINEAGE, ends)
-    edit_lineage(request.backend, add, remove, origin_of(caller))
+    request.services.authorizer.require(Privilege.EDIT_LINEAGE, ends)  # a 403 comes before any other fault
+    request.services.edit_lineage(add, remove)
     return True
 
 

@@ -14,7 +14,6 @@ from streams.model.metamodel.schema import Json
 from streams.model.queries.filters import parse_filter, parse_sort
 from streams.model.queries.search import Criterion, Facet, Hit, SearchRequest, SearchResult
 from streams.model.text import quoted
-from streams.service.search import queries
 
 _MAX_BRANCHES_WITH_VIEW = 1_000
 
@@ -29,7 +28,6 @@ def search_request(request: Request, given: Json) -> SearchRequest:
         text=given.get("query", "*"),
         types=[given["type"]] if "type" in given else given.get("types", ()),
         filter=parse_filter(given.get("orFilters") or given.get("filters")),
-        urn_patterns=request.patterns,
         include_soft_deleted=flags.get("includeSoftDeleted", False),
         include_old_versions=not flags.get("filterNonLatestVersions", True),
         include_hidden_stages=flags.get("includeHiddenLifecycleStages", False),
@@ -76,17 +74,17 @@ def _in_view(request: Request, asked: SearchRequest, urn: str) -> SearchRequest:
 
 def _search(request: Request, given: Json) -> Json:
     asked = search_request(request, given)
-    return _results(queries.search(request.backend, asked)) | {"start": asked.start, "count": asked.count}
+    return _results(request.services.search(asked)) | {"start": asked.start, "count": asked.count}
 
 
 def _scroll(request: Request, given: Json) -> Json:
-    found = queries.scroll(request.backend, search_request(request, given), given.get("scrollId"))
+    found = request.services.scroll(search_request(request, given), given.get("scrollId"))
     return _results(found) | {"count": len(found.hits), "nextScrollId": found.next_scroll_id}
 
 
 def _aggregate(request: Request, given: Json) -> Json:
     asked = replace(search_request(request, given), count=0, facets=given.get("facets") or None)
-    return _results(queries.search(request.backend, asked))
+    return _results(request.services.search(asked))
 
 
 def _results(found: SearchResult) -> Json:
@@ -118,7 +116,7 @@ def _complete_by_type(request: Request, given: Json) -> Json:
 def _completions(request: Request, given: Json) -> Sequence[Hit]:
     count = page_of(given, 5, "limit")[1]
     asked = replace(search_request(request, given), count=count, facets=(), summaries=True)
-    return queries.autocomplete(request.backend, asked, given.get("field"))
+    return request.services.autocomplete(asked, given.get("field"))
 
 
 def _suggestions(hits: Sequence[Hit]) -> Json:

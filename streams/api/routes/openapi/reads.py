@@ -9,19 +9,16 @@ from msgspec import Meta
 
 from streams.api.datahub import entity_json, targets
 from streams.api.datahub.searches import SliceParams, is_structured
-from streams.api.http.authentication import LimitedReader
-from streams.api.http.inputs import MAX_PAGE_SIZE, CountParam, Message, Services, body_as, listed
+from streams.api.http.inputs import MAX_PAGE_SIZE, CountParam, Message, body_as, listed
+from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest, NotFound
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import StoredAspect
-from streams.model.privileges import Caller, Privilege
+from streams.model.privileges import Privilege
 from streams.model.queries.filters import parse_filter, parse_sort
 from streams.model.queries.search import SearchRequest
-from streams.service.backend import Backend
-from streams.service.read import listing
-from streams.service.read.entities import get_entities
-from streams.service.search import queries
+from streams.service.auth.guarded_services import GuardedServices
 
 router = APIRouter()
 
@@ -56,52 +53,46 @@ class Scroll:
 
 @router.post("/openapi/v3/entity/scroll")
 def scroll_entities(
-    backend: Services,
-    caller: LimitedReader,
+    services: LimitedReader,
     body: Annotated[Selection, body_as(Selection)],
     scroll: Annotated[Scroll, Depends()],
 ) -> JsonReply:
-    return _scrolled(backend, caller, body, scroll)
+    return _scrolled(services, body, scroll)
 
 
 @router.get("/openapi/v3/entity/{entity_type}")
 def scroll_type(
-    backend: Services,
-    caller: LimitedReader,
-    entity_type: str,
-    scroll: Annotated[Scroll, Depends()],
-    aspects: Names = None,
+    services: LimitedReader, entity_type: str, scroll: Annotated[Scroll, Depends()], aspects: Names = None
 ) -> JsonReply:
-    return _scrolled(backend, caller, Selection([entity_type], listed(aspects)), scroll)
+    return _scrolled(services, Selection([entity_type], listed(aspects)), scroll)
 
 
 @router.post("/openapi/v3/entity/{entity_type}/batchGet")
 def get_batch(
-    backend: Services,
-    caller: LimitedReader,
+    services: LimitedReader,
     entity_type: str,
     elements: Annotated[Batch, body_as(Batch)],
     systemMetadata: bool = False,
 ) -> JsonReply:
-    spec = backend.model.entity_named(entity_type)
+    spec = services.model.entity_named(entity_type)
     wanted: dict[str, set[str]] = {}
     for element in elements:
         if not isinstance(element.get("urn"), str):
             raise BadRequest('each element of the body needs a "urn"')
-        urn, _ = targets.readable(backend.model, caller, element["urn"], spec)
-        names = targets.aspect_names(backend.model, element.keys() - {"urn"})
+        urn, _ = targets.readable(services, element["urn"], spec)
+        names = targets.aspect_names(services.model, element.keys() - {"urn"})
         wanted.setdefault(urn, set()).update(spec.aspects if names is None else names)
-    found = _read(backend, list(wanted), sorted(set().union(*wanted.values())))
+    found = _read(services, list(wanted), sorted(set().union(*wanted.values())))
     chosen = {urn: {name: held[name] for name in held if name in wanted[urn]} for urn, held in found.items()}
     return JsonReply([entity_json.as_v3(urn, held, systemMetadata) for urn, held in chosen.items() if held])
 
 
 @router.post("/openapi/v2/entity/batch/{entity_type}")
 def get_v2_batch(
-    backend: Services, caller: LimitedReader, entity_type: str, body: Annotated[V2Batch, body_as(V2Batch)]
+    services: LimitedReader, entity_type: str, body: Annotated[V2Batch, body_as(V2Batch)]
 ) -> JsonReply:
-    spec = backend.model.entity_named(entity_type)
-    urns = [targets.readable(backend.model, caller, text, spec)[0] for text in body.urns]
+    spec = services.model.entity_named(entity_type)
+    urns = [targets.readable(services, text, spec)[0] for text in body.urns]
     entities = [
         {
             "urn": urn,
@@ -109,61 +100,59 @@ def get_v2_batch(
                 name: entity_json.as_v3_aspect(held[name], body.with_system_metadata) for name in held
             },
         }
-        for urn, held in _read(backend, urns, body.aspect_names).items()
+        for urn, held in _read(services, urns, body.aspect_names).items()
     ]
     return JsonReply({"entities": entities})
 
 
 @router.api_route("/openapi/v3/entity/{entity_type}/{urn:path}", methods=["GET", "HEAD"])
 def get_one(
-    backend: Services,
-    caller: LimitedReader,
+    services: LimitedReader,
     request: Request,
     aspects: Names = None,
     version: int = 0,
     systemMetadata: bool = False,
 ) -> Response:
-    urn, spec, aspect = targets.in_path(backend.model, caller, Privilege.READ, request)
+    urn, spec, aspect = targets.in_path(services, Privilege.READ, request)
     if aspect is None:
-        held = _read(backend, [urn], listed(aspects)).get(urn)
-        if not held and listing.read_aspect(backend, urn, spec.key.name) is None:
+        held = _read(services, [urn], listed(aspects)).get(urn)
+        if not held and services.read_aspect(urn, spec.key.name) is None:
             raise NotFound(f"{urn} does not exist")
         reply = entity_json.as_v3(urn, held or {}, systemMetadata)
-    elif stored := listing.read_aspect(backend, urn, aspect, version):
+    elif stored := services.read_aspect(urn, aspect, version):
         reply = entity_json.as_v3_aspect(stored, systemMetadata)
     else:
         raise NotFound(f"{urn} has no aspect {aspect}" + (f" of version {version}" if version else ""))
     return Response(status_code=204) if request.method == "HEAD" else JsonReply(reply)
 
 
-def _scrolled(backend: Backend, caller: Caller, selection: Selection, scroll: Scroll) -> JsonReply:
+def _scrolled(services: GuardedServices, selection: Selection, scroll: Scroll) -> JsonReply:
     order = selection.sort_criteria or [{"field": scroll.sort, "order": scroll.sortOrder}]
     request = SearchRequest(
         text=scroll.query,
         structured=is_structured(scroll.query),
-        types=[backend.model.entity_named(name).name for name in selection.entities],
+        types=[services.model.entity_named(name).name for name in selection.entities],
         all_types=not selection.entities,
         filter=parse_filter(selection.filter),
-        urn_patterns=caller.patterns(Privilege.READ),
         include_soft_deleted=scroll.includeSoftDelete,
         sort=[parse_sort(each) for each in order],
         count=scroll.count,
         summaries=False,
     )
-    page = queries.scroll(backend, request, scroll.scrollId or None)
+    page = services.scroll(request, scroll.scrollId or None)
     urns = [hit.urn for hit in page.hits if scroll.part.holds(hit.urn)]
-    found = _read(backend, urns, selection.aspects)
+    found = _read(services, urns, selection.aspects)
     entities = [entity_json.as_v3(urn, found.get(urn, {}), scroll.systemMetadata) for urn in urns]
     more = {"scrollId": page.next_scroll_id} if page.next_scroll_id else {}
     return JsonReply({"entities": entities, "totalCount": page.total, **more})
 
 
 def _read(
-    backend: Backend, urns: Sequence[str], aspects: Sequence[str]
+    services: GuardedServices, urns: Sequence[str], aspects: Sequence[str]
 ) -> dict[str, dict[str, StoredAspect]]:
     """In the order asked for, without the entities that have none of the aspects."""
-    names = targets.aspect_names(backend.model, aspects)
+    names = targets.aspect_names(services.model, aspects)
     # A timeseries is given by its latest point, but only to those who name it.
-    with_points = any(backend.model.aspects[name].is_timeseries for name in names or ())
-    found = get_entities(backend, urns, names, latest_points=with_points)
+    with_points = any(services.model.aspects[name].is_timeseries for name in names or ())
+    found = services.get_entities(urns, names, latest_points=with_points)
     return {urn: found[urn].aspects for urn in urns if urn in found and found[urn].aspects}

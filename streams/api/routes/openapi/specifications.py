@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from streams.api.http.authentication import AnyCaller
-from streams.api.http.inputs import CountParam, OffsetParam, Services
+from streams.api.http.inputs import CountParam, OffsetParam
+from streams.api.http.needs import AnyCaller
 from streams.api.http.replies import JsonReply
 from streams.model.metamodel.registry import AspectSpec, EntitySpec
 from streams.model.metamodel.schema import Json
@@ -12,10 +12,8 @@ router = APIRouter()
 
 
 @router.get("/openapi/v1/registry/models/entity/specifications")
-def list_specifications(
-    backend: Services, _: AnyCaller, start: OffsetParam = 0, count: CountParam = 100
-) -> JsonReply:
-    entities = backend.model.entities
+def list_specifications(services: AnyCaller, start: OffsetParam = 0, count: CountParam = 100) -> JsonReply:
+    entities = services.model.entities
     page = [_entity(entities[name]) for name in sorted(entities)[start : start + count]]
     return JsonReply({"start": start, "count": len(page), "total": len(entities), "elements": page})
 

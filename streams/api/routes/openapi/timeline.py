@@ -6,10 +6,9 @@ import msgspec
 from fastapi import APIRouter, Query
 
 from streams.api.datahub import targets
-from streams.api.http.authentication import LimitedReader
-from streams.api.http.inputs import MillisParam, PathUrn, Services, listed
+from streams.api.http.inputs import MillisParam, PathUrn, listed
+from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
-from streams.service.read.timeline import timeline
 
 router = APIRouter()
 
@@ -19,15 +18,14 @@ _LAST_WEEK = -1
 @router.get("/openapi/timeline/v1/{urn:path}")
 @router.get("/openapi/v2/timeline/v1/{urn:path}")
 def get_timeline(
-    backend: Services,
-    caller: LimitedReader,
+    services: LimitedReader,
     text: PathUrn,
     categories: Annotated[list[str] | None, Query()] = None,
     startTime: MillisParam = None,
     endTime: MillisParam = None,
     raw: bool = False,
 ) -> JsonReply:
-    urn, _ = targets.readable(backend.model, caller, text)
+    urn, _ = targets.readable(services, text)
     start = _LAST_WEEK if startTime is None else startTime
-    transactions = timeline(backend, urn, listed(categories) or None, start=start, end=endTime, raw=raw)
+    transactions = services.timeline_of(urn, listed(categories) or None, start=start, end=endTime, raw=raw)
     return JsonReply(msgspec.to_builtins(transactions))

@@ -8,16 +8,14 @@ from orjson import Fragment
 
 from streams.api.datahub import targets
 from streams.api.datahub.emit_modes import write_for
-from streams.api.http.authentication import LimitedDeleter, Proposer
-from streams.api.http.inputs import Body, Services, body_as, listed
+from streams.api.http.inputs import Body, body_as, listed
+from streams.api.http.needs import LimitedDeleter, Proposer
 from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import ChangeType, Proposal
-from streams.model.privileges import Caller, Privilege
-from streams.service.backend import Backend
-from streams.service.lifecycle.delete import delete_aspect
-from streams.service.write.accept import origin_of
+from streams.model.privileges import Privilege
+from streams.service.auth.guarded_services import GuardedServices
 from streams.translate.datahub.openapi import proposal_of_envelope, proposals_of_entities
 
 router = APIRouter()
@@ -28,46 +26,36 @@ ByType = dict[str, list[Any]]
 
 @router.api_route("/openapi/v3/entity/generic", methods=["POST", "PATCH"])
 def write_any_types(
-    backend: Services,
-    caller: Proposer,
-    request: Request,
-    body: Annotated[ByType, body_as(ByType)],
-    asynchronous: Async = True,
+    services: Proposer, request: Request, body: Annotated[ByType, body_as(ByType)], asynchronous: Async = True
 ) -> JsonReply:
     by_type = {
-        name: proposals_of_entities(backend.model.entity_named(name), elements, _change_type(request))
+        name: proposals_of_entities(services.model.entity_named(name), elements, _change_type(request))
         for name, elements in body.items()
     }
     proposals = [proposal for each in by_type.values() for proposal in each]
     reply = {name: _echo(each) for name, each in by_type.items()}
-    return _written(backend, caller, request, proposals, asynchronous, reply)
+    return _written(services, request, proposals, asynchronous, reply)
 
 
 @router.api_route("/openapi/v3/entity/{entity_type}", methods=["POST", "PATCH"])
 def write_entities(
-    backend: Services,
-    caller: Proposer,
-    request: Request,
-    entity_type: str,
-    body: Body,
-    asynchronous: Async = True,
+    services: Proposer, request: Request, entity_type: str, body: Body, asynchronous: Async = True
 ) -> JsonReply:
-    spec = backend.model.entity_named(entity_type)
+    spec = services.model.entity_named(entity_type)
     proposals = proposals_of_entities(spec, body, _change_type(request))
-    return _written(backend, caller, request, proposals, asynchronous, _echo(proposals))
+    return _written(services, request, proposals, asynchronous, _echo(proposals))
 
 
 @router.api_route("/openapi/v3/entity/{entity_type}/{urn:path}", methods=["POST", "PATCH"])
 def write_aspect(
-    backend: Services,
-    caller: Proposer,
+    services: Proposer,
     request: Request,
     body: Body,
     asynchronous: Async = False,
     createIfNotExists: bool = False,
     createIfEntityNotExists: bool = False,
 ) -> JsonReply:
-    urn, spec, aspect = targets.in_path(backend.model, caller, None, request)
+    urn, spec, aspect = targets.in_path(services, None, request)
     if aspect is None:
         raise BadRequest(f"the path must end in the name of one of a {spec.name}'s aspects")
     change_type = _change_type(request)
@@ -76,19 +64,18 @@ def write_aspect(
     elif createIfNotExists or createIfEntityNotExists:
         change_type = ChangeType.CREATE_ENTITY if createIfEntityNotExists else ChangeType.CREATE
     proposals = [proposal_of_envelope(spec, urn, aspect, body, change_type)]
-    return _written(backend, caller, request, proposals, asynchronous, _echo(proposals)[0])
+    return _written(services, request, proposals, asynchronous, _echo(proposals)[0])
 
 
 @router.delete("/openapi/v3/entity/{entity_type}/{urn:path}")
 def delete(
-    backend: Services,
-    caller: LimitedDeleter,
+    services: LimitedDeleter,
     request: Request,
     aspects: Annotated[list[str] | None, Query()] = None,
     clear: bool = False,
 ) -> Response:
     """Deletes the entity, or the aspects named, or with `clear` all but its key."""
-    urn, spec, in_path = targets.in_path(backend.model, caller, Privilege.DELETE, request)
+    urn, spec, in_path = targets.in_path(services, Privilege.DELETE, request)
     names = [in_path] if in_path else [targets.aspect(spec, name).name for name in listed(aspects)]
     if clear:
         names = [name for name in spec.aspects if name != spec.key.name]
@@ -96,7 +83,7 @@ def delete(
         raise BadRequest("aspects names no aspect; leave it out to delete the whole entity")
     # Deleting the key may be refused, and no other aspect may have gone by then.
     for name in [spec.key.name] if not names or spec.key.name in names else names:
-        delete_aspect(backend, [urn], name, origin_of(caller))
+        services.delete_aspect(urn, name)
     return JsonReply({})
 
 
@@ -105,14 +92,13 @@ def _change_type(request: Request) -> ChangeType:
 
 
 def _written(
-    backend: Backend,
-    caller: Caller,
+    services: GuardedServices,
     request: Request,
     proposals: Sequence[Proposal],
     asynchronous: bool,
     reply: object,
 ) -> JsonReply:
-    headers = write_for(backend, caller, request, proposals, asynchronous)
+    headers = write_for(services, request, proposals, asynchronous)
     return JsonReply(reply, 202 if asynchronous else 200, headers)
 
 

@@ -6,16 +6,13 @@ from fastapi import APIRouter
 from orjson import Fragment
 
 from streams.api.datahub import targets
-from streams.api.http.authentication import Deleter, LimitedDeleter, Reader
-from streams.api.http.inputs import Count, Message, Millis, Offset, Services, Text, body_as
+from streams.api.http.inputs import Count, Message, Millis, Offset, Text, body_as
+from streams.api.http.needs import Deleter, LimitedDeleter, Reader
 from streams.api.http.replies import JsonReply
 from streams.model.metamodel.schema import Json
 from streams.model.privileges import Privilege
 from streams.service.lifecycle import runs
-from streams.service.lifecycle.delete import delete_aspect, hard_delete
-from streams.service.lifecycle.references import delete_references
-from streams.service.lifecycle.rollback import Mode, rollback
-from streams.service.write.accept import origin_of
+from streams.service.lifecycle.rollback import Mode
 
 router = APIRouter()
 
@@ -54,25 +51,23 @@ class RollbackRequest(Message):
 
 
 @router.post("/entities?action=delete")
-def delete(
-    backend: Services, caller: LimitedDeleter, body: Annotated[DeleteRequest, body_as(DeleteRequest)]
-) -> JsonReply:
-    urn, spec = targets.entity(backend.model, caller, Privilege.DELETE, body.urn)
+def delete(services: LimitedDeleter, body: Annotated[DeleteRequest, body_as(DeleteRequest)]) -> JsonReply:
+    urn, spec = targets.entity(services, Privilege.DELETE, body.urn)
     aspect = None if body.aspect_name is None else targets.aspect(spec, body.aspect_name).name
     start, end = body.start_time_millis, body.end_time_millis
     if aspect is None and start is None and end is None:
-        done = hard_delete(backend, [urn], origin_of(caller))
+        done = services.hard_delete(urn)
     else:
-        done = delete_aspect(backend, [urn], aspect, origin_of(caller), start=start, end=end)
+        done = services.delete_aspect(urn, aspect, start, end)
     return JsonReply({"value": {"urn": urn, "rows": done.rows, "timeseriesRows": done.timeseries_rows}})
 
 
 @router.post("/entities?action=deleteReferences")
 def clean_references(
-    backend: Services, caller: Deleter, body: Annotated[ReferencesRequest, body_as(ReferencesRequest)]
+    services: Deleter, body: Annotated[ReferencesRequest, body_as(ReferencesRequest)]
 ) -> JsonReply:
-    urn, _ = targets.entity(backend.model, caller, Privilege.DELETE, body.urn)
-    done = delete_references(backend, urn, origin_of(caller), dry_run=body.dry_run)
+    urn, _ = targets.entity(services, Privilege.DELETE, body.urn)
+    done = services.delete_references(urn, body.dry_run)
     related = [
         {"relationship": each.relationship, "entity": each.entity, "aspect": each.aspect}
         for each in done.related
@@ -81,26 +76,23 @@ def clean_references(
 
 
 @router.post("/runs?action=list")
-def list_runs(backend: Services, _: Reader, body: Annotated[RunsRequest, body_as(RunsRequest)]) -> JsonReply:
-    found = runs.list_runs(backend, body.page_offset, body.page_size, include_soft=body.include_soft)
+def list_runs(services: Reader, body: Annotated[RunsRequest, body_as(RunsRequest)]) -> JsonReply:
+    found = services.list_runs(body.page_offset, body.page_size, include_soft=body.include_soft)
     return JsonReply(
         {"value": [{"runId": run.run_id, "rows": run.rows, "timestamp": run.timestamp} for run in found]}
     )
 
 
 @router.post("/runs?action=describe")
-def describe_run(backend: Services, _: Reader, body: Annotated[RunRequest, body_as(RunRequest)]) -> JsonReply:
-    rows = runs.describe_run(backend, body.run_id, body.start, body.count, include_soft=body.include_soft)
+def describe_run(services: Reader, body: Annotated[RunRequest, body_as(RunRequest)]) -> JsonReply:
+    rows = services.describe_run(body.run_id, body.start, body.count, include_soft=body.include_soft)
     return JsonReply({"value": [_summary(row, body.include_aspect) for row in rows]})
 
 
 @router.post("/runs?action=rollback")
-def roll_back(
-    backend: Services, caller: Deleter, body: Annotated[RollbackRequest, body_as(RollbackRequest)]
-) -> JsonReply:
+def roll_back(services: Deleter, body: Annotated[RollbackRequest, body_as(RollbackRequest)]) -> JsonReply:
     hard = body.hard_delete if body.safe is None else not body.safe
-    mode = Mode.HARD if hard else Mode.SOFT
-    done = rollback(backend, body.run_id, origin_of(caller), dry_run=body.dry_run, mode=mode)
+    done = services.rollback(body.run_id, Mode.HARD if hard else Mode.SOFT, body.dry_run)
     report = {
         "aspectsReverted": done.aspects_reverted,
         "aspectsAffected": done.aspects_affected,

@@ -8,14 +8,12 @@ import msgspec
 from fastapi import APIRouter
 
 from streams.api.datahub.searches import is_structured
-from streams.api.http.authentication import LimitedReader
-from streams.api.http.inputs import Count, Message, Offset, Services, body_as
+from streams.api.http.inputs import Count, Message, Offset, body_as
+from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
 from streams.model.metamodel.schema import Json
-from streams.model.privileges import Caller, Privilege
 from streams.model.queries.filters import parse_filter, parse_sort
 from streams.model.queries.search import Facet, SearchRequest, SearchResult
-from streams.service.search import queries
 
 router = APIRouter()
 
@@ -52,21 +50,21 @@ SearchBody = Annotated[Search, body_as(Search)]
 
 @router.post("/entities?action=search")
 @router.post("/entities?action=searchAcrossEntities")
-def search_entities(backend: Services, caller: LimitedReader, body: SearchBody) -> JsonReply:
-    result = queries.search(backend, _request(caller, body))
+def search_entities(services: LimitedReader, body: SearchBody) -> JsonReply:
+    result = services.search(_request(body))
     return JsonReply({"value": _page(body, result) | {"from": body.start}})
 
 
 @router.post("/entities?action=scrollAcrossEntities")
-def scroll_entities(backend: Services, caller: LimitedReader, body: SearchBody) -> JsonReply:
-    result = queries.scroll(backend, _request(caller, body), body.scroll_id or None)
+def scroll_entities(services: LimitedReader, body: SearchBody) -> JsonReply:
+    result = services.scroll(_request(body), body.scroll_id or None)
     more = {"scrollId": result.next_scroll_id} if result.next_scroll_id else {}
     return JsonReply({"value": _page(body, result) | more})
 
 
 @router.post("/entities?action=list")
-def list_entities(backend: Services, caller: LimitedReader, body: SearchBody) -> JsonReply:
-    result = queries.search(backend, replace(_request(caller, body), facets=()))
+def list_entities(services: LimitedReader, body: SearchBody) -> JsonReply:
+    result = services.search(replace(_request(body), facets=()))
     urns = [hit.urn for hit in result.hits]
     return JsonReply(
         {"value": {"start": body.start, "count": len(urns), "total": result.total, "entities": urns}}
@@ -74,23 +72,20 @@ def list_entities(backend: Services, caller: LimitedReader, body: SearchBody) ->
 
 
 @router.post("/entities?action=autocomplete")
-def autocomplete(
-    backend: Services, caller: LimitedReader, body: Annotated[Completion, body_as(Completion)]
-) -> JsonReply:
-    request = replace(_request(caller, body), text=body.query, count=body.limit, facets=(), summaries=True)
-    hits = queries.autocomplete(backend, request, body.field)
+def autocomplete(services: LimitedReader, body: Annotated[Completion, body_as(Completion)]) -> JsonReply:
+    request = replace(_request(body), text=body.query, count=body.limit, facets=(), summaries=True)
+    hits = services.autocomplete(request, body.field)
     found = {"suggestions": [hit.name for hit in hits], "entities": [{"urn": hit.urn} for hit in hits]}
     return JsonReply({"value": {"query": body.query, **found}})
 
 
-def _request(caller: Caller, body: Search) -> SearchRequest:
+def _request(body: Search) -> SearchRequest:
     flags = body.search_flags
     return SearchRequest(
         text=body.input,
         structured=not (body.fulltext or flags.fulltext) and is_structured(body.input),
         types=[body.entity] if body.entity else body.entities,
         filter=parse_filter(body.or_filters or body.filter),
-        urn_patterns=caller.patterns(Privilege.READ),
         include_soft_deleted=bool(flags.include_soft_deleted),
         sort=[parse_sort(each) for each in body.sort_criteria or [body.sort] if each is not None],
         start=body.start,

@@ -7,13 +7,12 @@ from fastapi import APIRouter
 from msgspec import Meta
 
 from streams.api.datahub import targets
-from streams.api.http.authentication import LimitedReader
-from streams.api.http.inputs import Count, Message, Millis, Services, body_as
+from streams.api.http.inputs import Count, Message, Millis, body_as
+from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import JSON_TYPE
-from streams.model.privileges import Privilege
 from streams.model.queries.filters import parse_filter, parse_sort
 from streams.model.queries.timeseries import (
     DEFAULT_POINTS,
@@ -26,7 +25,6 @@ from streams.model.queries.timeseries import (
     Selection,
     as_text,
 )
-from streams.service.read.timeseries import read_points, statistics
 
 router = APIRouter()
 
@@ -70,10 +68,8 @@ class StatisticsRequest(Message):
 
 
 @router.post("/aspects?action=getTimeseriesAspectValues")
-def get_values(
-    backend: Services, caller: LimitedReader, body: Annotated[ValuesRequest, body_as(ValuesRequest)]
-) -> JsonReply:
-    urn, spec = targets.readable(backend.model, caller, body.urn)
+def get_values(services: LimitedReader, body: Annotated[ValuesRequest, body_as(ValuesRequest)]) -> JsonReply:
+    urn, spec = targets.readable(services, body.urn)
     selection = Selection(
         aspect=body.aspect,
         entity_type=spec.name,
@@ -83,7 +79,7 @@ def get_values(
         filter=parse_filter(body.filter),
     )
     limit = 1 if body.latest_value else body.limit
-    points = read_points(backend, selection, limit, _is_oldest_first(body.sort)).get(urn, [])
+    points = services.read_points(selection, limit, _is_oldest_first(body.sort)).get(urn, [])
     values = [_enveloped(point) for point in points]
     return JsonReply(
         {"value": {"entityName": spec.name, "aspectName": body.aspect, "limit": limit, "values": values}}
@@ -92,16 +88,15 @@ def get_values(
 
 @router.post("/analytics?action=getTimeseriesStats")
 def get_statistics(
-    backend: Services, caller: LimitedReader, body: Annotated[StatisticsRequest, body_as(StatisticsRequest)]
+    services: LimitedReader, body: Annotated[StatisticsRequest, body_as(StatisticsRequest)]
 ) -> JsonReply:
     selection = Selection(
         aspect=body.aspect_name,
-        entity_type=backend.model.entity_named(body.entity_name).name,
-        urn_patterns=caller.patterns(Privilege.READ),
+        entity_type=services.model.entity_named(body.entity_name).name,
         filter=parse_filter(body.filter),
     )
     metrics = [Metric(each.field_path, each.aggregation_type) for each in body.metrics]
-    table = statistics(backend, selection, metrics, [_grouping(bucket) for bucket in body.buckets])
+    table = services.statistics(selection, metrics, [_grouping(bucket) for bucket in body.buckets])
     rows = [["NULL" if cell is None else as_text(cell) for cell in row] for row in table.rows]
     shown = {"columnNames": table.columns, "columnTypes": table.types, "rows": rows}
     return JsonReply(

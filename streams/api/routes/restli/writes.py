@@ -6,8 +6,8 @@ import msgspec
 from fastapi import APIRouter, Request
 
 from streams.api.datahub.emit_modes import write_for
-from streams.api.http.authentication import Proposer
-from streams.api.http.inputs import Message, Services, body_as
+from streams.api.http.inputs import Message, body_as
+from streams.api.http.needs import Proposer
 from streams.api.http.replies import JsonReply
 from streams.translate.datahub.restli import proposal_of_restli
 from streams.translate.datahub.snapshots import proposals_of_snapshot
@@ -55,44 +55,42 @@ class Usage(Message):
 
 @router.post("/aspects?action=ingestProposal")
 def ingest_proposal(
-    backend: Services, caller: Proposer, request: Request, body: Annotated[OneProposal, body_as(OneProposal)]
+    services: Proposer, request: Request, body: Annotated[OneProposal, body_as(OneProposal)]
 ) -> JsonReply:
     proposal = proposal_of_restli(body.proposal, escaped_twice="x-datahub-py-cli-version" in request.headers)
-    return JsonReply(_SUCCESS, headers=write_for(backend, caller, request, [proposal], body.is_async))
+    return JsonReply(_SUCCESS, headers=write_for(services, request, [proposal], body.is_async))
 
 
 @router.post("/aspects?action=ingestProposalBatch")
 def ingest_proposals(
-    backend: Services, caller: Proposer, request: Request, body: Annotated[Proposals, body_as(Proposals)]
+    services: Proposer, request: Request, body: Annotated[Proposals, body_as(Proposals)]
 ) -> JsonReply:
     proposals = [proposal_of_restli(each) for each in body.proposals]
-    return JsonReply(_SUCCESS, headers=write_for(backend, caller, request, proposals, body.is_async))
+    return JsonReply(_SUCCESS, headers=write_for(services, request, proposals, body.is_async))
 
 
 @router.post("/entities?action=ingest")
 def ingest_snapshot(
-    backend: Services, caller: Proposer, request: Request, body: Annotated[OneSnapshot, body_as(OneSnapshot)]
+    services: Proposer, request: Request, body: Annotated[OneSnapshot, body_as(OneSnapshot)]
 ) -> JsonReply:
-    proposals = proposals_of_snapshot(backend.model, body.entity.value, body.system_metadata)
-    return JsonReply({}, headers=write_for(backend, caller, request, proposals))
+    proposals = proposals_of_snapshot(services.model, body.entity.value, body.system_metadata)
+    return JsonReply({}, headers=write_for(services, request, proposals))
 
 
 @router.post("/entities?action=batchIngest")
 def ingest_snapshots(
-    backend: Services, caller: Proposer, request: Request, body: Annotated[Snapshots, body_as(Snapshots)]
+    services: Proposer, request: Request, body: Annotated[Snapshots, body_as(Snapshots)]
 ) -> JsonReply:
     metadata = dict(enumerate(body.system_metadata))
     proposals = [
         proposal
         for index, snapshot in enumerate(body.entities)
-        for proposal in proposals_of_snapshot(backend.model, snapshot.value, metadata.get(index))
+        for proposal in proposals_of_snapshot(services.model, snapshot.value, metadata.get(index))
     ]
-    return JsonReply({}, headers=write_for(backend, caller, request, proposals))
+    return JsonReply({}, headers=write_for(services, request, proposals))
 
 
 @router.post("/usageStats?action=batchIngest")
-def ingest_usage(
-    backend: Services, caller: Proposer, request: Request, body: Annotated[Usage, body_as(Usage)]
-) -> JsonReply:
+def ingest_usage(services: Proposer, request: Request, body: Annotated[Usage, body_as(Usage)]) -> JsonReply:
     proposals = [proposal_of_usage(bucket) for bucket in body.buckets]
-    return JsonReply({}, headers=write_for(backend, caller, request, proposals))
+    return JsonReply({}, headers=write_for(services, request, proposals))

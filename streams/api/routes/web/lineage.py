@@ -6,24 +6,18 @@ from fastapi import APIRouter, Response
 from msgspec import Meta, Struct
 
 from streams.api.datahub import targets
-from streams.api.http.authentication import LimitedLineageEditor, LimitedReader
-from streams.api.http.inputs import Millis, MillisParam, Services, Text, body_as
+from streams.api.http.inputs import Millis, MillisParam, Text, body_as
+from streams.api.http.needs import LimitedLineageEditor, LimitedReader
 from streams.api.http.records import records_reply
 from streams.api.http.replies import JsonReply
 from streams.api.http.spreadsheet import safe_csv
 from streams.model.metamodel.schema import Json
-from streams.model.privileges import Caller, Privilege
 from streams.model.queries.graph import Relationship
 from streams.model.queries.lineage import Affected, Direction, Link, View
 from streams.model.urns.columns import entity_of
-from streams.service.backend import Backend
-from streams.service.curation.lineage_edits import edit_lineage
-from streams.service.indexing.verify_edges import is_current
-from streams.service.lineage.impact import impact
-from streams.service.lineage.lineage_map import MapRequest, column_trail, drawn_neighbours, lineage_map
-from streams.service.lineage.walks import find_start, narrowed_at
-from streams.service.read.summaries import Summary, summaries_of
-from streams.service.write.accept import origin_of
+from streams.projections.views.summary import Summary
+from streams.service.auth.guarded_services import GuardedServices
+from streams.service.lineage.lineage_map import MapRequest
 
 router = APIRouter(prefix="/api/web")
 
@@ -67,18 +61,16 @@ class Edits(Struct):
 
 
 @router.post("/lineage")
-def picture(
-    backend: Services, caller: LimitedReader, asked: Annotated[Picture, body_as(Picture)]
-) -> JsonReply:
-    centre, view = _start(backend, caller, asked.urn), _view(caller, asked.at)
-    pinned, trail = [urn for urn in asked.pin if caller.can_read(urn)], None
+def picture(services: LimitedReader, asked: Annotated[Picture, body_as(Picture)]) -> JsonReply:
+    centre, view = _start(services, asked.urn), View(as_of=asked.at)
+    pinned, trail = list(asked.pin), None
     if asked.column:
-        holder = _start(backend, caller, asked.column_of or centre)
-        trail = column_trail(backend, holder, asked.column, view)
-        pinned += [holder, *trail.entities()]
+        holder = _start(services, asked.column_of or centre)
+        trail = services.column_trail(holder, asked.column, view)
+        pinned.append(holder)
     hops = {Direction.UPSTREAM: asked.up, Direction.DOWNSTREAM: asked.down}
     expanded = {Direction.UPSTREAM: asked.expand_up, Direction.DOWNSTREAM: asked.expand_down}
-    found = lineage_map(backend, MapRequest(centre, hops, expanded, pinned), view)
+    found = services.map_lineage(MapRequest(centre, hops, expanded, pinned), view, trail)
     edges = [_edge(edge) for edge in found.edges]
     mentioned = [edge[name] for edge in edges for name in ("actor", "via") if edge[name]]
     nodes = [
@@ -86,49 +78,42 @@ def picture(
             "urn": urn,
             "up": sides[Direction.UPSTREAM],
             "down": sides[Direction.DOWNSTREAM],
-            "editable": caller.may(Privilege.EDIT_LINEAGE, urn),
+            "editable": services.authorizer.can_edit_lineage(urn),
         }
         for urn, sides in found.nodes.items()
     ]
-    cards = summaries_of(backend, caller, [*found.nodes, *mentioned])
-    narrowed = any(any(narrowed_at(backend, list(found.nodes), way, view).values()) for way in Direction)
+    cards = services.summaries_of([*found.nodes, *mentioned])
+    narrowed = any(any(services.narrowed_at(found.nodes, way, view).values()) for way in Direction)
     narrowed = narrowed or (trail is not None and trail.narrowed)
     return records_reply(nodes=nodes, edges=edges, trail=trail, narrowed=narrowed, cards=cards)
 
 
 @router.get("/neighbours")
 def neighbours(
-    backend: Services,
-    caller: LimitedReader,
-    urn: str,
-    direction: Direction,
-    q: str = "",
-    at: MillisParam = None,
+    services: LimitedReader, urn: str, direction: Direction, q: str = "", at: MillisParam = None
 ) -> JsonReply:
     """The first of those whose URN or name holds the text."""
-    urn, text = _start(backend, caller, urn), q.strip().casefold()
-    urns = [each.urn for each in drawn_neighbours(backend, _view(caller, at), [urn], direction)[urn]]
-    named = summaries_of(backend, caller, urns[:_NAMED_NEIGHBOURS] if text else ())
+    urn, text = _start(services, urn), q.strip().casefold()
+    urns = [each.urn for each in services.drawn_neighbours(urn, direction, View(as_of=at))]
+    named = services.summaries_of(urns[:_NAMED_NEIGHBOURS] if text else ())
     by_name = {card.urn for card in named.values() if text in card.name.casefold()}
     matching = [each for each in urns if each in by_name or text in each.casefold()]
-    listed = summaries_of(backend, caller, matching[:_LISTED_NEIGHBOURS])
+    listed = services.summaries_of(matching[:_LISTED_NEIGHBOURS])
     return records_reply(total=len(matching), results=list(listed.values()))
 
 
 @router.get("/impact")
 def get_impact(
-    backend: Services,
-    caller: LimitedReader,
+    services: LimitedReader,
     urn: str,
     column: str | None = None,
     at: MillisParam = None,
     format: Literal["json", "csv"] = "json",
 ) -> Response:
-    start = find_start(backend, targets.readable(backend.model, caller, urn)[0], column)
-    found = impact(backend, start, view=_view(caller, at))
+    found = services.impact(_start(services, urn, column), View(as_of=at))
     listed = found.affected if format == "csv" else found.affected[:_LISTED_IMPACT]
     owners = (owner.urn for each in listed for owner in each.owners)
-    cards = summaries_of(backend, caller, [*(each.urn for each in listed), *owners])
+    cards = services.summaries_of([*(each.urn for each in listed), *owners])
     warnings = [note for note, holds in ((_CUT_OFF, found.cut_off), (_NARROWED, found.narrowed)) if holds]
     if format == "csv":
         # A file is passed on without its page, so it must say itself that it is incomplete.
@@ -139,25 +124,16 @@ def get_impact(
 
 
 @router.post("/lineage/edits")
-def save_edits(
-    backend: Services, caller: LimitedLineageEditor, edits: Annotated[Edits, body_as(Edits)]
-) -> JsonReply:
-    def authorize(urn: str) -> None:
-        caller.require(Privilege.EDIT_LINEAGE, [urn])
-
-    changed = edit_lineage(backend, edits.add, edits.remove, origin_of(caller), authorize)
+def save_edits(services: LimitedLineageEditor, edits: Annotated[Edits, body_as(Edits)]) -> JsonReply:
+    changed = services.edit_lineage(edits.add, edits.remove)
     ends = {
         entity_of(urn) for link in (*edits.add, *edits.remove) for urn in (link.upstream, link.downstream)
     }
-    return records_reply(changed=changed, in_graph=is_current(backend, sorted(ends)))
+    return records_reply(changed=changed, in_graph=services.graph_is_current(sorted(ends)))
 
 
-def _start(backend: Backend, caller: Caller, urn: str) -> str:
-    return find_start(backend, targets.readable(backend.model, caller, urn)[0], None)
-
-
-def _view(caller: Caller, at: int | None) -> View:
-    return View(as_of=at, patterns=caller.patterns(Privilege.READ))
+def _start(services: GuardedServices, urn: str, column: str | None = None) -> str:
+    return services.find_start(targets.readable(services, urn)[0], column)
 
 
 def _edge(edge: Relationship) -> Json:

@@ -5,15 +5,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from streams.api.http.authentication import LimitedReader
-from streams.api.http.inputs import OffsetParam, Services
+from streams.api.http.inputs import OffsetParam
+from streams.api.http.needs import LimitedReader
 from streams.api.http.records import records_reply
 from streams.api.http.replies import JsonReply
-from streams.model.privileges import Privilege
 from streams.model.queries.search import MAX_PAGE, Criterion, Facet, SearchRequest
-from streams.service.backend import Backend
-from streams.service.read.summaries import summaries_of
-from streams.service.search import queries as searching
+from streams.service.auth.guarded_services import GuardedServices
 
 router = APIRouter(prefix="/api/web")
 
@@ -32,23 +29,20 @@ _FACETS = {
 
 
 @router.get("/search")
-def search(
-    backend: Services, caller: LimitedReader, request: Request, q: str = "", start: OffsetParam = 0
-) -> JsonReply:
+def search(services: LimitedReader, request: Request, q: str = "", start: OffsetParam = 0) -> JsonReply:
     chosen = {field: request.query_params.getlist(name) for name, field in _FACETS.items()}
     criteria = [Criterion(field, values) for field, values in chosen.items() if values]
     asked = SearchRequest(
         text=q.strip() or "*",
         filter=[criteria],
-        urn_patterns=caller.patterns(Privilege.READ),
         start=start,
         count=_PAGE,
         facets=list(_FACETS.values()),
         max_facet_values=_FACET_VALUES,
     )
-    found = searching.search(backend, asked)
+    found = services.search(asked)
     facets = {facet.field: facet for facet in found.facets}
-    facets |= {each.field: _facet_apart(backend, asked, each.field) for each in criteria}
+    facets |= {each.field: _facet_apart(services, asked, each.field) for each in criteria}
     values = (each.value for facet in facets.values() for each in facet.values)
     urns = [*(hit.urn for hit in found.hits), *(value for value in values if value.startswith("urn:"))]
     return records_reply(
@@ -57,27 +51,21 @@ def search(
         page_size=_PAGE,
         results=[{"urn": hit.urn, "description": hit.description} for hit in found.hits],
         facets={name: facets[field] for name, field in _FACETS.items() if field in facets},
-        cards=summaries_of(backend, caller, urns),
+        cards=services.summaries_of(urns),
     )
 
 
 @router.get("/suggestions")
 def suggestions(
-    backend: Services,
-    caller: LimitedReader,
-    q: str,
-    types: Annotated[list[str] | None, Query(alias="type")] = None,
+    services: LimitedReader, q: str, types: Annotated[list[str] | None, Query(alias="type")] = None
 ) -> JsonReply:
     """Names that continue the text; failing those, whatever a search for it finds."""
-    patterns = caller.patterns(Privilege.READ)
-    asked = SearchRequest(text=q, types=types or (), urn_patterns=patterns, count=_SUGGESTIONS)
-    hits = searching.autocomplete(backend, asked) or searching.search(backend, asked).hits
-    return records_reply(results=list(summaries_of(backend, caller, (hit.urn for hit in hits)).values()))
+    asked = SearchRequest(text=q, types=types or (), count=_SUGGESTIONS)
+    hits = services.autocomplete(asked) or services.search(asked).hits
+    return records_reply(results=list(services.summaries_of(hit.urn for hit in hits).values()))
 
 
-def _facet_apart(backend: Backend, asked: SearchRequest, field: str) -> Facet:
+def _facet_apart(services: GuardedServices, asked: SearchRequest, field: str) -> Facet:
     """Counted without its own filter, so that a second value can be chosen beside the first."""
     others = [criterion for criterion in asked.filter[0] if criterion.field != field]
-    return searching.search(
-        backend, replace(asked, filter=[others], facets=[field], start=0, count=0)
-    ).facets[0]
+    return services.search(replace(asked, filter=[others], facets=[field], start=0, count=0)).facets[0]

@@ -5,6 +5,7 @@ import pytest
 from streams.errors import Forbidden
 from streams.model.pipeline.records import Origin, propose
 from streams.model.privileges import Caller, Privilege
+from streams.service.auth.authorizer import Authorizer
 from streams.service.lifecycle.delete import hard_delete
 from streams.service.lifecycle.references import delete_references
 from streams.service.lifecycle.rollback import rollback
@@ -83,13 +84,13 @@ def test_a_limited_token_changes_no_sibling_outside_its_limit(backend, stored, s
         propose(table, "upstreamLineage", copies(model)),
         propose(paired_table, "upstreamLineage", upstreams()),
     ]
-    send(backend, HIVE_ONLY, proposals, unique())
+    send(backend, Authorizer(backend.model, HIVE_ONLY), proposals, unique())
     drain(backend, "writer")
     assert (stored(table)["upstreamLineage"], stored(model), siblings(table)) == (copies(model), None, [None])
     assert siblings(paired_model, paired_table) == [[paired_table], [paired_model]]
 
     both = Caller(HIVE_ONLY.actor, {Privilege.EDIT_LINEAGE: (model, table)})
-    send(backend, both, proposals[:1], unique())
+    send(backend, Authorizer(backend.model, both), proposals[:1], unique())
     drain(backend, "writer")
     assert siblings(model, table) == [[table], [model]]
 
@@ -97,7 +98,7 @@ def test_a_limited_token_changes_no_sibling_outside_its_limit(backend, stored, s
 def test_the_limit_holds_when_a_failure_is_replayed(backend, stored):
     (model, table), submission = new_pair(), unique()
     early = propose(table, "upstreamLineage", copies(model), headers={"If-Version-Match": "1"})
-    accept.enqueue(backend, HIVE_ONLY, [early], submission)
+    accept.enqueue(backend, Authorizer(backend.model, HIVE_ONLY), [early], submission)
     drain(backend, "writer")
     store(backend, (table, "upstreamLineage", upstreams()))
     assert replay(backend, Selection(run=submission), force=True).replayed == 1
@@ -108,9 +109,10 @@ def test_the_limit_holds_when_a_failure_is_replayed(backend, stored):
 def test_a_limited_token_cannot_erase_one_side_of_a_pair(backend, siblings):
     model, table = new_pair()
     store(backend, (table, "upstreamLineage", copies(model)))
+    origin = Authorizer(backend.model, HIVE_ONLY).origin(Privilege.DELETE, [table])
     with pytest.raises(Forbidden, match="its sibling, which this token does not cover"):
-        hard_delete(backend, [table], accept.origin_of(HIVE_ONLY))
-    assert write(backend, [erase(table)], accept.origin_of(HIVE_ONLY), atomic=False)[0].refusal
+        hard_delete(backend, [table], origin)
+    assert write(backend, [erase(table)], origin, atomic=False)[0].refusal
     assert siblings(model, table) == [[table], [model]]
 
 

@@ -7,6 +7,7 @@ from streams.api.app import create_app
 from streams.model.privileges import ANYONE
 from streams.model.queries.search import MAX_QUERY_WORDS, SearchRequest
 from streams.model.urns.urn import column_urn
+from streams.service.auth.authorizer import Authorizer
 from streams.service.read.entities import get_entities
 from streams.service.read.summaries import summaries_of
 from streams.service.search.queries import autocomplete, search
@@ -225,7 +226,10 @@ def test_search_the_page_and_graphql_show_one_name(backend):
     expected = {urn: name for urn, (_, name) in NAMED.items()}
     hits = search(backend, SearchRequest(urns=NAMED, all_types=True)).hits
     assert {hit.urn: hit.name for hit in hits} == expected
-    assert {urn: card.name for urn, card in summaries_of(backend, ANYONE, NAMED).items()} == expected
+    assert {
+        urn: summary.name
+        for urn, summary in summaries_of(backend, Authorizer(backend.model, ANYONE), NAMED).items()
+    } == expected
     ask = GraphQL(TestClient(create_app(backend), base_url="http://localhost"))
     entities = ask("query($urns: [String!]!) { entities(urns: $urns) { urn name } }", urns=list(NAMED))
     assert {entity["urn"]: entity["name"] for entity in entities} == expected
@@ -238,4 +242,7 @@ def test_search_and_the_page_show_one_platform(backend):
     urns = [table, column_urn(PLAIN, AMOUNT)]
     hits = search(backend, SearchRequest(urns=urns, all_types=True)).hits
     assert [hit.platform for hit in hits] == ["urn:li:dataPlatform:hive"] * 2
-    assert {card.platform for card in summaries_of(backend, ANYONE, urns).values()} == {"Hive"}
+    assert {
+        summary.platform
+        for summary in summaries_of(backend, Authorizer(backend.model, ANYONE), urns).values()
+    } == {"Hive"}

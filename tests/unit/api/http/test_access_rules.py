@@ -3,7 +3,7 @@ import pytest
 from streams.api.http.hosts import check_host_and_origin
 from streams.config.api import ApiSettings
 from streams.errors import Forbidden
-from streams.model.privileges import Caller, Privilege, covers
+from streams.model.privileges import covers
 
 HIVE = "urn:li:dataset:(urn:li:dataPlatform:hive,sales.orders,PROD)"
 OPEN = ApiSettings(api_host="0.0.0.0", api_allow_open=True)
@@ -25,19 +25,6 @@ OPEN = ApiSettings(api_host="0.0.0.0", api_allow_open=True)
 )
 def test_only_the_star_is_special_in_a_pattern(pattern, urn, covered):
     assert covers([pattern], urn) is covered
-
-
-def test_each_privilege_has_its_own_patterns():
-    caller = Caller("urn:li:corpuser:etl", {Privilege.READ: ("*",), Privilege.WRITE: ("*:hive,*",)})
-
-    caller.require(Privilege.WRITE, [HIVE])
-    caller.require_all(Privilege.READ)
-    with pytest.raises(Forbidden, match='does not cover "urn:li:tag:pii"'):
-        caller.require(Privilege.WRITE, [HIVE, "urn:li:tag:pii"])
-    with pytest.raises(Forbidden, match="lacks the delete privilege"):
-        caller.require(Privilege.DELETE, [])
-    with pytest.raises(Forbidden, match="no limit"):
-        caller.require_all(Privilege.WRITE)
 
 
 def is_let_in(settings, host, origin=None):

@@ -1,0 +1,227 @@
+"""Every service that the API can call, each behind its access rule. The API holds no `Backend` of its own."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from msgspec.structs import replace
+
+from streams.errors import Refusal
+from streams.model.privileges import ANYONE, NOBODY, Caller, Privilege
+from streams.model.queries.graph import RelationshipPage, Side
+from streams.model.queries.lineage import MAX_DEPTH, Direction, Impact, LineageQuery, Link, Neighbour, View
+from streams.model.queries.search import SearchRequest
+from streams.projections.lineage.lineage_map import LineageMap
+from streams.service.auth import tokens
+from streams.service.auth.authorizer import Authorizer
+from streams.service.backend import Backend
+from streams.service.curation import edits, lineage_edits
+from streams.service.indexing import freshness, verify, verify_edges
+from streams.service.integrations import alation, openlineage_role
+from streams.service.lifecycle import delete, references, rollback, runs
+from streams.service.lineage import impact, lineage_map, relationships, walks
+from streams.service.lineage.lineage_map import MapRequest, Trail
+from streams.service.lineage.lineage_search import LineageSearch
+from streams.service.pipeline import failures, progress, replay, status
+from streams.service.pipeline.schema_registry import SubjectVersion
+from streams.service.read import entities, listing, profile, summaries, timeline, timeseries
+from streams.service.search import queries
+from streams.service.write import accept, trace
+
+P = ParamSpec("P")
+A = TypeVar("A")
+T = TypeVar("T")
+
+
+def _checking(
+    rule: Callable[[Authorizer, A], Any], service: Callable[Concatenate[Backend, A, P], T]
+) -> Callable[Concatenate["GuardedServices", A, P], T]:
+    """Guards a service by its first argument, which the rule refuses or limits."""
+    return lambda self, first, /, *args, **kwargs: service(
+        self._backend, rule(self.authorizer, first), *args, **kwargs
+    )
+
+
+def _needing(
+    privileges: Sequence[Privilege], service: Callable[Concatenate[Backend, P], T]
+) -> Callable[Concatenate["GuardedServices", P], T]:
+    """Guards a service that can reach any entity: it needs one of the privileges, with no limit on URNs."""
+    return lambda self, /, *args, **kwargs: service(self._admitted(*privileges), *args, **kwargs)
+
+
+def _asking(
+    service: Callable[Concatenate[Backend, Authorizer, P], T],
+) -> Callable[Concatenate["GuardedServices", P], T]:
+    """Hands the authorizer to a service that must work out which URNs to ask about."""
+    return lambda self, /, *args, **kwargs: service(self._admitted(), self.authorizer, *args, **kwargs)
+
+
+class GuardedServices:
+    """The services for one caller. Each method checks or limits the request, and then calls its service."""
+
+    def __init__(self, backend: Backend, caller: Caller | None = None) -> None:
+        """Without a caller it allows nothing while tokens are on, and everything while they are off."""
+        self._backend = backend
+        self.model = backend.model
+        self.tokens_are_on = backend.settings.api_tokens
+        self.authorizer = Authorizer(self.model, caller or (NOBODY if self.tokens_are_on else ANYONE))
+
+    def for_token(self, secret: str) -> "GuardedServices | None":
+        """The services for the token's holder, or None if it is not valid. With tokens off, any is."""
+        caller = tokens.authenticate(self._backend, secret) if self.tokens_are_on else ANYONE
+        return None if caller is None else GuardedServices(self._backend, caller)
+
+    # Reads of one entity, which are refused outside the caller's URN patterns.
+    read_aspect = _checking(Authorizer.readable, listing.read_aspect)
+    timeline_of = _checking(Authorizer.readable, timeline.timeline)
+    history_of = _checking(Authorizer.readable, timeline.history)
+    profile_of = _checking(Authorizer.readable, profile.profile)
+    find_start = _checking(Authorizer.readable, walks.find_start)
+
+    # Reads of many, which leave out what lies outside the patterns.
+    get_entities = _checking(Authorizer.only_readable, entities.get_entities)
+    column_entities = _checking(Authorizer.only_readable, listing.column_entities)
+    search = _checking(Authorizer.limited, queries.search)
+    scroll = _checking(Authorizer.limited, queries.scroll)
+    autocomplete = _checking(Authorizer.limited, queries.autocomplete)
+    read_points = _checking(Authorizer.limited, timeseries.read_points)
+    statistics = _checking(Authorizer.limited, timeseries.statistics)
+    scroll_edges = _checking(Authorizer.limited, relationships.scroll_edges)
+    lineage_diff = _checking(Authorizer.limited, walks.diff)
+    summaries_of = _asking(summaries.summaries_of)
+    members_of = _asking(profile.members)
+    runs_of = _asking(profile.runs)
+
+    # Changes to named entities.
+    store_now = _asking(accept.store_now)
+    enqueue = _asking(accept.enqueue)
+    curate = _asking(edits.curate)
+    create = _asking(edits.create)
+
+    list_runs = _needing([Privilege.READ], runs.list_runs)
+    describe_run = _needing([Privilege.READ], runs.describe_run)
+    pipeline_status = _needing([Privilege.READ], status.pipeline_status)
+    lags_by_group = _needing([Privilege.READ], progress.lags_by_group)
+    list_failures = _needing([Privilege.READ], failures.list_failures)
+    find_failure = _needing([Privilege.READ], failures.find_failure)
+    get_dataflows = _needing([Privilege.READ], alation.get_dataflows)
+    job_report = _needing([Privilege.READ, Privilege.WRITE], alation.job_report)
+    repair_indexes = _needing([Privilege.ADMIN], verify.repair_indexes)
+    # A record is replayed as the actor who sent it, whatever it changes.
+    replay = _needing([Privilege.ADMIN], replay.replay)
+
+    # These give no metadata, so any token will do.
+    wait_for_indexes = _needing([], freshness.wait_for_indexes)
+    graph_is_current = _needing([], verify_edges.is_current)
+
+    def list_urns(self, entity_type: str, start: int, count: int) -> tuple[int, list[str]]:
+        return listing.list_urns(self._backend, entity_type, start, count, self.authorizer.read_patterns())
+
+    def count_aspects(self, aspect: str, like: str) -> int:
+        return listing.count_aspects(self._backend, aspect, like, self.authorizer.read_patterns())
+
+    def relationships(
+        self,
+        urns: Iterable[str],
+        side: Side,
+        names: Iterable[str],
+        start: int,
+        count: int,
+        deleted: bool = True,
+    ) -> dict[str, RelationshipPage]:
+        shown, patterns = self.authorizer.only_readable(urns), self.authorizer.read_patterns()
+        return relationships.relationships(self._backend, shown, side, names, start, count, deleted, patterns)
+
+    def neighbours(
+        self, urns: Iterable[str], direction: Direction, view: View, separate_siblings: bool
+    ) -> dict[str, list[Neighbour]]:
+        urns, view = self.authorizer.only_readable(urns), self.authorizer.limited(view)
+        # A sibling may be outside a limited token's patterns, and its edges with it.
+        apart = separate_siblings or view.patterns is not None
+        return walks.neighbours(self._backend, urns, direction, view, apart)
+
+    def drawn_neighbours(self, urn: str, direction: Direction, view: View) -> list[Neighbour]:
+        urn, view = self.authorizer.readable(urn), self.authorizer.limited(view)
+        return lineage_map.drawn_neighbours(self._backend, view, [urn], direction)[urn]
+
+    def narrowed_at(self, urns: Iterable[str], direction: Direction, view: View) -> dict[str, bool]:
+        urns, view = self.authorizer.only_readable(urns), self.authorizer.limited(view)
+        return walks.narrowed_at(self._backend, urns, direction, view)
+
+    def impact(self, urn: str, view: View, depth: int = MAX_DEPTH) -> Impact:
+        urn, view = self.authorizer.readable(urn), self.authorizer.limited(view)
+        return impact.impact(self._backend, urn, depth, view)
+
+    def lineage_search(
+        self, query: LineageQuery, request: SearchRequest, keep_columns: bool
+    ) -> LineageSearch:
+        query, request = self.authorizer.limited(query), self.authorizer.limited(request)
+        return LineageSearch(self._backend, query, request, keep_columns)
+
+    def column_trail(self, urn: str, column: str, view: View) -> Trail:
+        urn, view = self.authorizer.readable(urn), self.authorizer.limited(view)
+        return lineage_map.column_trail(self._backend, urn, column, view)
+
+    def map_lineage(self, request: MapRequest, view: View, trail: Trail | None) -> LineageMap:
+        """Pins the entities on the trail too, which `column_trail` has limited already."""
+        self.authorizer.readable(request.centre)
+        pinned = [*self.authorizer.only_readable(request.pinned), *(trail.entities() if trail else ())]
+        view = self.authorizer.limited(view)
+        return lineage_map.lineage_map(self._backend, replace(request, pinned=pinned), view)
+
+    def trace_writes(
+        self, trace_id: str, asked: Mapping[str, Sequence[str]]
+    ) -> dict[tuple[str, str], trace.Trace]:
+        self.authorizer.require_traceable(asked)
+        return trace.trace_writes(self._backend, trace_id, asked)
+
+    def edit_lineage(self, add: Sequence[Link], remove: Sequence[Link]) -> int:
+        def authorize(urn: str) -> None:
+            self.authorizer.require(Privilege.EDIT_LINEAGE, [urn])
+
+        origin = self.authorizer.origin(Privilege.EDIT_LINEAGE, [])
+        return lineage_edits.edit_lineage(self._backend, add, remove, origin, authorize)
+
+    def hard_delete(self, urn: str) -> delete.Deletion:
+        return delete.hard_delete(self._backend, [urn], self.authorizer.origin(Privilege.DELETE, [urn]))
+
+    def delete_aspect(
+        self, urn: str, aspect: str | None, start: int | None = None, end: int | None = None
+    ) -> delete.Deletion:
+        origin = self.authorizer.origin(Privilege.DELETE, [urn])
+        return delete.delete_aspect(self._backend, [urn], aspect, origin, start=start, end=end)
+
+    def delete_references(self, urn: str, dry_run: bool) -> references.Cleanup:
+        origin = self.authorizer.origin(Privilege.DELETE)
+        return references.delete_references(self._backend, urn, origin, dry_run=dry_run)
+
+    def rollback(self, run_id: str, mode: rollback.Mode, dry_run: bool) -> rollback.Rollback:
+        origin = self.authorizer.origin(Privilege.DELETE)
+        return rollback.rollback(self._backend, run_id, origin, dry_run=dry_run, mode=mode)
+
+    def enqueue_openlineage(self, events: Sequence[bytes]) -> dict[int, Refusal]:
+        return openlineage_role.enqueue(self._backend, events, self.authorizer.integration_origin())
+
+    def create_or_replace_dataflows(self, body: Any) -> int:
+        return alation.create_or_replace(self._backend, body, self.authorizer.integration_origin())
+
+    def update_dataflows(self, body: Any) -> int:
+        return alation.update(self._backend, body, self.authorizer.integration_origin())
+
+    def delete_dataflows(self, body: Any, key_field: str | None) -> int:
+        return alation.delete(self._backend, body, key_field, self.authorizer.integration_origin())
+
+    def register_schema(self, subject: str, schema: str) -> int:
+        return self._admitted(Privilege.WRITE, limited=True).registry.register(subject, schema)
+
+    def find_schema(self, subject: str, schema: str) -> int | None:
+        return self._admitted().registry.find(subject, schema)
+
+    def schema(self, schema_id: int) -> str | None:
+        return self._admitted().registry.schema(schema_id)
+
+    def schema_versions(self, subject: str | None = None) -> list[SubjectVersion]:
+        return self._admitted().registry.versions(subject)
+
+    def _admitted(self, *privileges: Privilege, limited: bool = False) -> Backend:
+        self.authorizer.admit(*privileges, limited=limited)
+        return self._backend
