@@ -5,7 +5,11 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 DEMO_TABLE := urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.marts.daily_revenue,PROD)
 
-.PHONY: run stop test test-elasticsearch test-upgrade test-jvm chaos bench lint format constraints
+LINTERS := mypy ruff import-linter
+SIDE_BY_SIDE := --no-print-directory --jobs 2 --output-sync --keep-going
+
+.PHONY: run stop check test test-elasticsearch test-upgrade test-jvm chaos bench lint format constraints
+.PHONY: unit-tests $(LINTERS)
 
 run: .venv/product
 	$(BIN)/streams up --detach --demo
@@ -16,6 +20,10 @@ run: .venv/product
 
 stop: .venv/product
 	$(BIN)/streams down
+
+# All that needs no service.
+check: .venv/tools
+	@$(MAKE) $(SIDE_BY_SIDE) unit-tests $(LINTERS)
 
 test: .venv/tools
 	$(BIN)/pytest
@@ -36,10 +44,7 @@ bench: .venv/tools
 	$(BIN)/python -m benchmarks
 
 lint: .venv/tools
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+	@$(MAKE) $(SIDE_BY_SIDE) $(LINTERS)
 
 format: .venv/tools
 	$(BIN)/ruff format .
@@ -48,6 +53,20 @@ format: .venv/tools
 # Pins what is installed now.
 constraints: .venv/tools
 	$(BIN)/pip freeze --exclude-editable --exclude uv > constraints.txt
+
+# The steps of `check` and `lint`, which have done the set-up.
+unit-tests:
+	$(BIN)/pytest --quiet tests/unit
+
+mypy:
+	$(BIN)/mypy
+
+ruff:
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+import-linter:
+	$(BIN)/lint-imports
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
