@@ -8,7 +8,7 @@ DEMO_TABLE := urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.marts.daily_rev
 LINTERS := mypy ruff import-linter
 SIDE_BY_SIDE := --no-print-directory --jobs 2 --output-sync --keep-going
 
-.PHONY: run stop check test test-elasticsearch test-upgrade test-jvm chaos bench lint format constraints
+.PHONY: run stop check test browser test-elasticsearch test-upgrade test-jvm chaos bench lint format constraints
 .PHONY: unit-tests $(LINTERS)
 
 run: .venv/product
@@ -25,8 +25,12 @@ stop: .venv/product
 check: .venv/tools
 	@$(MAKE) $(SIDE_BY_SIDE) unit-tests $(LINTERS)
 
-test: .venv/tools
+test: .venv/tools browser
 	$(BIN)/pytest
+
+# For the web page's tests. It installs one only if it finds none.
+browser: .venv/tools
+	$(BIN)/python -m tests.support.browser
 
 test-elasticsearch: .venv/tools
 	$(BIN)/pytest -m search_engine --engine elasticsearch

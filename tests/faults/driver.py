@@ -20,7 +20,7 @@ from tests.faults.rig import lag_of, open_load, reports, site_of, wait_until_con
 from tests.support.proxy import Proxy
 from tests.support.stack import ALL_ROLES, Stack, eventually, namespace
 
-PATIENCE_SECONDS = 240
+TIMEOUT_SECONDS = 240
 _TOP_UP = 200
 # Without a limit, the writers would do most of a long run's work in peace, after the last fault.
 _MAX_BACKLOG = 20_000
@@ -75,7 +75,7 @@ class Run:
         self._send(_TOP_UP)
         while (missing := self._proposals - self.load.good) > 0:
             self._send(min(missing + _TOP_UP, 10_000))
-        self.stack.wait(PATIENCE_SECONDS)
+        self.stack.wait(TIMEOUT_SECONDS)
         return check(site_of(self.backend), self.load)
 
     def summary(self, findings):
@@ -107,7 +107,7 @@ class Run:
                 return condition(self)
             return None
 
-        return eventually(attempt, what, PATIENCE_SECONDS)
+        return eventually(attempt, what, TIMEOUT_SECONDS)
 
     def heal(self, subject, work):
         """No other fault strikes the subject until the work is done."""

@@ -16,7 +16,7 @@ from tests.support.stack import ALL_ROLES, eventually
 
 GROUP_TIMEOUT_SECONDS = 3
 _OUTAGE_SECONDS = 2
-_PATIENCE_SECONDS = 240
+_TIMEOUT_SECONDS = 240
 
 _HOLDERS = """
     select pid, client_port from pg_stat_activity join pg_locks using (pid)
@@ -94,7 +94,7 @@ def _replace(role, how, run):
 
 def _end(run, victim, how):
     def await_exit():
-        code = victim.wait(_PATIENCE_SECONDS)
+        code = victim.wait(_TIMEOUT_SECONDS)
         assert code == (0 if how == signal.SIGTERM else -how), victim.log.read_text()[-3000:]
 
     victim.send_signal(how)
@@ -124,7 +124,7 @@ def _freeze_holder(query, run):
         victim, session = run.until(partial(_catch_holder, query), "a writer that holds the lock")
 
         def thaw_once_ended():
-            eventually(lambda: _has_ended(run, session), "a frozen session to be ended", _PATIENCE_SECONDS)
+            eventually(lambda: _has_ended(run, session), "a frozen session to be ended", _TIMEOUT_SECONDS)
             _thaw(victim)
 
         run.heal(victim, thaw_once_ended)
@@ -199,7 +199,7 @@ def _misbehave(run, subject, proxy, switch, counter):
     before = getattr(proxy, counter)
 
     def recover():
-        eventually(lambda: getattr(proxy, counter) > before, f"a request to be {counter}", _PATIENCE_SECONDS)
+        eventually(lambda: getattr(proxy, counter) > before, f"a request to be {counter}", _TIMEOUT_SECONDS)
         time.sleep(_OUTAGE_SECONDS)
         setattr(proxy, switch, False)
 

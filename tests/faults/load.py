@@ -12,7 +12,7 @@ from confluent_kafka import KafkaException, Producer
 
 PROPERTIES, LINEAGE = "datasetProperties", "upstreamLineage"
 SUBMISSION = "load"
-_PATIENCE_SECONDS = 300
+_TIMEOUT_SECONDS = 300
 
 # librdkafka's `consistent` is CRC32, as DataHub's Python producers use; Java's use murmur2.
 _LANES = [
@@ -143,7 +143,7 @@ class Load:
             "log_level": 0,
         }
         if lane == _TRANSACTIONAL:
-            config |= {"transactional.id": self._topic, "transaction.timeout.ms": 1000 * _PATIENCE_SECONDS}
+            config |= {"transactional.id": self._topic, "transaction.timeout.ms": 1000 * _TIMEOUT_SECONDS}
         return Producer(config)
 
     def _produce(self, kind, aspect):
@@ -188,7 +188,7 @@ class Load:
 
     def _flush(self):
         for producer in self._producers:
-            assert producer.flush(_PATIENCE_SECONDS) == 0, "Kafka did not take the load"
+            assert producer.flush(_TIMEOUT_SECONDS) == 0, "Kafka did not take the load"
 
     def _end_transaction(self, commit):
         producer = self._producers[_TRANSACTIONAL]
@@ -215,7 +215,7 @@ def _payload(sent):
 
 
 def _retrying(call):
-    for attempts_left in reversed(range(_PATIENCE_SECONDS // 30)):
+    for attempts_left in reversed(range(_TIMEOUT_SECONDS // 30)):
         try:
             return call(30)
         except KafkaException as error:

@@ -1,29 +1,67 @@
-"""Headless Chromium, and addresses of the web page."""
+"""Headless Chromium, and addresses of the web page.
+
+Run as `python -m tests.support.browser`, it installs a browser if there is none.
+"""
 
 import os
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_MS = 60_000
+TIMEOUT_MS = 60_000
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 _NO_OUTSIDE_CALLS = (
     "--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic",
     "--no-first-run", "--disable-gpu",
 )  # fmt: skip
+_NO_BROWSER = (
+    "The web page's tests need Chromium or Chrome, and found none. `make browser` tries to install one. "
+    "Otherwise put one on PATH, or name it in STREAMS_TEST_BROWSER."
+)
+
+
+def find_browser():
+    """The one that STREAMS_TEST_BROWSER names, or else one on PATH, or else Playwright's own."""
+    if named := os.environ.get("STREAMS_TEST_BROWSER"):
+        return shutil.which(named)
+    if on_path := next(filter(None, map(shutil.which, _NAMES)), None):
+        return on_path
+    with sync_playwright() as playwright:
+        return shutil.which(playwright.chromium.executable_path)
+
+
+def install_browser():
+    """Tries the system's package first, since it brings its libraries, and then Playwright's download."""
+    if find_browser():
+        return
+    if named := os.environ.get("STREAMS_TEST_BROWSER"):
+        sys.exit(f"STREAMS_TEST_BROWSER names {named}, which is not a program.")
+    ways = [[[sys.executable, "-m", "playwright", "install", "--no-shell", "chromium"]]]
+    as_root = [] if os.geteuid() == 0 else ["sudo", "--non-interactive"]
+    if all(map(shutil.which, ["apt-get", *as_root[:1]])):
+        apt_get = [*as_root, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+        ways.insert(0, [[*apt_get, "update"], [*apt_get, "install", "--no-install-recommends", "chromium"]])
+    for commands in ways:
+        for command in commands:
+            print(" ".join(command), flush=True)
+            # A failed `update` may concern another package source, so only the end result counts.
+            subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=False)
+        if find_browser():
+            return
+    sys.exit(
+        "No browser could be installed. Put Chromium or Chrome on PATH, or name it in STREAMS_TEST_BROWSER."
+    )
 
 
 @contextmanager
 def chromium():
-    named = os.environ.get("STREAMS_TEST_BROWSER")
-    program = next(filter(None, map(shutil.which, [named] if named else _NAMES)), None)
-    if program is None:
-        give_up = pytest.fail if named or os.environ.get("CI") else pytest.skip
-        give_up("no Chromium or Chrome was found: put one on PATH, or name it in STREAMS_TEST_BROWSER")
-    expect.set_options(timeout=PATIENCE_MS)
+    program = find_browser() or pytest.fail(_NO_BROWSER, pytrace=False)
+    expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=_NO_OUTSIDE_CALLS)
 
@@ -35,7 +73,7 @@ def watched_page(browser, url):
     with browser.new_context(
         base_url=url, viewport={"width": 1400, "height": 900}, timezone_id="Asia/Kolkata", locale="en-GB"
     ) as context:
-        context.set_default_timeout(PATIENCE_MS)
+        context.set_default_timeout(TIMEOUT_MS)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda said: _is_fault(said) and faults.append(said.text))
@@ -51,3 +89,7 @@ def entity_page(urn, **params):
 def _is_fault(message):
     # The browser also logs each refusal that a test asks for.
     return message.type == "error" and "Failed to load resource" not in message.text
+
+
+if __name__ == "__main__":
+    install_browser()
