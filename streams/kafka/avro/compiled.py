@@ -4,14 +4,15 @@ They are several times quicker than fastavro, which takes every other schema and
 the tests. Records are dicts that leave out their null fields.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
+from itertools import count
 from typing import Any
 
 from fastavro.schema import expand_schema
 
 from streams.kafka.avro.primitives import SMALL_LONGS, decode_long, encode_long
-from streams.model.codegen import FunctionSource
 from streams.model.metamodel.schema import Json
 
 Reader = Callable[[bytes, int], Json]
@@ -67,10 +68,8 @@ def _repeating_writer(schema: Any, repeating: set[str]) -> Writer:
     return writer
 
 
-@lru_cache(maxsize=1024)
-def _encode_recent_long(number: int) -> bytes:
-    # The long numbers are times, and a batch has few distinct ones.
-    return encode_long(number)
+# The long numbers are times, and a batch has few distinct ones.
+_encode_recent_long = lru_cache(maxsize=1024)(encode_long)
 
 
 @lru_cache(maxsize=1024)
@@ -78,20 +77,38 @@ def _decode_recent_long(data: bytes) -> tuple[int, int]:
     return decode_long(data, 0)
 
 
-class _Source(FunctionSource):
+class _Source:
+    """The source of one function, written line by line. Names from a schema enter it only through `repr`."""
+
     def __init__(self, parameters: str, repeating: set[str]) -> None:
-        super().__init__(parameters)
         self.repeating = repeating  # each is taken out when it is met, which bounds the generated code
-        self.scope: dict[str, object] = {}
+        self._lines = [f"def generated({parameters}):"]
+        self._scope: dict[str, Any] = {}
+        self._depth = 1
+        self._numbers = count()
+
+    def name(self) -> str:
+        return f"v{next(self._numbers)}"
 
     def constant(self, value: object) -> str:
-        self.scope[name := self.name()] = value
+        self._scope[name := self.name()] = value
         return name
 
     def line(self, text: str) -> None:
-        if len(self.lines) > _MAX_SOURCE_LINES or self.depth > 16:
+        if len(self._lines) > _MAX_SOURCE_LINES or self._depth > 16:
             raise Unsupported
-        super().line(text)
+        self._lines.append("    " * self._depth + text)
+
+    @contextmanager
+    def block(self, header: str) -> Iterator[None]:
+        self.line(header)
+        self._depth += 1
+        yield
+        self._depth -= 1
+
+    def build(self, **names: object) -> Callable[..., Any]:
+        exec("\n".join(self._lines), scope := self._scope | names)
+        return scope["generated"]  # type: ignore[return-value]
 
 
 class _ReaderSource(_Source):
@@ -99,7 +116,7 @@ class _ReaderSource(_Source):
         value = self.read(schema)
         self.line("if at > len(data): raise IndexError")
         self.line(f"return {returned.format(value)}")
-        return self.build(decode_long=decode_long, recent_long=_decode_recent_long, **self.scope)
+        return self.build(decode_long=decode_long, recent_long=_decode_recent_long)
 
     def read(self, schema: Any) -> str:
         """Adds the lines that read one value, and returns the variable that holds it."""
@@ -169,7 +186,7 @@ class _WriterSource(_Source):
         self.line("out = []")
         self.write(schema, "value")
         self.line("return b''.join(out)")
-        return self.build(encode_long=_encode_recent_long, SMALL=SMALL_LONGS, **self.scope)
+        return self.build(encode_long=_encode_recent_long, SMALL=SMALL_LONGS)
 
     def write(self, schema: Any, value: str, mark: bytes = b"") -> None:
         """Adds the lines that write `mark` and then the value of a variable."""

@@ -12,7 +12,12 @@ from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import NO_RUN
 from streams.model.urns.columns import by_column, resolve_column
 from streams.model.urns.urn import key_parts_of
-from streams.projections.search.field_extractors import MAX_VALUE_LENGTH, Share, field_value, share_reader
+from streams.projections.search.field_extractors import (
+    MAX_VALUE_LENGTH,
+    Extracted,
+    FieldExtractor,
+    field_value,
+)
 from streams.projections.search.fields import Kind, Tier, is_searchable
 from streams.projections.search.words import GAP, fold, name_words, text_words
 from streams.projections.views.names import display_name
@@ -30,7 +35,7 @@ _SCHEMA, _COLUMN_EDITS = "schemaMetadata", "editableSchemaMetadata"
 
 # An aspect's name, JSON, revision and run id. Plain tuples, because a rebuild makes one for every aspect.
 SourceAspect: TypeAlias = tuple[str, str | bytes, int, str | None]
-_Reader: TypeAlias = Callable[[str | bytes], Share]
+_Extract: TypeAlias = Callable[[str | bytes], Extracted]
 
 
 class Source(Struct, frozen=True, gc=False):
@@ -98,20 +103,20 @@ def _gather(
     names: list[str] = []
     texts: list[str] = []
     runs = {}
-    readers, is_clear_of = _readers_for(entity), document.keys().isdisjoint
+    extractors, is_clear_of = _extractors_of(entity), document.keys().isdisjoint
     for name, json, revision, run_id in sorted(aspects):
-        if (pair := readers[name]) is None:
+        if (pair := extractors.get(name)) is None:
             continue
-        share = pair[len(json) <= _REPEATED_BYTES](json)
-        values[name] = share.value
-        if is_clear_of(share.fields):
-            document |= share.fields
+        extracted = pair[len(json) <= _REPEATED_BYTES](json)
+        values[name] = extracted.value
+        if is_clear_of(extracted.fields):
+            document |= extracted.fields
         else:
-            _merge(document, share)
-        for field in share.times:
+            _merge(document, extracted)
+        for field in extracted.times:
             document[field] = revision // 1000
-        names += share.names
-        texts += share.texts
+        names += extracted.names
+        texts += extracted.texts
         if run_id and run_id != NO_RUN:
             runs[run_id] = True
     if runs:
@@ -119,34 +124,24 @@ def _gather(
     return document, values, names, texts
 
 
-class _EntityReaders(dict[str, tuple[_Reader, _Reader] | None]):
-    """By aspect name. Each is generated when it is first needed."""
-
-    def __init__(self, entity: EntitySpec) -> None:
-        self._aspects = entity.aspects
-
-    def __missing__(self, name: str) -> tuple[_Reader, _Reader] | None:
-        return self.setdefault(name, _readers_of(self._aspects[name]) if name in self._aspects else None)
-
-
-_readers_for = cache(_EntityReaders)
+@cache
+def _extractors_of(entity: EntitySpec) -> dict[str, tuple[_Extract, _Extract]]:
+    return {name: _extractors(it) for name, it in entity.aspects.items() if is_searchable(it)}
 
 
 @cache
-def _readers_of(aspect: AspectSpec) -> tuple[_Reader, _Reader] | None:
-    """For a large value, and for a small one. No two entities have one key."""
-    if not is_searchable(aspect):
-        return None
-    read = share_reader(aspect)
-    return read, read if aspect.is_key else lru_cache(_REPEATED_VALUES)(read)
+def _extractors(aspect: AspectSpec) -> tuple[_Extract, _Extract]:
+    """The extractor for a large value, and a cached one for a small value. Keys never repeat."""
+    extract = FieldExtractor(aspect).extract
+    return extract, extract if aspect.is_key else lru_cache(_REPEATED_VALUES)(extract)
 
 
-def _merge(document: Json, share: Share) -> None:
+def _merge(document: Json, extracted: Extracted) -> None:
     """Where aspects share a field, it takes the values of them all."""
-    for name, value in share.fields.items():
+    for name, value in extracted.fields.items():
         if name not in document:
             document[name] = value
-        elif name in share.counts:
+        elif name in extracted.counts:
             document[name] += value
         elif document[name] != value:
             document[name] = field_value([*_as_list(document[name]), *_as_list(value)])

@@ -1,14 +1,12 @@
-"""What one value of an aspect gives to a search document. Its reader is generated from its schema."""
+"""Extracts from an aspect's value the fields, names and texts that it adds to a search document."""
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
 from msgspec import Struct
 
-from streams.model.codegen import FunctionSource
 from streams.model.metamodel.annotations import EACH
 from streams.model.metamodel.registry import AspectSpec
 from streams.model.metamodel.schema import Json
@@ -24,8 +22,8 @@ _LONG_TEXT = 1_000
 _INLINE_DATA = re.compile(r"data:[\w/+.-]+;base64,[\w+/=]+")
 
 
-class Share(Struct, frozen=True, gc=False):
-    """Documents have these in common, so none is changed."""
+class Extracted(Struct, frozen=True, gc=False):
+    """What one value of an aspect adds to a document. It is cached, so documents must not change it."""
 
     value: Json  # the aspect itself
     fields: Json
@@ -37,120 +35,79 @@ class Share(Struct, frozen=True, gc=False):
     texts: list[str]
 
 
-def share_reader(aspect: AspectSpec) -> Callable[[str | bytes], Share]:
-    source = _ReaderSource("json")
-    source.line("value = loads(json)")
-    source.line(f"fields, times, names, texts = {{}}, {[CREATED] if aspect.is_key else []!r}, [], []")
-    source.within_one(_tree_of(aspect), "value")
-    if aspect.name == PROPERTIES:
-        source.line("fields['properties'] = list(map(as_property, value['properties']))")
-    source.line("return Share(value, fields, counts, times, names, texts)")
-    counts = frozenset(Kind.NUMBER.of(it.count_name) for it in search_fields(aspect) if it.count_name)
-    return source.build(
-        Share=Share,
-        counts=counts,
-        loads=orjson.loads,
-        items=_items,
-        column_name=column_name,
-        as_pairs=_as_pairs,
-        as_property=_as_property,
-        shortened=_shortened,
-        field_value=field_value,
-    )
+class FieldExtractor:
+    """Extracts an aspect's search fields. Their paths form a tree, so an absent branch is skipped whole."""
+
+    def __init__(self, aspect: AspectSpec) -> None:
+        self._aspect = aspect
+        self._counts = frozenset(
+            Kind.NUMBER.of(it.count_name) for it in search_fields(aspect) if it.count_name
+        )
+        self._root = _Step()
+        for field in search_fields(aspect):
+            step = self._root
+            for name in field.path:
+                step = step.below.setdefault(name, _Step())
+            step.fields.append(_Field(field))
+
+    def extract(self, json: str | bytes) -> Extracted:
+        value = orjson.loads(json)
+        found = Extracted(value, {}, self._counts, [CREATED] if self._aspect.is_key else [], [], [])
+        self._root.extract([value], found)
+        if self._aspect.name == PROPERTIES:
+            found.fields["properties"] = list(map(_as_property, value["properties"]))
+        return found
 
 
 def field_value(values: list[Any]) -> Any:
     return values[0] if len(values) == 1 else list(dict.fromkeys(values))
 
 
-@dataclass
 class _Step:
-    """A node in the tree of an aspect's annotated paths. An absent branch is skipped whole."""
+    def __init__(self) -> None:
+        self.below: dict[str, _Step] = {}
+        self.fields: list[_Field] = []
 
-    below: dict[str, "_Step"] = field(default_factory=dict)
-    leaves: list[SearchField] = field(default_factory=list)
-
-
-def _tree_of(aspect: AspectSpec) -> _Step:
-    root = _Step()
-    for declared in search_fields(aspect):
-        step = root
-        for name in declared.path:
-            step = step.below.setdefault(name, _Step())
-        step.leaves.append(declared)
-    return root
-
-
-_AS_STRINGS = {
-    **dict.fromkeys((Shape.STRING, Shape.URN), "list(filter(None, {}))"),
-    # Most paths are plain, and are spared the call.
-    Shape.COLUMN: "[column_name(each) if each[0] == '[' else each for each in {} if each]",
-    Shape.BOOLEAN: "['true' if each else 'false' for each in {}]",
-    Shape.PATH: f"[{PATH_SEPARATOR!r} + {PATH_SEPARATOR!r}.join({{}})]",
-    Shape.MAP: "as_pairs({})",
-}
-
-
-class _ReaderSource(FunctionSource):
-    """Above the first array a variable holds one value, and below it a list of them."""
-
-    def within_one(self, step: _Step, parent: str) -> None:
-        for name, below in step.below.items():
+    def extract(self, parents: list[Any], found: Extracted) -> None:
+        for name, step in self.below.items():
             if name == EACH:
-                self._many(below, f"[item for item in items({parent}) if item is not None]")
+                values = [item for each in parents for item in _items(each) if item is not None]
+            elif len(parents) > 1:
+                values = [item for each in parents if (item := each.get(name)) is not None]
+            elif (only := parents[0].get(name)) is not None:  # the usual case, and twice as quick
+                values = [only]
+            else:
                 continue
-            with self.block(f"if ({(value := self.name())} := {parent}.get({name!r})) is not None:"):
-                for leaf in below.leaves:
-                    self._take_one(leaf, value)
-                self.within_one(below, value)
+            for field in step.fields if values else ():
+                field.add(values, found)
+            if values and step.below:
+                step.extract(values, found)
 
-    def _many(self, step: _Step, expression: str) -> None:
-        with self.block(f"if {(values := self.name())} := {expression}:"):
-            for leaf in step.leaves:
-                self._take_many(leaf, values)
-            for name, below in step.below.items():
-                if name == EACH:
-                    found = f"[item for each in {values} for item in items(each) if item is not None]"
-                else:
-                    found = f"[it for each in {values} if (it := each.get({name!r})) is not None]"
-                self._many(below, found)
 
-    def _take_one(self, leaf: SearchField, value: str) -> None:
-        target = f"fields[{leaf.indexed_as!r}]"
-        if leaf.count_name or leaf.modified_name or leaf.shape in (Shape.MAP, Shape.PATH, Shape.COLUMN):
-            self._take_many(leaf, f"[{value}]")
-        elif leaf.shape is Shape.NUMBER:
-            self.line(f"{target} = {value}")
-        elif leaf.shape is Shape.BOOLEAN:
-            self.line(f"{target} = 'true' if {value} else 'false'")
-        else:
-            with self.block(f"if type({value}) is str and 0 < len({value}) <= {_LONG_TEXT}:"):
-                self.line(f"{target} = {value}")
-                if leaf.tier is Tier.WORDS:
-                    self.line(f"texts.append({value})")
-                elif leaf.tier:
-                    self.line(f"names.append({value})")
-            with self.block("else:"):
-                self._take_many(leaf, f"[{value}]")
+class _Field:
+    def __init__(self, field: SearchField) -> None:
+        self._name = field.indexed_as
+        self._count_name = field.count_name and Kind.NUMBER.of(field.count_name)
+        self._time_name = field.modified_name and Kind.NUMBER.of(field.modified_name)
+        self._as_strings = _AS_STRINGS.get(field.shape)  # None for a number
+        self._is_text, self._is_name = field.tier is Tier.WORDS, field.tier is Tier.NAMES
 
-    def _take_many(self, leaf: SearchField, values: str) -> None:
-        if leaf.count_name:
-            key = repr(Kind.NUMBER.of(leaf.count_name))
-            count = f"{values}[0]" if leaf.shape is Shape.NUMBER else f"len({values})"
-            self.line(f"fields[{key}] = fields.get({key}, 0) + {count}")
-        if leaf.modified_name:
-            self.line(f"times.append({Kind.NUMBER.of(leaf.modified_name)!r})")
-        if leaf.shape is Shape.NUMBER:
-            self.line(f"fields.setdefault({leaf.indexed_as!r}, field_value({values}))")
-            return
-        self.line(f"whole = kept = {_AS_STRINGS[leaf.shape].format(values)}")
-        with self.block("if whole:"):
-            self.line(f"if len(''.join(whole)) > {_LONG_TEXT}: whole, kept = shortened(whole)")
-            self.line(f"fields[{leaf.indexed_as!r}] = field_value(kept)")
-            if leaf.tier is Tier.WORDS:
-                self.line("texts += whole")
-            elif leaf.tier:
-                self.line("names += kept")
+    def add(self, values: list[Any], found: Extracted) -> None:
+        fields = found.fields
+        if self._count_name:
+            count = len(values) if self._as_strings else values[0]
+            fields[self._count_name] = fields.get(self._count_name, 0) + count
+        if self._time_name:
+            found.times.append(self._time_name)
+        if self._as_strings is None:
+            fields.setdefault(self._name, field_value(values))
+        elif strings := self._as_strings(values):
+            whole, kept = _shortened(strings) if len("".join(strings)) > _LONG_TEXT else (strings, strings)
+            fields[self._name] = field_value(kept)
+            if self._is_text:
+                found.texts.extend(whole)
+            elif self._is_name:
+                found.names.extend(kept)
 
 
 def _items(collection: list[Any] | Json) -> Iterable[Any]:
@@ -158,7 +115,7 @@ def _items(collection: list[Any] | Json) -> Iterable[Any]:
 
 
 def _shortened(values: list[str]) -> tuple[list[str], list[str]]:
-    """Without inline images, and then also cut to the length of a term."""
+    """The values without their inline images, and the same values cut to the length of a term."""
     whole = [_INLINE_DATA.sub("", value) if ";base64," in value else value for value in values]
     return whole, [value[:MAX_VALUE_LENGTH] for value in whole]
 
@@ -172,8 +129,18 @@ def _as_pairs(values: list[Any]) -> list[str]:
     ]
 
 
+_AS_STRINGS: dict[Shape, Callable[[list[Any]], list[str]]] = {
+    **dict.fromkeys((Shape.STRING, Shape.URN), lambda values: list(filter(None, values))),
+    # Most paths are plain, and are spared the call.
+    Shape.COLUMN: lambda paths: [column_name(each) if each[0] == "[" else each for each in paths if each],
+    Shape.BOOLEAN: lambda values: ["true" if each else "false" for each in values],
+    Shape.PATH: lambda values: [PATH_SEPARATOR + PATH_SEPARATOR.join(values)],
+    Shape.MAP: _as_pairs,
+}
+
+
 def _as_property(assignment: Json) -> Json:
-    """Names are values here, not fields, so that any number of properties fits one mapping."""
+    """A structured property as a nested document. Its name is a value, so any number fit one mapping."""
     values = assignment["values"]
     return {
         "key": assignment["propertyUrn"].split(":", 3)[-1][:MAX_VALUE_LENGTH],
