@@ -1,1 +1,1 @@
-"""A proposal, the stored state and the time give changes or a refusal. Pure."""
+"""Decides what a proposal changes, or why it is refused, from the stored state and the time. No I/O."""

@@ -29,7 +29,7 @@ from streams.model.urns.columns import (
 )
 from streams.model.urns.identity import UrnRule, check_mention, identify
 from streams.model.urns.urn import column_urn, parse_urn
-from streams.rules.decide import apply
+from streams.rules.decide import apply_or_raise
 from streams.rules.entity_state import EntityState
 
 _NAMED_TYPES = ("TECHNICAL_OWNER", "BUSINESS_OWNER", "DATA_STEWARD", "NONE")
@@ -37,7 +37,7 @@ _COLUMNS = "editableSchemaFieldInfo"
 
 
 def curate(state: EntityState, targets: Sequence[Target], edit: Edit, origin: Origin) -> None:
-    """Raises `Refusal`. An edit that changes nothing writes nothing."""
+    """Applies the edit to each target. Raises `Refusal`. An edit that changes nothing writes nothing."""
     # What is removed need not exist: it may have been deleted since.
     for urn, types in _added(edit):
         check_mention(state.model, urn, UrnRule(types))
@@ -58,10 +58,8 @@ def _edit(state: EntityState, target: Target, edit: Edit, origin: Origin) -> Non
     urn, path = _locate(state, target, edit)
     change: Callable[[Json], Json]
     if path is not None and isinstance(edit, Relabel | Describe):
-        aspect, change = (
-            "editableSchemaMetadata",
-            partial(_in_column, _columns(state, urn), path, edit, stamp),
-        )
+        aspect = "editableSchemaMetadata"
+        change = partial(_in_column, _columns(state, urn), path, edit, stamp)
     else:
         urn = urn if path is None else _column_entity(state, urn, path)
         aspect, change = _change_of(state, urn, edit, stamp)
@@ -73,11 +71,11 @@ def _edit(state: EntityState, target: Target, edit: Edit, origin: Origin) -> Non
         new = new | {"lastModified": stamp}
     if "created" in spec.record.fields and not old:
         new = new | {"created": stamp}
-    if refusal := apply(state, propose(urn, aspect, new), origin).refusal:
-        raise refusal
+    apply_or_raise(state, propose(urn, aspect, new), origin)
 
 
 def _added(edit: Edit) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """The URNs that the edit adds, each with the entity types that it may have."""
     match edit:
         case Relabel():
             yield from ((urn, (edit.kind.entity_type,)) for urn in edit.add)
@@ -125,6 +123,7 @@ def _column_entity(state: EntityState, urn: str, path: str) -> str:
 
 
 def _change_of(state: EntityState, urn: str, edit: Edit, stamp: Json) -> tuple[str, Callable[[Json], Json]]:
+    """The aspect that holds the edit, and a function from its old value to its new one."""
     match edit:
         case Relabel():
             return edit.kind.aspect, partial(_relabelled, edit, stamp)
@@ -133,9 +132,9 @@ def _change_of(state: EntityState, urn: str, edit: Edit, stamp: Json) -> tuple[s
         case SetDomain():
             return "domains", partial(_with_domain, edit.domain)
     entity = identify(state.model, urn)[1]
-    if (place := description_place(entity)) is None:
+    if (location := description_place(entity)) is None:
         return "documentation", partial(_documented, edit.text)
-    aspect, field = place
+    aspect, field = location
     fields = entity.aspects[aspect].record.fields
     fillers = {"name": parse_urn(urn).parts[-1], "termSource": "INTERNAL"}
     required = {name: filler for name, filler in fillers.items() if name in fields and fields[name].required}
@@ -143,12 +142,10 @@ def _change_of(state: EntityState, urn: str, edit: Edit, stamp: Json) -> tuple[s
 
 
 def _in_column(schema: Container[str], path: str, edit: Relabel | Describe, stamp: Json, old: Json) -> Json:
-    """The column's entries, under whichever spellings, become one under this path."""
+    """Edits one column's entry. Its entries under other spellings are merged into it."""
     entries, wanted = old.get(_COLUMNS, []), column_id(path)
-    places = [
-        place for place, each in enumerate(entries) if column_id_in(each["fieldPath"], schema) == wanted
-    ]
-    column = merged([entries[place] for place in places] or [{}])
+    matches = [at for at, each in enumerate(entries) if column_id_in(each["fieldPath"], schema) == wanted]
+    column = merged([entries[at] for at in matches] or [{}])
     if isinstance(edit, Describe):
         changed = column | {"description": edit.text}
     elif labels := _relabelled(edit, stamp, column.get(edit.kind.aspect, {})):
@@ -157,8 +154,8 @@ def _in_column(schema: Container[str], path: str, edit: Relabel | Describe, stam
         return old
     if changed == column:
         return old
-    others = [each for place, each in enumerate(entries) if place not in places]
-    others.insert(min(places, default=len(others)), changed | {"fieldPath": path})
+    others = [each for at, each in enumerate(entries) if at not in matches]
+    others.insert(min(matches, default=len(others)), changed | {"fieldPath": path})
     return old | {_COLUMNS: others}
 
 
@@ -174,31 +171,27 @@ def _relabelled(edit: Relabel, stamp: Json, old: Json) -> Json:
 
 def _with_owners(edit: ChangeOwners, old: Json) -> Json:
     before = old.get("owners", [])
-    after = [each for each in before if not any(_holds(each, role) for role in edit.remove)]
+    after = [each for each in before if not any(_has_role(each, role) for role in edit.remove)]
     for entry in map(_owner_entry, edit.add):
-        if not any(
-            _holds(each, OwnerRole(entry["owner"], None, ownership_type_urn(entry))) for each in after
-        ):
+        role = OwnerRole(entry["owner"], None, ownership_type_urn(entry))
+        if not any(_has_role(each, role) for each in after):
             after.append(entry)
     return old if after == before else old | {"owners": after}
 
 
-def _holds(entry: Json, role: OwnerRole) -> bool:
+def _has_role(entry: Json, role: OwnerRole) -> bool:
     return entry["owner"] == role.owner and role.type_urn in (None, ownership_type_urn(entry))
 
 
 def _owner_entry(role: OwnerRole) -> Json:
-    """Older clients read `type` and newer ones `typeUrn`, so each is filled in from the other."""
+    """An entry of `owners` with both `type`, which older clients read, and `typeUrn`."""
     entry = {"owner": role.owner, "source": {"type": "MANUAL"}}
     if role.type_urn:
         named = role.type_urn.removeprefix(SYSTEM_TYPE_PREFIX).upper()
         return entry | {"type": named if named in _NAMED_TYPES else "CUSTOM", "typeUrn": role.type_urn}
     kind = role.type or "NONE"
-    return (
-        entry
-        | {"type": kind}
-        | ({"typeUrn": SYSTEM_TYPE_PREFIX + kind.lower()} if kind in _NAMED_TYPES else {})
-    )
+    type_urn = {"typeUrn": SYSTEM_TYPE_PREFIX + kind.lower()} if kind in _NAMED_TYPES else {}
+    return entry | {"type": kind} | type_urn
 
 
 def _with_domain(domain: str | None, old: Json) -> Json:
@@ -207,7 +200,7 @@ def _with_domain(domain: str | None, old: Json) -> Json:
 
 
 def _documented(text: str, old: Json) -> Json:
-    """Entries with an attribution came from a tool, and stay."""
+    """Replaces people's documentation. Entries with an attribution came from a tool, and stay."""
     kept = [each for each in old.get("documentations", ()) if "attribution" in each]
     return old | {"documentations": [{"documentation": text}, *kept]}
 

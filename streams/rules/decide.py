@@ -1,4 +1,4 @@
-"""One proposal, applied to the catalogue. A refusal comes before any change, so it leaves no trace."""
+"""Applies one proposal to the entity state. A refusal comes before any change, so it leaves no trace."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ from streams.model.pipeline.records import (
 from streams.model.urns.urn import ROOT_USER, SYSTEM_ACTOR
 from streams.model.validation.equivalence import equivalent
 from streams.model.validation.validator import canonical_json, validate
-from streams.rules.aspects import RULES
+from streams.rules.aspects.rule_table import RULES
 from streams.rules.derived.defaults import add_missing_defaults, create_entity
 from streams.rules.derived.dropped_columns import SCHEMA, follow_schema
 from streams.rules.derived.values import DERIVED_ASPECTS, derive, without_export_mark
@@ -41,7 +41,7 @@ _PROTECTED = (SYSTEM_ACTOR, ROOT_USER)
 
 
 def apply(state: EntityState, proposal: Proposal, origin: Origin) -> Outcome:
-    """May raise `NeedsLocks`. A refusal is returned, and not raised."""
+    """Checks and applies a proposal. A refusal is returned in the outcome; `NeedsLocks` is raised."""
     try:
         request = check(state.model, proposal)
     except Refusal as refusal:
@@ -50,7 +50,13 @@ def apply(state: EntityState, proposal: Proposal, origin: Origin) -> Outcome:
     return apply_request(state, request, origin)
 
 
+def apply_or_raise(state: EntityState, proposal: Proposal, origin: Origin) -> None:
+    if refusal := apply(state, proposal, origin).refusal:
+        raise refusal
+
+
 def prefetch(state: EntityState, requests: Sequence[Request]) -> None:
+    """Reads the stored values that these requests will replace, in one query for the whole batch."""
     state.prefetch(
         [(it.urn, it.aspect.name) for it in requests if not it.aspect.is_timeseries],
         [point_slot(it.urn, it.aspect.name, it.value()) for it in requests if it.aspect.is_timeseries],
@@ -58,6 +64,7 @@ def prefetch(state: EntityState, requests: Sequence[Request]) -> None:
 
 
 def apply_request(state: EntityState, request: Request, origin: Origin) -> Outcome:
+    """Applies a checked proposal, then updates what follows from it: dropped columns and dbt siblings."""
     urn, name = request.urn, request.aspect.name
     if name == SCHEMA:
         schema = state.aspect(urn, SCHEMA)
@@ -66,14 +73,17 @@ def apply_request(state: EntityState, request: Request, origin: Origin) -> Outco
         return outcome
     if name not in siblings.PAIRING_ASPECTS or not siblings.can_pair(urn, name):
         return _change(state, request, origin)
-    before = siblings.counterparts(state, urn)
+    before = siblings.paired_upstreams(state, urn)
     outcome = _change(state, request, origin)
-    if outcome.refusal or not siblings.follow_lineage(state, urn, before, origin, request.system_metadata):
+    if outcome.refusal or not siblings.update_after_write(
+        state, urn, before, origin, request.system_metadata
+    ):
         return outcome
     return replace(outcome, status=Status.APPLIED)
 
 
 def _change(state: EntityState, request: Request, origin: Origin) -> Outcome:
+    """Checks the proposal's conditions, and acts on its change type."""
     try:
         if request.aspect.is_timeseries:
             return _add_point(state, request, origin)
@@ -95,7 +105,7 @@ def _change(state: EntityState, request: Request, origin: Origin) -> Outcome:
 
 
 def _conflicts(state: EntityState, request: Request, stored: StoredAspect | None) -> bool:
-    """Raises on a conflict, unless the sender asked for such a proposal to be dropped."""
+    """Whether what a CREATE names exists. Raises if so, unless the sender asked for it to be dropped."""
     if request.proposal.change_type is ChangeType.CREATE_ENTITY:
         existing = "the entity" if state.exists(request.urn) else None
     else:
@@ -109,24 +119,24 @@ def _conflicts(state: EntityState, request: Request, stored: StoredAspect | None
 
 
 def _set(state: EntityState, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
+    """Works out the new value, from the payload or the patch and then the aspect's rule, and stores it."""
     if request.aspect.is_key:
         return _ensure_entity(state, request, origin)
     json, name = request.json, request.aspect.name
     if (
         name in DERIVED_ASPECTS
         and json
-        and (given := without_export_mark(request.system_metadata)) is not None
+        and (sent := without_export_mark(request.system_metadata)) is not None
     ):
-        return _load_derived(state, replace(request, system_metadata=given), origin)
-    rules = RULES.get(name, ())
-    if json and not rules:
+        return _load_derived(state, replace(request, system_metadata=sent), origin)
+    rule = RULES.get(name)
+    if json and not rule:
         return _store(state, request, json, stored, origin)
     value = request.value() if json else _patched(state, request, stored, origin)
-    draft = Draft(request.urn, request.aspect.name, value, json is None, request.proposal, origin, state)
-    for rule in rules:
-        if (replacement := rule(draft)) is not None:
-            draft.value, json = replacement, None
-    outcome = _store(state, request, json or canonical_json(draft.value), stored, origin)
+    draft = Draft(request.urn, name, value, json is None, stored, request.proposal, origin, state)
+    if rule and (replacement := rule(draft)) is not None:
+        value, json = replacement, None
+    outcome = _store(state, request, json or canonical_json(value), stored, origin)
     if not draft.side_effects and not draft.unresolved:
         return outcome
     side_outcomes = [apply(state, proposal, origin) for proposal in draft.side_effects]
@@ -144,8 +154,9 @@ def _patched(state: EntityState, request: Request, stored: StoredAspect | None, 
 def _store(
     state: EntityState, request: Request, json: bytes, stored: StoredAspect | None, origin: Origin
 ) -> Outcome:
+    """Stores a final value as a new version, unless it equals the stored one. Creates a missing entity."""
     urn, name, given = request.urn, request.aspect.name, request.system_metadata
-    if stored and _says_the_same(request, stored, json):
+    if stored and _equals_stored(request, stored, json):
         if stored.is_default:
             stored = _take_over(state, request, stored, origin)
         state.see_again(urn, name, stored, given.get("lastObserved") or state.now)
@@ -164,7 +175,7 @@ def _store(
 
 
 def _take_over(state: EntityState, request: Request, derived: StoredAspect, origin: Origin) -> StoredAspect:
-    """Files a derived value under the first writer to send it, whose rollback then frees it again."""
+    """Records a derived value under the first writer to send it, whose rollback makes it derived again."""
     run_id = request.system_metadata.get("runId", NO_RUN)
     if (run_id, origin.submission, origin.actor) == (derived.run_id, derived.submission, derived.actor):
         return derived
@@ -185,7 +196,7 @@ def _load_derived(state: EntityState, request: Request, origin: Origin) -> Outco
     return APPLIED
 
 
-def _says_the_same(request: Request, stored: StoredAspect, json: bytes) -> bool:
+def _equals_stored(request: Request, stored: StoredAspect, json: bytes) -> bool:
     return stored.json == json or equivalent(request.aspect.record, stored.value(), orjson.loads(json))
 
 
@@ -209,7 +220,7 @@ def _create(state: EntityState, request: Request, origin: Origin, was_erased: bo
 def _add_point(state: EntityState, request: Request, origin: Origin) -> Outcome:
     slot, json = point_slot(request.urn, request.aspect.name, request.value()), request.json or b""
     stored = state.point(slot)
-    if stored and _says_the_same(request, stored, json):
+    if stored and _equals_stored(request, stored, json):
         return UNCHANGED
     metadata = stamp_metadata(request.system_metadata, request.aspect, None, state.now)
     metadata.pop("version", None)
@@ -220,7 +231,7 @@ def _add_point(state: EntityState, request: Request, origin: Origin) -> Outcome:
 
 
 def _restate(state: EntityState, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
-    """Announces the stored value again. A different value in the proposal is stored, and not lost."""
+    """Logs the stored value as a change again. A different value in the proposal is stored, and not lost."""
     if request.json and (outcome := _set(state, request, stored, origin)).status is Status.APPLIED:
         return outcome
     if stored is None:

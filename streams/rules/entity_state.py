@@ -1,4 +1,4 @@
-"""The catalogue as one transaction sees it: each change is visible to the next, as if committed."""
+"""The entities as one transaction sees them: each change is visible to the next, as if committed."""
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ _NO_RUN = (NO_RUN, None)
 
 
 class Reader(Protocol):
-    """The committed state."""
+    """Reads the committed state, for what the write set does not hold yet."""
 
     def locked_aspects(self, slots: Collection[Slot]) -> dict[Slot, StoredAspect]: ...
 
@@ -54,14 +54,14 @@ class Policy:
 
 
 class NeedsLocks(Exception):
-    """A change reaches entities that are not locked. The write starts again with them."""
+    """Raised when a change reaches entities that are not locked. The write starts again with them."""
 
     def __init__(self, urns: Iterable[str]) -> None:
         self.urns = set(urns)
 
 
 def for_each(urns: Iterable[str], work: Callable[[str], object]) -> None:
-    """Does the work for each. It goes on past a missing lock, so that the write starts again only once."""
+    """Calls `work` on each URN. It raises one `NeedsLocks` for all, so that the write restarts once."""
     unlocked: set[str] = set()
     for urn in urns:
         try:
@@ -73,6 +73,8 @@ def for_each(urns: Iterable[str], work: Callable[[str], object]) -> None:
 
 
 class EntityState:
+    """What rules read and change. Reads fall through to the reader, and changes collect in `writes`."""
+
     def __init__(
         self, model: Model, policy: Policy, writes: WriteSet, reader: Reader, clock_micros: int
     ) -> None:
@@ -86,7 +88,7 @@ class EntityState:
     # Reading
 
     def prefetch(self, slots: Iterable[Slot], points: Iterable[PointSlot] = ()) -> None:
-        """Reads these of the locked entities in one query each."""
+        """Reads these aspects and timeseries points of locked entities, in one query for each kind."""
         writes = self.writes
         if wanted := {it for it in slots if writes.entities[it[0]].has_rows and it not in writes.aspects}:
             writes.aspects |= dict.fromkeys(wanted) | self._reader.locked_aspects(wanted)
@@ -94,7 +96,7 @@ class EntityState:
             writes.points |= dict.fromkeys(points) | self._reader.locked_points(points)
 
     def aspect(self, urn: str, name: str) -> StoredAspect | None:
-        """Of any entity, locked or not."""
+        """The current value of an aspect of any entity, locked or not."""
         aspects, slot = self.writes.aspects, (urn, name)
         if slot in aspects:
             return aspects[slot]
@@ -116,7 +118,7 @@ class EntityState:
         return self.writes.points.get(slot)
 
     def exists(self, urn: str) -> bool:
-        """A soft-deleted entity does."""
+        """Whether the entity exists. A soft-deleted one does."""
         if entity := self.writes.entities.get(urn):
             return entity.present
         spec = self.model.find_entity(urn.split(":", 3)[2]) if urn.count(":") > 2 else None
@@ -124,12 +126,10 @@ class EntityState:
 
     def columns_of(self, urn: str) -> list[str]:
         """The entity's columns that are entities themselves."""
-        prefix = f"{COLUMN_PREFIX}{urn},"
-        locked = self.writes.entities
+        prefix, locked = f"{COLUMN_PREFIX}{urn},", self.writes.entities
         stored = [column for column in self._reader.columns_of(urn) if column not in locked]
-        return sorted(
-            stored + [each for each, it in locked.items() if it.present and each.startswith(prefix)]
-        )
+        present = [each for each, it in locked.items() if it.present and each.startswith(prefix)]
+        return sorted(stored + present)
 
     def is_erased(self, urn: str) -> bool:
         """Whether a locked entity was hard-deleted, and has not been written since."""
@@ -175,7 +175,7 @@ class EntityState:
         proposal: Proposal = NO_PROPOSAL,
         is_default: bool = False,
     ) -> None:
-        """Adds a version, or replaces one derived value by another. `system_metadata` becomes its own."""
+        """Adds a version, or replaces one derived value by another. It takes over `system_metadata`."""
         entity, writes, slot = self._advance(urn), self.writes, (urn, name)
         previous = writes.aspects.get(slot) or (self.aspect(urn, name) if entity.has_rows else None)
         version = previous.version if previous else 1
@@ -205,7 +205,7 @@ class EntityState:
         self._note_run(entity, stored)
 
     def see_again(self, urn: str, name: str, stored: StoredAspect, observed_at: int) -> None:
-        """Notes that a write repeated the value. Its run does not take the value over."""
+        """Notes that a write repeated the value, in `lastObserved`. The value keeps its run id."""
         if observed_at > (last_seen := stored.last_seen) or stored.is_default:
             metadata = stored.system_metadata | {"lastObserved": max(observed_at, last_seen)}
             self.writes.aspects[urn, name] = replace(stored, system_metadata=metadata, is_default=False)
@@ -217,7 +217,7 @@ class EntityState:
         self._note_run(self.writes.entities[urn], stored)
 
     def restate(self, urn: str, name: str, origin: Origin, proposal: Proposal = NO_PROPOSAL) -> None:
-        """Announces the stored value again."""
+        """Logs the stored value as a RESTATE change."""
         if stored := self.aspect(urn, name):
             self._advance(urn)
             self._log_change(urn, name, ChangeType.RESTATE, origin, stored, None, proposal)
@@ -241,7 +241,7 @@ class EntityState:
             self._log_change(urn, name, ChangeType.DELETE, origin, None, previous, proposal)
 
     def remove_points(self, urn: str, name: str, slots: Collection[PointSlot], origin: Origin) -> None:
-        """Deletes points of one series, and announces that as one DELETE."""
+        """Deletes points of one series, and logs that as one DELETE."""
         if slots:
             self._advance(urn)
             self.writes.points |= dict.fromkeys(slots)
@@ -249,7 +249,7 @@ class EntityState:
             self._log_change(urn, name, ChangeType.DELETE, origin, None, None, NO_PROPOSAL)
 
     def erase(self, urn: str, origin: Origin, proposal: Proposal = NO_PROPOSAL) -> None:
-        """The hard delete of one entity: its values, history and points go, with one DELETE of its key."""
+        """Hard-deletes an entity: its values, history and points go, with one DELETE of its key."""
         self.require_locks([urn])
         spec, writes = identify(self.model, urn)[1], self.writes
         if key := self.aspect(urn, spec.key.name):
@@ -260,6 +260,7 @@ class EntityState:
             self._log_change(urn, spec.key.name, ChangeType.DELETE, origin, None, key, proposal)
 
     def _advance(self, urn: str) -> LockedEntity:
+        """Gives a locked entity its next revision."""
         entity = self.writes.entities.get(urn)
         if entity is None:
             raise NeedsLocks([urn])

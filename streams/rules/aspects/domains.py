@@ -1,4 +1,4 @@
-"""Older clients write `domains` and newer ones `domainAssociations`. The two are kept in agreement."""
+"""Keeps `domains`, which older clients write, in agreement with the newer `domainAssociations`."""
 
 from streams.errors import Cause, Refusal
 from streams.model.metamodel.schema import Json
@@ -12,12 +12,12 @@ def reconcile_domains(draft: Draft) -> Json | None:
 
 
 def _associations(new: Json, old: Json) -> list[Json]:
-    """Follows whichever of the two lists the write changed."""
+    """The associations after the write, from whichever of the two lists it changed."""
     sent: list[Json] | None = new.get("domainAssociations")
     stored: list[Json] = old.get("domainAssociations", [])
     if sent is None or sent == stored:
         unchanged = new["domains"] == old.get("domains")
-        return stored if unchanged and stored else _following(new["domains"], stored)
+        return stored if unchanged and stored else _associations_for(new["domains"], stored)
     domains_changed = new["domains"] and new["domains"] != old.get("domains")
     if domains_changed and set(new["domains"]) != {association["domain"] for association in sent}:
         raise Refusal(
@@ -26,7 +26,7 @@ def _associations(new: Json, old: Json) -> list[Json]:
     return sent
 
 
-def _following(domains: list[str], stored: list[Json]) -> list[Json]:
+def _associations_for(domains: list[str], stored: list[Json]) -> list[Json]:
     by_domain: dict[str, list[Json]] = {domain: [] for domain in domains}
     for association in stored:
         by_domain.get(association["domain"], []).append(association)

@@ -1,4 +1,4 @@
-"""The result of an ingestion run stays as it is once the run has ended."""
+"""Keeps the result of an ingestion run as it is once the run has ended."""
 
 from streams.errors import Cause, Refusal
 from streams.model.metamodel.schema import Json
@@ -14,7 +14,5 @@ def keep_final_result(draft: Draft) -> Json | None:
         return None
     if status == previous["status"]:
         return previous
-    raise Refusal(
-        Cause.BROKEN_RULE,
-        f"status: the run ended as {previous['status']}, and cannot become {quoted(status)}",
-    )
+    reason = f"status: the run ended as {previous['status']}, and cannot become {quoted(status)}"
+    raise Refusal(Cause.BROKEN_RULE, reason)

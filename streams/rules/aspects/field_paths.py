@@ -1,4 +1,4 @@
-"""Each column of a schema has a path, and no two have the same."""
+"""Checks that each column of a schema has a path, and that no two have the same."""
 
 from streams.errors import Cause, Refusal
 from streams.model.metamodel.schema import Json
@@ -17,8 +17,6 @@ def check_field_paths(draft: Draft) -> Json | None:
     for at, path in enumerate(paths):
         # After a patch DataHub keeps the first of the two, and clients rely on that.
         if first_at.setdefault(path, at) != at and not draft.patched:
-            raise Refusal(
-                Cause.BROKEN_RULE,
-                f"{array}[{at}].fieldPath: {quoted(path)} is also the path of {array}[{first_at[path]}]",
-            )
+            reason = f"{array}[{at}].fieldPath: {quoted(path)} is also the path of {array}[{first_at[path]}]"
+            raise Refusal(Cause.BROKEN_RULE, reason)
     return draft.value | {array: [draft.value[array][at] for at in first_at.values()]}

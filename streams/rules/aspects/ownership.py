@@ -1,4 +1,4 @@
-"""`ownerTypes` lists the owners under each ownership type, and always follows `owners`."""
+"""Derives `ownerTypes`, which lists the owners under each ownership type, from `owners`."""
 
 from streams.model.metamodel.schema import Json
 from streams.model.ownership import ownership_type_urn

@@ -1,4 +1,4 @@
-"""What a structured property's definition may say, and how it may change."""
+"""Checks what a structured property's definition says, and how it changes."""
 
 import re
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ def allowed_types(definition: Json) -> list[str]:
 
 
 def allowed_values(definition: Json) -> set[str | float]:
-    """Empty when any value is allowed."""
+    """The values that a definition lists. It is empty when any value is allowed."""
     return {value for each in definition.get("allowedValues", ()) for value in each["value"].values()}
 
 

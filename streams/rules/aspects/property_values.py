@@ -1,4 +1,4 @@
-"""The values of structured properties on an entity, checked against their definitions."""
+"""Checks the values of structured properties on an entity against their definitions."""
 
 import math
 import re
@@ -10,11 +10,7 @@ from streams.model.metamodel.schema import Json
 from streams.model.text import quoted
 from streams.model.urns.platforms import platform_of
 from streams.model.urns.urn import parse_urn
-from streams.rules.aspects.property_definitions import (
-    allowed_types,
-    allowed_values,
-    is_single,
-)
+from streams.rules.aspects.property_definitions import allowed_types, allowed_values, is_single
 from streams.rules.proposals.draft import Draft
 
 MAX_VALUE_BYTES = 32_766  # DataHub's limit, which is the longest term that its index holds
@@ -25,10 +21,10 @@ _Key = tuple[str, str]
 
 
 def check_assignments(draft: Draft) -> None:
-    """Only what the write changes is judged, so a value that a definition came to forbid blocks no other."""
+    """Checks only the values that the write changes, so one that has since been forbidden blocks no other."""
     new, old = _values_by_key(draft.value), _values_by_key(draft.previous() or {"properties": []})
     changed = [key for key in new | old if new.get(key) != old.get(key)]
-    definitions = {urn: _definition(draft, urn) for urn, _ in new | old}
+    definitions = {urn: draft.state.value(urn, "propertyDefinition") for urn, _ in new | old}
     for key in changed:
         if definition := definitions[key[0]]:
             for problem in _problems(draft, key[0], definition, new.get(key), old.get(key)):
@@ -49,11 +45,6 @@ def _values_by_key(aspect: Json) -> dict[_Key, list[Json]]:
             raise Refusal(Cause.BROKEN_RULE, f"properties: {quoted(key[0])} is listed twice")
         values[key] = assignment["values"]
     return values
-
-
-def _definition(draft: Draft, urn: str) -> Json | None:
-    stored = draft.state.aspect(urn, "propertyDefinition")
-    return stored.value() if stored else None
 
 
 def _problems(
@@ -81,7 +72,7 @@ def _problems(
 
 
 def _unmet_type(definition: Json, value: str | float) -> str | None:
-    """What the value should have been, if it is not."""
+    """Describes the type that the value should have had. None if it has it."""
     value_type = _short_name(definition["valueType"])
     if value_type == "number":
         return "a number" if _as_number(value) is None else None

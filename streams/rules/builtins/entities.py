@@ -25,7 +25,7 @@ _OWNERSHIP_TYPES = {
 
 
 def builtin_proposals(model: Model) -> list[Proposal]:
-    """Each is written only where it is missing, so a user's edit stays."""
+    """Proposals that create each built-in aspect only where it is missing, so that a user's edit stays."""
     return [
         propose(urn, aspect, value, ChangeType.CREATE, headers={"If-None-Match": "*"})
         for urn, aspect, value in _builtins(model)

@@ -24,12 +24,14 @@ PLACING_ASPECTS = ("container", "containerKey", "status")
 
 
 class Placing(NamedTuple):
+    """What a browse path depends on in one entity: its container, and whether it is deleted."""
+
     container: str | None
     is_deleted: bool
 
 
 def browse_path(state: EntityState, entity: EntitySpec, key: Json, containers: Sequence[str] = ()) -> Json:
-    """`containers` begins with the outermost."""
+    """The `browsePathsV2` of an entity with this key, in these containers, the outermost first."""
     parents = [*containers, key["flow"]] if entity.name == "dataJob" else containers
     if parents:
         return {"path": [{"id": urn, "urn": urn} for urn in parents]}
@@ -61,21 +63,21 @@ def follow_containers(state: EntityState, urn: str, placings: Mapping[str, Placi
 
 
 def placing_of(entity: Entity) -> Placing:
-    """From the entity's `PLACING_ASPECTS`."""
+    """Reads an entity's `Placing` from its `PLACING_ASPECTS`."""
     container, status = entity.aspects.get("container"), entity.aspects.get("status")
     is_deleted = not entity.aspects or is_removed(status.json if status else None)
     return Placing(container.value()["container"] if container else None, is_deleted)
 
 
 def _moves_or_deletes(change: Change) -> bool:
-    """Of a change to a container. Its first arrival alters no path, since a mention counts already."""
+    """Whether a change to a container alters paths. Its creation does not: a mention counts already."""
     if change.aspect == "status":
         return is_removed(change.json) != is_removed(change.previous_json)
     return change.aspect == "container" or (change.aspect == "containerKey" and change.json is None)
 
 
 def _containers(urn: str, placings: Mapping[str, Placing]) -> list[str]:
-    """Outermost first. One that is only mentioned counts, and a deleted one does not."""
+    """The containers above an entity, outermost first. A mentioned one counts, and a deleted one does not."""
     chain = [urn]
     while len(chain) <= MAX_CONTAINERS and chain[-1] in placings:
         parent = placings[chain[-1]].container

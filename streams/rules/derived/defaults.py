@@ -15,21 +15,21 @@ from streams.rules.proposals.system_metadata import run_of, stamp_metadata
 
 
 def create_entity(state: EntityState, urn: str, entity: EntitySpec, origin: Origin, given: Json) -> None:
-    """`given` is the system metadata of the write that creates it."""
+    """Writes a new entity's key and default aspects. `given` is the system metadata of its first write."""
     key = key_of(urn, entity)
     if "schemaVersion" in given:
         given = {name: item for name, item in given.items() if name != "schemaVersion"}
     metadata = stamp_metadata(given, entity.key, None, state.now)
     state.put(urn, entity.key.name, canonical_json(key), metadata, origin)
-    _add(state, urn, entity, key, DEFAULT_ASPECTS, origin, given)
+    _add_defaults(state, urn, entity, key, DEFAULT_ASPECTS, origin, given)
 
 
 def add_missing_defaults(
     state: EntityState, urn: str, origin: Origin, given: Json, names: Iterable[str] = DEFAULT_ASPECTS
 ) -> None:
-    """Gives an existing entity those that it lacks, under the run that `given` names."""
+    """Gives an existing entity the default aspects that it lacks, under the run that `given` names."""
     entity = identify(state.model, urn)[1]
-    if PATH in _add(state, urn, entity, key_of(urn, entity), names, origin, run_of(given)):
+    if PATH in _add_defaults(state, urn, entity, key_of(urn, entity), names, origin, run_of(given)):
         state.writes.outdated_paths.add(urn)
 
 
@@ -39,7 +39,7 @@ def correct_platform(state: EntityState, urn: str) -> None:
         derive(state, urn, "dataPlatformInstance", value, Origin(), {})
 
 
-def _add(
+def _add_defaults(
     state: EntityState,
     urn: str,
     entity: EntitySpec,

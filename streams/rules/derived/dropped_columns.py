@@ -21,11 +21,7 @@ def follow_schema(state: EntityState, table: str, before: StoredAspect | None) -
         return
     was, now = _column_ids(before.json), _stored_columns(state, table)
     if was != now:
-        _mark(
-            state,
-            [it for it in state.columns_of(table) if not (_has(was, it) and _has(now, it))],
-            now,
-        )
+        _mark(state, [it for it in state.columns_of(table) if not (_has(was, it) and _has(now, it))], now)
 
 
 def mark_dropped(state: EntityState, columns: Iterable[str]) -> None:
@@ -53,7 +49,7 @@ def _has(schema: Container[str] | None, urn: str) -> bool:
 
 
 def _stored_columns(state: EntityState, table: str) -> set[str] | None:
-    """None for a table with no schema, which says nothing of its columns."""
+    """The ids of a table's columns. None if it has no schema, which says nothing of its columns."""
     stored = state.aspect(table, SCHEMA)
     return _column_ids(stored.json) if stored else None
 

@@ -2,7 +2,6 @@
 
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import NO_PROPOSAL, Origin, StoredAspect
-from streams.model.urns.identity import identify
 from streams.model.validation.validator import canonical_json
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.system_metadata import check_sendable, run_of, stamp_metadata
@@ -18,18 +17,24 @@ _EXPORT_MARK = "streamsDerived"
 def derive(state: EntityState, urn: str, name: str, value: Json, origin: Origin, given: Json) -> bool:
     """Stores a derived value, unless it is there or a producer's is. Raises `Refusal` if it is too large.
 
-    It stays filed under the run that first caused it, whose rollback then finds it.
+    It keeps the id of the run that first caused it, whose rollback then finds it.
     """
     stored, json = state.aspect(urn, name), canonical_json(value)
     if stored and (not stored.is_default or stored.json == json):
         return False
     if stored:
         given, origin = given | run_of(stored.system_metadata), Origin(origin.actor, stored.submission)
-    aspect = identify(state.model, urn)[1].aspects[name]
-    metadata = stamp_metadata(given, aspect, stored, state.now)
-    check_sendable(json, metadata, NO_PROPOSAL, state.policy.max_message_bytes)
-    state.put(urn, name, json, metadata, origin, is_default=True)
+    put_checked(state, urn, name, json, origin, given, is_default=True)
     return True
+
+
+def put_checked(
+    state: EntityState, urn: str, name: str, json: bytes, origin: Origin, given: Json, *, is_default: bool
+) -> None:
+    """Stores a value that no proposal sent. Raises `Refusal` if its change would not fit in a message."""
+    metadata = stamp_metadata(given, state.model.aspects[name], state.aspect(urn, name), state.now)
+    check_sendable(json, metadata, NO_PROPOSAL, state.policy.max_message_bytes)
+    state.put(urn, name, json, metadata, origin, is_default=is_default)
 
 
 def exported_metadata(stored: StoredAspect) -> Json:

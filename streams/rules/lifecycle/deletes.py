@@ -1,4 +1,4 @@
-"""Soft and hard deletes, as proposals applied to the catalogue."""
+"""Soft and hard deletes, as proposals applied to the entity state."""
 
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import ChangeType, Origin, Outcome, propose
@@ -10,11 +10,10 @@ from streams.rules.entity_state import EntityState
 def set_removed(
     state: EntityState, urn: str, removed: bool, origin: Origin, system_metadata: Json | None = None
 ) -> Outcome:
-    """Keeps the rest of `status`, and creates no entity."""
+    """Soft-deletes an entity or brings it back. It keeps the rest of `status`, and creates no entity."""
     if not state.exists(urn) or state.is_removed(urn) == removed:
         return decide.UNCHANGED
-    stored = state.aspect(urn, "status")
-    value = (stored.value() if stored else {}) | {"removed": removed}
+    value = state.value(urn, "status") | {"removed": removed}
     return decide.apply(state, propose(urn, "status", value, system_metadata=system_metadata), origin)
 
 
@@ -23,5 +22,5 @@ def remove_aspect(state: EntityState, urn: str, aspect: str, origin: Origin) -> 
 
 
 def erase_entity(state: EntityState, urn: str, origin: Origin) -> Outcome:
-    """Refused for a system user."""
+    """Hard-deletes an entity. That is refused for a system user."""
     return remove_aspect(state, urn, identify(state.model, urn)[1].key.name, origin)

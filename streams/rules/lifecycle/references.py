@@ -9,13 +9,11 @@ from streams.model.metamodel.schema import Array, Field, Json, Map, Record, Type
 
 _GONE: Any = object()
 # These say who did something. That stays true, and dropping one could take its whole aspect along.
-_RECORDS_OF_THE_PAST = frozenset(
-    {"com.linkedin.common.AuditStamp", "com.linkedin.common.MetadataAttribution"}
-)
+_AUDIT_RECORDS = frozenset({"com.linkedin.common.AuditStamp", "com.linkedin.common.MetadataAttribution"})
 
 
 def without_reference(aspect: AspectSpec, value: Json, urn: str) -> Json | None:
-    """The URN leaves its list or optional field. A record that requires it goes too: None, at the top."""
+    """The value without the URN. A record that requires the URN goes too; None if that is the aspect."""
     cleaned = _Remover(urn, _relationship_paths(aspect)).record(aspect.record, value, ())
     return None if cleaned is _GONE else cleaned
 
@@ -31,7 +29,7 @@ class _Remover:
         self._relationships = relationships
 
     def record(self, record: Record, value: Json, path: Path) -> Any:
-        if record.name in _RECORDS_OF_THE_PAST:
+        if record.name in _AUDIT_RECORDS:
             return value
         kept = {}
         for name, held in value.items():

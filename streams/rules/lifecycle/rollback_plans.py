@@ -1,4 +1,4 @@
-"""What undoing a run means for one entity."""
+"""Decides what undoing a run means for one entity, from which of its versions the run wrote."""
 
 from enum import StrEnum
 
@@ -21,6 +21,8 @@ class Mode(StrEnum):
 
 
 class Plan(Struct):
+    """What a rollback does to one entity."""
+
     erase: bool = False
     hide: bool = False
     # The run created the entity, and it stays for the sake of other writers.
@@ -29,7 +31,7 @@ class Plan(Struct):
     reverts: dict[str, int | None] = field(default_factory=dict)
     # Aspects of the run that go with an erased or hidden entity.
     taken_along: list[str] = field(default_factory=list)
-    # Aspects of others that do.
+    # How many aspects of other writers go with it.
     others_affected: int = 0
     # The run's aspects whose earlier value has been pruned.
     unrecoverable: int = 0
@@ -44,9 +46,9 @@ def plan_rollback(entity: EntitySpec, footprint: Footprint, mode: Mode, is_remov
 
 def _describes_later_lineage(footprint: Footprint) -> bool:
     """Whether another run has since changed lineage. Without the provenance, it would own every edge."""
-    noted = footprint.versions[PROVENANCE][-1].written
+    recorded = footprint.versions[PROVENANCE][-1].written
     current = (marks[-1] for name, marks in footprint.versions.items() if name in LINEAGE_FIELDS)
-    return any(not mark.by_run and mark.written > noted for mark in current)
+    return any(not mark.by_run and mark.written > recorded for mark in current)
 
 
 def _plan(entity: EntitySpec, footprint: Footprint, mode: Mode, is_removed: bool) -> Plan:
@@ -75,7 +77,7 @@ def _plan(entity: EntitySpec, footprint: Footprint, mode: Mode, is_removed: bool
 def _reverting(own: dict[str, list[Mark]], created: bool) -> Plan:
     plan = Plan()
     for name, marks in own.items():
-        # A derived value is no write of the run. `rules.undo` settles it once the others are back.
+        # A derived value is no write of the run. `rollback.py` derives it again once the others are back.
         earlier = next((mark for mark in reversed(marks) if not mark.by_run or mark.is_default), None)
         if earlier is marks[-1]:
             continue

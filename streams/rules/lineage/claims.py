@@ -1,4 +1,4 @@
-"""Which pipeline asserts which edges of an aspect, and how `lineageProvenance` writes that down."""
+"""Claims: which pipeline asserts which edges of an aspect, and their form in `lineageProvenance`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
@@ -52,6 +52,7 @@ def with_claim(claims: Claims, pipeline: str, edges: Iterable[Edge]) -> Claims:
 
 
 def within(claims: Claims, edges: frozenset[Edge]) -> Claims:
+    """Cuts the claims down to these edges, and drops those that are left empty."""
     return {name: held for name, claim in claims.items() if (held := claim & edges)}
 
 
@@ -67,7 +68,7 @@ def with_last_writer(
 
 
 def read_claims(entries: Sequence[Json], value: Json, aspect: str) -> Claims:
-    """From the aspect's entries in the provenance. A claim of an edge that the value lacks is dropped."""
+    """Reads the aspect's entries in the provenance. A claim of an edge that the value lacks is dropped."""
     named = _by_name(value, aspect) if entries else {}
     claims = {
         it["pipeline"]: frozenset(named[name] for name in it["edges"] if name in named) for it in entries
@@ -84,7 +85,7 @@ def write_claims(claims: Claims, value: Json, aspect: str) -> list[Json]:
 
 
 def _by_name(value: Json, aspect: str) -> dict[str, Edge]:
-    """The provenance names an edge as the value spells it."""
+    """The value's edges by their names in the provenance, which follow the value's spelling of columns."""
     named: dict[str, Edge] = {}
     for field, item in items_in(value, aspect):
         edges = edges_of(field, item)

@@ -41,6 +41,8 @@ _entity_of = lru_cache(maxsize=4096)(entity_of)
 
 @dataclass(frozen=True)
 class EntityEdge:
+    """Where an edge between two entities is written: in which entity, aspect and list."""
+
     owner: str
     aspect: str
     other: str
@@ -53,26 +55,27 @@ class EntityEdge:
         return frozenset(Edge(field, self.other) for field in (self.field, self.older_field) if field)
 
     @property
-    def carrier(self) -> tuple[bool, str]:
-        """As `carriers_of` names it."""
+    def table(self) -> tuple[bool, str]:
+        """The other end in the form that `tables_of` gives: whether it is a job's output, and its URN."""
         return self.field == "outputDatasetEdges", self.other
 
     def item(self, stamp: Json) -> Json:
-        item = (
-            {"auditStamp": stamp, "created": stamp, "dataset": self.other, "type": "TRANSFORMED"}
-            if self.field == "upstreams"
-            else {
+        if self.field == "upstreams":
+            item = {"auditStamp": stamp, "created": stamp, "dataset": self.other, "type": "TRANSFORMED"}
+        else:
+            item = {
                 "sourceUrn": self.owner,
                 "destinationUrn": self.other,
                 "created": stamp,
                 "lastModified": stamp,
             }
-        )
         return item | {"properties": MANUAL_PROPERTIES}
 
 
 @dataclass(frozen=True)
 class ColumnEdge:
+    """Where an edge between two columns is written: in the downstream dataset's lineage."""
+
     owner: str
     link: Link
     aspect = "upstreamLineage"
@@ -92,12 +95,10 @@ class ColumnEdge:
 
 
 def place_of(link: Link) -> EntityEdge | ColumnEdge:
-    """Raises `Refusal` for a pair of types that cannot be joined by hand. The URNs must be valid."""
+    """Finds where an edge between valid URNs is written. Raises `Refusal` if people cannot edit its kind."""
     downstream, upstream = types = entity_type_of(link.downstream), entity_type_of(link.upstream)
-    if (
-        types == ("schemaField", "schemaField")
-        and entity_type_of(owner := entity_of(link.downstream)) == "dataset"
-    ):
+    is_column_edge = types == ("schemaField", "schemaField")
+    if is_column_edge and entity_type_of(owner := entity_of(link.downstream)) == "dataset":
         return ColumnEdge(owner, link)
     if types not in _LISTS:
         raise Refusal(
@@ -107,16 +108,13 @@ def place_of(link: Link) -> EntityEdge | ColumnEdge:
             + ", and a column to a dataset's column",
         )
     aspect, field, older_field = _LISTS[types]
-    ends = (
-        (link.upstream, link.downstream)
-        if types == ("dataset", "dataJob")
-        else (link.downstream, link.upstream)
-    )
-    return EntityEdge(ends[0], aspect, ends[1], field, older_field)
+    if types == ("dataset", "dataJob"):  # a job lists its outputs too
+        return EntityEdge(link.upstream, aspect, link.downstream, field, older_field)
+    return EntityEdge(link.downstream, aspect, link.upstream, field, older_field)
 
 
-def carriers_of(edge: Edge) -> list[tuple[bool, str]]:
-    """The tables whose edges carry a column edge, each with whether it is a job's output."""
+def tables_of(edge: Edge) -> list[tuple[bool, str]]:
+    """The tables whose edges a column edge depends on, each with whether it is a job's output."""
     if edge.field not in COLUMN_FIELDS:
         return []
     ends = [(edge.field == "outputDatasetFields", edge.other)]

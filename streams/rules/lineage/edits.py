@@ -1,4 +1,4 @@
-"""People's edits of lineage: making them, and making them again after an ingestion."""
+"""People's edits of lineage: reads them from the provenance, and applies them to an aspect's value."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
@@ -9,13 +9,15 @@ from streams.model.metamodel.schema import Json
 from streams.model.queries.lineage import Link
 from streams.model.urns.columns import node_id
 from streams.model.urns.urn import SYSTEM_ACTOR
-from streams.rules.lineage.edge_locations import ColumnEdge, EntityEdge, carriers_of, place_of
+from streams.rules.lineage.edge_locations import ColumnEdge, EntityEdge, place_of, tables_of
 from streams.rules.lineage.items import Edge, edges_in, filtered, is_manual, items_in, joined, target_of
 
 
 class Edit(NamedTuple):
+    """A person's addition or removal of one edge."""
+
     link: Link
-    place: EntityEdge | ColumnEdge
+    location: EntityEdge | ColumnEdge
     adds: bool
     actor: str
     time: int
@@ -30,64 +32,61 @@ def edits_in(provenance: Json, urn: str) -> list[Edit]:
     """The last edit of each of the entity's edges."""
     edits = []
     for entry in sorted(provenance.get("edits", ()), key=lambda entry: entry["time"]):
-        link = Link(entry["upstream"], entry["downstream"])
+        link, adds = Link(entry["upstream"], entry["downstream"]), entry["action"] == "ADDED"
         with suppress(Refusal):  # anyone can write the aspect, and a stray entry must not block lineage
-            edits.append(
-                Edit(link, place_of(link), entry["action"] == "ADDED", entry["actor"], entry["time"])
-            )
-    return latest(edit for edit in edits if edit.place.owner == urn)
+            edits.append(Edit(link, place_of(link), adds, entry["actor"], entry["time"]))
+    return latest(edit for edit in edits if edit.location.owner == urn)
 
 
 def latest(edits: Iterable[Edit]) -> list[Edit]:
-    """Each edit replaces the earlier one of its edge, however the two spell its columns."""
+    """Keeps only the last edit of each edge, however the edits spell its columns."""
     return list({(node_id(it.link.upstream), node_id(it.link.downstream)): it for it in edits}.values())
 
 
-def unmet(edits: Sequence[Edit], value: Json, aspect: str) -> list[Edit]:
-    """The edits of this aspect that the value goes against."""
-    if not (own := [edit for edit in edits if edit.place.aspect == aspect]):
+def not_reflected(edits: Sequence[Edit], value: Json, aspect: str) -> list[Edit]:
+    """The edits of this aspect that the value contradicts."""
+    if not (own := [edit for edit in edits if edit.location.aspect == aspect]):
         return []
     held = set(map(_without_query, edges_in(value, aspect)))
-    return [edit for edit in own if held.isdisjoint(edit.place.edges) == edit.adds]
+    return [edit for edit in own if held.isdisjoint(edit.location.edges) == edit.adds]
 
 
 def is_added(edits: Iterable[Edit]) -> Callable[[Edge], bool]:
     """A test of whether a person added an edge."""
-    added = {edge for edit in edits if edit.adds for edge in edit.place.edges}
+    added = {edge for edit in edits if edit.adds for edge in edit.location.edges}
     return lambda edge: _without_query(edge) in added
 
 
 def with_additions(value: Json, aspect: str, edits: Sequence[Edit]) -> Json:
     more: Json = {}
-    for edit in unmet([edit for edit in edits if edit.adds], value, aspect):
-        more.setdefault(edit.place.field, []).append(
-            edit.place.item({"time": edit.time, "actor": edit.actor})
-        )
+    for edit in not_reflected([edit for edit in edits if edit.adds], value, aspect):
+        item = edit.location.item({"time": edit.time, "actor": edit.actor})
+        more.setdefault(edit.location.field, []).append(item)
     return joined(value, aspect, more)
 
 
 def with_removals(value: Json, aspect: str, edits: Iterable[Edit]) -> Json:
-    removed = {edge for edit in edits if not edit.adds for edge in edit.place.edges}
+    removed = {edge for edit in edits if not edit.adds for edge in edit.location.edges}
     return filtered(value, aspect, lambda edge: _without_query(edge) not in removed) if removed else value
 
 
 def withhold(
-    value: Json, aspect: str, edits: Sequence[Edit], spared: Collection[Edge] = ()
+    value: Json, aspect: str, edits: Sequence[Edit], always_shown: Collection[Edge] = ()
 ) -> tuple[Json, Json]:
-    """Divides the value: what is shown, and the lists of column edges whose table's edge was removed.
+    """Splits the value in two: what is shown, and the lists of column edges whose table's edge was removed.
 
     A column edge that a person added after that removal is shown.
     """
     removed_at = {
-        it.place.carrier: it.time for it in edits if isinstance(it.place, EntityEdge) and not it.adds
+        it.location.table: it.time for it in edits if isinstance(it.location, EntityEdge) and not it.adds
     }
     if not removed_at:
         return value, {}
-    added_at = {edge: edit.time for edit in edits if edit.adds for edge in edit.place.edges}
+    added_at = {edge: edit.time for edit in edits if edit.adds for edge in edit.location.edges}
 
     def is_shown(edge: Edge) -> bool:
         added = added_at.get(_without_query(edge), -1)
-        return edge in spared or all(removed_at.get(table, -2) < added for table in carriers_of(edge))
+        return edge in always_shown or all(removed_at.get(table, -2) < added for table in tables_of(edge))
 
     withheld: Json = {}
     for field, item in items_in(filtered(value, aspect, lambda edge: not is_shown(edge)), aspect):
@@ -125,5 +124,5 @@ def with_overwritten_marks(
 
 
 def _without_query(edge: Edge) -> Edge:
-    """A person's edit concerns two ends, whichever queries join them."""
+    """The edge by its two ends alone, which is all that a person's edit concerns."""
     return edge._replace(query=None) if edge.query else edge

@@ -119,7 +119,7 @@ def merged(value: Json, aspect: str, previous: Json, retained: Set[Edge], compac
             if edges & missing:
                 items += [(edges, part) for part in _narrowed(field, item, missing.__contains__)]
                 missing -= edges
-        order = {edges: place for place, (edges, _) in enumerate(before)}
+        order = {edges: position for position, (edges, _) in enumerate(before)}
         items.sort(key=lambda each: order.get(each[0], len(before)))
         if (result := [item for _, item in items]) != value.get(field, []):
             value = value | {field: result}
@@ -147,7 +147,7 @@ def _sides(entry: Json) -> tuple[list[str | None], list[str | None]]:
 
 
 def _narrowed(field: str, item: Any, keep: Callable[[Edge], bool]) -> list[Any]:
-    """A column entry joins all its upstreams to all its downstreams, so losing a pair can split it."""
+    """What is left of an item with only the kept edges. A column entry that loses a pair may split."""
     kept = list(map(keep, edges_of(field, item)))
     if all(kept) or not any(kept):
         return [item] if kept[0] else []

@@ -1,20 +1,20 @@
-"""A person's additions and removals of lineage, as writes to the catalogue."""
+"""Applies a person's additions and removals of lineage."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 from streams.errors import Cause, NotFound, Refusal
 from streams.model.metamodel.schema import Json
-from streams.model.pipeline.records import Origin, Proposal, propose
+from streams.model.pipeline.records import Origin, propose
 from streams.model.queries.lineage import Link
 from streams.model.urns.columns import entity_of
-from streams.rules.decide import apply
+from streams.rules.decide import apply_or_raise
 from streams.rules.entity_state import EntityState
 from streams.rules.lineage.claims import BY_HAND
-from streams.rules.lineage.edge_locations import COLUMN_ASPECTS, EMPTY, EntityEdge, carriers_of, place_of
-from streams.rules.lineage.edits import Edit, edits_in, latest, unmet, with_additions, with_removals
+from streams.rules.lineage.edge_locations import COLUMN_ASPECTS, EMPTY, EntityEdge, place_of, tables_of
+from streams.rules.lineage.edits import Edit, edits_in, latest, not_reflected, with_additions, with_removals
 from streams.rules.lineage.items import edges_in
-from streams.rules.lineage.provenance import PROVENANCE, sightings_in
+from streams.rules.lineage.provenance import PROVENANCE, last_seen_properties_of
 
 
 def edit_by_hand(state: EntityState, add: Sequence[Link], remove: Sequence[Link], origin: Origin) -> int:
@@ -26,11 +26,11 @@ def edit_by_hand(state: EntityState, add: Sequence[Link], remove: Sequence[Link]
         for link in links
     ):
         # An edge to something never ingested can be removed, but not added.
-        ends = (edit.link.upstream, edit.link.downstream) if edit.adds else (edit.place.owner,)
+        ends = (edit.link.upstream, edit.link.downstream) if edit.adds else (edit.location.owner,)
         for urn in map(entity_of, ends):
             if not state.exists(urn):
                 raise NotFound(f"{urn} does not exist")
-        by_aspect[edit.place.owner, edit.place.aspect].append(edit)
+        by_aspect[edit.location.owner, edit.location.aspect].append(edit)
     return sum(_edit_aspect(state, urn, aspect, edits, origin) for (urn, aspect), edits in by_aspect.items())
 
 
@@ -38,50 +38,50 @@ def withhold_columns(state: EntityState, urn: str, aspect: str, origin: Origin) 
     """Writes the aspect as it is, so that the rule withholds or returns column edges as the edits say."""
     if stored := state.aspect(urn, aspect):
         metadata = BY_HAND | {"lastObserved": stored.last_seen}  # no pipeline has sent it again
-        _apply(state, propose(urn, aspect, stored.value(), system_metadata=metadata), origin)
+        apply_or_raise(state, propose(urn, aspect, stored.value(), system_metadata=metadata), origin)
 
 
 def write_aspect(state: EntityState, urn: str, aspect: str, value: Json, origin: Origin) -> None:
     """Writes a lineage aspect as a person. Raises `Refusal`."""
-    _apply(state, propose(urn, aspect, value, system_metadata=BY_HAND), origin)
+    apply_or_raise(state, propose(urn, aspect, value, system_metadata=BY_HAND), origin)
 
 
-def write_provenance(state: EntityState, urn: str, value: Json, sightings: Json, origin: Origin) -> None:
-    metadata = {"properties": BY_HAND["properties"] | sightings}
-    _apply(state, propose(urn, PROVENANCE, value, system_metadata=metadata), origin)
+def write_provenance(state: EntityState, urn: str, value: Json, last_seen: Json, origin: Origin) -> None:
+    metadata = {"properties": BY_HAND["properties"] | last_seen}
+    apply_or_raise(state, propose(urn, PROVENANCE, value, system_metadata=metadata), origin)
 
 
 def _edit_aspect(state: EntityState, urn: str, aspect: str, edits: Sequence[Edit], origin: Origin) -> int:
+    """Records and makes those of the edits that change the aspect, and returns how many do."""
     stored = state.aspect(urn, aspect)
     if stored is None and aspect not in EMPTY and any(edit.adds for edit in edits):
         raise Refusal(Cause.BROKEN_RULE, f"{urn} has no {aspect}, which is where its lineage is kept")
     value = stored.value() if stored else EMPTY.get(aspect, {})
     column_aspect = COLUMN_ASPECTS.get(aspect, aspect)
-    needed = {*unmet(edits, value, aspect), *_carrying_columns(state, urn, column_aspect, edits)}
+    needed = {
+        *not_reflected(edits, value, aspect),
+        *_removals_with_column_edges(state, urn, column_aspect, edits),
+    }
     if not (made := [edit for edit in edits if edit in needed]):
         return 0
-    noted = state.aspect(urn, PROVENANCE)
-    provenance = noted.value() if noted else {}
+    provenance = state.value(urn, PROVENANCE)
     entries = [edit.as_json() for edit in latest([*edits_in(provenance, urn), *made])]
-    write_provenance(state, urn, provenance | {"edits": entries}, sightings_in(noted), origin)
+    last_seen = last_seen_properties_of(state.aspect(urn, PROVENANCE))
+    write_provenance(state, urn, provenance | {"edits": entries}, last_seen, origin)
     if value:
-        write_aspect(
-            state, urn, aspect, with_additions(with_removals(value, aspect, made), aspect, made), origin
-        )
+        value = with_additions(with_removals(value, aspect, made), aspect, made)
+        write_aspect(state, urn, aspect, value, origin)
     if column_aspect != aspect:
         withhold_columns(state, urn, column_aspect, origin)
     return len(made)
 
 
-def _carrying_columns(state: EntityState, urn: str, aspect: str, edits: Sequence[Edit]) -> list[Edit]:
+def _removals_with_column_edges(
+    state: EntityState, urn: str, aspect: str, edits: Sequence[Edit]
+) -> list[Edit]:
     """The removals of tables that have column edges. A producer may have sent those and no table's edge."""
-    removals = {it.place.carrier: it for it in edits if isinstance(it.place, EntityEdge) and not it.adds}
+    removals = {it.location.table: it for it in edits if isinstance(it.location, EntityEdge) and not it.adds}
     if not removals or (stored := state.aspect(urn, aspect)) is None:
         return []
-    carriers = {table for edge in edges_in(stored.value(), aspect) for table in carriers_of(edge)}
-    return [edit for table, edit in removals.items() if table in carriers]
-
-
-def _apply(state: EntityState, proposal: Proposal, origin: Origin) -> None:
-    if refusal := apply(state, proposal, origin).refusal:
-        raise refusal
+    tables = {table for edge in edges_in(stored.value(), aspect) for table in tables_of(edge)}
+    return [edit for table, edit in removals.items() if table in tables]

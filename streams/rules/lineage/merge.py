@@ -1,4 +1,7 @@
-"""The rule for lineage aspects: a write gives way to people's edits and to other pipelines' edges."""
+"""The rule for lineage aspects: a write keeps people's edits and other pipelines' edges.
+
+docs/lineage-merging.md lists the effect of each kind of write. `provenance.Lineage` defines the terms.
+"""
 
 from dataclasses import replace
 
@@ -7,204 +10,206 @@ from msgspec import structs
 from streams.errors import Cause, Refusal
 from streams.model.metamodel.schema import Json
 from streams.model.patching import apply_patch, parse_patch
-from streams.model.pipeline.records import StoredAspect, propose
+from streams.model.pipeline.records import propose
 from streams.model.queries.graph import MAX_COLUMN_EDGES
 from streams.model.urns.identity import identify
 from streams.model.validation.equivalence import equivalent
 from streams.model.validation.validator import validate
-from streams.rules.lineage import edits
-from streams.rules.lineage.claims import (
-    BY_HAND,
-    Claims,
-    claimed_by_others,
-    is_in_a_run,
-    pipeline_of,
-    with_claim,
-    with_last_writer,
-    within,
-)
+from streams.rules.lineage import claims, edits, items
+from streams.rules.lineage.claims import BY_HAND, Claims, is_in_a_run, pipeline_of
 from streams.rules.lineage.edge_locations import COLUMN_ASPECTS
-from streams.rules.lineage.items import (
-    COLUMN_LINEAGE,
-    LINEAGE_FIELDS,
-    Edge,
-    edges_in,
-    filtered,
-    joined,
-    merged,
-)
+from streams.rules.lineage.items import COLUMN_LINEAGE, LINEAGE_FIELDS, Edge, edges_in
 from streams.rules.lineage.provenance import PROVENANCE, Lineage, lineage_in
 from streams.rules.proposals.draft import Draft
 from streams.rules.proposals.system_metadata import check_sendable, run_of
 
 # A value without these bytes has no edge with DataHub's manual mark.
-_MARK = b'"UI"'
+_MANUAL_MARK = b'"UI"'
 
 
 def merge_lineage(draft: Draft) -> Json | None:
-    _check_column_edges(draft.value)
-    stored = draft.state.aspect(draft.urn, draft.aspect)
-    noted = draft.state.aspect(draft.urn, PROVENANCE)
-    if noted is None and not _meets_another_writer(draft, stored):
-        value = _with_marked_edges(draft, draft.value, stored)
-    else:
-        before = lineage_in(draft.state, draft.urn, draft.aspect)
-        after = _with_owners(draft, _written(draft, before, stored), stored)
-        _record(draft, before, after, noted)
-        if after.edits != before.edits:
-            _revisit_columns(draft)
-        value = after.shown
+    """Returns the value to store, or None if that is the one that was sent."""
+    _check_column_edge_limit(draft.value)
+    value = _merge(draft) if _has_other_writers(draft) else _keep_marked_edges(draft, draft.value)
     if value is draft.value:
         return None
-    _check_column_edges(value)
+    _check_column_edge_limit(value)
     return value
 
 
-def _meets_another_writer(draft: Draft, stored: StoredAspect | None) -> bool:
-    """Whether the stored value may hold a person's edges, or another pipeline's that are to be kept."""
+def _merge(draft: Draft) -> Json:
+    """Works out the lineage after the write, proposes its provenance, and returns the aspect's value."""
+    before = lineage_in(draft.state, draft.urn, draft.aspect)
+    after = _write_keeping_edits(draft, before) if _keeps_edits(draft) else _write_over_edits(draft, before)
+    after = _note_writer(draft, after)
+    _update_provenance(draft, before, after)
+    if after.edits != before.edits:
+        _resend_column_aspect(draft)
+    return after.shown
+
+
+def _has_other_writers(draft: Draft) -> bool:
+    """Whether what is stored may hold a person's edges, or another pipeline's that are to be kept."""
+    state, stored = draft.state, draft.stored
+    if state.aspect(draft.urn, PROVENANCE):
+        return True
     if stored is None:
         return False
-    is_another = pipeline_of(stored.system_metadata) != pipeline_of(draft.proposal.system_metadata)
+    is_another = pipeline_of(stored.system_metadata) != pipeline_of(draft.metadata)
     return (
-        (_MARK in stored.json or (is_another and draft.state.policy.merge_pipeline_lineage))
-        # An entity type of the user's own may have a lineage aspect and no place for its owners.
-        and PROVENANCE in identify(draft.state.model, draft.urn)[1].aspects
+        (_MANUAL_MARK in stored.json or (is_another and state.policy.merge_pipeline_lineage))
+        # An entity type of the user's own may have a lineage aspect and no provenance aspect.
+        and PROVENANCE in identify(state.model, draft.urn)[1].aspects
     )
 
 
-def _written(draft: Draft, before: Lineage, stored: StoredAspect | None) -> Lineage:
-    """The lineage after the write, with people's edits made again or, if it overrides them, forgotten."""
-    aspect, value, standing = draft.aspect, draft.value, before.edits
-    if _gives_way_to_edits(draft):
-        # Divided first, so that its entries can be matched with the stored ones, which were divided too.
-        shown, withheld = edits.withhold(edits.with_removals(value, aspect, standing), aspect, standing)
-        value, claims = _merged(draft, joined(shown, aspect, withheld), before)
-        standing = edits.with_overwritten_marks(standing, draft.urn, aspect, before.shown, value)
-        value = edits.with_additions(_with_marked_edges(draft, value, stored), aspect, standing)
-        spared: frozenset[Edge] = frozenset()
-    else:
-        value, claims = _merged(draft, value, before)
-        undone = set(edits.unmet(standing, value, aspect))
-        standing = [edit for edit in standing if edit not in undone]
-        by_hand = pipeline_of(draft.proposal.system_metadata) is None
-        spared = frozenset() if by_hand or not standing else edges_in(draft.value, aspect)
-    shown, withheld = edits.withhold(value, aspect, standing, spared)
-    claims = within(claims, edges_in(value, aspect))
-    return replace(before, shown=shown, withheld=withheld, edits=standing, claims=claims)
+# People's edits
 
 
-def _merged(draft: Draft, value: Json, before: Lineage) -> tuple[Json, Claims]:
-    """The value with the earlier edges that this kind of write leaves, and who asserts each."""
-    aspect, metadata = draft.aspect, draft.proposal.system_metadata
-    pipeline = pipeline_of(metadata)
-    in_a_run = draft.state.policy.merge_pipeline_lineage and is_in_a_run(metadata)
-    others = claimed_by_others(before.claims, pipeline) if in_a_run else frozenset()
-    sent, claims = edges_in(value, aspect, marked=False), before.claims
-    if draft.patched or pipeline is None:
-        # These start from the stored value, and so say nothing of what is withheld from it.
-        withheld = edges_in(before.withheld, aspect)
-        if withheld and _gives_way_to_edits(draft):  # their stored entries serve as well
-            value = filtered(value, aspect, lambda edge: edge not in withheld)
-        retained = withheld | (others if _only_adds(draft) else frozenset())
-        if lost := (retained - sent) | withheld:
-            value = merged(value, aspect, before.whole, lost - edges_in(value, aspect))
-    elif in_a_run:
+def _keeps_edits(draft: Draft) -> bool:
+    """Whether the write is an ingestion. A patch outside any run names its edge on purpose, like a person."""
+    return (
+        draft.state.policy.keep_manual_lineage
+        and pipeline_of(draft.metadata) is not None
+        and (is_in_a_run(draft.metadata) or not draft.patched)
+    )
+
+
+def _write_keeping_edits(draft: Draft, before: Lineage) -> Lineage:
+    """The lineage after an ingestion: what people removed stays out, and what they added stays in."""
+    aspect = draft.aspect
+    value = edits.with_removals(draft.value, aspect, before.edits)
+    # Split and joined again, so that its entries match the stored ones, which were split too.
+    shown, withheld = edits.withhold(value, aspect, before.edits)
+    value, claimed = _merge_pipelines(draft, items.joined(shown, aspect, withheld), before)
+    kept = edits.with_overwritten_marks(before.edits, draft.urn, aspect, before.shown, value)
+    value = edits.with_additions(_keep_marked_edges(draft, value), aspect, kept)
+    return replace(before, edits=kept).with_value(value, claimed)
+
+
+def _write_over_edits(draft: Draft, before: Lineage) -> Lineage:
+    """The lineage after any other write, which ends the edits that it contradicts."""
+    value, claimed = _merge_pipelines(draft, draft.value, before)
+    contradicted = set(edits.not_reflected(before.edits, value, draft.aspect))
+    kept = [edit for edit in before.edits if edit not in contradicted]
+    # A column edge that a pipeline states here is shown, even if a person removed its table's edge.
+    by_pipeline = pipeline_of(draft.metadata) is not None
+    always_shown = edges_in(draft.value, draft.aspect) if by_pipeline and kept else ()
+    return replace(before, edits=kept).with_value(value, claimed, always_shown)
+
+
+def _keep_marked_edges(draft: Draft, value: Json) -> Json:
+    """Puts back the stored edges with DataHub's manual mark that an ingestion left out."""
+    if draft.stored is None or _MANUAL_MARK not in draft.stored.json or not _keeps_edits(draft):
+        return value
+    return edits.with_marked_edges(value, draft.aspect, draft.stored.value())
+
+
+# Other pipelines' edges
+
+
+def _merge_pipelines(draft: Draft, value: Json, before: Lineage) -> tuple[Json, Claims]:
+    """Adds the stored edges that this kind of write must keep, and works out who claims each edge."""
+    aspect, pipeline = draft.aspect, pipeline_of(draft.metadata)
+    sent = edges_in(value, aspect, marked=False)
+    in_a_run = draft.state.policy.merge_pipeline_lineage and is_in_a_run(draft.metadata)
+    others = claims.claimed_by_others(before.claims, pipeline) if in_a_run else frozenset()
+    if pipeline is None:  # a person claims nothing
+        return _restore_lost_edges(draft, value, before, others - sent), before.claims
+    if in_a_run and not draft.patched:  # a run's UPSERT replaces its pipeline's edges, and no others
         # Its earlier entries would pile up wherever another pipeline asserts their edges too.
-        changed = claims.get(pipeline, sent) != sent
-        return merged(value, aspect, before.whole, others, compact=changed), {**claims, pipeline: sent}
-    if pipeline is None:
-        return value, claims
+        changed = before.claims.get(pipeline, sent) != sent
+        value = items.merged(value, aspect, before.whole, others, compact=changed)
+        return value, {**before.claims, pipeline: sent}
     # A script that reads the value, adds to it and sends it back takes no pipeline's edge over.
-    named = sent & _named_by_patch(draft, before) if draft.patched else frozenset()
-    return value, with_claim(claims, pipeline, named | (sent - edges_in(before.whole, aspect)))
+    claimed = sent - edges_in(before.whole, aspect)
+    if draft.patched:
+        value = _restore_lost_edges(draft, value, before, others - sent)
+        claimed |= sent & _added_by_patch(draft, before)
+    return value, claims.with_claim(before.claims, pipeline, claimed)
 
 
-def _only_adds(draft: Draft) -> bool:
-    """Whether it is a patch that can lose an edge only by writing over it, and not on purpose."""
-    return draft.patched and all(
-        operation.verb != "remove" for operation in parse_patch(draft.proposal.payload or b"").operations
-    )
+def _restore_lost_edges(draft: Draft, value: Json, before: Lineage, overwritten: frozenset[Edge]) -> Json:
+    """Puts back what a write that starts from the stored value cannot have meant to remove.
+
+    That is the withheld edges, which it never saw, and others' edges that a patch wrote over while adding.
+    """
+    withheld = edges_in(before.withheld, draft.aspect)
+    if withheld and _keeps_edits(draft):  # their stored entries serve as well
+        value = items.filtered(value, draft.aspect, lambda edge: edge not in withheld)
+    if lost := (withheld | overwritten if _is_patch_without_removals(draft) else withheld):
+        value = items.merged(value, draft.aspect, before.whole, lost - edges_in(value, draft.aspect))
+    return value
 
 
-def _named_by_patch(draft: Draft, before: Lineage) -> frozenset[Edge]:
+def _is_patch_without_removals(draft: Draft) -> bool:
+    patch = draft.proposal.payload or b""
+    return draft.patched and all(operation.verb != "remove" for operation in parse_patch(patch).operations)
+
+
+def _added_by_patch(draft: Draft, before: Lineage) -> frozenset[Edge]:
     """The edges that the patch would add to a value that has none."""
     model, stamp = draft.state.model, {"time": draft.state.now, "actor": draft.origin.actor}
     spec, lists = model.aspects[draft.aspect], LINEAGE_FIELDS[draft.aspect]
-    bare: Json = {name: [] if name in lists else held for name, held in before.shown.items()}
+    empty: Json = {name: [] if name in lists else held for name, held in before.shown.items()}
     try:
-        patched = apply_patch(model, spec, draft.urn, bare, draft.proposal.payload or b"", stamp)
+        patched = apply_patch(model, spec, draft.urn, empty, draft.proposal.payload or b"", stamp)
         return edges_in(validate(model, spec, patched).value, draft.aspect)
     except Refusal:  # it changes an edge that must be there, and does not state one
         return frozenset()
 
 
-def _with_owners(draft: Draft, after: Lineage, stored: StoredAspect | None) -> Lineage:
-    """Settles whether the claims need a record, and notes that the writer was seen."""
-    state, metadata = draft.state, draft.proposal.system_metadata or {}
+# The provenance
+
+
+def _note_writer(draft: Draft, after: Lineage) -> Lineage:
+    """Notes when the writer's pipeline was last seen, and decides whether the claims must be stored."""
+    state, stored = draft.state, draft.stored
     if not state.policy.merge_pipeline_lineage:
-        return replace(after, claims={}, has_record=False)
+        return replace(after, claims={}, stores_claims=False)
     last_seen = dict(after.last_seen)
-    if (pipeline := pipeline_of(metadata)) is not None:
-        last_seen[pipeline] = max(last_seen.get(pipeline, 0), metadata.get("lastObserved") or state.now)
-    if after.has_record:
+    if (pipeline := pipeline_of(draft.metadata)) is not None:
+        last_seen[pipeline] = max(last_seen.get(pipeline, 0), draft.metadata.get("lastObserved") or state.now)
+    if after.stores_claims:
         return replace(after, last_seen=last_seen)
     # A write that changes nothing leaves the system metadata as it is.
     if stored and equivalent(state.model.aspects[draft.aspect].record, stored.value(), after.shown):
         pipeline = pipeline_of(stored.system_metadata)
-    implied = with_last_writer({}, pipeline, after.whole, draft.aspect, after.edits)
-    return replace(after, has_record=after.claims != implied, last_seen=last_seen)
+    implied = claims.with_last_writer({}, pipeline, after.whole, draft.aspect, after.edits)
+    return replace(after, stores_claims=after.claims != implied, last_seen=last_seen)
 
 
-def _record(draft: Draft, before: Lineage, after: Lineage, noted: StoredAspect | None) -> None:
-    state, urn, sightings = draft.state, draft.urn, after.sightings(noted)
-    held = noted.value() if noted else {}
-    provenance = after.recorded_in(held)
+def _update_provenance(draft: Draft, before: Lineage, after: Lineage) -> None:
+    """Proposes a new provenance if it has changed. If only the last-seen times have, it adds no version."""
+    state, urn = draft.state, draft.urn
+    stored, old = state.aspect(urn, PROVENANCE), state.value(urn, PROVENANCE)
+    new, times = after.recorded_in(old), after.last_seen_properties(stored)
     if after.edits != before.edits:
-        provenance = provenance | {"edits": [edit.as_json() for edit in after.edits]}
-    if provenance is not held:
-        metadata = run_of(draft.proposal.system_metadata or {}) | (
-            {"properties": sightings} if sightings else {}
-        )
-        proposal = propose(urn, PROVENANCE, provenance, system_metadata=metadata)
+        new = new | {"edits": [edit.as_json() for edit in after.edits]}
+    if new is not old:
+        metadata = run_of(draft.metadata) | ({"properties": times} if times else {})
+        proposal = propose(urn, PROVENANCE, new, system_metadata=metadata)
         try:  # a side effect that is refused would leave the value with the wrong owners
             check_sendable(proposal.payload or b"", metadata, proposal, state.policy.max_message_bytes)
         except Refusal as refusal:
             raise Refusal(refusal.cause, f"{refusal.reason} (in the {PROVENANCE} that it needs)") from None
-        draft.follow_with(proposal)
-    elif noted and sightings and sightings != noted.system_metadata.get("properties"):
-        metadata = noted.system_metadata | {"properties": sightings}
-        state.amend(urn, PROVENANCE, structs.replace(noted, system_metadata=metadata))
+        draft.side_effects.append(proposal)
+    elif stored and times and times != stored.system_metadata.get("properties"):
+        metadata = stored.system_metadata | {"properties": times}
+        state.amend(urn, PROVENANCE, structs.replace(stored, system_metadata=metadata))
 
 
-def _revisit_columns(draft: Draft) -> None:
+def _resend_column_aspect(draft: Draft) -> None:
     """Sends a chart's or a dashboard's column edges through this rule, so that they follow the edits."""
     aspect = COLUMN_ASPECTS.get(draft.aspect)
     if aspect and (stored := draft.state.aspect(draft.urn, aspect)):
-        metadata = run_of(draft.proposal.system_metadata or {}) | BY_HAND | {"lastObserved": stored.last_seen}
-        draft.follow_with(propose(draft.urn, aspect, stored.value(), system_metadata=metadata))
+        metadata = run_of(draft.metadata) | BY_HAND | {"lastObserved": stored.last_seen}
+        draft.side_effects.append(propose(draft.urn, aspect, stored.value(), system_metadata=metadata))
 
 
-def _gives_way_to_edits(draft: Draft) -> bool:
-    """An ingestion does. A patch that belongs to no run names its edge on purpose, as a person does."""
-    metadata = draft.proposal.system_metadata
-    return (
-        draft.state.policy.keep_manual_lineage
-        and pipeline_of(metadata) is not None
-        and (is_in_a_run(metadata) or not draft.patched)
-    )
-
-
-def _with_marked_edges(draft: Draft, value: Json, stored: StoredAspect | None) -> Json:
-    if stored is None or _MARK not in stored.json or not _gives_way_to_edits(draft):
-        return value
-    return edits.with_marked_edges(value, draft.aspect, stored.value())
-
-
-def _check_column_edges(value: Json) -> None:
+def _check_column_edge_limit(value: Json) -> None:
     entries = value.get(COLUMN_LINEAGE, ())
     count = sum(len(entry.get("upstreams", ())) * len(entry.get("downstreams", ())) for entry in entries)
     if count > MAX_COLUMN_EDGES:
-        raise Refusal(
-            Cause.OVER_LIMIT,
-            f"{COLUMN_LINEAGE}: it makes {count} column edges; the limit is {MAX_COLUMN_EDGES}",
-        )
+        reason = f"{COLUMN_LINEAGE}: it makes {count} column edges; the limit is {MAX_COLUMN_EDGES}"
+        raise Refusal(Cause.OVER_LIMIT, reason)

@@ -1,4 +1,4 @@
-"""Changes of what a pipeline owns that no write of the pipeline makes."""
+"""Changes a pipeline's claims from outside its own writes: for a withdrawal, a rollback or an upgrade."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -28,16 +28,11 @@ def withdraw(state: EntityState, urn: str, aspect: str, pipeline: str, origin: O
 
 
 def restate_claim(
-    state: EntityState,
-    urn: str,
-    aspect: str,
-    pipeline: str,
-    asserts: Callable[[Edge], bool],
-    origin: Origin,
+    state: EntityState, urn: str, aspect: str, pipeline: str, asserts: Callable[[Edge], bool], origin: Origin
 ) -> None:
-    """Makes a pipeline that only patches the owner of just these among the stored edges."""
+    """Sets the claim of a pipeline that only sends patches to the stored edges that `asserts` accepts."""
     lineage = lineage_in(state, urn, aspect)
-    has_been_shared = lineage.has_record or lineage.claims.keys() - {pipeline}
+    has_been_shared = lineage.stores_claims or lineage.claims.keys() - {pipeline}
     if state.policy.merge_pipeline_lineage and has_been_shared:
         edges = frozenset(filter(asserts, edges_in(lineage.whole, aspect)))
         _set_claim(state, urn, lineage, pipeline, edges, origin)
@@ -55,7 +50,7 @@ def return_edges(state: EntityState, urn: str, before: Lineage, claims: Claims, 
         after = replace(after, claims=with_claim(after.claims, pipeline, edges))
     with suppress(Refusal):  # the two values together are over a limit
         write_aspect(state, urn, aspect, after.shown, origin)
-        _record(state, urn, replace(after, last_seen=now.last_seen | before.last_seen), origin)
+        _store_claims(state, urn, replace(after, last_seen=now.last_seen | before.last_seen), origin)
 
 
 def infer_claims(state: EntityState, urn: str, aspect: str, versions: Sequence[StoredAspect]) -> None:
@@ -64,7 +59,7 @@ def infer_claims(state: EntityState, urn: str, aspect: str, versions: Sequence[S
     The last writer may only have patched the value, and would never give up the edges of the writer before.
     """
     lineage = lineage_in(state, urn, aspect)
-    if lineage.has_record:
+    if lineage.stores_claims:
         return
     claims: Claims = {}
     previous: dict[Edge, object] = {}
@@ -80,12 +75,13 @@ def infer_claims(state: EntityState, urn: str, aspect: str, versions: Sequence[S
         if pipeline is not None:
             last_seen[pipeline] = version.last_seen
     if claims != lineage.claims:
-        _record(state, urn, replace(lineage, claims=claims, last_seen=last_seen), Origin())
+        _store_claims(state, urn, replace(lineage, claims=claims, last_seen=last_seen), Origin())
 
 
 def _set_claim(
     state: EntityState, urn: str, lineage: Lineage, pipeline: str, edges: frozenset[Edge], origin: Origin
 ) -> None:
+    """Replaces a pipeline's claim, and removes the edges that nobody asserts any more."""
     aspect, former = lineage.aspect, lineage.claims.get(pipeline, frozenset())
     if edges == former:
         return
@@ -104,13 +100,12 @@ def _set_claim(
         claims=with_claim(others, pipeline, edges),
         last_seen=lineage.last_seen | {pipeline: state.now},
     )
-    _record(state, urn, after, origin)
+    _store_claims(state, urn, after, origin)
     if shown is not lineage.shown:
         write_aspect(state, urn, aspect, shown, origin)
 
 
-def _record(state: EntityState, urn: str, lineage: Lineage, origin: Origin) -> None:
-    lineage, noted = replace(lineage, has_record=True), state.aspect(urn, PROVENANCE)
-    held = noted.value() if noted else {}
-    if (provenance := lineage.recorded_in(held)) is not held:
-        write_provenance(state, urn, provenance, lineage.sightings(noted), origin)
+def _store_claims(state: EntityState, urn: str, lineage: Lineage, origin: Origin) -> None:
+    lineage, old = replace(lineage, stores_claims=True), state.value(urn, PROVENANCE)
+    if (new := lineage.recorded_in(old)) is not old:
+        write_provenance(state, urn, new, lineage.last_seen_properties(state.aspect(urn, PROVENANCE)), origin)

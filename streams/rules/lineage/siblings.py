@@ -1,7 +1,7 @@
-"""A dbt node and the warehouse table that it stands for are siblings, with the dbt node as primary.
+"""Pairs a dbt node with the warehouse table that it stands for, as siblings with the dbt node as primary.
 
-Whether two are a pair is asked of these two alone, so the order of writes does not matter. Both sides
-change together.
+Whether two datasets are a pair depends on those two alone, so the order of writes does not matter. Both
+sides' `siblings` lists change together. A list is derived, until a producer sends its own.
 """
 
 from collections.abc import Collection
@@ -15,10 +15,10 @@ from streams.model.urns.identity import identify
 from streams.model.urns.urn import parse_urn
 from streams.model.validation.validator import canonical_json
 from streams.rules.derived.defaults import create_entity
-from streams.rules.derived.values import derive
+from streams.rules.derived.values import derive, put_checked
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.draft import Draft
-from streams.rules.proposals.system_metadata import check_sendable, run_of, stamp_metadata
+from streams.rules.proposals.system_metadata import check_sendable, run_of
 
 SIBLINGS = "siblings"
 PAIRING_ASPECTS = frozenset({"upstreamLineage", "subTypes"})
@@ -27,13 +27,15 @@ _DATASET = "urn:li:dataset:"
 _DBT_DATASET = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
 _DBT_MENTION = _DBT_DATASET.encode()
 
+# Which datasets are a pair
+
 
 def can_pair(urn: str, aspect: str) -> bool:
-    """Whether a change to one of `PAIRING_ASPECTS` can change the entity's counterparts."""
+    """Whether a change to one of `PAIRING_ASPECTS` can change the entity's `paired_upstreams`."""
     return urn.startswith(_DATASET if aspect == "upstreamLineage" else _DBT_DATASET)
 
 
-def counterparts(state: EntityState, urn: str) -> set[str]:
+def paired_upstreams(state: EntityState, urn: str) -> set[str]:
     """The upstreams that are the same data: a table's dbt nodes, or a dbt source's tables."""
     is_dbt = urn.startswith(_DBT_DATASET)
     if is_dbt and "source" not in map(str.lower, state.value(urn, "subTypes").get("typeNames", ())):
@@ -47,28 +49,77 @@ def counterparts(state: EntityState, urn: str) -> set[str]:
         other
         for each in upstreams
         if (other := each["dataset"]).startswith(_DBT_DATASET) != is_dbt
-        and (has_one_table or each["type"] == "COPY" or _name(other) == _name(urn))
+        and (has_one_table or each["type"] == "COPY" or _name_and_env(other) == _name_and_env(urn))
         and _can_be_stored(state, other)
     }
 
 
-def named(state: EntityState, urn: str) -> list[str]:
-    return list(state.value(urn, SIBLINGS).get("siblings", ()))
+def candidates(state: EntityState, urn: str) -> set[str]:
+    """The datasets that this one lists as siblings, or should."""
+    return paired_upstreams(state, urn).union(it for it in _listed(state, urn) if _can_be_stored(state, it))
 
 
-def follow_lineage(state: EntityState, urn: str, before: set[str], origin: Origin, given: Json) -> bool:
-    """Updates the pairs after a write, given the counterparts before it. Returns whether any changed."""
-    now = counterparts(state, urn)
+def _is_pair_without_edge(state: EntityState, urn: str, other: str) -> bool:
+    """Whether the two have one table name and no edge. A warehouse's connector may overwrite dbt's edge."""
+    table, other_table = (_name_and_env(each)[0].rpartition(".")[2] for each in (urn, other))
+    return table == other_table and not any(
+        each["dataset"] == upstream
+        for downstream, upstream in ((urn, other), (other, urn))
+        for each in state.value(downstream, "upstreamLineage").get("upstreams", ())
+    )
+
+
+def _name_and_env(dataset: str) -> list[str]:
+    return [part.lower() for part in parse_urn(dataset).parts[1:]]  # connectors disagree on letter case
+
+
+def _can_be_stored(state: EntityState, urn: str) -> bool:
+    """Whether the URN can be an entity's. A payload may mention URNs that cannot."""
+    try:
+        return identify(state.model, urn)[0] == urn
+    except Refusal:
+        return False
+
+
+# What a write, a delete or a rollback does to the pairs
+
+
+def update_after_write(state: EntityState, urn: str, before: set[str], origin: Origin, sent: Json) -> bool:
+    """Updates the pairs, given the `paired_upstreams` before a write. Returns whether any changed."""
+    now = paired_upstreams(state, urn)
     if not now and not before:
         return False
-    changed = now.difference(named(state, urn)) | (before - now)
-    return update_pairs(state, urn, changed, origin, run_of(given))
+    changed = now.difference(_listed(state, urn)) | (before - now)
+    return update_pairs(state, urn, changed, origin, run_of(sent))
 
 
-def candidates(state: EntityState, urn: str) -> set[str]:
-    """The datasets that this one names as siblings, or should."""
-    listed = (each for each in named(state, urn) if _can_be_stored(state, each))
-    return counterparts(state, urn).union(listed)
+def keep_dbt_siblings(draft: Draft) -> Json | None:
+    """The rule for a producer's whole `siblings` list: the pairs that lineage gives stay in it."""
+    state, urn, sent = draft.state, draft.urn, draft.value["siblings"]
+    if draft.patched or not (left_out := [each for each in _listed(state, urn) if each not in sent]):
+        return None
+    upstreams = paired_upstreams(state, urn)
+    kept = [
+        each
+        for each in left_out
+        if each in upstreams or urn in paired_upstreams(state, each) or _is_derived(state, urn, each)
+    ]
+    return draft.value | {"siblings": [*sent, *kept]} if kept else None
+
+
+def leave_pairs(state: EntityState, urn: str, origin: Origin) -> None:
+    """Takes a dataset that is about to be erased out of others' lists. Raises `Refusal` before any change."""
+    if not urn.startswith(_DATASET):
+        return
+    others = state.naming_as_sibling(urn)
+    permitted = [each for each in others if origin.may_change(each, Privilege.DELETE)]
+    if set(_listed(state, urn)).intersection(others).difference(permitted):
+        reason = f"entityUrn: erasing {urn} would change its sibling, which this token does not cover"
+        raise Refusal(Cause.BROKEN_RULE, reason)
+    state.require_locks(permitted)
+    for other in permitted:
+        drop_sibling(state, other, urn, origin)
+        state.writes.awaited.add((urn, other))
 
 
 def review_pairs(
@@ -81,134 +132,83 @@ def review_pairs(
 
 
 def update_pairs(
-    state: EntityState,
-    urn: str,
-    others: Collection[str],
-    origin: Origin,
-    given: Json,
-    need_edge: bool = False,
+    state: EntityState, urn: str, others: Collection[str], origin: Origin, run: Json, need_edge: bool = False
 ) -> bool:
-    """Makes or ends the pair with each of the others. One outside the sender's limit stays as it is.
+    """Makes or ends the pair with each of the others that the sender may change. Returns whether any changed.
 
-    With `need_edge`, no pair outlasts its edge.
+    `run` is the changes' system metadata. With `need_edge`, equal table names alone keep no pair.
     """
-    reachable = sorted(each for each in others if origin.may_change(each, Privilege.EDIT_LINEAGE))
-    state.require_locks(reachable)
-    changes, own = len(state.writes.changes), counterparts(state, urn)
-    for other in reachable:
-        if other in own or urn in counterparts(state, other):
-            _pair(state, urn, other, origin, given)
-        elif _is_derived(state, urn, other) and (need_edge or not _outlasts_edge(state, urn, other)):
+    permitted = sorted(each for each in others if origin.may_change(each, Privilege.EDIT_LINEAGE))
+    state.require_locks(permitted)
+    changes_before, upstreams = len(state.writes.changes), paired_upstreams(state, urn)
+    for other in permitted:
+        if other in upstreams or urn in paired_upstreams(state, other):
+            _add_pair(state, urn, other, origin, run)
+        elif _is_derived(state, urn, other) and (need_edge or not _is_pair_without_edge(state, urn, other)):
             drop_sibling(state, urn, other, origin)
             drop_sibling(state, other, urn, origin)
-    return len(state.writes.changes) > changes
+    return len(state.writes.changes) > changes_before
 
 
-def keep_dbt_siblings(draft: Draft) -> Json | None:
-    """The rule for a producer's whole list: the pairs that lineage gives stay in it."""
-    state, urn, sent = draft.state, draft.urn, draft.value["siblings"]
-    if draft.patched or not (left_out := [each for each in named(state, urn) if each not in sent]):
-        return None
-    own = counterparts(state, urn)
-    kept = [
-        each
-        for each in left_out
-        if each in own or urn in counterparts(state, each) or _is_derived(state, urn, each)
-    ]
-    return draft.value | {"siblings": [*sent, *kept]} if kept else None
+# The stored lists
 
 
-def leave_pairs(state: EntityState, urn: str, origin: Origin) -> None:
-    """Takes a dataset that is about to be erased out of others' lists. Raises `Refusal` before any change."""
-    if not urn.startswith(_DATASET):
-        return
-    others = state.naming_as_sibling(urn)
-    reachable = [each for each in others if origin.may_change(each, Privilege.DELETE)]
-    if set(named(state, urn)).intersection(others).difference(reachable):
-        reason = f"entityUrn: erasing {urn} would change its sibling, which this token does not cover"
-        raise Refusal(Cause.BROKEN_RULE, reason)
-    state.require_locks(reachable)
-    for other in reachable:
-        drop_sibling(state, other, urn, origin)
-        state.writes.awaited.add((urn, other))
-
-
-def _pair(state: EntityState, urn: str, other: str, origin: Origin, given: Json) -> None:
+def _add_pair(state: EntityState, urn: str, other: str, origin: Origin, run: Json) -> None:
+    """Lists each as the other's sibling, on both sides or on neither. Creates `other` if it is missing."""
     if state.is_erased(other):  # a mention must not bring it back
         state.writes.awaited.add((other, urn))
         return
     sides = {
         side: _with_sibling(state, side, sibling)
         for side, sibling in ((urn, other), (other, urn))
-        if sibling not in named(state, side)
+        if sibling not in _listed(state, side)
     }
     with suppress(Refusal):  # a list has grown too long for a message
         for value in sides.values():
-            check_sendable(canonical_json(value), given, NO_PROPOSAL, state.policy.max_message_bytes)
+            check_sendable(canonical_json(value), run, NO_PROPOSAL, state.policy.max_message_bytes)
         if not state.exists(other):
-            create_entity(state, other, identify(state.model, other)[1], origin, given)
+            create_entity(state, other, identify(state.model, other)[1], origin, run)
         for side, value in sides.items():
-            _store(state, side, value, origin, given)
-
-
-def _with_sibling(state: EntityState, urn: str, sibling: str) -> Json:
-    stored, siblings = state.aspect(urn, SIBLINGS), [*named(state, urn), sibling]
-    if stored and not stored.is_default:
-        return stored.value() | {"siblings": siblings}
-    return {"siblings": sorted(siblings), "primary": urn.startswith(_DBT_DATASET)}
+            _store_list(state, side, value, origin, run)
 
 
 def drop_sibling(state: EntityState, urn: str, sibling: str, origin: Origin) -> None:
-    """Takes it out of one list. That stays filed under its run, which can then still be rolled back."""
-    stored, siblings = state.aspect(urn, SIBLINGS), named(state, urn)
+    """Takes a sibling out of one list. The list keeps its run id, so that the run can be rolled back."""
+    stored, siblings = state.aspect(urn, SIBLINGS), _listed(state, urn)
     if stored is None or sibling not in siblings:
         return
     rest = [each for each in siblings if each != sibling]
     if rest or not stored.is_default:
         value, origin = stored.value() | {"siblings": rest}, Origin(origin.actor, stored.submission)
         with suppress(Refusal):  # the limit on a message has been lowered
-            _store(state, urn, value, origin, run_of(stored.system_metadata))
+            _store_list(state, urn, value, origin, run_of(stored.system_metadata))
     else:
         state.remove(urn, SIBLINGS, origin)
 
 
-def _store(state: EntityState, urn: str, value: Json, origin: Origin, given: Json) -> None:
-    """A producer's list gets a new version, and stays the producer's."""
+def _with_sibling(state: EntityState, urn: str, sibling: str) -> Json:
+    stored, siblings = state.aspect(urn, SIBLINGS), [*_listed(state, urn), sibling]
+    if stored and not stored.is_default:
+        return stored.value() | {"siblings": siblings}
+    return {"siblings": sorted(siblings), "primary": urn.startswith(_DBT_DATASET)}
+
+
+def _store_list(state: EntityState, urn: str, value: Json, origin: Origin, run: Json) -> None:
+    """Replaces a derived list. A producer's list gets a new version, and stays the producer's."""
     stored = state.aspect(urn, SIBLINGS)
     if stored is None or stored.is_default:
-        derive(state, urn, SIBLINGS, value, origin, given)
-        return
-    json = canonical_json(value)
-    metadata = stamp_metadata(given, state.model.aspects[SIBLINGS], stored, state.now)
-    check_sendable(json, metadata, NO_PROPOSAL, state.policy.max_message_bytes)
-    state.put(urn, SIBLINGS, json, metadata, origin)
+        derive(state, urn, SIBLINGS, value, origin, run)
+    else:
+        put_checked(state, urn, SIBLINGS, canonical_json(value), origin, run, is_default=False)
+
+
+def _listed(state: EntityState, urn: str) -> list[str]:
+    return list(state.value(urn, SIBLINGS).get("siblings", ()))
 
 
 def _is_derived(state: EntityState, urn: str, other: str) -> bool:
-    """Whether a derived list holds the pair. One that only producers' lists hold is theirs."""
+    """Whether a derived list holds the pair. One that only producers' lists hold is theirs to end."""
     return any(
-        (stored := state.aspect(side, SIBLINGS)) and stored.is_default and sibling in named(state, side)
+        (stored := state.aspect(side, SIBLINGS)) and stored.is_default and sibling in _listed(state, side)
         for side, sibling in ((urn, other), (other, urn))
     )
-
-
-def _outlasts_edge(state: EntityState, urn: str, other: str) -> bool:
-    """Whether the two have one table name and no edge. A warehouse's connector may overwrite dbt's edge."""
-    return _name(urn)[0].rpartition(".")[2] == _name(other)[0].rpartition(".")[2] and not any(
-        each["dataset"] == upstream
-        for downstream, upstream in ((urn, other), (other, urn))
-        for each in state.value(downstream, "upstreamLineage").get("upstreams", ())
-    )
-
-
-def _name(dataset: str) -> list[str]:
-    """The name and the environment. Connectors disagree on letter case."""
-    return [part.lower() for part in parse_urn(dataset).parts[1:]]
-
-
-def _can_be_stored(state: EntityState, urn: str) -> bool:
-    """A URN may be fit to mention, but not to be an entity's."""
-    try:
-        return identify(state.model, urn)[0] == urn
-    except Refusal:
-        return False

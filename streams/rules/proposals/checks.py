@@ -1,4 +1,4 @@
-"""Everything that can be said of a proposal without the store."""
+"""Checks a proposal as far as that is possible without the store."""
 
 from functools import lru_cache
 
@@ -41,7 +41,7 @@ class Request(Struct, frozen=True, gc=False):
 
 
 def check(model: Model, proposal: Proposal) -> Request:
-    """Raises a `Refusal` that names the wrong field."""
+    """Validates a proposal and makes its value canonical. Raises a `Refusal` that names the wrong field."""
     urn, entity = identify_proposal(model, proposal)
     if proposal.aspect is None:
         raise _invalid(f"aspectName: missing; to delete the whole entity, name its key, {entity.key.name}")
@@ -107,9 +107,8 @@ def _payload(proposal: Proposal) -> bytes | None:
     if proposal.payload is None:
         raise _invalid(f"aspect: missing, and {change_type} needs one")
     if change_type is ChangeType.PATCH:
-        parse_patch(
-            proposal.payload
-        )  # Java clients label a patch application/json, so its type is not checked
+        # Java clients label a patch application/json, so its type is not checked.
+        parse_patch(proposal.payload)
         return None
     if proposal.content_type != JSON_TYPE:
         raise _invalid(f"aspect.contentType: {quoted(proposal.content_type)} is not {JSON_TYPE}")

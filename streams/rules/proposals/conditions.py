@@ -1,4 +1,4 @@
-"""The four conditional headers."""
+"""Conditional writes: If-Version-Match, If-Unmodified-Since, If-Modified-Since and If-None-Match."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta

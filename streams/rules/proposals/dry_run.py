@@ -1,4 +1,4 @@
-"""Judging a proposal with no store: by the checks, and by the rules in an empty catalogue."""
+"""Validates a proposal with no store: by the checks, and by the rules as if nothing were stored."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -15,7 +15,7 @@ from streams.rules.proposals.checks import check
 
 
 def dry_run(model: Model, policy: Policy, proposal: Proposal) -> None:
-    """Raises `Refusal`. Conditions and a patch's result depend on what is stored, and are not judged."""
+    """Raises `Refusal` for a bad proposal. Conditions and patches need the store, and are skipped."""
     request = check(model, proposal)
     if (size := len(proposal.payload or b"")) > policy.max_message_bytes:
         raise Refusal(

@@ -15,9 +15,5 @@ def point_slot(urn: str, aspect: str, value: Json) -> PointSlot:
         # A point with no partitionSpec has the schema's default one.
         "partition": partition.get("timePartition") or partition.get("partition", "FULL_TABLE_SNAPSHOT"),
     }
-    return (
-        urn,
-        aspect,
-        value.get("timestampMillis", 0),
-        blake2b(canonical_json(identity), digest_size=12).hexdigest(),
-    )
+    digest = blake2b(canonical_json(identity), digest_size=12).hexdigest()
+    return urn, aspect, value.get("timestampMillis", 0), digest

@@ -1,4 +1,4 @@
-"""The system metadata of a new version, and the check that its change can be announced."""
+"""The system metadata of a new version, and the check that its change fits in a Kafka message."""
 
 import orjson
 
@@ -49,17 +49,15 @@ def run_of(metadata: Json) -> Json:
 
 
 def check_sendable(json: bytes, metadata: Json, proposal: Proposal, max_message_bytes: int) -> None:
-    """No change is stored whose event could not be sent, even without its old value."""
+    """Raises `Refusal` if the change's message would be too large, even without the old value."""
     try:
         carried = len(orjson.dumps((metadata, proposal.headers, proposal.audit_header), default=repr))
     except orjson.JSONEncodeError as error:
         raise Refusal(Cause.INVALID_PROPOSAL, f"systemMetadata or headers: {error}") from None
     carried += len(proposal.key_payload or b"")
     # The key and default aspects of a new entity carry the same, and must fit as well.
-    if carried > max_message_bytes // 4:
-        reason = (
-            f"systemMetadata and headers: they take {carried} bytes; the limit is {max_message_bytes // 4}"
-        )
+    if carried > (limit := max_message_bytes // 4):
+        reason = f"systemMetadata and headers: they take {carried} bytes; the limit is {limit}"
         raise Refusal(Cause.OVER_LIMIT, reason)
     if (size := len(json) + carried + _ENVELOPE_BYTES) > max_message_bytes:
         reason = (
