@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from streams.local.installer.install import install, install_elasticsearch
+from streams.local.installer.install import install
 from streams.local.processes.ports import free_port
 from streams.local.servers.kafka import Kafka
 from streams.local.servers.postgres import Postgres
-from streams.local.servers.search import Elasticsearch, OpenSearch
+from streams.local.servers.search import OpenSearch
 from streams.local.servers.services import Services
+from tests.support.elasticsearch_server import Elasticsearch
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -58,7 +59,7 @@ def _local(engine):
 
 def _search_engine(engine, programs, folder):
     if engine == "elasticsearch":
-        return Elasticsearch(programs, folder, free_port(), package=install_elasticsearch(programs))
+        return Elasticsearch(programs, folder, free_port())
     assert engine == "opensearch", f"unknown search engine: {engine}"
     return OpenSearch(programs, folder, free_port())
 

@@ -4,7 +4,6 @@ import fcntl
 import hashlib
 import os
 import shutil
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,9 +14,8 @@ from streams.local.installer import maven
 
 PACKAGES = ("openjdk=21", "maven=3.9", "postgresql=18", "opensearch=3.5")
 KAFKA = ("org.apache.kafka:kafka_2.13:4.4.0:jar", "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5:jar")
-ELASTICSEARCH = ("org.elasticsearch.distribution.integ-test-zip:elasticsearch:8.19.21:zip",)
 
-# Told of each slow step as it begins.
+# Called with a description of each slow step as it begins.
 Report = Callable[[str], None]
 
 
@@ -52,27 +50,13 @@ def install(report: Report = lambda step: None) -> Programs:
 
         conda.fetch(PACKAGES, folder, lambda progress: report(f"Downloading {title}: {progress}"))
 
-    prefix = _cached(title, PACKAGES, fetch_packages, report)
-    jars = _cached("Kafka", KAFKA, lambda folder: maven.fetch(prefix, KAFKA, folder), report)
+    prefix = cached(title, PACKAGES, fetch_packages, report)
+    jars = cached("Kafka", KAFKA, lambda folder: maven.fetch(prefix, KAFKA, folder), report)
     return Programs(prefix, jars)
 
 
-def install_elasticsearch(programs: Programs, report: Report = lambda step: None) -> Path:
-    """Return the home folder of a real Elasticsearch server, which the tests run beside OpenSearch."""
-
-    def fetch(folder: Path) -> None:
-        maven.fetch(programs.prefix, ELASTICSEARCH, folder)
-        archive = next(folder.glob("*.zip"))
-        with zipfile.ZipFile(archive) as opened:
-            opened.extractall(folder)
-        archive.unlink()
-        for script in folder.glob("*/bin/*"):
-            script.chmod(0o755)
-
-    return next(_cached("Elasticsearch", ELASTICSEARCH, fetch, report).glob("elasticsearch-*"))
-
-
-def _cached(title: str, contents: tuple[str, ...], fetch: Callable[[Path], None], report: Report) -> Path:
+def cached(title: str, contents: tuple[str, ...], fetch: Callable[[Path], None], report: Report) -> Path:
+    """Return the cache's folder for these contents. The first call fills it with `fetch`."""
     # Conda packages have their path written into them, so a finished folder is marked, not renamed.
     digest = hashlib.sha256(" ".join(contents).encode()).hexdigest()[:10]
     folder = cache_folder() / f"{title.split()[-1].lower()}-{digest}"
@@ -80,7 +64,7 @@ def _cached(title: str, contents: tuple[str, ...], fetch: Callable[[Path], None]
     try:
         if not finished.exists():
             report(f"Downloading {title}: first start only")
-            with _readable_by_all(), _locked(folder.parent):
+            with _installing_into(folder.parent):
                 if not finished.exists():
                     shutil.rmtree(folder, ignore_errors=True)
                     folder.mkdir()
@@ -95,17 +79,13 @@ def _cached(title: str, contents: tuple[str, ...], fetch: Callable[[Path], None]
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "install.lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-
-
-@contextmanager
-def _readable_by_all() -> Iterator[None]:
-    before = os.umask(0o022)
+def _installing_into(cache: Path) -> Iterator[None]:
+    """Keep other installers out, and make new files readable by the servers' user."""
+    umask = os.umask(0o022)
     try:
-        yield
+        cache.mkdir(parents=True, exist_ok=True)
+        with (cache / "install.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
     finally:
-        os.umask(before)
+        os.umask(umask)

@@ -1,4 +1,4 @@
-"""One node of OpenSearch, or of Elasticsearch."""
+"""One OpenSearch node."""
 
 import json
 from pathlib import Path
@@ -6,9 +6,9 @@ from pathlib import Path
 from streams.local.installer.install import Programs
 from streams.local.processes.ports import LOOPBACK, answers
 from streams.local.servers import account
-from streams.local.servers.server import JAVA_OPTIONS, LOG4J_CONSOLE, Server
+from streams.local.servers.server import LOG4J_CONSOLE, Server
 
-_HEAP = ("-Xms1g", "-Xmx1g")
+HEAP = ("-Xms1g", "-Xmx1g")
 
 _ONE_NODE = {
     "discovery.type": "single-node",
@@ -24,7 +24,12 @@ _ONE_NODE = {
 _LOGGING = f"{LOG4J_CONSOLE}rootLogger.level=INFO\n"
 
 
-class SearchEngine(Server):
+class OpenSearch(Server):
+    """Runs from a home folder of its own that holds only the HTTP module: we use nothing from the rest."""
+
+    def __init__(self, programs: Programs, folder: Path, port: int, *, log: Path | None = None) -> None:
+        super().__init__("OpenSearch", programs, folder, port, log)
+
     @property
     def url(self) -> str:
         return f"http://{LOOPBACK}:{self.port}"
@@ -41,13 +46,6 @@ class SearchEngine(Server):
         account.write_file(self.folder / "config" / file_name, "".join(lines))
         account.write_file(self.folder / "config" / "log4j2.properties", _LOGGING)
 
-
-class OpenSearch(SearchEngine):
-    """Runs from a home folder of its own that holds only the HTTP module: we use nothing from the rest."""
-
-    def __init__(self, programs: Programs, folder: Path, port: int, *, log: Path | None = None) -> None:
-        super().__init__("OpenSearch", programs, folder, port, log)
-
     def _prepare(self) -> list[str]:
         package = self.programs.prefix / "libexec" / "opensearch"
         self._configure("opensearch.yml", {})
@@ -58,7 +56,7 @@ class OpenSearch(SearchEngine):
             (self.folder / name).symlink_to(package / name)
         # Its start script runs three other JVMs to arrive at these options.
         return self._java(
-            *_HEAP,
+            *HEAP,
             "-XX:MaxDirectMemorySize=512m",
             f"-javaagent:{package}/agent/opensearch-agent.jar",
             "--add-modules=jdk.incubator.vector",
@@ -78,22 +76,3 @@ class OpenSearch(SearchEngine):
             f"{package}/lib/*",
             "org.opensearch.bootstrap.OpenSearch",
         )
-
-
-class Elasticsearch(SearchEngine):
-    """`package` is what `install_elasticsearch` returns."""
-
-    def __init__(self, programs: Programs, folder: Path, port: int, *, package: Path) -> None:
-        super().__init__("Elasticsearch", programs, folder, port, None)
-        self._package = package
-        self.env |= {
-            "ES_JAVA_HOME": str(programs.java_home),
-            "ES_PATH_CONF": str(folder / "config"),
-            "ES_TMPDIR": str(folder / "tmp"),
-        }
-
-    def _prepare(self) -> list[str]:
-        self._configure("elasticsearch.yml", {"xpack.security.enabled": False})
-        options = (*_HEAP, *JAVA_OPTIONS, "-Djava.io.tmpdir=${ES_TMPDIR}")
-        account.write_file(self.folder / "config" / "jvm.options", "\n".join(options))
-        return [str(self._package / "bin" / "elasticsearch")]

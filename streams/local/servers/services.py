@@ -1,11 +1,11 @@
-"""The three servers as a set."""
+"""Kafka, PostgreSQL and OpenSearch, started and stopped together."""
 
 from dataclasses import dataclass
 
 from streams.local.processes.process import stop_all, wait_until_ready
 from streams.local.servers.kafka import Kafka
 from streams.local.servers.postgres import Postgres
-from streams.local.servers.search import SearchEngine
+from streams.local.servers.search import OpenSearch
 from streams.local.servers.server import Server
 
 
@@ -13,7 +13,7 @@ from streams.local.servers.server import Server
 class Services:
     kafka: Kafka
     postgres: Postgres
-    search: SearchEngine
+    search: OpenSearch
 
     @property
     def servers(self) -> list[Server]:
