@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class StreamsError(Exception):
-    """Its message is written for the user."""
+    """The base of our errors. Its message is written for the user."""
 
 
 class Cause(StrEnum):

@@ -1,4 +1,4 @@
-"""Logs as JSON lines on standard error."""
+"""Writes logs as JSON lines on standard error, with secrets hidden."""
 
 import logging
 import re
@@ -11,7 +11,7 @@ _CONTEXT = ("topic", "partition", "offset", "urn")
 # In a URL, or in libpq's `password=...`.
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*(?=@)|password\s*=\s*(?:'(?:\\.|[^'])*'|\S+)")
 # They describe each step of a rebalance at INFO, in drawn tables.
-_TALKATIVE = ("faust", "mode", "aiokafka", "httpx", "elastic_transport")
+_NOISY_LIBRARIES = ("faust", "mode", "aiokafka", "httpx", "elastic_transport")
 _REPEAT_SECONDS = 10
 
 
@@ -64,5 +64,5 @@ def configure_logging(role: str, level: str, secrets: Iterable[str]) -> None:
     handler.addFilter(RepeatFilter())
     logging.basicConfig(level=level, handlers=[handler], force=True)
     logging.captureWarnings(True)
-    for name in _TALKATIVE:
+    for name in _NOISY_LIBRARIES:
         logging.getLogger(name).setLevel("INFO" if level == "DEBUG" else "WARNING")

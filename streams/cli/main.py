@@ -1,47 +1,21 @@
 """The `streams` command. Commands import what they need when they run, so that it starts quickly."""
 
 import sys
-from collections.abc import Callable
+from pkgutil import resolve_name
 
 import typer
 
-from streams.cli.commands import (
-    backup,
-    delete,
-    doctor,
-    export,
-    failed,
-    get,
-    history,
-    ingest,
-    lineage,
-    pipelines,
-    prune,
-    rewind,
-    run,
-    runs,
-    search,
-    stack,
-    status,
-    token,
-    topics,
-    verify,
-)
 from streams.cli.output.console import print_error
 from streams.errors import StreamsError
 
-# Every command and group of commands, by its panel in `streams --help`.
-_COMMANDS: dict[str, list[Callable[..., None] | typer.Typer]] = {
-    "Run": [stack.up, stack.down, status.status, status.wait, run.worker, run.serve, run.migrate],
-    "Load and change": [
-        *(ingest.ingest, delete.delete, runs.runs, runs.rollback, export.export),
-        *(failed.group, pipelines.group),
-    ],
-    "Look": [get.get, search.search, lineage.impact, history.history, lineage.group],
-    "Operate": [
-        *(backup.backup, backup.restore, doctor.doctor, prune.prune, rewind.rewind),
-        *(verify.verify, verify.reindex, token.group, topics.group),
-    ],
+# Every command and group, as `module:name` in `streams.cli.commands`, by its panel in `streams --help`.
+_COMMANDS = {
+    "Run": "stack:up stack:down status:status status:wait run:worker run:serve run:migrate",
+    "Load and change": "ingest:ingest delete:delete runs:runs runs:rollback export:export "
+    "failed:group pipelines:group",
+    "Look": "get:get search:search lineage:impact history:history lineage:group",
+    "Operate": "backup:backup backup:restore doctor:doctor prune:prune rewind:rewind verify:verify "
+    "verify:reindex token:group topics:group",
 }
 
 
@@ -52,8 +26,8 @@ def build_app() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for panel, commands in _COMMANDS.items():
-        for command in commands:
+    for panel, names in _COMMANDS.items():
+        for command in (resolve_name(f"streams.cli.commands.{name}") for name in names.split()):
             if isinstance(command, typer.Typer):
                 app.add_typer(command, rich_help_panel=panel)
             else:

@@ -59,20 +59,20 @@ class StackDaemon:
 
     def _start_servers(self) -> None:
         for server in self._services.servers:
-            self._note("starting", "Starting Kafka, PostgreSQL and OpenSearch")
+            self._write_state("starting", "Starting Kafka, PostgreSQL and OpenSearch")
             server.launch()
-        self._note("starting", self._state.detail)
+        self._write_state("starting", self._state.detail)
         wait_until_ready(self._services.servers)
         home.write_settings(_chosen_settings() | self._endpoints())
 
     def _start_workers(self) -> None:
-        self._note("starting", "Preparing tables, topics and the index")
+        self._write_state("starting", "Preparing tables, topics and the index")
         Child("`streams migrate`", [*STREAMS, "migrate", "--no-wait"], log=home.log_file("migrate")).run()
         for worker in self._workers:
             worker.launch()
-        self._note("starting", "Starting the API and the workers")
+        self._write_state("starting", "Starting the API and the workers")
         wait_until_ready(self._workers)
-        self._note("ready")
+        self._write_state("ready")
 
     def _keep_running(self) -> None:
         supervisor = Supervisor()
@@ -80,12 +80,12 @@ class StackDaemon:
             if home.is_locked("pause"):
                 self._pause()
             if supervisor.revive([*self._services.servers, *self._workers]):
-                self._note("ready")
+                self._write_state("ready")
             time.sleep(CHECK_SECONDS)
 
     def _pause(self) -> None:
         stop_all(self._workers)
-        self._note("paused")
+        self._write_state("paused")
         while home.is_locked("pause"):
             time.sleep(CHECK_SECONDS)
         self._start_workers()
@@ -93,14 +93,14 @@ class StackDaemon:
     def _stop(self) -> None:
         stop_all(self._workers)  # first, because they need the servers to finish their batches
         self._services.stop()
-        home.forget_run()
+        home.clear_state()
 
     def _endpoints(self) -> dict[str, object]:
         port = self._state.plan.port
         frontend = FRONTEND_PORT if port != FRONTEND_PORT and is_free(FRONTEND_PORT) else None
         return {**self._services.settings, "api_port": port, "api_frontend_port": frontend}
 
-    def _note(self, phase: home.Phase, detail: str = "") -> None:
+    def _write_state(self, phase: home.Phase, detail: str = "") -> None:
         self._state.phase, self._state.detail = phase, detail
         self._state.servers = _identities(self._services.servers)
         self._state.workers = _identities(self._workers)

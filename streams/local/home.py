@@ -1,4 +1,4 @@
-"""The stack's folder: its data, its logs, and the state that the keeper shares with commands."""
+"""The stack's folder: its data, its logs, and the state that the daemon shares with commands."""
 
 import fcntl
 import os
@@ -24,12 +24,16 @@ Phase = Literal["starting", "ready", "paused", "failed"]
 
 @dataclass(frozen=True)
 class Plan:
+    """What the stack is to run: its ports and its worker processes."""
+
     port: int
     kafka_port: int
     workers: tuple[str, ...]  # a role for each process
 
 
 class State(msgspec.Struct):
+    """What the daemon writes to state.json, so that commands can find it and its processes."""
+
     plan: Plan
     daemon: Identity = msgspec.field(name="keeper")  # its name in the files that releases have written
     phase: Phase = "starting"
@@ -59,7 +63,7 @@ def write_settings(settings: dict[str, object]) -> None:
     _write_privately(config.settings_file(), settings)
 
 
-def forget_run() -> None:
+def clear_state() -> None:
     config.settings_file().unlink(missing_ok=True)
     _state_file().unlink(missing_ok=True)
 
@@ -76,7 +80,7 @@ def create() -> None:
 
 
 def data_folder() -> Path:
-    """`data` in the home folder, which is a link if the servers could not reach it there."""
+    """The servers' data folder: `data` in the home folder, or a link from there to one they can reach."""
     data = config.home() / "data"
     if data.is_symlink() and not data.exists():
         raise Fatal(

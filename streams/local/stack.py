@@ -1,4 +1,4 @@
-"""What commands do to the local stack: start its keeper, find it, pause it and stop it."""
+"""What commands do to the local stack: start its daemon, find it, pause it and stop it."""
 
 import os
 import sys
@@ -32,16 +32,16 @@ def running() -> home.State | None:
 
 
 def refuse_outside_services() -> None:
-    """These variables outrank the stack's settings file, so we would act on somebody else's data."""
+    """Raise `Fatal` if a variable names another service. It outranks the stack's own settings file."""
     for name in _OUTSIDE_SERVICES:
         if os.environ.get(name):
             raise Fatal(f"{name} names a service outside the local stack. Unset it to use this command.")
 
 
 def start(plan: home.Plan, report: Report, *, detach: bool) -> Child:
-    """Return the keeper once everything is ready. On failure nothing is left running."""
-    stop()  # whatever a killed keeper left behind
-    home.forget_run()
+    """Start the daemon, and return it once everything is ready. On failure nothing is left running."""
+    stop()  # whatever a killed daemon left behind
+    home.clear_state()
     config.load_settings()  # a wrong setting is better found now than by each worker
     _check_ports(plan)
     install(report)
@@ -60,21 +60,21 @@ def start(plan: home.Plan, report: Report, *, detach: bool) -> Child:
 
 
 def stop() -> bool:
-    """Stop every process of the stack, with or without its keeper, and say whether there was one."""
+    """Stop every process of the stack, with or without its daemon, and say whether there was one."""
     state = home.read_state()
     if state is None:
         return False
-    found = _end([state.daemon], 3 * STOP_SECONDS)
+    found = _terminate([state.daemon], 3 * STOP_SECONDS)
     state = home.read_state() or state
-    found |= _end(state.workers.values(), STOP_SECONDS)
-    found |= _end(state.servers.values(), STOP_SECONDS)
-    home.forget_run()
+    found |= _terminate(state.workers.values(), STOP_SECONDS)
+    found |= _terminate(state.servers.values(), STOP_SECONDS)
+    home.clear_state()
     return found
 
 
 @contextmanager
 def workers_paused(state: home.State, report: Report) -> Iterator[None]:
-    """The workers and the API are stopped inside the block. They return even if we are killed in it."""
+    """Stop the workers and the API for the block. They start again even if we are killed in it."""
     with home.locked("pause"):
         report("Stopping the API and the workers")
         await_phase("paused", state.daemon, report)
@@ -106,7 +106,7 @@ def await_phase(phase: home.Phase, daemon: Identity, report: Report) -> None:
         time.sleep(2 * POLL_SECONDS)
 
 
-def _end(identities: Iterable[Identity], seconds: float) -> bool:
+def _terminate(identities: Iterable[Identity], seconds: float) -> bool:
     processes = [process for identity in identities if (process := identity.find())]
     for process in processes:
         with suppress(psutil.NoSuchProcess):

@@ -1,1 +1,1 @@
-"""Other people's formats give proposals. Pure."""
+"""Translates files, API bodies and other tools' events into proposals. No I/O."""

@@ -1,4 +1,4 @@
-"""URNs from other systems' names, which may hold any character and have any length."""
+"""Builds valid URNs from other systems' names, which may hold any character and have any length."""
 
 import hashlib
 import re

@@ -12,7 +12,7 @@ SHOWCASE = DAILY_REVENUE.urn
 
 def records() -> list[Record]:
     """Proposals as a DataHub file holds them. They never vary, so loading them again changes nothing."""
-    return [record for thing in EVERYTHING for record in thing.records()]
+    return [record for entity in EVERYTHING for record in entity.records()]
 
 
 def write(path: Path) -> None:

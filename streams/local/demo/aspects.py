@@ -1,4 +1,4 @@
-"""The kinds of thing in the demo, and the DataHub aspects that describe each."""
+"""Builders for the demo's entities, and the DataHub aspects that describe each."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ _TYPES = {
 
 
 @dataclass
-class Thing:
+class Entity:
     urn: str
     aspects: dict[str, Record]
     columns: list[str] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Thing:
         assert name in self.columns, f"{self.urn} has no column {name}"
         return f"urn:li:schemaField:({self.urn},{name})"
 
-    def labelled(self, *labels: "Thing") -> "Thing":
+    def labelled(self, *labels: "Entity") -> "Entity":
         """Give it owners, tags, terms, a domain and a container."""
         self.aspects |= _label_aspects(labels)
         return self
@@ -49,40 +49,40 @@ class Column:
     name: str
     type: str
     description: str
-    labels: tuple[Thing, ...] = ()
+    labels: tuple[Entity, ...] = ()
     sources: tuple[str, ...] = ()
 
 
-def team(name: str, title: str, description: str) -> Thing:
+def team(name: str, title: str, description: str) -> Entity:
     info = {"displayName": title, "description": description, "admins": [], "members": [], "groups": []}
-    return Thing(f"urn:li:corpGroup:{name}", {"corpGroupInfo": info})
+    return Entity(f"urn:li:corpGroup:{name}", {"corpGroupInfo": info})
 
 
-def tag(name: str, description: str) -> Thing:
-    return Thing(f"urn:li:tag:{name}", {"tagProperties": {"name": name, "description": description}})
+def tag(name: str, description: str) -> Entity:
+    return Entity(f"urn:li:tag:{name}", {"tagProperties": {"name": name, "description": description}})
 
 
-def term(name: str, definition: str) -> Thing:
+def term(name: str, definition: str) -> Entity:
     info = {"name": name, "definition": definition, "termSource": "INTERNAL"}
-    return Thing(f"urn:li:glossaryTerm:{name.title().replace(' ', '')}", {"glossaryTermInfo": info})
+    return Entity(f"urn:li:glossaryTerm:{name.title().replace(' ', '')}", {"glossaryTermInfo": info})
 
 
-def domain(name: str, description: str) -> Thing:
+def domain(name: str, description: str) -> Entity:
     properties = {"name": name, "description": description}
-    return Thing(f"urn:li:domain:{name.lower()}", {"domainProperties": properties})
+    return Entity(f"urn:li:domain:{name.lower()}", {"domainProperties": properties})
 
 
-def container(platform: str, kind: str, path: str, description: str) -> Thing:
+def container(platform: str, kind: str, path: str, description: str) -> Entity:
     aspects: dict[str, Record] = {
         "containerProperties": {"name": path.rpartition(".")[2], "description": description},
         "dataPlatformInstance": {"platform": f"urn:li:dataPlatform:{platform}"},
         "subTypes": {"typeNames": [kind]},
     }
-    return Thing(f"urn:li:container:{platform}.{path}", aspects)
+    return Entity(f"urn:li:container:{platform}.{path}", aspects)
 
 
-def dataset(platform: str, path: str, description: str, *columns: Column, kind: str = "Table") -> Thing:
-    """Its lineage follows from the sources of its columns."""
+def dataset(platform: str, path: str, description: str, *columns: Column, kind: str = "Table") -> Entity:
+    """A dataset with a schema. Its lineage follows from the sources of its columns."""
     platform = f"urn:li:dataPlatform:{platform}"
     schema = {
         "schemaName": path,
@@ -101,18 +101,18 @@ def dataset(platform: str, path: str, description: str, *columns: Column, kind: 
         "schemaMetadata": schema,
         "subTypes": {"typeNames": [kind]},
     }
-    thing = Thing(f"urn:li:dataset:({platform},{path},PROD)", aspects, [column.name for column in columns])
+    entity = Entity(f"urn:li:dataset:({platform},{path},PROD)", aspects, [column.name for column in columns])
     if any(column.sources for column in columns):
-        aspects["upstreamLineage"] = _lineage(thing, columns)
-    return thing
+        aspects["upstreamLineage"] = _lineage(entity, columns)
+    return entity
 
 
-def flow(name: str, description: str) -> Thing:
+def flow(name: str, description: str) -> Entity:
     info = {"name": name, "description": description}
-    return Thing(f"urn:li:dataFlow:(airflow,{name},PROD)", {"dataFlowInfo": info})
+    return Entity(f"urn:li:dataFlow:(airflow,{name},PROD)", {"dataFlowInfo": info})
 
 
-def job(parent: Thing, name: str, description: str, inputs: list[Thing], output: Thing) -> Thing:
+def job(parent: Entity, name: str, description: str, inputs: list[Entity], output: Entity) -> Entity:
     aspects: dict[str, Record] = {
         "dataJobInfo": {"name": name, "description": description, "type": {"string": "SQL"}},
         "dataJobInputOutput": {
@@ -120,10 +120,10 @@ def job(parent: Thing, name: str, description: str, inputs: list[Thing], output:
             "outputDatasets": [output.urn],
         },
     }
-    return Thing(f"urn:li:dataJob:({parent.urn},{name})", aspects)
+    return Entity(f"urn:li:dataJob:({parent.urn},{name})", aspects)
 
 
-def chart(name: str, title: str, description: str, source: Thing, *columns: str) -> Thing:
+def chart(name: str, title: str, description: str, source: Entity, *columns: str) -> Entity:
     inputs = [{"string": source.urn}]
     aspects: dict[str, Record] = {
         "chartInfo": {"title": title, "description": description, "lastModified": _AUDIT, "inputs": inputs},
@@ -135,13 +135,13 @@ def chart(name: str, title: str, description: str, source: Thing, *columns: str)
             ]
         },
     }
-    return Thing(f"urn:li:chart:(looker,{name})", aspects)
+    return Entity(f"urn:li:chart:(looker,{name})", aspects)
 
 
-def dashboard(name: str, title: str, description: str, *charts: Thing) -> Thing:
+def dashboard(name: str, title: str, description: str, *charts: Entity) -> Entity:
     shown = [each.urn for each in charts]
     info = {"title": title, "description": description, "lastModified": _AUDIT, "charts": shown}
-    return Thing(f"urn:li:dashboard:(looker,{name})", {"dashboardInfo": info})
+    return Entity(f"urn:li:dashboard:(looker,{name})", {"dashboardInfo": info})
 
 
 def _schema_field(column: Column) -> Record:
@@ -154,7 +154,7 @@ def _schema_field(column: Column) -> Record:
     }
 
 
-def _lineage(table: Thing, columns: tuple[Column, ...]) -> Record:
+def _lineage(table: Entity, columns: tuple[Column, ...]) -> Record:
     sources = (source for column in columns for source in column.sources)
     tables = dict.fromkeys(
         source.removeprefix("urn:li:schemaField:(").rpartition(",")[0] for source in sources
@@ -174,7 +174,7 @@ def _lineage(table: Thing, columns: tuple[Column, ...]) -> Record:
     }
 
 
-def _label_aspects(labels: tuple[Thing, ...]) -> dict[str, Record]:
+def _label_aspects(labels: tuple[Entity, ...]) -> dict[str, Record]:
     def urns(entity_type: str) -> list[str]:
         return [label.urn for label in labels if label.urn.startswith(f"urn:li:{entity_type}:")]
 

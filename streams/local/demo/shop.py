@@ -2,7 +2,7 @@
 
 from streams.local.demo.aspects import (
     Column,
-    Thing,
+    Entity,
     chart,
     container,
     dashboard,
@@ -132,7 +132,7 @@ OVERVIEW = dashboard(
     COHORT_CHART,
 ).labelled(FINANCE, SALES, CERTIFIED)
 
-EVERYTHING: list[Thing] = [
+EVERYTHING: list[Entity] = [
     *(STOREFRONT, DATA_PLATFORM, FINANCE, PII, CERTIFIED, NET_REVENUE, LIFETIME_VALUE, SALES),
     *(SHOP_DB, WAREHOUSE, STAGING, MARTS),
     *(CUSTOMERS, ORDERS, REFUNDS, STG_ORDERS, STG_CUSTOMERS, DAILY_REVENUE, CUSTOMER_VALUE),

@@ -56,7 +56,7 @@ def _pom(artifacts: Iterable[str]) -> str:
 
 
 def _trust_store() -> bytes:
-    """The authorities that Python trusts. conda-forge's Java ignores the system's, private ones included."""
+    """A Java trust store of the authorities that Python trusts. conda-forge's Java ignores the system's."""
     import certifi
     from cryptography import x509
     from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12

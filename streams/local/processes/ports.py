@@ -1,4 +1,4 @@
-"""Ports on loopback."""
+"""Finds free ports on loopback, and probes servers there."""
 
 import http.client
 import os

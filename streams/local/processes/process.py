@@ -27,7 +27,7 @@ _PR_SET_PDEATHSIG = 1
 
 @dataclass(frozen=True)
 class Identity:
-    """A pid with its start time, because the system hands a dead process's pid to a stranger."""
+    """A process's pid and start time. The pid alone may since have been given to another process."""
 
     pid: int
     started: float
@@ -48,7 +48,7 @@ class Identity:
 
 
 class Child:
-    """A command. With a log it writes there and gets a session of its own, out of reach of Ctrl-C."""
+    """A child process. With a log it writes there and gets a session of its own, out of reach of Ctrl-C."""
 
     stop_signal = signal.SIGTERM
     outlives_us = False
@@ -141,7 +141,7 @@ class Child:
 
 
 def wait_until_ready(children: Sequence[Child]) -> None:
-    """Fails as soon as any of them exits."""
+    """Wait until every child is ready. Raises `Fatal` if one exits or the time runs out."""
     deadline = time.monotonic() + START_SECONDS
     waiting = list(children)
     while True:
@@ -178,7 +178,7 @@ def is_alive(process: psutil.Process) -> bool:
 
 
 def wait_until_gone(processes: Iterable[psutil.Process], seconds: float) -> list[psutil.Process]:
-    """Return those still alive when the time is up."""
+    """Wait for the processes to end, and return those still alive when the time is up."""
     deadline = time.monotonic() + seconds
     while (processes := [each for each in processes if is_alive(each)]) and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
@@ -200,7 +200,7 @@ def kill_tree(root: psutil.Process) -> None:
 
 @contextmanager
 def _stop_signals_deferred() -> Iterator[None]:
-    """Run their handlers after the block. One that raised inside `Popen` would leave a child unrecorded."""
+    """Hold stop signals back during the block. A handler that raised in `Popen` would lose the child."""
     caught: list[int] = []
     handled = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
     before = {
@@ -225,7 +225,7 @@ def _open_log(path: Path) -> BinaryIO:
 
 
 def _signal_when_orphaned(number: int) -> Callable[[], object] | None:
-    """What a new child runs so that it stops if we are killed."""
+    """A `preexec_fn` that makes a new child get this signal if we are killed."""
     # Linux sends the signal when the *thread* that started the child ends.
     if sys.platform != "linux" or threading.current_thread() is not threading.main_thread():
         return None

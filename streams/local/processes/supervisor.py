@@ -21,7 +21,7 @@ _STEADY_SECONDS = 30.0  # a process that ran this long did not fail at start-up
 
 @dataclass
 class Backoff:
-    """When to start a dead child again: soon, but ever later while it keeps dying young."""
+    """When to start a dead child again: soon, but later each time that it fails at start-up."""
 
     launched: float = float("-inf")
     pause: float = 0.0
@@ -79,7 +79,7 @@ class _Signalled(BaseException):
 
 @contextmanager
 def until_signalled(finish: Callable[[], None]) -> Iterator[None]:
-    """SIGINT, SIGTERM or SIGHUP ends the block quietly. However it ends, `finish` then runs undisturbed."""
+    """Run the block until SIGINT, SIGTERM or SIGHUP. However it ends, `finish` then runs uninterrupted."""
     listening = True
 
     def interrupt(number: int, frame: object) -> None:

@@ -1,4 +1,4 @@
-"""Who runs the servers. PostgreSQL and the search engines refuse root, so root lends them `nobody`."""
+"""The user that runs the servers. They refuse to run as root, so root runs them as `nobody`."""
 
 import os
 import pwd
@@ -31,7 +31,7 @@ def make_folder(folder: Path) -> None:
     """Make a folder that only the servers' user can read."""
     if not folder.exists():
         folder.mkdir(mode=0o700)
-        _hand_over(folder)
+        _chown_to_server(folder)
 
 
 def write_file(path: Path, content: str) -> None:
@@ -40,9 +40,9 @@ def write_file(path: Path, content: str) -> None:
     with path.open("x", encoding="utf-8") as file:
         os.fchmod(file.fileno(), 0o600)
         file.write(content)
-    _hand_over(path)
+    _chown_to_server(path)
 
 
-def _hand_over(path: Path) -> None:
+def _chown_to_server(path: Path) -> None:
     if ids := as_server():
         os.chown(path, ids["user"], ids["group"], follow_symlinks=False)

@@ -43,7 +43,7 @@ logger.life.level=INFO
 
 
 class Kafka(Server):
-    """`protocol` is that of the one listener for clients, which is named after it.
+    """A Kafka node whose one listener for clients speaks `protocol`, and is named after it.
 
     `properties` override the broker's, and `format_arguments` go to the tool that creates its data.
     """

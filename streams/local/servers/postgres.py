@@ -39,7 +39,7 @@ _SETTINGS = {
 
 
 class Postgres(Server):
-    """`settings` override the server's."""
+    """A PostgreSQL server. `settings` override its defaults."""
 
     stop_signal = signal.SIGINT  # on SIGTERM it waits for every client to leave
 
@@ -59,7 +59,7 @@ class Postgres(Server):
 
     @property
     def url(self) -> str:
-        """Known once the server has been launched. Its user may create databases."""
+        """The connection URL, known once the server has been launched. Its user may create databases."""
         return f"postgresql://{USER}:{self._password.read_text()}@{LOOPBACK}:{self.port}/{DATABASE}"
 
     def is_ready(self) -> bool:
@@ -83,7 +83,7 @@ class Postgres(Server):
         draft.rename(self._data)
 
     def _drop_stale_lock(self) -> None:
-        """After a reboot the lock file's pid may be a stranger's, and PostgreSQL would refuse to start."""
+        """Remove a lock file whose pid is no longer PostgreSQL's, as after a reboot: it blocks the start."""
         lock = self._data / "postmaster.pid"
         with suppress(OSError, ValueError, psutil.Error):
             holder = psutil.Process(abs(int(lock.read_text().partition("\n")[0])))

@@ -1,4 +1,4 @@
-"""What the servers share: a folder, a port, a log, and a life that can end and begin again."""
+"""The base class of the servers: a child process with a data folder, a port and a log."""
 
 import os
 from abc import ABC, abstractmethod
@@ -23,7 +23,7 @@ rootLogger.appenderRef.out.ref=out
 
 
 class Server(Child, ABC):
-    """After `stop` or `kill`, `start` brings it back on the same port with the same data."""
+    """A server's process. After `stop` or `kill`, `start` brings it back with the same port and data."""
 
     def __init__(self, name: str, programs: Programs, folder: Path, port: int, log: Path | None) -> None:
         # The user's PG*, JAVA_* and locale variables are meant for other programs.
@@ -35,7 +35,7 @@ class Server(Child, ABC):
 
     def start(self) -> None:
         self.launch()
-        self.wait_until_ready()
+        wait_until_ready([self])
 
     def launch(self) -> None:
         account.make_folder(self.folder)
@@ -47,9 +47,6 @@ class Server(Child, ABC):
                     "(STREAMS_CACHE names the programs' folder)."
                 )
         self._spawn(self._prepare(), cwd=self.folder, **account.as_server())
-
-    def wait_until_ready(self) -> None:
-        wait_until_ready([self])
 
     @abstractmethod
     def _prepare(self) -> list[str]:

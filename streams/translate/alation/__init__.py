@@ -1,1 +1,1 @@
-"""Alation's dataflows to proposals. `requests` checks, `keys` names, `aspects` maps."""
+"""Translates Alation's dataflows into proposals."""

@@ -22,7 +22,7 @@ _PRESENT = {"removed": False}
 
 
 def of_dataflows(dataflows: Sequence[Dataflow], paths: Sequence[Path], links: Links) -> list[Proposal]:
-    """With their flow and their groups. `paths` holds all of theirs."""
+    """The proposals for dataflows, their flow and their groups. `paths` must hold all their paths."""
     own: dict[str, list[Path]] = defaultdict(list)
     for path in paths:
         for key in dataflows_in(path):
@@ -71,7 +71,7 @@ def of_deleted(dataflow: Dataflow) -> list[Proposal]:
 
 
 def of_new_dataset(data: Data) -> list[Proposal]:
-    """Enough for the lineage to show. A connector's own dataset is left for the connector to describe."""
+    """The least that makes a dataset show in lineage. A connector's dataset is left for it to describe."""
     if parse_urn(data.dataset).parts[0] != platform_urn(PLATFORM):
         return _upserts(data.dataset, status=_PRESENT)
     subtypes = {"typeNames": [data.subtype]}
@@ -79,7 +79,7 @@ def of_new_dataset(data: Data) -> list[Proposal]:
 
 
 def of_direct_links(dataset: str, links: set[tuple[Data, Data]], stored: Json) -> list[Proposal]:
-    """Brings our entries in the `stored` upstreamLineage up to date, and leaves all others alone."""
+    """A patch that brings our entries in the `stored` upstreamLineage up to date, and no others."""
     patch = [*_table_changes(dataset, links, stored), *_column_changes(links, stored)]
     return [propose(dataset, "upstreamLineage", patch, ChangeType.PATCH, _METADATA)] if patch else []
 
@@ -154,7 +154,7 @@ def _edges(urns: Iterable[str]) -> list[Json]:
 
 
 def _upserts(urn: str, **aspects: Json | None) -> list[Proposal]:
-    """None deletes the aspect."""
+    """An UPSERT of each aspect, or a DELETE where its value is None."""
     return [
         propose(urn, name, value, ChangeType.DELETE if value is None else ChangeType.UPSERT, _METADATA)
         for name, value in aspects.items()

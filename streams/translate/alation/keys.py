@@ -31,6 +31,8 @@ _BUCKET_PLATFORMS = ("s3", "gcs", "abs")
 
 @dataclass(frozen=True)
 class Source:
+    """Where the catalogue keeps the tables or files of one of Alation's sources."""
+
     platform: str
     instance: str | None = None
     env: str = "PROD"
@@ -42,13 +44,15 @@ class Source:
 
 @dataclass(frozen=True)
 class Sources:
-    """By the id that begins a key."""
+    """The configured sources, by the id that begins a key."""
 
     databases: Mapping[str, Source] = field(default_factory=dict)
     filesystems: Mapping[str, Source] = field(default_factory=dict)
 
 
 class Data(NamedTuple):
+    """A data object of a path: the URNs of its dataset and its column, and how to show it."""
+
     dataset: str
     column: str | None
     name: str
@@ -60,7 +64,7 @@ def job_urn(external_id: str) -> str:
 
 
 def data_of(item: PathObject, sources: Sources) -> Data:
-    """Raises `BadRequest` if the key does not have its otype's form."""
+    """The dataset and column that an object names. Raises `BadRequest` if its key has the wrong form."""
     if item.kind in ("table", "column"):
         return _table_or_column(item, sources)
     filesystem, _, path = item.key.partition(".")
@@ -96,5 +100,5 @@ def _placeholder(kind: str, key: str) -> str:
 
 
 def _escaped(name: str) -> str:
-    """Keeps `a%2Cb` apart from `a,b`, whose comma is escaped next."""
+    """Escapes `%`, so that `a%2Cb` stays apart from `a,b`, whose comma is escaped next."""
     return name.replace("%", "%25")

@@ -1,4 +1,4 @@
-"""The bodies of Alation's dataflow calls. Each fault is a `BadRequest` that says where it is."""
+"""Parses the bodies of Alation's dataflow calls. Each fault is a `BadRequest` that says where it is."""
 
 from typing import Any, TypeVar
 
@@ -23,7 +23,7 @@ class Submission(Struct, frozen=True):
 
 
 class Update(Struct, frozen=True):
-    """A field that is left out stays as it is."""
+    """A change to one dataflow. A field that is left out stays as it is."""
 
     id: int
     title: str | None = None
@@ -74,7 +74,7 @@ def parse_updates(body: Any) -> list[Update]:
 
 
 def parse_selection(body: Any, key_field: str | None) -> Selection:
-    """An external id begins with `api/`, so the two kinds can be told apart where `keyField` is left out."""
+    """Reads a list of ids or external ids. Without `keyField`, a number is an id."""
     if key_field not in (None, "id", "external_id"):
         raise BadRequest(f"keyField must be id or external_id, not {quoted(key_field)}")
     names = [str(name) for name in _convert(body or [], list[int | str])]

@@ -34,7 +34,7 @@ _MEMBERS_BY_PYTHON_TYPE: dict[type, tuple[str, ...]] = {
 
 
 def payload_value(schema: Type | None, value: Any) -> Any:
-    """`schema` is None below a field that only a newer producer knows."""
+    """Converts one value. `schema` is None below a field that only a newer producer knows."""
     if type(schema) is Union:
         return _union(schema, value)
     if type(value) is tuple:
@@ -109,7 +109,7 @@ def _is_member(schema: Union, name: str) -> bool:
 
 
 def _member_for(schema: Union, value: Any) -> str | None:
-    """Avro's decoder does not say which member a bare value is."""
+    """Picks the union's member for a bare value by its type, which Avro's decoder does not name."""
     enums = (key for key, each in schema.members.items() if isinstance(each, Enum) and value in each.symbols)
     others = (key for key in _MEMBERS_BY_PYTHON_TYPE.get(type(value), ()) if key in schema.members)
     return next(others, None) or next(enums, None)

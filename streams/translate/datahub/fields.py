@@ -1,4 +1,4 @@
-"""Taking typed fields out of an envelope that came as JSON, with a refusal that names the field."""
+"""Takes typed fields out of a JSON envelope, with a refusal that names the wrong field."""
 
 from typing import Any, TypeVar, cast
 

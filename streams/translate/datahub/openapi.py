@@ -11,7 +11,7 @@ _NOT_ASPECTS = ("urn", "scrollId")
 
 
 def proposals_of_entities(entity: EntitySpec, elements: object, change_type: ChangeType) -> list[Proposal]:
-    """`elements` is `[{"urn": ..., "<aspect>": {"value": ...}}]`, in which a URN may repeat."""
+    """The proposals in `[{"urn": ..., "<aspect>": {"value": ...}}]`, in which a URN may repeat."""
     proposals = []
     for index, element in enumerate(expect(list, elements, "the body")):
         fields: Json = expect(dict, element, f"[{index}]")
@@ -43,7 +43,7 @@ def proposal_of_envelope(
 
 
 def aspect_named(entity: EntitySpec, name: str) -> str | None:
-    """OpenAPI's routes spell aspects in any letter case."""
+    """Finds an aspect's name in any letter case, as OpenAPI's routes allow."""
     if name in entity.aspects:
         return name
     return next((known for known in entity.aspects if known.lower() == name.lower()), None)

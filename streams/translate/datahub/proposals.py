@@ -14,7 +14,7 @@ _CHANGE_TYPES = {each.value: each for each in ChangeType}
 
 
 def proposal_of_json(record: object) -> Proposal:
-    """Raises `Refusal` for what Avro could not carry. The URN and the aspect are not looked into."""
+    """Reads a proposal. Raises `Refusal` for what Avro could not carry; the URN and value go unchecked."""
     fields: Json = expect(dict, record, "proposal")
     change_type = _change_type(fields.get("changeType"))
     payload, content_type = _generic_aspect(fields.get("aspect"), "aspect")
@@ -38,10 +38,10 @@ def json_of_proposal(proposal: Proposal) -> Json:
     fields = {
         "entityType": proposal.entity_type,
         "entityUrn": proposal.urn,
-        "entityKeyAspect": _packed(proposal.key_payload, JSON_TYPE),
+        "entityKeyAspect": _as_text(proposal.key_payload, JSON_TYPE),
         "changeType": proposal.change_type.value,
         "aspectName": proposal.aspect,
-        "aspect": (_unpacked if is_implied else _packed)(proposal.payload, proposal.content_type),
+        "aspect": (_as_json if is_implied else _as_text)(proposal.payload, proposal.content_type),
         "systemMetadata": proposal.system_metadata,
         "headers": proposal.headers,
     }
@@ -70,16 +70,16 @@ def _generic_aspect(value: object, path: str) -> tuple[bytes | None, str | None]
     return fields["value"].encode(errors="surrogatepass"), content_type
 
 
-def _packed(payload: bytes | None, content_type: str) -> Json | None:
+def _as_text(payload: bytes | None, content_type: str) -> Json | None:
     if payload is None:
         return None
     return {"value": payload.decode(errors="backslashreplace"), "contentType": content_type}
 
 
-def _unpacked(payload: bytes | None, content_type: str) -> Json | None:
+def _as_json(payload: bytes | None, content_type: str) -> Json | None:
     try:
         value: Any = orjson.loads(payload or b"")
         orjson.dumps([[[[value]]]])  # its parser takes deeper nesting than its writer
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
-        return _packed(payload, content_type)
+        return _as_text(payload, content_type)
     return {"json": value}

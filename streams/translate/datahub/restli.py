@@ -11,7 +11,7 @@ _ESCAPE = re.compile(r"\\u(1f[0-9a][0-9a-f]{2}|(?!00[0-7]|d[89a-f])[0-9a-f]{4})"
 
 
 def proposal_of_restli(record: object, *, escaped_twice: bool = False) -> Proposal:
-    """`escaped_twice` is for the Python emitter's single proposals, whose non-ASCII text is escaped again."""
+    """Reads a proposal. With `escaped_twice`, undoes the Python emitter's second escape of non-ASCII."""
     if not isinstance(record, dict):
         return proposal_of_json(record)
     return proposal_of_json({name: _field(name, value, escaped_twice) for name, value in record.items()})
@@ -26,7 +26,7 @@ def _field(name: str, value: Any, escaped_twice: bool) -> Any:
 
 
 def _from_pegasus_bytes(text: str) -> str:
-    """Java clients send one character for each byte of UTF-8. Text that does not read so is already right."""
+    """Decodes UTF-8 that Java clients send as one character a byte. Any other text is left as it is."""
     if text.isascii():
         return text
     try:

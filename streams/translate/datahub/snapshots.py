@@ -12,12 +12,12 @@ from streams.translate.datahub.system_metadata import system_metadata_of
 
 
 def proposals_of_event(model: Model, event: Json) -> list[Proposal]:
-    """A MetadataChangeEvent from a file, or as fastavro decodes it with `return_named_type`."""
+    """The proposals in a MetadataChangeEvent, from a file or from fastavro with `return_named_type`."""
     return proposals_of_snapshot(model, event.get("proposedSnapshot"), event.get("systemMetadata"))
 
 
 def proposals_of_snapshot(model: Model, snapshot: object, system_metadata: object = None) -> list[Proposal]:
-    """Raises `Refusal` if the outline is wrong. A wrong or unknown aspect fails later, alone."""
+    """One UPSERT for each aspect. Raises `Refusal` for a wrong outline; a wrong aspect fails later."""
     snapshot_name, body = _named(snapshot, "proposedSnapshot")
     fields: Json = expect(dict, body, "proposedSnapshot")
     urn = expect(str, fields.get("urn"), "proposedSnapshot.urn")

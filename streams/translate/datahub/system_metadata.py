@@ -16,7 +16,7 @@ _STRING, _LONG = Primitive("string"), Primitive("long")
 
 
 def system_metadata_of(value: object) -> Json | None:
-    """Takes JSON, JSON text as `datahub put` sends it, or fastavro's form. Unknown fields are left out."""
+    """Reads it from JSON, from `datahub put`'s JSON text or from fastavro. Unknown fields are dropped."""
     if isinstance(value, str):
         value = _parsed(value)
     if value is None:

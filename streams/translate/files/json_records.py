@@ -33,11 +33,11 @@ _HINTS = {
 
 
 class MalformedText(BadRequest):
-    """Nothing more can be read. The message gives the position."""
+    """The text is not JSON, and nothing more can be read. The message gives the position."""
 
 
 class EmptyText(MalformedText):
-    """What a failed job leaves, so it is not taken for a file of no records."""
+    """The text is empty, as a failed job leaves it. It is not taken for a file of no records."""
 
 
 class Record(NamedTuple):
@@ -46,7 +46,7 @@ class Record(NamedTuple):
 
 
 def split_records(chunks: Iterator[str], max_record_length: int) -> Iterator[Record]:
-    """Holds one record at a time. A syntax error ends an array, but outside one it costs only its line."""
+    """Yields the records one at a time. A syntax error ends an array; outside one it costs its line."""
     return _Splitter(Window(chunks), max_record_length).records()
 
 
@@ -64,7 +64,7 @@ class _Splitter:
             if first == "[":
                 yield from self._items()
             else:
-                yield self._loose_record()
+                yield self._top_level_record()
 
     def _items(self) -> Iterator[Record]:
         window = self._window
@@ -74,7 +74,7 @@ class _Splitter:
             if window.text.startswith(",", window.at) or (following := self._next_in_array()) == ",":
                 window.at += 1
             elif following != "]":
-                raise MalformedText(f'not valid JSON at {window.place(window.at)}: expected "," or "]"')
+                raise MalformedText(f'not valid JSON at {window.position(window.at)}: expected "," or "]"')
         window.at += 1
 
     def _next_in_array(self) -> str:
@@ -82,7 +82,7 @@ class _Splitter:
             return found
         raise self._cut_off('before the closing "]"')
 
-    def _loose_record(self) -> Record:
+    def _top_level_record(self) -> Record:
         line = self._window.line()
         try:
             return Record(line, self._value())
@@ -92,7 +92,7 @@ class _Splitter:
             return Record(line, Refusal(Cause.UNDECODABLE, str(error)))
 
     def _skip_to_next_record(self) -> bool:
-        """The inner lines of a record that spans several are indented, or close it."""
+        """Moves to the next line that begins with `{`. A record's inner lines are indented, or close it."""
         window = self._window
         while window.advance_to(_NEWLINE):
             window.at += 1
@@ -167,10 +167,10 @@ class _Splitter:
         problem = error.msg.removesuffix(" at").lower()
         if problem.startswith("expecting") and (found := error.doc[error.pos : error.pos + 1]) in _HINTS:
             problem += f"; {_HINTS[found]}"
-        return MalformedText(f"not valid JSON at {self._window.place(error.pos)}: {problem}")
+        return MalformedText(f"not valid JSON at {self._window.position(error.pos)}: {problem}")
 
     def _cut_off(self, where: str) -> MalformedText:
-        return MalformedText(f"cut off at {self._window.place(len(self._window.text))}, {where}")
+        return MalformedText(f"cut off at {self._window.position(len(self._window.text))}, {where}")
 
 
 def _may_be_unfinished(error: json.JSONDecodeError) -> bool:
@@ -181,7 +181,7 @@ def _may_be_unfinished(error: json.JSONDecodeError) -> bool:
 
 
 def _writable(value: Any) -> Any:
-    """The value, if it can be written as UTF-8 JSON again."""
+    """The value if it can be written as UTF-8 JSON again, or else a `Refusal`."""
     try:
         orjson.dumps(value)
     except orjson.JSONEncodeError as error:

@@ -1,4 +1,4 @@
-"""A DataHub file mixes three kinds of record. This tells them apart."""
+"""Translates a record of a DataHub file, which is a proposal, a snapshot or a usage aggregation."""
 
 from streams.errors import Cause, Refusal
 from streams.model.metamodel.registry import Model

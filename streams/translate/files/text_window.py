@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 
 class Window:
-    """`text[at:]` is what has been read and not yet used."""
+    """The part of a text that is in memory. `text[at:]` has been read and not yet used."""
 
     def __init__(self, chunks: Iterator[str]) -> None:
         self._chunks = chunks
@@ -45,8 +45,8 @@ class Window:
         self._counted = self.at
         return self._line
 
-    def place(self, index: int) -> str:
-        """Names an index that is not yet used."""
+    def position(self, index: int) -> str:
+        """The line and column of an index that is not yet used."""
         line = self.line() + self.text.count("\n", self.at, index)
         return f"line {line}, column {index - self._start_of_line(index) + 1}"
 

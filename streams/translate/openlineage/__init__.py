@@ -1,1 +1,1 @@
-"""OpenLineage to proposals. `events` parses, `reports` names, `state` merges, `translator` drives."""
+"""Translates OpenLineage events into proposals. Start at `translator`."""

@@ -1,4 +1,4 @@
-"""The aspects that a run's, a job's, a flow's or a dataset's state amounts to."""
+"""Builds DataHub's aspects from the state of a run, a job, a flow or a dataset."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -12,23 +12,23 @@ from streams.translate.openlineage.facts import deleted_at, fact, facts_under
 from streams.translate.openlineage.lifecycle import is_dropped
 from streams.translate.openlineage.lineage import Lineage
 from streams.translate.openlineage.names import Options, run_urn, split_job_name
-from streams.translate.openlineage.state import EntityState, Point, RunState
+from streams.translate.openlineage.state import AssetState, Point, RunState
 
 # Gives the table that a folder holds, and any other dataset as it is.
 Resolve = Callable[[str], str]
 # None for an aspect whose facet was deleted.
 Aspects = dict[str, Json | None]
-Describe = Callable[[str, EntityState], Aspects]
+Describe = Callable[[str, AssetState], Aspects]
 
 _CONFIDENCE = 0.5  # what DataHub gives OpenLineage's column lineage
 
 
-def of_flow(urn: str, flow: EntityState) -> Aspects:
+def of_flow(urn: str, flow: AssetState) -> Aspects:
     name = fact(flow.facts, "name", parse_urn(urn).parts[1])
     return {"dataFlowInfo": {"name": name, **_described(flow)}, "status": {"removed": False}}
 
 
-def of_job(urn: str, job: EntityState) -> Aspects:
+def of_job(urn: str, job: AssetState) -> Aspects:
     flow = parse_urn(urn).parts[0]
     info = {
         "name": split_job_name(fact(job.facts, "name"))[1],
@@ -48,7 +48,7 @@ def of_job(urn: str, job: EntityState) -> Aspects:
 
 
 def input_output(lineage: Lineage, resolve: Resolve, options: Options) -> Json:
-    """Edges carry no time, so that a run which repeats the lineage of the last adds no version."""
+    """A job's `dataJobInputOutput`. Edges carry no time, so a run that repeats them adds no version."""
     edges = set(lineage.columns)
     if options.indirect_columns:
         columns = {edge[:2] for edge in edges}
@@ -73,7 +73,7 @@ def input_output(lineage: Lineage, resolve: Resolve, options: Options) -> Json:
     }
 
 
-def of_dataset(urn: str, dataset: EntityState, options: Options) -> Aspects:
+def of_dataset(urn: str, dataset: AssetState, options: Options) -> Aspects:
     aspects: Aspects = {"status": {"removed": is_dropped(dataset.changes)}}
     if options.schemas and (fields := fact(dataset.facts, "schema") or fact(dataset.facts, "read_schema")):
         aspects["schemaMetadata"] = {
@@ -116,7 +116,7 @@ def of_run(urn: str, run: RunState, resolve: Resolve) -> Aspects:
 
 
 def run_events(urn: str, run: RunState) -> Iterator[Point]:
-    """One start and one end at most, however many events told of them."""
+    """The run's timeseries events: at most one start and one end, however many events reported them."""
     end = None if run.ending is None else _ms(-run.ending[1])
     if run.started is not None:
         # The latest point is the run's state, so the start must come strictly first.
@@ -132,7 +132,7 @@ def run_events(urn: str, run: RunState) -> Iterator[Point]:
 
 
 def measures(urn: str, run: RunState, resolve: Resolve) -> Iterator[Point]:
-    """What an ended run measured in its inputs and, if it succeeded, what it did to its outputs."""
+    """The profiles of an ended run's inputs and, if it succeeded, the operations on its outputs."""
     if run.ending is None:
         return
     end = _ms(-run.ending[1])
@@ -144,7 +144,7 @@ def measures(urn: str, run: RunState, resolve: Resolve) -> Iterator[Point]:
             yield _point(resolve(dataset), "operation", end, value | stamp)
 
 
-def _described(state: EntityState) -> Json:
+def _described(state: AssetState) -> Json:
     description = fact(state.facts, "description")
     return {
         "customProperties": facts_under(state.facts, PROPERTY),

@@ -21,7 +21,8 @@ class Datasets:
         return str(fact(self._memory.entity(urn).facts, "table", urn))
 
     def merge(self, urn: str, values: Json) -> bool:
-        """True if it changes jobs' lineage: a folder holds another table, or column lineage is deleted."""
+        """Merges an event's values into a dataset's state. Returns whether jobs' lineage must be redone."""
+        # It must if a folder now holds another table, or if column lineage is deleted.
         former, columns_deleted = self.resolve(urn), self._columns_deleted_at(urn)
         facts = facts_at(self._time, values)
         own = self._memory.entity(urn)
@@ -31,7 +32,7 @@ class Datasets:
             facts = {name: value for name, value in own.facts.items() if name != "table"}
         self._describe(target, facts, is_new=target != former)
         if former == urn != target:
-            self._hand_over(urn, target)
+            self._move_to_table(urn, target)
         return target != former or self._columns_deleted_at(urn) != columns_deleted
 
     def record(self, source: str, changes: Mapping[str, Change | None]) -> None:
@@ -64,8 +65,8 @@ class Datasets:
             self._result.set(urn, aspects.of_dataset(urn, dataset, self._options))
             self._result.patch_labels(urn, before, dataset)
 
-    def _hand_over(self, urn: str, table: str) -> None:
-        """What was done to a folder before its table was known was done to the table."""
+    def _move_to_table(self, urn: str, table: str) -> None:
+        """Moves the jobs and changes that were noted for a folder to its table, now that this is known."""
         folder = self._memory.entity(urn)
         self._memory.entity(table).jobs |= folder.jobs
         changes, folder.changes = folder.changes, {}

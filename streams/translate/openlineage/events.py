@@ -1,4 +1,4 @@
-"""The parts of an OpenLineage event that we read. Facets that carry lineage are checked; the rest are not."""
+"""Parses the parts of an OpenLineage event that we read. Only facets that carry lineage are checked."""
 
 import codecs
 from datetime import UTC, datetime, timedelta
@@ -98,7 +98,7 @@ class Run(_Part, frozen=True):
 
 
 class Event(_Part, frozen=True):
-    """A RunEvent has a run and a job, a JobEvent a job alone, and a DatasetEvent a dataset."""
+    """A RunEvent (a run and a job), a JobEvent (a job alone) or a DatasetEvent (a dataset)."""
 
     event_time: str
     event_type: EventType | None = None
@@ -111,7 +111,7 @@ class Event(_Part, frozen=True):
 
     @property
     def time(self) -> int:
-        """In µs. Producers cut trailing zeros, so the text does not sort."""
+        """The event's time in µs. Producers cut trailing zeros, so the text does not sort."""
         moment = datetime.fromisoformat(self.event_time.upper())
         return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
 

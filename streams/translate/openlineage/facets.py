@@ -1,4 +1,4 @@
-"""Descriptive facets, as named values. A facet of an unexpected shape is passed over."""
+"""Reads descriptive facets into named values. A facet of an unexpected shape is skipped."""
 
 import re
 from collections.abc import Callable
@@ -185,7 +185,7 @@ def _tags(facet: Any) -> list[str] | None:
 
 
 def _airflow_tags(tags: Any) -> list[str] | None:
-    """Older providers send the list as Python would print it."""
+    """The URNs of a DAG's tags. Older providers send the list as Python would print it."""
     if isinstance(tags, str):
         return _tag_urns([name for _, name in re.findall(r"""(['"])(.*?)\1""", tags)])
     return _tag_urns([tag for tag in tags if isinstance(tag, str)]) if isinstance(tags, list) else None

@@ -1,4 +1,4 @@
-"""Named values, of which the newest event's wins."""
+"""Facts: the named values that events state, each with its time, so that the newest wins."""
 
 from collections.abc import Mapping
 from typing import Any

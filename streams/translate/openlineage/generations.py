@@ -1,4 +1,4 @@
-"""Which of a job's runs give its lineage: the last, and those that a chain of overlaps joins to it."""
+"""Picks the runs that give a job its lineage: the last, and those that a chain of overlaps joins to it."""
 
 from collections.abc import Mapping
 from functools import reduce
@@ -56,7 +56,7 @@ def current_lineage(generations: Mapping[str, Generation]) -> Lineage:
 
 
 def pruned(generations: Mapping[str, Generation]) -> dict[str, Generation]:
-    """Keeps the most recent, and the current ones whose lineage the more recent ones lack."""
+    """Keeps the most recent generations, and the current ones whose lineage those lack."""
     names = sorted(generations, key=lambda name: (generations[name].last_seen, name), reverse=True)
     kept = {name: generations[name] for name in names[:KEPT_RECENT]}
     current = _current(generations)
@@ -67,9 +67,11 @@ def pruned(generations: Mapping[str, Generation]) -> dict[str, Generation]:
         if not any(kept[other].lineage.includes(older.lineage) for other in current & kept.keys()):
             if len(kept) < MAX_GENERATIONS:
                 kept[name] = older
-        elif heir := next((other for other in reversed(kept) if kept[other].start < older.last_seen), None):
+        elif overlapping := next(
+            (other for other in reversed(kept) if kept[other].start < older.last_seen), None
+        ):
             # One that overlaps it takes over its time, so that the chain to earlier runs holds.
-            kept[heir] = replace(kept[heir], start=min(kept[heir].start, older.start))
+            kept[overlapping] = replace(kept[overlapping], start=min(kept[overlapping].start, older.start))
     return kept
 
 

@@ -1,4 +1,4 @@
-"""Tags and owners. They are patched, so that those which others gave stay."""
+"""Patches for tags and owners, so that those which other writers gave stay."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,6 +9,8 @@ from streams.translate.openlineage.facts import Facts, fact
 
 
 class Label(NamedTuple):
+    """How the elements of `globalTags` or `ownership` are keyed in a patch."""
+
     # The list in the aspect, and the fact that holds its URNs.
     name: str
     field: str
@@ -21,7 +23,7 @@ class Label(NamedTuple):
         return {"op": "add", "path": path, "value": {self.field: urn, **self.given}}
 
     def remove(self, urn: str) -> Json:
-        """Names the whole key, so that the same label with an attribution stays."""
+        """The operation that removes a label. It names the whole key, so one with an attribution stays."""
         step = self.add(urn)
         return step | {"op": "remove", "path": step["path"] + "/" * len(self.absent)}
 

@@ -1,4 +1,4 @@
-"""What creates, writes, drops and renames say of whether a dataset exists. The newest decides."""
+"""Decides whether a dataset exists, from the newest create, write, drop or rename."""
 
 from collections.abc import Callable, Mapping
 from enum import IntEnum
@@ -13,7 +13,7 @@ KEPT_CHANGES = 3
 
 
 class Kind(IntEnum):
-    """Of two changes at one time, the greater counts. The numbers are stored."""
+    """What a change did to a dataset. Of two at one time, the greater counts. The numbers are stored."""
 
     WRITE = 0
     DROP = 1  # also of a rename's old name
@@ -60,10 +60,10 @@ def is_dropped(changes: Changes) -> bool:
 
 
 def overrules_others(before: Changes, after: Changes) -> bool:
-    """Whether a change is news that outweighs a status from a person or a connector.
+    """Whether a change is new, and so overrides a status from a person or a connector.
 
     A rename only undoes a drop that events reported.
     """
     newest = max(after.values())
-    is_news = not before or newest > max(before.values()) or is_dropped(before) != is_dropped(after)
-    return is_news and newest.kind is not Kind.RENAME
+    is_new = not before or newest > max(before.values()) or is_dropped(before) != is_dropped(after)
+    return is_new and newest.kind is not Kind.RENAME

@@ -37,6 +37,8 @@ Orchestrator = tuple[int, str]
 
 @dataclass(frozen=True)
 class Options:
+    """The `STREAMS_OPENLINEAGE_*` settings that translation reads."""
+
     env: str = "PROD"
     orchestrator: str | None = None
     cluster: str | None = None
@@ -99,7 +101,7 @@ def run_urn(run_id: str) -> str:
 
 
 def run_key(run: Run, job: Job) -> str:
-    """Names a run's state. A producer that uses one run id for two jobs must not mix their lineage."""
+    """The key of a run's state. It includes the job, as a producer may use one run id for two jobs."""
     digest = hashlib.sha256(f"{job.namespace}\n{job.name}".encode()).hexdigest()[:16]
     return f"{run_urn(run.run_id)} {digest}"
 
@@ -123,7 +125,7 @@ def is_partition(dataset: Named, options: Options) -> bool:
 
 
 def location_urn(dataset: Named, options: Options) -> str:
-    """The dataset by its own namespace and name."""
+    """The URN of a dataset by its own namespace and name, whatever table it may hold."""
     platform, name = _location(dataset)
     is_path = platform in _FILE_SYSTEMS
     name = _without_partition(name, options) if is_path else name
@@ -165,7 +167,7 @@ def _location(dataset: Named) -> tuple[str, str]:
 
 
 def _table_name(name: str) -> str:
-    """Glue's `table/db/t` is `db.t`."""
+    """Turns Glue's `table/db/t` into `db.t`."""
     return name.removeprefix("table/").replace("/", ".") if re.match("table/.", name) else name
 
 

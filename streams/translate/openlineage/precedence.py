@@ -1,4 +1,4 @@
-"""Where OpenLineage's proposals give way to what people and other writers have stored."""
+"""Trims OpenLineage's proposals, so that they leave what people and other writers have stored."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import ChangeType, Proposal, StoredAspect, propose
 from streams.translate.openlineage.labels import LABELS, Label
-from streams.translate.openlineage.proposals import PIPELINE, setting
+from streams.translate.openlineage.proposals import PIPELINE, set_aspect
 from streams.translate.openlineage.state import Memory
 
 
-class _Held(NamedTuple):
+class _Current(NamedTuple):
     value: Json
     # Whether events wrote it last. An absent aspect is ours to write.
     is_ours: bool
@@ -24,7 +24,7 @@ class Precedence:
 
     def __init__(self, read: Callable[[str, str], StoredAspect | None], memory: Memory) -> None:
         self._read, self._memory = read, memory
-        self._values: dict[tuple[str, str], _Held] = {}
+        self._values: dict[tuple[str, str], _Current] = {}
         self._labels: dict[tuple[str, str], set[str]] = {}
 
     def allowed(self, proposal: Proposal) -> Proposal | None:
@@ -41,15 +41,15 @@ class Precedence:
             case "dataJobInfo":
                 return self._job_info(urn, aspect, proposal)
             case "dataTransformLogic":
-                is_allowed = proposal.payload or self._held(urn, aspect).is_ours
+                is_allowed = proposal.payload or self._current(urn, aspect).is_ours
                 return self._write(urn, aspect, _value_of(proposal)) if is_allowed else None
             case _ if aspect in LABELS:
                 return self._own_labels(urn, aspect, LABELS[aspect], proposal)
         return proposal
 
     def _status(self, urn: str, proposal: Proposal) -> Proposal | None:
-        """An UPSERT leaves another writer's status alone, and a patch overrules it. Both keep the rest."""
-        held, sent = self._held(urn, "status"), _value_of(proposal)
+        """Sets only `removed`. An UPSERT leaves another writer's status, and a patch overrides it."""
+        held, sent = self._current(urn, "status"), _value_of(proposal)
         if proposal.change_type is ChangeType.PATCH:
             removed = sent[0]["value"]
             is_allowed = removed != held.value.get("removed", False)
@@ -58,8 +58,8 @@ class Precedence:
         return self._write(urn, "status", held.value | {"removed": removed}) if is_allowed else None
 
     def _dataset_properties(self, urn: str, aspect: str, proposal: Proposal) -> Proposal | None:
-        """Another writer's stay, except for a deleted description that events had put among them."""
-        held, sent, state = self._held(urn, aspect), _value_of(proposal), self._memory.entity(urn)
+        """Leaves another writer's properties, except to remove a description that events had put there."""
+        held, sent, state = self._current(urn, aspect), _value_of(proposal), self._memory.entity(urn)
         if held.is_ours:
             state.description = sent and sent["description"]
             return self._write(urn, aspect, sent)
@@ -71,7 +71,7 @@ class Precedence:
 
     def _job_info(self, urn: str, aspect: str, proposal: Proposal) -> Proposal:
         """Keeps another writer's description while events give none."""
-        held, sent, state = self._held(urn, aspect), _value_of(proposal), self._memory.entity(urn)
+        held, sent, state = self._current(urn, aspect), _value_of(proposal), self._memory.entity(urn)
         described = held.value.get("description")
         theirs = {} if described in (None, state.description) else {"description": described}
         state.description = sent.get("description")
@@ -80,7 +80,7 @@ class Precedence:
     def _own_labels(self, urn: str, aspect: str, label: Label, proposal: Proposal) -> Proposal | None:
         """Adds only the labels that are missing, and removes only those that events added."""
         if (urn, aspect) not in self._labels:
-            self._labels[urn, aspect] = label.held_in(self._held(urn, aspect).value)
+            self._labels[urn, aspect] = label.held_in(self._current(urn, aspect).value)
         held, state, steps = self._labels[urn, aspect], self._memory.entity(urn), []
         for step in _value_of(proposal):
             target = step["value"][label.field]
@@ -95,16 +95,16 @@ class Precedence:
                     steps.append(step)
         return replace(proposal, payload=orjson.dumps(steps)) if steps else None
 
-    def _held(self, urn: str, aspect: str) -> _Held:
+    def _current(self, urn: str, aspect: str) -> _Current:
         if (urn, aspect) not in self._values:
             stored = self._read(urn, aspect)
-            self._values[urn, aspect] = _Held(stored.value() if stored else {}, _is_ours(stored))
+            self._values[urn, aspect] = _Current(stored.value() if stored else {}, _is_ours(stored))
         return self._values[urn, aspect]
 
     def _write(self, urn: str, aspect: str, value: Json | None) -> Proposal:
-        if value != self._held(urn, aspect).value:  # the store leaves a repeated value to its first writer
-            self._values[urn, aspect] = _Held(value or {}, is_ours=True)
-        return setting(urn, aspect, value)
+        if value != self._current(urn, aspect).value:  # the store leaves a repeated value to its first writer
+            self._values[urn, aspect] = _Current(value or {}, is_ours=True)
+        return set_aspect(urn, aspect, value)
 
 
 def _value_of(proposal: Proposal) -> Any:

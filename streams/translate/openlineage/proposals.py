@@ -1,4 +1,4 @@
-"""What an event asks of the store."""
+"""Collects the proposals that one event gives."""
 
 from msgspec import Struct
 
@@ -7,7 +7,7 @@ from streams.model.pipeline.records import ChangeType, Proposal, propose
 from streams.model.validation.validator import parse_payload
 from streams.translate.openlineage.aspects import Aspects
 from streams.translate.openlineage.labels import label_patches
-from streams.translate.openlineage.state import EntityState, Point
+from streams.translate.openlineage.state import AssetState, Point
 
 PIPELINE = "openlineage"
 
@@ -20,12 +20,12 @@ class Translation(Struct):
     retracted: list[Proposal] = []
 
     def set(self, urn: str, aspects: Aspects) -> None:
-        self.proposals += [setting(urn, name, value) for name, value in aspects.items()]
+        self.proposals += [set_aspect(urn, name, value) for name, value in aspects.items()]
 
     def patch(self, urn: str, aspect: str, steps: list[Json]) -> None:
         self.proposals.append(propose(urn, aspect, steps, ChangeType.PATCH, _METADATA))
 
-    def patch_labels(self, urn: str, before: EntityState, after: EntityState) -> None:
+    def patch_labels(self, urn: str, before: AssetState, after: AssetState) -> None:
         for aspect, steps in label_patches(before.facts, after.facts):
             self.patch(urn, aspect, steps)
 
@@ -34,10 +34,10 @@ class Translation(Struct):
         self.proposals += [_proposal_of(point) for point in new if point not in old]
 
 
-def setting(urn: str, aspect: str, value: Json | None) -> Proposal:
+def set_aspect(urn: str, aspect: str, value: Json | None) -> Proposal:
     """The proposal that sets an aspect, or with None deletes it."""
     return propose(urn, aspect, value, ChangeType.DELETE if value is None else ChangeType.UPSERT, _METADATA)
 
 
 def _proposal_of(point: Point) -> Proposal:
-    return setting(point.urn, point.aspect, parse_payload(point.json.encode()))
+    return set_aspect(point.urn, point.aspect, parse_payload(point.json.encode()))

@@ -1,4 +1,4 @@
-"""What one event says about its datasets, in URNs."""
+"""Turns one event into a report: what it says about its datasets, by URN."""
 
 from collections.abc import Iterator
 
@@ -25,7 +25,7 @@ class Report(Struct, frozen=True):
     folders: set[str]
     # Timeseries values for the run's datasets, by aspect and URN.
     measures: Json
-    # By the dataset whose facet states it: its place in the event, the kind of change, and any old name.
+    # By the dataset whose facet states it: its position in the event, the kind of change, and any old name.
     lifecycle: Json
 
     @property
@@ -66,7 +66,7 @@ def _change(dataset: Dataset, change: str, options: Options) -> tuple[Kind, str 
 
 
 class _Names:
-    """Column inputs carry no symlinks, so the event's own datasets are resolved first."""
+    """Gives one event's datasets their URNs. Its own come first, as column inputs carry no symlinks."""
 
     def __init__(self, datasets: list[Dataset], options: Options) -> None:
         self._options = options

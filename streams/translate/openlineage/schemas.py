@@ -1,4 +1,4 @@
-"""A schema facet's fields as DataHub's, nested ones included."""
+"""Converts a schema facet's fields to DataHub's, nested ones included."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _FIRST_WORD = re.compile(r"[a-z]*")
 
 
 def schema_fields(fields: list[Field]) -> list[Json]:
-    """A join can give two columns one name, and DataHub allows it only once."""
+    """The fields, each path once: a join can give two columns one name, which DataHub refuses."""
     return list({field["fieldPath"]: field for field in _flatten(fields, "")}.values())
 
 

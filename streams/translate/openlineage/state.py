@@ -1,4 +1,4 @@
-"""What is remembered between events.
+"""The state of runs, jobs, flows and datasets that is kept between events.
 
 Every merge is a union, a minimum or a maximum, so neither order nor repeats change the result.
 """
@@ -33,6 +33,8 @@ class Point(Struct, frozen=True, array_like=True):
 
 
 class RunState(Struct, omit_defaults=True):
+    """What the events of one run have said so far."""
+
     job: str = ""
     orchestrator: Orchestrator = (-1, "")
     first: int | None = None
@@ -61,16 +63,15 @@ class RunState(Struct, omit_defaults=True):
         return Generation(self.first or 0, self.lineage, 0, {} if self.started is None else {key: self.last})
 
     def changes(self, resolve: Callable[[str], str]) -> dict[str, Change]:
-        """What it has done to datasets: nothing until it succeeds, except that a stream writes as it goes.
+        """What the run did to datasets: nothing until it succeeds, except that a stream writes as it goes.
 
         A plain write is dated by the run's start, so a run that was under way at a drop does not undo it.
         """
         succeeded = self.ending is not None and self.ending[2] == "COMPLETE"
         if not succeeded and not fact(self.facts, "streaming"):
             return {}
-        kinds = dict.fromkeys(map(resolve, self.lineage.outputs), Kind.WRITE) | stated_kinds(
-            self.facts, resolve
-        )
+        kinds = dict.fromkeys(map(resolve, self.lineage.outputs), Kind.WRITE)
+        kinds |= stated_kinds(self.facts, resolve)
         end = -self.ending[1] if self.ending else 0
         return {
             urn: Change(self.first or 0 if kind is Kind.WRITE else end, kind)
@@ -82,8 +83,8 @@ class RunState(Struct, omit_defaults=True):
         return replace(self, facts=dict(self.facts))
 
 
-class EntityState(Struct, omit_defaults=True):
-    """A job, a flow or a dataset. Its size is bounded however many runs there have been."""
+class AssetState(Struct, omit_defaults=True):
+    """What events have said of a job, a flow or a dataset. Its size is bounded, however many runs."""
 
     format: int = 0
     first: int | None = None
@@ -126,16 +127,16 @@ class EntityState(Struct, omit_defaults=True):
     def lineage(self) -> Lineage:
         return current_lineage(self.generations)
 
-    def snapshot(self) -> "EntityState":
+    def snapshot(self) -> "AssetState":
         return replace(self, facts=dict(self.facts), generations=dict(self.generations))
 
 
 _ENDINGS = ("COMPLETE", "ABORT", "FAIL")
-_State = TypeVar("_State", RunState, EntityState)
+_State = TypeVar("_State", RunState, AssetState)
 
 
 class Memory:
-    """States by URN. `load` is asked once for each, and leaves out those that have none."""
+    """A cache of states by URN. `load` is asked once for each, and leaves out those that have none."""
 
     def __init__(self, load: Callable[[Collection[str]], Mapping[str, bytes]]) -> None:
         self._load = load
@@ -149,8 +150,8 @@ class Memory:
     def run(self, urn: str) -> RunState:
         return self._state(urn, RunState)
 
-    def entity(self, urn: str) -> EntityState:
-        return self._state(urn, EntityState)
+    def entity(self, urn: str) -> AssetState:
+        return self._state(urn, AssetState)
 
     def changed(self) -> dict[str, bytes]:
         encoded = {urn: encode(state) for urn, state in self._states.items()}

@@ -26,11 +26,11 @@ from streams.translate.openlineage.names import (
 )
 from streams.translate.openlineage.proposals import Translation
 from streams.translate.openlineage.reports import Report
-from streams.translate.openlineage.state import KEPT_RUNS_OF_FOLDER, EntityState, Memory, RunState
+from streams.translate.openlineage.state import KEPT_RUNS_OF_FOLDER, AssetState, Memory, RunState
 
 
 def prepare(reports: Sequence[Report], memory: Memory, options: Options) -> None:
-    """Asks at once for the states that these events name, so that `translate` seldom has to."""
+    """Loads at once the states that these events name, so that `translate` seldom has to."""
     urns: set[str] = set()
     for report in reports:
         event = report.event
@@ -43,7 +43,7 @@ def prepare(reports: Sequence[Report], memory: Memory, options: Options) -> None
 
 
 def translate(report: Report, memory: Memory, options: Options) -> Translation:
-    """A repeated event changes no state, and so proposes nothing."""
+    """Merges one event, and returns its proposals. A repeated event changes no state, and gives none."""
     return _Translator(report, memory, options).translate()
 
 
@@ -68,11 +68,10 @@ class _Translator:
             for urn, kind in kinds.items():
                 self._datasets.record(f"{self._time} {kind}", {urn: Change(self._time, kind)})
             if job:
-                self._merge_job(
-                    self._job_urn(job), job, str(self._time), Generation(self._time, report.lineage, 0)
-                )
+                generation = Generation(self._time, report.lineage, 0)
+                self._merge_job(self._job_urn(job), job, str(self._time), generation)
         for urn in changed:
-            self._correct_users_of(urn)
+            self._redo_lineage_of(urn)
         return self._result
 
     def _tables_before_renaming(self) -> Json:
@@ -95,22 +94,22 @@ class _Translator:
         self._datasets.record(self._run, dict.fromkeys(before.changes(resolve)) | run.changes(resolve))
         parent = fact(run.facts, "parent")
         generation = run_urn(parent) if parent else self._run
-        self._name_job_of(run, job, generation)
+        self._assign_job(run, job, generation)
         self._merge_job(run.job, job, generation, run.as_generation(self._run))
         if run != before:
             self._propose_run(self._run, run)
 
-    def _name_job_of(self, run: RunState, job: Job, generation: str) -> None:
-        """Not every event names its engine, and the one that does may come late."""
+    def _assign_job(self, run: RunState, job: Job, generation: str) -> None:
+        """Sets the run's job. Its URN holds the engine's name, which only a late event may give."""
         orchestrator = orchestrator_of(self._event, job, self._options)
         if orchestrator <= run.orchestrator:
             return
         former, run.job, run.orchestrator = run.job, self._job_urn(job), orchestrator
         if former and former != run.job:
-            self._withdraw(former, run.job, generation)
+            self._move_run(former, run.job, generation)
 
-    def _withdraw(self, former: str, job: str, generation: str) -> None:
-        """Takes a run from the job that it was filed under while its engine was unknown."""
+    def _move_run(self, former: str, job: str, generation: str) -> None:
+        """Takes a run from the job that it was assigned to while its engine was unknown."""
         state = self._memory.entity(former)
         if held := {generation, self._run} & state.generations.keys():
             state.generations = {name: kept for name, kept in state.generations.items() if name not in held}
@@ -138,7 +137,7 @@ class _Translator:
             if self._run and self._run not in folder.runs:
                 folder.runs = [*folder.runs, self._run][-KEPT_RUNS_OF_FOLDER:]
 
-    def _date_generations(self, job: EntityState) -> None:
+    def _date_generations(self, job: AssetState) -> None:
         """Gives each generation that was stored without its end the end in its run's state, if any."""
         undated = [name for name, generation in job.generations.items() if generation.end is None]
         self._memory.need(keys := [name for name in undated if is_run_key(name)])
@@ -149,7 +148,7 @@ class _Translator:
             job.generations[name] = replace(job.generations[name], end=job.generations[name].end or 0)
 
     @contextmanager
-    def _updating(self, urn: str, describe: aspects.Describe) -> Iterator[EntityState]:
+    def _updating(self, urn: str, describe: aspects.Describe) -> Iterator[AssetState]:
         state = self._memory.entity(urn)
         before = state.snapshot()
         state.note_run(self._run)
@@ -158,13 +157,13 @@ class _Translator:
             self._result.set(urn, describe(urn, state))
             self._result.patch_labels(urn, before, state)
 
-    def _job_aspects(self, urn: str, job: EntityState) -> aspects.Aspects:
+    def _job_aspects(self, urn: str, job: AssetState) -> aspects.Aspects:
         lineage = job.lineage()
         return aspects.of_job(urn, job) | (
             {"dataJobInputOutput": self._datasets.input_output(lineage)} if lineage else {}
         )
 
-    def _correct_users_of(self, urn: str) -> None:
+    def _redo_lineage_of(self, urn: str) -> None:
         resolve, dataset = self._datasets.resolve, self._memory.entity(urn)
         jobs = dataset.jobs | self._memory.entity(resolve(urn)).jobs
         self._memory.need([*jobs, *dataset.runs])
