@@ -1,14 +1,10 @@
 """`streams doctor`."""
 
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 import typer
 
 from streams.cli.output.console import JsonFlag, out, print_json
-
-if TYPE_CHECKING:
-    from streams.service.admin.doctor import Finding
 
 _STYLES = {"ok": "green", "failed": "bold red", "skipped": "yellow"}
 
@@ -25,16 +21,12 @@ def doctor(as_json: JsonFlag = False) -> None:
         for finding in examine(backend):
             findings.append(finding)
             if not as_json:
-                _show(finding)
+                out.print(f"{finding.verdict:<8}", style=_STYLES[finding.verdict], end="")
+                out.print(f"{finding.check}: {finding.detail}")
+                if finding.settings:
+                    out.print(f"{'':<8}Check {', '.join(finding.settings)}.")
     healthy = all(it.verdict is not Verdict.FAILED for it in findings)
     if as_json:
         print_json({"ok": healthy, "results": findings})
     if not healthy:
         raise typer.Exit(1)
-
-
-def _show(finding: "Finding") -> None:
-    out.print(f"{finding.verdict:<8}", style=_STYLES[finding.verdict], end="")
-    out.print(f"{finding.check}: {finding.detail}")
-    if finding.settings:
-        out.print(f"{'':<8}Check {', '.join(finding.settings)}.")

@@ -1,16 +1,13 @@
 """`streams failed list|show|replay`."""
 
 from base64 import b64decode
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from streams.cli.output.console import JsonFlag, counted, err, out, print_json, print_table, show_time
 from streams.cli.output.outcomes import Timeout, WaitFlag, await_outcomes, show_outcomes
 from streams.errors import BadRequest
-
-if TYPE_CHECKING:
-    from streams.service.pipeline.failures import CauseGroup, FailureRow
 
 Run = Annotated[str | None, typer.Option(help="A run id, or the id that `ingest` printed.")]
 Reason = Annotated[
@@ -54,7 +51,11 @@ def list_(
             return
         for each in page.groups:
             of_cause = Selection(run=run, reason=reason, urn=urn, cause=each.cause)
-            _show_cause(each, list_failures(backend, of_cause, offset, limit).results)
+            failures = list_failures(backend, of_cause, offset, limit).results
+            out.print(f"{each.cause}: {each.count:,}", style="bold red")
+            if rows := [(it.id, show_time(it.failed_at), it.urn, it.aspect, it.reason) for it in failures]:
+                print_table(["Id", "Failed", "Entity", "Aspect", "Reason"], rows)
+            out.print()
     total = counted(page.total, "failure")
     out.print(f"{total}; `streams failed show ID` shows one" if page.total else "No failures")
 
@@ -122,13 +123,3 @@ def replay(
             show_outcomes(done.submission, outcomes)
     if outcomes.get("failed"):
         raise typer.Exit(1)
-
-
-def _show_cause(failures: "CauseGroup", rows: "list[FailureRow]") -> None:
-    out.print(f"{failures.cause}: {failures.count:,}", style="bold red")
-    if rows:
-        print_table(
-            ["Id", "Failed", "Entity", "Aspect", "Reason"],
-            ((it.id, show_time(it.failed_at), it.urn, it.aspect, it.reason) for it in rows),
-        )
-    out.print()

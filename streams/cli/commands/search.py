@@ -9,7 +9,7 @@ from streams.cli.output.console import JsonFlag, err, print_json, print_table
 from streams.errors import BadRequest
 
 if TYPE_CHECKING:
-    from streams.model.queries.search import Criterion, Hit, SearchRequest
+    from streams.model.queries.search import Hit, SearchRequest
     from streams.service.backend import Backend
 
 _PAGE = 2_000
@@ -45,7 +45,12 @@ def search(
     from streams.service.search.queries import resolve_names
 
     with open_backend() as backend:
-        criteria = list(map(_criterion, where or ()))
+        criteria = []
+        for given in where or ():
+            field, equals, value = given.partition("=")
+            if not (field and equals):
+                raise BadRequest(f'--where takes FIELD=VALUE, not "{given}"')
+            criteria.append(Criterion(field, [value]))
         if environment:
             criteria.append(Criterion("env", environment, Condition.IEQUAL))
         for field, values, types, condition in (
@@ -74,15 +79,6 @@ def search(
         print_table(("Name", "Type", "Platform", "URN"), rows)
     more = "; --limit shows more" if total > len(hits) else ""
     err.print(f"{len(hits)} of {total} results{more}." if total else "No results.")
-
-
-def _criterion(text: str) -> "Criterion":
-    from streams.model.queries.search import Criterion
-
-    field, equals, value = text.partition("=")
-    if not (field and equals):
-        raise BadRequest(f'--where takes FIELD=VALUE, not "{text}"')
-    return Criterion(field, [value])
 
 
 def _first_hits(backend: "Backend", request: "SearchRequest", limit: int) -> tuple[int, list["Hit"]]:

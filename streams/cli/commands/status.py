@@ -13,8 +13,6 @@ from streams.errors import Unavailable
 if TYPE_CHECKING:
     from streams.service.pipeline.status import PipelineStatus
 
-Rates = dict[str, float]
-
 _WATCH_SECONDS = 2
 
 
@@ -26,13 +24,12 @@ def status(
     from streams.bootstrap import open_backend
     from streams.service.pipeline.status import pipeline_status
 
-    show = _show_json if as_json else _show
     with open_backend() as backend:
-        if not watch:
-            show(pipeline_status(backend), {})
-            return
-        with suppress(KeyboardInterrupt):
-            _watch(lambda: pipeline_status(backend), show, clear=not as_json)
+        if watch:
+            with suppress(KeyboardInterrupt):
+                _watch(lambda: pipeline_status(backend), as_json)
+        else:
+            _show(pipeline_status(backend), {}, as_json)
 
 
 def wait(timeout: Annotated[float, typer.Option(min=0, help="Seconds; 0 waits for ever.")] = 600) -> None:
@@ -45,9 +42,7 @@ def wait(timeout: Annotated[float, typer.Option(min=0, help="Seconds; 0 waits fo
         wait_until_idle(backend, timeout or None)
 
 
-def _watch(
-    read: Callable[[], "PipelineStatus"], show: Callable[["PipelineStatus", Rates], None], clear: bool
-) -> None:
+def _watch(read: Callable[[], "PipelineStatus"], as_json: bool) -> None:
     """Shows the status again and again, also through an outage, which is when someone watches."""
     consumed: dict[str, int] = {}
     read_at = time.monotonic()
@@ -58,21 +53,18 @@ def _watch(
             print_error(str(outage))
         else:
             counts, now = {it.role: it.consumed for it in current.roles}, time.monotonic()
-            if clear:
+            if not as_json:
                 out.clear()
-            show(
-                current,
-                {role: max(counts[role] - was, 0) / (now - read_at) for role, was in consumed.items()},
-            )
+            rates = {role: max(counts[role] - was, 0) / (now - read_at) for role, was in consumed.items()}
+            _show(current, rates, as_json)
             consumed, read_at = counts, now
         time.sleep(_WATCH_SECONDS)
 
 
-def _show_json(current: "PipelineStatus", rates: Rates) -> None:
-    print_json(current, **({"records_per_second": rates} if rates else {}))
-
-
-def _show(current: "PipelineStatus", rates: Rates) -> None:
+def _show(current: "PipelineStatus", rates: dict[str, float], as_json: bool) -> None:
+    if as_json:
+        print_json(current, **({"records_per_second": rates} if rates else {}))
+        return
     print_table(
         ["Endpoint", "Address"], ((name.replace("_", " "), url) for name, url in current.endpoints.items())
     )

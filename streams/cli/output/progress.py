@@ -1,12 +1,11 @@
 """Shows how far a slow command has come: as a bar, or as a list of steps."""
 
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from streams.cli.output.console import err
+from rich.console import RenderableType
 
-_REDRAW_SECONDS = 0.1
+from streams.cli.output.console import err
 
 
 @contextmanager
@@ -17,22 +16,17 @@ def progress_bar(label: str, measure: Callable[[], tuple[int, int | None, str]])
         return
     from rich.progress import Progress, TextColumn
 
-    progress = Progress(
-        *Progress.get_default_columns(), TextColumn("{task.fields[note]}"), console=err, transient=True
-    )
-    task, finished = progress.add_task(label, total=None, note=""), threading.Event()
+    class PollingProgress(Progress):
+        def get_renderables(self) -> Iterable[RenderableType]:
+            for task in self.task_ids:
+                done, total, note = measure()
+                self.update(task, completed=done, total=total, note=note)
+            return super().get_renderables()
 
-    def follow() -> None:
-        while not finished.wait(_REDRAW_SECONDS):
-            done, total, note = measure()
-            progress.update(task, completed=done, total=total, note=note)
-
-    with progress:
-        threading.Thread(target=follow, daemon=True).start()
-        try:
-            yield
-        finally:
-            finished.set()
+    columns = (*Progress.get_default_columns(), TextColumn("{task.fields[note]}"))
+    with PollingProgress(*columns, console=err, transient=True) as progress:
+        progress.add_task(label, total=None, note="")
+        yield
 
 
 @contextmanager
