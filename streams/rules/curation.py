@@ -87,7 +87,7 @@ def _added(edit: Edit) -> Iterator[tuple[str, tuple[str, ...]]]:
 
 
 def _locate(state: EntityState, target: Target, edit: Edit) -> tuple[str, str | None]:
-    """The entity, and the column's path as its schema spells it."""
+    """Finds the entity to edit and, for a column, its path as the schema spells it."""
     if target.column is None:
         column = None if state.exists(target.urn) else split_column(target.urn)
         if column is None:
@@ -117,7 +117,7 @@ def _field_path(columns: dict[str, list[Json]], urn: str, name: str) -> str:
 
 
 def _column_entity(state: EntityState, urn: str, path: str) -> str:
-    """The column's URN: the one that is an entity already, if another spelling is."""
+    """The column's URN, in the spelling that is an entity already if there is one."""
     wanted = column_urn(urn, path)
     return wanted if state.exists(wanted) else same_column(state.columns_of(urn))(wanted)
 

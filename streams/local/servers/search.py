@@ -25,7 +25,7 @@ _LOGGING = f"{LOG4J_CONSOLE}rootLogger.level=INFO\n"
 
 
 class OpenSearch(Server):
-    """Runs from a home folder of its own that holds only the HTTP module: we use nothing from the rest."""
+    """An OpenSearch node, run from a home folder that holds only the HTTP module, as we use no other."""
 
     def __init__(self, programs: Programs, folder: Path, port: int, *, log: Path | None = None) -> None:
         super().__init__("OpenSearch", programs, folder, port, log)

@@ -28,7 +28,7 @@ class Services:
         }
 
     def start(self) -> None:
-        """Start them side by side. If one fails, none is left running."""
+        """Start the servers side by side. If one fails, none is left running."""
         try:
             for server in self.servers:
                 server.launch()

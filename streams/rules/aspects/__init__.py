@@ -1,1 +1,1 @@
-"""DataHub's special rules for particular aspects. They judge a patched value as they judge a whole one."""
+"""DataHub's special rules for particular aspects. They check a patched value as they do a whole one."""

@@ -1,4 +1,4 @@
-"""What a new entity gets: its key, and its default aspects."""
+"""Creates an entity: writes its key and its default aspects."""
 
 from collections.abc import Iterable
 

@@ -46,7 +46,7 @@ def exported_metadata(stored: StoredAspect) -> Json:
 
 
 def without_export_mark(given: Json) -> Json | None:
-    """The system metadata of a value that was exported as a derived one. None for any other."""
+    """The system metadata less the mark of an exported derived value. None if it has no such mark."""
     if _EXPORT_MARK not in given.get("properties", ()):
         return None
     metadata = {name: item for name, item in given.items() if name != "properties"}

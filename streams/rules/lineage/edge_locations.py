@@ -51,7 +51,7 @@ class EntityEdge:
 
     @property
     def edges(self) -> frozenset[Edge]:
-        """The forms that it can have in the aspect, a query aside."""
+        """The forms that the edge can have in the aspect, leaving its query out."""
         return frozenset(Edge(field, self.other) for field in (self.field, self.older_field) if field)
 
     @property
@@ -124,5 +124,5 @@ def tables_of(edge: Edge) -> list[tuple[bool, str]]:
 
 
 def distinct(edges: Iterable[Edge]) -> set[Edge]:
-    """Each pair of ends once, whichever lists and queries state it."""
+    """The edges with each pair of ends once, whichever lists and queries state it."""
     return {Edge(_NEWER_FIELDS.get(edge.field, edge.field), edge.other, edge.column) for edge in edges}

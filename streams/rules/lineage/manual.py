@@ -79,7 +79,7 @@ def _edit_aspect(state: EntityState, urn: str, aspect: str, edits: Sequence[Edit
 def _removals_with_column_edges(
     state: EntityState, urn: str, aspect: str, edits: Sequence[Edit]
 ) -> list[Edit]:
-    """The removals of tables that have column edges. A producer may have sent those and no table's edge."""
+    """The removals of tables that have column edges, which may have come without a table's edge."""
     removals = {it.location.table: it for it in edits if isinstance(it.location, EntityEdge) and not it.adds}
     if not removals or (stored := state.aspect(urn, aspect)) is None:
         return []

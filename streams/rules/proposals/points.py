@@ -1,4 +1,4 @@
-"""What identifies a point of a timeseries aspect."""
+"""Works out the key of a timeseries point, under which a repeat replaces it."""
 
 from hashlib import blake2b
 

@@ -40,7 +40,7 @@ class Generation(Struct, frozen=True, array_like=True):
         return max(self.start, self.end or 0, *(time + MAX_SILENCE for time in self.running.values()))
 
     def with_run(self, key: str, run: "Generation") -> "Generation":
-        """Adds all that is known of one run."""
+        """The generation with all that is known of one more run merged in."""
         running = {other: time for other, time in self.running.items() if other != key} | run.running
         return Generation(
             min(self.start, run.start),

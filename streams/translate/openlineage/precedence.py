@@ -20,7 +20,7 @@ class _Current(NamedTuple):
 
 
 class Precedence:
-    """Judges a batch's proposals in order, each as if those before it had been stored."""
+    """Trims a batch's proposals in order, each as if those before it had been stored."""
 
     def __init__(self, read: Callable[[str, str], StoredAspect | None], memory: Memory) -> None:
         self._read, self._memory = read, memory
@@ -28,7 +28,7 @@ class Precedence:
         self._labels: dict[tuple[str, str], set[str]] = {}
 
     def allowed(self, proposal: Proposal) -> Proposal | None:
-        """What is left of the proposal. Notes in the entity's state which labels and description it gives."""
+        """The part of a proposal that may be written. Notes the labels and description that it gives."""
         urn, aspect = proposal.urn or "", proposal.aspect or ""
         match aspect:
             case "status" if proposal.entity_type == "dataset":
