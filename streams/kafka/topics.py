@@ -1,40 +1,25 @@
 """The topics' names. The defaults are DataHub's."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 
 from streams.config import Settings
-
-_DEFAULT_NAMES = {
-    "proposals": "MetadataChangeProposal_v1",
-    "snapshots": "MetadataChangeEvent_v4",
-    "openlineage": "OpenLineage_v1",
-    "changes": "MetadataChangeLog_Versioned_v1",
-    "timeseries": "MetadataChangeLog_Timeseries_v1",
-    "failed_proposals": "FailedMetadataChangeProposal_v1",
-    "failed_snapshots": "FailedMetadataChangeEvent_v4",
-    "events": "PlatformEvent_v1",
-}
 
 
 @dataclass(frozen=True)
 class Topics:
-    proposals: str
-    snapshots: str
-    openlineage: str
-    changes: str
-    timeseries: str
-    failed_proposals: str
-    failed_snapshots: str
-    events: str
+    proposals: str = "MetadataChangeProposal_v1"
+    snapshots: str = "MetadataChangeEvent_v4"
+    openlineage: str = "OpenLineage_v1"
+    changes: str = "MetadataChangeLog_Versioned_v1"
+    timeseries: str = "MetadataChangeLog_Timeseries_v1"
+    failed_proposals: str = "FailedMetadataChangeProposal_v1"
+    failed_snapshots: str = "FailedMetadataChangeEvent_v4"
+    events: str = "PlatformEvent_v1"
 
     @classmethod
     def of(cls, settings: Settings) -> "Topics":
-        return cls(
-            **{
-                kind: getattr(settings, f"topic_{kind}") or settings.topic_prefix + default
-                for kind, default in _DEFAULT_NAMES.items()
-            }
-        )
+        prefixed = {kind: settings.topic_prefix + name for kind, name in asdict(cls()).items()}
+        return cls(**{kind: getattr(settings, f"topic_{kind}") or name for kind, name in prefixed.items()})
 
     def all(self) -> tuple[str, ...]:
         return astuple(self)

@@ -78,7 +78,7 @@ def name_and_kind(model: Model, urn: str) -> tuple[str, str]:
     """A node's name and what it is, such as `shop.orders` and `hive dataset`."""
     if column := split_column(urn):
         return f"{display_name(model, column[0])}.{column_id(column[1])}", "column"
-    kind = entity_type_of(urn) if urn.count(":") > 2 else ""
+    kind = entity_type_of(urn)
     platform = (platform_of(urn) or "").removeprefix(PLATFORM_PREFIX)
     return display_name(model, urn), f"{platform} {kind}".lstrip()
 

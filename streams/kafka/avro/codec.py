@@ -27,9 +27,8 @@ class Codec:
     def decode_with_names(self, message: bytes) -> Any:
         """As fastavro gives it, with each named type in a union paired with its name."""
         try:
-            return fastavro.schemaless_reader(
-                io.BytesIO(message[FRAME_BYTES:]), self._parsed, return_named_type=True
-            )
+            body = io.BytesIO(message[FRAME_BYTES:])
+            return fastavro.schemaless_reader(body, self._parsed, return_named_type=True)
         except Exception as error:
             raise _undecodable(error) from None
 

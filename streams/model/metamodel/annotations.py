@@ -1,8 +1,8 @@
 """Finds where an annotation, such as `Searchable` or `Relationship`, applies inside an aspect."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from streams.model.metamodel.schema import Array, Json, Map, Record, Type, Union
 
@@ -38,6 +38,34 @@ def children(parent: Type) -> dict[str, Type]:
         case Map():
             return {EACH: parent.values}
     return {}
+
+
+def values_at(start: Any, path: Path) -> Sequence[Any]:
+    """Every value that the path leads to in an aspect's JSON."""
+    values = [start]
+    for step in path:
+        if len(values) == 1 and step != EACH_KEY:  # the usual case, and twice as quick
+            only = values[0]
+            if step == EACH:
+                values = list(only.values() if type(only) is dict else only)
+            else:
+                values = [] if (only := only.get(step)) is None else [only]
+        elif step == EACH:
+            values = [item for each in values for item in (each.values() if type(each) is dict else each)]
+        elif step == EACH_KEY:
+            values = [key for each in values for key in each]
+        else:
+            values = [found for each in values if (found := each.get(step)) is not None]
+    return values
+
+
+def value_at(value: Any, path: Path) -> Any:
+    """The value at a path of field names, or None."""
+    for step in path:
+        if type(value) is not dict:
+            return None
+        value = value.get(step)
+    return value
 
 
 def _walk(current: Type, name: str, path: Path, enclosing: frozenset[Record]) -> Iterator[Annotated]:

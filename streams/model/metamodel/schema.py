@@ -10,7 +10,8 @@ from streams.errors import Fatal
 
 Json: TypeAlias = dict[str, Any]
 
-PRIMITIVES = frozenset({"null", "boolean", "int", "long", "float", "double", "bytes", "string"})
+NUMBERS = frozenset({"int", "long", "float", "double"})
+PRIMITIVES = NUMBERS | {"null", "boolean", "bytes", "string"}
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def propose(
     headers: dict[str, str] | None = None,
 ) -> Proposal:
     """A proposal from a JSON value: the aspect, a patch, or None for DELETE and RESTATE."""
-    entity_type = entity_type_of(urn) if urn.count(":") > 2 else ""
+    entity_type = entity_type_of(urn)
     payload = None if value is None else orjson.dumps(value)
     content_type = PATCH_TYPE if change_type is ChangeType.PATCH else JSON_TYPE
     return Proposal(entity_type, urn, change_type, aspect, payload, content_type, system_metadata, headers)
@@ -124,7 +124,7 @@ class StoredAspect(Struct, frozen=True, gc=False):
         return self.written_revision or self.revision
 
     def audit_stamp(self) -> Json:
-        return {"time": (self.written_revision or self.revision) // 1000, "actor": self.actor}
+        return {"time": self.written // 1000, "actor": self.actor}
 
     @property
     def last_seen(self) -> int:

@@ -23,10 +23,10 @@ _EPOCH_MILLIS = re.compile(r"0|[0-9]{11,14}")
 _FORMS = "2025-03-01T12:00:00Z, 2025-03-01, milliseconds since 1970, `2h ago` or `now`"
 
 
-def parse_time(text: str, now: int | None = None) -> int:
+def parse_time(text: str) -> int:
     """Milliseconds since 1970. A time with no zone is in UTC, and a date is the midnight that begins it."""
     typed = text.strip().lower()
-    now = time.time_ns() // 1_000_000 if now is None else now
+    now = time.time_ns() // 1_000_000
     if typed == "now":
         return now
     if _EPOCH_MILLIS.fullmatch(typed):

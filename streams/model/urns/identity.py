@@ -75,9 +75,9 @@ def _check_length(text: str) -> None:
     if text.startswith("urn:li:schemaField:"):
         if len(encoded) > limits.MAX_COLUMN_URN_BYTES:
             raise _too_long(text, len(encoded), limits.MAX_COLUMN_URN_BYTES, "bytes")
-    elif (
-        length := len(encoded) + 2 * len(encoded.translate(None, _COUNTED_ONCE))
-    ) > limits.MAX_ENCODED_URN_LENGTH:
+        return
+    length = len(encoded) + 2 * len(encoded.translate(None, _COUNTED_ONCE))
+    if length > limits.MAX_ENCODED_URN_LENGTH:
         raise _too_long(text, length, limits.MAX_ENCODED_URN_LENGTH, "characters once URL-encoded")
 
 

@@ -53,8 +53,9 @@ def column_urn(parent: str, field_path: str) -> str:
 
 
 def entity_type_of(urn: str) -> str:
-    """The type named by a URN that is known to be valid."""
-    return urn.split(":", 3)[2]
+    """The type that a URN names, or "" for text of another form. The rest of the URN is not checked."""
+    parts = urn.split(":", 3)
+    return parts[2] if len(parts) == 4 else ""
 
 
 def key_parts_of(urn: str) -> tuple[str, ...]:

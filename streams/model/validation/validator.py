@@ -1,7 +1,5 @@
 """Checks an aspect's JSON against its schema, and gives it one canonical form."""
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import orjson
@@ -10,21 +8,24 @@ from msgspec import Struct
 from streams.errors import Cause, Refusal
 from streams.model.limits import MAX_NESTING_DEPTH
 from streams.model.metamodel.registry import AspectSpec, Model
-from streams.model.metamodel.schema import Enum, Json, Primitive, payload_name
+from streams.model.metamodel.schema import (
+    Array,
+    Enum,
+    Json,
+    Map,
+    Primitive,
+    Record,
+    Type,
+    Union,
+    payload_name,
+)
 from streams.model.text import printable, quoted
 from streams.model.urns.identity import UrnRule, check_mention
 from streams.model.validation.fast_validator import compile_fast_validator
-from streams.model.validation.shapes import (
-    ArrayShape,
-    MapShape,
-    RecordShape,
-    Shape,
-    TextOrWrapped,
-    UnionShape,
-    shape_of,
-)
+from streams.model.validation.special_strings import TextOrWrapped, UrnString, marked_schema
 
 _LONG_RANGE = range(-(2**63), 2**63)
+_TOO_DEEP = f"nested too deeply; the limit is {MAX_NESTING_DEPTH} levels"
 
 
 class Checked(Struct, frozen=True, gc=False):
@@ -45,7 +46,7 @@ def parse_payload(payload: bytes, cause: Cause = Cause.INVALID_ASPECT) -> Any:
 
 def validate(model: Model, aspect: AspectSpec, value: Any) -> Checked:
     """Raises a `Refusal` whose reason begins with the path of the first wrong field."""
-    if _fast_validator(model, aspect)(value):
+    if compile_fast_validator(model, aspect)(value):
         return Checked(value, 0)
     return validate_carefully(model, aspect, value)
 
@@ -54,7 +55,7 @@ def validate_carefully(model: Model, aspect: AspectSpec, value: object) -> Check
     """The same without the fast path."""
     checker = _Checker(model)
     try:
-        return Checked(checker.check(_shape(model, aspect), value, 0), checker.unknown_fields)
+        return Checked(checker.check(marked_schema(model, aspect), value, 0), checker.unknown_fields)
     except _Fault as fault:
         raise Refusal(fault.cause, f"{fault.path() or 'aspect'}: {fault.problem}") from None
 
@@ -65,15 +66,6 @@ def canonical_json(value: Json) -> bytes:
         return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
     except orjson.JSONEncodeError as error:
         raise Refusal(Cause.INVALID_ASPECT, f"aspect: cannot be written as JSON: {error}") from None
-
-
-@cache
-def _fast_validator(model: Model, aspect: AspectSpec) -> Callable[[object], bool]:
-    return compile_fast_validator(model, _shape(model, aspect))
-
-
-_shape = cache(shape_of)
-_TOO_DEEP = f"nested too deeply; the limit is {MAX_NESTING_DEPTH} levels"
 
 
 class _Fault(Exception):
@@ -94,61 +86,60 @@ class _Checker:
         self._model = model
         self.unknown_fields = 0
 
-    def check(self, shape: Shape | None, value: Any, depth: int) -> Any:
+    def check(self, schema: Type | None, value: Any, depth: int) -> Any:
         if depth >= MAX_NESTING_DEPTH and isinstance(value, dict | list):
             raise _Fault(_TOO_DEEP, Cause.OVER_LIMIT)
-        match shape:
-            case Primitive():
-                return _primitive(shape.name, value)
-            case RecordShape():
-                return self._record(shape, _expect(dict, "an object", value), depth)
-            case UrnRule():
-                return self._urn(shape, _expect(str, "a URN", value))
-            case ArrayShape():
-                items = enumerate(_expect(list, "an array", value))
-                return [self._below(index, shape.items, item, depth) for index, item in items]
-            case MapShape():
-                entries = _expect(dict, "an object", value).items()
-                return {key: self._below(key, shape.values, item, depth) for key, item in entries}
-            case UnionShape():
-                return self._union(shape, value, depth)
-            case Enum():
-                if value not in shape.symbols:
-                    raise _Fault(f"{quoted(value)} is not one of {', '.join(shape.symbols)}")
+        match schema:
+            case UrnString():
+                return self._urn(schema.rule, _expect(str, "a URN", value))
             case TextOrWrapped():
                 is_wrapped = isinstance(value, dict) and value.keys() == {"string"}
                 _expect(str, "a string", value["string"] if is_wrapped else value)
+            case Primitive():
+                return _primitive(schema.name, value)
+            case Record():
+                return self._record(schema, _expect(dict, "an object", value), depth)
+            case Array():
+                items = enumerate(_expect(list, "an array", value))
+                return [self._below(index, schema.items, item, depth) for index, item in items]
+            case Map():
+                entries = _expect(dict, "an object", value).items()
+                return {key: self._below(key, schema.values, item, depth) for key, item in entries}
+            case Union():
+                return self._union(schema, value, depth)
+            case Enum():
+                if value not in schema.symbols:
+                    raise _Fault(f"{quoted(value)} is not one of {', '.join(schema.symbols)}")
             case None if isinstance(value, dict | list):
                 for item in value.values() if isinstance(value, dict) else value:
                     self.check(None, item, depth + 1)
         return value
 
-    def _below(self, step: str | int, shape: Shape | None, value: Any, depth: int) -> Any:
+    def _below(self, step: str | int, schema: Type | None, value: Any, depth: int) -> Any:
         try:
-            return self.check(shape, value, depth + 1)
+            return self.check(schema, value, depth + 1)
         except _Fault as fault:
             fault.steps.append(step)
             raise
 
-    def _record(self, shape: RecordShape, value: Json, depth: int) -> Json:
+    def _record(self, schema: Record, value: Json, depth: int) -> Json:
         present = {name: item for name, item in value.items() if item is not None}
-        for name in shape.required:
-            if name not in present:
+        for name, field in schema.fields.items():
+            if field.required and name not in present:
                 raise _Fault("this required field is missing", Cause.INVALID_ASPECT, name)
-        self.unknown_fields += len(present.keys() - shape.fields.keys())
-        return {
-            name: self._below(name, shape.fields.get(name), item, depth) for name, item in present.items()
-        }
+        types = {name: schema.fields[name].type for name in present if name in schema.fields}
+        self.unknown_fields += len(present) - len(types)
+        return {name: self._below(name, types.get(name), item, depth) for name, item in present.items()}
 
-    def _union(self, shape: UnionShape, value: Any, depth: int) -> Json:
+    def _union(self, schema: Union, value: Any, depth: int) -> Json:
         if isinstance(value, dict) and len(value) == 1:
             ((written, item),) = value.items()
             key = payload_name(written)
-            if key in shape.members:
-                return {key: self._below(key, shape.members[key], item, depth)}
-            raise _Fault(f"{quoted(written)} is not one of {', '.join(shape.members)}")
+            if key in schema.members:
+                return {key: self._below(key, schema.members[key], item, depth)}
+            raise _Fault(f"{quoted(written)} is not one of {', '.join(schema.members)}")
         raise _Fault(
-            f"expected an object with one key out of {', '.join(shape.members)}, not {quoted(value)}"
+            f"expected an object with one key out of {', '.join(schema.members)}, not {quoted(value)}"
         )
 
     def _urn(self, rule: UrnRule, text: str) -> str:

@@ -23,15 +23,13 @@ _CLIPPED_ITEMS = 1000
 # The event's name, the URN in its key, and its payload.
 PlatformEvent: TypeAlias = tuple[str, str, Json]
 
-_has_edges = cache(can_assert_edges)
-
 
 @cache
 def telling_texts(model: Model) -> dict[str, bytes]:
     """The aspects that can give events, each with a text that its old or new JSON must hold to give one."""
-    texts = {name: b"" for name in model.aspects if differs_of(model, name) or _has_edges(model, name)}
+    texts = {name: b"" for name in model.aspects if differs_of(model, name) or can_assert_edges(model, name)}
     # Connectors send `"removed":false` for every entity.
-    return texts if _has_edges(model, "status") else texts | {"status": b'"removed":true'}
+    return texts if can_assert_edges(model, "status") else texts | {"status": b'"removed":true'}
 
 
 def platform_events_of(model: Model, change: Change, extra: Json | None = None) -> list[PlatformEvent]:
@@ -39,7 +37,7 @@ def platform_events_of(model: Model, change: Change, extra: Json | None = None) 
     events: list[PlatformEvent] = []
     if differs := differs_of(model, change.aspect):
         events += _entity_events(differs, change, extra)
-    if _has_edges(model, change.aspect):
+    if can_assert_edges(model, change.aspect):
         events += _relationship_events(model, change)
     return events
 

@@ -8,12 +8,13 @@ from typing import Any
 
 import orjson
 
+from streams.model.metamodel.annotations import value_at, values_at
 from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json
 from streams.model.queries.graph import MAX_COLUMN_EDGES, Edge, Flow
 from streams.model.text import printable
 from streams.model.urns.urn import column_urn, entity_type_of
-from streams.projections.graph.relationships import Relation, lineage_flows, relations_of, value_at, values_at
+from streams.projections.graph.relationships import Relation, lineage_flows, relations_of
 
 EdgeKey = tuple[str, str, str, str | None]
 _Flows = dict[tuple[str, str], Flow]
@@ -23,6 +24,7 @@ _DOWNSTREAM_OF = "DownstreamOf"
 _COLUMN_DETAILS = ("transformOperation", "confidenceScore")
 
 
+@cache
 def can_assert_edges(model: Model, aspect: str) -> bool:
     spec = model.aspects.get(aspect)
     return (
@@ -78,7 +80,7 @@ def _annotated_edges(urn: str, relation: Relation, flows: _Flows, value: Json) -
         attributes = _attributes(holder, relation) if relation.attributes else ()
         for destination in values_at(holder, relation.to_destinations):
             if type(destination) is str:
-                flow = flows.get((name, _type_of(destination)), _NO_FLOW)
+                flow = flows.get((name, entity_type_of(destination)), _NO_FLOW)
                 yield Edge(urn, name, destination, flow and (relation.flow or flow), *attributes)
 
 
@@ -117,7 +119,8 @@ def _downstream_of(
     model: Model, pairs: Iterable[tuple[str, str]], via: str | None, details: str | None
 ) -> Iterator[Edge]:
     for source, destination in pairs:
-        flow = lineage_flows(model, _type_of(source)).get((_DOWNSTREAM_OF, _type_of(destination)), _NO_FLOW)
+        flows = lineage_flows(model, entity_type_of(source))
+        flow = flows.get((_DOWNSTREAM_OF, entity_type_of(destination)), _NO_FLOW)
         yield Edge(source, _DOWNSTREAM_OF, destination, flow, via, details)
 
 
@@ -127,11 +130,6 @@ _COLUMN_EDGES: dict[str, Callable[[Model, str, Json], Iterator[Edge]]] = {
     "dataJobInputOutput": lambda model, urn, value: _fine_grained(model, value, urn),
     "inputFields": _input_fields,
 }
-
-
-def _type_of(mentioned: str) -> str:
-    parts = mentioned.split(":", 3)
-    return parts[2] if len(parts) == 4 else ""
 
 
 def _as_details(details: Json) -> str | None:

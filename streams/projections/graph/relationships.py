@@ -1,9 +1,7 @@
 """Compiles the schemas' `Relationship` annotations into readers of edges."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 from streams.model.metamodel.annotations import EACH, EACH_KEY, Annotated, Path, find_annotated
 from streams.model.metamodel.registry import AspectSpec, Model
@@ -52,34 +50,6 @@ def lineage_flows(model: Model, source_type: str) -> dict[tuple[str, str], Flow]
     if source_type == "schemaField":
         flows["DownstreamOf", "schemaField"] = Flow.TO_SOURCE
     return flows
-
-
-def values_at(start: Any, path: Path) -> Sequence[Any]:
-    values = [start]
-    for step in path:
-        if len(values) == 1 and step != EACH_KEY:  # the usual case, and twice as quick
-            only = values[0]
-            if step == EACH:
-                values = list(only.values() if type(only) is dict else only)
-            else:
-                values = [] if (only := only.get(step)) is None else [only]
-        elif step == EACH:
-            values = [item for each in values for item in (each.values() if type(each) is dict else each)]
-        elif step == EACH_KEY:
-            values = [key for each in values for key in each]
-        else:
-            values = [found for each in values if (found := each.get(step)) is not None]
-    return values
-
-
-def value_at(value: Any, path: Path | None) -> Any:
-    if path is None:
-        return None
-    for step in path:
-        if type(value) is not dict:
-            return None
-        value = value.get(step)
-    return value
 
 
 def _compile(aspect: AspectSpec, found: Annotated) -> Relation:

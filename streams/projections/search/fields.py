@@ -18,7 +18,6 @@ NAME_FIELDS = ("displayName", "name", "title")
 
 _TEXT_TYPES = frozenset({"TEXT", "TEXT_PARTIAL", "WORD_GRAM"})
 _URN_TYPES = frozenset({"URN", "URN_PARTIAL"})
-_NUMBER_TYPES = frozenset({"int", "long", "float", "double"})
 _NAME_BOOST = 10
 
 _T = TypeVar("_T")
@@ -116,7 +115,7 @@ def _shape_of(leaf: schema.Type, annotation: Json) -> Shape | None:
             return Shape.MAP
         case schema.Primitive("boolean"):
             return Shape.BOOLEAN
-        case schema.Primitive(name) if name in _NUMBER_TYPES:
+        case schema.Primitive(name) if name in schema.NUMBERS:
             return Shape.NUMBER
         case schema.Primitive() | schema.Enum():
             if declared == "BROWSE_PATH_V2":

@@ -7,7 +7,7 @@ from typing import Any
 
 from streams.errors import BadRequest
 from streams.model.metamodel.registry import AspectSpec
-from streams.model.metamodel.schema import Array, Json, Primitive, Record, Type
+from streams.model.metamodel.schema import NUMBERS, Array, Json, Primitive, Record, Type
 from streams.model.queries.search import Filter
 from streams.model.queries.timeseries import (
     MAX_TABLE_ROWS,
@@ -22,7 +22,6 @@ from streams.model.text import quoted
 from streams.projections.timeseries.fields import fields_of, meets, values_at
 from streams.projections.timeseries.periods import Periods
 
-_NUMBERS = ("int", "long", "float", "double")
 _ADDED_FIELDS = {"urn": "string", "runId": "string", "@timestamp": "long"}
 
 Key = tuple[Any, ...]
@@ -128,14 +127,14 @@ def _check_rows(count: int) -> None:
 
 def _key_type(aspect: AspectSpec, grouping: Grouping) -> str:
     kind = _field_type(aspect, grouping.field)
-    if grouping.unit and kind not in _NUMBERS:
+    if grouping.unit and kind not in NUMBERS:
         raise BadRequest(f"{quoted(grouping.field)} is not a time, so it cannot be grouped by date")
     return "long" if grouping.unit else "string"
 
 
 def _metric_type(aspect: AspectSpec, metric: Metric) -> str:
     kind = _field_type(aspect, metric.field)
-    if metric.aggregation is Aggregation.SUM and kind not in _NUMBERS:
+    if metric.aggregation is Aggregation.SUM and kind not in NUMBERS:
         raise BadRequest(f"{quoted(metric.field)} is not a number, so it has no sum")
     return {Aggregation.LATEST: kind, Aggregation.SUM: "double", Aggregation.CARDINALITY: "long"}[
         metric.aggregation

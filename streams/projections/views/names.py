@@ -5,10 +5,10 @@ from functools import cache
 from typing import Any
 
 from streams.errors import Refusal
-from streams.model.metamodel.annotations import EACH, Path
+from streams.model.metamodel.annotations import EACH, Path, value_at
 from streams.model.metamodel.registry import AspectSpec, EntitySpec, Model
 from streams.model.urns.columns import column_name, split_column
-from streams.model.urns.urn import SYSTEM_ACTOR, parse_urn
+from streams.model.urns.urn import SYSTEM_ACTOR, entity_type_of, parse_urn
 from streams.projections.search.fields import ENTITY_NAME, NAME_FIELDS, SearchField, Tier, search_fields
 
 
@@ -19,15 +19,10 @@ def display_name(model: Model, urn: str, aspect_value: Callable[[str], Any] = la
     """
     if urn == SYSTEM_ACTOR:
         return "System"
-    head = urn.split(":", 3)
-    entity = model.find_entity(head[2]) if len(head) > 3 else None
+    entity = model.find_entity(entity_type_of(urn))
     for aspect, path in name_places(entity) if entity else ():
-        if (value := aspect_value(aspect)) is None:
-            continue
-        for step in path:
-            value = value.get(step) if type(value) is dict else None
-        if isinstance(value, str) and value.strip():
-            return value
+        if isinstance(name := value_at(aspect_value(aspect), path), str) and name.strip():
+            return name
     return _name_in_urn(entity, urn)
 
 

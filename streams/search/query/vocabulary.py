@@ -58,7 +58,7 @@ class Vocabulary:
         # A flag such as `hasOwners` is not indexed: it asks whether any of these has a value.
         self.flags: dict[str, list[Target]] = {}
         self.queried_urn_fields: dict[str, None] = {}
-        self._targets: dict[str, dict[Target, None]] = defaultdict(dict)
+        self._targets: dict[str, list[Target]] = defaultdict(list)
         self._add("urn", Target("urn", Kind.KEYWORD, Shape.STRING))
         self._add("runId", Target(RUN_IDS, Kind.BULKY, Shape.STRING))
         self._add("systemCreated", Target(CREATED, Kind.NUMBER, Shape.NUMBER))
@@ -115,12 +115,10 @@ class Vocabulary:
     def _add(self, name: str, target: Target) -> None:
         # The shape of a string differs between schemas, and one clause for the field is enough.
         if not any(known.field == target.field for known in self._targets[name]):
-            self._targets[name][target] = None
+            self._targets[name].append(target)
 
 
-@lru_cache(maxsize=128)
-def vocabulary_of(model: Model, types: tuple[str, ...]) -> Vocabulary:
-    return Vocabulary(model, types)
+vocabulary_of = lru_cache(maxsize=128)(Vocabulary)
 
 
 def plain_name(field: str) -> str:

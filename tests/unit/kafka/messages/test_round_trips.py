@@ -35,7 +35,7 @@ class Registry:
 
 
 REGISTRY = Registry()
-TOPICS = Topics(*Topics.__annotations__)
+TOPICS = Topics()
 SCHEMAS = Schemas(load_model(), TOPICS, REGISTRY, REGISTRY)
 WRITER = change_writer(SCHEMAS, TOPICS.changes, 10**7)
 CHANGE_SCHEMA = fastavro.parse_schema(SCHEMAS.schema(TOPICS.changes))

@@ -21,8 +21,10 @@ HOUR = 3_600_000
         ("1.5 Days ago", MARCH - 36 * HOUR),
     ],
 )
-def test_a_time_is_read(text, expected):
-    assert parse_time(text, now=MARCH) == expected
+def test_a_time_is_read(text, expected, monkeypatch):
+    monkeypatch.setattr("time.time_ns", lambda: MARCH * 1_000_000)
+
+    assert parse_time(text) == expected
 
 
 @pytest.mark.parametrize("text", ["", "yesterday", "2h", "3 fortnights ago", "2025-13-01", "1740787200"])

@@ -8,7 +8,6 @@ import pytest
 from streams.errors import Refusal
 from streams.model.urns.urn import column_urn
 from streams.model.validation.fast_validator import compile_fast_validator
-from streams.model.validation.shapes import shape_of
 from streams.model.validation.validator import canonical_json, validate, validate_carefully
 from tests.support.corpus import datahub_records
 from tests.support.samples import STAMP, dataset, schema, upstreams
@@ -67,10 +66,10 @@ def result(check, model, name, value):
 
 
 @pytest.mark.parametrize(("name", "value"), SAMPLES)
-def test_it_takes_clean_values_and_agrees_on_damaged_ones(model, name, value):
+def test_it_takes_canonical_values_and_agrees_on_damaged_ones(model, name, value):
     rng = random.Random(name)
 
-    assert compile_fast_validator(model, shape_of(model, model.aspects[name]))(value)
+    assert compile_fast_validator(model, model.aspects[name])(value)
     for damaged in (mutated(value, rng) for _ in range(1000)):
         assert result(validate, model, name, damaged) == result(validate_carefully, model, name, damaged)
 
@@ -88,4 +87,4 @@ def test_it_agrees_on_the_corpus_and_on_damaged_copies(model):
 
 
 def test_every_aspect_compiles(model):
-    assert not any(compile_fast_validator(model, shape_of(model, it))([]) for it in model.aspects.values())
+    assert not any(compile_fast_validator(model, it)([]) for it in model.aspects.values())
