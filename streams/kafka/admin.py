@@ -1,4 +1,4 @@
-"""Topic administration, and questions about offsets. Every method may raise `Unavailable`."""
+"""Creates and describes topics, and looks up offsets. Every method may raise `Unavailable`."""
 
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 _TIMEOUT_SECONDS = 10
 # A new partition, or a new broker, answers with these for a moment.
-_UNSETTLED = (
+_RETRIABLE = (
     KafkaError.NOT_LEADER_FOR_PARTITION,
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.NOT_COORDINATOR,
@@ -48,7 +48,7 @@ class Admin:
         self.client = AdminClient(self._connection.config())
 
     def find(self, topics: Iterable[str]) -> dict[str, TopicInfo]:
-        """Leaves out the topics that do not exist."""
+        """Describes those of the topics that exist."""
         futures = self.client.describe_topics(TopicCollection(list(topics)), request_timeout=_TIMEOUT_SECONDS)
         found = {
             name: self.result(future, KafkaError.UNKNOWN_TOPIC_OR_PART) for name, future in futures.items()
@@ -81,16 +81,16 @@ class Admin:
         return self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
 
     def end_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
-        """Stops short of a producer's open transaction, as our consumers do."""
+        """The last stable offsets, which stop short of an open transaction, as our consumers do."""
         return self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
 
     def high_watermarks(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
-        """The ends, open transactions included."""
+        """The end offsets, open transactions included."""
         latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         return self._offsets(partitions, latest, IsolationLevel.READ_UNCOMMITTED)
 
     def offsets_at(self, partitions: Iterable[Partition], millis: int) -> dict[Partition, int]:
-        """The first record stamped at or after the time, or else the end."""
+        """The offset of the first record stamped at or after the time, or else the end offset."""
         ends = self.end_offsets(partitions)
         found = self._offsets(ends, OffsetSpec.for_timestamp(millis))
         return {partition: offset if offset >= 0 else ends[partition] for partition, offset in found.items()}
@@ -101,7 +101,7 @@ class Admin:
             futures = self.client.list_consumer_group_offsets(request, request_timeout=_TIMEOUT_SECONDS)
             return futures[group].result().topic_partitions
 
-        return {(it.topic, it.partition): it.offset for it in self._once_settled(ask) if it.offset >= 0}
+        return {(it.topic, it.partition): it.offset for it in self._with_retries(ask) if it.offset >= 0}
 
     def result(self, future: Any, tolerated: int | None = None) -> Any:
         """The result of a request made on `client`, or None if it failed with the tolerated code."""
@@ -123,15 +123,15 @@ class Admin:
             )
             return {(it.topic, it.partition): future.result().offset for it, future in futures.items()}
 
-        return self._once_settled(ask) if request else {}
+        return self._with_retries(ask) if request else {}
 
-    def _once_settled(self, ask: Callable[[], T]) -> T:
+    def _with_retries(self, ask: Callable[[], T]) -> T:
         deadline = time.monotonic() + _TIMEOUT_SECONDS
         while True:
             try:
                 return ask()
             except KafkaException as error:
-                if error.args[0].code() not in _UNSETTLED or time.monotonic() > deadline:
+                if error.args[0].code() not in _RETRIABLE or time.monotonic() > deadline:
                     raise self._unavailable(error) from None
             time.sleep(0.05)
 

@@ -1,4 +1,4 @@
-"""How confluent-kafka's clients connect."""
+"""The connection settings that all of confluent-kafka's clients use."""
 
 import logging
 from typing import Any

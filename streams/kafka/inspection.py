@@ -1,4 +1,4 @@
-"""Questions to Kafka that only a check-up asks. They join no group and change nothing."""
+"""The Kafka checks of `streams doctor`. They join no group and change nothing."""
 
 import time
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ _TIMEOUT_SECONDS = 10
 # Enough to see past the markers that close transactions.
 _TAIL_OFFSETS = 3
 # A broker that is starting can refuse or drop one connection. One that does so this often will go on.
-_FAULTS_THAT_SETTLE_IT = 4
+_MAX_FAULTS_PER_BROKER = 4
 
 
 class ConnectionFault(NamedTuple):
@@ -32,7 +32,7 @@ class Newest(NamedTuple):
 
 
 def connection_fault(settings: Settings) -> ConnectionFault | None:
-    """A request to a broker that refuses a login only times out, so this listens to the connection itself."""
+    """Why no connection can be made, or None. It watches errors, since a refused login only times out."""
     errors: list[KafkaError] = []
     deadline = time.monotonic() + _TIMEOUT_SECONDS
     config = Connection(settings).config()
@@ -47,7 +47,7 @@ def connection_fault(settings: Settings) -> ConnectionFault | None:
         faults = [it for it in errors if it.code() != KafkaError._ALL_BROKERS_DOWN]
         if refusal := next((it for it in faults if it.code() == KafkaError._AUTHENTICATION), None):
             return _explained(refusal, settings)
-        enough = _FAULTS_THAT_SETTLE_IT * len(settings.kafka_bootstrap.split(","))
+        enough = _MAX_FAULTS_PER_BROKER * len(settings.kafka_bootstrap.split(","))
         if time.monotonic() > deadline or len(errors) >= enough:
             last = faults[-1] if faults else KafkaError(KafkaError._TIMED_OUT)
             return _explained(last, settings)

@@ -1,4 +1,4 @@
-"""Publishing that returns only once Kafka has every message."""
+"""A producer whose calls return only once Kafka has acknowledged every message."""
 
 import time
 from collections.abc import Iterable
@@ -14,30 +14,30 @@ _STALL_SECONDS = 8.0  # below the ten seconds that Java clients wait for a reply
 
 
 class Publisher:
-    """Safe to share between threads: each call borrows a producer, and so waits only for its own messages."""
+    """A thread-safe pool of producers. Each call borrows one, and so waits only for its own messages."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._idle: list[_Channel] = []
+        self._idle: list[_PooledProducer] = []
 
     def publish(self, messages: Iterable[Message]) -> None:
-        """Keeps their order in each partition. After `Unavailable`, each has some prefix of them."""
+        """Sends the messages in order. After `Unavailable`, each partition has some prefix of its own."""
         try:
-            channel = self._idle.pop()
+            producer = self._idle.pop()
         except IndexError:
-            channel = _Channel(self._settings)
+            producer = _PooledProducer(self._settings)
         try:
-            channel.send(messages)
+            producer.send(messages)
         except BaseException:
-            channel.abandon()
+            producer.abandon()
             raise
-        self._idle.append(channel)
+        self._idle.append(producer)
 
     def close(self) -> None:
         self._idle.clear()
 
 
-class _Channel:
+class _PooledProducer:
     def __init__(self, settings: Settings) -> None:
         self._connection = Connection(settings)
         self._faults: list[str] = []

@@ -25,7 +25,7 @@ class Topics:
         return astuple(self)
 
     def envelopes(self) -> dict[str, str]:
-        """The Avro record that each topic holds. OpenLineage's holds plain JSON."""
+        """The name of the Avro record that each topic holds. OpenLineage's holds plain JSON."""
         return {
             self.proposals: "MetadataChangeProposal",
             self.snapshots: "MetadataChangeEvent",

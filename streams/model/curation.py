@@ -28,7 +28,7 @@ class Target(Struct, frozen=True):
 
 
 class LabelKind(Struct, frozen=True):
-    """Tags and terms are kept alike, under different names."""
+    """The names under which tags or terms are stored. The two are otherwise alike."""
 
     entity_type: str
     aspect: str
@@ -47,7 +47,7 @@ class Relabel(Struct, frozen=True):
 
 
 class OwnerRole(Struct, frozen=True):
-    """With neither type, it is added with no stated role, and removed from every role."""
+    """An owner and a type of ownership. With no type, it is added untyped, and removed from every type."""
 
     owner: str
     type: str | None = None
@@ -71,7 +71,7 @@ Edit: TypeAlias = Relabel | ChangeOwners | SetDomain | Describe
 
 
 def description_place(entity: EntitySpec) -> tuple[str, str] | None:
-    """The aspect and field for a person's description. None where it goes into `documentation`."""
+    """The aspect and field for a person's description, or None where it goes into `documentation`."""
     editable = f"editable{entity.name}Properties".lower()
     found = next((name for name in entity.aspects if name.lower() == editable), None)
     return (found, "description") if found else _DESCRIBED_IN.get(entity.name)

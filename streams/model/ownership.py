@@ -11,6 +11,6 @@ def ownership_type_urn(owner: Json) -> str:
 
 
 def ownership_type(owner: Json) -> str:
-    """The same type as it is shown: `TECHNICAL_OWNER` for a built-in one, and the URN of any other."""
+    """An owner's type as it is shown: `TECHNICAL_OWNER` for a built-in one, and the URN of any other."""
     urn = ownership_type_urn(owner)
     return urn.removeprefix(SYSTEM_TYPE_PREFIX).upper() if urn.startswith(SYSTEM_TYPE_PREFIX) else urn

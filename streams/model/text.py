@@ -1,4 +1,4 @@
-"""Quoting input inside a message."""
+"""Makes a user's input safe to quote in an error message."""
 
 import json
 

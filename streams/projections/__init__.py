@@ -1,1 +1,1 @@
-"""Aspects and changes give search documents, edges and change events. Pure."""
+"""Derives search documents, edges, change events and views from aspects and changes. Pure."""

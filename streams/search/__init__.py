@@ -1,1 +1,1 @@
-"""The search index: its mapping and its requests."""
+"""The client for Elasticsearch or OpenSearch: the connection, the indexes and the queries."""

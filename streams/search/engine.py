@@ -19,7 +19,7 @@ SERVICE = "the search engine"
 _JSON = "application/json"
 _MISSING_INDEX = "index_not_found_exception"
 # These pass without any change to the request, whatever their status.
-_PASSING = frozenset({"cluster_block_exception", "index_closed_exception"})
+_TEMPORARY = frozenset({"cluster_block_exception", "index_closed_exception"})
 # Elasticsearch gives these the status 500.
 _QUERY_FAULTS = ("too_many_clauses", "too_many_nested_clauses", "too_complex_to_determinize_exception")
 
@@ -41,7 +41,7 @@ class Rejected(StreamsError):
 
 
 class Engine:
-    """Thread-safe. Nothing connects until the first request."""
+    """A thread-safe client for the search engine. Nothing connects until the first request."""
 
     def __init__(self, settings: SearchSettings) -> None:
         self.settings = settings
@@ -61,7 +61,7 @@ class Engine:
         )
 
     def request(self, method: str, path: str, body: Any = None, *, accept: Collection[int] = ()) -> Json:
-        """Raises `Unavailable`, `Rejected` or `Fatal`, unless the status is a success or is in `accept`."""
+        """Sends a request. An error status not in `accept` raises `Unavailable`, `Rejected` or `Fatal`."""
         content_type = "application/x-ndjson" if isinstance(body, bytes) else _JSON
         headers = {"accept": _JSON} | ({} if body is None else {"content-type": content_type})
         try:
@@ -83,14 +83,14 @@ class Engine:
 
 
 def classify(status: int, error: Any) -> StreamsError:
-    """For a whole request, or for one item of a bulk request."""
+    """The exception for an error of a whole request, or of one item of a bulk request."""
     kind = error.get("type") if isinstance(error, dict) else None
     reason = _reason(error)
     if kind == _MISSING_INDEX:
         return IndexMissing()
     if status >= 500 and any(fault in str(error) for fault in _QUERY_FAULTS):
         return Rejected(400, reason)
-    if status in (408, 429) or status >= 500 or kind in _PASSING:
+    if status in (408, 429) or status >= 500 or kind in _TEMPORARY:
         return Unavailable(SERVICE, f"status {status}: {reason}")
     if status in (401, 403):
         return Fatal(

@@ -18,14 +18,14 @@ class Codec:
         self._schema = schema
 
     def decode(self, message: bytes) -> Json:
-        """A framed message as a record that leaves out its null fields."""
+        """Decodes a framed message into a record that leaves out its null fields. Raises `Refusal`."""
         try:
             return self._reader(message, FRAME_BYTES)
         except Exception as error:  # fastavro raises many types on bad bytes, and documents none
             raise _undecodable(error) from None
 
     def decode_with_names(self, message: bytes) -> Any:
-        """As fastavro gives it, with each named type in a union paired with its name."""
+        """Decodes a framed message with fastavro, pairing each named type in a union with its name."""
         try:
             body = io.BytesIO(message[FRAME_BYTES:])
             return fastavro.schemaless_reader(body, self._parsed, return_named_type=True)
@@ -34,7 +34,7 @@ class Codec:
 
     @cached_property
     def encode(self) -> Writer:
-        """Writes a record without the frame."""
+        """The function that encodes a record, without the frame."""
         try:
             return compile_writer(self._schema)
         except Unsupported:

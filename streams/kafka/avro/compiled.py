@@ -25,7 +25,7 @@ _REPEATING_FIELDS = ("systemMetadata", "aspectCreated", "aspectModified", "creat
 
 
 class Unsupported(Exception):
-    """The schema needs fastavro."""
+    """No code can be generated for the schema, so fastavro must take it."""
 
 
 def compile_reader(schema: Json) -> Reader:
@@ -249,7 +249,7 @@ def _kind(schema: Any) -> object:
 
 
 def _nullable(members: list[Any]) -> tuple[bytes, bytes, Any]:
-    """The marks of null and of a value, and the value's schema."""
+    """Splits a nullable union into the encoded index of null, that of the value, and the value's schema."""
     if len(members) != 2 or "null" not in members:
         raise Unsupported
     null = members.index("null")

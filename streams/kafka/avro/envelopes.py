@@ -16,7 +16,7 @@ _EMBEDDED = {
 
 @cache
 def envelope_schema(model: Model, name: str) -> Json:
-    """Our failure envelopes only name DataHub's records; a registry needs them written out."""
+    """An envelope's schema, with the DataHub records that it only names written out, as a registry needs."""
     if name not in _EMBEDDED:
         return model.envelopes[name]
     named: Json = {}

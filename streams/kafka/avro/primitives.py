@@ -30,7 +30,7 @@ def encode_string(value: str) -> bytes:
 
 
 def decode_long(data: bytes, position: int) -> tuple[int, int]:
-    """The number, and the position after it."""
+    """Decodes a zigzag varint, and returns it with the position after it."""
     number = 0
     for shift in range(0, 70, 7):
         byte = data[position]

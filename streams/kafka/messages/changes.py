@@ -1,4 +1,4 @@
-"""MetadataChangeLog on the wire. Its Kafka headers let a consumer skip a change undecoded."""
+"""Encodes and decodes MetadataChangeLog messages. Their headers let a consumer skip one undecoded."""
 
 from functools import lru_cache
 
@@ -35,12 +35,12 @@ class ChangeWriter:
     """Writes the messages of one change-log topic."""
 
     def __init__(self, schemas: Schemas, topic: str, max_bytes: int) -> None:
-        """The first writer for a topic may ask the registry."""
+        """Registers the topic's schema, unless that has been done."""
         self._topic, self._frame, self._max_bytes = topic, schemas.frame(topic), max_bytes
         self._encode = Codec(schemas.schema(topic)).encode
 
     def message(self, change: Change) -> Message:
-        """Leaves out the old value, and says so in a header, where both values would not fit."""
+        """Encodes a change. Where both values would not fit, it leaves out the old one and sets a header."""
         headers = [(REVISION_HEADER, b"%d" % change.revision), (ASPECT_HEADER, change.aspect.encode())]
         if change.json is None:
             headers.append((DELETED_HEADER, b"true"))
@@ -56,7 +56,7 @@ change_writer = lru_cache(maxsize=8)(ChangeWriter)
 
 
 def peek(record: KafkaRecord) -> ChangeHead | None:
-    """None for a record that our relay did not write."""
+    """Reads a change's Kafka headers. Returns None for a record that our relay did not write."""
     headers = dict(record.headers)
     try:
         return ChangeHead(
@@ -70,7 +70,7 @@ def peek(record: KafkaRecord) -> ChangeHead | None:
 
 
 def decode_change(schemas: Schemas, record: KafkaRecord, head: ChangeHead | None = None) -> Change:
-    """Raises `Refusal` for a record that our relay did not write."""
+    """Decodes a change. Raises `Refusal` for a record that our relay did not write."""
     codec = schemas.codec_of(record.topic, record.value)
     if (head := head or peek(record)) is None:
         raise Refusal(Cause.UNDECODABLE, _NOT_OURS)

@@ -1,4 +1,4 @@
-"""PlatformEvent on the wire. A bulk load gives several for each proposal, so its Avro is written by hand."""
+"""Encodes PlatformEvent messages. A bulk load gives several a proposal, so the Avro is written by hand."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -20,7 +20,7 @@ _CONTENT_TYPE = encode_string(JSON_TYPE)
 
 
 def write_events(topic: str, frame: bytes, revision: int, events: Iterable[EncodedEvent]) -> list[Message]:
-    """The events of one change, which share its time and revision."""
+    """Encodes the events of one change, which share its time and revision."""
     time, headers, messages = revision // 1000, [(REVISION_HEADER, b"%d" % revision)], []
     for name, urn, payload in events:
         value = b"".join((_start(frame, time, name), encode_long(len(payload)), payload, _CONTENT_TYPE))

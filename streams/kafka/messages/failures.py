@@ -1,4 +1,4 @@
-"""Failed records on the wire. Each message names its source offset and its row in the failure table."""
+"""Encodes the failure topics' messages. Each names its source offset and its row in the failure table."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,7 +24,7 @@ _MAX_KEY_BYTES = 4096
 
 
 def failure_message(schemas: Schemas, failure_id: int, failure: Failure, max_bytes: int) -> Message:
-    """The fullest form that can be sent: the record as decoded, else its bytes, else only a reference."""
+    """Encodes a failure in the fullest form that fits: as decoded, else as bytes, else as a reference."""
     source = f"{failure.topic}:{failure.partition}:{failure.offset}"
     headers = [(ID_HEADER, b"%d" % failure_id), (SOURCE_HEADER, source.encode())]
     as_bytes = Proposal("", failure.urn, ChangeType.UPSERT, failure.aspect, failure.value, BYTES_TYPE)

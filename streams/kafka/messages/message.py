@@ -1,4 +1,4 @@
-"""A Kafka message on its way out."""
+"""A Kafka message that is ready to be produced."""
 
 from msgspec import Struct
 
@@ -13,5 +13,5 @@ class Message(Struct, frozen=True, gc=False, array_like=True):
     headers: list[tuple[str, bytes]] | None = None
 
     def size(self) -> int:
-        """No less than what the broker counts against the limit on a message."""
+        """An upper bound of the bytes that the broker counts against the limit on a message."""
         return len(self.key or b"") + len(self.value) + _OVERHEAD_BYTES

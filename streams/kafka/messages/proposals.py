@@ -1,4 +1,4 @@
-"""MetadataChangeProposal on the wire, and the Kafka headers that say who sent it."""
+"""Encodes and decodes MetadataChangeProposal messages, and the Kafka headers that say who sent them."""
 
 import re
 from functools import lru_cache
@@ -41,7 +41,7 @@ class _AuditHeader(msgspec.Struct, gc=False, rename="camel", omit_defaults=True)
 
 
 class _Envelope(msgspec.Struct, gc=False, rename="camel"):
-    """A producer may register any schema, so what it decodes to is checked against this."""
+    """The fields that a decoded proposal is checked for, since a producer may register any schema."""
 
     entity_type: str
     change_type: ChangeType
@@ -55,7 +55,7 @@ class _Envelope(msgspec.Struct, gc=False, rename="camel"):
 
 
 def decode_proposal(schemas: Schemas, topic: str, message: bytes | None) -> Proposal:
-    """Raises `Refusal` unless the message is a proposal in a registered schema."""
+    """Decodes a message in whichever registered schema it names. Raises `Refusal`."""
     record = schemas.codec_of(topic, message).decode(message or b"")
     try:
         it = msgspec.convert(record, _Envelope, builtin_types=(bytes,))
@@ -104,7 +104,7 @@ def origin_headers(origin: Origin) -> list[tuple[str, bytes]]:
 
 
 def origin_of(record: KafkaRecord) -> Origin:
-    """A header that is not well formed is ignored, except that such grants allow nothing."""
+    """Reads who sent a record. A malformed header is ignored, but malformed grants allow nothing."""
     if not record.headers:
         return _ANONYMOUS
     named = dict(record.headers)

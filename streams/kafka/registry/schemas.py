@@ -23,11 +23,14 @@ class Registry(Protocol):
     def register(self, subject: str, schema: str) -> int: ...
 
     def schema(self, schema_id: int) -> str | None:
-        """None only when the registry answers that there is no such schema."""
+        """The schema's text, or None if the registry answers that it has no such schema."""
 
 
 class Schemas:
-    """Every method may raise `Unavailable`. The registries differ only while following a live DataHub."""
+    """Caches the topics' schema ids and codecs. Every method may raise `Unavailable`.
+
+    The registries for inputs and outputs differ only while following a live DataHub.
+    """
 
     def __init__(self, model: Model, topics: Topics, inputs: Registry, outputs: Registry) -> None:
         self.topics = topics
@@ -63,7 +66,7 @@ class Schemas:
         return self._encoders[topic]
 
     def codec_of(self, topic: str, message: bytes | None) -> Codec:
-        """Raises `Refusal` for a message that names no known schema."""
+        """The codec of the schema that a message names. Raises `Refusal` if the registry has none."""
         known = self._codecs_by_frame.get((topic, message and message[:FRAME_BYTES]))
         return known or self._load(topic, schema_id_of(message))
 

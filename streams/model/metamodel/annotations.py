@@ -20,7 +20,7 @@ class Annotated:
 
 
 def find_annotated(record: Record, name: str) -> list[Annotated]:
-    """In schema order. An outer field's path replaces an inner annotation on the same leaf."""
+    """Lists an annotation's uses, in schema order. An outer field's path overrides an inner annotation."""
     found: dict[Path, Annotated] = {}
     for annotated in _walk(record, name, (), frozenset()):
         found.setdefault(annotated.path, annotated)

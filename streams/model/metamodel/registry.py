@@ -40,7 +40,7 @@ class EntitySpec:
 
 
 class Model:
-    """Built from Avro schemas. A later schema replaces an earlier one with the same aspect or record name."""
+    """The entity types and aspects of some Avro schemas. A later one replaces an earlier of its name."""
 
     def __init__(self, schemas: Iterable[Json]) -> None:
         self.aspects: dict[str, AspectSpec] = {}
@@ -56,11 +56,11 @@ class Model:
         self._check_attachments()
 
     def find_entity(self, entity_type: str) -> EntitySpec | None:
-        """Ignores case, as DataHub does."""
+        """Looks up an entity type in any letter case, as DataHub does."""
         return self.entities.get(entity_type) or self._entities_by_lower_name.get(entity_type.lower())
 
     def entity_named(self, entity_type: str) -> EntitySpec:
-        """For a name in a request or a command."""
+        """Looks up an entity type that a request or a command names. Raises `BadRequest`."""
         if entity := self.find_entity(entity_type):
             return entity
         near = get_close_matches(entity_type[:100], self.entities, n=1)
@@ -69,7 +69,7 @@ class Model:
 
     @cached_property
     def aspects_by_record(self) -> dict[str, AspectSpec]:
-        """Keyed as payloads name a record, such as `com.linkedin.common.Status`."""
+        """The aspects by the names that payloads give their records, such as `com.linkedin.common.Status`."""
         return {aspect.record.name: aspect for aspect in self.aspects.values()}
 
     def _entities(self) -> Iterable[EntitySpec]:
@@ -101,5 +101,5 @@ def _aspect_spec(schema: Json) -> AspectSpec:
 
 
 def _attached_to(aspect: AspectSpec) -> list[str]:
-    """`Aspect.entities` is ours: it adds an aspect to entity types whose key schema is someone else's."""
+    """The entity types in `Aspect.entities`, our annotation for adding an aspect to someone else's type."""
     return list(aspect.schema["Aspect"].get("entities", []))

@@ -37,7 +37,7 @@ class Map:
 
 @dataclass(frozen=True, eq=False)
 class Union:
-    """Written as an object with one key. A nullable type is not a union, but an optional field."""
+    """A union, written as an object with one key. A nullable type is not one, but an optional field."""
 
     members: Mapping[str, Type]
 
@@ -61,7 +61,7 @@ Type: TypeAlias = Primitive | Enum | Array | Map | Union | Record
 
 
 def payload_name(avro_name: str) -> str:
-    """Payloads name a type without the namespace that DataHub adds for Avro."""
+    """A type's name in JSON payloads, which lacks the namespace that DataHub adds for Avro."""
     return avro_name.replace(".pegasus2avro.", ".", 1)
 
 

@@ -1,4 +1,4 @@
-"""Column lineage, addressed as `<operation>/<downstream>/<query>/<upstream>`.
+"""Patches column lineage, which is addressed as `<operation>/<downstream>/<query>/<upstream>`.
 
 An entry that no operation changes stays as it is. One with several downstreams gives up only the
 downstream that changed, which becomes an entry of its own with the same fields.
@@ -24,8 +24,8 @@ def is_lineage_path(path: Path) -> bool:
 
 
 @dataclass
-class _Share:
-    """One downstream of one entry, under edit."""
+class _Edit:
+    """The edited state of one downstream of one entry."""
 
     scores: dict[str, float]  # by upstream
     fields: Json = field(default_factory=dict)
@@ -36,7 +36,7 @@ class ColumnLineage(Node):
     def __init__(self, context: Context, entries: list[Any]) -> None:
         self._context = context
         self._entries: list[Json] = []
-        self._shares: dict[int, dict[str, _Share]] = {}
+        self._edits: dict[int, dict[str, _Edit]] = {}
         # Positions of entries, by operation, downstream and query.
         self._index: dict[str, dict[str, dict[str, list[int]]]] = {}
         for entry in entries:
@@ -44,31 +44,31 @@ class ColumnLineage(Node):
 
     def get(self, path: Path) -> Any:
         address = _full_address(path)
-        for share in self._under(address[:3]):
-            if address[3] in share.scores:
-                return {_SCORE: share.scores[address[3]]}
+        for edit in self._under(address[:3]):
+            if address[3] in edit.scores:
+                return {_SCORE: edit.scores[address[3]]}
         return MISSING
 
     def put(self, path: Path, value: Any, replacing: bool) -> None:
         operation, downstream, query, upstream = _full_address(path)
         score = _score_of(value)
-        shares = self._under((operation, downstream, query))
-        if not shares:
+        edits = self._under((operation, downstream, query))
+        if not edits:
             self._append(_new_entry(operation, downstream, query))
-            shares = self._under((operation, downstream, query))
-        share = next((each for each in shares if upstream in each.scores), shares[0])
-        share.scores[upstream] = min(score, 1.0)
-        share.fields |= {name: each for name, each in value.items() if name not in _SET_BY_PATH and each}
-        share.removed = False
+            edits = self._under((operation, downstream, query))
+        edit = next((each for each in edits if upstream in each.scores), edits[0])
+        edit.scores[upstream] = min(score, 1.0)
+        edit.fields |= {name: each for name, each in value.items() if name not in _SET_BY_PATH and each}
+        edit.removed = False
 
     def remove(self, path: Path) -> None:
         address = _address(path)
-        for share in self._under(address[:3]):
+        for edit in self._under(address[:3]):
             if len(address) < 4:
-                share.scores.clear()
-                share.removed = True
-            elif share.scores.pop(address[3], None) is not None:
-                share.removed = not share.scores
+                edit.scores.clear()
+                edit.removed = True
+            elif edit.scores.pop(address[3], None) is not None:
+                edit.removed = not edit.scores
 
     def value(self) -> list[Json]:
         return [
@@ -84,30 +84,30 @@ class ColumnLineage(Node):
             by_query.setdefault(query, []).append(len(self._entries))
         self._entries.append(entry)
 
-    def _under(self, prefix: Path) -> list[_Share]:
-        shares = []
+    def _under(self, prefix: Path) -> list[_Edit]:
+        edits = []
         for downstream, by_query in _narrowed(self._index.get(prefix[0], {}), prefix[1:2]).items():
             self._context.spend(1)
             for positions in _narrowed(by_query, prefix[2:3]).values():
                 self._context.spend(len(positions))
-                shares += [self._share(position, downstream) for position in positions]
-        return shares
+                edits += [self._edit(position, downstream) for position in positions]
+        return edits
 
-    def _share(self, position: int, downstream: str) -> _Share:
-        shares = self._shares.setdefault(position, {})
-        if downstream not in shares:
+    def _edit(self, position: int, downstream: str) -> _Edit:
+        edits = self._edits.setdefault(position, {})
+        if downstream not in edits:
             entry = self._entries[position]
-            shares[downstream] = _Share(dict.fromkeys(_urns(entry, "upstreams"), _score_of(entry)))
-            self._context.spend(len(entry) + len(shares[downstream].scores))
-        return shares[downstream]
+            edits[downstream] = _Edit(dict.fromkeys(_urns(entry, "upstreams"), _score_of(entry)))
+            self._context.spend(len(entry) + len(edits[downstream].scores))
+        return edits[downstream]
 
     def _edited(self, position: int, entry: Json) -> list[Json]:
-        shares = self._shares.get(position, {})
-        changed = {downstream: share for downstream, share in shares.items() if _differs(entry, share)}
+        edits = self._edits.get(position, {})
+        changed = {downstream: edit for downstream, edit in edits.items() if _differs(entry, edit)}
         if not changed:
             return [entry]
         others = [downstream for downstream in entry["downstreams"] if downstream not in changed]
-        split = [_entry_of(entry, downstream, share) for downstream, share in changed.items() if share.scores]
+        split = [_entry_of(entry, downstream, edit) for downstream, edit in changed.items() if edit.scores]
         return [entry | {"downstreams": others}, *split] if others else split
 
 
@@ -116,7 +116,7 @@ def _address(path: Path) -> Path:
 
 
 def _parts(path: Path) -> Path:
-    """Up to four. Spark and the Java SDK do not escape the slashes in an operation or a query."""
+    """Splits a path into its four parts, or fewer. Spark and the Java SDK leave slashes in them unescaped."""
     if len(path) >= 4 and path[-3].startswith(_ENDS):
         return "/".join(path[:-3]), *path[-3:]
     at = next((at for at in range(1, len(path)) if path[at].startswith(_ENDS)), len(path))
@@ -142,20 +142,20 @@ def _new_entry(operation: str, downstream: str, query: str) -> Json:
     return entry | {"transformOperation": operation} | ({} if query == _NONE else {"query": query})
 
 
-def _differs(entry: Json, share: _Share) -> bool:
+def _differs(entry: Json, edit: _Edit) -> bool:
     return (
-        share.removed
-        or share.scores.keys() != set(entry.get("upstreams") or ())
-        or min(share.scores.values(), default=_score_of(entry)) != _score_of(entry)
-        or any(entry.get(name) != value for name, value in share.fields.items())
+        edit.removed
+        or edit.scores.keys() != set(entry.get("upstreams") or ())
+        or min(edit.scores.values(), default=_score_of(entry)) != _score_of(entry)
+        or any(entry.get(name) != value for name, value in edit.fields.items())
     )
 
 
-def _entry_of(entry: Json, downstream: str, share: _Share) -> Json:
+def _entry_of(entry: Json, downstream: str, edit: _Edit) -> Json:
     if entry.get("upstreamType") == _NONE:
         entry = entry | {"upstreamType": "FIELD_SET"}
-    edges = {"downstreams": [downstream], "upstreams": list(share.scores)}
-    return entry | share.fields | edges | {_SCORE: min(share.scores.values())}
+    edges = {"downstreams": [downstream], "upstreams": list(edit.scores)}
+    return entry | edit.fields | edges | {_SCORE: min(edit.scores.values())}
 
 
 # An earlier operation of the same patch may have put anything here, so each field is checked as it is read.

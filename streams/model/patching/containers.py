@@ -1,4 +1,4 @@
-"""Objects and arrays as plain JSON Patch sees them, and the choice of a node for each value."""
+"""Patches objects and arrays as plain JSON Patch does, and chooses the kind of node for each value."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -33,7 +33,7 @@ def open_node(context: Context, value: Any, schema: Type | None, depth: int) -> 
 
 
 class Object(Node):
-    """A record, a map or a union."""
+    """The node for a record, a map or a union."""
 
     def __init__(
         self, context: Context, value: Json, schema: Type | None, depth: int, sent_keys: Mapping[str, Keys]
@@ -106,7 +106,7 @@ class Object(Node):
         return self._sent_keys.get(name) if schema is None else None
 
     def _child(self, name: str, rest: Path) -> Node:
-        """One patch may address an array by key and by position, so each operation chooses its node."""
+        """Opens a member as the node that this path needs: a patch may mix an array's keys and positions."""
         child = self._members.get(name)
         schema = self._type_of(name)
         keys = self._keys_of(name)

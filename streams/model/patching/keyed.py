@@ -1,4 +1,4 @@
-"""An array whose elements are addressed by key. It keeps their order, and never merges two of them."""
+"""Patches an array whose elements are addressed by key. It keeps their order, and never merges two."""
 
 from itertools import count
 from typing import Any
@@ -65,7 +65,7 @@ class KeyedArray(Node):
         return self
 
     def _split(self, path: Path) -> tuple[Path, Path]:
-        """The key, or its first parts, and the path below the element."""
+        """Splits a path into the key, or its first parts, and the path below the element."""
         if len(self._key_steps) == 1:
             return self._split_single_key(path)
         length = len(self._keys.fields)
@@ -101,7 +101,7 @@ class KeyedArray(Node):
         return child
 
     def _put_element(self, prefix: Path, element: Any, replacing: bool) -> None:
-        """The element's own key decides what it replaces: the Java SDK's paths lose characters."""
+        """Adds or replaces an element by its own key, since the Java SDK's paths lose characters."""
         key = self._key_of(element)
         slots = self._slots(key) or (self._slots(prefix)[:1] if replacing else [])
         if replacing and key[: len(prefix)] != prefix:
@@ -161,7 +161,7 @@ class KeyedArray(Node):
         return {"string": value} if isinstance(value, str) and is_wrapped_text(self._element) else value
 
     def _attribution(self, prefix: Path, source: str) -> Any:
-        """Keeps the stored one, so that a repeated patch changes nothing."""
+        """An attribution for the source. A stored one is kept, so that a repeated patch changes nothing."""
         for slot in self._slots(prefix):
             if (stored := self._child(slot).get(("attribution",))) is not MISSING:
                 return stored

@@ -1,4 +1,4 @@
-"""What the editable parts of a value have in common.
+"""The base class of the editable parts of a value, and the state of one patch.
 
 Only the objects and arrays on an operation's path are opened as nodes. Opening makes a shallow copy, so
 the stored value is never changed, and what no operation reaches is neither copied nor reordered.
@@ -28,24 +28,24 @@ class Node:  # not an ABC, for which `isinstance` is several times slower
 
     @abstractmethod
     def get(self, path: Path) -> Any:
-        """The value there, or `MISSING`."""
+        """The value at the path, or `MISSING`."""
 
     @abstractmethod
     def put(self, path: Path, value: Any, replacing: bool) -> None:
-        """Creates missing parents."""
+        """Sets the value at the path, and creates missing parents."""
 
     @abstractmethod
     def remove(self, path: Path) -> None:
-        """Removing what is not there does nothing."""
+        """Removes the value at the path, if there is one."""
 
     @abstractmethod
     def value(self) -> Any:
-        """As plain JSON, which later edits leave alone."""
+        """The node as plain JSON, which later edits leave alone."""
 
 
 @dataclass
 class Context:
-    """What the nodes of one patch share."""
+    """The settings and the count of steps that the nodes of one patch share."""
 
     stamp: Json
     is_generic: bool

@@ -28,7 +28,7 @@ class Patch(NamedTuple):
 
 
 def parse_patch(payload: bytes) -> Patch:
-    """Raises `Refusal` for all that can be seen without the stored value."""
+    """Parses a patch. Raises `Refusal` for every fault that can be seen without the stored value."""
     body = parse_payload(payload, Cause.INVALID_PATCH)
     envelope = body if isinstance(body, dict) else {"patch": body}
     listed = envelope.get("patch")

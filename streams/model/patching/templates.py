@@ -1,4 +1,4 @@
-"""What the engine knows of particular aspects: how arrays are keyed, and what a first patch finds."""
+"""The patch rules of particular aspects: how their arrays are keyed, and what a first patch starts from."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,7 +12,7 @@ COLUMN_LINEAGE = "com.linkedin.dataset.FineGrainedLineage"
 
 
 class Keys(NamedTuple):
-    """What identifies an element of an array. With no fields, a string is its own key."""
+    """The fields that identify an element of an array. With none, a string is its own key."""
 
     fields: tuple[str, ...] = ()
     # URN fields that also tell elements apart, and that older clients leave out of the path.
@@ -45,7 +45,7 @@ FIELD_ALIASES = {("com.linkedin.schema.SchemaMetadata", "schemaFieldInfo"): "fie
 
 
 def keys_of(owner: Type | None, field: str, element: Type | None) -> Keys | None:
-    """None for an array whose elements can be addressed only by position."""
+    """The keys of an array's elements, or None if they can be addressed only by position."""
     if isinstance(owner, Record) and (keys := _KEYS_BY_FIELD.get((owner.name, field))):
         return keys
     if isinstance(element, Record):
@@ -60,7 +60,7 @@ def is_wrapped_text(element: Type | None) -> bool:
 
 
 def first_value(aspect: str, urn: str, stamp: Json) -> Json:
-    """What a patch of a missing aspect starts from. The engine adds required arrays and audit stamps."""
+    """The value that a patch of a missing aspect starts from, less required arrays and audit stamps."""
     make = _FIRST_VALUES.get(aspect)
     return make(urn, stamp) if make else {}
 

@@ -1,4 +1,4 @@
-"""What an agent is handed: the records of one Kafka fetch, with the offsets that they span."""
+"""The records of one Kafka fetch, with the offsets that they span, as an agent is handed them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -36,7 +36,7 @@ class Fetch:
         return [record for span in self.spans for record in span.records]
 
     def split(self, count: int) -> tuple["Fetch", "Fetch"]:
-        """The first `count` records, and the rest. Together they span the same offsets."""
+        """Splits the fetch into its first `count` records and the rest, which together span its offsets."""
         first, rest = [], []
         for span in self.spans:
             if len(span.records) <= count:

@@ -1,4 +1,4 @@
-"""What flows through the pipeline: proposals in, outcomes and changes out."""
+"""The pipeline's main records: proposals, their outcomes, stored aspects and changes."""
 
 from enum import StrEnum
 
@@ -62,7 +62,7 @@ def propose(
 
 
 class Origin(Struct, frozen=True, gc=False):
-    """Who sent a proposal, and how."""
+    """The sender of a proposal, and the way in which it was sent."""
 
     actor: str = SYSTEM_ACTOR
     # Names one `ingest` or one HTTP request, for receipts and rollback.

@@ -1,4 +1,4 @@
-"""What a run has left in the store. A run is named by its run id or by a submission id."""
+"""Records of what an ingestion run has written. A run is named by its run id or by a submission id."""
 
 from msgspec import Struct, field
 
@@ -29,7 +29,7 @@ class Mark(Struct, frozen=True, gc=False):
 
 
 class Writer(Struct, frozen=True):
-    """Who wrote a version, in which run, and when."""
+    """The actor, run and time of one version's write."""
 
     actor: str
     run_id: str
@@ -38,7 +38,7 @@ class Writer(Struct, frozen=True):
 
 
 class Footprint(Struct):
-    """Which parts of one entity are the run's."""
+    """The versions and points of one entity, marked by whether the run wrote them."""
 
     # Each aspect's kept versions, oldest first, ending with the current one.
     versions: dict[str, list[Mark]] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""What one transaction knows and has changed. The rules fill it in, and the store saves it."""
+"""The write set: what one transaction has read and changed. The rules fill it in; the store saves it."""
 
 import sys
 from dataclasses import dataclass, field
@@ -30,7 +30,7 @@ class LockedEntity(Struct, gc=False):
 @dataclass
 class WriteSet:
     entities: dict[str, LockedEntity]
-    # How many more bytes of values may be read or announced.
+    # How many more bytes of values may be read, or logged as changes.
     bytes_left: int = sys.maxsize
     # The current values as far as they have been read or written; None is a missing one.
     aspects: dict[Slot, StoredAspect | None] = field(default_factory=dict)

@@ -11,7 +11,7 @@ _DESCENDING = {"ASCENDING": False, "ASC": False, "DESCENDING": True, "DESC": Tru
 
 
 def parse_filter(sent: object) -> Filter:
-    """Takes Rest.li's `or` and `criteria`, GraphQL's list, and OpenAPI's `and`, which holds alternatives."""
+    """Parses Rest.li's `or` and `criteria`, GraphQL's list, or OpenAPI's `and`, which holds alternatives."""
     if sent is None:
         return ()
     if not isinstance(sent, list):

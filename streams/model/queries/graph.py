@@ -1,4 +1,4 @@
-"""Edges between entities, as they are asserted and as they are read back."""
+"""Edges between entities, as aspects state them and as they are read back."""
 
 from enum import IntEnum, StrEnum
 
@@ -27,7 +27,7 @@ class Side(StrEnum):
 
 
 class Edge(Struct, frozen=True, gc=False):
-    """What one aspect says of two entities. Times are in ms, and None where the aspect gives none."""
+    """An edge as one aspect states it. Times are in ms, and None where the aspect gives none."""
 
     source: str
     name: str
@@ -83,7 +83,7 @@ class RelationshipPage(Struct, frozen=True):
 
 
 class EdgeFilter(Struct, frozen=True, kw_only=True):
-    """Each part that is not empty narrows the edges."""
+    """A filter on edges. Each part that is not empty narrows them."""
 
     names: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()

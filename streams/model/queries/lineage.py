@@ -1,4 +1,4 @@
-"""Questions about lineage, and their answers."""
+"""Lineage queries and their results."""
 
 from enum import StrEnum
 
@@ -16,7 +16,7 @@ class Direction(StrEnum):
 
 
 class View(Struct, frozen=True, kw_only=True):
-    """Which edges count. Times are in ms."""
+    """The time and the filters under which lineage is read. Times are in ms."""
 
     as_of: int | None = None
     # DataHub's time filter: edges that were created or updated between the two.
@@ -63,7 +63,7 @@ class Reached(Struct, frozen=True, gc=False):
 
     @property
     def is_query(self) -> bool:
-        """DataHub shows a query in paths, and as a result only when it is asked for by type."""
+        """Whether it is a query, which DataHub shows in paths, and as a result only if asked for by type."""
         return self.urn.startswith("urn:li:query:")
 
 
@@ -147,7 +147,7 @@ class Impact(Struct, frozen=True):
 
 
 class Dangling(Struct, frozen=True):
-    """A lineage edge with an end that the catalogue does not have."""
+    """A lineage edge with an end that is no stored entity or column."""
 
     relationship: Relationship
     missing: str

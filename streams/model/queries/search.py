@@ -1,4 +1,4 @@
-"""What a search asks for, and what it answers."""
+"""Search requests and their results."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ class Condition(StrEnum):
 
 @dataclass(frozen=True)
 class Criterion:
-    """Holds if the field meets the condition for any of the values."""
+    """One test in a filter. It holds if the field meets the condition for any of the values."""
 
     field: str
     values: Sequence[str] = ()

@@ -1,4 +1,4 @@
-"""Times as people type them."""
+"""Parses times and durations as people type them."""
 
 import re
 import time
@@ -24,7 +24,7 @@ _FORMS = "2025-03-01T12:00:00Z, 2025-03-01, milliseconds since 1970, `2h ago` or
 
 
 def parse_time(text: str) -> int:
-    """Milliseconds since 1970. A time with no zone is in UTC, and a date is the midnight that begins it."""
+    """Parses a time into ms since 1970. With no zone it is in UTC, and a date is its first midnight."""
     typed = text.strip().lower()
     now = time.time_ns() // 1_000_000
     if typed == "now":
@@ -42,7 +42,7 @@ def parse_time(text: str) -> int:
 
 
 def parse_duration(text: str) -> int:
-    """Milliseconds, from text such as `90s`, `2h` or `30 days`."""
+    """Parses text such as `90s`, `2h` or `30 days` into milliseconds."""
     millis = _duration(text.lower())
     if millis is None:
         raise BadRequest(f"{quoted(text)} is not a duration; write one such as 90s, 2h or 30d")
@@ -50,7 +50,7 @@ def parse_duration(text: str) -> int:
 
 
 def last_revision_at(millis: int) -> int:
-    """Revisions are in µs, and a moment given in ms takes in all of that millisecond."""
+    """The last revision, in µs, that falls within this millisecond."""
     return millis * 1000 + 999
 
 

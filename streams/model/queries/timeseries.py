@@ -1,4 +1,4 @@
-"""Questions about timeseries aspects, and their answers."""
+"""Queries on timeseries aspects, and their results."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Point(Struct, frozen=True, gc=False):
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """Points of one aspect. The bounds are inclusive, in ms of event time."""
+    """A choice of one aspect's points. The bounds are inclusive, in ms of event time."""
 
     aspect: str
     entity_type: str
@@ -64,7 +64,7 @@ class Metric:
 
 @dataclass(frozen=True)
 class Grouping:
-    """By the field's value, or with a unit by the period in which its time falls."""
+    """A grouping of points by a field's value or, with a unit, by the period in which its time falls."""
 
     field: str
     unit: CalendarUnit | None = None
@@ -74,7 +74,7 @@ class Grouping:
 
 @dataclass(frozen=True)
 class Table:
-    """A row holds its groups' keys, then its metrics. A period's key is its start, in ms."""
+    """Aggregated points. A row has its group keys, then its metrics. A period's key is its start, in ms."""
 
     columns: list[str]
     types: list[str]

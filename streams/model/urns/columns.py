@@ -54,7 +54,7 @@ def same_column(entities: Collection[str]) -> Callable[[str], str]:
 
 
 def by_column(fields: Iterable[Json]) -> dict[str, list[Json]]:
-    """Entries with a `fieldPath`, by `column_id`. The members of a union are one column."""
+    """Groups entries that have a `fieldPath` by `column_id`. The members of a union are one column."""
     columns: dict[str, list[Json]] = {}
     for field in fields:
         columns.setdefault(column_id(field["fieldPath"]), []).append(field)
@@ -62,7 +62,7 @@ def by_column(fields: Iterable[Json]) -> dict[str, list[Json]]:
 
 
 def merged(entries: Sequence[Json]) -> Json:
-    """One entry for a column that has several: all their tags and terms, and the last description."""
+    """Merges a column's entries into one, with all their tags and terms, and the last description."""
     column = entries[0]
     for entry in entries[1:]:
         column = entry | column
@@ -82,7 +82,7 @@ def type_mark(field_path: str) -> str | None:
 
 
 def resolve_column(field_path: str, column_ids: Container[str]) -> str | None:
-    """Which of a schema's columns a path means. A plain name means a key's field if the value has none."""
+    """The schema's column that a path means, or None. A plain name may mean a field of the Kafka key."""
     wanted = column_id(field_path)
     return next((each for each in (wanted, KEY_MARK + wanted) if each in column_ids), None)
 
@@ -93,7 +93,7 @@ def column_id_in(field_path: str, column_ids: Container[str]) -> str:
 
 
 def edits_by_column(edits: Iterable[Json], column_ids: Container[str]) -> dict[str, Json]:
-    """Entries of `editableSchemaMetadata`, one for each column. That of a dropped column keeps its own id."""
+    """The entries of `editableSchemaMetadata`, merged by column. A dropped column's keeps its own id."""
     columns: dict[str, list[Json]] = {}
     for edit in edits:
         columns.setdefault(column_id_in(edit["fieldPath"], column_ids), []).append(edit)
@@ -108,7 +108,7 @@ def spellings(field_path: str, column_ids: Container[str]) -> list[str]:
 
 
 def split_column(urn: str) -> tuple[str, str] | None:
-    """The parent's URN and the field path. None unless the URN is a column's."""
+    """Splits a column's URN into its parent's URN and its field path. Any other URN gives None."""
     if not urn.startswith(COLUMN_PREFIX):
         return None
     if usual := _USUAL_COLUMN.fullmatch(urn):  # impact splits thousands, and parsing takes ten times as long

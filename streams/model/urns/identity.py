@@ -1,4 +1,4 @@
-"""Which URNs name an entity of the model, and how a URN relates to its key aspect."""
+"""Checks URNs against the model, and converts between a URN and its key aspect."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _COUNTED_ONCE = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789
 
 @dataclass(frozen=True)
 class UrnRule:
-    """What a field asks of the URN in it."""
+    """The constraints that a field puts on the URN in it."""
 
     entity_types: tuple[str, ...] = ()  # empty allows any
     typed: bool = False  # a class such as DatasetUrn also checks the parts of the key
@@ -60,7 +60,7 @@ def urn_of(key: Json, entity: EntitySpec) -> str:
 
 
 def urn_rule(model: Model, field: Field, relationship: Json | None) -> UrnRule | None:
-    """None unless the field holds URNs."""
+    """The rule for a field's URNs, or None if it holds none."""
     urn_class = field.props.get("Urn")
     if not isinstance(urn_class, str):
         return None if relationship is None else UrnRule(tuple(relationship.get("entityTypes", ())))

@@ -1,4 +1,4 @@
-"""Which data platform an entity is on."""
+"""Finds the data platform that an entity is on."""
 
 from streams.errors import Refusal
 from streams.model.urns.urn import parse_urn

@@ -28,7 +28,7 @@ class Urn(NamedTuple):
 
 @lru_cache(maxsize=8192)
 def parse_urn(text: str) -> Urn:
-    """Raises `Refusal` unless the text follows the grammar. The model decides whether it names an entity."""
+    """Parses a URN, or raises `Refusal`. Whether it names an entity of the model is not checked."""
     head = _HEAD.match(text)
     if head is None:
         raise invalid_urn(text, "it must begin with urn:<namespace>:<type>:")

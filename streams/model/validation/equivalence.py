@@ -1,4 +1,4 @@
-"""Whether two valid values of an aspect say the same thing."""
+"""Compares two valid values of an aspect by what they mean."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from streams.model.metamodel.schema import Array, Field, Map, Record, Type, Unio
 
 
 def equivalent(schema: Type, left: Any, right: Any) -> bool:
-    """A field that is left out equals its default: clients differ in which defaults they write."""
+    """Whether the values are equal once defaults are filled in: clients differ in which they write."""
     if left == right:
         return True
     if isinstance(schema, Array) and isinstance(left, list) and isinstance(right, list):

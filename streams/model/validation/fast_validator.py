@@ -1,6 +1,6 @@
-"""A fast path: a generated test for a value that is already valid and canonical, as nearly all are.
+"""Generates a quick test for a value that is already valid and canonical, as nearly all are.
 
-It never explains or mends. Whatever it is unsure of goes to `validation`, its oracle in the tests.
+It never explains or repairs. Whatever it is unsure of goes to `validate_carefully`, its oracle in the tests.
 Names from a schema enter the generated source only through `repr`.
 """
 
@@ -96,7 +96,7 @@ class _Generator:
         ]
 
     def _wrong(self, schema: Type, depth: int) -> str:
-        """An expression that is true unless `item` is clean."""
+        """An expression that is true unless `item` is valid and canonical."""
         match schema:
             case UrnString():
                 plain, unusual = map(self._constant, _urn_tests(self._model, schema.rule))

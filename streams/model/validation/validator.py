@@ -45,14 +45,14 @@ def parse_payload(payload: bytes, cause: Cause = Cause.INVALID_ASPECT) -> Any:
 
 
 def validate(model: Model, aspect: AspectSpec, value: Any) -> Checked:
-    """Raises a `Refusal` whose reason begins with the path of the first wrong field."""
+    """Checks a value against its aspect's schema. A `Refusal` begins with the first wrong field's path."""
     if compile_fast_validator(model, aspect)(value):
         return Checked(value, 0)
     return validate_carefully(model, aspect, value)
 
 
 def validate_carefully(model: Model, aspect: AspectSpec, value: object) -> Checked:
-    """The same without the fast path."""
+    """Validates a value without the fast validator: it finds the fault, or makes the value canonical."""
     checker = _Checker(model)
     try:
         return Checked(checker.check(marked_schema(model, aspect), value, 0), checker.unknown_fields)
@@ -61,7 +61,7 @@ def validate_carefully(model: Model, aspect: AspectSpec, value: object) -> Check
 
 
 def canonical_json(value: Json) -> bytes:
-    """Compact, with sorted keys, so that equal values are equal bytes."""
+    """Serialises a value compactly and with sorted keys, so that equal values are equal bytes."""
     try:
         return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
     except orjson.JSONEncodeError as error:

@@ -1,1 +1,1 @@
-"""Two values of an aspect give change events. The events agent and the timeline share these differs."""
+"""Compares two values of an aspect to find change events, for the events role and the timeline."""

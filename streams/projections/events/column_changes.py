@@ -1,4 +1,4 @@
-"""Which columns a new schema drops or retypes."""
+"""Finds the columns that a new schema drops or retypes."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

@@ -49,7 +49,7 @@ def edited_schema(urn: str, before: Json, after: Json) -> Iterator[Event]:
 
 
 def find_renames(old: Columns, new: Columns) -> dict[str, str]:
-    """Old names by new name. One type is no evidence of a rename: the name or the description must match."""
+    """Maps each renamed column's new name to its old one. Beside the type, name or description must match."""
     gone = {path: column for path, column in old.items() if path not in new}
     if not gone:
         return {}
@@ -109,7 +109,7 @@ def _modifications(urn: str, before: list[Json], after: list[Json]) -> Iterator[
 
 
 def _primary_key(value: Json, columns: Columns) -> set[str | None]:
-    """Connectors say it in either of two ways."""
+    """The columns of the primary key, which connectors state in either of two ways."""
     marked = (column["fieldPath"] for column in value.get("fields", ()) if column.get("isPartOfKey"))
     return {resolve_column(path, columns) for path in (*value.get("primaryKeys", ()), *marked)}
 

@@ -1,4 +1,4 @@
-"""Which differs read which aspect."""
+"""Chooses an aspect's differs: the functions that turn its old and new value into change events."""
 
 from functools import cache
 
@@ -35,13 +35,13 @@ _DESCRIPTION_FIELDS = ("description", "definition")
 
 
 def events_between(model: Model, urn: str, aspect: str, before: Json, after: Json) -> list[Event]:
-    """An absent aspect is an empty object."""
+    """The change events between two values of an aspect. An absent value is an empty object."""
     return [event for differ in differs_of(model, aspect) for event in differ(urn, before, after)]
 
 
 @cache
 def differs_of(model: Model, aspect: str) -> tuple[Differ, ...]:
-    """Empty where no change of the aspect can give an event."""
+    """The aspect's differs. There are none where no change of it can give an event."""
     spec = model.aspects.get(aspect)
     if spec is None:
         return ()
@@ -51,7 +51,7 @@ def differs_of(model: Model, aspect: str) -> tuple[Differ, ...]:
 
 
 def _description_differs(aspect: AspectSpec) -> list[Differ]:
-    """Found from the schema, so that every entity type has them, a custom one included."""
+    """Differs for the aspect's descriptions, found from its schema so that custom types have them too."""
     fields = {} if aspect.is_timeseries else aspect.record.fields
     return [
         states.description_in(name)

@@ -132,11 +132,11 @@ def _related_terms(value: Json) -> Members:
 
 
 def _urns(parameter: str, field: str, inner: str | None = None) -> Callable[[Json], Members]:
-    """The URNs in a field that holds one or a list, each bare or under `inner`."""
+    """Makes a reader of the URNs in a field that holds one or a list, each bare or under `inner`."""
 
     def members(value: Json) -> Members:
-        held = value.get(field, [])
-        items = held if isinstance(held, list) else [held]
+        found = value.get(field, [])
+        items = found if isinstance(found, list) else [found]
         return {urn: (urn, {parameter: urn}) for urn in (item[inner] if inner else item for item in items)}
 
     return members
@@ -170,13 +170,13 @@ related_documents = SetDiffer(
 def business_attribute(urn: str, before: Json, after: Json) -> Iterator[Event]:
     """Compares a column's business attribute, and names the column's dataset in each event."""
     column = split_column(urn)
-    place = {"fieldPath": column[1], "parentUrn": column[0], "datasetUrn": column[0]} if column else {}
+    location = {"fieldPath": column[1], "parentUrn": column[0], "datasetUrn": column[0]} if column else {}
     for event in _business_attribute(urn, before, after):
-        yield replace(event, parameters=place | (event.parameters or {}))
+        yield replace(event, parameters=location | (event.parameters or {}))
 
 
 def labels(urn: str, before: Json, after: Json) -> Iterator[Event]:
-    """For a record that holds its own tags and terms, as a column does."""
+    """Compares the tags and terms of a record that holds its own, as a column does."""
     for field, differ in (("globalTags", tags), ("glossaryTerms", terms)):
         if before.get(field) != after.get(field):
             yield from differ(urn, before.get(field, {}), after.get(field, {}))

@@ -1,4 +1,4 @@
-"""The payloads that a change puts on PlatformEvent_v1."""
+"""Builds the payloads of the platform events that a change puts on PlatformEvent_v1."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -33,7 +33,7 @@ def telling_texts(model: Model) -> dict[str, bytes]:
 
 
 def platform_events_of(model: Model, change: Change, extra: Json | None = None) -> list[PlatformEvent]:
-    """`extra` adds to the parameters of each entity event."""
+    """A change's entity and relationship events. `extra` adds to the parameters of the entity events."""
     events: list[PlatformEvent] = []
     if differs := differs_of(model, change.aspect):
         events += _entity_events(differs, change, extra)

@@ -51,7 +51,7 @@ Differ: TypeAlias = Callable[[str, Json, Json], Iterable[Event]]
 
 
 def operation_between(before: object, after: object) -> str:
-    """For two values that differ, where an empty one is absent."""
+    """ADD, MODIFY or REMOVE, for two values that differ. An empty value counts as absent."""
     if not before:
         return "ADD"
     return "MODIFY" if after else "REMOVE"

@@ -1,4 +1,4 @@
-"""Compares what the graph holds of an entity with its stored aspects, and brings it into line with them."""
+"""Compares an entity's indexed edges with its stored aspects, and repairs the differences."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Difference(NamedTuple):
 
 
 def differences(model: Model, owner: EdgeOwner, entity: Entity | None) -> list[Difference]:
-    """`entity` has its tracked aspects, and is None if it was never written."""
+    """Lists where the graph differs from `entity`, which has its tracked aspects or was never written."""
     aspects = entity.aspects if entity else {}
     found: list[tuple[str, DriftKind, str]] = []
     for name in sorted(aspects.keys() | owner.held.keys()):
@@ -53,7 +53,7 @@ def differences(model: Model, owner: EdgeOwner, entity: Entity | None) -> list[D
 
 
 def mend(model: Model, owner: EdgeOwner, entity: Entity | None, aspect: str) -> None:
-    """Opens and closes intervals as the aspect's last change would have. That change is then passed."""
+    """Repairs an aspect's edges as its last change would have set them, and marks that change as applied."""
     stored = entity.aspects.get(aspect) if entity else None
     revision = _stored_revision(entity, aspect) or (entity.revision if entity else 0)
     for slot, hard, deleted in _deletions(entity):

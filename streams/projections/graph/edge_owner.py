@@ -1,4 +1,4 @@
-"""One entity's part of the graph through time: which edges it asserts, and whether it is deleted.
+"""One entity's part of the graph through time: the edges that it owns, and whether it is deleted.
 
 Times are revisions, in µs. An interval includes its `since` and excludes its `until`.
 """
@@ -21,7 +21,7 @@ ERASED = ""
 
 
 class Stamp(Struct, frozen=True, gc=False):
-    """When a change was made and by whom: what an edge takes where its aspect does not say."""
+    """The time and actor of a change, which an edge takes where its aspect gives none."""
 
     revision: int
     observed: int | None = None
@@ -59,7 +59,7 @@ class EdgeOwner:
             self.revisions[aspect] = revision
 
     def assert_edges(self, aspect: str, edges: Iterable[Edge], stamp: Stamp) -> None:
-        """Makes these the aspect's edges. One that it already asserts is left as it is."""
+        """Makes these the aspect's edges. One that it already has is left as it is."""
         before = self.held.pop(aspect, {})
         after = self.held[aspect] = {}
         for edge in edges:
@@ -79,7 +79,7 @@ class EdgeOwner:
             self.ended_deletions.append((hard, since, revision))
 
     def erase(self, key_aspect: str, revision: int) -> None:
-        """The hard delete. If it arrives late, what the entity has been given since then stays."""
+        """Applies a hard delete. If that arrives late, what the entity has been given since then stays."""
         for aspect in list(self.held):
             if not self.has_passed(aspect, revision):
                 self.assert_edges(aspect, (), Stamp(revision))
@@ -90,7 +90,7 @@ class EdgeOwner:
             self.set_deleted(False, self.revisions[key_aspect], hard=True)
 
     def forget_edges(self) -> None:
-        """Frees the memory of an asserter that has been saved."""
+        """Frees the memory of an edge owner that has been saved."""
         self.held.clear()
         self.ended.clear()
 
@@ -127,7 +127,7 @@ def stamp_of(revision: int, actor: str, system_metadata: Json | None) -> Stamp:
 
 
 def says_the_same(old: Edge, new: Edge) -> bool:
-    """Of two edges with one key. An edge keeps its first creation stamp, so that is not compared."""
+    """Whether two edges with one key agree. The creation stamp never changes, so it is not compared."""
     return (
         old.updated_on == new.updated_on
         and old.details == new.details

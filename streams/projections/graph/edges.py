@@ -1,4 +1,4 @@
-"""The edges that one aspect asserts. Indexing, checking and repairing all use this one function."""
+"""Finds the edges in one aspect. Indexing, checking and repairing all use `edges_of`."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -33,7 +33,7 @@ def can_assert_edges(model: Model, aspect: str) -> bool:
 
 
 def might_hold_edges(model: Model, aspect: str, text: bytes) -> bool:
-    """False only if no value of the aspect within these bytes has an edge. Far cheaper than decoding them."""
+    """Whether a value of the aspect within these bytes could have an edge. Far cheaper than decoding them."""
     return aspect in _COLUMN_EDGES or any(map(text.__contains__, _markers_of(model, aspect)))
 
 
@@ -41,7 +41,7 @@ key_of: Callable[[Edge], EdgeKey] = attrgetter("source", "name", "destination", 
 
 
 def edges_of(model: Model, urn: str, aspect: str, json: bytes | None) -> list[Edge]:
-    """Each edge once. Of two entries for one edge, the first that has times or properties is kept."""
+    """The aspect's edges, each once. Of two entries for one, the first with times or properties is kept."""
     if json is None or aspect not in model.aspects or not might_hold_edges(model, aspect, json):
         return []
     # PostgreSQL cannot hold NUL. No entity's URN has one, so a mention with it only ever dangles.
@@ -141,7 +141,7 @@ def _text(value: object) -> str | None:
 
 
 def known_time(value: object) -> int | None:
-    """Producers write 0 for a time that they do not know."""
+    """The value as a time, or None if it is not one. Producers write 0 for a time that they do not know."""
     return value if type(value) is int and 0 < value < 2**63 else None
 
 

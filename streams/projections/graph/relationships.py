@@ -38,7 +38,7 @@ def relations_of(aspect: AspectSpec) -> tuple[Relation, ...]:
 
 @cache
 def lineage_flows(model: Model, source_type: str) -> dict[tuple[str, str], Flow]:
-    """By relationship name and destination type: these make an edge lineage, whichever field gave it."""
+    """The flow of a type's lineage edges, by relationship name and destination type, from all its fields."""
     entity = model.find_entity(source_type)
     flows = {
         (relation.name, destination_type): relation.flow

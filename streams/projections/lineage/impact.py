@@ -1,4 +1,4 @@
-"""What a change to a table or a column might break. Where the edges come from is the caller's business.
+"""Impact analysis: finds what a change to a table or a column might break. The caller supplies the edges.
 
 A column's impact follows column lineage, and goes on by table lineage wherever column lineage does not say
 which columns a downstream reads. What is reached only in that way, or through another column that may hold
@@ -17,7 +17,7 @@ from streams.projections.lineage.walks import HIDDEN, Hop, Step, blocks_lineage,
 
 
 class Downstream(NamedTuple):
-    """The hops that impact takes."""
+    """The graph look-ups that impact analysis needs."""
 
     # From an entity or a column, along lineage.
     lineage: Hop
@@ -39,18 +39,18 @@ def table_impact(query: LineageQuery, downstream: Downstream) -> Walk:
 
     def hop(urns: Sequence[str]) -> Iterator[Step]:
         yield from downstream.lineage(urns)
-        for place, far, via, deleted, via_deleted in downstream.reading_entities(urns):
-            reader, is_deleted = (via or HIDDEN, via_deleted) if is_via_job(via) else (far, deleted)
-            yield place, reader, None, is_deleted, False
-        if jobs := [place for place, urn in enumerate(urns) if is_job(urn)]:
-            for step in downstream.column_outputs([urns[place] for place in jobs]):
+        for index, end, via, deleted, via_deleted in downstream.reading_entities(urns):
+            reader, is_deleted = (via or HIDDEN, via_deleted) if is_via_job(via) else (end, deleted)
+            yield index, reader, None, is_deleted, False
+        if jobs := [index for index, urn in enumerate(urns) if is_job(urn)]:
+            for step in downstream.column_outputs([urns[index] for index in jobs]):
                 yield jobs[step[0]], *step[1:]
 
     return walk(query, hop)
 
 
 class ColumnImpact:
-    """Answers for columns from one state of the graph, each part of which it reads once."""
+    """Finds the impact of columns in one state of the graph, each part of which it reads once."""
 
     def __init__(self, downstream: Downstream, include_soft_deleted: bool = False) -> None:
         self._lineage = _Cached(downstream.lineage)
@@ -75,35 +75,35 @@ class ColumnImpact:
 
     def with_readers(self, columns: Sequence[str]) -> list[str]:
         """Those of one table's columns that anything might read."""
-        read = {place for place, *_ in (*self._certain_steps(columns), *self._overlapping_steps(columns))}
+        read = {index for index, *_ in (*self._certain_steps(columns), *self._overlapping_steps(columns))}
         is_opaque = bool(columns) and any(self._table_steps({entity_of(columns[0]): 0}))
-        return [urn for place, urn in enumerate(columns) if is_opaque or place in read]
+        return [urn for index, urn in enumerate(columns) if is_opaque or index in read]
 
     def _certain_steps(self, urns: Sequence[str]) -> Iterator[Step]:
         columns = [urn for urn in urns if urn.startswith(COLUMN_PREFIX)]
         self._lineage.load(columns)
         self._other_uses.load(columns)
-        for place, urn in enumerate(urns):
+        for index, urn in enumerate(urns):
             if urn.startswith(COLUMN_PREFIX):
-                yield from _most_exact(place, self._lineage[urn] + self._other_uses[urn])
+                yield from _most_exact(index, self._lineage[urn] + self._other_uses[urn])
 
     def _all_steps(self, urns: Sequence[str]) -> Iterator[Step]:
         steps = [*self._certain_steps(urns), *self._overlapping_steps(urns)]
         # Any column of an entity that is possibly affected may be.
         self._reading_columns.load(urn for urn in urns if not urn.startswith(COLUMN_PREFIX))
-        for place, urn in enumerate(urns):
+        for index, urn in enumerate(urns):
             if not urn.startswith(COLUMN_PREFIX):
-                steps += _most_exact(place, self._reading_columns[urn])
-        steps += self._table_steps({entity_of(urn): place for place, urn in reversed(list(enumerate(urns)))})
+                steps += _most_exact(index, self._reading_columns[urn])
+        steps += self._table_steps({entity_of(urn): index for index, urn in reversed(list(enumerate(urns)))})
         yield from steps
         yield from self._waiting_jobs(steps)
 
     def _overlapping_steps(self, urns: Sequence[str]) -> Iterator[Step]:
         """Steps from each column to the readers of the other columns that may hold the same data."""
         tables: dict[str, list[tuple[int, str]]] = {}
-        for place, urn in enumerate(urns):
+        for index, urn in enumerate(urns):
             if urn.startswith(COLUMN_PREFIX):
-                tables.setdefault(entity_of(urn), []).append((place, node_id(urn)))
+                tables.setdefault(entity_of(urn), []).append((index, node_id(urn)))
         self._read_columns.load(tables)
         found: list[tuple[int, str]] = []
         keyed = []
@@ -114,43 +114,43 @@ class ColumnImpact:
             if any(KEY_MARK in urn for urn in (*read, *(urn for _, urn in columns))):
                 keyed += columns
         self._other_names.load(urn for _, urn in keyed)
-        found += [(place, it.urn) for place, urn in keyed for it in self._other_names[urn]]
+        found += [(index, it.urn) for index, urn in keyed for it in self._other_names[urn]]
         return ((found[step[0]][0], *step[1:]) for step in self._certain_steps([urn for _, urn in found]))
 
     def _waiting_jobs(self, steps: Sequence[Step]) -> Iterator[Step]:
         """Steps to the jobs that run after those on these edges."""
-        jobs = {via: (place, deleted) for place, _, via, _, deleted in steps if via and is_job(via)}
+        jobs = {via: (index, deleted) for index, _, via, _, deleted in steps if via and is_job(via)}
         self._lineage.load(jobs)
-        for job, (place, deleted) in jobs.items():
+        for job, (index, deleted) in jobs.items():
             yield from (
-                (place, it.urn, job, it.deleted, deleted) for it in self._lineage[job] if is_job(it.urn)
+                (index, it.urn, job, it.deleted, deleted) for it in self._lineage[job] if is_job(it.urn)
             )
 
-    def _table_steps(self, places: dict[str, int]) -> Iterator[Step]:
+    def _table_steps(self, indexes: dict[str, int]) -> Iterator[Step]:
         """Steps from these entities to the downstreams for which no column edge says what they read."""
         for hop in (self._lineage, self._other_uses, self._reading_entities):
-            hop.load(places)
-        self._lineage.load(it.urn for urn in places for it in self._lineage[urn] if is_job(it.urn))
+            hop.load(indexes)
+        self._lineage.load(it.urn for urn in indexes for it in self._lineage[urn] if is_job(it.urn))
         self._outputs.load(
-            it.via for urn in places for it in self._reading_entities[urn] if it.via and is_job(it.via)
+            it.via for urn in indexes for it in self._reading_entities[urn] if it.via and is_job(it.via)
         )
-        for urn, place in places.items():
-            yield from ((place, *it) for it in (*self._other_uses[urn], *self._unexplained(urn)))
+        for urn, index in indexes.items():
+            yield from ((index, *it) for it in (*self._other_uses[urn], *self._unexplained(urn)))
 
-    def _unexplained(self, urn: str) -> Iterator["_Far"]:
+    def _unexplained(self, urn: str) -> Iterator["_End"]:
         readers = [
             it
             for it in self._reading_entities[urn]
             if self._include_soft_deleted or not blocks_lineage(it.via, it.via_deleted)
         ]
         explained, jobs = {it.urn for it in readers} - {HIDDEN}, {it.via for it in readers}
-        for far in self._lineage[urn]:
-            if is_job(far.urn):
-                yield from self._through_job(far, explained, has_column_edges=far.urn in jobs)
-            elif far.urn not in explained:
-                yield far
+        for end in self._lineage[urn]:
+            if is_job(end.urn):
+                yield from self._through_job(end, explained, has_column_edges=end.urn in jobs)
+            elif end.urn not in explained:
+                yield end
 
-    def _through_job(self, job: "_Far", explained: set[str], has_column_edges: bool) -> Iterator["_Far"]:
+    def _through_job(self, job: "_End", explained: set[str], has_column_edges: bool) -> Iterator["_End"]:
         """A step to the job if all its outputs may break, and else steps through it to those that may."""
         outputs = self._lineage[job.urn]
         unexplained = [it for it in outputs if it.urn not in explained]
@@ -162,11 +162,11 @@ class ColumnImpact:
             return
         else:
             unexplained.append(job)
-        yield from (_Far(it.urn, job.urn, it.deleted, job.deleted) for it in unexplained)
+        yield from (_End(it.urn, job.urn, it.deleted, job.deleted) for it in unexplained)
 
 
-class _Far(NamedTuple):
-    """A step without its place."""
+class _End(NamedTuple):
+    """A step without the index of the node that it leaves."""
 
     urn: str
     via: str | None
@@ -174,8 +174,8 @@ class _Far(NamedTuple):
     via_deleted: bool
 
 
-class _Cached(dict[str, list[_Far]]):
-    """What a hop gives for each URN that has been loaded."""
+class _Cached(dict[str, list[_End]]):
+    """The steps that a hop gives for each URN that has been loaded."""
 
     def __init__(self, hop: Hop) -> None:
         self._hop = hop
@@ -184,26 +184,26 @@ class _Cached(dict[str, list[_Far]]):
         if wanted := [urn for urn in dict.fromkeys(urns) if urn not in self]:
             self.update({urn: [] for urn in wanted})
             for step in self._hop(wanted):
-                self[wanted[step[0]]].append(_Far(*step[1:]))
+                self[wanted[step[0]]].append(_End(*step[1:]))
 
 
 def _overlapping(columns: Sequence[tuple[int, str]], others: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Pairs each column's place with the others that hold it, are inside it, or differ only in case."""
+    """Pairs each column's index with the others that hold it, are inside it, or differ only in case."""
     at: dict[str, list[str]] = {}
     inside: dict[str, list[str]] = {}
     for other in others:
         at.setdefault(other.lower(), []).append(other)
         for struct in enclosing_columns(other.lower()):
             inside.setdefault(struct, []).append(other)
-    for place, urn in columns:
+    for index, urn in columns:
         folded = urn.lower()
         around = (other for name in (folded, *enclosing_columns(folded)) for other in at.get(name, ()))
-        yield from ((place, other) for other in (*around, *inside.get(folded, ())) if other != urn)
+        yield from ((index, other) for other in (*around, *inside.get(folded, ())) if other != urn)
 
 
-def _most_exact(place: int, found: Sequence[_Far]) -> Iterator[Step]:
-    """Leaves out a step to a whole entity where column edges say where in it the column goes."""
+def _most_exact(index: int, found: Sequence[_End]) -> Iterator[Step]:
+    """The steps, without one to a whole entity where column edges say where in it the column goes."""
     described = {it.via for it in found} | {
         entity_of(it.urn) for it in found if it.urn.startswith(COLUMN_PREFIX)
     }
-    return ((place, *it) for it in found if it.urn == HIDDEN or it.urn not in described)
+    return ((index, *it) for it in found if it.urn == HIDDEN or it.urn not in described)

@@ -22,7 +22,7 @@ class MapRequest(Struct, frozen=True):
 
 
 class Side(Struct, frozen=True):
-    """A node's neighbours in one direction."""
+    """How many of a node's neighbours in one direction are hidden."""
 
     hidden: int
     # Expanding it would show no more of them.
@@ -35,7 +35,7 @@ class LineageMap(Struct, frozen=True):
 
 
 def choose(request: MapRequest, neighbours_of: NeighboursOf) -> LineageMap:
-    """Every neighbour of a node in the result is either in it too, or counted as hidden."""
+    """Chooses the nodes and edges to draw. Each neighbour of a drawn node is drawn or counted as hidden."""
     chooser = _Chooser(request, neighbours_of)
     chooser.take_hops()
     chooser.take_expansions()
@@ -52,7 +52,7 @@ class _Chooser:
         self._opened: dict[Direction, set[str]] = {each: set() for each in Direction}
 
     def take_hops(self) -> None:
-        """The directions take turns, lest a wide one leave no room for the other."""
+        """Adds the nodes within the hops. The directions take turns, so a wide one cannot fill the map."""
         frontiers = {direction: [self._request.centre] for direction in Direction}
         for hop in range(max(self._request.hops.values())):
             for direction in Direction:
@@ -60,7 +60,7 @@ class _Chooser:
                     frontiers[direction] = self._open(frontiers[direction], direction, MAX_NODES)
 
     def take_expansions(self) -> None:
-        """A person asked for these, so the limit on nodes does not hold. One can bring the next into view."""
+        """Adds the neighbours of expanded nodes, past the node limit. One can bring the next into view."""
         before = 0
         while len(self._shown) > before:
             before = len(self._shown)
@@ -100,5 +100,5 @@ class _Chooser:
 
 
 def _interest(neighbour: Neighbour) -> tuple[bool, bool, bool, str]:
-    """An edge that a person has just added must not vanish among a thousand others."""
+    """The sort key for neighbours. Manual edges lead, so that a new one is not lost among a thousand."""
     return not neighbour.relationship.is_manual, neighbour.soft_deleted, not neighbour.exists, neighbour.urn

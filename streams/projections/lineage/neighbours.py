@@ -1,4 +1,4 @@
-"""Which edges one hop of lineage shows."""
+"""Chooses the edges that one hop of lineage shows."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -9,7 +9,7 @@ from streams.model.urns.columns import node_id
 
 
 def in_window(edge: Relationship, view: View) -> bool:
-    """DataHub's time filter. Both ends are inclusive, and manual and undated edges always pass."""
+    """Whether an edge passes DataHub's time filter. Bounds are inclusive; manual and undated edges pass."""
     times = [time for time in (edge.created_on, edge.updated_on) if time is not None]
     return (
         not times
@@ -22,7 +22,7 @@ def in_window(edge: Relationship, view: View) -> bool:
 
 
 def one_for_each_node(found: Iterable[Neighbour]) -> list[Neighbour]:
-    """Sorted by URN. Of several edges to one node, a manual one is shown, or else the oldest."""
+    """Keeps one edge to each node, a manual one or else the oldest, and sorts them by URN."""
     chosen: dict[str, Neighbour] = {}
     for each in sorted(found, key=_preference):
         chosen.setdefault(node_id(each.urn), each)

@@ -1,4 +1,4 @@
-"""The breadth-first walk over lineage. Where its steps come from is the caller's business."""
+"""The breadth-first walk over lineage. The caller supplies the edges."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +10,7 @@ from streams.model.urns.columns import entity_of, node_id
 from streams.model.urns.platforms import platform_of
 from streams.model.urns.urn import COLUMN_PREFIX
 
-# One edge out of a frontier: the place there of the node that it leaves, the node that it reaches, its via
+# One edge out of a frontier: the index in it of the node that it leaves, the node that it reaches, its via
 # node, and whether each of those two is soft-deleted. Plain tuples, because a walk can take a million.
 # A step whose two nodes are the same reaches it only as a via node.
 Step = tuple[int, str, str | None, bool, bool]
@@ -26,7 +26,7 @@ _is_possible = attrgetter("possible")
 
 
 def walk(query: LineageQuery, hop: Hop) -> Walk:
-    """Visits each node once, so cycles end. The start is never a result."""
+    """Walks breadth first and visits each node once, so cycles end. The start is never a result."""
     return _Walker(query, _in_one_spelling(query, hop) if query.urn.startswith(COLUMN_PREFIX) else hop).run()
 
 
@@ -35,12 +35,12 @@ def is_job(urn: str) -> bool:
 
 
 def is_via_job(via: str | None) -> bool:
-    """Of via nodes, only a job is ever `HIDDEN`: a hidden query is no result, and is left out."""
+    """Whether a via node is a job. A `HIDDEN` one is, since a hidden query is left out of its step."""
     return via is not None and (via == HIDDEN or is_job(via))
 
 
 def blocks_lineage(urn: str | None, soft_deleted: bool) -> bool:
-    """Data still reached the tables beyond a deleted table, but a deleted job connects nothing."""
+    """Whether the walk stops at a node: a deleted job connects nothing, but a deleted table still does."""
     return soft_deleted and is_via_job(urn)
 
 
@@ -55,7 +55,7 @@ def by_entity(found: Walk) -> list[ReachedEntity]:
 
 
 def _in_one_spelling(query: LineageQuery, hop: Hop) -> Hop:
-    """The same hop, with each column spelled as it was when the walk first met it."""
+    """Wraps a hop so that each column is spelled as it was when the walk first met it."""
     spelled = {node_id(urn): urn for urn in (*query.also, query.urn)}
     return lambda urns: [
         (step[0], spelled.setdefault(node_id(step[1]), step[1]), *step[2:]) for step in hop(urns)
@@ -104,10 +104,10 @@ class _Walker:
         limit, per_node_limit, ignores_any = query.limit, query.per_node_limit, bool(query.ignore_as_hops)
         limit += len(query.also)
         found: list[Reached] = []
-        for place, urn, via, deleted, via_deleted in self._hop(list(map(_urn, frontier))):
+        for index, urn, via, deleted, via_deleted in self._hop(list(map(_urn, frontier))):
             if urn in seen and (via is None or via in vias):
                 continue
-            parent = frontier[place]
+            parent = frontier[index]
             if urn == parent.urn or (via_deleted and self._hide_deleted and blocks_lineage(via, True)):
                 continue
             if len(seen) + len(vias) > limit:

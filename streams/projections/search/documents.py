@@ -1,4 +1,4 @@
-"""An entity's search document: a pure function of its current aspects."""
+"""Builds an entity's search document, as a pure function of its current aspects."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
@@ -39,7 +39,7 @@ _Extract: TypeAlias = Callable[[str | bytes], Extracted]
 
 
 class Source(Struct, frozen=True, gc=False):
-    """What a document is built from. A deleted entity has no aspects."""
+    """The stored aspects that a document is built from. A deleted entity has none."""
 
     urn: str
     type: str
@@ -56,7 +56,7 @@ class Refused(NamedTuple):
 
 
 def build_document(model: Model, source: Source) -> Json:
-    """The order of the aspects does not matter. With none, the document has no `type`, which hides it."""
+    """Builds the document from aspects in any order. With none, it has no `type`, which hides it."""
     entity = model.entities.get(source.type)
     if entity is None or not source.aspects:
         return {"urn": source.urn}
@@ -137,7 +137,7 @@ def _extractors(aspect: AspectSpec) -> tuple[_Extract, _Extract]:
 
 
 def _merge(document: Json, extracted: Extracted) -> None:
-    """Where aspects share a field, it takes the values of them all."""
+    """Adds an aspect's fields to the document. A field that aspects share takes the values of them all."""
     for name, value in extracted.fields.items():
         if name not in document:
             document[name] = value
@@ -165,7 +165,7 @@ def _exact_forms(name_keys: list[str]) -> list[str]:
 
 
 def _not_contained(names: dict[str, None]) -> Iterable[str]:
-    """Leaves out `orders` beside `shop.orders`, which has its words already."""
+    """The names that do not end another: `shop.orders` already has the words of `orders`."""
     if not 1 < len(names) <= 8:
         return names
     together = "\0".join(names) + "\0"

@@ -24,10 +24,10 @@ _T = TypeVar("_T")
 
 
 class Kind(StrEnum):
-    """Begins a field's name in the index, so that two schemas may use one name for different types."""
+    """A field's type in the index. It prefixes the name, so two schemas may give one name different types."""
 
     KEYWORD = "k_"
-    # Prose and long lists: filtered on, but with no column for sorting and facets, which costs the most.
+    # Prose and long lists: filtered on, but with no doc values for sorts and facets, which cost the most.
     BULKY = "t_"
     NUMBER = "n_"
 
@@ -162,6 +162,6 @@ def _tier(shape: Shape, annotation: Json, aliases: tuple[str, ...]) -> Tier | No
 
 
 def _option(annotation: Json, key: str, default: _T) -> _T:
-    """A value of the wrong JSON type counts as absent, as in DataHub."""
+    """An annotation's option, or the default. One of the wrong JSON type counts as absent, as in DataHub."""
     value = annotation.get(key)
     return value if isinstance(value, type(default)) else default

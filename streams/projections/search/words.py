@@ -54,7 +54,7 @@ def identifiers(text: str) -> list[Identifier]:
 
 
 def fold(text: str) -> str:
-    """Without case or accents, and with Latin letters such as ł and œ in ASCII. Other scripts stay."""
+    """Removes case and accents, and spells Latin letters such as ł and œ in ASCII. Other scripts stay."""
     return text.lower() if text.isascii() else _without_accents(text).casefold().translate(_LATIN)
 
 
@@ -83,19 +83,19 @@ stem = lru_cache(maxsize=8_192)(_stem)
 
 
 def text_words(texts: Iterable[str]) -> str:
-    """The words in order, then each identifier as one word, so that `orderid` finds `order_id`."""
+    """The texts' words in order, then each identifier as one word, so that `orderid` finds `order_id`."""
     text = f" {_BETWEEN_VALUES} ".join(texts)
     tokens = (_NOISE.sub(" ", text) if "[" in text else text).split()
     return "".join(_combined(list(map(_tokens.__getitem__, tokens))))
 
 
 def name_words(text: str) -> str:
-    """Also joins each identifier's endings, so that `hivedataset` finds `SampleHiveDataset`."""
+    """A name's words, then each identifier's endings joined, so `hivedataset` finds `SampleHiveDataset`."""
     return "".join(_combined(list(map(_indexed_with_endings, _names_in(text)))))
 
 
 class _Tokens(dict[str, tuple[str, str]]):
-    """What recent runs of text between spaces are indexed as. Most are found here, with no Python call."""
+    """A cache of how runs of text between spaces are indexed. A hit costs no Python call."""
 
     def __missing__(self, token: str) -> tuple[str, str]:
         if _ASCII_IDENTIFIER.fullmatch(token):

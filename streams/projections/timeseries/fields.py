@@ -1,4 +1,4 @@
-"""A point's fields by dotted path, and whether they meet a filter."""
+"""Reads a point's fields by dotted path, and tests them against a filter."""
 
 import operator
 from collections.abc import Callable
@@ -32,7 +32,7 @@ def fields_of(point: Point) -> Json:
 
 
 def values_at(fields: Json, path: str) -> list[Any]:
-    """A path through an array reaches every item."""
+    """The values at a dotted path. A path through an array reaches every item."""
     found: list[Any] = [fields]
     for name in path.removesuffix(".keyword").split("."):
         children = [each.get(name) for each in found if isinstance(each, dict)]

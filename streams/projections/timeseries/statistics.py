@@ -34,7 +34,7 @@ def tabulate(
     metrics: Sequence[Metric],
     groupings: Sequence[Grouping],
 ) -> Table:
-    """The points must come newest first. Empty periods between a group's first and last are listed."""
+    """Aggregates points, given newest first. Empty periods between a group's first and last are listed."""
     types = [
         *(_key_type(aspect, each) for each in groupings),
         *(_metric_type(aspect, each) for each in metrics),
@@ -86,7 +86,7 @@ class _Totals:
 
 
 def _exploded(points: Iterable[Point], collection: str | None) -> Iterator[Json]:
-    """With a collection, such as `userCounts`, each of its items counts as a point."""
+    """The fields of each point. With a collection, such as `userCounts`, each item counts as a point."""
     for fields in map(fields_of, points):
         if collection is None:
             yield fields

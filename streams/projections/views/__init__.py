@@ -1,1 +1,1 @@
-"""An entity as people read it: its name, summary, profile and timeline."""
+"""An entity as people read it: its summary, profile and timeline."""

@@ -1,4 +1,4 @@
-"""What differs between two JSON values, both for a person to read and as a JSON Patch."""
+"""Finds the differences between two JSON values, for a person to read or as a JSON Patch."""
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher

@@ -13,7 +13,7 @@ from streams.projections.search.fields import ENTITY_NAME, NAME_FIELDS, SearchFi
 
 
 def display_name(model: Model, urn: str, aspect_value: Callable[[str], Any] = lambda _: None) -> str:
-    """The first of `name_places` that holds a name, or else the name in the URN, which need not be valid.
+    """The first name that an entity's aspects give, or else the name in its URN, which need not be valid.
 
     `aspect_value` gives the entity's value of an aspect, if it has one.
     """
@@ -31,7 +31,7 @@ def name_places(entity: EntitySpec) -> tuple[tuple[str, Path], ...]:
     """Each aspect and path that can name an entity of this type. A person's edit precedes a source's name."""
     aspects = [it for _, it in sorted(entity.aspects.items()) if not it.is_timeseries]
     ranked = [(rank, aspect.name, path) for aspect in aspects for rank, path in _ranked_paths(entity, aspect)]
-    return tuple(dict.fromkeys((name, path) for _, name, path in sorted(ranked, key=lambda place: place[0])))
+    return tuple(dict.fromkeys((name, path) for _, name, path in sorted(ranked, key=lambda each: each[0])))
 
 
 def _ranked_paths(entity: EntitySpec, aspect: AspectSpec) -> Iterator[tuple[int, Path]]:

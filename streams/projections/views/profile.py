@@ -1,4 +1,4 @@
-"""What an entity's page says, gathered from aspects that differ from one type to the next."""
+"""Gathers the contents of an entity's page from aspects that differ from one type to the next."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -67,7 +67,7 @@ def profile_of(entity: Entity) -> Profile:
 
 
 def _description(values: dict[str, Json]) -> str | None:
-    """What a person wrote comes before what a connector read."""
+    """The entity's description. What a person wrote comes before what a connector read."""
     names = sorted(
         (name for name in values if name.endswith(_DESCRIBING)), key=lambda name: "ditable" not in name
     )

@@ -1,4 +1,4 @@
-"""How an entity is named wherever the web page mentions it."""
+"""An entity's summary: the name and badges shown wherever the web page mentions it."""
 
 from msgspec import Struct
 
@@ -16,7 +16,7 @@ class Summary(Struct, kw_only=True):
     name: str
     # The name in its URN, where that says more.
     path: str | None = None
-    # A URN here; `service.cards` puts the platform's name in its place.
+    # A URN here; the summaries service puts the platform's name in its place.
     platform: str | None = None
     environment: str | None = None
     subtype: str | None = None
@@ -26,14 +26,14 @@ class Summary(Struct, kw_only=True):
 
 
 def summary_aspects(model: Model) -> set[str]:
-    """Those that can hold a name or a badge. A schema or a lineage, which can be large, is not read."""
+    """The aspects that can hold a name or a badge. A schema or a lineage, which can be large, is not read."""
     naming = {entity.key.name for entity in model.entities.values()}
     naming |= {aspect for entity in model.entities.values() for aspect, _ in name_places(entity)}
     return naming | {"status", "subTypes", "deprecation", "dataPlatformInstance"}
 
 
 def summary_of(model: Model, urn: str, entity: Entity | None) -> Summary:
-    """With no entity, it says what the URN alone does."""
+    """Summarises an entity from its aspects or, if it is not stored, from its URN alone."""
     try:
         parsed = parse_urn(urn)
     except Refusal:

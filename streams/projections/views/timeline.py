@@ -1,4 +1,4 @@
-"""An entity's stored versions give DataHub's timeline, and a history for people to read."""
+"""Turns an entity's stored versions into DataHub's timeline, and into a history for people to read."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
@@ -75,7 +75,7 @@ class _Step(Struct, frozen=True):
 def transactions(
     model: Model, urn: str, versions: Versions, categories: Collection[Category], window: range, raw: bool
 ) -> list[Transaction]:
-    """Oldest first. Semantic versions count from the first change in the window."""
+    """DataHub's timeline, oldest first. Semantic versions count from the first change in the window."""
     found: list[Transaction] = []
     stamp: dict[str, int] = {}
     number: tuple[int, int, int] | None = None
@@ -104,7 +104,7 @@ def transactions(
 
 
 def history(model: Model, urn: str, versions: Versions, limit: int | None = None) -> list[Version]:
-    """Newest first."""
+    """Each stored version with its differences from the one before, newest first."""
     return [_version(model, urn, step) for step in _steps(versions)[::-1][:limit]]
 
 

@@ -43,7 +43,7 @@ class Listed(NamedTuple):
 
 @dataclass
 class Written:
-    """The writes that did not land. The rest did."""
+    """The outcome of a bulk write. It lists the documents that were not written."""
 
     refused: list[Refused] = field(default_factory=list)
     # The index holds a higher version.
@@ -51,7 +51,7 @@ class Written:
 
 
 def document_id(urn: str) -> str:
-    """A hash, because one id over 512 bytes fails a whole bulk request."""
+    """A document's id: a hash of its URN, because one id over 512 bytes fails a whole bulk request."""
     return urlsafe_b64encode(hashlib.blake2b(urn.encode(), digest_size=15).digest()).decode()
 
 
@@ -62,7 +62,7 @@ def encode(urn: str, revision: int, document: Json) -> Write:
 def in_groups(
     items: Iterable[T], size_of: Callable[[T], int], max_bytes: int, max_items: int = sys.maxsize
 ) -> Iterator[list[T]]:
-    """Groups no larger than `max_bytes`, unless one item alone is."""
+    """Splits items into groups no larger than `max_bytes`, unless one item alone is."""
     group: list[T] = []
     total = 0
     for item in items:
@@ -77,22 +77,22 @@ def in_groups(
 
 
 def send(engine: Engine, index: str, writes: Sequence[Write]) -> Written:
-    """Sends again what a busy engine turns away, and raises `Unavailable` once that makes no progress."""
+    """Writes documents, retrying what a busy engine refuses. Raises `Unavailable` once that stalls."""
     written, pauses = Written(), iter(_PAUSES)
     while True:
-        turned_away = _send_once(engine, index, writes, written)
-        if not turned_away:
+        to_retry = _send_once(engine, index, writes, written)
+        if not to_retry:
             return written
-        if len(turned_away) < len(writes):
+        if len(to_retry) < len(writes):
             pauses = iter(_PAUSES)
         if (pause := next(pauses, None)) is None:
-            raise turned_away[0][1]
+            raise to_retry[0][1]
         time.sleep(pause)
-        writes = [write for write, _ in turned_away]
+        writes = [write for write, _ in to_retry]
 
 
 def delete(engine: Engine, index: str, documents: Sequence[Listed]) -> None:
-    """Leaves a document that has been written since it was listed."""
+    """Deletes documents, except any that has been written since it was listed."""
     actions = ({"_id": each.id, "if_seq_no": each.seq_no, "if_primary_term": each.term} for each in documents)
     lines = (orjson.dumps({"delete": action}) + b"\n" for action in actions)
     reply = engine.request("POST", f"/{write_alias(index)}/_bulk?{_REPLY}", b"".join(lines))
@@ -117,13 +117,13 @@ def _send_once(
         return [each for half in halves for each in _send_once(engine, index, half, written)]
     if len(reply.get("items", ())) != len(writes):
         raise Unavailable(SERVICE, "its reply to a bulk request is incomplete")
-    return _sort_out(writes, reply["items"], written) if reply["errors"] else []
+    return _check_items(writes, reply["items"], written) if reply["errors"] else []
 
 
-def _sort_out(
+def _check_items(
     writes: Sequence[Write], items: list[Json], written: Written
 ) -> list[tuple[Write, Unavailable]]:
-    turned_away = []
+    to_retry = []
     for write, item in zip(writes, (item["index"] for item in items), strict=True):
         if item["status"] == _CONFLICT:
             written.overtaken.append(write.urn)
@@ -132,7 +132,7 @@ def _sort_out(
             if isinstance(error, Rejected):
                 written.refused.append(Refused(write.urn, write.revision, error.reason))
             elif type(error) is Unavailable:
-                turned_away.append((write, error))
+                to_retry.append((write, error))
             else:
                 raise error
-    return turned_away
+    return to_retry

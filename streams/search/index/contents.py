@@ -19,7 +19,7 @@ class Held(NamedTuple):
 
 
 def fetch(engine: Engine, index: str, urns: Sequence[str], *, content: bool = True) -> dict[str, Held]:
-    """Sees every acknowledged write, refreshed or not."""
+    """Gets documents by URN. It sees every acknowledged write, refreshed or not."""
     body = {"ids": list(map(document_id, urns))}
     replies = engine.request("POST", f"/{index}/_mget?_source={str(content).lower()}", body)["docs"]
     if failed := next((reply for reply in replies if "error" in reply), None):
@@ -32,7 +32,7 @@ def fetch(engine: Engine, index: str, urns: Sequence[str], *, content: bool = Tr
 
 
 def pages(engine: Engine, index: str, query: Json) -> Iterator[list[Listed]]:
-    """Every matching document as of the last refresh, even one that lacks a URN to sort by."""
+    """Lists every matching document as of the last refresh, even one that lacks a URN to sort by."""
     body = {
         "query": query,
         "size": _PAGE,

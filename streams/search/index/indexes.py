@@ -11,12 +11,12 @@ from streams.search.index.mapping import index_settings, mapping
 
 
 def write_alias(index: str) -> str:
-    """Writes require an alias. A write to a deleted index's name would create it, with a guessed mapping."""
+    """The alias for writes. A write to a deleted index's name would create it, with a guessed mapping."""
     return f"{index}-write"
 
 
 def create(engine: Engine, model: Model) -> str:
-    """An empty index, set up for loading: nothing in it can be found until `finish`."""
+    """Creates an empty index, set up for loading: nothing in it can be found until `finish`."""
     index = f"{engine.alias}-{time.time_ns() // 1000}"
     settings = index_settings(engine.settings) | {"refresh_interval": "-1"}
     body = {"settings": settings, "mappings": mapping(model), "aliases": {write_alias(index): {}}}
@@ -33,8 +33,8 @@ def finish(engine: Engine, index: str) -> None:
 
 def add_new_fields(engine: Engine, model: Model, index: str) -> None:
     """Lets an index of an earlier format take today's documents. The fields that it has stay as they are."""
-    held = engine.request("GET", f"/{index}/_mapping", accept=[404]).get(index, {})
-    known = held.get("mappings", {}).get("properties", {})
+    index_info = engine.request("GET", f"/{index}/_mapping", accept=[404]).get(index, {})
+    known = index_info.get("mappings", {}).get("properties", {})
     if new := {name: field for name, field in mapping(model)["properties"].items() if name not in known}:
         engine.request("PUT", f"/{index}/_mapping", {"properties": new}, accept=[404])
 

@@ -44,7 +44,7 @@ def filter_clause(vocabulary: Vocabulary, branches: Filter) -> Json:
 
 
 def criterion_clause(vocabulary: Vocabulary, criterion: Criterion) -> Json:
-    """A negated criterion also matches an entity that lacks the field. An unknown field matches nothing."""
+    """The clause for a criterion. A negated one also matches a missing field; an unknown field, nothing."""
     name, condition = plain_name(criterion.field), criterion.condition
     if not criterion.values and condition not in _WITHOUT_VALUES:
         clause = NOTHING
@@ -124,7 +124,7 @@ def _value_clause(vocabulary: Vocabulary, name: str, criterion: Criterion) -> Js
 
 
 def _nested_facet_clause(vocabulary: Vocabulary, criterion: Criterion) -> Json:
-    """A value of a facet of two fields, such as `DATASET␞Table`, is a value of the first or of both."""
+    """The clause for a facet of two fields. A value, such as `DATASET␞Table`, names the first or both."""
     _require_equality(criterion)
     fields = criterion.field.split(NESTING)
     pairs = (zip(fields, value.split(NESTING, len(fields) - 1), strict=False) for value in criterion.values)

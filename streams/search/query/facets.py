@@ -24,13 +24,13 @@ _TYPE_FACETS = (ENTITY_TYPE, f"{ENTITY_TYPE}{NESTING}typeNames", "entity")
 
 
 class Facets:
-    """The aggregations that a request needs, and how to read their results."""
+    """Builds the aggregations that a request needs, and reads their results."""
 
     def __init__(self, vocabulary: Vocabulary, request: SearchRequest) -> None:
         self._vocabulary = vocabulary
         self._request = request
         # The model marks some long lists as facets, such as a run's inputs, and those cannot be counted.
-        usual = filter(vocabulary.has_columns, vocabulary.facet_labels)
+        usual = filter(vocabulary.has_doc_values, vocabulary.facet_labels)
         asked = (*_TYPE_FACETS, *usual) if request.facets is None else request.facets
         self._names = list(dict.fromkeys(asked))
         if not 1 <= request.max_facet_values <= MAX_FACET_VALUES:

@@ -1,4 +1,4 @@
-"""The order of hits, the position in it that a scroll id holds, and what each hit shows."""
+"""Sorts hits, keeps a position among them in a scroll id, and reads each from the engine's reply."""
 
 import base64
 import hashlib
@@ -38,14 +38,14 @@ _LAST_NUMBER = 1.7e308
 
 
 def sort_keys(vocabulary: Vocabulary, sorts: Sequence[Sort]) -> list[Json]:
-    """An entity that lacks the field comes last, in either direction."""
+    """The engine's sort keys. An entity that lacks the field comes last, in either direction."""
     keys: list[Json] = []
     for sort in sorts:
         name, order = plain_name(sort.field), "desc" if sort.descending else "asc"
         if name in _OWN_SORTS:
             keys.append({_OWN_SORTS[name]: order})
         else:
-            keys += [_sort_key(target, order) for target in vocabulary.columns(name, "sorted on")]
+            keys += [_sort_key(target, order) for target in vocabulary.doc_value_targets(name, "sorted on")]
     # The engines refuse a field that is named twice.
     return list({next(iter(key)): key for key in keys}.values())
 
@@ -120,18 +120,18 @@ def _values(vocabulary: Vocabulary, source: Json, name: str) -> list[Any]:
     if name in (ENTITY_NAME, ENTITY_TYPE):
         return [source.get("label" if name == ENTITY_NAME else "type")]
     if name in vocabulary.flags:
-        held = (value for target in vocabulary.flags[name] for value in _held(source, target))
-        return [any(value is not False for value in held)]
-    return [value for target in vocabulary.targets(name) for value in _held(source, target)]
+        found = (value for target in vocabulary.flags[name] for value in _indexed_values(source, target))
+        return [any(value is not False for value in found)]
+    return [value for target in vocabulary.targets(name) for value in _indexed_values(source, target)]
 
 
-def _held(source: Json, target: Target) -> list[Any]:
+def _indexed_values(source: Json, target: Target) -> list[Any]:
     if target.property is not None:
         column = target.field.partition(".")[2]
         chosen = (each for each in source.get("properties", ()) if each["key"] == target.property)
         return [value for each in chosen for value in each.get(column, ())]
-    held = source.get(target.field, [])
-    values = held if isinstance(held, list) else [held]
+    found = source.get(target.field, [])
+    values = found if isinstance(found, list) else [found]
     if target.map_key is not None:
         key = f"{target.map_key}="
         return [value.removeprefix(key) for value in values if value.startswith(key)]

@@ -22,33 +22,33 @@ LABEL_TYPES = {
 # Each field that holds labels, those of columns included, with the one above that it is part of.
 LABEL_FIELDS = {name: field for field in LABEL_TYPES for name in (field, *WIDENED.get(field, ()))}
 _FIELDS = {each.lower(): field for field, types in LABEL_TYPES.items() for each in types}
-# For one search, shared evenly between its questions.
+# For one search, split evenly between its look-ups.
 _MAX_LABELS = 20_000
 
 
 class Labels:
-    """A query is built twice: first to collect its questions, and then with the engine's answers."""
+    """The label look-ups of one query, which is built twice: to collect them, then with their answers."""
 
     def __init__(self) -> None:
-        # By each question's text: its clause, and the labels that match it.
-        self._questions: dict[str, Json] = {}
+        # By each look-up's text: its clause, and the labels that match it.
+        self._lookups: dict[str, Json] = {}
         self._answers: dict[str, dict[str, list[str]]] = {}
 
     def named(self, names: Json) -> dict[str, list[str]]:
         """The URNs of the labels whose own documents match the clause, by field. Empty before `read`."""
         key = repr(names)
-        self._questions[key] = names
+        self._lookups[key] = names
         return self._answers.get(key, {})
 
     def carried(self, names: Json) -> list[Json]:
-        """Clauses of which an entity matches one if it has such a label."""
+        """Clauses that together match the entities with a label whose own document matches `names`."""
         return [one_of(Kind.KEYWORD.of(field), urns) for field, urns in self.named(names).items()]
 
     def request(self, restrictions: Sequence[Json]) -> Json | None:
-        """The body of one search that answers every question, if there are any."""
-        if not self._questions:
+        """The body of one search that answers every look-up, if there are any."""
+        if not self._lookups:
             return None
-        clauses, types = list(self._questions.values()), sum(LABEL_TYPES.values(), ())
+        clauses, types = list(self._lookups.values()), sum(LABEL_TYPES.values(), ())
         # By default the engine would first number every URN in the index, again after each refresh.
         urns = {"field": "urn", "size": _MAX_LABELS // len(clauses) + 1, "execution_hint": "map"}
         return {
@@ -59,7 +59,7 @@ class Labels:
         }
 
     def read(self, reply: Json) -> None:
-        for key, answer in zip(self._questions, reply["aggregations"]["labels"]["buckets"], strict=True):
+        for key, answer in zip(self._lookups, reply["aggregations"]["labels"]["buckets"], strict=True):
             by_field = self._answers[key] = {}
             for urn in (bucket["key"] for bucket in answer["urns"]["buckets"]):
                 by_field.setdefault(_FIELDS[entity_type_of(urn).lower()], []).append(urn)

@@ -1,4 +1,4 @@
-"""Which documents a query's text matches, and how they rank.
+"""Turns a query's text into the clauses that match and rank documents.
 
 Every score is a constant. Term statistics differ between engines and move with each write, and would
 reorder results in the middle of a scroll.
@@ -52,7 +52,7 @@ _SYNONYMS = {
 
 
 def ranked_clause(vocabulary: Vocabulary, labels: Labels, node: Node | None, text: str) -> Json:
-    """`text` is what `node` was parsed from. An entity of exactly that name always matches."""
+    """The scored clause for `node`, parsed from `text`. An entity of exactly that name always matches."""
     functions = [{"filter": term("k_deprecated", "true"), "weight": _DEPRECATED_WEIGHT}]
     if node is None:
         clause = EVERYTHING
@@ -65,7 +65,7 @@ def ranked_clause(vocabulary: Vocabulary, labels: Labels, node: Node | None, tex
 
 
 def completion_clause(text: str) -> Json:
-    """Names that begin with the text, or hold words that begin with each of its words."""
+    """The clause for names that begin with the text, or hold words that begin with each of its words."""
     names = identifiers(text)
     _check_size(Words(text))
     begins = prefix("label_key", name_key(text))
@@ -76,7 +76,7 @@ def completion_clause(text: str) -> Json:
 def _clause(vocabulary: Vocabulary, labels: Labels, node: Node) -> Json:
     match node:
         case And(children):
-            return all_of(_clause(vocabulary, labels, child) for child in _telling(children))
+            return all_of(_clause(vocabulary, labels, child) for child in _significant(children))
         case Or(children):
             return any_of(_clause(vocabulary, labels, child) for child in children)
         case Not(Words(text, False)) if not text.endswith("*"):
@@ -102,7 +102,7 @@ def _clause(vocabulary: Vocabulary, labels: Labels, node: Node) -> Json:
 
 
 def _with_named_labels(labels: Labels, criterion: Criterion) -> Criterion:
-    """`tags:confidential` also means a tag of that name."""
+    """Adds the URNs of labels named by the values, so `tags:confidential` finds a tag of that name."""
     field = LABEL_FIELDS.get(plain_name(criterion.field))
     names = [name_key(value) for value in criterion.values if not value.startswith("urn:")]
     if field is None or not names:
@@ -111,7 +111,7 @@ def _with_named_labels(labels: Labels, criterion: Criterion) -> Criterion:
     return replace(criterion, values=[*criterion.values, *urns])
 
 
-def _telling(children: Sequence[Node]) -> Sequence[Node]:
+def _significant(children: Sequence[Node]) -> Sequence[Node]:
     """Leaves out stop words and lone punctuation, unless there is nothing else."""
     return [child for child in children if not _is_filler(child)] or children
 
@@ -142,7 +142,7 @@ def _identifier_in_names(name: Identifier) -> Json:
 
 
 def _in_tiers(labels: Labels, match_in: Callable[[Tier], Json], scores: _Scores) -> list[Json]:
-    """A match in the entity's names, and one elsewhere: in its other words, or in a label's names."""
+    """Two scored clauses: a match in the entity's names, and one in its other words or its labels' names."""
     in_names = match_in(Tier.NAMES)
     elsewhere = any_of([match_in(Tier.WORDS), *labels.carried(in_names)])
     return [scored(in_names, scores.names), scored(elsewhere, scores.elsewhere)]
@@ -178,7 +178,7 @@ def _phrase(labels: Labels, names: Sequence[Identifier]) -> Json:
 
 
 def _as_one_word(labels: Labels, node: Node) -> list[Json]:
-    """Plain words rank higher in the order typed, and `big query` finds `bigquery`."""
+    """Clauses that rank plain words higher in the order typed, and let `big query` find `bigquery`."""
     children = node.children if isinstance(node, And) else (node,)
     texts = [child.text for child in children if isinstance(child, Words) and not child.is_phrase]
     names = identifiers(" ".join(texts))
@@ -199,7 +199,7 @@ def _exact_name(text: str) -> list[Json]:
 
 
 def _urn(vocabulary: Vocabulary, text: str) -> Json:
-    """The entity itself, then URNs that begin so, then entities that carry it as a tag or the like."""
+    """The clause for a pasted URN. It ranks the entity, then URNs that begin so, then mentions of it."""
     mentions = any_of(term(field, text) for field in vocabulary.queried_urn_fields)
     begins = like("urn", literal(text.removesuffix("*")) + "*")
     return any_of([scored(term("urn", text), _SHOWN_NAME_SCORE), scored(begins, 2), scored(mentions, 1)])

@@ -29,12 +29,12 @@ def prefix(field: str, text: str) -> Json:
 
 
 def like(field: str, pattern: str) -> Json:
-    """Matches a wildcard pattern in any case."""
+    """The clause for a wildcard pattern, in any letter case."""
     return all_of(_in_any_case(field, piece) for piece in _pieces(pattern))
 
 
 def globs(field: str, patterns: Sequence[str]) -> Json:
-    """Case matters, and `*` alone is special. A token's limit must be exact, so none is cut into pieces."""
+    """The clause for a token's URN patterns: case matters, `*` alone is special, and none is split."""
     return any_of(
         {"wildcard": {field: "*".join(map(literal, each.split("*")))}} if "*" in each else term(field, each)
         for each in patterns
@@ -42,13 +42,13 @@ def globs(field: str, patterns: Sequence[str]) -> Json:
 
 
 def _pieces(pattern: str) -> Iterator[list[str]]:
-    """The pattern's steps. One that is too long becomes several patterns, which must all match."""
+    """Splits a pattern that is too long into several, each a list of steps, which must all match."""
     steps = _STEP.findall(pattern)
     size = _MAX_STEPS_AFTER_A_STAR if "*" in steps[:-1] else _MAX_STEPS
     yield steps[:size] + ["*"] * (len(steps) > size)
     for start in range(size, len(steps), _MAX_STEPS_AFTER_A_STAR):
         end = start + _MAX_STEPS_AFTER_A_STAR
-        # The last piece reaches back, so that it is as telling as the others.
+        # The last piece reaches back, so that it is as selective as the others.
         yield ["*", *steps[start:end], "*"] if end < len(steps) else ["*", *steps[-_MAX_STEPS_AFTER_A_STAR:]]
 
 

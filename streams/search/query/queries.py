@@ -28,7 +28,7 @@ from streams.search.query.vocabulary import (
 
 
 class Query:
-    """Raises `BadRequest` for a fault in the request, whether we find it or the engine does."""
+    """One search. Raises `BadRequest` for a fault in the request, whether we find it or the engine does."""
 
     def __init__(self, model: Model, request: SearchRequest, hidden_stages: Sequence[str] = ()) -> None:
         if request.start < 0 or not 0 <= request.count <= MAX_PAGE:
@@ -52,7 +52,7 @@ class Query:
         return self._result(reply, reply["hits"]["hits"])
 
     def scroll(self, engine: Engine, scroll_id: str | None) -> SearchResult:
-        """With no text, the order is by URN alone: nothing then moves an entity past the scroll."""
+        """Gets a scroll's next page. With no text the order is by URN, so no entity moves past the scroll."""
         count, order = self._request.count, self._order([])
         # One hit more than was asked for shows whether there is a next page.
         size = min(count + 1, MAX_PAGE)
@@ -115,11 +115,11 @@ class Query:
         return [] if patterns is None else [globs("urn", patterns)]
 
     def _hidden(self) -> list[Json]:
-        """What a search leaves out, unless it asks for that by a flag or by naming the field."""
+        """Clauses for what a search leaves out, unless it asks for that by a flag or by naming the field."""
         request, named = self._request, {plain_name(criterion.field) for criterion in self._criteria}
         is_browsing = self._node is None and not request.all_types and request.urns is None
         rules = (
-            # The built-in user, so that a new catalogue is empty.
+            # The built-in user, so that a new installation is empty.
             ("urn", not is_browsing, term("urn", ROOT_USER)),
             ("removed", request.include_soft_deleted, term("k_removed", "true")),
             ("columnDropped", request.include_soft_deleted, term("k_columnDropped", "true")),

@@ -77,7 +77,7 @@ Node: TypeAlias = Leaf | And | Or | Not
 
 
 def parse_query(text: str, structured: bool = False) -> Node | None:
-    """None matches everything. Only Lucene's syntax can be malformed: odd free text is plain words."""
+    """Parses a query; None matches everything. Only Lucene's syntax can be malformed, never free text."""
     if len(text) > MAX_QUERY_LENGTH:
         raise BadRequest(f"the query has {len(text)} characters; the limit is {MAX_QUERY_LENGTH}")
     text = text.strip()
@@ -107,7 +107,7 @@ def leaves(node: Node) -> Iterator[Leaf]:
 
 
 class _Parser:
-    """NOT binds tightest, then AND, which is implied between terms, then OR."""
+    """A recursive-descent parser. NOT binds tightest, then AND, which is implied between terms, then OR."""
 
     def __init__(self, text: str, is_lucene: bool) -> None:
         self._is_lucene = is_lucene

@@ -1,4 +1,4 @@
-"""What the names in a request mean: entity types, and the fields to filter, sort and count by."""
+"""Resolves the names in a request: entity types, and the fields to filter, sort and count by."""
 
 import re
 from collections import defaultdict
@@ -49,7 +49,7 @@ class Target:
 
 
 class Vocabulary:
-    """The fields of some entity types."""
+    """The search fields of some entity types, by the names that requests use."""
 
     def __init__(self, model: Model, types: tuple[str, ...]) -> None:
         self.model = model
@@ -67,7 +67,7 @@ class Vocabulary:
                 self._declare(field)
 
     def targets(self, name: str) -> list[Target]:
-        """Empty for an unknown name."""
+        """The index's fields that a name stands for. An unknown name has none."""
         if name in self._targets:
             return list(self._targets[name])
         head, dot, key = name.partition(".")
@@ -82,19 +82,19 @@ class Vocabulary:
     def widened(self, name: str) -> list[Target]:
         return [target for each in (name, *WIDENED.get(name, ())) for target in self.targets(each)]
 
-    def columns(self, name: str, purpose: str) -> list[Target]:
-        """The targets, for sorting or counting."""
-        if not self.has_columns(name):
+    def doc_value_targets(self, name: str, purpose: str) -> list[Target]:
+        """The name's targets, for sorting or counting. Raises `BadRequest` if one has no doc values."""
+        if not self.has_doc_values(name):
             raise BadRequest(f"{quoted(name)} holds prose or a long list, which cannot be {purpose}")
         return self.targets(name)
 
     def counted(self, name: str) -> list[Target]:
-        """What a facet counts. The mapping gathers a widened name's values in one field."""
-        if name not in WIDENED or not self.has_columns(name):
-            return self.columns(name, "a facet")
+        """The targets that a facet counts. The mapping gathers a widened name's values in one field."""
+        if name not in WIDENED or not self.has_doc_values(name):
+            return self.doc_value_targets(name, "a facet")
         return [Target(Kind.KEYWORD.of(name), Kind.KEYWORD, Shape.STRING)]
 
-    def has_columns(self, name: str) -> bool:
+    def has_doc_values(self, name: str) -> bool:
         return not any(each.kind is Kind.BULKY or each.map_key is not None for each in self.targets(name))
 
     def _declare(self, field: SearchField) -> None:
@@ -127,7 +127,7 @@ def plain_name(field: str) -> str:
 
 
 def find_type(model: Model, name: str) -> str | None:
-    """Reads `dataJob`, `datajob` and GraphQL's `DATA_JOB` alike."""
+    """The entity type that a name means, spelled as `dataJob`, `datajob` or GraphQL's `DATA_JOB`."""
     bare = name.replace("_", "")
     entity = model.find_entity(name) or model.find_entity(bare) or model.find_entity(f"dataHub{bare}")
     return entity.name if entity else None

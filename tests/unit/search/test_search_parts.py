@@ -101,7 +101,7 @@ def test_no_text_crashes_the_query_builder(model, text):
         ranked_clause(vocabulary, Labels(), parse_query(text, structured=True), text)
 
 
-def test_every_wire_form_of_a_filter_reads_alike():
+def test_every_api_form_of_a_filter_reads_alike():
     criteria = [{"field": "removed", "value": True}]
     forms = [
         {"or": [{"and": criteria}]},

@@ -133,7 +133,7 @@ def test_the_description_of_any_entity_type_is_compared(told, aspect, field):
     assert told(aspect, {}, {field: ""}) == []
 
 
-def test_every_entity_type_announces_its_creation_and_erasure(model, told):
+def test_every_entity_type_has_events_for_its_creation_and_erasure(model, told):
     for entity in model.entities.values():
         assert told(entity.key.name, {}, {"id": "x"}) == [("LIFECYCLE", "CREATE", None, "MINOR")]
         assert told(entity.key.name, {"id": "x"}, {}) == [("LIFECYCLE", "HARD_DELETE", None, "MAJOR")]
