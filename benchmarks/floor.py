@@ -33,7 +33,7 @@ class Prepared:
 
 
 def prepare(backend: Any) -> Prepared:
-    with backend.db.transaction() as tx:
+    with backend.storage.database.transaction() as tx:
         rows = {table: _dump(tx, table) for table in _TABLES}
     messages = {
         kind: [(it.key, it.value, it.headers) for it in read_topic(backend, getattr(backend.topics, kind))]
@@ -48,7 +48,7 @@ def prepare(backend: Any) -> Prepared:
 def pipeline_seconds(rig: Rig, prepared: Prepared) -> float:
     with rig.stack() as stack, ThreadPoolExecutor(3) as pool:
         backend = stack.backend
-        with backend.db.transaction() as tx:
+        with backend.storage.database.transaction() as tx:
             tx.execute(f"truncate {', '.join(_TABLES)}")
         messages = [
             Message(getattr(backend.topics, kind), *each)
@@ -91,7 +91,7 @@ def _documents(engine: Any) -> list[bulk.Write]:
 
 
 def _copy_rows(backend: Any, prepared: Prepared) -> None:
-    with backend.db.transaction() as tx:
+    with backend.storage.database.transaction() as tx:
         for table, data in prepared.rows.items():
             with tx.cursor().copy(f"copy {table} from stdin (format binary)") as copy:
                 copy.write(data)

@@ -105,6 +105,6 @@ def _records_in(backend: Any, topic: str) -> int:
 
 
 def _query(backend: Any, statement: str) -> list[Any]:
-    with backend.db.transaction() as tx:
+    with backend.storage.database.transaction() as tx:
         cursor = tx.execute(statement)
         return cursor.fetchall() if cursor.description else []

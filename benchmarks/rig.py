@@ -87,7 +87,7 @@ class Rig:
 
     def settle(self, backend: Any) -> None:
         """So that no side pays for the writes of the one before it."""
-        with backend.db.transaction() as tx:
+        with backend.storage.database.transaction() as tx:
             tx.execute("checkpoint")
 
     def _publish_uncommitted(self, backend: Any, proposals: Sequence[Proposal], submission: str) -> Producer:
@@ -109,7 +109,7 @@ class Rig:
         seconds: Any = Counter()
         for process in stack.processes:
             seconds[process.role] += _cpu_seconds(psutil.Process(process.pid))
-        with stack.backend.db.transaction() as tx:
+        with stack.backend.storage.database.transaction() as tx:
             database_port = tx.info.port
         ports = {
             database_port: "postgresql",

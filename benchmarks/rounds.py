@@ -93,7 +93,7 @@ def large(rig: Rig, proposals: list[Proposal], small_rate: float) -> Readings:
         load = rig.load(stack, proposals)
         peaks = peak_rss_mb(stack)
         rig.verify(stack)
-        with stack.backend.db.transaction() as tx:
+        with stack.backend.storage.database.transaction() as tx:
             query = "select pg_database_size(current_database()) / count(*), count(*) from aspect"
             database_bytes, aspects = tx.execute(query).fetchone()
         engine = stack.backend.search

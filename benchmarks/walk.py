@@ -36,7 +36,7 @@ _PLAIN_WALK = """
 @contextmanager
 def large_graph(rig: Rig) -> Iterator[Any]:
     with rig.stack() as stack:
-        with stack.backend.db.transaction() as tx:
+        with stack.backend.storage.database.transaction() as tx:
             tx.execute(_PLAIN_EDGES)
             tx.execute("analyze")
         rig.settle(stack.backend)
@@ -49,7 +49,7 @@ def walk_seconds(backend: Any) -> tuple[float, float]:
     started = time.perf_counter()
     ours = walk(backend, LineageQuery(_START, Direction.DOWNSTREAM, limit=NODES + 1)).results
     between = time.perf_counter()
-    with backend.db.transaction() as tx:
+    with backend.storage.database.transaction() as tx:
         plain = tx.execute(_PLAIN_WALK, [_START]).fetchall()
     ended = time.perf_counter()
     if len(ours) != NODES or {it.urn for it in ours} | {_START} != {urn for (urn,) in plain}:

@@ -1,27 +1,22 @@
-"""Wiring: settings become a backend, a worker or the API."""
+"""Builds a backend, a worker or the API from the settings."""
 
-import logging
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from pydantic import SecretStr
 
 from streams.config import Settings, load_settings
-from streams.errors import Unavailable
 from streams.logs import configure_logging
+from streams.retry import until_available
 from streams.service.backend import Backend
-from streams.storage.postgres.migrate import refuse_newer
-
-log = logging.getLogger(__name__)
 
 
 @contextmanager
 def open_backend(settings: Settings | None = None) -> Iterator[Backend]:
-    """For a command. It refuses a database that a later release has migrated."""
+    """Opens a command's backend. It refuses a database that a later release has migrated."""
 
     with closing(Backend(settings or load_settings())) as backend:
-        refuse_newer(backend.db)
+        backend.storage.refuse_newer()
         yield backend
 
 
@@ -38,13 +33,7 @@ def run_api(**overrides: object) -> None:
     from streams.service.admin.setup import set_up
 
     with closing(_long_running("api", load_settings(**overrides))) as backend:
-        while True:
-            try:
-                set_up(backend, search=False)
-                break
-            except Unavailable as outage:
-                log.warning("waiting to start: %s", outage)
-                time.sleep(1)
+        until_available(lambda: set_up(backend, search=False), "waiting to start")
         serve(backend)
 
 

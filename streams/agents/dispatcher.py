@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from streams import metrics
 from streams.agents.consumer import FetchConsumer, Fetched
-from streams.agents.retry import Patience
+from streams.agents.runner import Runner
 from streams.errors import PositionLost
 from streams.model.pipeline.fetch import Fetch, Span
 from streams.service.backend import Backend
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    def __init__(self, backend: Backend, role: Role, patience: Patience) -> None:
+    def __init__(self, backend: Backend, role: Role, runner: Runner) -> None:
         self.backend = backend
         self.role = role
         self.group = backend.group(role.name)
@@ -27,7 +27,7 @@ class Dispatcher:
         self.fetches = 0
         self.records = 0
         self._handler = role.handler()
-        self._patience = patience
+        self._runner = runner
         self._reader = ThreadPoolExecutor(1)
         offsets.stored_offsets(backend, role, self.topics)  # fixes where a new group starts
 
@@ -36,7 +36,7 @@ class Dispatcher:
             self.topics = offsets.check_topics(self.backend, self.topics)
             return offsets.readable_offsets(self.backend, self.role, self.topics, partitions)
 
-        return await self._patience.in_thread(read) or {}
+        return await self._runner.in_thread(read) or {}
 
     def read_ahead(self, fetched: Fetched) -> None:
         """Decodes a batch while the one before it waits for the database."""
@@ -45,7 +45,7 @@ class Dispatcher:
             fetched.ahead = self._reader.submit(self._handler.read, self.backend, records)
 
     async def on_fetch(self, consumer: FetchConsumer, fetched: Fetched) -> None:
-        if fetched.epoch != consumer.epoch or self._patience.stopping.is_set():
+        if fetched.epoch != consumer.epoch or self._runner.stopping.is_set():
             return
         spans = [
             Span(topic, self.topics[topic].id, partition, it.start, it.end, it.records)
@@ -53,13 +53,11 @@ class Dispatcher:
         ]
         metrics.BATCH_BYTES.observe(fetched.size)
         self.busy = True
-        handled = await self._patience.in_thread(
-            lambda: self._handle(Fetch(self.group, spans), fetched.ahead)
-        )
+        handled = await self._runner.in_thread(lambda: self._handle(Fetch(self.group, spans), fetched.ahead))
         self.fetches, self.busy = self.fetches + 1, False
         if handled:
             consumer.show_progress(fetched)
-        elif not self._patience.stopping.is_set():
+        elif not self._runner.stopping.is_set():
             await consumer.seek_to_committed()
         fetched.clear()  # Faust keeps its last event
         fetched.ahead = None

@@ -10,7 +10,7 @@ import faust
 from streams.agents.app import App, build_app
 from streams.agents.dispatcher import Dispatcher
 from streams.agents.health import Health, serve_health
-from streams.agents.retry import Patience
+from streams.agents.runner import Runner
 from streams.agents.watcher import Watcher
 from streams.collector import tune_for_batches
 from streams.service.admin.setup import set_up
@@ -29,45 +29,45 @@ def run(backend: Backend, role: Role) -> int:
     settings = backend.settings
     health = Health(settings.stuck_after_seconds)
     health_port = serve_health(health, settings.health_host, settings.health_port)
-    patience = Patience(health)
-    patience.until_done(lambda: set_up(backend, search=role.name == "search"))
-    dispatcher = patience.until_done(lambda: Dispatcher(backend, role, patience))
+    runner = Runner(backend, health)
+    runner.until_done(lambda: set_up(backend, search=role.name == "search"))
+    dispatcher = runner.until_done(lambda: Dispatcher(backend, role, runner))
 
     asyncio.set_event_loop(loop := asyncio.new_event_loop())
     app = build_app(settings, dispatcher, loop)
     watcher = Watcher(app, dispatcher, health, health_port)
-    threads = [patience.in_background(lambda: watcher.watch_until(patience.stopping))]
+    threads = [runner.in_background(lambda: watcher.watch_until(runner.stopping))]
     if role.writes:
-        threads.append(patience.in_background(lambda: relay.relay_until(backend, patience.stopping)))
-        threads.append(patience.in_background(lambda: browse_paths.follow_until(backend, patience.stopping)))
+        threads.append(runner.in_background(lambda: relay.relay_until(backend, runner.stopping)))
+        threads.append(runner.in_background(lambda: browse_paths.follow_until(backend, runner.stopping)))
     if role.name == "search":
         from streams.service.indexing.search_index import (
             upgrade_until,  # the engine's client is slow to import
         )
 
-        threads.append(patience.in_background(lambda: upgrade_until(backend, patience.stopping)))
+        threads.append(runner.in_background(lambda: upgrade_until(backend, runner.stopping)))
 
     log.info("consuming %s as the group %s", " and ".join(dispatcher.topics), dispatcher.group)
-    _consume(app, patience)
-    patience.finish()
+    _consume(app, runner)
+    runner.finish()
     for thread in threads:
         thread.join(_THREAD_STOP_SECONDS)
     watcher.retire()
     return 0
 
 
-def _consume(app: App, patience: Patience) -> None:
+def _consume(app: App, runner: Runner) -> None:
     tune_for_batches()
     process = _FaustProcess(app, loop=app.loop, quiet=True, redirect_stdouts=False)
-    process.stopping, process.spinner = patience.stopping, None
+    process.stopping, process.spinner = runner.stopping, None
     try:
         process.execute_from_commandline()
     except SystemExit:
         pass  # Faust always ends so
     except Exception:
         log.exception("Faust failed")
-    if not patience.stopping.is_set():
-        patience.start_again("Faust stopped after an error")
+    if not runner.stopping.is_set():
+        runner.start_again("Faust stopped after an error")
 
 
 class _FaustProcess(faust.Worker):

@@ -8,7 +8,6 @@ from streams.errors import Refusal
 from streams.model.urns.urn import COLUMN_PREFIX, SYSTEM_ACTOR, parse_urn
 
 EVERY_URN = "*"
-_LIKE_SYNTAX = str.maketrans({"\\": "\\\\", "%": "\\%", "_": "\\_", "*": "%"})
 
 
 class Privilege(StrEnum):
@@ -51,12 +50,6 @@ def covers(patterns: Iterable[str], urn: str) -> bool:
     """A pattern that covers an entity covers its columns too."""
     parent = _parent_of_column(urn)
     return any(_matches(each, urn) or (parent is not None and _matches(each, parent)) for each in patterns)
-
-
-def like_patterns(patterns: Iterable[str]) -> list[str]:
-    """What `covers` accepts, for SQL's `LIKE ANY`."""
-    likes = [pattern.translate(_LIKE_SYNTAX) for pattern in patterns]
-    return [*likes, *(f"{COLUMN_PREFIX}{like},%)" for like in likes)]
 
 
 def _parent_of_column(urn: str) -> str | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -18,7 +17,7 @@ from streams.model.pipeline.records import (
     StoredAspect,
     is_removed,
 )
-from streams.model.pipeline.write_set import LockedEntity, PointSlot, Slot, WriteSet
+from streams.model.pipeline.write_set import LockedEntity, PointSlot, Reader, Slot, WriteSet
 from streams.model.urns.identity import identify
 from streams.model.urns.urn import COLUMN_PREFIX
 from streams.rules.proposals.system_metadata import add_audit_stamps
@@ -26,22 +25,6 @@ from streams.rules.proposals.system_metadata import add_audit_stamps
 # Looking up an enum's member costs as much as a call.
 _UPSERT = ChangeType.UPSERT
 _NO_RUN = (NO_RUN, None)
-
-
-class Reader(Protocol):
-    """Reads the committed state, for what the write set does not hold yet."""
-
-    def locked_aspects(self, slots: Collection[Slot]) -> dict[Slot, StoredAspect]: ...
-
-    def locked_points(self, slots: Collection[PointSlot]) -> dict[PointSlot, StoredAspect]: ...
-
-    def other_aspect(self, urn: str, name: str) -> StoredAspect | None: ...
-
-    def columns_of(self, urn: str) -> list[str]: ...
-
-    def naming_as_sibling(self, urn: str) -> list[str]: ...
-
-    def awaiting(self, urn: str) -> list[str]: ...
 
 
 @dataclass(frozen=True)

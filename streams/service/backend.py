@@ -1,6 +1,5 @@
-"""What the services work with. Each part is made on first use, so a command connects only where it must."""
+"""The model, storage, Kafka and search engine that services work with. Each is opened on first use."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,26 +11,25 @@ from streams.kafka.topics import Topics
 from streams.model.metamodel.loading import load_model
 from streams.model.metamodel.registry import Model
 from streams.service.pipeline.schema_registry import StoredRegistry
-from streams.storage.postgres.database import Database, Tx
-from streams.storage.postgres.entities import locking
+from streams.storage.ports.unit_of_work import Storage
+from streams.storage.postgres.unit_of_work import PostgresStorage
 
 if TYPE_CHECKING:
     from streams.search.engine import Engine
 
 
 class Backend:
-    def __init__(self, settings: Settings, clock: Callable[[Tx], int] = locking.clock) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.topics = Topics.of(settings)
-        self.clock = clock
 
     @cached_property
     def model(self) -> Model:
         return load_model(self.settings.schema_folder)
 
     @cached_property
-    def db(self) -> Database:
-        return Database(self.settings)
+    def storage(self) -> Storage:
+        return PostgresStorage(self.settings)
 
     @cached_property
     def publisher(self) -> Publisher:
@@ -44,7 +42,7 @@ class Backend:
     @cached_property
     def registry(self) -> StoredRegistry:
         """The registry that the API serves."""
-        return StoredRegistry(self.db)
+        return StoredRegistry(self.storage)
 
     @cached_property
     def schemas(self) -> Schemas:
@@ -67,7 +65,8 @@ class Backend:
         return self.settings.group_prefix + role
 
     def close(self) -> None:
-        for name in ("db", "publisher", "search"):
+        for name in ("storage", "publisher", "search"):
             if name in self.__dict__:
                 getattr(self, name).close()
-        self.__dict__.pop("admin", None)
+        for name in ("storage", "registry", "schemas", "admin"):
+            self.__dict__.pop(name, None)

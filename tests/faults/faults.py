@@ -134,7 +134,7 @@ def _freeze_holder(query, run):
 
 def _catch_holder(query, run):
     def holders():
-        return run.backend.db.run(lambda tx: tx.execute(query).fetchall())
+        return run.backend.storage.database.run(lambda tx: tx.execute(query).fetchall())
 
     writers = [it for it in run.workers if it.role == "writer" and not run.is_healing(it)]
     owners = {link.laddr.port: it for it in writers for link in psutil.Process(it.pid).net_connections()}
@@ -154,7 +154,7 @@ def _catch_holder(query, run):
 
 def _has_ended(run, session):
     time.sleep(0.2)
-    with suppress(Unavailable), run.backend.db.transaction() as tx:
+    with suppress(Unavailable), run.backend.storage.database.transaction() as tx:
         query = "select 1 from pg_stat_activity where pid = %s and xact_start is not null"
         return not tx.execute(query, [session]).fetchall()
     return False

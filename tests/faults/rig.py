@@ -9,7 +9,6 @@ from prometheus_client.parser import text_string_to_metric_families
 from streams.errors import Unavailable
 from streams.service.pipeline.progress import partition_lags
 from streams.service.pipeline.roles import ROLES
-from streams.storage.postgres.pipeline.workers import live_workers
 from tests.faults.evidence import Site
 from tests.faults.load import Load, proposal_schema
 from tests.support.stack import eventually
@@ -42,7 +41,7 @@ def lag_of(backend, role):
 def reports(backend):
     """What each live worker says of itself, by pid. Nothing, until the database is up and migrated."""
     with suppress(Unavailable):
-        return {it.pid: it for it in backend.db.run(lambda tx: live_workers(tx, 8))}
+        return {it.pid: it for it in backend.storage.run(lambda work: work.workers.live(8))}
     return {}
 
 

@@ -12,7 +12,7 @@ import pytest
 from streams.kafka.messages.message import Message
 from streams.model.pipeline.records import Origin, propose
 from streams.search.index.bulk import document_id
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.faults.checker import DOUBLED, DRIFTED, LOST, OUT_OF_ORDER, check
 from tests.faults.load import LINEAGE, PROPERTIES, table
 from tests.faults.rig import open_load, site_of
@@ -34,7 +34,7 @@ def scene(backend):
 
 
 def sql(backend, statement, *values):
-    return backend.db.run(lambda tx: tx.execute(statement, values).rowcount)
+    return backend.storage.database.run(lambda tx: tx.execute(statement, values).rowcount)
 
 
 def copy_of(backend, topic, name, alter):

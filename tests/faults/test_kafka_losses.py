@@ -9,8 +9,8 @@ from confluent_kafka import TopicPartition
 from streams.model.pipeline.records import Origin, propose
 from streams.service.pipeline.status import pipeline_status
 from streams.service.read.entities import get_entities
+from streams.service.write.proposals import write
 from streams.service.write.submit import submit
-from streams.service.write.transaction import write
 from tests.faults.rig import logged, metric, site_of, wait_until_consuming
 from tests.support.samples import dataset, upstreams
 from tests.support.stack import Stack, drain, eventually, namespace, relay_all
@@ -30,7 +30,9 @@ def expire_all(backend, topic):
 
 def places_of(backend, name):
     urn = dataset(name)
-    edges = backend.db.run(lambda tx: tx.execute("select 1 from edge where source = %s", [urn]).fetchall())
+    edges = backend.storage.database.run(
+        lambda tx: tx.execute("select 1 from edge where source = %s", [urn]).fetchall()
+    )
     counted = httpx.post(
         f"{site_of(backend).index_url}/_count", json={"query": {"term": {"urn": urn}}}, timeout=60
     )
@@ -82,7 +84,7 @@ def test_an_offset_past_the_end_of_its_partition_is_reported_and_reading_goes_on
     end = backend.admin.end_offsets([(topic, 0)])[topic, 0]
     # To a worker, this is the same as a broker that came back without its last five records.
     move = "update consumed_offset set next_offset = next_offset + 5 where topic = %s"
-    backend.db.run(lambda tx: tx.execute(move, [topic]))
+    backend.storage.database.run(lambda tx: tx.execute(move, [topic]))
 
     eventually(lambda: logged(running.writer, f"Kafka has lost offsets {end} to {end + 4}"), "the report")
     eventually(lambda: metric(backend, running.writer, "streams_lost_records_total") == 7, "the count")
@@ -95,7 +97,9 @@ def test_deleted_topics_are_made_again_and_read_from_their_start(running):
     backend, workers = running.backend, (running.writer, running.search, running.graph)
     topics = [backend.topics.proposals, backend.topics.changes]
     # As if its changes had been unread in the deleted topic.
-    backend.db.run(lambda tx: tx.execute("delete from edge where source = %s", [dataset("read")]))
+    backend.storage.database.run(
+        lambda tx: tx.execute("delete from edge where source = %s", [dataset("read")])
+    )
     for future in backend.admin.client.delete_topics(topics).values():
         future.result()
 

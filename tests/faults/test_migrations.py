@@ -2,7 +2,7 @@
 
 import pytest
 
-from streams.storage.postgres.migrate import FOLDERS, migrate
+from streams.storage.postgres.migrate import FOLDERS
 from tests.support.stack import Stack
 
 
@@ -19,7 +19,7 @@ def later_release(tmp_path, monkeypatch):
 
 
 def count(backend, query):
-    return backend.db.run(lambda tx: tx.execute(f"select count(*) from {query}").fetchone()[0])
+    return backend.storage.database.run(lambda tx: tx.execute(f"select count(*) from {query}").fetchone()[0])
 
 
 def test_a_new_migration_runs_once_and_the_older_program_is_then_refused(
@@ -29,8 +29,8 @@ def test_a_new_migration_runs_once_and_the_older_program_is_then_refused(
     later_release("alter table entity add colour text default 'red'")
     entities = count(backend, "entity")
 
-    assert migrate(backend.db) == ["later/001_colour.sql"]
-    assert migrate(backend.db) == []
+    assert backend.storage.migrate() == ["later/001_colour.sql"]
+    assert backend.storage.migrate() == []
     assert count(backend, "entity where colour = 'red'") == entities > 0
 
     for command in (["status"], ["worker", "writer"]):
@@ -46,6 +46,6 @@ def test_a_migration_that_fails_leaves_nothing_behind(new_backend, later_release
     later_release("select 1 / 0")
 
     with pytest.raises(Exception, match="division by zero"):
-        migrate(backend.db)
+        backend.storage.migrate()
 
     assert count(backend, "pg_tables where schemaname = 'public'") == 0

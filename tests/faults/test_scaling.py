@@ -66,4 +66,4 @@ def test_one_writer_then_four_then_two_give_the_result_of_one(new_stack, new_bac
         for _ in range(alone + with_four + with_two):
             load.send(ROUND)
     drain(single, "writer")
-    assert backend.db.run(stored_aspects) == single.db.run(stored_aspects) != {}
+    assert backend.storage.database.run(stored_aspects) == single.storage.database.run(stored_aspects) != {}

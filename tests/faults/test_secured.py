@@ -9,7 +9,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from streams.model.pipeline.records import Origin, propose
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.faults.checker import check
 from tests.faults.load import proposal_schema
 from tests.faults.rig import logged, metric, open_load, site_of, wait_until_consuming

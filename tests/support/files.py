@@ -31,7 +31,7 @@ def ingest(backend, *paths):
 
 def catalogue_of(backend):
     """Every current value, read from the tables: by (URN, aspect), and a point by its time and id as well."""
-    with backend.db.snapshot() as tx:
+    with backend.storage.database.transaction() as tx:
         aspects = tx.execute("select urn, name, value from aspect join entity on id = entity_id").fetchall()
         points = tx.execute(
             "select urn, name, time, point_id, value from timeseries_point join entity on id = entity_id"

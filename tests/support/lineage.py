@@ -4,7 +4,7 @@ from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.queries.lineage import Direction, LineageQuery, View
 from streams.model.urns.urn import column_urn, entity_type_of
 from streams.service.lineage import walks
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.support.samples import dataset, unique
 from tests.support.stack import drain
 
@@ -63,10 +63,11 @@ def degrees(backend, urn, direction=DOWN, **view):
 
 def moment(backend):
     """A time in ms that is after every change so far, and before every later one."""
-    with backend.db.transaction() as tx:
+    with backend.storage.unit_of_work() as work:
+        tx = work.tx
         tx.execute("select pg_sleep(0.003)")
         (last,) = tx.execute("select coalesce(max(revision), 0) from entity").fetchone()
-        now = max(backend.clock(tx), last) // 1000
-        while backend.clock(tx) // 1000 <= now:
+        now = max(work.clock(), last) // 1000
+        while work.clock() // 1000 <= now:
             tx.execute("select pg_sleep(0.001)")
     return now

@@ -3,7 +3,7 @@
 from streams.model.pipeline.records import Origin, propose
 from streams.model.queries.search import Condition, Criterion, SearchRequest
 from streams.service.search.queries import search
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 
 
 def put(backend, entities):

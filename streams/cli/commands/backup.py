@@ -21,10 +21,11 @@ def backup(
     """Save the local stack's database with pg_dump, while it runs."""
     from rich.filesize import decimal
 
-    from streams.local.backup import dump
+    from streams.local.installer.install import install
+    from streams.storage.postgres.backup import dump
 
     _, database_url = _running_stack()
-    dump(database_url, file)
+    dump(install().binary, database_url, file)
     size = file.stat().st_size
     if as_json:
         print_json({"file": str(file), "bytes": size})
@@ -39,15 +40,16 @@ def restore(
     from streams.bootstrap import open_backend
     from streams.config import load_settings
     from streams.local import stack
-    from streams.local.backup import staged, swap_in
+    from streams.local.installer.install import install
     from streams.service.admin.restore import prepare_restore
     from streams.service.backend import Backend
+    from streams.storage.postgres.backup import staged, swap_in
 
     state, database_url = _running_stack()
     with showing_steps() as report:
         report("Loading the backup beside the current database")
         with (
-            staged(database_url, file) as staged_url,
+            staged(install().binary, database_url, file) as staged_url,
             # Opening refuses a backup from a later release, while the old database is still there.
             open_backend(load_settings(database_url=staged_url)) as restored,
             stack.workers_paused(state, report),

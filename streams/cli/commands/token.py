@@ -7,7 +7,7 @@ import typer
 from streams.cli.output.console import JsonFlag, err, out, print_json, print_table, show_time
 
 if TYPE_CHECKING:
-    from streams.storage.postgres.tokens import Token
+    from streams.storage.ports.tokens import Token
 
 Name = Annotated[str, typer.Argument(help="The token's name.")]
 

@@ -73,13 +73,17 @@ class Postgres(Server):
         return [self.programs.binary("postgres"), "-D", str(self._data), *options]
 
     def _create(self) -> None:
+        from streams.storage.postgres.backup import CREATE_DATABASE  # only a first start needs the driver
+
         draft = self.folder / "draft"  # renamed once whole, so an interrupted first start begins again
         shutil.rmtree(draft, ignore_errors=True)
         account.write_file(self._password, secrets.token_hex(16))
         login = (f"--username={USER}", f"--pwfile={self._password}", "--auth=scram-sha-256")
         self._run_tool([self.programs.binary("initdb"), "--encoding=UTF8", "--locale=C", *login, str(draft)])
-        single = 'echo "CREATE DATABASE $1" | "$0" --single -D draft --exit_on_error=on postgres'
-        self._run_tool(["sh", "-c", single, self.programs.binary("postgres"), DATABASE])
+        single = 'echo "$1" | "$0" --single -D draft --exit_on_error=on postgres'
+        self._run_tool(
+            ["sh", "-c", single, self.programs.binary("postgres"), CREATE_DATABASE.format(DATABASE)]
+        )
         draft.rename(self._data)
 
     def _drop_stale_lock(self) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 
 class KafkaRecord(Protocol):
@@ -15,6 +15,14 @@ class KafkaRecord(Protocol):
     headers: Sequence[tuple[str, bytes]]
 
 
+class PartitionId(NamedTuple):
+    """A partition with its topic's id. A recreated topic has a new id, and so starts afresh."""
+
+    topic: str
+    topic_id: str
+    partition: int
+
+
 @dataclass(frozen=True)
 class Span:
     """Every committed record of one partition from `start` up to `end`. There may be none."""
@@ -25,6 +33,10 @@ class Span:
     start: int
     end: int
     records: Sequence[KafkaRecord]
+
+    @property
+    def partition_id(self) -> PartitionId:
+        return PartitionId(self.topic, self.topic_id, self.partition)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """The write set: what one transaction has read and changed. The rules fill it in; the store saves it."""
 
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 from msgspec import Struct
 
@@ -58,3 +59,19 @@ class WriteSet:
         self.bytes_left -= size
         if self.bytes_left < 0:
             raise OverBudget
+
+
+class Reader(Protocol):
+    """Reads committed state for the rules, inside the transaction of a write."""
+
+    def locked_aspects(self, slots: Collection[Slot]) -> dict[Slot, StoredAspect]: ...
+
+    def locked_points(self, slots: Collection[PointSlot]) -> dict[PointSlot, StoredAspect]: ...
+
+    def other_aspect(self, urn: str, name: str) -> StoredAspect | None: ...
+
+    def columns_of(self, urn: str) -> list[str]: ...
+
+    def naming_as_sibling(self, urn: str) -> list[str]: ...
+
+    def awaiting(self, urn: str) -> list[str]: ...

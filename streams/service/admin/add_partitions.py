@@ -7,12 +7,11 @@ from msgspec import Struct
 
 from streams.errors import BadRequest
 from streams.kafka.admin import TopicInfo
+from streams.model.pipeline.fetch import PartitionId
 from streams.service.backend import Backend
 from streams.service.pipeline.following_datahub import followed_topics
 from streams.service.pipeline.roles import ROLES
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.pipeline import outbox, rewinds
-from streams.storage.postgres.pipeline.offsets import PartitionId, read_offsets
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 # Our publishers look for new partitions every second. Two that disagreed would split an entity's changes.
 _RELAY_PAUSE_SECONDS = 2.5
@@ -37,12 +36,12 @@ def grow_topics(backend: Backend, count: int, force: bool = False) -> list[Growt
 
 
 def _grow(backend: Backend, topics: Collection[TopicInfo], count: int, force: bool) -> None:
-    with backend.db.transaction() as tx:
+    with backend.storage.unit_of_work() as work:
         # With the relay's lock, nothing enters the change log between the check and the growth.
-        while not outbox.try_relay_lock(tx):
+        while not work.outbox.try_relay_lock():
             time.sleep(_LOCK_POLL_SECONDS)
         checked_at = time.time_ns() // 1_000_000
-        if not force and (backlogs := list(_backlogs(backend, tx, {it.name: it for it in topics}))):
+        if not force and (backlogs := list(_backlogs(backend, work, {it.name: it for it in topics}))):
             raise BadRequest(
                 f"no partitions were added: {'; '.join(backlogs)}. An entity's new records would go to "
                 "another partition and could overtake these. Pause the producers, run `streams wait`, "
@@ -50,15 +49,15 @@ def _grow(backend: Backend, topics: Collection[TopicInfo], count: int, force: bo
             )
         for topic in topics:
             backend.admin.grow(topic.name, count)
-        rewinds.note_growth(tx, (it.id for it in topics), checked_at)
+        work.rewinds.note_growth((it.id for it in topics), checked_at)
         time.sleep(_RELAY_PAUSE_SECONDS)
 
 
-def _backlogs(backend: Backend, tx: Tx, topics: Mapping[str, TopicInfo]) -> Iterator[str]:
+def _backlogs(backend: Backend, work: UnitOfWork, topics: Mapping[str, TopicInfo]) -> Iterator[str]:
     partitions = [it for topic in topics.values() for it in topic.partitions()]
     ends, earliest = backend.admin.end_offsets(partitions), backend.admin.earliest_offsets(partitions)
     for role in ROLES.values():
-        stored = read_offsets(tx, backend.group(role.name))
+        stored = work.offsets.read(backend.group(role.name))
         for topic in (topics[name] for name in role.topics(backend) if name in topics):
             unread = sum(
                 max(ends[it] - max(stored.get(PartitionId(topic.name, topic.id, it[1]), 0), earliest[it]), 0)
@@ -66,5 +65,5 @@ def _backlogs(backend: Backend, tx: Tx, topics: Mapping[str, TopicInfo]) -> Iter
             )
             if unread:
                 yield f"the {role.name} role has a backlog of {unread:,} in {topic.name}"
-    if waiting := outbox.backlog(tx).messages:
+    if waiting := work.outbox.backlog().messages:
         yield f"the outbox has a backlog of {waiting:,}"

@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from streams.errors import Unavailable
 from streams.service.backend import Backend
 from streams.service.pipeline.roles import ROLES, Role
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.pipeline import schemas
-from streams.storage.postgres.pipeline.offsets import read_offsets
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 
 def prepare_restore(current: Backend, restored: Backend) -> list[str]:
@@ -15,7 +13,7 @@ def prepare_restore(current: Backend, restored: Backend) -> list[str]:
     warnings = []
     try:
         # Kafka's records name schemas that were registered after the backup.
-        for subject, definition in current.db.run(_registered):
+        for subject, definition in current.storage.run(_registered):
             restored.registry.register(subject, definition)
     except Unavailable:
         warnings.append(
@@ -35,7 +33,7 @@ def catch_up_warnings(backend: Backend) -> list[str]:
 
 
 def _warnings(backend: Backend, role: Role) -> Iterator[str]:
-    stored = backend.db.run(lambda tx: read_offsets(tx, backend.group(role.name)))
+    stored = backend.storage.run(lambda work: work.offsets.read(backend.group(role.name)))
     for topic in backend.admin.find(role.topics(backend)).values():
         offsets = {place.partition: offset for place, offset in stored.items() if place.topic_id == topic.id}
         if not offsets:
@@ -52,9 +50,9 @@ def _warnings(backend: Backend, role: Role) -> Iterator[str]:
             )
 
 
-def _registered(tx: Tx) -> list[tuple[str, str]]:
+def _registered(work: UnitOfWork) -> list[tuple[str, str]]:
     return [
         (subject, definition)
-        for subject, _, schema_id in schemas.list_versions(tx)
-        if (definition := schemas.read_definition(tx, schema_id))
+        for subject, _, schema_id in work.schemas.versions()
+        if (definition := work.schemas.definition(schema_id))
     ]

@@ -7,8 +7,7 @@ from streams.rules.builtins.entities import builtin_proposals
 from streams.service.admin.upgrades import run_upgrades
 from streams.service.backend import Backend
 from streams.service.pipeline.following_datahub import check_following
-from streams.service.write.transaction import write
-from streams.storage.postgres import migrate
+from streams.service.write.proposals import write
 
 _TIMESERIES_RETENTION_MS = 90 * 24 * 3600 * 1000
 # Kafka counts a batch's own framing against a topic's limit.
@@ -18,7 +17,7 @@ _BATCH_FRAMING_BYTES = 16 * 1024
 def set_up(backend: Backend, search: bool = True) -> None:
     """Safe to repeat, and to run in many processes at once."""
     check_following(backend)
-    migrate.migrate(backend.db)
+    backend.storage.migrate()
     create_topics(backend)
     backend.schemas.register_all()
     write(backend, builtin_proposals(backend.model), Origin())

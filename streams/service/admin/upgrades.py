@@ -1,7 +1,6 @@
 """Corrects what earlier releases stored. Each upgrade runs once, and resumes after an interruption."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from streams.model.pipeline.records import Origin
@@ -12,27 +11,27 @@ from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.siblings import can_pair, candidates, review_pairs
 from streams.service.admin.lineage_upgrade import upgrade_lineage
 from streams.service.backend import Backend
-from streams.service.pipeline import relay
-from streams.service.write import batches
+from streams.service.write.batches import BatchChange, NextBatch
 from streams.service.write.browse_paths import derive_paths
-from streams.service.write.transaction import edit_in
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.entities import upgrades
+from streams.service.write.transaction import commit
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 
 class Upgrade(NamedTuple):
     name: str  # recorded in the database, so it never changes
     aspects: tuple[str, ...]  # it visits each entity that has one of these
-    # Given a batch of locked entities. It may be run again for the same batch.
-    work: Callable[[Tx, EntityState, Sequence[str]], None]
+    change: BatchChange  # it may be run again for the same batch
+
+    def take(self, work: UnitOfWork, limit: int) -> list[str]:
+        return work.upgrades.take_entities(self.name, self.aspects, limit)
 
 
-def _review_siblings(_: Tx, state: EntityState, urns: Sequence[str]) -> None:
+def _review_siblings(_: UnitOfWork, state: EntityState, urns: Sequence[str]) -> None:
     datasets = [urn for urn in urns if can_pair(urn, "upstreamLineage")]
     for_each(datasets, lambda urn: review_pairs(state, urn, candidates(state, urn), Origin()))
 
 
-def _derive_platforms(_: Tx, state: EntityState, urns: Sequence[str]) -> None:
+def _derive_platforms(_: UnitOfWork, state: EntityState, urns: Sequence[str]) -> None:
     for urn in urns:
         correct_platform(state, urn)
 
@@ -49,15 +48,8 @@ UPGRADES: tuple[Upgrade, ...] = (
 
 
 def run_upgrades(backend: Backend) -> None:
-    """Returns once all are finished. Processes that start together share the work."""
-    relay.prepare(backend)
-    finished = backend.db.run(upgrades.finished)
+    """Runs those that are not finished. Processes that start together share the work."""
+    finished = backend.storage.run(lambda work: work.upgrades.finished())
     for upgrade in UPGRADES:
-        while upgrade.name not in finished and backend.db.run(partial(_next_batch, backend, upgrade)):
+        while upgrade.name not in finished and commit(backend, NextBatch(upgrade.take, upgrade.change)):
             pass
-
-
-def _next_batch(backend: Backend, upgrade: Upgrade, tx: Tx) -> bool:
-    if urns := upgrades.take_entities(tx, upgrade.name, upgrade.aspects, batches.BATCH_ENTITIES):
-        edit_in(backend, tx, urns, lambda state: upgrade.work(tx, state, urns))
-    return bool(urns)

@@ -10,8 +10,7 @@ from streams.model.privileges import EVERY_URN, Caller, Grants, Privilege
 from streams.model.text import quoted
 from streams.model.urns.identity import identify
 from streams.service.backend import Backend
-from streams.storage.postgres import tokens
-from streams.storage.postgres.tokens import Token
+from streams.storage.ports.tokens import Token
 
 _SECRET_PREFIX = "mst_"  # lets a secret scanner recognise a leaked token
 _NAME = re.compile(r"\w[\w.@-]{0,99}")
@@ -23,21 +22,21 @@ def create_token(backend: Backend, name: str, actor: str, grants: Grants) -> tup
         raise BadRequest(f"the name {quoted(name)} must be up to 100 letters, digits and the marks _ . @ -")
     actor_urn, _ = identify(backend.model, actor if actor.startswith("urn:") else f"urn:li:corpuser:{actor}")
     secret = _SECRET_PREFIX + secrets.token_urlsafe(32)
-    with backend.db.transaction() as tx:
-        token = tokens.insert_token(tx, _digest(secret), name, actor_urn, grants)
+    with backend.storage.unit_of_work() as work:
+        token = work.tokens.add(_digest(secret), name, actor_urn, grants)
     if token is None:
         raise BadRequest(f"there is already a token named {quoted(name)}; revoke it or choose another name")
     return token, secret
 
 
 def list_tokens(backend: Backend) -> list[Token]:
-    with backend.db.snapshot() as tx:
-        return tokens.read_tokens(tx)
+    with backend.storage.snapshot() as work:
+        return work.tokens.read_all()
 
 
 def revoke_token(backend: Backend, name: str) -> Token:
-    with backend.db.transaction() as tx:
-        token = tokens.mark_revoked(tx, name) if _NAME.fullmatch(name) else None
+    with backend.storage.unit_of_work() as work:
+        token = work.tokens.revoke(name) if _NAME.fullmatch(name) else None
     if token is None:
         raise NotFound(f"no live token is named {quoted(name)}")
     return token
@@ -45,8 +44,8 @@ def revoke_token(backend: Backend, name: str) -> Token:
 
 def authenticate(backend: Backend, secret: str) -> Caller | None:
     """Nothing is cached, so a revocation holds from the next request on every server."""
-    with backend.db.snapshot() as tx:
-        token = tokens.find_live_token(tx, _digest(secret))
+    with backend.storage.snapshot() as work:
+        token = work.tokens.find_live(_digest(secret))
     return None if token is None else Caller(token.actor, token.grants)
 
 

@@ -15,7 +15,8 @@ from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
 from streams.service.indexing.freshness import make_searchable
 from streams.service.read.entities import existing_urns
-from streams.service.write.transaction import edit, write
+from streams.service.write.proposals import write
+from streams.service.write.transaction import edit
 
 
 def curate(backend: Backend, authorizer: Authorizer, targets: Sequence[Target], change: Edit) -> None:

@@ -20,8 +20,6 @@ from streams.projections.events.states import run_parents
 from streams.service.backend import Backend
 from streams.service.lineage.impact import schema_impact_events
 from streams.service.read.entities import get_entities
-from streams.storage.postgres.entities.history import version_before
-from streams.storage.postgres.pipeline.offsets import claim
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +34,7 @@ def handle(backend: Backend, fetch: Fetch) -> None:
     """Kafka has the events before the offsets move, so a crash can repeat an event and cannot lose one."""
     if changes := list(_changes(backend, _unconsumed(backend, fetch))):
         backend.publisher.publish(event_messages(backend, changes))
-    backend.db.run(lambda tx: claim(tx, fetch))
+    backend.storage.run(lambda work: work.offsets.claim(fetch))
 
 
 def event_messages(backend: Backend, changes: Sequence[Change]) -> Iterator[Message]:
@@ -61,9 +59,9 @@ def _clipped(topic: str, frame: bytes, change: Change, event: PlatformEvent, lim
 
 
 def _unconsumed(backend: Backend, fetch: Fetch) -> list[KafkaRecord]:
-    """A trial claim, so that a stale or misplaced fetch publishes nothing out of order."""
-    with backend.db.transaction() as tx, tx.transaction(force_rollback=True):
-        return claim(tx, fetch)
+    """Claims the fetch and rolls that back, so that a stale one publishes nothing out of order."""
+    with backend.storage.unit_of_work(discard=True) as work:
+        return work.offsets.claim(fetch)
 
 
 def _changes(backend: Backend, records: Iterable[KafkaRecord]) -> Iterator[Change]:
@@ -88,8 +86,8 @@ def _changes(backend: Backend, records: Iterable[KafkaRecord]) -> Iterator[Chang
 
 
 def _with_previous(backend: Backend, change: Change) -> Change | None:
-    with backend.db.transaction() as tx:
-        previous = version_before(tx, change)
+    with backend.storage.unit_of_work() as work:
+        previous = work.versions.replaced_by(change)
     if previous is None:
         log.warning("no events for %s of %s: its old value is no longer kept", change.aspect, change.urn)
         return None

@@ -13,7 +13,7 @@ from streams.rules.derived.values import exported_metadata
 from streams.rules.lineage.provenance import PROVENANCE
 from streams.service.backend import Backend
 from streams.service.files.sinks import write_records
-from streams.storage.postgres.entities.export import Order, Row, Scope, count_rows, stream_rows
+from streams.storage.ports.entities import Order, Row, Scope
 
 # Rules look these up, each perhaps in those before it.
 _DEFINITIONS = (
@@ -43,8 +43,8 @@ def export(
     keys = [entity.key.name for entity in backend.model.entities.values()]
     # Writing lineage may write its provenance too, so the exported provenance must come after it.
     order = Order(_DEFINITIONS, first_aspects=keys, last_aspects=[PROVENANCE])
-    with backend.db.snapshot() as tx, closing(stream_rows(tx, scope, order)) as rows:
-        progress.total = count_rows(tx, scope)
+    with backend.storage.snapshot() as work, closing(work.export.stream(scope, order)) as rows:
+        progress.total = work.export.count(scope)
         write_records(path, _records(rows, progress))
     return progress.records
 

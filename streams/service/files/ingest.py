@@ -14,7 +14,6 @@ from streams.service.files.load import Load
 from streams.service.pipeline.progress import WaitTimedOut, wait_until_idle
 from streams.service.pipeline.roles import ROLES
 from streams.service.write.submit import new_submission_id, proposal_message, receipt_of
-from streams.storage.postgres.pipeline.workers import live_workers
 
 # Kafka confirms this many at a time. The producer's own queue bounds their bytes.
 _BATCH_MESSAGES = 20_000
@@ -78,5 +77,5 @@ def wait_for_outcomes(
 
 def wait_for_roles(backend: Backend, timeout: float | None) -> None:
     """For the writers, and for each other role that has a worker: a deployment may do without one."""
-    workers = backend.db.run(lambda tx: live_workers(tx, _WORKER_SILENT_SECONDS))
+    workers = backend.storage.run(lambda work: work.workers.live(_WORKER_SILENT_SECONDS))
     wait_until_idle(backend, timeout, {"writer", *(worker.role for worker in workers)} & ROLES.keys())

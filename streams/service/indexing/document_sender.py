@@ -7,21 +7,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import count
 
 from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json
 from streams.model.text import printable
 from streams.projections.search.documents import Refused, Source, build_document
+from streams.retry import Stopping
 from streams.search.engine import IndexMissing
 from streams.search.index import bulk
 from streams.search.index.bulk import Write
 from streams.search.index.indexes import refresh
 from streams.service.backend import Backend
-from streams.storage.postgres.entities.lineage_reads import scan_written
-from streams.storage.postgres.search import indexes as ledger
-from streams.storage.postgres.search.documents import id_from_the_end, next_id_range, stream_id_range
 
 log = logging.getLogger(__name__)
 
@@ -29,10 +26,6 @@ PAGE = 1_000
 _SCANNED_AT_ONCE = 3_000
 _SCANS_PER_CHECKPOINT = 10
 _REQUESTS_IN_FLIGHT = 2
-
-
-class Stopped(Exception):
-    """A build was told to stop. It resumes at its checkpoint."""
 
 
 @dataclass
@@ -110,25 +103,28 @@ def fill(backend: Backend, index: str, stopping: threading.Event | None = None) 
 
     Tombstones are written too, to bar a late write.
     """
-    written, ids = 0, range(backend.db.run(lambda tx: ledger.read_checkpoint(tx, index)))
-    near_the_end: int | None = backend.db.run(lambda tx: id_from_the_end(tx, _SCANNED_AT_ONCE))
+    written, ids = 0, range(backend.storage.run(lambda work: work.search_indexes.read_checkpoint(index)))
+    near_the_end: int | None = backend.storage.run(
+        lambda work: work.documents.id_from_the_end(_SCANNED_AT_ONCE)
+    )
     with Sender(backend) as sender, ThreadPoolExecutor(1) as aside:
         for scans in count(1):
             if stopping and stopping.is_set():
-                raise Stopped
-            with backend.db.snapshot() as tx:
-                if sender.sent.missing or not (ids := next_id_range(tx, ids.stop, _SCANNED_AT_ONCE)):
+                raise Stopping  # the build resumes at its checkpoint
+            with backend.storage.snapshot() as work:
+                if sender.sent.missing or not (ids := work.documents.next_ids(ids.stop, _SCANNED_AT_ONCE)):
                     break
                 if written and near_the_end is not None and ids.stop > near_the_end:
                     # The engine writes out what it holds while we build the rest, and not while we wait.
                     # The refresh that counts comes later, so an error of this one is dropped.
                     aside.submit(refresh, backend.search, index)
                     near_the_end = None
-                with closing(stream_id_range(tx, backend.model, ids)) as sources:
+                with closing(work.documents.of_ids(backend.model, ids)) as sources:
                     written += len(sender.send(sources, [index]))
             if scans % _SCANS_PER_CHECKPOINT == 0:
                 sender.flush()
-                backend.db.run(partial(ledger.save_checkpoint, name=index, next_id=ids.stop))
+                with backend.storage.unit_of_work() as work:
+                    work.search_indexes.save_checkpoint(index, ids.stop)
     if sender.sent.missing:
         raise IndexMissing
     return written
@@ -138,8 +134,8 @@ def written_pages(backend: Backend, like: str | None = None) -> Iterator[list[st
     """The URN of every entity that exists or once did."""
     page = [""]
     while True:
-        with backend.db.snapshot() as tx:
-            page = list(scan_written(tx, page[-1], PAGE, like))
+        with backend.storage.snapshot() as work:
+            page = list(work.entities.scan(page[-1], PAGE, like))
         if not page:
             return
         yield page
@@ -150,4 +146,4 @@ def record_refusals(backend: Backend, refusals: Sequence[Refused]) -> None:
     for refusal in storable:
         log.error("%s cannot be indexed: %s", refusal.urn, refusal.reason)
     if storable:
-        backend.db.run(lambda tx: ledger.record_refusals(tx, storable))
+        backend.storage.run(lambda work: work.search_indexes.record_refusals(storable))

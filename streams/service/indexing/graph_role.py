@@ -23,10 +23,7 @@ from streams.projections.graph.edge_owner import ERASED, STATUS, EdgeOwner, Stam
 from streams.projections.graph.edges import edges_of, might_hold_edges
 from streams.service.backend import Backend
 from streams.service.indexing.verify_edges import rebuild_edges
-from streams.storage.postgres.bulk import prefer_indexes
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.graph import edges as asserters
-from streams.storage.postgres.pipeline.offsets import claim
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +44,7 @@ class _Entry(Struct, frozen=True, gc=False):
 
 def handle(backend: Backend, fetch: Fetch) -> None:
     _load_codecs(backend, fetch.records())
-    backend.db.run(lambda tx: _index(backend, tx, claim(tx, fetch)))
+    backend.storage.run(lambda work: _index(backend, work, work.offsets.claim(fetch)))
 
 
 def recover(backend: Backend) -> None:
@@ -62,14 +59,13 @@ def _load_codecs(backend: Backend, records: Iterable[KafkaRecord]) -> None:
             backend.schemas.codec_of(record.topic, record.value)
 
 
-def _index(backend: Backend, tx: Tx, records: Sequence[KafkaRecord]) -> None:
+def _index(backend: Backend, work: UnitOfWork, records: Sequence[KafkaRecord]) -> None:
     entries = _by_entity(backend.model, records)
     if not entries:
         return
-    prefer_indexes(tx)
     last_revisions = {urn: {entry.slot: entry.revision for entry in each} for urn, each in entries.items()}
-    new, known = asserters.lock(tx, last_revisions)
-    asserters.load_edges(tx, [(owner, aspect) for owner in known for aspect in _touched(entries[owner.urn])])
+    new, known = work.edges.lock(last_revisions)
+    work.edges.load([(owner, aspect) for owner in known for aspect in _touched(entries[owner.urn])])
 
     unsaved: list[EdgeOwner] = []
     size = 0
@@ -79,10 +75,10 @@ def _index(backend: Backend, tx: Tx, records: Sequence[KafkaRecord]) -> None:
         unsaved.append(owner)
         size += sum(map(len, owner.held.values()))
         if size > _UNSAVED_EDGES:
-            asserters.save(tx, unsaved)
+            work.edges.save(unsaved)
             unsaved, size = [], 0
-    asserters.save(tx, unsaved)
-    asserters.save_revisions(tx, known)
+    work.edges.save(unsaved)
+    work.edges.save_revisions(known)
 
 
 def _by_entity(model: Model, records: Iterable[KafkaRecord]) -> dict[str, list[_Entry]]:

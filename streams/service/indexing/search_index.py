@@ -4,18 +4,17 @@ import logging
 import threading
 from contextlib import suppress
 
-from streams.errors import Unavailable
+from streams.retry import Stopping, until_available
 from streams.search.engine import IndexMissing
 from streams.search.index import indexes
 from streams.search.index.mapping import index_format
 from streams.service.backend import Backend
-from streams.service.indexing.document_sender import Stopped, fill
-from streams.storage.postgres.search import indexes as ledger
-from streams.storage.postgres.search.indexes import LiveIndex
+from streams.service.indexing.document_sender import fill
+from streams.storage.ports.search import LiveIndex
 
 log = logging.getLogger(__name__)
 
-_RETRY_SECONDS = 2
+_OTHER_BUILDER_POLL_SECONDS = 2
 
 
 def serving_index(backend: Backend) -> str | None:
@@ -29,7 +28,7 @@ def ensure_index(backend: Backend, wait: bool = True) -> str | None:
     """The serving index, built first if there is none. None if another process is at that, without `wait`."""
     if serving := serving_index(backend):
         return serving
-    with ledger.build_lock(backend.settings, wait) as held:
+    with backend.storage.index_build_lock(wait) as held:
         if not held:
             return None
         if _tidy(backend) is None:
@@ -40,7 +39,7 @@ def ensure_index(backend: Backend, wait: bool = True) -> str | None:
 
 def rebuild_index(backend: Backend) -> int:
     """Returns the number of documents. A build that is under way is waited for first."""
-    with ledger.build_lock(backend.settings, wait=True):
+    with backend.storage.index_build_lock(wait=True):
         _tidy(backend, keep_upgrade=False)
         return _complete(backend, _begin(backend))
 
@@ -48,7 +47,7 @@ def rebuild_index(backend: Backend) -> int:
 def begin_upgrade(backend: Backend) -> None:
     """Lists an empty index beside one of an earlier format, unless another process is building."""
     if is_outdated(backend):
-        with ledger.build_lock(backend.settings, wait=False) as held:
+        with backend.storage.index_build_lock(wait=False) as held:
             if held:
                 _upgrade_target(backend)
 
@@ -59,7 +58,7 @@ def upgrade_index(backend: Backend, stopping: threading.Event | None = None) -> 
     Another process's build is waited for, unless `stopping` is given: then it is left to that process.
     """
     if is_outdated(backend):
-        with ledger.build_lock(backend.settings, wait=stopping is None) as held:
+        with backend.storage.index_build_lock(wait=stopping is None) as held:
             if held and (index := _upgrade_target(backend)):
                 log.info("rebuilding the search index in today's format; the old one serves meanwhile")
                 _complete(backend, index, stopping)
@@ -67,16 +66,16 @@ def upgrade_index(backend: Backend, stopping: threading.Event | None = None) -> 
 
 
 def upgrade_until(backend: Backend, stopping: threading.Event) -> None:
-    """For a worker's background thread: upgrades the index, through outages and another builder's death."""
-    with suppress(Stopped):
-        while not stopping.is_set():
-            try:
-                upgrade_index(backend, stopping)
-                if not is_outdated(backend):
-                    return
-            except Unavailable as outage:
-                log.warning("the search index's rebuild is waiting: %s", outage)
-            stopping.wait(_RETRY_SECONDS)
+    """Upgrades the index in a worker's background thread, through outages and another builder's death."""
+
+    def upgrade() -> bool:
+        upgrade_index(backend, stopping)
+        return not is_outdated(backend)
+
+    with suppress(Stopping):
+        while not until_available(upgrade, "the search index's rebuild is waiting", stopping):
+            if stopping.wait(_OTHER_BUILDER_POLL_SECONDS):
+                return
 
 
 def is_outdated(backend: Backend) -> bool:
@@ -91,13 +90,13 @@ def is_upgrading(backend: Backend) -> bool:
 def drop_abandoned(backend: Backend) -> None:
     """Stops writes to an index whose build was killed, unless an upgrade will go on with it."""
     if len(live_indexes(backend)) > 1:
-        with ledger.build_lock(backend.settings, wait=False) as held:
+        with backend.storage.index_build_lock(wait=False) as held:
             if held:
                 _tidy(backend)
 
 
 def live_indexes(backend: Backend) -> list[LiveIndex]:
-    return backend.db.run(lambda tx: ledger.live_indexes(tx, backend.search.alias))
+    return backend.storage.run(lambda work: work.search_indexes.live(backend.search.alias))
 
 
 def _upgrade_target(backend: Backend) -> str | None:
@@ -112,14 +111,16 @@ def _upgrade_target(backend: Backend) -> str | None:
 def _begin(backend: Backend) -> str:
     index = indexes.create(backend.search, backend.model)
     # Listed before the scan begins: whatever changes behind the scan, the search role writes here too.
-    backend.db.run(lambda tx: ledger.add_index(tx, backend.search.alias, index, index_format(backend.model)))
+    backend.storage.run(
+        lambda work: work.search_indexes.add(backend.search.alias, index, index_format(backend.model))
+    )
     return index
 
 
 def _complete(backend: Backend, index: str, stopping: threading.Event | None = None) -> int:
     count = fill(backend, index, stopping)
     indexes.finish(backend.search, index)
-    if not backend.db.run(lambda tx: ledger.mark_complete(tx, index)):
+    if not backend.storage.run(lambda work: work.search_indexes.mark_complete(index)):
         raise IndexMissing
     _tidy(backend)
     return count
@@ -135,7 +136,9 @@ def _tidy(backend: Backend, keep_upgrade: bool = True) -> str | None:
         indexes.serve(backend.search, newest.name)
         if keep_upgrade and newest.format != today:
             kept += [it.name for it in writable if it.format == today and not it.complete]
-    backend.db.run(lambda tx: ledger.remove_indexes(tx, [it.name for it in live if it.name not in kept]))
+    backend.storage.run(
+        lambda work: work.search_indexes.remove([it.name for it in live if it.name not in kept])
+    )
     # With nothing to replace it yet, as after a restore of the database, an old index goes on answering.
     spared = kept or [name for name in held if backend.search.alias in held[name]]
     indexes.drop(backend.search, held.keys() - spared)

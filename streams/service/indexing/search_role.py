@@ -21,9 +21,8 @@ from streams.service.indexing.search_index import (
     live_indexes,
     rebuild_index,
 )
-from streams.storage.postgres.pipeline.offsets import claim
-from streams.storage.postgres.search import indexes as ledger
-from streams.storage.postgres.search.documents import stream_sources
+from streams.service.write.batches import batches
+from streams.storage.ports.search import LiveIndex
 
 _REMEMBERED_ENTITIES = 50_000
 
@@ -48,7 +47,7 @@ def handle(backend: Backend, fetch: Fetch) -> None:
     indexed |= index_entities(backend, urns)
     if len(indexed) > _REMEMBERED_ENTITIES:
         _indexed[backend] = dict(islice(indexed.items(), len(indexed) - _REMEMBERED_ENTITIES // 2, None))
-    backend.db.run(lambda tx: claim(tx, fetch))
+    backend.storage.run(lambda work: work.offsets.claim(fetch))
 
 
 def recover(backend: Backend) -> None:
@@ -59,13 +58,13 @@ def recover(backend: Backend) -> None:
 def index_entities(backend: Backend, urns: Sequence[str]) -> dict[str, int]:
     """Writes their documents to every live index, and returns the revisions written."""
     revisions: dict[str, int] = {}
-    live: list[ledger.LiveIndex] = []
+    live: list[LiveIndex] = []
     with Sender(backend) as sender:
-        for start in range(0, len(urns), PAGE):
+        for page in batches(urns, PAGE):
             # One snapshot: an index that is not listed in it begins its scan after these revisions.
-            with backend.db.snapshot() as tx:
-                live = ledger.live_indexes(tx, backend.search.alias)
-                with closing(stream_sources(tx, backend.model, urns[start : start + PAGE])) as sources:
+            with backend.storage.snapshot() as work:
+                live = work.search_indexes.live(backend.search.alias)
+                with closing(work.documents.of_urns(backend.model, page)) as sources:
                     revisions |= sender.send(sources, [index.name for index in live])
     if urns and not any(index.complete and index.name not in sender.sent.missing for index in live):
         _replace_lost_index(backend, sender.sent.missing)

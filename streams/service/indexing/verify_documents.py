@@ -21,8 +21,7 @@ from streams.service.indexing.document_sender import PAGE, Sender, document_or_r
 from streams.service.indexing.search_index import is_outdated, serving_index, upgrade_index
 from streams.service.indexing.search_role import prepare
 from streams.service.pipeline.progress import wait_until_idle
-from streams.storage.postgres.search import indexes as ledger
-from streams.storage.postgres.search.documents import stream_sources, written_urns
+from streams.service.write.batches import batches
 
 _SUSPECTS_PER_WAIT = 20_000
 # The engine forgets a document that was deleted by hand only after a moment.
@@ -59,7 +58,7 @@ def verify_documents(
         return
     chosen = None if urns is None else sorted({urn for urn in urns if "\0" not in urn})
     suspects: dict[str, _Suspect] = {}
-    for page in written_pages(backend, like) if chosen is None else _in_pages(chosen):
+    for page in written_pages(backend, like) if chosen is None else batches(chosen, PAGE):
         suspects |= _compare(backend, page)
         if len(suspects) >= _SUSPECTS_PER_WAIT:
             yield from _settle(backend, suspects, repair)
@@ -72,9 +71,9 @@ def _compare(backend: Backend, urns: Sequence[str]) -> dict[str, _Suspect]:
     suspects: dict[str, _Suspect] = {}
     # Versions are read before the store, so one above the store's revision is not merely a later write.
     versions = contents.fetch(backend.search, backend.search.alias, urns, content=False)
-    with backend.db.snapshot() as tx:
-        refusals = ledger.read_refusals(tx, urns)
-        with closing(stream_sources(tx, backend.model, urns)) as sources:
+    with backend.storage.snapshot() as work:
+        refusals = work.search_indexes.read_refusals(urns)
+        with closing(work.documents.of_urns(backend.model, urns)) as sources:
             built = ((it.urn, it.revision, document_or_refusal(backend.model, it)) for it in sources)
             for group in bulk.in_groups(built, _size, backend.settings.search_bulk_bytes):
                 held = contents.fetch(backend.search, backend.search.alias, [urn for urn, _, _ in group])
@@ -112,7 +111,7 @@ def _judge(
 def _settle(backend: Backend, suspects: dict[str, _Suspect], repair: bool) -> Iterator[Drift]:
     if any(suspect.may_be_in_flight for suspect in suspects.values()):
         wait_until_idle(backend, roles=["search"])
-    for page in _in_pages(list(suspects)):
+    for page in batches(list(suspects), PAGE):
         again = _compare(backend, page)
         confirmed = {urn: now for urn, now in again.items() if now.version == suspects[urn].version}
         left = _repair(backend, confirmed) if repair else confirmed
@@ -134,7 +133,7 @@ def _repair(backend: Backend, suspects: dict[str, _Suspect]) -> dict[str, _Suspe
         }
         if all(suspect.kind is DriftKind.REFUSED for suspect in left.values()):
             break
-    backend.db.run(lambda tx: ledger.forget_refusals(tx, list(suspects.keys() - left.keys())))
+    backend.storage.run(lambda work: work.search_indexes.forget_refusals(list(suspects.keys() - left.keys())))
     return left
 
 
@@ -144,9 +143,9 @@ def _moved_on(before: _Suspect, now: _Suspect) -> bool:
 
 
 def _rewrite(backend: Backend, suspects: dict[str, _Suspect]) -> None:
-    with Sender(backend) as sender, backend.db.snapshot() as tx:
-        live = [index.name for index in ledger.live_indexes(tx, backend.search.alias) if index.complete]
-        with closing(stream_sources(tx, backend.model, list(suspects))) as sources:
+    with Sender(backend) as sender, backend.storage.snapshot() as work:
+        live = [index.name for index in work.search_indexes.live(backend.search.alias) if index.complete]
+        with closing(work.documents.of_urns(backend.model, list(suspects))) as sources:
             # After a restore a document is ahead of the store, and only its own version can replace it.
             # Revisions follow the clock, so the entity's next change is above both.
             raised = (replace(it, revision=max(it.revision, suspects[it.urn].version or 0)) for it in sources)
@@ -161,8 +160,8 @@ def _strays(backend: Backend, urns: Sequence[str] | None, like: str | None, repa
     indexes.refresh(engine, index)
     wanted = _like_pattern(like or "%")
     for page in contents.pages(engine, index, EVERYTHING if urns is None else one_of("urn", urns)):
-        with backend.db.snapshot() as tx:
-            written = written_urns(tx, [it.urn for it in page if it.urn and "\0" not in it.urn])
+        with backend.storage.snapshot() as work:
+            written = work.entities.presence(it.urn for it in page if it.urn)
         strays = [
             it
             for it in page
@@ -181,10 +180,6 @@ def _like_pattern(like: str) -> re.Pattern[str]:
     wildcards = {"%": ".*", "_": "."}
     tokens = re.findall(r"\\?.", like, re.DOTALL)
     return re.compile("".join(wildcards.get(token) or re.escape(token[-1]) for token in tokens), re.DOTALL)
-
-
-def _in_pages(urns: Sequence[str]) -> Iterator[Sequence[str]]:
-    return (urns[start : start + PAGE] for start in range(0, len(urns), PAGE))
 
 
 def _size(built: _Built) -> int:

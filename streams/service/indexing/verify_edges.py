@@ -10,13 +10,8 @@ from streams.model.pipeline.records import Entity
 from streams.projections.graph.drift import Difference, differences, mend
 from streams.projections.graph.edge_owner import EdgeOwner, tracked_aspects
 from streams.service.backend import Backend
-from streams.service.lineage.relationships import graph_snapshot
 from streams.service.pipeline.progress import wait_until_idle
-from streams.storage.postgres.bulk import prefer_indexes
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.entities.lineage_reads import scan_written, stored_bytes
-from streams.storage.postgres.entities.reads import read_entities
-from streams.storage.postgres.graph import edges
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 _PAGE = 500
 _PAGE_BYTES = 4 * 1024 * 1024
@@ -35,7 +30,7 @@ def verify_edges(
             suspects = []
     yield from _settle(backend, suspects, repair)
     if urns is None and like is None:
-        for urn in backend.db.run(partial(edges.find_strays, remove=repair)):
+        for urn in backend.storage.run(lambda work: work.edges.find_strays(remove=repair)):
             yield Drift("graph", DriftKind.ORPHANED, urn, "rows that no entity asserts", repair)
 
 
@@ -50,7 +45,9 @@ def index_now(backend: Backend, urns: Sequence[str]) -> int:
     Their unread changes are then passed over, so the history lacks any state between.
     """
     suspects = _compare(backend, urns)
-    mended = backend.db.run(partial(_mend, backend.model, suspects, only_these=False)) if suspects else []
+    mended = (
+        backend.storage.run(partial(_mend, backend.model, suspects, only_these=False)) if suspects else []
+    )
     return len({each.urn for each in mended})
 
 
@@ -63,8 +60,8 @@ def _pages(backend: Backend, like: str | None) -> Iterator[Sequence[str]]:
     """Every URN that the store or the graph knows."""
     after = ""
     while True:
-        with graph_snapshot(backend) as tx:
-            page = sorted({*scan_written(tx, after, _PAGE, like), *edges.scan_urns(tx, after, _PAGE, like)})[
+        with backend.storage.graph_snapshot() as work:
+            page = sorted({*work.entities.scan(after, _PAGE, like), *work.edges.scan(after, _PAGE, like)})[
                 :_PAGE
             ]
         if not page:
@@ -76,8 +73,8 @@ def _pages(backend: Backend, like: str | None) -> Iterator[Sequence[str]]:
 def _in_pages(backend: Backend, urns: Sequence[str]) -> Iterator[Sequence[str]]:
     """Pages that are bounded in entities and in bytes."""
     for start in range(0, len(urns), _PAGE):
-        with graph_snapshot(backend) as tx:
-            sizes = stored_bytes(tx, urns[start : start + _PAGE], tracked_aspects(backend.model))
+        with backend.storage.graph_snapshot() as work:
+            sizes = work.aspects.sizes(urns[start : start + _PAGE], tracked_aspects(backend.model))
         page: list[str] = []
         total = 0
         for urn, size in sizes.items():
@@ -90,8 +87,8 @@ def _in_pages(backend: Backend, urns: Sequence[str]) -> Iterator[Sequence[str]]:
 
 
 def _compare(backend: Backend, urns: Sequence[str]) -> list[Difference]:
-    with graph_snapshot(backend) as tx:
-        pairs = _with_entities(backend.model, tx, edges.find(tx, urns))
+    with backend.storage.graph_snapshot() as work:
+        pairs = _with_entities(backend.model, work, work.edges.find(urns))
     return [each for owner, entity in pairs for each in differences(backend.model, owner, entity)]
 
 
@@ -102,19 +99,20 @@ def _settle(backend: Backend, suspects: Sequence[Difference], repair: bool) -> I
     for page in _in_pages(backend, list(by_urn)):
         earlier = [each for urn in page for each in by_urn[urn]]
         if repair:
-            confirmed = backend.db.run(partial(_mend, backend.model, earlier, only_these=True))
+            confirmed = backend.storage.run(partial(_mend, backend.model, earlier, only_these=True))
         else:
             still = set(_compare(backend, page))
             confirmed = [each for each in earlier if each in still]
         yield from (Drift("graph", each.kind, each.urn, each.detail, repair) for each in confirmed)
 
 
-def _mend(model: Model, suspects: Sequence[Difference], tx: Tx, *, only_these: bool) -> list[Difference]:
+def _mend(
+    model: Model, suspects: Sequence[Difference], work: UnitOfWork, *, only_these: bool
+) -> list[Difference]:
     """The store is read after the locks, so the graph cannot hold anything newer than what is read."""
-    prefer_indexes(tx)
     urns = sorted({each.urn for each in suspects})
-    edges.lock(tx, {urn: {} for urn in urns})
-    pairs = _with_entities(model, tx, edges.find(tx, urns))
+    work.edges.lock({urn: {} for urn in urns})
+    pairs = _with_entities(model, work, work.edges.find(urns))
     expected = set(suspects)
     mended = []
     for owner, entity in pairs:
@@ -123,12 +121,14 @@ def _mend(model: Model, suspects: Sequence[Difference], tx: Tx, *, only_these: b
             mend(model, owner, entity, aspect)
         mended += found
     locked = [owner for owner, _ in pairs]
-    edges.save(tx, locked)
-    edges.save_revisions(tx, locked)
+    work.edges.save(locked)
+    work.edges.save_revisions(locked)
     return mended
 
 
-def _with_entities(model: Model, tx: Tx, found: Sequence[EdgeOwner]) -> list[tuple[EdgeOwner, Entity | None]]:
-    edges.load_edges(tx, [(owner, None) for owner in found if owner.id])
-    entities = read_entities(tx, [owner.urn for owner in found], sorted(tracked_aspects(model)))
+def _with_entities(
+    model: Model, work: UnitOfWork, found: Sequence[EdgeOwner]
+) -> list[tuple[EdgeOwner, Entity | None]]:
+    work.edges.load([(owner, None) for owner in found if owner.id])
+    entities = work.entities.read([owner.urn for owner in found], sorted(tracked_aspects(model)))
     return [(owner, entities.get(owner.urn)) for owner in found]

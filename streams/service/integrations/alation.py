@@ -1,7 +1,9 @@
 """Alation's dataflow calls. Each write is one transaction, and leaves the report of a job that has ended."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 from streams.errors import BadRequest, NotFound, Refusal
 from streams.model.alation import Dataflow, Path, dataflows_in
@@ -12,10 +14,10 @@ from streams.rules.entity_state import EntityState
 from streams.rules.lineage.items import Edge
 from streams.rules.lineage.pipelines import restate_claim
 from streams.service.backend import Backend
-from streams.service.pipeline import relay
-from streams.service.write.transaction import apply_all, check_proposal, edit_in
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.integrations import alation as store
+from streams.service.write.proposals import apply_all, check_proposal
+from streams.service.write.transaction import Write, commit
+from streams.storage.ports.integrations import Dataflows
+from streams.storage.ports.unit_of_work import UnitOfWork
 from streams.translate.alation import aspects
 from streams.translate.alation.keys import PLATFORM, Data, Source, Sources
 from streams.translate.alation.links import links_of
@@ -25,127 +27,127 @@ from streams.translate.alation.requests import parse_selection, parse_submission
 def get_dataflows(backend: Backend, body: Any, key_field: str | None) -> tuple[list[Dataflow], list[Path]]:
     """As they were submitted. Naming none gives all."""
     selection = parse_selection(body, key_field)
-    with backend.db.snapshot() as tx:
+    with backend.storage.snapshot() as work:
         if not selection.names:
-            return store.all_dataflows(tx), store.all_paths(tx)
-        found = store.find_dataflows(tx, ids=selection.ids(), keys=selection.keys())
-        return found, store.find_paths(tx, _keys(found))
+            return work.alation.all_dataflows(), work.alation.all_paths()
+        found = work.alation.find_dataflows(ids=selection.ids(), keys=selection.keys())
+        return found, work.alation.find_paths(_keys(found))
 
 
 def create_or_replace(backend: Backend, body: Any, origin: Origin) -> int:
-    def work(tx: Tx) -> Json:
-        sources = _sources(backend)
-        submission = parse_submission(body, sources)
-        given = {it.key: it for it in submission.dataflow_objects}
-        named = {key: Dataflow(name) for path in submission.paths for key, name in dataflows_in(path).items()}
-        known = _keys(store.find_dataflows(tx, keys=named.keys() | given.keys()))
-        # As in Alation, a dataflow that only a path names is made as a placeholder.
-        placeholders = [it for key, it in named.items() if key not in known and key not in given]
-        saved = store.save_dataflows(tx, [*given.values(), *placeholders])
-        former = store.delete_paths(tx, given)
-        store.add_paths(tx, [(path, _touched_by([path], sources)) for path in submission.paths])
-        _derive(backend, tx, saved, [*former, *submission.paths], origin)
-        mapping = [_mapped(it, replaced=it.key in known) for it in saved]
-        return {
-            "response": f"{len(saved)} dataflows and {len(submission.paths)} paths saved",
-            "mapping": mapping,
-        }
-
-    return _run_job(backend, work)
+    return _run_job(backend, partial(_create_or_replace, body, _sources(backend)), origin)
 
 
 def update(backend: Backend, body: Any, origin: Origin) -> int:
-    def work(tx: Tx) -> Json:
-        updates = parse_updates(body)
-        selection = parse_selection([it.id for it in updates], "id")
-        found = {it.id: it for it in store.find_dataflows(tx, ids=selection.ids())}
-        for each in updates:
-            if each.id not in found:
-                raise BadRequest(f"there is no dataflow with the id {each.id}")
-            found[each.id] = each.applied_to(found[each.id])
-        saved = store.save_dataflows(tx, list(found.values()))
-        _derive(backend, tx, saved, [], origin)
-        return {
-            "response": f"{len(saved)} dataflows updated",
-            "mapping": [_mapped(it, replaced=True) for it in saved],
-        }
-
-    return _run_job(backend, work)
+    return _run_job(backend, partial(_update, body), origin)
 
 
 def delete(backend: Backend, body: Any, key_field: str | None, origin: Origin) -> int:
-    """One that is not there is listed as `failed`, and does not stop the others."""
-
-    def work(tx: Tx) -> Json:
-        selection = parse_selection(body, key_field)
-        found = store.find_dataflows(tx, ids=selection.ids(), keys=selection.keys())
-        store.delete_dataflows(tx, _keys(found))
-        former = store.delete_paths(tx, _keys(found))
-        _derive(backend, tx, [], former, origin, deleted=found)
-        return {
-            "response": f"{len(found)} dataflows deleted",
-            "mapping": [_mapped(it, impacted_dfos=_sharing_a_path(it, former)) for it in found],
-            "failed": selection.missing_from(found),
-        }
-
-    return _run_job(backend, work)
+    """Deletes dataflows. One that is not there is listed as `failed`, and does not stop the others."""
+    return _run_job(backend, partial(_delete, body, key_field), origin)
 
 
 def job_report(backend: Backend, job_id: int) -> Json:
-    report = backend.db.run(lambda tx: store.find_report(tx, job_id))
+    report = backend.storage.run(lambda work: work.alation.find_report(job_id))
     if report is None:
         raise NotFound(f"there is no job with the id {job_id}, or its report has expired")
     return report
 
 
-def _run_job(backend: Backend, work: Callable[[Tx], Json]) -> int:
-    def run(tx: Tx) -> int:
-        store.lock(tx)
-        try:
-            with tx.transaction():
-                result = work(tx)
-            report = {"status": "successful", "msg": result["response"], "result": [result]}
-        except (BadRequest, Refusal) as error:
-            report = {"status": "failed", "msg": f"Nothing was changed: {error}", "result": [str(error)]}
-        return store.add_report(tx, report)
+class _Stored(NamedTuple):
+    """What a call has changed in Alation's tables, and its job's result."""
 
-    relay.prepare(backend)
-    job_id = backend.db.run(run)
-    relay.wake()
-    return job_id
+    result: Json
+    saved: Sequence[Dataflow] = ()
+    paths: Sequence[Path] = ()
+    deleted: Sequence[Dataflow] = ()
 
 
-def _derive(
-    backend: Backend,
-    tx: Tx,
-    saved: Sequence[Dataflow],
-    changed_paths: Sequence[Path],
-    origin: Origin,
-    deleted: Sequence[Dataflow] = (),
-) -> None:
-    """Works out afresh, from all their paths, the jobs and datasets that a change has touched."""
-    sources = _sources(backend)
-    changed = links_of(changed_paths, sources)
-    dataflows = store.find_dataflows(tx, keys=_keys(saved) | changed.jobs.keys())
-    paths = store.find_paths(tx, _keys(dataflows) | changed.direct.keys())
-    links = links_of(paths, sources)
-    jobs = aspects.of_dataflows(dataflows, paths, links) + [
-        it for gone in deleted for it in aspects.of_deleted(gone)
-    ]
-    datasets = {data.dataset: data for data in sorted(changed.data & links.data, key=lambda data: data.name)}
+def _create_or_replace(body: Any, sources: Sources, store: Dataflows) -> _Stored:
+    submission = parse_submission(body, sources)
+    given = {it.key: it for it in submission.dataflow_objects}
+    named = {key: Dataflow(name) for path in submission.paths for key, name in dataflows_in(path).items()}
+    known = _keys(store.find_dataflows(keys=named.keys() | given.keys()))
+    # As in Alation, a dataflow that only a path names is made as a placeholder.
+    placeholders = [it for key, it in named.items() if key not in known and key not in given]
+    saved = store.save_dataflows([*given.values(), *placeholders])
+    former = store.delete_paths(given)
+    store.add_paths([(path, _touched_by([path], sources)) for path in submission.paths])
+    result = {
+        "response": f"{len(saved)} dataflows and {len(submission.paths)} paths saved",
+        "mapping": [_mapped(it, replaced=it.key in known) for it in saved],
+    }
+    return _Stored(result, saved, [*former, *submission.paths])
 
-    def work(state: EntityState) -> None:
-        new = [data for urn, data in datasets.items() if not state.exists(urn)]
-        proposals = [it for data in new for it in aspects.of_new_dataset(data)] + jobs
-        for urn in changed.direct:
-            stored = state.aspect(urn, "upstreamLineage")
-            proposals += aspects.of_direct_links(urn, links.direct[urn], stored.value() if stored else {})
-        _apply(state, proposals, origin)
-        for urn in changed.direct:
+
+def _update(body: Any, store: Dataflows) -> _Stored:
+    updates = parse_updates(body)
+    selection = parse_selection([it.id for it in updates], "id")
+    found = {it.id: it for it in store.find_dataflows(ids=selection.ids())}
+    for each in updates:
+        if each.id not in found:
+            raise BadRequest(f"there is no dataflow with the id {each.id}")
+        found[each.id] = each.applied_to(found[each.id])
+    saved = store.save_dataflows(list(found.values()))
+    mapping = [_mapped(it, replaced=True) for it in saved]
+    return _Stored({"response": f"{len(saved)} dataflows updated", "mapping": mapping}, saved)
+
+
+def _delete(body: Any, key_field: str | None, store: Dataflows) -> _Stored:
+    selection = parse_selection(body, key_field)
+    found = store.find_dataflows(ids=selection.ids(), keys=selection.keys())
+    store.delete_dataflows(_keys(found))
+    former = store.delete_paths(_keys(found))
+    result = {
+        "response": f"{len(found)} dataflows deleted",
+        "mapping": [_mapped(it, impacted_dfos=_sharing_a_path(it, former)) for it in found],
+        "failed": selection.missing_from(found),
+    }
+    return _Stored(result, paths=former, deleted=found)
+
+
+def _run_job(backend: Backend, call: Callable[[Dataflows], _Stored], origin: Origin) -> int:
+    try:
+        return commit(backend, _Job(call, _sources(backend), origin))
+    except (BadRequest, Refusal) as error:
+        report = {"status": "failed", "msg": f"Nothing was changed: {error}", "result": [str(error)]}
+        return backend.storage.run(lambda work: work.alation.add_report(report))
+
+
+@dataclass
+class _Job(Write[int]):
+    """Makes a call, and derives afresh, from all their paths, the jobs and datasets that it has touched."""
+
+    call: Callable[[Dataflows], _Stored]
+    sources: Sources
+    origin: Origin
+
+    def claim(self, work: UnitOfWork) -> set[str]:
+        work.alation.lock()
+        self._result, saved, changed_paths, deleted = self.call(work.alation)
+        changed = links_of(changed_paths, self.sources)
+        dataflows = work.alation.find_dataflows(keys=_keys(saved) | changed.jobs.keys())
+        paths = work.alation.find_paths(_keys(dataflows) | changed.direct.keys())
+        links = links_of(paths, self.sources)
+        self._jobs = aspects.of_dataflows(dataflows, paths, links)
+        self._jobs += (it for gone in deleted for it in aspects.of_deleted(gone))
+        self._datasets = {it.dataset: it for it in sorted(changed.data & links.data, key=lambda it: it.name)}
+        self._direct = {urn: links.direct[urn] for urn in changed.direct}
+        return {*self._datasets, *self._direct, *(it.urn or "" for it in self._jobs)}
+
+    def decide(self, work: UnitOfWork, state: EntityState) -> int:
+        new = [data for urn, data in self._datasets.items() if not state.exists(urn)]
+        proposals = [it for data in new for it in aspects.of_new_dataset(data)] + self._jobs
+        for urn, links in self._direct.items():
+            proposals += aspects.of_direct_links(urn, links, state.value(urn, "upstreamLineage"))
+        _apply(state, proposals, self.origin)
+        for urn, links in self._direct.items():
             # A patch says nothing of the links that a connector asserts too.
-            restate_claim(state, urn, "upstreamLineage", PLATFORM, _among(links.direct[urn]), origin)
-
-    edit_in(backend, tx, {*datasets, *changed.direct, *(it.urn or "" for it in jobs)}, work)
+            restate_claim(state, urn, "upstreamLineage", PLATFORM, _among(links), self.origin)
+        result = self._result
+        return work.alation.add_report(
+            {"status": "successful", "msg": result["response"], "result": [result]}
+        )
 
 
 def _among(links: Collection[tuple[Data, Data]]) -> Callable[[Edge], bool]:

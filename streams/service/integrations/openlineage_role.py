@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
-from functools import partial
-from typing import NamedTuple
 
 from streams import metrics
 from streams.errors import Cause, Fatal, Refusal
 from streams.kafka.messages.message import Message
-from streams.kafka.messages.proposals import origin_headers
+from streams.kafka.messages.proposals import origin_headers, origin_of
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.model.pipeline.records import Origin, Outcome, Proposal
 from streams.model.urns.identity import identify
@@ -17,11 +15,10 @@ from streams.rules.entity_state import EntityState
 from streams.rules.proposals.points import point_slot
 from streams.service.backend import Backend
 from streams.service.pipeline import relay
-from streams.service.write.transaction import edit_in
-from streams.service.write.writer_role import Entry, commit_entries, entry_of, refused_entry
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.integrations.openlineage import forget_runs, lock_states, save_states
-from streams.storage.postgres.pipeline.offsets import claim
+from streams.service.write.outcomes import Decisions, Entry, save_outcomes
+from streams.service.write.proposals import check_proposal, urns_of
+from streams.service.write.transaction import Write, commit
+from streams.storage.ports.unit_of_work import UnitOfWork
 from streams.translate.naming import dataset_urn
 from streams.translate.openlineage.events import parse_event
 from streams.translate.openlineage.names import Options
@@ -34,11 +31,6 @@ _MAX_KEY_LENGTH = 1000
 
 # One proposal of a record, or the reason why it gave none.
 _Step = tuple[KafkaRecord, Proposal | Refusal]
-
-
-class _Received(NamedTuple):
-    record: KafkaRecord
-    report: Report | Refusal
 
 
 class _Refused(Exception):
@@ -61,52 +53,49 @@ def enqueue(backend: Backend, events: Sequence[bytes], origin: Origin) -> dict[i
 
 
 def handle(backend: Backend, fetch: Fetch) -> None:
-    options = _options(backend)
-    reports = {id(record): _read(record, options) for record in fetch.records()}
-
-    def commit(tx: Tx) -> list[Outcome]:
-        fresh = claim(tx, fetch)
-        while True:
-            try:
-                with tx.transaction():
-                    outcomes = _merge(
-                        backend, tx, fetch, [_Received(it, reports[id(it)]) for it in fresh], options
-                    )
-            except _Refused as refused:
-                reports.update(refused.by_record)
-            else:
-                forget_runs(tx, backend.settings.openlineage_run_days)
-                return outcomes
-
+    """Merges a fetch's events, and starts again without those whose proposals are refused."""
+    batch = _Batch(backend, fetch)
     relay.wait_for_room(backend)
-    metrics.count_outcomes(backend.db.run(commit))
-    relay.wake()
+    while True:
+        try:
+            return metrics.count_outcomes(commit(backend, batch).outcomes)
+        except _Refused as refused:
+            batch.reports |= refused.by_record
 
 
-def _merge(
-    backend: Backend, tx: Tx, fetch: Fetch, batch: Sequence[_Received], options: Options
-) -> list[Outcome]:
-    """States are locked before entities, so workers that hold events of one job take turns."""
-    memory = Memory(partial(lock_states, tx))
-    prepare([it.report for it in batch if isinstance(it.report, Report)], memory, options)
-    steps, retracted = _translate(batch, memory, options)
-    urns = {it.urn or "" for it in (*retracted, *(said for _, said in steps)) if isinstance(it, Proposal)}
+class _Batch(Write[Decisions]):
+    def __init__(self, backend: Backend, fetch: Fetch) -> None:
+        self._backend, self._fetch, self._options = backend, fetch, _options(backend)
+        self.reports = {id(record): _read(record, self._options) for record in fetch.records()}
 
-    def clear_the_way(state: EntityState) -> list[Entry]:
-        for point in retracted:
+    def claim(self, work: UnitOfWork) -> set[str]:
+        """Locks states before entities, so that workers with events of one job take turns."""
+        self._records = work.offsets.claim(self._fetch)
+        received = [(record, self.reports[id(record)]) for record in self._records]
+        self._memory = Memory(work.openlineage.lock)
+        prepare([said for _, said in received if isinstance(said, Report)], self._memory, self._options)
+        self._steps, self._retracted = _translate(received, self._memory, self._options)
+        proposals = (*self._retracted, *(said for _, said in self._steps))
+        return {it.urn or "" for it in proposals if isinstance(it, Proposal)}
+
+    def decide(self, work: UnitOfWork, state: EntityState) -> Decisions:
+        for point in self._retracted:
             _retract(state, point)
-        return list(_entries(backend, steps, Precedence(state.aspect, memory)))
+        entries = list(_entries(self._backend, self._steps, Precedence(state.aspect, self._memory)))
+        state.require_locks(urns_of(it.checked for it in entries))
+        decided = Decisions(state, entries)
+        if refused := _first_refusals(entries, decided.outcomes):
+            raise _Refused(refused)
+        return decided
 
-    entries = edit_in(backend, tx, urns, clear_the_way) if steps or retracted else []
-    save_states(tx, memory.changed())
-    outcomes = commit_entries(backend, tx, fetch, entries)
-    if refused := _first_refusals(entries, outcomes):
-        raise _Refused(refused)
-    return outcomes
+    def save(self, work: UnitOfWork, decided: Decisions) -> None:
+        work.openlineage.save(self._memory.changed())
+        save_outcomes(self._backend, work, decided, work.rewinds.repeats_in(self._fetch, self._records))
+        work.openlineage.forget_runs(self._backend.settings.openlineage_run_days)
 
 
 def _translate(
-    batch: Sequence[_Received], memory: Memory, options: Options
+    batch: Sequence[tuple[KafkaRecord, Report | Refusal]], memory: Memory, options: Options
 ) -> tuple[list[_Step], list[Proposal]]:
     steps: list[_Step] = []
     retracted: list[Proposal] = []
@@ -131,9 +120,9 @@ def _translate(
 def _entries(backend: Backend, steps: Sequence[_Step], precedence: Precedence) -> Iterator[Entry]:
     for record, said in steps:
         if isinstance(said, Refusal):
-            yield refused_entry(record, said)
+            yield Entry(record, origin_of(record), None, said)
         elif proposal := precedence.allowed(said):
-            yield entry_of(backend, record, proposal)
+            yield Entry(record, origin_of(record), proposal, check_proposal(backend.model, proposal))
 
 
 def _retract(state: EntityState, point: Proposal) -> None:

@@ -15,10 +15,10 @@ from streams.rules.entity_state import EntityState, for_each
 from streams.rules.lifecycle import deletes
 from streams.service.backend import Backend
 from streams.service.read.entities import existing_urns
-from streams.service.write.batches import batches, edit_batch
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.entities import erasing
-from streams.storage.postgres.entities.erasing import PointFilter
+from streams.service.write.batches import batches
+from streams.service.write.transaction import Edit, commit
+from streams.storage.ports.history import PointFilter
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 _BATCH_POINTS = 10_000
 
@@ -46,20 +46,8 @@ def hard_delete(backend: Backend, urns: Iterable[str], origin: Origin, *, dry_ru
     Raises `Forbidden` for a system user, and for a sibling outside the sender's limit.
     """
     present, done = _sorted_out(backend, _identified(backend, urns))
-
-    def work(batch: Sequence[str], tx: Tx, state: EntityState) -> tuple[int, int]:
-        def erase(urn: str) -> None:
-            if refusal := deletes.erase_entity(state, urn, origin).refusal:
-                raise Forbidden(refusal.reason)
-
-        for_each(batch, erase)
-        erased = list(state.writes.erased)
-        return erasing.count_aspects(tx, erased), sum(
-            erasing.count_points(tx, erased, PointFilter()).values()
-        )
-
     for batch in batches(present):
-        aspects, points = edit_batch(backend, batch, partial(work, batch), dry_run)
+        aspects, points = commit(backend, Edit(batch, partial(_erase, batch, origin)), dry_run)
         done.entities += batch
         done.rows += aspects
         done.timeseries_rows += points
@@ -99,19 +87,10 @@ def erase_points(
     backend: Backend, urns: Sequence[str], chosen: PointFilter, origin: Origin, dry_run: bool
 ) -> dict[str, int]:
     """Counts them by entity."""
-
-    def work(tx: Tx, state: EntityState) -> int:
-        slots = erasing.find_points(tx, urns, chosen, _BATCH_POINTS)
-        series: dict[tuple[str, str], list[PointSlot]] = defaultdict(list)
-        for slot in slots:
-            series[slot[:2]].append(slot)
-        for (urn, aspect), points in series.items():
-            state.remove_points(urn, aspect, points, origin)
-        return len(slots)
-
-    with backend.db.transaction() as tx:
-        counts = erasing.count_points(tx, urns, chosen)
-    while counts and not dry_run and edit_batch(backend, urns, work) == _BATCH_POINTS:
+    with backend.storage.unit_of_work() as work:
+        counts = work.points.count(urns, chosen)
+    erase = Edit(urns, partial(_erase_points, urns, chosen, origin))
+    while counts and not dry_run and commit(backend, erase) == _BATCH_POINTS:
         pass
     return counts
 
@@ -136,18 +115,44 @@ def _each(
 ) -> Deletion:
     """Changes one aspect of each entity."""
     present, done = _sorted_out(backend, targets)
-
-    def work(batch: Sequence[str], _: Tx, state: EntityState) -> list[str]:
-        changed = []
-        for urn in batch:
-            outcome = change(state, urn)
-            if outcome.refusal:
-                raise outcome.refusal
-            if outcome.status is Status.APPLIED:
-                changed.append(urn)
-        return changed
-
     for batch in batches(present):
-        done.entities += edit_batch(backend, batch, partial(work, batch), dry_run)
+        done.entities += commit(backend, Edit(batch, partial(_change_each, batch, change)), dry_run)
     done.rows = len(done.entities)
     return done
+
+
+def _change_each(
+    urns: Sequence[str], change: Callable[[EntityState, str], Outcome], _: UnitOfWork, state: EntityState
+) -> list[str]:
+    changed = []
+    for urn in urns:
+        outcome = change(state, urn)
+        if outcome.refusal:
+            raise outcome.refusal
+        if outcome.status is Status.APPLIED:
+            changed.append(urn)
+    return changed
+
+
+def _erase(urns: Sequence[str], origin: Origin, work: UnitOfWork, state: EntityState) -> tuple[int, int]:
+    """Erases entities, and counts the aspects and the points that go with them."""
+
+    def erase(urn: str) -> None:
+        if refusal := deletes.erase_entity(state, urn, origin).refusal:
+            raise Forbidden(refusal.reason)
+
+    for_each(urns, erase)
+    erased = list(state.writes.erased)
+    return work.aspects.count_of(erased), sum(work.points.count(erased, PointFilter()).values())
+
+
+def _erase_points(
+    urns: Sequence[str], chosen: PointFilter, origin: Origin, work: UnitOfWork, state: EntityState
+) -> int:
+    slots = work.points.find(urns, chosen, _BATCH_POINTS)
+    series: dict[tuple[str, str], list[PointSlot]] = defaultdict(list)
+    for slot in slots:
+        series[slot[:2]].append(slot)
+    for (urn, aspect), points in series.items():
+        state.remove_points(urn, aspect, points, origin)
+    return len(slots)

@@ -17,8 +17,8 @@ from streams.rules.lineage.provenance import PROVENANCE, Lineage, lineage_in, re
 from streams.service.backend import Backend
 from streams.service.read.entities import get_entities
 from streams.service.write import batches
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.entities.pipelines import entities_with
+from streams.service.write.transaction import Edit, commit
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 __all__ = ["UNNAMED", "Pipeline", "Withdrawal", "list_pipelines", "withdraw_pipeline"]
 
@@ -62,7 +62,7 @@ def withdraw_pipeline(backend: Backend, name: str, origin: Origin, *, dry_run: b
     for page in _pages(backend):
         owned = [(urn, it.aspect) for urn, lineages in page.items() for it in lineages if name in it.claims]
         if urns := list(dict.fromkeys(urn for urn, _ in owned)):
-            part = batches.edit_batch(backend, urns, partial(_withdraw, name, owned, origin), dry_run)
+            part = commit(backend, Edit(urns, partial(_withdraw, name, owned, origin)), dry_run)
             done.entities += len(urns)
             done.edges_removed += part.edges_removed
             done.column_edges_removed += part.column_edges_removed
@@ -77,8 +77,8 @@ def withdraw_pipeline(backend: Backend, name: str, origin: Origin, *, dry_run: b
 def _pages(backend: Backend) -> Iterator[dict[str, list[Lineage]]]:
     after, max_bytes = 0, backend.settings.batch_bytes
     while True:
-        with backend.db.transaction() as tx:
-            urns = entities_with(tx, _ASPECTS, after, batches.BATCH_ENTITIES, max_bytes)
+        with backend.storage.unit_of_work() as work:
+            urns = work.aspects.entities_with(_ASPECTS, after, batches.BATCH_ENTITIES, max_bytes)
         if not urns:
             return
         yield {
@@ -104,7 +104,7 @@ def _count(pipeline: Pipeline, lineages: Sequence[Lineage]) -> None:
 
 
 def _withdraw(
-    name: str, owned: Sequence[tuple[str, str]], origin: Origin, _: Tx, state: EntityState
+    name: str, owned: Sequence[tuple[str, str]], origin: Origin, _: UnitOfWork, state: EntityState
 ) -> Withdrawal:
     done = Withdrawal()
     for urn, aspect in owned:

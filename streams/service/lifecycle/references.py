@@ -17,9 +17,9 @@ from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.siblings import SIBLINGS, drop_sibling
 from streams.service.backend import Backend
 from streams.service.lineage.relationships import references_to
-from streams.service.write.batches import batches, edit_batch
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.entities.erasing import find_mentions
+from streams.service.write.batches import batches
+from streams.service.write.transaction import Edit, commit
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 _LISTED = 100
 # A reference to one of these means nothing once it is gone. Lineage to an erased table still does.
@@ -61,7 +61,7 @@ def delete_references(backend: Backend, urn: str, origin: Origin, *, dry_run: bo
     done = Cleanup()
     for batch in batches(_references(backend, urn)):
         entities = {reference.entity for reference in batch}
-        cleaned, kept = edit_batch(backend, entities, partial(_clean, urn, batch, origin), dry_run)
+        cleaned, kept = commit(backend, Edit(entities, partial(_clean, urn, batch, origin)), dry_run)
         done.total += len(cleaned)
         done.related += cleaned[: _LISTED - len(done.related)]
         done.kept += kept
@@ -71,8 +71,10 @@ def delete_references(backend: Backend, urn: str, origin: Origin, *, dry_run: bo
 def _references(backend: Backend, urn: str) -> list[Reference]:
     names = {(edge.asserted_by, edge.aspect): edge.name for edge in references_to(backend, urn)}
     if aspect := _WITHOUT_EDGES.get(entity_type_of(urn)):
-        with backend.db.transaction() as tx:
-            names |= {(entity, aspect): "Assigned" for entity in find_mentions(tx, aspect, orjson.dumps(urn))}
+        with backend.storage.unit_of_work() as work:
+            names |= {
+                (entity, aspect): "Assigned" for entity in work.aspects.mentioning(aspect, orjson.dumps(urn))
+            }
     specs = backend.model.aspects
     return [
         Reference(name, entity, aspect)
@@ -83,7 +85,7 @@ def _references(backend: Backend, urn: str) -> list[Reference]:
 
 
 def _clean(
-    urn: str, references: Sequence[Reference], origin: Origin, _: Tx, state: EntityState
+    urn: str, references: Sequence[Reference], origin: Origin, _: UnitOfWork, state: EntityState
 ) -> tuple[list[Reference], list[str]]:
     cleaned, kept = [], []
     for reference in references:

@@ -5,9 +5,7 @@ from functools import partial
 from streams.errors import BadRequest
 from streams.service.backend import Backend
 from streams.service.write.batches import BATCH_ENTITIES
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.entities import history
-from streams.storage.postgres.entities.locking import lock_entities
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 _MAX_BIGINT = 2**63 - 1
 
@@ -22,16 +20,22 @@ def prune(
         keep = backend.settings.retained_versions if older_than_ms is None else 0
     replaced_before = _MAX_BIGINT
     if older_than_ms is not None:
-        replaced_before = max(backend.db.run(backend.clock) - older_than_ms * 1000, 0)
+        replaced_before = max(backend.storage.run(lambda work: work.clock()) - older_than_ms * 1000, 0)
     total = after = 0
-    while entities := backend.db.run(
-        partial(history.entities_with_history, after=after, limit=BATCH_ENTITIES)
-    ):
-        total += backend.db.run(partial(_expire, entities, min(keep, _MAX_BIGINT), replaced_before, dry_run))
+    while entities := backend.storage.run(partial(_next_page, after)):
+        total += backend.storage.run(
+            partial(_expire, entities, min(keep, _MAX_BIGINT), replaced_before, dry_run)
+        )
         after = max(entities)
     return total
 
 
-def _expire(entities: dict[int, str], keep: int, replaced_before: int, dry_run: bool, tx: Tx) -> int:
-    lock_entities(tx, entities.values())  # a rollback may be about to restore one of these versions
-    return history.expire_versions(tx, list(entities), keep, replaced_before, dry_run)
+def _next_page(after: int, work: UnitOfWork) -> dict[int, str]:
+    return work.versions.entities_after(after, BATCH_ENTITIES)
+
+
+def _expire(
+    entities: dict[int, str], keep: int, replaced_before: int, dry_run: bool, work: UnitOfWork
+) -> int:
+    work.entities.lock(entities.values())  # a rollback may be about to restore one of these versions
+    return work.versions.expire(list(entities), keep, replaced_before, dry_run)

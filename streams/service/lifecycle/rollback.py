@@ -16,11 +16,10 @@ from streams.rules.lifecycle.rollback_plans import Mode, Plan, plan_rollback
 from streams.service.backend import Backend
 from streams.service.lifecycle.delete import erase_points
 from streams.service.lifecycle.runs import run_aspect
-from streams.service.write.batches import batches, edit_batch
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.entities import runs
-from streams.storage.postgres.entities.erasing import PointFilter
-from streams.storage.postgres.entities.history import read_old_versions
+from streams.service.write.batches import batches
+from streams.service.write.transaction import Edit, commit
+from streams.storage.ports.history import PointFilter
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 __all__ = ["Mode", "Rollback", "rollback"]
 
@@ -67,13 +66,13 @@ def rollback(
     if run_id in (NO_RUN, ""):
         raise BadRequest(f"{NO_RUN} cannot be rolled back: every writer without a run id shares it")
     run_id, done = printable(run_id), Rollback()
-    with backend.db.transaction() as tx:
-        ids = runs.entity_ids(tx, run_id)
+    with backend.storage.unit_of_work() as work:
+        ids = work.runs.entity_ids(run_id)
     for batch in batches(ids):
-        with backend.db.transaction() as tx:
-            urns = runs.urns_of(tx, batch)
-        work = partial(_undo, run_id, urns, mode, origin, _LISTED_ASPECTS - len(done.rows))
-        undone = edit_batch(backend, urns, work, dry_run)
+        with backend.storage.unit_of_work() as work:
+            urns = work.runs.urns_of(batch)
+        decide = partial(_undo, run_id, urns, mode, origin, _LISTED_ASPECTS - len(done.rows))
+        undone = commit(backend, Edit(urns, decide), dry_run)
         if with_points := [
             urn for urn, plan in undone.plans.items() if undone.points[urn] and not plan.erase
         ]:
@@ -85,10 +84,16 @@ def rollback(
 
 
 def _undo(
-    run_id: str, urns: Sequence[str], mode: Mode, origin: Origin, listed: int, tx: Tx, state: EntityState
+    run_id: str,
+    urns: Sequence[str],
+    mode: Mode,
+    origin: Origin,
+    listed: int,
+    work: UnitOfWork,
+    state: EntityState,
 ) -> _Undone:
     model, ids = state.model, {urn: state.writes.entities[urn].id for urn in urns}
-    footprints = runs.footprints(tx, run_id, {entity_id: urn for urn, entity_id in ids.items()})
+    footprints = work.runs.footprints(run_id, {entity_id: urn for urn, entity_id in ids.items()})
     plans = {
         urn: plan_rollback(identify(model, urn)[1], footprint, mode, state.is_removed(urn))
         for urn, footprint in footprints.items()
@@ -100,8 +105,8 @@ def _undo(
     state.prefetch([*first, *((urn, name) for urn, name, _ in reverts)])
     rows = [run_aspect(model, run_id, *slot, stored) for slot in first if (stored := state.aspect(*slot))]
 
-    old = read_old_versions(tx, [(ids[urn], name, version) for urn, name, version in reverts if version])
+    old = work.versions.read_old([(ids[urn], name, version) for urn, name, version in reverts if version])
     earlier = {(urn, name): old[ids[urn], name] for urn, name, version in reverts if version}
-    heirs = runs.first_other_writers(tx, run_id, [urn for urn, plan in plans.items() if plan.hand_over])
+    heirs = work.runs.first_other_writers(run_id, [urn for urn, plan in plans.items() if plan.hand_over])
     Undo(state, run_id, origin).carry_out(plans, earlier, heirs)
     return _Undone(plans, {urn: footprint.points for urn, footprint in footprints.items()}, rows)

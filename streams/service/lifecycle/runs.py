@@ -6,7 +6,6 @@ from streams.model.pipeline.records import StoredAspect
 from streams.model.pipeline.runs import Run, RunAspect
 from streams.model.text import printable
 from streams.service.backend import Backend
-from streams.storage.postgres.entities import runs
 
 __all__ = ["Run", "RunAspect", "describe_run", "is_known", "list_runs", "run_aspect"]
 
@@ -14,8 +13,8 @@ __all__ = ["Run", "RunAspect", "describe_run", "is_known", "list_runs", "run_asp
 def list_runs(backend: Backend, offset: int = 0, limit: int = 100, *, include_soft: bool = True) -> list[Run]:
     """Those that wrote something current, newest first. It scans the store."""
     _check_page(offset, limit)
-    with backend.db.snapshot() as tx:
-        return runs.list_runs(tx, offset, limit, include_soft)
+    with backend.storage.snapshot() as work:
+        return work.runs.page(offset, limit, include_soft)
 
 
 def describe_run(
@@ -23,15 +22,15 @@ def describe_run(
 ) -> list[RunAspect]:
     """The aspects whose current value the run or submission wrote."""
     _check_page(start, count)
-    with backend.db.snapshot() as tx:
-        found = runs.current_aspects(tx, printable(run_id), start, count, include_soft)
+    with backend.storage.snapshot() as work:
+        found = work.runs.current_aspects(printable(run_id), start, count, include_soft)
     return [run_aspect(backend.model, run_id, *each) for each in found]
 
 
 def is_known(backend: Backend, run_id: str) -> bool:
     """Whether it ever changed anything, even if that has been undone."""
-    with backend.db.transaction() as tx:
-        return runs.is_known(tx, printable(run_id))
+    with backend.storage.unit_of_work() as work:
+        return work.runs.is_known(printable(run_id))
 
 
 def run_aspect(model: Model, run_id: str, urn: str, aspect: str, stored: StoredAspect) -> RunAspect:

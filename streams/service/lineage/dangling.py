@@ -11,11 +11,8 @@ from streams.model.queries.lineage import Dangling
 from streams.model.urns.columns import by_column, column_id, entity_of, resolve_column, split_column
 from streams.model.urns.urn import column_urn
 from streams.service.backend import Backend
-from streams.service.lineage.relationships import graph_snapshot
 from streams.service.lineage.walks import aspect_of_each
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.entities import lineage_reads
-from streams.storage.postgres.graph.relationships import lineage_after
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 NEVER_INGESTED = "never ingested"
 DELETED = "hard-deleted"
@@ -28,24 +25,24 @@ def dangling_edges(backend: Backend, limit: int = 1000) -> tuple[list[Dangling],
     """The first `limit`, and whether there are more."""
     found = list(islice(_scan(backend), limit + 1))
     lost = {entity_of(each.missing) for each in found if each.reason != NO_COLUMN}
-    with backend.db.snapshot() as tx:
-        namesakes = lineage_reads.namesakes(tx, lost) if lost else {}
+    with backend.storage.snapshot() as work:
+        namesakes = work.entities.namesakes(lost) if lost else {}
     return [_with_namesake(each, namesakes) for each in found[:limit]], len(found) > limit
 
 
 def _scan(backend: Backend) -> Iterator[Dangling]:
     after: int | None = 0
     while after is not None:
-        with graph_snapshot(backend) as tx:
-            edges, after = lineage_after(tx, after, _OWNERS_PER_PAGE)
-            page = list(_among(tx, edges))
+        with backend.storage.graph_snapshot() as work:
+            edges, after = work.relationships.lineage_after(after, _OWNERS_PER_PAGE)
+            page = list(_among(work, edges))
         yield from page
 
 
-def _among(tx: Tx, edges: Sequence[Relationship]) -> Iterator[Dangling]:
+def _among(work: UnitOfWork, edges: Sequence[Relationship]) -> Iterator[Dangling]:
     ends = {urn: split_column(urn) for edge in edges for urn in (edge.source, edge.destination)}
-    present = lineage_reads.presence(tx, set(map(entity_of, ends)))
-    schemas = aspect_of_each(tx, {column[0] for column in ends.values() if column}, "schemaMetadata")
+    present = work.entities.presence(set(map(entity_of, ends)))
+    schemas = aspect_of_each(work, {column[0] for column in ends.values() if column}, "schemaMetadata")
     paths = {urn: set(by_column(schema["fields"])) for urn, schema in schemas.items()}
     for edge in edges:
         for urn in dict.fromkeys((edge.upstream, edge.downstream)):

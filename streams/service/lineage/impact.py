@@ -25,10 +25,8 @@ from streams.model.urns.urn import COLUMN_PREFIX, column_urn
 from streams.projections.events.column_changes import broken_columns
 from streams.projections.lineage.impact import ColumnImpact, Downstream, table_impact
 from streams.service.backend import Backend
-from streams.service.lineage.relationships import graph_snapshot
 from streams.service.lineage.walks import aspect_of_each, other_name_steps, steps_from, walk_in
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.graph import hops
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 # These keep an event inside one Kafka message, and the events role moving.
 _EVENT_NODES = 20_000
@@ -37,15 +35,15 @@ _EVENT_BYTES = 900_000
 
 def impact(backend: Backend, urn: str, depth: int = MAX_DEPTH, view: View = View()) -> Impact:  # noqa: B008
     """What is downstream of an entity or a column, by entity, each with the columns reached."""
-    with graph_snapshot(backend) as tx:
-        found = _walk(backend, tx, LineageQuery(urn, Direction.DOWNSTREAM, depth, view))
-        return Impact(urn, _affected(tx, found.results), found.cut_off, found.narrowed)
+    with backend.storage.graph_snapshot() as work:
+        found = _walk(work, LineageQuery(urn, Direction.DOWNSTREAM, depth, view))
+        return Impact(urn, _affected(work, found.results), found.cut_off, found.narrowed)
 
 
 def impact_walk(backend: Backend, query: LineageQuery) -> Walk:
     """The nodes that `impact` is drawn from, with their paths."""
-    with graph_snapshot(backend) as tx:
-        return _walk(backend, tx, query)
+    with backend.storage.graph_snapshot() as work:
+        return _walk(work, query)
 
 
 def schema_impact_events(backend: Backend, changes: Sequence[Change]) -> list[tuple[Change, Json]]:
@@ -55,22 +53,22 @@ def schema_impact_events(backend: Backend, changes: Sequence[Change]) -> list[tu
     return [(change, _fitted(event, limit)) for change, event in events if event is not None]
 
 
-def _walk(backend: Backend, tx: Tx, query: LineageQuery) -> Walk:
-    downstream = _downstream(backend, tx, query.view)
+def _walk(work: UnitOfWork, query: LineageQuery) -> Walk:
+    downstream = _downstream(work, query.view)
     if query.urn.startswith(COLUMN_PREFIX):
-        return walk_in(backend, tx, query, ColumnImpact(downstream, query.view.include_soft_deleted).walk)
-    return walk_in(backend, tx, query, partial(table_impact, downstream=downstream))
+        return walk_in(work, query, ColumnImpact(downstream, query.view.include_soft_deleted).walk)
+    return walk_in(work, query, partial(table_impact, downstream=downstream))
 
 
-def _downstream(backend: Backend, tx: Tx, view: View) -> Downstream:
+def _downstream(work: UnitOfWork, view: View) -> Downstream:
     return Downstream(
-        lineage=partial(steps_from, backend, tx, Direction.DOWNSTREAM, view),
-        other_uses=partial(hops.other_uses, tx, view=view),
-        reading_columns=partial(hops.column_readers, tx, view=view, by_entity=False),
-        reading_entities=partial(hops.column_readers, tx, view=view, by_entity=True),
-        column_outputs=partial(hops.column_outputs, tx, view=view),
-        read_columns=partial(hops.read_columns, tx, view=view),
-        other_names=partial(other_name_steps, tx),
+        lineage=partial(steps_from, work, Direction.DOWNSTREAM, view),
+        other_uses=partial(work.lineage.other_uses, view=view),
+        reading_columns=partial(work.lineage.column_readers, view=view, by_entity=False),
+        reading_entities=partial(work.lineage.column_readers, view=view, by_entity=True),
+        column_outputs=partial(work.lineage.column_outputs, view=view),
+        read_columns=partial(work.lineage.read_columns, view=view),
+        other_names=partial(other_name_steps, work),
     )
 
 
@@ -86,15 +84,15 @@ def _event(backend: Backend, change: Change) -> Json | None:
     }
     # As of just before the change: the same ingestion may go on to remove the column's edges.
     view = View(as_of=change.time - 1)
-    with graph_snapshot(backend) as tx:
-        graph = ColumnImpact(_downstream(backend, tx, view))
+    with backend.storage.graph_snapshot() as work:
+        graph = ColumnImpact(_downstream(work, view))
         if not (read := graph.with_readers(list(by_urn))):
             return None
         query = LineageQuery(
             read[0], Direction.DOWNSTREAM, view=view, limit=_EVENT_NODES, also=tuple(read[1:])
         )
         found = graph.walk(query)
-        affected = _affected(tx, found.results)
+        affected = _affected(work, found.results)
     if not affected:
         return None
     return {
@@ -121,13 +119,13 @@ def _fitted(event: Json, limit: int) -> Json:
     return event
 
 
-def _affected(tx: Tx, results: Iterable[Reached]) -> list[Affected]:
+def _affected(work: UnitOfWork, results: Iterable[Reached]) -> list[Affected]:
     """The entities of a walk's nodes: the certain ones first, and the nearest first among each."""
     nodes: dict[str, list[Reached]] = {}
     for reached in sorted(results, key=lambda each: each.possible):
         if not reached.is_query:
             nodes.setdefault(entity_of(reached.urn), []).append(reached)
-    ownership = aspect_of_each(tx, nodes, "ownership")
+    ownership = aspect_of_each(work, nodes, "ownership")
     return [
         Affected(
             urn,

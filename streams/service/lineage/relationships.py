@@ -1,21 +1,10 @@
 """Edges of any kind, by the entities at their ends."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 from streams.errors import BadRequest
 from streams.model.queries.graph import EdgeFilter, EdgeScroll, Relationship, RelationshipPage, Side
 from streams.service.backend import Backend
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.graph import relationships as queries
-from streams.storage.postgres.graph.sql import plan_for_probes
-
-
-@contextmanager
-def graph_snapshot(backend: Backend) -> Iterator[Tx]:
-    with backend.db.snapshot() as tx:
-        plan_for_probes(tx)
-        yield tx
 
 
 def relationships(
@@ -32,8 +21,8 @@ def relationships(
     if start < 0 or count < 0:
         raise BadRequest("start and count cannot be negative")
     among = EdgeFilter(names=tuple(names), include_soft_deleted=include_soft_deleted, patterns=patterns)
-    with graph_snapshot(backend) as tx:
-        return dict(zip(urns, queries.pages(tx, urns, side, among, start, count), strict=True))
+    with backend.storage.graph_snapshot() as work:
+        return dict(zip(urns, work.relationships.pages(urns, side, among, start, count), strict=True))
 
 
 def scroll_edges(
@@ -42,11 +31,11 @@ def scroll_edges(
     """An edge that holds for the whole of a scroll is given exactly once for each entity that asserts it."""
     if count < 1:
         raise BadRequest("count must be at least 1")
-    with graph_snapshot(backend) as tx:
-        return queries.scroll(tx, among, count, scroll_id)
+    with backend.storage.graph_snapshot() as work:
+        return work.relationships.scroll(among, count, scroll_id)
 
 
 def references_to(backend: Backend, urn: str) -> list[Relationship]:
     """The edges to or from the URN that other entities assert, even after its hard delete."""
-    with graph_snapshot(backend) as tx:
-        return [each for each in queries.touching(tx, urn) if each.asserted_by != urn]
+    with backend.storage.graph_snapshot() as work:
+        return [each for each in work.relationships.touching(urn) if each.asserted_by != urn]

@@ -9,8 +9,7 @@ from msgspec import Struct, structs
 from streams.errors import NotFound
 from streams.model.metamodel.schema import Json
 from streams.service.backend import Backend
-from streams.storage.postgres.pipeline import failure_reads
-from streams.storage.postgres.pipeline.failure_reads import CauseGroup, FailureRow, KeptFailure, Selection
+from streams.storage.ports.failures import CauseGroup, FailureRow, KeptFailure, Selection
 from streams.translate.datahub.proposals import json_of_proposal
 
 __all__ = ["CauseGroup", "FailurePage", "FailureRow", "Selection", "find_failure", "list_failures"]
@@ -25,9 +24,9 @@ class FailurePage(Struct, frozen=True):
 def list_failures(
     backend: Backend, selection: Selection, start: int = 0, count: int = 100, newest_first: bool = True
 ) -> FailurePage:
-    with backend.db.snapshot() as tx:
-        groups = failure_reads.group_by_cause(tx, selection)
-        rows = failure_reads.list_rows(tx, selection, start, count, newest_first)
+    with backend.storage.snapshot() as work:
+        groups = work.failures.group_by_cause(selection)
+        rows = work.failures.page(selection, start, count, newest_first)
     return FailurePage(sum(group.count for group in groups), groups, rows)
 
 
@@ -36,7 +35,7 @@ def find_failure(backend: Backend, failure_id: int) -> Json:
 
     `text` is that value where it gave no proposal and is plain text.
     """
-    kept = backend.db.run(lambda tx: failure_reads.read_failure(tx, failure_id))
+    kept = backend.storage.run(lambda work: work.failures.read(failure_id))
     if kept is None:
         raise NotFound(f"there is no failure with the id {failure_id}")
     return structs.asdict(kept.row) | {

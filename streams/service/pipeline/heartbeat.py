@@ -5,27 +5,17 @@ from collections.abc import Mapping
 from streams import metrics
 from streams.kafka.admin import Partition
 from streams.service.backend import Backend
-from streams.storage.postgres.database import after_each_transaction
-from streams.storage.postgres.pipeline import outbox, receipts, workers
-from streams.storage.postgres.pipeline.workers import WorkerReport
+from streams.storage.ports.pipeline import WorkerReport
 
-__all__ = [
-    "WorkerReport",
-    "after_each_transaction",
-    "expire_receipts",
-    "measure_lag",
-    "measure_outbox",
-    "report",
-    "retire",
-]
+__all__ = ["WorkerReport"]
 
 
 def report(backend: Backend, worker: WorkerReport) -> None:
-    backend.db.run(lambda tx: workers.save_report(tx, worker))
+    backend.storage.run(lambda work: work.workers.save(worker))
 
 
 def retire(backend: Backend, worker: WorkerReport) -> None:
-    backend.db.run(lambda tx: workers.remove_report(tx, worker))
+    backend.storage.run(lambda work: work.workers.remove(worker))
 
 
 def measure_lag(stored: Mapping[Partition, int], ends: Mapping[Partition, int]) -> None:
@@ -36,10 +26,10 @@ def measure_lag(stored: Mapping[Partition, int], ends: Mapping[Partition, int]) 
 
 
 def measure_outbox(backend: Backend) -> None:
-    backlog = backend.db.run(outbox.backlog)
+    backlog = backend.storage.run(lambda work: work.outbox.backlog())
     metrics.OUTBOX_AGE.set(backlog.oldest_seconds)
     metrics.OUTBOX_BYTES.set(backlog.size)
 
 
 def expire_receipts(backend: Backend) -> None:
-    backend.db.run(lambda tx: receipts.expire_receipts(tx, backend.settings.receipt_days))
+    backend.storage.run(lambda work: work.receipts.expire(backend.settings.receipt_days))

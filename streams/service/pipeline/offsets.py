@@ -7,12 +7,11 @@ from datetime import UTC, datetime
 from streams import metrics
 from streams.errors import Fatal, MustRestart
 from streams.kafka.admin import Partition, TopicInfo
-from streams.model.pipeline.fetch import Fetch, Span
+from streams.model.pipeline.fetch import Fetch, PartitionId, Span
 from streams.service.backend import Backend
 from streams.service.pipeline.roles import Role
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.pipeline.losses import LostRange, add_lost_ranges
-from streams.storage.postgres.pipeline.offsets import PartitionId, read_offsets, set_offsets, start_offsets
+from streams.storage.ports.offsets import LostRange
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 log = logging.getLogger(__name__)
 
@@ -26,14 +25,14 @@ _TAIL_LOST = (
 def stored_offsets(backend: Backend, role: Role, topics: Mapping[str, TopicInfo]) -> dict[Partition, int]:
     """The next offset of every partition. One that has none is given one first."""
     group = backend.group(role.name)
-    stored = backend.db.run(lambda tx: read_offsets(tx, group))
+    stored = backend.storage.run(lambda work: work.offsets.read(group))
     places = [
         PartitionId(it.name, it.id, number) for it in topics.values() for number in range(it.partition_count)
     ]
     if unstarted := [place for place in places if place not in stored]:
         starts = _starts(backend, role, unstarted, stored)
-        backend.db.run(lambda tx: start_offsets(tx, group, starts))
-        stored = backend.db.run(lambda tx: read_offsets(tx, group))
+        backend.storage.run(lambda work: work.offsets.start(group, starts))
+        stored = backend.storage.run(lambda work: work.offsets.read(group))
     return {(place.topic, place.partition): stored[place] for place in places}
 
 
@@ -51,7 +50,7 @@ def readable_offsets(
             for (topic, number), end in shortened.items()
         ]
         _report(backend, role, lost, _TAIL_LOST)
-        backend.db.run(lambda tx: _move_back(tx, group, lost))
+        backend.storage.run(lambda work: _move_back(work, group, lost))
         stored = stored_offsets(backend, role, topics)
     return {partition: stored[partition] for partition in ends}
 
@@ -83,7 +82,7 @@ def account_for_losses(backend: Backend, role: Role, fetch: Fetch) -> None:
     if all(earliest[partition] <= span.start for partition, span in skipping.items()):
         return
     # The fetch may be an old one, whose start another worker has since read.
-    stored = backend.db.run(lambda tx: read_offsets(tx, fetch.group))
+    stored = backend.storage.run(lambda work: work.offsets.read(fetch.group))
     lost = []
     for partition, span in skipping.items():
         first = max(span.start, stored.get(PartitionId(span.topic, span.topic_id, span.partition), 0))
@@ -97,18 +96,18 @@ def _report(backend: Backend, role: Role, lost: list[LostRange], message: str) -
     for it in lost:
         where = {"topic": it.topic, "partition": it.partition, "offset": it.first_offset}
         log.error(message, it.first_offset, it.last_offset, extra=where)
-    backend.db.run(lambda tx: add_lost_ranges(tx, lost))
+    backend.storage.run(lambda work: work.offsets.add_lost_ranges(lost))
     _recover(backend, role)
     for it in lost:  # last, since an outage repeats the steps above
         metrics.LOST_RECORDS.labels(it.topic).inc(it.last_offset - it.first_offset + 1)
 
 
-def _move_back(tx: Tx, group: str, lost: list[LostRange]) -> None:
+def _move_back(work: UnitOfWork, group: str, lost: list[LostRange]) -> None:
     """Leaves an offset that another worker has moved meanwhile."""
     ranges = {PartitionId(it.topic, it.topic_id, it.partition): it for it in lost}
-    stored = read_offsets(tx, group, lock=list(ranges))
+    stored = work.offsets.read(group, lock=list(ranges))
     unmoved = {place: it for place, it in ranges.items() if stored.get(place) == it.last_offset + 1}
-    set_offsets(tx, group, {place: it.first_offset for place, it in unmoved.items()})
+    work.offsets.move(group, {place: it.first_offset for place, it in unmoved.items()})
 
 
 def _first_offset(span: Span) -> int:

@@ -4,12 +4,11 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
-from streams.errors import StreamsError, Unavailable
+from streams.errors import StreamsError
+from streams.model.pipeline.fetch import PartitionId
+from streams.retry import until_available
 from streams.service.backend import Backend
 from streams.service.pipeline.roles import ROLES, Role
-from streams.storage.postgres.entities import browse_paths
-from streams.storage.postgres.pipeline import outbox
-from streams.storage.postgres.pipeline.offsets import PartitionId, read_offsets
 
 T = TypeVar("T")
 
@@ -59,9 +58,9 @@ def wait_until_idle(
     chosen = [ROLES[name] for name in roles]
     _pass_topics(backend, wait, [role for role in chosen if role.writes])
     if any(role.writes for role in chosen):
-        queued = wait.ask(lambda: backend.db.run(browse_paths.causes))
+        queued = wait.ask(lambda: backend.storage.run(lambda work: work.browse_paths.causes()))
         wait.until(lambda: _paths_stage(backend, queued))
-    last_id = wait.ask(lambda: backend.db.run(outbox.backlog).last_id or 0)
+    last_id = wait.ask(lambda: backend.storage.run(lambda work: work.outbox.backlog()).last_id or 0)
     wait.until(lambda: _outbox_stage(backend, last_id))
     _pass_topics(backend, wait, [role for role in chosen if not role.writes])
     if "search" in roles:
@@ -90,12 +89,12 @@ def _role_stage(backend: Backend, role: Role, ends: Mapping[PartitionId, int]) -
 
 
 def _paths_stage(backend: Backend, queued: range) -> str | None:
-    is_pending = backend.db.run(lambda tx: browse_paths.is_pending(tx, queued))
+    is_pending = backend.storage.run(lambda work: work.browse_paths.is_pending(queued))
     return "a writer, to bring browse paths up to date" if is_pending else None
 
 
 def _outbox_stage(backend: Backend, last_id: int) -> str | None:
-    backlog = backend.db.run(outbox.backlog)
+    backlog = backend.storage.run(lambda work: work.outbox.backlog())
     if backlog.first_id is None or backlog.first_id > last_id:
         return None
     return f"the outbox, which has {backlog.messages} messages for a writer to send"
@@ -110,7 +109,7 @@ def _end_offsets(backend: Backend, roles: Iterable[Role]) -> dict[PartitionId, i
 
 
 def _stored(backend: Backend, role: Role) -> dict[PartitionId, int]:
-    return backend.db.run(lambda tx: read_offsets(tx, backend.group(role.name)))
+    return backend.storage.run(lambda work: work.offsets.read(backend.group(role.name)))
 
 
 class _Waiter:
@@ -120,17 +119,13 @@ class _Waiter:
 
     def until(self, busy_stage: Callable[[], str | None]) -> None:
         while stage := self.ask(busy_stage):
-            self._pause(stage)
+            self._check(stage)
+            time.sleep(_POLL_SECONDS)
 
     def ask(self, question: Callable[[], T]) -> T:
-        """An outage is waited out like any other stage."""
-        while True:
-            try:
-                return question()
-            except Unavailable as outage:
-                self._pause(f"an outage to end: {outage}", 0.5)
+        """Waits out an outage like any other stage."""
+        return until_available(question, None, on_outage=lambda it: self._check(f"an outage to end: {it}"))
 
-    def _pause(self, stage: str, seconds: float = _POLL_SECONDS) -> None:
+    def _check(self, stage: str) -> None:
         if self._timeout is not None and time.monotonic() - self._started > self._timeout:
             raise WaitTimedOut(f"after {self._timeout:g} s, still waiting for {stage}; see `streams status`")
-        time.sleep(seconds)

@@ -1,23 +1,20 @@
 """The outbox: messages are committed with their changes, and then sent to Kafka in order, at least once."""
 
-import logging
 import threading
 import time
 from collections.abc import Sequence
+from functools import partial
 
 import cramjam
 import msgspec
 
-from streams import metrics
 from streams.errors import Unavailable
 from streams.kafka.messages.changes import ChangeWriter, change_writer
 from streams.kafka.messages.message import Message
 from streams.model.pipeline.records import Change
+from streams.retry import until_available
 from streams.service.backend import Backend
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.pipeline import outbox
-
-log = logging.getLogger(__name__)
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 _POLL_SECONDS = 0.1
 _SEND_BYTES = 8 * 1024 * 1024
@@ -32,23 +29,23 @@ def prepare(backend: Backend) -> None:
 
 
 def wait_for_room(backend: Backend) -> None:
-    """Raises `Unavailable` while the outbox is over its limit, which slows the writer to Kafka's pace."""
+    """Raises `Unavailable` while the outbox is over its limit, which slows the writer to Kafka's rate."""
     prepare(backend)
-    backlog = backend.db.run(outbox.backlog)
+    backlog = backend.storage.run(lambda work: work.outbox.backlog())
     if backlog.size > backend.settings.outbox_max_bytes:
         raise Unavailable("the outbox", f"{backlog.messages} messages are waiting for Kafka")
 
 
-def enqueue_changes(backend: Backend, tx: Tx, changes: Sequence[Change]) -> None:
+def enqueue_changes(backend: Backend, work: UnitOfWork, changes: Sequence[Change]) -> None:
     aspects, (versioned, timeseries) = backend.model.aspects, _change_writers(backend)
     writers = [timeseries if aspects[it.aspect].is_timeseries else versioned for it in changes]
-    enqueue(tx, list(map(ChangeWriter.message, writers, changes)))
+    enqueue(work, list(map(ChangeWriter.message, writers, changes)))
 
 
-def enqueue(tx: Tx, messages: Sequence[Message]) -> None:
+def enqueue(work: UnitOfWork, messages: Sequence[Message]) -> None:
     if messages:
         packed = msgspec.msgpack.encode(messages)
-        outbox.append(tx, bytes(cramjam.lz4.compress_block(packed)), len(messages), len(packed))
+        work.outbox.append(bytes(cramjam.lz4.compress_block(packed)), len(messages), len(packed))
 
 
 def wake() -> None:
@@ -58,40 +55,38 @@ def wake() -> None:
 
 def relay_once(backend: Backend) -> int | None:
     """Sends the oldest rows and returns how many there were, or None if another worker is doing so."""
-    with backend.db.transaction() as tx:
-        if not outbox.try_relay_lock(tx):
+    with backend.storage.unit_of_work() as work:
+        if not work.outbox.try_relay_lock():
             return None
-        rows = outbox.oldest(tx, _SEND_BYTES)
+        rows = work.outbox.oldest(_SEND_BYTES)
         if rows:
             backend.publisher.publish(
                 it for _, row in rows for it in _unpack(cramjam.lz4.decompress_block(row))
             )
-            outbox.remove(tx, [row_id for row_id, _ in rows])
+            work.outbox.remove([row_id for row_id, _ in rows])
         return len(rows)
 
 
 def relay_until(backend: Backend, stopping: threading.Event) -> None:
-    """Every writer runs this, so the rows of HTTP writes and of dead writers go out too."""
+    """Relays until told to stop. Every writer does, so what HTTP and dead writers left goes out too."""
+    retried = partial(until_available, waiting="the outbox is waiting", stopping=stopping)
     checked_at = time.monotonic()
     while not stopping.is_set():
         _written.clear()
-        try:
-            sent = relay_once(backend)
-            if sent is None and time.monotonic() - checked_at > backend.settings.group_timeout_seconds:
-                _check_on_lock_holder(backend)
-                checked_at = time.monotonic()
-        except Unavailable as outage:
-            log.warning("the outbox is waiting: %s", outage)
-            metrics.OUTAGES.labels(outage.service).inc()
-            stopping.wait(1)
-        else:
-            if not sent:
-                _written.wait(_POLL_SECONDS)
+        sent = retried(lambda: relay_once(backend))
+        if sent is None and time.monotonic() - checked_at > backend.settings.group_timeout_seconds:
+            retried(lambda: _check_on_lock_holder(backend))
+            checked_at = time.monotonic()
+        if not sent:
+            _written.wait(_POLL_SECONDS)
 
 
 def _check_on_lock_holder(backend: Backend) -> None:
-    if backend.db.run(outbox.backlog).oldest_seconds > backend.settings.group_timeout_seconds:
-        backend.db.end_frozen_sessions()
+    if (
+        backend.storage.run(lambda work: work.outbox.backlog()).oldest_seconds
+        > backend.settings.group_timeout_seconds
+    ):
+        backend.storage.end_frozen_sessions()
 
 
 def _change_writers(backend: Backend) -> list[ChangeWriter]:

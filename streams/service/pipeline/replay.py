@@ -17,9 +17,8 @@ from streams.service.backend import Backend
 from streams.service.files.ingest import position_header
 from streams.service.write.submit import new_submission_id, proposal_message
 from streams.service.write.writer_role import decode_record
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.pipeline import failure_reads
-from streams.storage.postgres.pipeline.failure_reads import KeptFailure, Selection
+from streams.storage.ports.failures import KeptFailure, Selection
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 _BATCH_BYTES = 16 * 1024 * 1024
 _CHANGED = "the aspect has changed since it failed; force the replay to overwrite it"
@@ -43,28 +42,28 @@ def replay(backend: Backend, selection: Selection, force: bool = False) -> Repla
     failed stays where it is.
     """
     result, after = Replay(new_submission_id()), 0
-    last = backend.db.run(lambda tx: _last_id(tx, selection))
+    last = backend.storage.run(lambda work: _last_id(work, selection))
     backend.schemas.encoder(backend.topics.proposals)  # may ask the database, so not inside the transaction
     while batch := _next_batch(backend, selection, after, last):
         after = batch[-1].row.id
         targets = [_targets(backend, failure) for failure in batch]
-        with backend.db.transaction() as tx:
-            changed = set() if force else _changed_since(tx, batch, targets, result.submission)
-            _send(backend, tx, batch, changed, result)
+        with backend.storage.unit_of_work() as work:
+            changed = set() if force else _changed_since(work, batch, targets, result.submission)
+            _send(backend, work, batch, changed, result)
     return result
 
 
-def _last_id(tx: Tx, selection: Selection) -> int:
+def _last_id(work: UnitOfWork, selection: Selection) -> int:
     """Bounds the replay, which must not meet its own failures."""
     if selection.ids:
-        listed = failure_reads.list_rows(tx, Selection(selection.ids), 0, len(selection.ids), False)
+        listed = work.failures.page(Selection(selection.ids), 0, len(selection.ids), False)
         if missing := set(selection.ids) - {row.id for row in listed}:
             raise NotFound(f"there is no failure with the id {min(missing)}, or it has been replayed")
-    return failure_reads.last_failure_id(tx)
+    return work.failures.last_id()
 
 
 def _next_batch(backend: Backend, selection: Selection, after: int, last: int) -> list[KeptFailure]:
-    return backend.db.run(lambda tx: failure_reads.read_batch(tx, selection, after, last, _BATCH_BYTES))
+    return backend.storage.run(lambda work: work.failures.read_batch(selection, after, last, _BATCH_BYTES))
 
 
 def _targets(backend: Backend, failure: KeptFailure) -> list[tuple[str, str, bool]]:
@@ -90,15 +89,20 @@ def _target(model: Model, proposal: Proposal) -> tuple[str, str, bool]:
 
 
 def _changed_since(
-    tx: Tx, batch: Sequence[KeptFailure], targets: Sequence[list[tuple[str, str, bool]]], submission: str
+    work: UnitOfWork,
+    batch: Sequence[KeptFailure],
+    targets: Sequence[list[tuple[str, str, bool]]],
+    submission: str,
 ) -> set[int]:
     """A change made by this same replay does not count."""
     pairs = [(failure, slot) for failure, slots in zip(batch, targets, strict=True) for slot in slots]
-    revisions = failure_reads.last_changes(tx, [slot for _, slot in pairs], submission)
+    revisions = work.aspects.last_changes([slot for _, slot in pairs], submission)
     return {it.row.id for (it, _), revision in zip(pairs, revisions, strict=True) if revision > it.revision}
 
 
-def _send(backend: Backend, tx: Tx, batch: Sequence[KeptFailure], changed: set[int], result: Replay) -> None:
+def _send(
+    backend: Backend, work: UnitOfWork, batch: Sequence[KeptFailure], changed: set[int], result: Replay
+) -> None:
     """The marks commit only once Kafka has the messages: a crash may repeat a replay, and never loses one."""
     messages: dict[int, Message] = {}
     for failure in batch:
@@ -109,7 +113,7 @@ def _send(backend: Backend, tx: Tx, batch: Sequence[KeptFailure], changed: set[i
             messages[failure.row.id] = _message(backend, failure, result.submission)
         except Refusal as refusal:
             result.skipped.append(Skipped(failure.row.id, refusal.reason))
-    taken = failure_reads.mark_replayed(tx, list(messages))
+    taken = work.failures.mark_replayed(list(messages))
     backend.publisher.publish(message for each, message in messages.items() if each in taken)
     result.replayed += len(taken)
 

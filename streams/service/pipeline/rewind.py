@@ -2,11 +2,10 @@
 
 from msgspec import Struct
 
+from streams.model.pipeline.fetch import PartitionId
 from streams.service.backend import Backend
 from streams.service.pipeline.roles import ROLES
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.pipeline import rewinds
-from streams.storage.postgres.pipeline.offsets import PartitionId, read_offsets, set_offsets
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 
 class PartitionRewind(Struct, frozen=True):
@@ -40,9 +39,9 @@ def plan_rewind(backend: Backend, millis: int) -> Rewind:
     topics = backend.admin.describe(groups)
     targets = backend.admin.offsets_at([it for topic in topics.values() for it in topic.partitions()], millis)
     earliest = backend.admin.earliest_offsets(targets)
-    with backend.db.snapshot() as tx:
-        stored = {group: read_offsets(tx, group) for group in set(groups.values())}
-        growths = rewinds.growths_since(tx, (it.id for it in topics.values()), millis)
+    with backend.storage.snapshot() as work:
+        stored = {group: work.offsets.read(group) for group in set(groups.values())}
+        growths = work.rewinds.growths_since((it.id for it in topics.values()), millis)
     partitions = []
     for (topic, number), offset in sorted(targets.items()):
         group, place = groups[topic], PartitionId(topic, topics[topic].id, number)
@@ -55,14 +54,14 @@ def plan_rewind(backend: Backend, millis: int) -> Rewind:
 def rewind(backend: Backend, plan: Rewind) -> int:
     """Returns how many records will be read again: the plan's, and any that were read since it was made."""
     groups = sorted({it.group for it in plan.partitions})
-    return backend.db.run(lambda tx: sum(_move_back(tx, group, plan) for group in groups))
+    return backend.storage.run(lambda work: sum(_move_back(work, group, plan) for group in groups))
 
 
-def _move_back(tx: Tx, group: str, plan: Rewind) -> int:
+def _move_back(work: UnitOfWork, group: str, plan: Rewind) -> int:
     """Never forward, which would skip a backlog. The locks make a batch fall wholly before or after."""
     targets = {it.place: it.offset for it in plan.partitions if it.group == group}
-    stored = read_offsets(tx, group, lock=list(targets))
+    stored = work.offsets.read(group, lock=list(targets))
     reached = {place: offset for place, offset in stored.items() if offset > targets[place]}
-    rewinds.mark_repeats(tx, reached)
-    set_offsets(tx, group, {place: targets[place] for place in reached})
+    work.rewinds.mark_repeats(reached)
+    work.offsets.move(group, {place: targets[place] for place in reached})
     return sum(offset - targets[place] for place, offset in reached.items())

@@ -1,4 +1,4 @@
-"""The schema registry that we keep in PostgreSQL."""
+"""The schema registry that we keep in the database."""
 
 import hashlib
 import json
@@ -8,8 +8,7 @@ from fastavro.schema import to_parsing_canonical_form
 
 from streams.errors import BadRequest
 from streams.model.text import quoted
-from streams.storage.postgres.database import Database
-from streams.storage.postgres.pipeline import schemas
+from streams.storage.ports.unit_of_work import Storage
 
 _MAX_SUBJECT_LENGTH = 512
 
@@ -26,30 +25,31 @@ class StoredRegistry:
     Any schema is accepted under any subject: each record is decoded by its own writer's schema.
     """
 
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
 
     def register(self, subject: str, schema: str) -> int:
         fingerprint = _fingerprint(subject, schema)
-        return self._db.run(
-            lambda tx: (
-                schemas.find_schema_id(tx, subject, fingerprint)
-                or schemas.add_schema(tx, subject, fingerprint, schema)
+        return self._storage.run(
+            lambda work: (
+                work.schemas.find_id(subject, fingerprint) or work.schemas.add(subject, fingerprint, schema)
             )
         )
 
     def schema(self, schema_id: int) -> str | None:
-        return self._db.run(lambda tx: schemas.read_definition(tx, schema_id))
+        return self._storage.run(lambda work: work.schemas.definition(schema_id))
 
     def find(self, subject: str, schema: str) -> int | None:
         """The schema's id, if it is registered under the subject."""
         fingerprint = _fingerprint(subject, schema)
-        return self._db.run(lambda tx: schemas.find_schema_id(tx, subject, fingerprint))
+        return self._storage.run(lambda work: work.schemas.find_id(subject, fingerprint))
 
     def versions(self, subject: str | None = None) -> list[SubjectVersion]:
         """Of one subject or of all, oldest first."""
         return [
-            SubjectVersion(*row) for row in self._db.run(schemas.list_versions) if subject in (None, row[0])
+            SubjectVersion(*row)
+            for row in self._storage.run(lambda work: work.schemas.versions())
+            if subject in (None, row[0])
         ]
 
 

@@ -7,10 +7,6 @@ from msgspec import Struct
 from streams.service.backend import Backend
 from streams.service.pipeline.progress import partition_lags
 from streams.service.pipeline.roles import ROLES
-from streams.storage.postgres.pipeline import outbox
-from streams.storage.postgres.pipeline.failures import count_failures
-from streams.storage.postgres.pipeline.losses import recent_lost_ranges
-from streams.storage.postgres.pipeline.workers import live_workers
 
 # Workers report every two seconds.
 _SILENT_SECONDS = 8
@@ -36,9 +32,9 @@ class PipelineStatus(Struct, frozen=True):
 
 
 def pipeline_status(backend: Backend) -> PipelineStatus:
-    with backend.db.transaction() as tx:
-        workers, backlog = live_workers(tx, _SILENT_SECONDS), outbox.backlog(tx)
-        failed, lost = count_failures(tx), recent_lost_ranges(tx)
+    with backend.storage.unit_of_work() as work:
+        workers, backlog = work.workers.live(_SILENT_SECONDS), work.outbox.backlog()
+        failed, lost = work.failures.count(), work.offsets.recent_lost_ranges()
     roles = []
     for role in ROLES.values():
         lags = partition_lags(backend, role)
@@ -58,13 +54,11 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
 def _endpoints(backend: Backend) -> dict[str, str]:
     settings = backend.settings
     api = f"http://{settings.api_host}:{settings.api_port}"
-    with backend.db.transaction() as tx:
-        database = f"postgresql://{tx.info.host}:{tx.info.port}/{tx.info.dbname}"
     return {
         "api": api,
         "kafka": settings.kafka_bootstrap,
         "schema_registry": _without_credentials(settings.registry_url or f"{api}/schema-registry/api/"),
-        "database": database,
+        "database": backend.storage.address(),
         "search": _without_credentials(settings.search_url),
     }
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from streams.errors import BadRequest
 from streams.model.pipeline.records import StoredAspect
 from streams.service.backend import Backend
-from streams.storage.postgres.entities import listing
 
 _LAST_VERSION = 2**62
 
@@ -14,26 +13,26 @@ def read_aspect(backend: Backend, urn: str, aspect: str, version: int = 0) -> St
     """Version 1 is the first, 0 the current one, and -1 the one before that."""
     if abs(version) > _LAST_VERSION:
         return None
-    with backend.db.transaction() as tx:
-        return listing.read_version(tx, urn, aspect, version)
+    with backend.storage.unit_of_work() as work:
+        return work.versions.read_one(urn, aspect, version)
 
 
 def list_urns(
     backend: Backend, entity_type: str, start: int, count: int, patterns: Sequence[str] | None
 ) -> tuple[int, list[str]]:
-    with backend.db.snapshot() as tx:
-        return listing.page_of_urns(tx, entity_type, start, count, patterns)
+    with backend.storage.snapshot() as work:
+        return work.entities.page_of_type(entity_type, start, count, patterns)
 
 
 def column_entities(backend: Backend, urns: Sequence[str]) -> dict[str, list[str]]:
-    with backend.db.transaction() as tx:
-        return listing.column_entities(tx, [urn for urn in urns if "\0" not in urn])
+    with backend.storage.unit_of_work() as work:
+        return work.entities.columns_of(urns)
 
 
 def count_aspects(backend: Backend, aspect: str, like: str, patterns: Sequence[str] | None) -> int:
     check_like(like)
-    with backend.db.transaction() as tx:
-        return listing.count_aspects(tx, aspect, like, patterns)
+    with backend.storage.unit_of_work() as work:
+        return work.aspects.count_named(aspect, like, patterns)
 
 
 def check_like(like: str) -> None:

@@ -20,7 +20,6 @@ from streams.model.queries.timeseries import (
 from streams.projections.timeseries.fields import fields_of, meets
 from streams.projections.timeseries.statistics import tabulate
 from streams.service.backend import Backend
-from streams.storage.postgres.entities import timeseries
 
 _FROM = (Condition.GREATER_THAN, Condition.GREATER_THAN_OR_EQUAL_TO)
 _UNTIL = (Condition.LESS_THAN, Condition.LESS_THAN_OR_EQUAL_TO)
@@ -33,8 +32,8 @@ def read_points(
     _aspect_of(backend.model, selection)
     selection, filtered = _narrowed(selection), any(selection.filter)
     found: defaultdict[str, list[Point]] = defaultdict(list)
-    with backend.db.snapshot() as tx:
-        points = timeseries.points_by_entity(tx, selection, None if filtered else limit, oldest_first)
+    with backend.storage.snapshot() as work:
+        points = work.points.by_entity(selection, None if filtered else limit, oldest_first)
         with closing(points):
             room = None if selection.urns is None else limit * len(selection.urns)
             for point in points:
@@ -53,7 +52,10 @@ def statistics(
 ) -> Table:
     """Over all the selected entities together; group by `urn` to keep them apart."""
     aspect = _aspect_of(backend.model, selection)
-    with backend.db.snapshot() as tx, closing(timeseries.newest_points(tx, _narrowed(selection))) as points:
+    with (
+        backend.storage.snapshot() as work,
+        closing(work.points.newest_first(_narrowed(selection))) as points,
+    ):
         return tabulate(aspect, points, selection.filter, metrics, groupings)
 
 

@@ -10,7 +10,6 @@ from streams.search.index import indexes
 from streams.search.query.queries import Query
 from streams.service.backend import Backend
 from streams.service.indexing.search_index import ensure_index
-from streams.storage.postgres.entities.reads import read_entities, scan_urns
 
 _SCROLL_PAGE = 5_000
 _MAX_STAGES = 1_000
@@ -75,9 +74,9 @@ def _all_hits(backend: Backend, request: SearchRequest) -> Iterator[Hit]:
 
 
 def _hidden_stages(backend: Backend) -> list[str]:
-    with backend.db.transaction() as tx:
-        urns = scan_urns(tx, "", _MAX_STAGES, "lifecycleStageType", tombstones=False)
-        stages = read_entities(tx, urns, ["lifecycleStageTypeInfo"]) if urns else {}
+    with backend.storage.unit_of_work() as work:
+        urns = work.entities.scan("", _MAX_STAGES, "urn:li:lifecycleStageType:%")
+        stages = work.entities.read(urns, ["lifecycleStageTypeInfo"]) if urns else {}
     return [
         urn
         for urn, stage in stages.items()

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from streams.errors import Refusal
 from streams.kafka.messages.proposals import origin_headers
 from streams.model.metamodel.registry import Model
-from streams.model.pipeline.fetch import Fetch, Span
 from streams.model.pipeline.records import Proposal
 from streams.model.text import quoted
 from streams.rules.proposals.checks import check
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
 from streams.service.pipeline import relay
+from streams.service.write.outcomes import Decisions, Entry, save_outcomes
+from streams.service.write.proposals import write
 from streams.service.write.submit import proposal_message
-from streams.service.write.transaction import write
-from streams.service.write.writer_role import Entry, commit_entries
+from streams.service.write.transaction import Edit, commit
 
 _SHOWN_FAULTS = 20
 
@@ -36,7 +36,7 @@ class _Unsent:
 def store_now(
     backend: Backend, authorizer: Authorizer, proposals: Sequence[Proposal], submission: str
 ) -> None:
-    """All of them or none, whatever is queued in Kafka."""
+    """Stores all of them or none, whatever is queued in Kafka."""
     origin = authorizer.proposals_origin(proposals, submission, queued=False)
     try:
         write(backend, proposals, origin)
@@ -74,11 +74,8 @@ def enqueue(backend: Backend, authorizer: Authorizer, proposals: Sequence[Propos
 
 def _keep_as_failures(backend: Backend, entries: Sequence[Entry]) -> None:
     """Does for proposals that Kafka cannot carry what the writer does for those that it refuses."""
-    record = entries[0].record
-    fetch = Fetch(backend.group("writer"), [Span(record.topic, "", record.partition, 0, 0, ())])
     relay.wait_for_room(backend)
-    backend.db.run(lambda tx: commit_entries(backend, tx, fetch, entries))
-    relay.wake()
+    commit(backend, Edit((), lambda work, state: save_outcomes(backend, work, Decisions(state, entries))))
 
 
 def _faults(model: Model, proposals: Sequence[Proposal]) -> list[tuple[Proposal, Refusal]]:

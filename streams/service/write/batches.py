@@ -1,35 +1,38 @@
-"""Edits of many entities, a bounded transaction at a time, and dry runs of them."""
+"""Edits of many entities, a bounded transaction at a time."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 from streams.rules.entity_state import EntityState
-from streams.service.backend import Backend
-from streams.service.pipeline import relay
-from streams.service.write.transaction import edit_in
-from streams.storage.postgres.database import Tx
+from streams.service.write.transaction import Write
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 T = TypeVar("T")
 
 # Other writers wait for a batch's locks.
 BATCH_ENTITIES = 250
 
-
-def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + BATCH_ENTITIES] for start in range(0, len(items), BATCH_ENTITIES))
+BatchChange = Callable[[UnitOfWork, EntityState, Sequence[str]], None]
 
 
-def edit_batch(
-    backend: Backend, urns: Iterable[str], work: Callable[[Tx, EntityState], T], dry_run: bool = False
-) -> T:
-    """Like `write.edit`. A dry run does the same work and rolls it back, so it reports the same."""
-    locked = list(urns)
+def batches(items: Sequence[T], size: int | None = None) -> Iterator[Sequence[T]]:
+    size = size or BATCH_ENTITIES
+    return (items[start : start + size] for start in range(0, len(items), size))
 
-    def attempt(tx: Tx) -> T:
-        with tx.transaction(force_rollback=dry_run):
-            return edit_in(backend, tx, locked, lambda state: work(tx, state))
 
-    relay.prepare(backend)
-    result = backend.db.run(attempt)
-    relay.wake()
-    return result
+@dataclass
+class NextBatch(Write[bool]):
+    """A write that takes a batch of entities off a queue and changes them. It says if there were any."""
+
+    take: Callable[[UnitOfWork, int], Sequence[str]]
+    change: BatchChange
+
+    def claim(self, work: UnitOfWork) -> Sequence[str]:
+        self._urns = self.take(work, BATCH_ENTITIES)
+        return self._urns
+
+    def decide(self, work: UnitOfWork, state: EntityState) -> bool:
+        if self._urns:
+            self.change(work, state, self._urns)
+        return bool(self._urns)

@@ -12,7 +12,6 @@ from streams.model.pipeline.receipt import Receipt
 from streams.model.pipeline.records import Origin, Proposal
 from streams.model.text import printable
 from streams.service.backend import Backend
-from streams.storage.postgres.pipeline.receipts import read_receipt
 
 
 def new_submission_id() -> str:
@@ -43,4 +42,4 @@ def proposal_message(backend: Backend, proposal: Proposal, headers: list[tuple[s
 
 
 def receipt_of(backend: Backend, submission: str) -> Receipt:
-    return backend.db.run(lambda tx: read_receipt(tx, submission))
+    return backend.storage.run(lambda work: work.receipts.read(submission))

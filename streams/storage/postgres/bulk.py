@@ -1,4 +1,4 @@
-"""Many rows in one statement."""
+"""Sends many rows or values in one statement."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -10,7 +10,7 @@ from streams.storage.postgres.database import Tx
 
 
 def copy_rows(tx: Tx, table: str, columns: Mapping[str, str], rows: Iterable[Sequence[object]]) -> None:
-    """Binary COPY. `columns` gives each one's type as sent; UTF-8 bytes go into a text column as `bytea`."""
+    """Inserts with binary COPY. `columns` gives the types as sent: UTF-8 bytes go into text as `bytea`."""
     cursor = tx.cursor()
     cursor.adapters.register_dumper(None, BytesBinaryDumper)  # in C, where the default for bytea is in Python
     with cursor.copy(f"copy {table} ({', '.join(columns)}) from stdin (format binary)") as copy:
@@ -21,7 +21,7 @@ def copy_rows(tx: Tx, table: str, columns: Mapping[str, str], rows: Iterable[Seq
 
 
 def array_of(values: Sequence[object]) -> str | list[object]:
-    """A parameter for `%s::kind[]`, of texts, numbers or booleans. The driver is ten times as slow at it."""
+    """Makes a parameter for `%s::kind[]` of texts, numbers or booleans, ten times as fast as the driver."""
     with suppress(orjson.JSONEncodeError):
         # With nothing to escape, PostgreSQL's syntax for an array is JSON's but for the brackets.
         if "\\" not in (text := orjson.dumps(values).decode()):
@@ -29,8 +29,13 @@ def array_of(values: Sequence[object]) -> str | list[object]:
     return list(values)
 
 
+def json_array(values: Iterable[object]) -> str:
+    """Makes one JSON parameter of a list, which may hold pairs."""
+    return orjson.dumps(list(values)).decode()
+
+
 def prefer_indexes(tx: Tx) -> None:
-    """For a transaction that only looks up keys. During a bulk load the planner would scan instead."""
+    """Makes a transaction that only looks up keys use indexes. During a bulk load the planner would scan."""
     tx.execute(
         "set local enable_seqscan = off; set local enable_hashjoin = off; set local enable_mergejoin = off"
     )

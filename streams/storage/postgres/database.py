@@ -1,27 +1,39 @@
-"""Connections and transactions. The driver's errors are translated here and nowhere else."""
+"""Pooled connections and transactions. The driver's errors are translated here and nowhere else."""
 
 import logging
-import queue
-import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
 
 import psycopg
-from psycopg import errors, sql
+from psycopg import errors
+from psycopg.abc import Params
+from psycopg.conninfo import make_conninfo
+from psycopg_pool import ConnectionPool, PoolTimeout
 
 from streams.config import Settings
 from streams.errors import Fatal, Unavailable
+from streams.storage.ports.unit_of_work import Contended
 
 Tx: TypeAlias = psycopg.Connection[tuple[Any, ...]]
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
+# It logs each failure to connect, which we raise with its cause.
+logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
 
-_CONNECT_SECONDS = 5
+READ_ONLY_SNAPSHOT = "set transaction isolation level repeatable read, read only"
+_OPTIONS: dict[str, Any] = {
+    "application_name": "streams",
+    "client_encoding": "UTF8",
+    "connect_timeout": 5,
+    "keepalives_idle": 30,
+    "tcp_user_timeout": 60_000,
+}
 _WAIT_FOR_CONNECTION_SECONDS = 20
-_SNAPSHOT = "set transaction isolation level repeatable read, read only"
+_OUTAGE_CHECK_SECONDS = 0.1
 
 # A worker frozen inside COPY outlasts every timeout of PostgreSQL's, so its session is ended.
 _END_FROZEN_SESSIONS = """
@@ -33,35 +45,44 @@ _END_FROZEN_SESSIONS = """
       and state_change < now() - make_interval(secs => %s)
 """
 
-_after_transaction: ContextVar[Callable[[], None]] = ContextVar("after_transaction", default=lambda: None)
+after_transaction: ContextVar[Callable[[], None]] = ContextVar("after_transaction", default=lambda: None)
 
 
-class Contended(Unavailable):
-    """The transaction lost a deadlock or waited too long for a lock, and was rolled back."""
+class Repository:
+    """The base of each port's implementation: it runs its SQL in one transaction."""
 
+    def __init__(self, tx: Tx) -> None:
+        self.tx = tx
 
-@contextmanager
-def after_each_transaction(note: Callable[[], None]) -> Iterator[None]:
-    """Calls `note` whenever this thread completes a transaction."""
-    token = _after_transaction.set(note)
-    try:
-        yield
-    finally:
-        _after_transaction.reset(token)
+    def scalar(self, query: str, parameters: Params | None = None) -> Any:
+        """Gives the first column of the first row, or None if there is no row."""
+        row = self.tx.execute(query, parameters).fetchone()
+        return row[0] if row else None
 
 
 class Database:
-    """Safe to share between threads. Connects on demand, so an outage is reported at once, with its cause."""
+    """A pool of connections that opens them on demand."""
 
     def __init__(self, settings: Settings) -> None:
         if settings.database_url is None:
             raise Fatal(
                 "no stack was found: run `streams up`, or set STREAMS_DATABASE_URL for outside services"
             )
-        self._url = settings.database_url.get_secret_value()
-        self._patience = settings.group_timeout_seconds
-        self._idle: queue.LifoQueue[Tx] = queue.LifoQueue()
-        self._permits = threading.Semaphore(settings.database_connections)
+        try:
+            self._conninfo = make_conninfo(settings.database_url.get_secret_value(), **_OPTIONS)
+        except psycopg.ProgrammingError:
+            # Its message repeats the text, password included.
+            raise Fatal("STREAMS_DATABASE_URL is not a PostgreSQL connection string") from None
+        self._lock_timeout = settings.group_timeout_seconds
+        self._pool: ConnectionPool[Tx] = ConnectionPool(
+            self._conninfo,
+            kwargs={"autocommit": True},
+            configure=self._configure,
+            min_size=0,
+            max_size=settings.database_connections,
+            reconnect_timeout=0,  # callers decide how long to wait out an outage
+            open=True,
+        )
 
     def run(self, work: Callable[[Tx], T]) -> T:
         """Does the work in one transaction, and again as often as contention rolls it back."""
@@ -73,11 +94,40 @@ class Database:
                 log.info("trying a transaction again: %s", contended)
 
     @contextmanager
-    def transaction(self, wait_seconds: float = _WAIT_FOR_CONNECTION_SECONDS) -> Iterator[Tx]:
-        """Commits unless the block raises. After `Unavailable`, the commit may or may not have happened."""
+    def transaction(self, discard: bool = False, wait: float = _WAIT_FOR_CONNECTION_SECONDS) -> Iterator[Tx]:
+        """Commits unless the block raises or `discard` is set. `wait` limits the wait for a connection."""
+        with self._translating_errors():
+            connection = self._borrow(wait)
+            try:
+                with connection.transaction(force_rollback=discard):
+                    yield connection
+            finally:
+                self._pool.putconn(connection)
+        after_transaction.get()()
+
+    @contextmanager
+    def session(self) -> Iterator[Tx]:
+        """Opens a connection outside the pool, for a lock that outlasts transactions."""
+        with (
+            self._translating_errors(),
+            closing(psycopg.connect(self._conninfo, autocommit=True)) as connection,
+        ):
+            yield connection
+
+    def end_frozen_sessions(self) -> None:
+        with self.transaction() as tx:
+            for pid, _ in tx.execute(_END_FROZEN_SESSIONS, [self._lock_timeout]):
+                log.warning(
+                    "ended the PostgreSQL session %d, whose worker held locks and did not answer", pid
+                )
+
+    def close(self) -> None:
+        self._pool.close(timeout=0)
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
         try:
-            with self._connection(wait_seconds) as tx, tx.transaction():
-                yield tx
+            yield
         except (errors.DeadlockDetected, errors.SerializationFailure, errors.LockNotAvailable) as error:
             if isinstance(error, errors.LockNotAvailable):
                 self.end_frozen_sessions()
@@ -85,88 +135,34 @@ class Database:
         except errors.ProgramLimitExceeded:
             raise  # filed by the driver among the outages, but no wait will cure it
         except (psycopg.OperationalError, psycopg.InterfaceError, errors.ReadOnlySqlTransaction) as error:
-            self.close()  # the other connections have most likely gone too
+            self._pool.drain()  # the other connections have most likely gone too
             raise Unavailable("PostgreSQL", _summary(error)) from None
         except (errors.UndefinedTable, errors.UndefinedColumn) as error:
             raise Unavailable("PostgreSQL", f"{_summary(error)}; run `streams migrate`") from None
-        _after_transaction.get()()
 
-    @contextmanager
-    def snapshot(self) -> Iterator[Tx]:
-        """A read-only transaction in which every query sees the same moment."""
-        with self.transaction() as tx:
-            tx.execute(_SNAPSHOT)
-            yield tx
-
-    @contextmanager
-    def twin(self, snapshot: Tx) -> Iterator[Tx | None]:
-        """A second connection that sees the same moment, or None unless one can be had at once."""
-        with ExitStack() as opened:
+    def _borrow(self, wait: float) -> Tx:
+        deadline, failures = time.monotonic() + wait, self._failed_connections()
+        while True:
             try:
-                tx = opened.enter_context(self.transaction(wait_seconds=0))
-            except Unavailable:
-                tx = None
-            if tx is not None:
-                [(moment,)] = snapshot.execute("select pg_export_snapshot()")
-                tx.execute(_SNAPSHOT)
-                tx.execute(sql.SQL("set transaction snapshot {}").format(moment), prepare=False)
-            yield tx
+                return self._pool.getconn(min(wait, _OUTAGE_CHECK_SECONDS))
+            except PoolTimeout:
+                # The pool connects in the background and keeps the cause of a failure to itself.
+                if failures != (failures := self._failed_connections()):
+                    psycopg.connect(self._conninfo).close()
+                if time.monotonic() > deadline:
+                    busy = "every connection is busy; see STREAMS_DATABASE_CONNECTIONS"
+                    raise Unavailable("PostgreSQL", busy) from None
 
-    def end_frozen_sessions(self) -> None:
-        """Ends our own sessions that hold locks and whose client has been silent for the group timeout."""
-        with self.transaction() as tx:
-            for pid, _ in tx.execute(_END_FROZEN_SESSIONS, [self._patience]):
-                log.warning(
-                    "ended the PostgreSQL session %d, whose worker held locks and did not answer", pid
-                )
+    def _failed_connections(self) -> int:
+        return self._pool.get_stats().get("connections_errors", 0)
 
-    def close(self) -> None:
-        while connection := self._take_idle():
-            connection.close()
-
-    @contextmanager
-    def _connection(self, wait_seconds: float) -> Iterator[Tx]:
-        if not self._permits.acquire(timeout=wait_seconds):
-            raise Unavailable("PostgreSQL", "every connection is busy; see STREAMS_DATABASE_CONNECTIONS")
-        try:
-            connection = self._take_idle() or self._connect()
-            try:
-                yield connection
-            finally:
-                if connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
-                    self._idle.put(connection)
-                else:
-                    connection.close()
-        finally:
-            self._permits.release()
-
-    def _take_idle(self) -> Tx | None:
-        try:
-            return self._idle.get_nowait()
-        except queue.Empty:
-            return None
-
-    def _connect(self) -> Tx:
-        try:
-            connection = psycopg.connect(
-                self._url,
-                autocommit=True,
-                application_name="streams",
-                client_encoding="UTF8",
-                connect_timeout=_CONNECT_SECONDS,
-                keepalives_idle=30,
-                tcp_user_timeout=60_000,
-            )
-        except psycopg.ProgrammingError:
-            # Its message repeats the text, password included.
-            raise Fatal("STREAMS_DATABASE_URL is not a PostgreSQL connection string") from None
+    def _configure(self, connection: Tx) -> None:
         # Tables grow faster than they are analysed, so a plan kept from when one was small would scan it.
         connection.execute(
             "select set_config('lock_timeout', %s, false), set_config('jit', 'off', false),"
             " set_config('plan_cache_mode', 'force_custom_plan', false)",
-            [str(int(self._patience * 1000))],
+            [str(int(self._lock_timeout * 1000))],
         )
-        return connection
 
 
 def _summary(error: psycopg.Error) -> str:

@@ -14,7 +14,6 @@ _MIGRATION_LOCK = 0x5354_0001
 
 
 def migrate(db: Database) -> list[str]:
-    """Applies what is missing and returns its names. Processes that start together take turns."""
     known = _migrations()
 
     def apply(tx: Tx) -> list[str]:
@@ -35,7 +34,6 @@ def migrate(db: Database) -> list[str]:
 
 
 def refuse_newer(db: Database) -> None:
-    """Raises `Fatal` if a later release has migrated the database."""
     with db.transaction() as tx:
         if tx.execute("select to_regclass('migration')").fetchall()[0][0]:
             _applied(tx, set(_migrations()))

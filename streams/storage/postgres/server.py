@@ -1,8 +1,11 @@
-"""What PostgreSQL says of itself and of our user."""
+"""Checks that we can work with the PostgreSQL server, as its user."""
 
 from typing import NamedTuple
 
+from streams.errors import Fatal
 from streams.storage.postgres.database import Tx
+
+_OLDEST = 14  # the first that lets a column choose its compression
 
 
 class DatabaseServer(NamedTuple):
@@ -22,3 +25,17 @@ def describe_server(tx: Tx) -> DatabaseServer:
                coalesce(has_table_privilege(to_regclass('migration'), 'insert'), false)
     """
     return DatabaseServer(*tx.execute(query).fetchall()[0])
+
+
+def judge(server: DatabaseServer) -> str:
+    """Describes the server, or raises `Fatal` if we cannot work with it."""
+    if server.major_version < _OLDEST:
+        raise Fatal(f"it is version {server.major_version}, and {_OLDEST} or later is needed")
+    if server.encoding != "UTF8":
+        raise Fatal(f"the database's encoding is {server.encoding}, and UTF8 is needed")
+    if server.read_only:
+        raise Fatal("the database is read-only, as a standby is")
+    if not (server.may_write if server.has_tables else server.may_create):
+        raise Fatal(f"the user may not {'write to the' if server.has_tables else 'create'} tables")
+    tables = "" if server.has_tables else "; `streams migrate` will make the tables"
+    return f"version {server.major_version}{tables}"

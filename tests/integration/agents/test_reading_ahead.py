@@ -8,7 +8,7 @@ import pytest
 from streams.agents.consumer import Fetched, Stretch
 from streams.agents.dispatcher import Dispatcher
 from streams.agents.health import Health
-from streams.agents.retry import Patience
+from streams.agents.runner import Runner
 from streams.errors import Unavailable
 from streams.model.pipeline.records import Origin, propose
 from streams.service.pipeline.roles import ROLES
@@ -31,7 +31,7 @@ def test_a_batch_is_decoded_once_or_again_after_an_outage(backend, monkeypatch, 
         return read(*arguments)
 
     monkeypatch.setattr(writer_role, "read", read_unless_down)
-    dispatcher = Dispatcher(backend, ROLES["writer"], Patience(Health(60)))
+    dispatcher = Dispatcher(backend, ROLES["writer"], Runner(backend, Health(60)))
     spans = next_fetch(backend, "writer").spans
     fetched = Fetched({(it.topic, it.partition): Stretch(it.start, it.end, it.records) for it in spans})
 

@@ -245,7 +245,7 @@ def test_a_token_is_created_listed_and_revoked_by_command_and_never_stored(stack
         {"read": ["*"], "write": [SALES]},
     )
     assert listed["revoked_at"]
-    with stack.backend.db.snapshot() as tx:
+    with stack.backend.storage.database.transaction() as tx:
         stored = repr(tx.execute("select * from api_token").fetchall())
     assert made["token"].removeprefix("mst_") not in stored
 

@@ -9,8 +9,8 @@ import pytest
 from streams.kafka.messages.message import Message
 from streams.model.pipeline.records import ChangeType, Origin, Proposal, propose
 from streams.service.read.entities import get_entities
+from streams.service.write.proposals import write
 from streams.service.write.submit import submit
-from streams.service.write.transaction import write
 from streams.translate.datahub.restli import proposal_of_restli
 from tests.support.corpus import java_recording
 from tests.support.openlineage import column_urn, dataset_urn, upstream_of

@@ -6,7 +6,7 @@ from psycopg.conninfo import make_conninfo
 
 from streams.cli.commands import backup as commands
 from streams.errors import BadRequest, Fatal
-from streams.local.backup import dump, restore
+from tests.support.backup import dump, restore
 
 
 @pytest.fixture
@@ -56,11 +56,20 @@ def test_a_dump_from_a_later_release_is_refused_before_anything_stops(
     monkeypatch.setenv("STREAMS_HOME", str(tmp_path))
     # With no state, an attempt to pause the workers would fail in another way.
     monkeypatch.setattr(commands, "_running_stack", lambda: (None, url))
-    backend.db.run(lambda tx: tx.execute("INSERT INTO migration (name) VALUES ('store/999_later.sql')"))
+    backend.storage.database.run(
+        lambda tx: tx.execute("INSERT INTO migration (name) VALUES ('store/999_later.sql')")
+    )
     commands.backup(file, as_json=True)
     assert json.loads(capsys.readouterr().out) == {"file": str(file), "bytes": file.stat().st_size}
-    backend.db.run(lambda tx: tx.execute("DELETE FROM migration WHERE name = 'store/999_later.sql'"))
+    backend.storage.database.run(
+        lambda tx: tx.execute("DELETE FROM migration WHERE name = 'store/999_later.sql'")
+    )
 
     with pytest.raises(Fatal, match=r"newer than this program.*store/999_later\.sql"):
         commands.restore(file)
-    assert backend.db.run(lambda tx: tx.execute("SELECT FROM migration WHERE name ~ '999'").fetchall()) == []
+    assert (
+        backend.storage.database.run(
+            lambda tx: tx.execute("SELECT FROM migration WHERE name ~ '999'").fetchall()
+        )
+        == []
+    )

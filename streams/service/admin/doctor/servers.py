@@ -10,35 +10,17 @@ from streams.kafka.registry.client import RemoteRegistry
 from streams.search.index import indexes
 from streams.service.admin.doctor.findings import Finding, Verdict, failed, passed, skipped
 from streams.service.backend import Backend
-from streams.storage.postgres.migrate import refuse_newer
-from streams.storage.postgres.server import DatabaseServer, describe_server
 
-_OLDEST_POSTGRES = 14  # the first that lets a column choose its compression
 _SEARCH_MAJORS = ("2", "3", "8", "9")
 
 
 def check_database(backend: Backend) -> Finding:
     try:
-        server = backend.db.run(describe_server)
-        if fault := database_fault(server):
-            return failed("PostgreSQL", fault, "database_url")
-        refuse_newer(backend.db)
+        server = backend.storage.check()
+        backend.storage.refuse_newer()
     except StreamsError as error:
         return failed("PostgreSQL", str(error), "database_url")
-    tables = "" if server.has_tables else "; `streams migrate` will make the tables"
-    return passed("PostgreSQL", f"version {server.major_version}{tables}")
-
-
-def database_fault(server: DatabaseServer) -> str | None:
-    if server.major_version < _OLDEST_POSTGRES:
-        return f"it is version {server.major_version}, and {_OLDEST_POSTGRES} or later is needed"
-    if server.encoding != "UTF8":
-        return f"the database's encoding is {server.encoding}, and UTF8 is needed"
-    if server.read_only:
-        return "the database is read-only, as a standby is"
-    if not (server.may_write if server.has_tables else server.may_create):
-        return f"the user may not {'write to the' if server.has_tables else 'create'} tables"
-    return None
+    return passed("PostgreSQL", server)
 
 
 def check_search(backend: Backend) -> Finding:

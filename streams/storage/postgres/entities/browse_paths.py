@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from streams.storage.ports.queues import BrowsePathQueue
 from streams.storage.postgres.bulk import array_of, prefer_indexes
-from streams.storage.postgres.database import Tx
+from streams.storage.postgres.database import Repository
 
 _CONTAINERS_AT_ONCE = 10_000
 
@@ -47,35 +48,24 @@ _TAKE = """
 """
 
 
-def enqueue(tx: Tx, entity_ids: Sequence[int]) -> None:
-    """Queues those that are containers or have a derived path. Call it once the aspects are saved."""
-    if entity_ids:
-        query = f"""
-            insert into outdated_path (entity_id, is_container) select id, type = 'container' from entity e
-            where id = any(%s::bigint[]) and (type = 'container' or {_HAS_DERIVED_PATH})
-        """
-        tx.execute(query, [array_of(entity_ids)])
+class PostgresBrowsePathQueue(Repository, BrowsePathQueue):
+    def enqueue(self, entity_ids: Sequence[int]) -> None:
+        if entity_ids:
+            query = f"""
+                insert into outdated_path (entity_id, is_container)
+                select id, type = 'container' from entity e
+                where id = any(%s::bigint[]) and (type = 'container' or {_HAS_DERIVED_PATH})
+            """
+            self.tx.execute(query, [array_of(entity_ids)])
 
+    def expand_containers(self) -> bool:
+        prefer_indexes(self.tx)
+        return bool(self.scalar(_EXPAND, [_CONTAINERS_AT_ONCE]))
 
-def expand_containers(tx: Tx) -> bool:
-    """Replaces the entries of containers by those of the paths in and below them. False if none waited."""
-    prefer_indexes(tx)
-    return bool(tx.execute(_EXPAND, [_CONTAINERS_AT_ONCE]).fetchall()[0][0])
+    def take(self, limit: int) -> list[str]:
+        prefer_indexes(self.tx)
+        return [urn for (urn,) in self.tx.execute(_TAKE, [limit])]
 
-
-def take(tx: Tx, limit: int) -> list[str]:
-    """Removes the oldest entries of paths, and returns their entities."""
-    prefer_indexes(tx)
-    return [urn for (urn,) in tx.execute(_TAKE, [limit])]
-
-
-def causes(tx: Tx) -> range:
-    """From the first to the last of the changes that are still being followed."""
-    [(first, last)] = tx.execute("select min(cause), max(cause) from outdated_path")
-    return range(first, last + 1) if first else range(0)
-
-
-def is_pending(tx: Tx, queued: range) -> bool:
-    """Whether any of these causes, or an earlier one, is still being followed."""
-    left = causes(tx)
-    return bool(left) and left.start < queued.stop
+    def causes(self) -> range:
+        [(first, last)] = self.tx.execute("select min(cause), max(cause) from outdated_path")
+        return range(first, last + 1) if first else range(0)

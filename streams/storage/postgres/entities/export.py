@@ -1,34 +1,13 @@
 """Streams every current aspect and timeseries point, in an order in which they can be loaded again."""
 
-from collections.abc import Generator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Generator
+from typing import Any
 
 import orjson
 
-from streams.model.pipeline.records import StoredAspect
-from streams.storage.postgres.database import Tx
+from streams.storage.ports.entities import Export, Order, Row, Scope
+from streams.storage.postgres.database import Repository
 from streams.storage.postgres.entities.rows import SELECTED, SELECTED_TYPES, stored_aspect
-
-
-class Scope(NamedTuple):
-    """An empty list selects all."""
-
-    types: Sequence[str]
-    platforms: Sequence[str]  # URNs
-
-
-class Order(NamedTuple):
-    first_types: Sequence[str]
-    first_aspects: Sequence[str]  # in each entity
-    last_aspects: Sequence[str]
-
-
-class Row(NamedTuple):
-    urn: str
-    entity_type: str
-    aspect: str
-    stored: StoredAspect
-
 
 _IN_SCOPE = """
     (cardinality(%(types)s::text[]) = 0 or lower(e.type) = any (%(types)s::text[]))
@@ -61,24 +40,23 @@ _PASSES = (
 )
 
 
-def count_rows(tx: Tx, scope: Scope) -> int:
-    counts = (f"(select count(*) from {_joined(table)})" for table in ("aspect", "timeseries_point"))
-    return int(tx.execute(f"select {' + '.join(counts)}", _parameters(scope)).fetchall()[0][0])
+class PostgresExport(Repository, Export):
+    def count(self, scope: Scope) -> int:
+        counts = (f"(select count(*) from {_joined(table)})" for table in ("aspect", "timeseries_point"))
+        return int(self.scalar(f"select {' + '.join(counts)}", _parameters(scope)))
 
-
-def stream_rows(tx: Tx, scope: Scope, order: Order) -> Generator[Row, None, None]:
-    """Holds one row at a time. Close it before the transaction ends."""
-    parameters = _parameters(scope) | {name: list(names) for name, names in order._asdict().items()}
-    for table, condition, ordering in _PASSES:
-        query = f"""
-            copy (
-                select e.urn, e.type, a.name, {SELECTED}
-                from {_joined(table)} and {condition} order by {ordering}
-            ) to stdout (format binary)
-        """
-        with tx.cursor() as cursor, cursor.copy(query, parameters) as copy:
-            copy.set_types(["text", "text", "text", *SELECTED_TYPES])
-            yield from (Row(row[0], row[1], row[2], stored_aspect(row)) for row in copy.rows())
+    def stream(self, scope: Scope, order: Order) -> Generator[Row, None, None]:
+        parameters = _parameters(scope) | {name: list(names) for name, names in order._asdict().items()}
+        for table, condition, ordering in _PASSES:
+            query = f"""
+                copy (
+                    select e.urn, e.type, a.name, {SELECTED}
+                    from {_joined(table)} and {condition} order by {ordering}
+                ) to stdout (format binary)
+            """
+            with self.tx.cursor() as cursor, cursor.copy(query, parameters) as copy:
+                copy.set_types(["text", "text", "text", *SELECTED_TYPES])
+                yield from (Row(row[0], row[1], row[2], stored_aspect(row)) for row in copy.rows())
 
 
 def _joined(table: str) -> str:

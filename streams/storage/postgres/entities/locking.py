@@ -1,13 +1,13 @@
-"""The first half of a write: lock the entities, then read what the rules ask for."""
+"""Locks the entities of a write, and reads what its rules ask for."""
 
 from collections.abc import Collection, Iterable
 from typing import TypeVar
 
 from streams.model.pipeline.records import StoredAspect
 from streams.model.pipeline.write_set import LockedEntity, PointSlot, Slot, WriteSet
+from streams.model.urns.urn import COLUMN_PREFIX
 from streams.storage.postgres.bulk import array_of, prefer_indexes
 from streams.storage.postgres.database import Tx
-from streams.storage.postgres.entities.listing import column_entities
 from streams.storage.postgres.entities.rows import SELECTED, stored_aspect
 
 AnySlot = TypeVar("AnySlot", bound=Slot | PointSlot)
@@ -21,7 +21,6 @@ _LOCK = """
 
 
 def lock_entities(tx: Tx, urns: Iterable[str]) -> WriteSet:
-    """Locks in one order everywhere, so that overlapping writers queue and do not deadlock."""
     ordered = sorted(urns)
     prefer_indexes(tx)
     created = tx.execute(_LOCK, [array_of(ordered)], binary=True).fetchall()
@@ -33,12 +32,19 @@ def lock_entities(tx: Tx, urns: Iterable[str]) -> WriteSet:
     return WriteSet(entities)
 
 
-def clock(tx: Tx) -> int:
-    """The database's time in µs. Every writer reads the same clock."""
-    return int(tx.execute("select (extract(epoch from clock_timestamp()) * 1e6)::bigint").fetchall()[0][0])
+def column_entities(tx: Tx, urns: list[str]) -> dict[str, list[str]]:
+    prefixes = [f"{COLUMN_PREFIX}{urn}," for urn in urns]
+    rows = tx.execute(
+        """
+        select parent, array(select urn from entity where urn >= first and urn < last and present)
+        from unnest(%s::text[], %s::text[], %s::text[]) wanted (parent, first, last)
+        """,
+        [urns, prefixes, [f"{it[:-1]}-" for it in prefixes]],  # "-" is the character after ","
+    )
+    return dict(rows.fetchall())
 
 
-class StoreReader:
+class PostgresReader:
     """Answers the rules' questions inside the write's transaction."""
 
     def __init__(self, tx: Tx, writes: WriteSet) -> None:
@@ -80,7 +86,7 @@ class StoreReader:
     def _read(
         self, table: str, key: dict[str, str], slots: Collection[AnySlot]
     ) -> dict[AnySlot, StoredAspect]:
-        """If they are too large together, only one row is sent, and `OverBudget` is raised."""
+        """Reads the slots. If they are too large together, one row is sent, and `OverBudget` is raised."""
         entities, columns = self._writes.entities, ", ".join(key)
         wanted: dict[tuple[object, ...], AnySlot] = {(entities[it[0]].id, *it[1:]): it for it in slots}
         rows = self._tx.execute(

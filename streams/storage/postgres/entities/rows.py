@@ -1,6 +1,6 @@
 """The columns that the three tables of aspects share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import orjson
@@ -13,6 +13,8 @@ SELECTED = """
     a.is_default, a.last_seen, a.written_revision, a.rolled_back_by
 """
 SELECTED_TYPES = ("bytea", "int8", "int8", "text", "bytea", "text", "bool", "int8", "int8", "text")
+
+NAMED = "(%(names)s::text[] is null or a.name = any(%(names)s))"
 
 COPIED = {
     "entity_id": "int8",
@@ -32,7 +34,7 @@ COPIED = {
 
 
 def stored_aspect(row: Sequence[Any]) -> StoredAspect:
-    """From a row that ends with the `SELECTED` columns."""
+    """Reads a row that ends with the `SELECTED` columns."""
     value, version, revision, actor, metadata_json, submission, is_default, last_seen, written, by = row[-10:]
     metadata = orjson.loads(metadata_json)
     metadata["lastObserved"] = last_seen
@@ -44,7 +46,7 @@ def stored_aspect(row: Sequence[Any]) -> StoredAspect:
 
 
 def aspect_row(entity_id: int, name: str, it: StoredAspect) -> tuple[object, ...]:
-    """In the order of `COPIED`. What the columns say is left out of the system metadata."""
+    """Makes a row in the order of `COPIED`. What its columns say is left out of the system metadata."""
     metadata = it.system_metadata.copy()
     last_seen, modified = metadata.pop("lastObserved"), metadata["aspectModified"]
     if it.version == 1 and metadata.get("aspectCreated") == modified:
@@ -66,3 +68,8 @@ def aspect_row(entity_id: int, name: str, it: StoredAspect) -> tuple[object, ...
         orjson.dumps(metadata),
         it.json,
     )
+
+
+def storable(urns: Iterable[str]) -> list[str]:
+    """Drops repeats, and URNs with NUL: no entity has one, and PostgreSQL would refuse the question."""
+    return [urn for urn in dict.fromkeys(urns) if "\0" not in urn]

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from streams.model.pipeline.records import StoredAspect
 from streams.model.pipeline.runs import Footprint, Mark, Run, Writer
 from streams.model.urns.urn import COLUMN_PREFIX
-from streams.storage.postgres.database import Tx
+from streams.storage.ports.history import Runs
+from streams.storage.postgres.database import Repository
 from streams.storage.postgres.entities.rows import SELECTED, stored_aspect
 
 BY_RUN = "((run_id = %(run)s or submission = %(run)s) is true)"
@@ -20,103 +21,98 @@ _SHOWN = """(%(include_soft)s or not exists (
 ))"""
 
 
+class PostgresRuns(Repository, Runs):
+    def page(self, offset: int, limit: int, include_soft: bool) -> list[Run]:
+        rows = self.tx.execute(
+            f"""
+            select run_id, count(*), max(revision) / 1000 from {_rows_of("aspect", "timeseries_point")} a
+            where {_SHOWN} group by run_id order by max(revision) desc, run_id
+            offset %(offset)s limit %(limit)s
+            """,
+            {"offset": offset, "limit": limit, "include_soft": include_soft},
+        )
+        return [Run(*row) for row in rows]
+
+    def is_known(self, run: str) -> bool:
+        query = "select from run_entity where run_id = %(run)s or submission = %(run)s limit 1"
+        return self.tx.execute(query, {"run": run}).rowcount > 0
+
+    def current_aspects(
+        self, run: str, offset: int, limit: int, include_soft: bool
+    ) -> list[tuple[str, str, StoredAspect]]:
+        rows = self.tx.execute(
+            f"""
+            select e.urn, a.name, {SELECTED} from (
+                select * from aspect a where entity_id in ({_ENTITY_IDS}) and {BY_RUN} and {_SHOWN}
+                order by entity_id, name offset %(offset)s limit %(limit)s
+            ) a join entity e on e.id = a.entity_id order by a.entity_id, a.name
+            """,
+            {"run": run, "offset": offset, "limit": limit, "include_soft": include_soft},
+            binary=True,
+        )
+        return [(row[0], row[1], stored_aspect(row)) for row in rows]
+
+    def entity_ids(self, run: str) -> Sequence[int]:
+        query = f"""
+            select id from entity where present and id in ({_ENTITY_IDS}) order by type <> 'schemaField', id
+        """
+        return array("q", (row[0] for row in self.tx.execute(query, {"run": run}, binary=True)))
+
+    def urns_of(self, ids: Sequence[int]) -> list[str]:
+        query = """
+            select urn from unnest(%b::bigint[]) with ordinality as wanted (id, n) join entity using (id)
+            order by n
+        """
+        return [urn for (urn,) in self.tx.execute(query, [list(ids)])]
+
+    def footprints(self, run: str, urns_by_id: Mapping[int, str]) -> dict[str, Footprint]:
+        found = {urn: Footprint() for urn in urns_by_id.values()}
+        wanted = {"run": run, "ids": list(urns_by_id), "prefix": COLUMN_PREFIX}
+        marks = f"""
+            select entity_id, name, version, {BY_RUN}, is_default, coalesce(written_revision, revision)
+            from {_rows_of("aspect", "aspect_version")} a
+            where entity_id = any(%(ids)b::bigint[]) order by version
+        """
+        for entity_id, name, *mark in self.tx.execute(marks, wanted, binary=True).fetchall():
+            found[urns_by_id[entity_id]].versions.setdefault(name, []).append(Mark(*mark))
+        # "-" is the character after ",", so the range holds the URNs of the entity's columns.
+        elsewhere = f"""
+            select e.id, points.own, points.others + (
+                select count(distinct (c.id, a.name)) from entity c,
+                lateral (
+                    select name from {_rows_of("aspect", "aspect_version", "timeseries_point")} a
+                    where entity_id = c.id and not {BY_RUN} offset 0
+                ) a
+                where c.urn >= %(prefix)s || e.urn || ',' and c.urn < %(prefix)s || e.urn || '-'
+            ) from entity e, lateral (
+                select count(*) filter (where {BY_RUN}) own,
+                    count(distinct name) filter (where not {BY_RUN}) others
+                from timeseries_point where entity_id = e.id
+            ) points where e.id = any(%(ids)b::bigint[])
+        """
+        for entity_id, points, others in self.tx.execute(elsewhere, wanted, binary=True).fetchall():
+            footprint = found[urns_by_id[entity_id]]
+            footprint.points, footprint.others_elsewhere = points, others
+        return found
+
+    def first_other_writers(self, run: str, urns: Sequence[str]) -> dict[str, Writer]:
+        query = f"""
+            select wanted.urn, first.* from unnest(%(urns)b::text[]) as wanted (urn), lateral (
+                select actor, run_id, submission, a.revision from entity e, lateral (
+                    select * from {_rows_of("aspect", "aspect_version", "timeseries_point")} a
+                    where entity_id = e.id and not {BY_RUN} and not is_default order by revision limit 1
+                ) a
+                where e.urn = wanted.urn
+                   or e.urn >= %(prefix)s || wanted.urn || ',' and e.urn < %(prefix)s || wanted.urn || '-'
+                order by e.urn <> wanted.urn, a.revision limit 1
+            ) first
+        """
+        rows = (
+            self.tx.execute(query, {"run": run, "urns": list(urns), "prefix": COLUMN_PREFIX}) if urns else ()
+        )
+        return {urn: Writer(*writer) for urn, *writer in rows}
+
+
 def _rows_of(*tables: str) -> str:
     columns = "entity_id, name, version, revision, written_revision, actor, run_id, submission, is_default"
     return f"({' union all '.join(f'select {columns} from {table}' for table in tables)})"
-
-
-def list_runs(tx: Tx, offset: int, limit: int, include_soft: bool) -> list[Run]:
-    rows = tx.execute(
-        f"""
-        select run_id, count(*), max(revision) / 1000 from {_rows_of("aspect", "timeseries_point")} a
-        where {_SHOWN} group by run_id order by max(revision) desc, run_id offset %(offset)s limit %(limit)s
-        """,
-        {"offset": offset, "limit": limit, "include_soft": include_soft},
-    )
-    return [Run(*row) for row in rows]
-
-
-def is_known(tx: Tx, run: str) -> bool:
-    query = "select from run_entity where run_id = %(run)s or submission = %(run)s limit 1"
-    return tx.execute(query, {"run": run}).rowcount > 0
-
-
-def current_aspects(
-    tx: Tx, run: str, offset: int, limit: int, include_soft: bool
-) -> list[tuple[str, str, StoredAspect]]:
-    """Each with its URN and name, in the order in which the entities were first written."""
-    rows = tx.execute(
-        f"""
-        select e.urn, a.name, {SELECTED} from (
-            select * from aspect a where entity_id in ({_ENTITY_IDS}) and {BY_RUN} and {_SHOWN}
-            order by entity_id, name offset %(offset)s limit %(limit)s
-        ) a join entity e on e.id = a.entity_id order by a.entity_id, a.name
-        """,
-        {"run": run, "offset": offset, "limit": limit, "include_soft": include_soft},
-        binary=True,
-    )
-    return [(row[0], row[1], stored_aspect(row)) for row in rows]
-
-
-def entity_ids(tx: Tx, run: str) -> Sequence[int]:
-    """Of the existing entities that the run changed. Columns come before the parents that take them along."""
-    query = f"""
-        select id from entity where present and id in ({_ENTITY_IDS}) order by type <> 'schemaField', id
-    """
-    return array("q", (row[0] for row in tx.execute(query, {"run": run}, binary=True)))
-
-
-def urns_of(tx: Tx, ids: Sequence[int]) -> list[str]:
-    query = """
-        select urn from unnest(%b::bigint[]) with ordinality as wanted (id, n) join entity using (id)
-        order by n
-    """
-    return [urn for (urn,) in tx.execute(query, [list(ids)])]
-
-
-def footprints(tx: Tx, run: str, urns_by_id: Mapping[int, str]) -> dict[str, Footprint]:
-    found = {urn: Footprint() for urn in urns_by_id.values()}
-    wanted = {"run": run, "ids": list(urns_by_id), "prefix": COLUMN_PREFIX}
-    marks = f"""
-        select entity_id, name, version, {BY_RUN}, is_default, coalesce(written_revision, revision)
-        from {_rows_of("aspect", "aspect_version")} a
-        where entity_id = any(%(ids)b::bigint[]) order by version
-    """
-    for entity_id, name, *mark in tx.execute(marks, wanted, binary=True).fetchall():
-        found[urns_by_id[entity_id]].versions.setdefault(name, []).append(Mark(*mark))
-    # "-" is the character after ",", so the range holds the URNs of the entity's columns.
-    elsewhere = f"""
-        select e.id, points.own, points.others + (
-            select count(distinct (c.id, a.name)) from entity c,
-            lateral (
-                select name from {_rows_of("aspect", "aspect_version", "timeseries_point")} a
-                where entity_id = c.id and not {BY_RUN} offset 0
-            ) a
-            where c.urn >= %(prefix)s || e.urn || ',' and c.urn < %(prefix)s || e.urn || '-'
-        ) from entity e, lateral (
-            select count(*) filter (where {BY_RUN}) own,
-                count(distinct name) filter (where not {BY_RUN}) others
-            from timeseries_point where entity_id = e.id
-        ) points where e.id = any(%(ids)b::bigint[])
-    """
-    for entity_id, points, others in tx.execute(elsewhere, wanted, binary=True).fetchall():
-        footprint = found[urns_by_id[entity_id]]
-        footprint.points, footprint.others_elsewhere = points, others
-    return found
-
-
-def first_other_writers(tx: Tx, run: str, urns: Sequence[str]) -> dict[str, Writer]:
-    """For each entity, the oldest kept write to it or to one of its columns that is not the run's."""
-    query = f"""
-        select wanted.urn, first.* from unnest(%(urns)b::text[]) as wanted (urn), lateral (
-            select actor, run_id, submission, a.revision from entity e, lateral (
-                select * from {_rows_of("aspect", "aspect_version", "timeseries_point")} a
-                where entity_id = e.id and not {BY_RUN} and not is_default order by revision limit 1
-            ) a
-            where e.urn = wanted.urn
-               or e.urn >= %(prefix)s || wanted.urn || ',' and e.urn < %(prefix)s || wanted.urn || '-'
-            order by e.urn <> wanted.urn, a.revision limit 1
-        ) first
-    """
-    rows = tx.execute(query, {"run": run, "urns": list(urns), "prefix": COLUMN_PREFIX}) if urns else ()
-    return {urn: Writer(*writer) for urn, *writer in rows}

@@ -1,4 +1,4 @@
-"""The second half of a write: save a ledger, in a fixed number of statements."""
+"""Saves a write set, in a fixed number of statements."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Loads and saves asserters: every write to the graph's tables is here."""
+"""Loads and saves edge owners, which the tables call asserters. Every write to the graph is here."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -9,129 +9,130 @@ from streams.model.queries.graph import Edge, Flow
 from streams.model.urns.columns import node_id
 from streams.projections.graph.edge_owner import EdgeOwner, Held
 from streams.projections.graph.edges import key_of
-from streams.storage.postgres.bulk import copy_rows
-from streams.storage.postgres.database import Tx
-from streams.storage.postgres.graph.sql import EDGE_COLUMNS, json_array
+from streams.storage.ports.graph import Edges
+from streams.storage.postgres.bulk import copy_rows, json_array, prefer_indexes
+from streams.storage.postgres.database import Repository, Tx
+from streams.storage.postgres.graph.sql import EDGE_COLUMNS
 
 _FLOWS = tuple(Flow)
 
 
-def lock(tx: Tx, first_revisions: Mapping[str, Mapping[str, int]]) -> tuple[list[EdgeOwner], list[EdgeOwner]]:
-    """Locks the entities in key order, and returns those that are new and the others.
-
-    A new entity's row is written once, with the revisions given, and it starts empty. The others'
-    rows are only locked: `save_revisions` updates them.
-    """
-    rows = json_array((urn, orjson.dumps(first_revisions[urn]).decode()) for urn in sorted(first_revisions))
-    inserted = tx.execute(
-        """
-        INSERT INTO asserter (urn, revisions)
-        SELECT pair ->> 0, pair ->> 1 FROM jsonb_array_elements(%s::jsonb) pair
-        ON CONFLICT (urn) DO UPDATE SET revisions = excluded.revisions WHERE false
-        RETURNING urn, id
-        """,
-        [rows],
-    ).fetchall()
-    known = first_revisions.keys() - {urn for urn, _ in inserted}
-    return [EdgeOwner(urn, id) for urn, id in inserted], find(tx, known) if known else []
-
-
-def find(tx: Tx, urns: Iterable[str]) -> list[EdgeOwner]:
-    """With their revisions and open deletions, and no edges yet. An unknown entity's id is 0."""
-    rows = tx.execute(
-        """
-        SELECT wanted.urn, a.id, a.revisions, d.hard, d.since
-        FROM json_array_elements_text(%s::json) wanted (urn)
-        LEFT JOIN LATERAL (SELECT * FROM asserter WHERE urn = wanted.urn OFFSET 0) a ON true
-        LEFT JOIN LATERAL (SELECT * FROM deletion WHERE urn = wanted.urn AND until IS NULL OFFSET 0) d ON true
-        """,
-        [json_array(urns)],
-    )
-    owners: dict[str, EdgeOwner] = {}
-    for urn, id, revisions, hard, since in rows.fetchall():
-        owner = owners.setdefault(urn, EdgeOwner(urn, id or 0, orjson.loads(revisions or "{}")))
-        if hard is not None:
-            owner.deleted_since[hard] = since
-    return list(owners.values())
-
-
-def load_edges(tx: Tx, wanted: Sequence[tuple[EdgeOwner, str | None]]) -> None:
-    """Fills in the edges of each asserter's aspect, or of all its aspects for None."""
-    if not wanted:
-        return
-    owners = {owner.id: owner for owner, _ in wanted}
-    rows = tx.execute(
-        f"""
-        SELECT e.* FROM jsonb_array_elements(%s::jsonb) pair, LATERAL (
-            SELECT ctid::text, {", ".join(EDGE_COLUMNS)} FROM edge
-            WHERE asserter_id = (pair ->> 0)::bigint AND aspect = coalesce(pair ->> 1, aspect) OFFSET 0
-        ) e
-        """,
-        [json_array((owner.id, aspect) for owner, aspect in wanted)],
-    )
-    for (
-        row,
-        id,
-        aspect,
-        since,
-        source,
-        name,
-        destination,
-        sent_source,
-        sent_destination,
-        flow,
-        *attributes,
-    ) in rows:
-        edge = Edge(sent_source or source, name, sent_destination or destination, _FLOWS[flow], *attributes)
-        held = Held(edge, since, edge.created_on, edge.created_actor, row)
-        if owners[id].held.setdefault(aspect, {}).setdefault(key_of(edge), held) is not held:
-            owners[id].dropped_rows.append(row)
-
-
-def save(tx: Tx, owners: Sequence[EdgeOwner]) -> None:
-    """Writes only what changed. The entities' locks keep their rows where `load_edges` found them."""
-    if dropped := [row for owner in owners for row in owner.dropped_rows]:
-        tx.execute(
-            "DELETE FROM edge WHERE ctid = ANY (ARRAY(SELECT json_array_elements_text(%s::json)::tid))",
-            [json_array(dropped)],
+class PostgresEdges(Repository, Edges):
+    def lock(
+        self, first_revisions: Mapping[str, Mapping[str, int]]
+    ) -> tuple[list[EdgeOwner], list[EdgeOwner]]:
+        prefer_indexes(self.tx)
+        rows = json_array(
+            (urn, orjson.dumps(first_revisions[urn]).decode()) for urn in sorted(first_revisions)
         )
-    _copy(tx, "edge", EDGE_COLUMNS, list(_unsaved_rows(owners)))
-    ended = [(*_row(owner, aspect, held), until) for owner in owners for aspect, held, until in owner.ended]
-    _copy(tx, "past_edge", EDGE_COLUMNS | {"until": "int8"}, ended)
-    if changed := [owner for owner in owners if owner.deletions_changed]:
-        _save_deletions(tx, changed)
-    for owner in owners:
-        owner.forget_edges()
-
-
-def save_revisions(tx: Tx, owners: Sequence[EdgeOwner]) -> None:
-    if owners:
-        tx.execute(
+        inserted = self.tx.execute(
             """
-            UPDATE asserter SET revisions = %(by_id)s::jsonb ->> id::text
-            WHERE id = ANY (ARRAY(SELECT jsonb_object_keys(%(by_id)s::jsonb)::bigint))
+            INSERT INTO asserter (urn, revisions)
+            SELECT pair ->> 0, pair ->> 1 FROM jsonb_array_elements(%s::jsonb) pair
+            ON CONFLICT (urn) DO UPDATE SET revisions = excluded.revisions WHERE false
+            RETURNING urn, id
             """,
-            {"by_id": orjson.dumps({str(owner.id): owner.revisions for owner in owners}).decode()},
+            [rows],
+        ).fetchall()
+        known = first_revisions.keys() - {urn for urn, _ in inserted}
+        return [EdgeOwner(urn, id) for urn, id in inserted], self.find(known) if known else []
+
+    def find(self, urns: Iterable[str]) -> list[EdgeOwner]:
+        rows = self.tx.execute(
+            """
+            SELECT wanted.urn, a.id, a.revisions, d.hard, d.since
+            FROM json_array_elements_text(%s::json) wanted (urn)
+            LEFT JOIN LATERAL (SELECT * FROM asserter WHERE urn = wanted.urn OFFSET 0) a ON true
+            LEFT JOIN LATERAL (SELECT * FROM deletion WHERE urn = wanted.urn AND until IS NULL OFFSET 0) d
+                ON true
+            """,
+            [json_array(urns)],
         )
+        owners: dict[str, EdgeOwner] = {}
+        for urn, id, revisions, hard, since in rows.fetchall():
+            owner = owners.setdefault(urn, EdgeOwner(urn, id or 0, orjson.loads(revisions or "{}")))
+            if hard is not None:
+                owner.deleted_since[hard] = since
+        return list(owners.values())
 
+    def load(self, wanted: Sequence[tuple[EdgeOwner, str | None]]) -> None:
+        if not wanted:
+            return
+        owners = {owner.id: owner for owner, _ in wanted}
+        rows = self.tx.execute(
+            f"""
+            SELECT e.* FROM jsonb_array_elements(%s::jsonb) pair, LATERAL (
+                SELECT ctid::text, {", ".join(EDGE_COLUMNS)} FROM edge
+                WHERE asserter_id = (pair ->> 0)::bigint AND aspect = coalesce(pair ->> 1, aspect) OFFSET 0
+            ) e
+            """,
+            [json_array((owner.id, aspect) for owner, aspect in wanted)],
+        )
+        for (
+            row,
+            id,
+            aspect,
+            since,
+            source,
+            name,
+            destination,
+            sent_source,
+            sent_destination,
+            flow,
+            *attributes,
+        ) in rows:
+            edge = Edge(
+                sent_source or source, name, sent_destination or destination, _FLOWS[flow], *attributes
+            )
+            held = Held(edge, since, edge.created_on, edge.created_actor, row)
+            if owners[id].held.setdefault(aspect, {}).setdefault(key_of(edge), held) is not held:
+                owners[id].dropped_rows.append(row)
 
-def scan_urns(tx: Tx, after: str, limit: int, like: str | None) -> list[str]:
-    rows = tx.execute(
-        "SELECT urn FROM asserter WHERE urn > %s AND urn LIKE %s ORDER BY urn LIMIT %s",
-        [after, like or "%", limit],
-    )
-    return [urn for (urn,) in rows]
+    def save(self, owners: Sequence[EdgeOwner]) -> None:
+        if dropped := [row for owner in owners for row in owner.dropped_rows]:
+            self.tx.execute(
+                "DELETE FROM edge WHERE ctid = ANY (ARRAY(SELECT json_array_elements_text(%s::json)::tid))",
+                [json_array(dropped)],
+            )
+        _copy(self.tx, "edge", EDGE_COLUMNS, list(_unsaved_rows(owners)))
+        ended = [
+            (*_row(owner, aspect, held), until) for owner in owners for aspect, held, until in owner.ended
+        ]
+        _copy(self.tx, "past_edge", EDGE_COLUMNS | {"until": "int8"}, ended)
+        if changed := [owner for owner in owners if owner.deletions_changed]:
+            _save_deletions(self.tx, changed)
+        for owner in owners:
+            owner.forget_edges()
 
+    def save_revisions(self, owners: Sequence[EdgeOwner]) -> None:
+        if owners:
+            self.tx.execute(
+                """
+                UPDATE asserter SET revisions = %(by_id)s::jsonb ->> id::text
+                WHERE id = ANY (ARRAY(SELECT jsonb_object_keys(%(by_id)s::jsonb)::bigint))
+                """,
+                {"by_id": orjson.dumps({str(owner.id): owner.revisions for owner in owners}).decode()},
+            )
 
-def find_strays(tx: Tx, remove: bool) -> list[str]:
-    """The URNs in edges and open deletions that belong to no asserter, which only damage leaves."""
-    edges = "edge WHERE NOT EXISTS (SELECT FROM asserter a WHERE a.id = asserter_id)"
-    deletions = "deletion d WHERE until IS NULL AND NOT EXISTS (SELECT FROM asserter a WHERE a.urn = d.urn)"
-    found = tx.execute(f"SELECT source FROM {edges} UNION SELECT urn FROM {deletions} ORDER BY 1").fetchall()
-    if found and remove:
-        tx.execute(f"DELETE FROM {edges}")
-        tx.execute(f"DELETE FROM {deletions}")
-    return [urn for (urn,) in found]
+    def scan(self, after: str, limit: int, like: str | None) -> list[str]:
+        rows = self.tx.execute(
+            "SELECT urn FROM asserter WHERE urn > %s AND urn LIKE %s ORDER BY urn LIMIT %s",
+            [after, like or "%", limit],
+        )
+        return [urn for (urn,) in rows]
+
+    def find_strays(self, remove: bool) -> list[str]:
+        edges = "edge WHERE NOT EXISTS (SELECT FROM asserter a WHERE a.id = asserter_id)"
+        deletions = (
+            "deletion d WHERE until IS NULL AND NOT EXISTS (SELECT FROM asserter a WHERE a.urn = d.urn)"
+        )
+        found = self.tx.execute(
+            f"SELECT source FROM {edges} UNION SELECT urn FROM {deletions} ORDER BY 1"
+        ).fetchall()
+        if found and remove:
+            self.tx.execute(f"DELETE FROM {edges}")
+            self.tx.execute(f"DELETE FROM {deletions}")
+        return [urn for (urn,) in found]
 
 
 def _unsaved_rows(owners: Iterable[EdgeOwner]) -> Iterator[tuple[Any, ...]]:

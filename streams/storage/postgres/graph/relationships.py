@@ -1,4 +1,4 @@
-"""Reads the edges that hold now. One is hidden while either of its ends is hard-deleted."""
+"""The queries for the edges that hold now, of any kind."""
 
 import base64
 from collections.abc import Sequence
@@ -7,11 +7,11 @@ from typing import Any
 import orjson
 
 from streams.errors import BadRequest
-from streams.model.privileges import like_patterns
 from streams.model.queries.graph import EdgeFilter, EdgeScroll, Flow, Relationship, RelationshipPage, Side
 from streams.model.queries.lineage import View
 from streams.model.text import printable
-from streams.storage.postgres.database import Tx
+from streams.storage.ports.graph import Relationships
+from streams.storage.postgres.database import Repository
 from streams.storage.postgres.graph.sql import (
     ASSERTER,
     COLUMNS,
@@ -26,82 +26,82 @@ from streams.storage.postgres.graph.sql import (
     read_relationship,
     urn_array,
 )
+from streams.storage.postgres.patterns import like_patterns
 
 _SCROLL_ORDER = 'e.asserter_id, e.name COLLATE "C", e.source COLLATE "C", e.destination COLLATE "C"'
 
 
-def pages(
-    tx: Tx, urns: Sequence[str], side: Side, among: EdgeFilter, start: int, count: int
-) -> list[RelationshipPage]:
-    """For each URN in turn. Two aspects that assert one relationship give it once."""
-    conditions, parameters = _conditions(among)
-    other = "destination" if side is Side.OUTGOING else "source"
-    rows = tx.execute(
-        f"""
-        SELECT wanted.place, e.total, e.rank, {COLUMNS} FROM {WANTED}, LATERAL (
-            SELECT *, count(*) OVER () AS total, row_number() OVER (ORDER BY name, {other}) AS rank FROM (
-                SELECT DISTINCT ON (e.name, e.{other}) e.* FROM ({_on_side(side, "wanted.urn")}) e
-                WHERE {conditions} AND ({_is_shown(f"e.{other}", among)}) AND NOT {_is_erased("wanted.urn")}
-                ORDER BY e.name, e.{other}, e.since, e.aspect
-            ) once
-        ) e, {ASSERTER}
-        -- The first row comes whatever the page, to carry the total.
-        WHERE e.rank = 1 OR e.rank BETWEEN %(first)s AND %(last)s ORDER BY wanted.place, e.rank
-        """,
-        parameters | {"urns": urn_array(urns), "first": start + 1, "last": start + count},
-    )
-    found: dict[int, RelationshipPage] = {}
-    for place, total, rank, *row in rows.fetchall():
-        page = found.setdefault(place, RelationshipPage(total, []))
-        if start < rank <= start + count:
-            page.relationships.append(read_relationship(row))
-    return [found.get(place, RelationshipPage(0, [])) for place in range(1, len(urns) + 1)]
+class PostgresRelationships(Repository, Relationships):
+    def pages(
+        self, urns: Sequence[str], side: Side, among: EdgeFilter, start: int, count: int
+    ) -> list[RelationshipPage]:
+        conditions, parameters = _conditions(among)
+        other = "destination" if side is Side.OUTGOING else "source"
+        rows = self.tx.execute(
+            f"""
+            SELECT wanted.place, e.total, e.rank, {COLUMNS} FROM {WANTED}, LATERAL (
+                SELECT *, count(*) OVER () AS total, row_number() OVER (ORDER BY name, {other}) AS rank FROM (
+                    SELECT DISTINCT ON (e.name, e.{other}) e.* FROM ({_on_side(side, "wanted.urn")}) e
+                    WHERE {conditions} AND ({_is_shown(f"e.{other}", among)})
+                        AND NOT {_is_erased("wanted.urn")}
+                    ORDER BY e.name, e.{other}, e.since, e.aspect
+                ) once
+            ) e, {ASSERTER}
+            -- The first row comes whatever the page, to carry the total.
+            WHERE e.rank = 1 OR e.rank BETWEEN %(first)s AND %(last)s ORDER BY wanted.place, e.rank
+            """,
+            parameters | {"urns": urn_array(urns), "first": start + 1, "last": start + count},
+        )
+        found: dict[int, RelationshipPage] = {}
+        for place, total, rank, *row in rows.fetchall():
+            page = found.setdefault(place, RelationshipPage(total, []))
+            if start < rank <= start + count:
+                page.relationships.append(read_relationship(row))
+        return [found.get(place, RelationshipPage(0, [])) for place in range(1, len(urns) + 1)]
 
+    def scroll(self, among: EdgeFilter, count: int, scroll_id: str | None) -> EdgeScroll:
+        conditions, parameters = _conditions(among)
+        after = dict(zip(("id", "name", "source", "destination"), _read_scroll_id(scroll_id), strict=True))
+        edges, urns = _candidates(among)
+        rows = self.tx.execute(
+            f"""
+            SELECT DISTINCT ON ({_SCROLL_ORDER}) e.asserter_id, {COLUMNS} FROM {edges} e, {ASSERTER}
+            WHERE e.asserter_id >= %(id)s
+                AND ({_SCROLL_ORDER}) > (%(id)s, %(name)s, %(source)s, %(destination)s)
+                AND {conditions} AND {_is_shown("e.source", among)} AND {_is_shown("e.destination", among)}
+            ORDER BY {_SCROLL_ORDER}, e.since, e.via LIMIT %(limit)s
+            """,
+            parameters | after | {"urns": urn_array(urns), "limit": count + 1},
+        ).fetchall()
+        relationships = [read_relationship(row[1:]) for row in rows[:count]]
+        if len(rows) <= count:
+            return EdgeScroll(relationships, None)
+        last = relationships[-1]
+        position = orjson.dumps(
+            [rows[count - 1][0], last.name, node_of(last.source), node_of(last.destination)]
+        )
+        return EdgeScroll(relationships, base64.urlsafe_b64encode(position).decode())
 
-def scroll(tx: Tx, among: EdgeFilter, count: int, scroll_id: str | None) -> EdgeScroll:
-    conditions, parameters = _conditions(among)
-    after = dict(zip(("id", "name", "source", "destination"), _read_scroll_id(scroll_id), strict=True))
-    edges, urns = _candidates(among)
-    rows = tx.execute(
-        f"""
-        SELECT DISTINCT ON ({_SCROLL_ORDER}) e.asserter_id, {COLUMNS} FROM {edges} e, {ASSERTER}
-        WHERE e.asserter_id >= %(id)s AND ({_SCROLL_ORDER}) > (%(id)s, %(name)s, %(source)s, %(destination)s)
-            AND {conditions} AND {_is_shown("e.source", among)} AND {_is_shown("e.destination", among)}
-        ORDER BY {_SCROLL_ORDER}, e.since, e.via LIMIT %(limit)s
-        """,
-        parameters | after | {"urns": urn_array(urns), "limit": count + 1},
-    ).fetchall()
-    relationships = [read_relationship(row[1:]) for row in rows[:count]]
-    if len(rows) <= count:
-        return EdgeScroll(relationships, None)
-    last = relationships[-1]
-    position = orjson.dumps([rows[count - 1][0], last.name, node_of(last.source), node_of(last.destination)])
-    return EdgeScroll(relationships, base64.urlsafe_b64encode(position).decode())
+    def touching(self, urn: str) -> list[Relationship]:
+        either = " UNION ".join(_on_side(side, "%(urn)s::text") for side in Side)
+        rows = self.tx.execute(
+            f"SELECT {COLUMNS} FROM ({either}) e, {ASSERTER}"
+            f" WHERE %(sent)s IN ({SOURCE_AS_SENT}, {DESTINATION_AS_SENT}) ORDER BY a.urn, e.aspect, e.name",
+            {"urn": node_of(urn), "sent": printable(urn)},
+        )
+        return [read_relationship(row) for row in rows.fetchall()]
 
-
-def touching(tx: Tx, urn: str) -> list[Relationship]:
-    """The edges with the URN, in this very spelling, at either end, deleted or not."""
-    either = " UNION ".join(_on_side(side, "%(urn)s::text") for side in Side)
-    rows = tx.execute(
-        f"SELECT {COLUMNS} FROM ({either}) e, {ASSERTER}"
-        f" WHERE %(sent)s IN ({SOURCE_AS_SENT}, {DESTINATION_AS_SENT}) ORDER BY a.urn, e.aspect, e.name",
-        {"urn": node_of(urn), "sent": printable(urn)},
-    )
-    return [read_relationship(row) for row in rows.fetchall()]
-
-
-def lineage_after(tx: Tx, asserter_id: int, count: int) -> tuple[list[Relationship], int | None]:
-    """The lineage edges of the next asserters, deleted ends included, and the id to go on from."""
-    (last,) = tx.execute(
-        "SELECT max(id) FROM (SELECT id FROM asserter WHERE id > %s ORDER BY id LIMIT %s) page",
-        [asserter_id, count],
-    ).fetchall()[0]
-    rows = tx.execute(
-        f"SELECT {COLUMNS} FROM edge e, {ASSERTER}"
-        " WHERE e.asserter_id > %s AND e.asserter_id <= %s AND e.flow > 0",
-        [asserter_id, last],
-    )
-    return [read_relationship(row) for row in rows.fetchall()], last
+    def lineage_after(self, asserter_id: int, count: int) -> tuple[list[Relationship], int | None]:
+        (last,) = self.tx.execute(
+            "SELECT max(id) FROM (SELECT id FROM asserter WHERE id > %s ORDER BY id LIMIT %s) page",
+            [asserter_id, count],
+        ).fetchall()[0]
+        rows = self.tx.execute(
+            f"SELECT {COLUMNS} FROM edge e, {ASSERTER}"
+            " WHERE e.asserter_id > %s AND e.asserter_id <= %s AND e.flow > 0",
+            [asserter_id, last],
+        )
+        return [read_relationship(row) for row in rows.fetchall()], last
 
 
 def _is_erased(urn: str) -> str:
@@ -152,7 +152,7 @@ def _conditions(among: EdgeFilter) -> tuple[str, dict[str, Any]]:
     conditions = [
         f"{column} = ANY (%({name})s::text[])" for name, (column, values) in lists.items() if values
     ]
-    parameters = {name: list(map(node_of, values)) for name, (_, values) in lists.items()}
+    parameters: dict[str, Any] = {name: list(map(node_of, values)) for name, (_, values) in lists.items()}
     if among.lineage_only or among.upstream_of or among.downstream_of:
         conditions.append("e.flow > 0")
     if among.upstream_of or among.downstream_of:

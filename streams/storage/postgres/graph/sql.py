@@ -1,6 +1,6 @@
 """Pieces that the graph's queries share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -49,11 +49,6 @@ def plan_for_probes(tx: Tx) -> None:
     """
     plans = ("seqscan", "bitmapscan", "material", "memoize")
     tx.execute("; ".join(f"SET LOCAL enable_{plan} = off" for plan in plans), prepare=False)
-
-
-def json_array(values: Iterable[Any]) -> str:
-    """A list as one parameter: the driver takes ten times as long to send an array."""
-    return orjson.dumps(list(values)).decode()
 
 
 def node_of(urn: str) -> str:

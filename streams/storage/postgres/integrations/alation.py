@@ -7,87 +7,82 @@ import msgspec
 
 from streams.model.alation import Dataflow, Path
 from streams.model.metamodel.schema import Json
-from streams.storage.postgres.database import Tx
+from streams.storage.ports.integrations import Dataflows
+from streams.storage.postgres.database import Repository
 
 _REPORT_DAYS = 7
 
 
-def lock(tx: Tx) -> None:
-    """Writes take turns, because any two paths may share a dataflow or a target. Reads do not wait."""
-    tx.execute("LOCK TABLE alation_dataflow IN EXCLUSIVE MODE")
+class PostgresDataflows(Repository, Dataflows):
+    def lock(self) -> None:
+        self.tx.execute("LOCK TABLE alation_dataflow IN EXCLUSIVE MODE")
 
+    def all_dataflows(self) -> list[Dataflow]:
+        return _dataflows(
+            self.tx.execute(
+                "SELECT id, submitted FROM alation_dataflow WHERE submitted IS NOT NULL ORDER BY id"
+            )
+        )
 
-def all_dataflows(tx: Tx) -> list[Dataflow]:
-    return _dataflows(
-        tx.execute("SELECT id, submitted FROM alation_dataflow WHERE submitted IS NOT NULL ORDER BY id")
-    )
+    def find_dataflows(self, *, ids: Collection[int] = (), keys: Collection[str] = ()) -> list[Dataflow]:
+        rows = self.tx.execute(
+            """
+            SELECT id, submitted FROM alation_dataflow
+            WHERE (id = ANY(%s::bigint[]) OR key = ANY(%s::text[])) AND submitted IS NOT NULL ORDER BY id
+            """,
+            [list(ids), list(keys)],
+        )
+        return _dataflows(rows)
 
+    def save_dataflows(self, dataflows: Sequence[Dataflow]) -> list[Dataflow]:
+        rows = self.tx.execute(
+            """
+            INSERT INTO alation_dataflow (key, submitted) SELECT * FROM unnest(%s::text[], %s::bytea[])
+            ON CONFLICT (key) DO UPDATE SET submitted = excluded.submitted
+            RETURNING id, submitted
+            """,
+            [[each.key for each in dataflows], [msgspec.json.encode(each) for each in dataflows]],
+        )
+        return _dataflows(rows)
 
-def find_dataflows(tx: Tx, *, ids: Collection[int] = (), keys: Collection[str] = ()) -> list[Dataflow]:
-    rows = tx.execute(
-        """
-        SELECT id, submitted FROM alation_dataflow
-        WHERE (id = ANY(%s::bigint[]) OR key = ANY(%s::text[])) AND submitted IS NOT NULL ORDER BY id
-        """,
-        [list(ids), list(keys)],
-    )
-    return _dataflows(rows)
+    def delete_dataflows(self, keys: Collection[str]) -> None:
+        self.tx.execute(
+            "UPDATE alation_dataflow SET submitted = NULL WHERE key = ANY(%s::text[])", [list(keys)]
+        )
 
+    def all_paths(self) -> list[Path]:
+        return _paths(self.tx.execute("SELECT submitted FROM alation_path ORDER BY id"))
 
-def save_dataflows(tx: Tx, dataflows: Sequence[Dataflow]) -> list[Dataflow]:
-    """Returns them with their ids. A key keeps its first id for good."""
-    rows = tx.execute(
-        """
-        INSERT INTO alation_dataflow (key, submitted) SELECT * FROM unnest(%s::text[], %s::bytea[])
-        ON CONFLICT (key) DO UPDATE SET submitted = excluded.submitted
-        RETURNING id, submitted
-        """,
-        [[each.key for each in dataflows], [msgspec.json.encode(each) for each in dataflows]],
-    )
-    return _dataflows(rows)
+    def find_paths(self, touching: Collection[str]) -> list[Path]:
+        query = "SELECT submitted FROM alation_path WHERE touches && %s::text[] ORDER BY id"
+        return _paths(self.tx.execute(query, [list(touching)]))
 
+    def delete_paths(self, touching: Collection[str]) -> list[Path]:
+        query = "DELETE FROM alation_path WHERE touches && %s::text[] RETURNING submitted"
+        return _paths(self.tx.execute(query, [list(touching)]))
 
-def delete_dataflows(tx: Tx, keys: Collection[str]) -> None:
-    tx.execute("UPDATE alation_dataflow SET submitted = NULL WHERE key = ANY(%s::text[])", [list(keys)])
+    def add_paths(self, paths: Iterable[tuple[Path, Collection[str]]]) -> None:
+        encoded = [(msgspec.json.encode(path), sorted(touches)) for path, touches in paths]
+        self.tx.cursor().executemany(
+            """
+            INSERT INTO alation_path (digest, submitted, touches) VALUES (%s, %s, %s)
+            ON CONFLICT (digest) DO UPDATE SET touches = excluded.touches
+            """,
+            [(hashlib.sha256(data).digest(), data, touches) for data, touches in encoded],
+        )
 
+    def add_report(self, report: Json) -> int:
+        self.tx.execute(
+            "DELETE FROM alation_job WHERE finished_at < now() - %s * interval '1 day'", [_REPORT_DAYS]
+        )
+        [(job_id,)] = self.tx.execute(
+            "INSERT INTO alation_job (report) VALUES (%s) RETURNING id", [msgspec.json.encode(report)]
+        )
+        return int(job_id)
 
-def all_paths(tx: Tx) -> list[Path]:
-    return _paths(tx.execute("SELECT submitted FROM alation_path ORDER BY id"))
-
-
-def find_paths(tx: Tx, touching: Collection[str]) -> list[Path]:
-    query = "SELECT submitted FROM alation_path WHERE touches && %s::text[] ORDER BY id"
-    return _paths(tx.execute(query, [list(touching)]))
-
-
-def delete_paths(tx: Tx, touching: Collection[str]) -> list[Path]:
-    query = "DELETE FROM alation_path WHERE touches && %s::text[] RETURNING submitted"
-    return _paths(tx.execute(query, [list(touching)]))
-
-
-def add_paths(tx: Tx, paths: Iterable[tuple[Path, Collection[str]]]) -> None:
-    """Each comes with what it touches. A path that is already there is kept once."""
-    encoded = [(msgspec.json.encode(path), sorted(touches)) for path, touches in paths]
-    tx.cursor().executemany(
-        """
-        INSERT INTO alation_path (digest, submitted, touches) VALUES (%s, %s, %s)
-        ON CONFLICT (digest) DO UPDATE SET touches = excluded.touches
-        """,
-        [(hashlib.sha256(data).digest(), data, touches) for data, touches in encoded],
-    )
-
-
-def add_report(tx: Tx, report: Json) -> int:
-    tx.execute("DELETE FROM alation_job WHERE finished_at < now() - %s * interval '1 day'", [_REPORT_DAYS])
-    [(job_id,)] = tx.execute(
-        "INSERT INTO alation_job (report) VALUES (%s) RETURNING id", [msgspec.json.encode(report)]
-    )
-    return int(job_id)
-
-
-def find_report(tx: Tx, job_id: int) -> Json | None:
-    row = tx.execute("SELECT report FROM alation_job WHERE id = %s", [job_id]).fetchone()
-    return None if row is None else dict(msgspec.json.decode(row[0]))
+    def find_report(self, job_id: int) -> Json | None:
+        row = self.tx.execute("SELECT report FROM alation_job WHERE id = %s", [job_id]).fetchone()
+        return None if row is None else dict(msgspec.json.decode(row[0]))
 
 
 def _dataflows(rows: Iterable[tuple[int, bytes]]) -> list[Dataflow]:

@@ -1,13 +1,18 @@
-"""Keeps refused records."""
+"""The table of refused records."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import msgspec
 
-from streams.model.grants import encode_grants
+from streams.model.grants import decode_grants, encode_grants
 from streams.model.pipeline.failure import Failure
+from streams.model.pipeline.fetch import KafkaRecord
+from streams.model.pipeline.records import Proposal
+from streams.model.text import printable
+from streams.storage.ports.failures import CauseGroup, FailureRow, Failures, KeptFailure, Selection
 from streams.storage.postgres.bulk import copy_rows
-from streams.storage.postgres.database import Tx
+from streams.storage.postgres.database import Repository, Tx
 
 _COLUMNS = {
     "id": "int8",
@@ -21,21 +26,110 @@ _COLUMNS = {
     ),
 }
 
-
-def add_failures(tx: Tx, failures: Sequence[tuple[Failure, int]]) -> list[int]:
-    """Takes each with its entity's revision at that moment, and returns their ids."""
-    if not failures:
-        return []
-    drawn = tx.execute("select nextval('failure_id_seq') from generate_series(1, %s)", [len(failures)])
-    ids = [failure_id for (failure_id,) in drawn]
-    copy_rows(
-        tx, "failure", _COLUMNS, (_row(each, *failure) for each, failure in zip(ids, failures, strict=True))
-    )
-    return ids
+_MAX_ID = 2**63 - 1
 
 
-def count_failures(tx: Tx) -> int:
-    return int(tx.execute("select count(*) from failure where replayed_at is null").fetchall()[0][0])
+_ROW = """
+    id, cause, reason, urn, aspect, run_id, submission, position, actor, topic, partition, source_offset,
+    (extract(epoch from failed_at) * 1000)::int8, (extract(epoch from replayed_at) * 1000)::int8
+"""
+_KEPT = f"{_ROW}, key, value, proposal, revision, grants"
+_SELECTED = """
+    replayed_at is null
+    and (%(ids)s::int8[] is null or id = any (%(ids)s))
+    and (%(run)s::text is null or submission = %(run)s or run_id = %(run)s)
+    and (%(reason)s::text is null or cause = %(reason)s or strpos(lower(reason), lower(%(reason)s)) > 0)
+    and (%(cause)s::text is null or cause = %(cause)s)
+    and (%(urn)s::text is null or urn = %(urn)s)
+"""
+
+
+class PostgresFailures(Repository, Failures):
+    def add(self, failures: Sequence[tuple[Failure, int]]) -> list[int]:
+        if not failures:
+            return []
+        drawn = self.tx.execute(
+            "select nextval('failure_id_seq') from generate_series(1, %s)", [len(failures)]
+        )
+        ids = [failure_id for (failure_id,) in drawn]
+        copy_rows(
+            self.tx,
+            "failure",
+            _COLUMNS,
+            (_row(each, *failure) for each, failure in zip(ids, failures, strict=True)),
+        )
+        return ids
+
+    def settle(
+        self, repeats: Iterable[KafkaRecord], failures: Sequence[tuple[Failure, int]]
+    ) -> Sequence[tuple[Failure, int]]:
+        earlier = _earlier_failures(self.tx, repeats)
+        new, recurring = [], []
+        for it, revision in failures:
+            if ids := earlier.get((it.topic, it.partition, it.offset, it.urn, it.aspect, it.reason)):
+                recurring.append((revision, ids.pop()))
+            else:
+                new.append((it, revision))
+        if recurring:
+            self.tx.cursor().executemany("update failure set revision = %s where id = %s", recurring)
+        if cured := [failure_id for ids in earlier.values() for failure_id in ids]:
+            self.tx.execute(
+                "delete from failure where id = any (%s::int8[]) and replayed_at is null", [cured]
+            )
+        return new
+
+    def count(self) -> int:
+        return int(self.scalar("select count(*) from failure where replayed_at is null"))
+
+    def group_by_cause(self, selection: Selection) -> list[CauseGroup]:
+        rows = self.tx.execute(
+            f"""
+            select cause, count, id, reason
+            from (select count(*), max(id) as id from failure where {_SELECTED} group by cause) as grouped
+            join failure using (id) order by count desc, cause
+            """,
+            _parameters(selection),
+        )
+        return [CauseGroup(*row) for row in rows]
+
+    def page(self, selection: Selection, start: int, count: int, newest_first: bool) -> list[FailureRow]:
+        rows = self.tx.execute(
+            f"select {_ROW} from failure where {_SELECTED} order by id {'desc' if newest_first else ''}"
+            " offset %(start)s limit %(count)s",
+            _parameters(selection) | {"start": min(start, _MAX_ID), "count": min(count, _MAX_ID)},
+        )
+        return [FailureRow(*row) for row in rows]
+
+    def read(self, failure_id: int) -> KeptFailure | None:
+        row = self.tx.execute(
+            f"select {_KEPT} from failure where id = %s", [failure_id], binary=True
+        ).fetchone()
+        return _kept(row) if row else None
+
+    def last_id(self) -> int:
+        return int(self.scalar("select coalesce(max(id), 0) from failure"))
+
+    def read_batch(self, selection: Selection, after: int, last: int, max_bytes: int) -> list[KeptFailure]:
+        rows = self.tx.execute(
+            f"""
+            with next as (
+                select id, coalesce(length(value), 0) + coalesce(length(proposal), 0) as size from failure
+                where {_SELECTED} and id > %(after)s and id <= %(last)s order by id limit 1000
+            ), sized as (select id, sum(size) over (order by id) - size as before from next)
+            select {_KEPT} from sized join failure using (id) where before < %(max_bytes)s order by id
+            """,
+            _parameters(selection) | {"after": after, "last": last, "max_bytes": max_bytes},
+            binary=True,
+        )
+        return [_kept(row) for row in rows]
+
+    def mark_replayed(self, ids: Sequence[int]) -> set[int]:
+        rows = self.tx.execute(
+            "update failure set replayed_at = now() where id = any (%s::int8[])"
+            " and replayed_at is null returning id",
+            [list(ids)],
+        )
+        return {failure_id for (failure_id,) in rows}
 
 
 def _row(failure_id: int, it: Failure, revision: int) -> tuple[object, ...]:
@@ -60,3 +154,35 @@ def _packed(failure: Failure) -> bytes | None:
         return msgspec.msgpack.encode(failure.proposal) if failure.proposal else None
     except (OverflowError, UnicodeError, TypeError):
         return None  # the record's own bytes are kept all the same
+
+
+def _earlier_failures(tx: Tx, records: Iterable[KafkaRecord]) -> dict[tuple[object, ...], list[int]]:
+    values = {(it.topic, it.partition, it.offset): it.value for it in records}
+    found: dict[tuple[object, ...], list[int]] = {}
+    if values:
+        rows = tx.execute(
+            """
+            select id, value, topic, partition, source_offset, urn, aspect, reason from failure
+            where (topic, partition, source_offset)
+                in (select * from unnest(%s::text[], %s::int[], %s::int8[]))
+            """,
+            [list(column) for column in zip(*values, strict=True)],
+            binary=True,
+        )
+        for failure_id, value, *key in rows:
+            # An older topic of the same name had other records at these offsets.
+            if value == values[key[0], key[1], key[2]]:
+                found.setdefault(tuple(key), []).append(failure_id)
+    return found
+
+
+def _parameters(selection: Selection) -> dict[str, Any]:
+    texts = {name: getattr(selection, name) for name in ("run", "reason", "cause", "urn")}
+    ids = [each for each in selection.ids if 0 < each <= _MAX_ID] if selection.ids else None
+    return {"ids": ids} | {name: text and printable(text) for name, text in texts.items()}
+
+
+def _kept(row: Sequence[Any]) -> KeptFailure:
+    *listed, key, value, packed, revision, grants = row
+    proposal = msgspec.msgpack.decode(packed, type=Proposal) if packed else None
+    return KeptFailure(FailureRow(*listed), key, value, proposal, revision, decode_grants(grants))

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import msgspec
 
 from streams.model.pipeline.receipt import Detail, Receipt
+from streams.storage.ports.pipeline import Receipts
 from streams.storage.postgres.bulk import copy_rows
-from streams.storage.postgres.database import Tx
+from streams.storage.postgres.database import Repository
 
 _COLUMNS = {
     "submission": "text",
@@ -15,30 +16,35 @@ _COLUMNS = {
 }
 
 
-def add_receipts(tx: Tx, receipts: Mapping[str, Receipt]) -> None:
-    if receipts:
-        rows = (
-            (submission, it.applied, it.unchanged, it.failed, it.unresolved, msgspec.json.encode(it.details))
-            for submission, it in receipts.items()
-        )
-        copy_rows(tx, "receipt", _COLUMNS, rows)
+class PostgresReceipts(Repository, Receipts):
+    def add(self, receipts: Mapping[str, Receipt]) -> None:
+        if receipts:
+            rows = (
+                (
+                    submission,
+                    it.applied,
+                    it.unchanged,
+                    it.failed,
+                    it.unresolved,
+                    msgspec.json.encode(it.details),
+                )
+                for submission, it in receipts.items()
+            )
+            copy_rows(self.tx, "receipt", _COLUMNS, rows)
 
+    def read(self, submission: str) -> Receipt:
+        total = Receipt()
+        query = """
+            select applied, unchanged, failed, unresolved, details from receipt
+            where submission = %s order by created_at
+        """
+        for applied, unchanged, failed, unresolved, details in self.tx.execute(query, [submission]):
+            total.applied += applied
+            total.unchanged += unchanged
+            total.failed += failed
+            total.unresolved += unresolved
+            total.details += msgspec.json.decode(details, type=list[Detail])
+        return total
 
-def read_receipt(tx: Tx, submission: str) -> Receipt:
-    """The sum so far; all zero for a submission that is unknown, not yet consumed, or expired."""
-    total = Receipt()
-    query = """
-        select applied, unchanged, failed, unresolved, details from receipt
-        where submission = %s order by created_at
-    """
-    for applied, unchanged, failed, unresolved, details in tx.execute(query, [submission]):
-        total.applied += applied
-        total.unchanged += unchanged
-        total.failed += failed
-        total.unresolved += unresolved
-        total.details += msgspec.json.decode(details, type=list[Detail])
-    return total
-
-
-def expire_receipts(tx: Tx, days: float) -> None:
-    tx.execute("delete from receipt where created_at < now() - %s * interval '1 day'", [days])
+    def expire(self, days: float) -> None:
+        self.tx.execute("delete from receipt where created_at < now() - %s * interval '1 day'", [days])

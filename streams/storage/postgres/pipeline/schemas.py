@@ -1,6 +1,7 @@
 """The tables of the schema registry."""
 
-from streams.storage.postgres.database import Tx
+from streams.storage.ports.pipeline import Schemas
+from streams.storage.postgres.database import Repository
 
 _REGISTRY_LOCK = 0x5354_0003
 # Lower ids are left to other registries, so that a record framed for one of them is not misread.
@@ -8,47 +9,43 @@ _FIRST_ID = 1_000_000
 _LAST_ID = 2**31 - 1
 
 
-def find_schema_id(tx: Tx, subject: str, fingerprint: bytes) -> int | None:
-    row = tx.execute(
-        """
-        select id from avro_schema join subject_version on schema_id = id
-        where subject = %s and fingerprint = %s
-        """,
-        [subject, fingerprint],
-    ).fetchone()
-    return int(row[0]) if row else None
+class PostgresSchemas(Repository, Schemas):
+    def find_id(self, subject: str, fingerprint: bytes) -> int | None:
+        row = self.tx.execute(
+            """
+            select id from avro_schema join subject_version on schema_id = id
+            where subject = %s and fingerprint = %s
+            """,
+            [subject, fingerprint],
+        ).fetchone()
+        return int(row[0]) if row else None
 
+    def add(self, subject: str, fingerprint: bytes, definition: str) -> int:
+        self.tx.execute("select pg_advisory_xact_lock(%s)", [_REGISTRY_LOCK])
+        schema_id = _FIRST_ID + int.from_bytes(fingerprint[:8], "big") % (_LAST_ID - _FIRST_ID - 1000)
+        query = "select 1 from avro_schema where id = %s and fingerprint <> %s"
+        while self.tx.execute(query, [schema_id, fingerprint]).fetchone():
+            schema_id += 1
+        self.tx.execute(
+            "insert into avro_schema values (%s, %s, %s) on conflict do nothing",
+            [schema_id, fingerprint, definition],
+        )
+        self.tx.execute(
+            """
+            insert into subject_version
+            select %(subject)s, coalesce(max(version), 0) + 1, %(id)s
+            from subject_version where subject = %(subject)s
+            on conflict do nothing
+            """,
+            {"subject": subject, "id": schema_id},
+        )
+        return schema_id
 
-def add_schema(tx: Tx, subject: str, fingerprint: bytes, definition: str) -> int:
-    """The id comes from the fingerprint, so that a schema gets the same one in a new database."""
-    tx.execute("select pg_advisory_xact_lock(%s)", [_REGISTRY_LOCK])
-    schema_id = _FIRST_ID + int.from_bytes(fingerprint[:8], "big") % (_LAST_ID - _FIRST_ID - 1000)
-    query = "select 1 from avro_schema where id = %s and fingerprint <> %s"
-    while tx.execute(query, [schema_id, fingerprint]).fetchone():
-        schema_id += 1
-    tx.execute(
-        "insert into avro_schema values (%s, %s, %s) on conflict do nothing",
-        [schema_id, fingerprint, definition],
-    )
-    tx.execute(
-        """
-        insert into subject_version
-        select %(subject)s, coalesce(max(version), 0) + 1, %(id)s
-        from subject_version where subject = %(subject)s
-        on conflict do nothing
-        """,
-        {"subject": subject, "id": schema_id},
-    )
-    return schema_id
+    def definition(self, schema_id: int) -> str | None:
+        row = self.tx.execute("select definition from avro_schema where id = %s", [schema_id]).fetchone()
+        return str(row[0]) if row else None
 
-
-def read_definition(tx: Tx, schema_id: int) -> str | None:
-    row = tx.execute("select definition from avro_schema where id = %s", [schema_id]).fetchone()
-    return str(row[0]) if row else None
-
-
-def list_versions(tx: Tx) -> list[tuple[str, int, int]]:
-    """Every subject, version and schema id."""
-    return tx.execute(
-        "select subject, version, schema_id from subject_version order by subject, version"
-    ).fetchall()
+    def versions(self) -> list[tuple[str, int, int]]:
+        return self.tx.execute(
+            "select subject, version, schema_id from subject_version order by subject, version"
+        ).fetchall()

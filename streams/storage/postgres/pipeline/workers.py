@@ -1,45 +1,34 @@
 """Which workers are running. Only `status` reads this: Kafka alone divides the work."""
 
-from typing import NamedTuple
-
-from streams.storage.postgres.database import Tx
-
-
-class WorkerReport(NamedTuple):
-    host: str
-    pid: int
-    role: str
-    health_port: int
-    partitions: int
-    records: int
-    problem: str | None
+from streams.storage.ports.pipeline import WorkerReport, Workers
+from streams.storage.postgres.database import Repository
 
 
-def save_report(tx: Tx, report: WorkerReport) -> None:
-    tx.execute(
-        """
-        insert into worker values (%s, %s, %s, %s, %s, %s, %s, now(), now())
-        on conflict (host, pid, role) do update
-        set (health_port, partitions, records, problem, seen_at)
-            = (excluded.health_port, excluded.partitions, excluded.records, excluded.problem, now())
-        """,
-        report,
-    )
+class PostgresWorkers(Repository, Workers):
+    def save(self, report: WorkerReport) -> None:
+        self.tx.execute(
+            """
+            insert into worker values (%s, %s, %s, %s, %s, %s, %s, now(), now())
+            on conflict (host, pid, role) do update
+            set (health_port, partitions, records, problem, seen_at)
+                = (excluded.health_port, excluded.partitions, excluded.records, excluded.problem, now())
+            """,
+            report,
+        )
 
+    def remove(self, report: WorkerReport) -> None:
+        self.tx.execute(
+            "delete from worker where (host, pid, role) = (%s, %s, %s)"
+            " or seen_at < now() - interval '1 hour'",
+            report[:3],
+        )
 
-def remove_report(tx: Tx, report: WorkerReport) -> None:
-    tx.execute(
-        "delete from worker where (host, pid, role) = (%s, %s, %s) or seen_at < now() - interval '1 hour'",
-        report[:3],
-    )
-
-
-def live_workers(tx: Tx, silent_seconds: float) -> list[WorkerReport]:
-    rows = tx.execute(
-        """
-        select host, pid, role, health_port, partitions, records, problem from worker
-        where seen_at > now() - make_interval(secs => %s) order by role, host, pid
-        """,
-        [silent_seconds],
-    )
-    return [WorkerReport(*row) for row in rows]
+    def live(self, silent_seconds: float) -> list[WorkerReport]:
+        rows = self.tx.execute(
+            """
+            select host, pid, role, health_port, partitions, records, problem from worker
+            where seen_at > now() - make_interval(secs => %s) order by role, host, pid
+            """,
+            [silent_seconds],
+        )
+        return [WorkerReport(*row) for row in rows]

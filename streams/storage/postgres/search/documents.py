@@ -8,7 +8,8 @@ from psycopg import capabilities
 from streams.model.metamodel.registry import Model
 from streams.projections.search.documents import Source
 from streams.projections.search.fields import is_searchable
-from streams.storage.postgres.database import Tx
+from streams.storage.ports.search import DocumentSources
+from streams.storage.postgres.database import Repository, Tx
 
 _ROWS_AT_ONCE = 8
 
@@ -37,36 +38,21 @@ _BY_URN = _SOURCES.format(
 _BY_ID = _SOURCES.format(entities="(select * from entity where id between %(first)s and %(last)s offset 0) e")
 
 
-def stream_sources(tx: Tx, model: Model, urns: Sequence[str]) -> Generator[Source, None, None]:
-    """Only searchable aspects, and the latest point of each series. A URN never written is left out.
+class PostgresDocumentSources(Repository, DocumentSources):
+    def of_urns(self, model: Model, urns: Sequence[str]) -> Generator[Source, None, None]:
+        return _stream(self.tx, model, _BY_URN, {"urns": list(urns)})
 
-    The connection is busy until the generator ends or is closed.
-    """
-    return _stream(tx, model, _BY_URN, {"urns": list(urns)})
+    def of_ids(self, model: Model, ids: range) -> Generator[Source, None, None]:
+        return _stream(self.tx, model, _BY_ID, {"first": ids.start, "last": ids.stop - 1})
 
+    def next_ids(self, start: int, count: int) -> range:
+        query = "select max(id) from (select id from entity where id >= %s order by id limit %s) page"
+        last = self.scalar(query, [start, count])
+        return range(start, start if last is None else last + 1)
 
-def stream_id_range(tx: Tx, model: Model, ids: range) -> Generator[Source, None, None]:
-    """The same for a stretch of the table. Ids follow the order of the rows on disk, as URNs do not."""
-    return _stream(tx, model, _BY_ID, {"first": ids.start, "last": ids.stop - 1})
-
-
-def next_id_range(tx: Tx, start: int, count: int) -> range:
-    """Spans the next `count` entities, and is empty after the last."""
-    query = "select max(id) from (select id from entity where id >= %s order by id limit %s) page"
-    last = tx.execute(query, [start, count]).fetchall()[0][0]
-    return range(start, start if last is None else last + 1)
-
-
-def id_from_the_end(tx: Tx, count: int) -> int | None:
-    """The id of the entity that has `count` others after it, if there are so many."""
-    row = tx.execute("select id from entity order by id desc offset %s limit 1", [count]).fetchone()
-    return row[0] if row else None
-
-
-def written_urns(tx: Tx, urns: Sequence[str]) -> set[str]:
-    """Those that exist or once did."""
-    rows = tx.execute("select urn from entity where urn = any(%b::text[]) and revision > 0", [list(urns)])
-    return {urn for (urn,) in rows}
+    def id_from_the_end(self, count: int) -> int | None:
+        row = self.tx.execute("select id from entity order by id desc offset %s limit 1", [count]).fetchone()
+        return row[0] if row else None
 
 
 def _stream(tx: Tx, model: Model, query: str, wanted: dict[str, object]) -> Generator[Source, None, None]:

@@ -10,7 +10,7 @@ import requests
 from streams.model.pipeline.records import Origin, propose
 from streams.service.auth.tokens import create_token, parse_grants
 from streams.service.read.entities import get_entities
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.support.openlineage import column_urn, dataset_urn, lineage_in, upstream_of
 from tests.support.stack import Stack, drain, namespace
 

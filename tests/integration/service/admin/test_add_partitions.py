@@ -8,7 +8,7 @@ from streams.errors import BadRequest
 from streams.model.pipeline.records import Origin
 from streams.service.admin.add_partitions import grow_topics
 from streams.service.integrations import openlineage_role
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.support.kafka import read_changes
 from tests.support.operations import between_records, command, ends_of, named, names_of, publish
 from tests.support.samples import dataset

@@ -74,7 +74,7 @@ def test_before_a_first_start_it_names_the_missing_topics_and_makes_nothing(serv
         assert found.keys() == {f"topic {name}" for name in backend.topics.all()}
         assert found[f"topic {backend.topics.events}"] == ("STREAMS_TOPIC_EVENTS",)
         assert not backend.admin.find(backend.topics.all())
-        with backend.db.transaction() as tx:
+        with backend.storage.database.transaction() as tx:
             assert not tx.execute("select 1 from pg_tables where schemaname = 'public'").fetchall()
         assert backend.search.request("GET", f"/{backend.settings.search_index}*") == {}
 

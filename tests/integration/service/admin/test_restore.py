@@ -4,7 +4,6 @@ import psycopg
 from datahub.metadata.schemas import getMetadataChangeProposalSchema
 from psycopg.conninfo import conninfo_to_dict
 
-from streams.local.backup import dump, restore, staged, swap_in
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.service.admin.restore import catch_up_warnings, prepare_restore
 from streams.service.admin.setup import set_up
@@ -12,8 +11,10 @@ from streams.service.indexing.reindex import reindex
 from streams.service.indexing.verify import verify
 from streams.service.pipeline.failures import Selection, list_failures
 from streams.service.pipeline.rewind import plan_rewind, rewind
+from streams.service.write.proposals import write
 from streams.service.write.submit import receipt_of
-from streams.service.write.transaction import write
+from streams.storage.postgres.backup import swap_in
+from tests.support.backup import dump, restore, staged
 from tests.support.files import catalogue_of
 from tests.support.kafka import read_changes
 from tests.support.lineage import UP, degrees, erase, moment
@@ -57,7 +58,7 @@ def drop_database(backend):
 
 
 def versions_of(backend):
-    with backend.db.transaction() as tx:
+    with backend.storage.database.transaction() as tx:
         return set(tx.execute("select urn, name, version from aspect join entity on id = entity_id"))
 
 
@@ -73,7 +74,7 @@ def test_a_restore_catches_up_to_an_undisturbed_run(new_backend, tmp_path):
         stack.start("writer")
         publish(backend, *turn(1), submission="load")
         stack.wait()
-        with backend.db.transaction() as tx:
+        with backend.storage.database.transaction() as tx:
             # The writer is held in the middle of a batch, with a backlog behind it, while the dump is made.
             tx.execute("select from entity where urn = %s for update", [URNS[20]])
             publish(backend, *turn(2), submission="load")

@@ -11,7 +11,7 @@ from datahub_actions.plugin.source.kafka.kafka_event_source import KafkaEventSou
 
 from streams.model.pipeline.records import Origin, propose
 from streams.service.lifecycle.delete import hard_delete
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.support.aspects import tags
 from tests.support.samples import dataset, unique
 

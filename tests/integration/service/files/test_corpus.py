@@ -148,7 +148,7 @@ def test_loading_a_file_again_changes_only_what_it_sets_to_several_values(new_ba
         _, again = (publish_load(backend, Load(find_sources([path]), pytest.fail)) for _ in range(2))
         repeats[again] = path
     drain(backend, "writer")
-    with backend.db.snapshot() as tx:
+    with backend.storage.database.transaction() as tx:
         versions = tx.execute(
             """
             select submission, urn, name from entity join (

@@ -6,7 +6,7 @@ import pytest
 from streams.errors import BadRequest, StreamsError
 from streams.model.pipeline.records import Origin, propose
 from streams.service.files.export import ExportProgress, export
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.support.samples import dataset
 
 ORDERS, EVENTS = dataset("orders"), dataset("events", "hive2")

@@ -21,7 +21,7 @@ from tests.support.stack import drain, next_fetch, relay_all
 
 
 def sql(backend, query, *parameters):
-    with backend.db.transaction() as tx:
+    with backend.storage.database.transaction() as tx:
         cursor = tx.execute(query, parameters)
         return cursor.fetchall() if cursor.description else None
 

@@ -13,7 +13,6 @@ from streams.service.indexing import document_sender, search_index, search_role
 from streams.service.indexing.search_index import is_outdated, live_indexes, serving_index
 from streams.service.indexing.verify_documents import verify_documents
 from streams.service.pipeline.progress import WaitTimedOut, wait_for_index_upgrade
-from streams.storage.postgres.search import indexes as ledger
 from tests.support.samples import dataset
 from tests.support.search import found, put
 from tests.support.stack import Stack, drain, eventually, relay_all
@@ -40,7 +39,7 @@ def old(backend):
         engine, index, [bulk.encode(it, 1, {"urn": it, "type": "dataset", "words": "kept"}) for it in URNS]
     )
     indexes.refresh(engine, index)
-    with backend.db.transaction() as tx:
+    with backend.storage.database.transaction() as tx:
         tx.execute("delete from search_index")
         tx.execute(
             "insert into search_index (name, alias, complete) values (%s, %s, true)", [index, engine.alias]
@@ -123,7 +122,7 @@ def test_verify_reports_an_old_index_once_and_repair_rebuilds_it(backend, old):
 
 def test_a_worker_indexes_while_another_process_builds_and_takes_over_when_that_ends(backend, old, tmp_path):
     with Stack(backend, tmp_path) as stack:
-        with ledger.build_lock(backend.settings, wait=True):
+        with backend.storage.index_build_lock(wait=True):
             stack.start("search")
             put(backend, {dataset("early"): {"status": {"removed": False}}})
             relay_all(backend)

@@ -17,7 +17,7 @@ from streams.service.indexing.reindex import reindex
 from streams.service.indexing.search_index import live_indexes, serving_index
 from streams.service.indexing.verify import verify
 from streams.service.search.queries import refresh, search
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.support.samples import dataset, schema, unique
 from tests.support.search import found, put, where
 from tests.support.stack import drain, next_fetch, relay_all
@@ -246,7 +246,9 @@ def test_a_rebuild_reads_every_page_however_far_apart_the_ids_are(backend, monke
     word, urns = unique("paged"), [dataset(unique()) for _ in range(7)]
     for each in urns:
         describe(backend, each, word)
-        backend.db.run(lambda tx: tx.execute("select setval('entity_id_seq', nextval('entity_id_seq') + 50)"))
+        backend.storage.database.run(
+            lambda tx: tx.execute("select setval('entity_id_seq', nextval('entity_id_seq') + 50)")
+        )
     monkeypatch.setattr(document_sender, "_SCANNED_AT_ONCE", 3)
 
     search_index.rebuild_index(backend)

@@ -14,9 +14,10 @@ from streams.service.integrations import openlineage_role
 from streams.service.pipeline.failures import find_failure, list_failures
 from streams.service.pipeline.replay import replay
 from streams.service.read.entities import get_entities
+from streams.service.write.proposals import write
 from streams.service.write.submit import receipt_of
-from streams.service.write.transaction import write
-from streams.storage.postgres.pipeline.failure_reads import Selection
+from streams.storage.ports.failures import Selection
+from streams.storage.postgres.integrations.openlineage import PostgresOpenLineageStates
 from tests.support.kafka import read_topic
 from tests.support.openlineage import (
     RECORDINGS,
@@ -38,7 +39,7 @@ from tests.support.stack import drain, next_fetch
 
 
 def rows(backend, query, *values):
-    return backend.db.run(lambda tx: tx.execute(query, values).fetchall())
+    return backend.storage.database.run(lambda tx: tx.execute(query, values).fetchall())
 
 
 def check_corpus(backend):
@@ -153,7 +154,9 @@ def test_a_refused_event_is_replayed_whole_and_merged_with_the_rest_of_its_run(n
 def test_state_offsets_and_aspects_commit_together_or_not_at_all(backend, monkeypatch):
     publish(backend, [event("START", 0, "crash", "crash", inputs=["a"])])
     with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
-        patched.setattr(openlineage_role, "forget_runs", lambda *_: 1 / 0)  # the transaction's last step
+        patched.setattr(
+            PostgresOpenLineageStates, "forget_runs", lambda *_: 1 / 0
+        )  # the transaction's last step
         openlineage_role.handle(backend, next_fetch(backend, "openlineage"))
     assert get_entities(backend, [job_urn("crash")]) == {}
     send(backend)

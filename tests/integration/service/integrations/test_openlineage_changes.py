@@ -9,9 +9,8 @@ from openlineage.client.serde import Serde
 
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.service.pipeline.failures import list_failures
-from streams.service.write.transaction import write
-from streams.storage.postgres.integrations.openlineage import lock_states, save_states
-from streams.storage.postgres.pipeline.failure_reads import Selection
+from streams.service.write.proposals import write
+from streams.storage.ports.failures import Selection
 from tests.support.openlineage import (
     aspects_of,
     changed,
@@ -161,7 +160,7 @@ def test_the_state_that_release_7b24121_stored_is_carried_on(backend):
     """
     stored = json.loads(Path(__file__).with_name("openlineage_7b24121.json").read_bytes())
     states = {key: state.encode() for key, state in stored["states"]}
-    backend.db.run(lambda tx: (lock_states(tx, states), save_states(tx, states)))
+    backend.storage.run(lambda work: (work.openlineage.lock(states), work.openlineage.save(states)))
     proposals = [
         propose(urn, aspect, json.loads(value), ChangeType(change_type), metadata)
         for urn, aspect, change_type, metadata, value in stored["proposals"]

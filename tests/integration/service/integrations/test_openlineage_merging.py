@@ -4,7 +4,7 @@ from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.queries.lineage import Link
 from streams.service.admin.upgrades import run_upgrades
 from streams.service.curation.lineage_edits import edit_lineage
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.support.openlineage import (
     aspects_of,
     copied,
@@ -64,7 +64,7 @@ def test_it_does_so_too_in_jobs_that_were_stored_with_no_merging(new_backend, mo
         before.setattr(backend, "settings", unmerged)
         run_all(backend, 0, "old")
         add_others(backend)
-    backend.db.run(lambda tx: tx.execute("DELETE FROM upgrade"))
+    backend.storage.database.run(lambda tx: tx.execute("DELETE FROM upgrade"))
     run_upgrades(backend)
     run_all(backend, 1, "new")
     check_only_new_and_theirs(backend)

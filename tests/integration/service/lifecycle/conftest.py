@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 from streams.cli.main import build_app
 from streams.model.pipeline.records import Origin, propose
 from streams.service.read.entities import get_entities
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.support.samples import dataset, unique
 from tests.support.stack import Stack, namespace
 

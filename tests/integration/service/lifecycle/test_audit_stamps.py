@@ -9,7 +9,7 @@ from streams.model.urns.urn import SYSTEM_ACTOR
 from streams.service.files.export import export
 from streams.service.lifecycle.rollback import rollback
 from streams.service.read.entities import get_entities
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.support.aspects import tags
 from tests.support.kafka import read_changes
 from tests.support.lineage import moment, store
@@ -52,7 +52,7 @@ def test_a_change_moves_the_second_stamp_and_a_rollback_takes_it_back(backend, u
 
 def test_a_first_version_stores_no_stamp(backend, urn):
     tag(backend, urn, "a", ANN)
-    with backend.db.snapshot() as tx:
+    with backend.storage.database.transaction() as tx:
         query = "select system_metadata from aspect join entity on id = entity_id where urn = %s"
         assert ["aspect" in text for (text,) in tx.execute(query, [urn])] == [False] * 4
 

@@ -7,7 +7,7 @@ from streams.model.urns.urn import SYSTEM_ACTOR, column_urn
 from streams.service.events import events_role
 from streams.service.lifecycle.rollback import rollback
 from streams.service.read.entities import get_versions
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.support.aspects import column, schema, tags
 from tests.support.events import read_events
 from tests.support.kafka import read_changes

@@ -6,6 +6,7 @@ from streams.errors import BadRequest, NotFound
 from streams.service.lifecycle.retention import prune
 from streams.service.read.entities import get_versions
 from streams.service.read.timeline import timeline
+from streams.storage.postgres.unit_of_work import PostgresUnitOfWork
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.samples import unique
 
@@ -48,10 +49,12 @@ def test_pruning_goes_by_count_and_by_when_a_version_was_replaced(backend, cli, 
     def kept():
         return [it.version for it in get_versions(backend, urn)["globalTags"]]
 
-    real_clock = backend.clock
+    real_clock = PostgresUnitOfWork.clock
     for days_ago in (50, 40, 30, 1, 0):
         with monkeypatch.context() as past:
-            past.setattr(backend, "clock", lambda tx, ago=days_ago: real_clock(tx) - ago * DAY * 1000)
+            past.setattr(
+                PostgresUnitOfWork, "clock", lambda work, ago=days_ago: real_clock(work) - ago * DAY * 1000
+            )
             put(urn, globalTags=tags(days_ago))
     assert json.loads(cli("prune", "--older-than", "10d", "--dry-run", "--json").stdout)["versions"] == 2
     assert prune(backend) == 0

@@ -59,7 +59,7 @@ def with_settings(backend, **settings):
 
 
 def upgrade(backend):
-    with backend.db.transaction() as tx:
+    with backend.storage.database.transaction() as tx:
         tx.execute("delete from upgrade where name = 'lineage-provenance'")
     set_up(backend, search=False)
 

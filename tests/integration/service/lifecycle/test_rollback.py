@@ -9,7 +9,7 @@ from streams.service.lifecycle.rollback import Mode, Rollback, rollback
 from streams.service.lifecycle.runs import describe_run, list_runs
 from streams.service.read.entities import get_versions
 from streams.service.write import batches
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.support.aspects import owners, tags
 from tests.support.corpus import datahub_records
 from tests.support.events import read_events
@@ -149,7 +149,7 @@ def test_runs_are_listed_newest_first_with_what_is_still_theirs(backend, cli, pu
 def test_undoing_real_connectors_output_leaves_the_store_as_it_was(new_backend):
     def contents():
         relay_all(backend)
-        with backend.db.snapshot() as tx:
+        with backend.storage.database.transaction() as tx:
             query = "select entity_id, name, version, run_id, value from {}"
             return [set(tx.execute(query.format(table))) for table in ("aspect", "aspect_version")]
 

@@ -9,7 +9,7 @@ from streams.model.urns.urn import column_urn
 from streams.service.lifecycle.rollback import Mode, rollback
 from streams.service.lifecycle.runs import describe_run
 from streams.service.read.timeline import history, timeline
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.support.aspects import owners, tags
 from tests.support.lineage import moment
 from tests.support.samples import unique

@@ -11,8 +11,8 @@ from streams.service.lifecycle.references import delete_references
 from streams.service.lifecycle.rollback import rollback
 from streams.service.pipeline.replay import Selection, replay
 from streams.service.write import accept
+from streams.service.write.proposals import write
 from streams.service.write.submit import submit
-from streams.service.write.transaction import write
 from tests.support.lineage import erase, store
 from tests.support.samples import copies, dataset, unique, upstreams
 from tests.support.stack import drain

@@ -13,7 +13,6 @@ import pytest
 
 from streams.errors import Unavailable
 from streams.model.pipeline.records import ChangeType, propose
-from streams.service.admin import upgrades
 from streams.service.admin.setup import set_up
 from streams.service.read.entities import get_entities, get_versions
 from streams.service.write import batches
@@ -32,22 +31,22 @@ def released(new_backend, monkeypatch):
     with monkeypatch.context() as patch:
         released = {name: sql for name, sql in known.items() if "store/" < name < "store/011"}
         patch.setattr(migrate, "_migrations", lambda: released)
-        migrate.migrate(backend.db)
-    backend.db.run(lambda tx: tx.execute(ROWS.read_bytes()))
+        backend.storage.migrate()
+    backend.storage.database.run(lambda tx: tx.execute(ROWS.read_bytes()))
     return backend
 
 
 def test_an_interrupted_upgrade_mends_paths_siblings_and_stamps_once(released, monkeypatch):
     monkeypatch.setattr(batches, "BATCH_ENTITIES", 2)
-    edit_in, edited = upgrades.edit_in, []
+    edited = []
 
-    def fail_the_fourth(*arguments):
-        edit_in(*arguments)
-        edited.append(sorted(arguments[2]))
-        if len(edited) == 4:
-            raise Unavailable("PostgreSQL", "the connection was lost")
+    def fail_the_fourth(write, work, changed):
+        if changed:
+            edited.append(sorted(write._urns))
+            if len(edited) == 4:
+                raise Unavailable("PostgreSQL", "the connection was lost")
 
-    monkeypatch.setattr(upgrades, "edit_in", fail_the_fourth)
+    monkeypatch.setattr(batches.NextBatch, "save", fail_the_fourth)
     with pytest.raises(Unavailable):
         set_up(released, search=False)
     set_up(released, search=False)
@@ -85,7 +84,7 @@ def test_an_interrupted_upgrade_mends_paths_siblings_and_stamps_once(released, m
 
 
 def upgrade_again(backend):
-    backend.db.run(lambda tx: tx.execute("delete from upgrade"))
+    backend.storage.database.run(lambda tx: tx.execute("delete from upgrade"))
     set_up(backend, search=False)
 
 
@@ -110,7 +109,7 @@ def test_the_upgrade_corrects_a_platform_derived_from_a_tool_that_is_a_urn(backe
         update aspect set value = '{"platform":"urn:li:dataPlatform:urn:li:dataplatform:looker"}'
         where name = 'dataPlatformInstance' and entity_id = (select id from entity where urn = %s)
     """
-    backend.db.run(lambda tx: tx.execute(as_released, [derived]))
+    backend.storage.database.run(lambda tx: tx.execute(as_released, [derived]))
     upgrade_again(backend)
     found = get_entities(backend, [derived, sent])
     assert found[derived].values()["dataPlatformInstance"] == {"platform": "urn:li:dataPlatform:looker"}

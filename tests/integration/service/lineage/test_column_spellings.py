@@ -64,7 +64,7 @@ def test_the_migration_gives_stored_edges_the_same_identities(backend):
     script = (resources.files("streams.storage.postgres") / "migrations/graph/002_columns.sql").read_text()
     [table] = tables("a")
     urns = [table, *(column_urn(table, path) for path in PATHS)]
-    with backend.db.transaction() as tx, tx.transaction(force_rollback=True):
+    with backend.storage.database.transaction() as tx, tx.transaction(force_rollback=True):
         tx.execute(script[script.index("CREATE FUNCTION pg_temp") : script.index("UPDATE edge")].encode())
         migrated = tx.execute("select pg_temp.node_id(unnest(%s::text[]))", [urns]).fetchall()
     assert [urn for (urn,) in migrated] == list(map(node_id, urns))

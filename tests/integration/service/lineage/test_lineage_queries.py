@@ -11,7 +11,7 @@ from streams.model.urns.urn import column_urn
 from streams.service.lineage import walks
 from streams.service.lineage.dangling import DELETED, NEVER_INGESTED, NO_COLUMN, dangling_edges
 from streams.service.lineage.impact import impact, schema_impact_events
-from streams.service.lineage.relationships import graph_snapshot, references_to, relationships, scroll_edges
+from streams.service.lineage.relationships import references_to, relationships, scroll_edges
 from streams.service.read.entities import get_entities
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.lineage import (
@@ -66,22 +66,22 @@ def test_a_wide_frontier_gives_the_same_paths_with_or_without_a_second_connectio
     backend, monkeypatch, connections_left
 ):
     query, paths = _diamonds(backend)
-    monkeypatch.setattr(walks, "_WIDE_FRONTIER", 1)
+    monkeypatch.setattr("streams.storage.postgres.graph.lineage._WIDE_FRONTIER", 1)
 
     with ExitStack() as busy:
         for _ in range(backend.settings.database_connections - connections_left):
-            busy.enter_context(backend.db.transaction())
+            busy.enter_context(backend.storage.database.transaction())
         assert [each.path for each in walks.walk(backend, query).results] == paths
 
 
 def test_both_halves_of_a_wide_frontier_see_the_moment_at_which_the_walk_began(backend, monkeypatch):
     query, paths = _diamonds(backend)
-    monkeypatch.setattr(walks, "_WIDE_FRONTIER", 1)
+    monkeypatch.setattr("streams.storage.postgres.graph.lineage._WIDE_FRONTIER", 1)
 
-    with graph_snapshot(backend) as tx:
-        tx.execute("select 1")
+    with backend.storage.graph_snapshot() as work:
+        work.clock()
         index(backend, (*tables("z"), "upstreamLineage", upstreams(*(path[-1] for path in paths))))
-        assert [each.path for each in walks.walk_in(backend, tx, query).results] == paths
+        assert [each.path for each in walks.walk_in(work, query).results] == paths
 
 
 def test_columns_have_their_transformation_and_are_grouped_by_parent(backend):

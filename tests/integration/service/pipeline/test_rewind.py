@@ -12,8 +12,8 @@ from streams.service.pipeline.replay import replay
 from streams.service.pipeline.rewind import plan_rewind, rewind
 from streams.service.read.entities import existing_urns
 from streams.service.write import writer_role
+from streams.service.write.proposals import write
 from streams.service.write.submit import receipt_of
-from streams.service.write.transaction import write
 from tests.support.lineage import erase, tables
 from tests.support.openlineage import event, job_urn
 from tests.support.operations import between_records, command, ends_of, expire, named, names_of, publish

@@ -12,8 +12,7 @@ from streams.model.queries.search import SearchRequest
 from streams.service.indexing.search_index import rebuild_index
 from streams.service.indexing.verify_documents import verify_documents
 from streams.service.search.queries import scroll, search
-from streams.service.write.transaction import write
-from streams.storage.postgres.entities.reads import scan_urns
+from streams.service.write.proposals import write
 from tests.support.corpus import datahub_records
 from tests.support.graphql import GraphQL
 
@@ -70,7 +69,9 @@ def test_every_entity_of_the_corpus_is_indexed_and_found_by_its_name(backend):
 
     everything = {"all_types": True, "include_soft_deleted": True, "include_old_versions": True}
     hits = scroll(backend, SearchRequest(count=9_000, **everything)).hits
-    assert [hit.urn for hit in hits] == backend.db.run(lambda tx: scan_urns(tx, "", 9_000, tombstones=False))
+    with backend.storage.snapshot() as work:
+        presence = work.entities.presence(work.entities.scan("", 9_000, None))
+    assert [hit.urn for hit in hits] == [urn for urn, exists in presence.items() if exists]
     assert len(hits) > 1_000
     for hit in hits[::50]:
         result = search(backend, SearchRequest(text=hit.name, count=100, **everything))

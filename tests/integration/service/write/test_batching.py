@@ -9,7 +9,8 @@ from msgspec import structs
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.urns.urn import column_urn
 from streams.service.read.entities import get_entities, get_versions
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
+from streams.storage.postgres.unit_of_work import PostgresUnitOfWork
 from tests.support.kafka import read_changes
 from tests.support.samples import dataset, schema, upstreams
 from tests.support.stack import relay_all
@@ -97,10 +98,9 @@ def change_log(backend):
 
 
 @pytest.fixture
-def backends(new_backend):
+def backends(new_backend, monkeypatch):
     made = [new_backend(retained_versions=3) for _ in range(3)]
-    for backend in made:
-        backend.clock = lambda tx: CLOCK
+    monkeypatch.setattr(PostgresUnitOfWork, "clock", lambda work: CLOCK)
     return made
 
 

@@ -11,8 +11,8 @@ from streams.model.queries.lineage import Direction, LineageQuery
 from streams.model.queries.search import SearchRequest
 from streams.service.lineage.walks import walk
 from streams.service.search.queries import search
+from streams.service.write.proposals import write
 from streams.service.write.submit import submit
-from streams.service.write.transaction import write
 from streams.translate.datahub.proposals import proposal_of_json
 from tests.support.patches import add
 from tests.support.samples import dataset as table

@@ -15,8 +15,8 @@ from streams.model.urns.urn import column_urn
 from streams.service.backend import Backend
 from streams.service.read.entities import existing_urns, get_entities, get_versions
 from streams.service.write import writer_role
+from streams.service.write.proposals import write
 from streams.service.write.submit import proposal_message, receipt_of, submit
-from streams.service.write.transaction import write
 from tests.support.kafka import read_changes, read_topic
 from tests.support.samples import dataset, schema, unique
 from tests.support.stack import drain, next_fetch, relay_all
@@ -39,7 +39,7 @@ def run(backend, proposals):
 
 
 def failures(backend, condition, value):
-    with backend.db.transaction() as tx:
+    with backend.storage.database.transaction() as tx:
         query = f"select id, cause, reason, source_offset, value from failure where {condition} order by id"
         return tx.execute(query, [value]).fetchall()
 
@@ -224,7 +224,7 @@ def test_small_proposals_for_large_aspects_are_committed_in_parts(new_backend):
 
     writer_role.handle(backend, next_fetch(backend, "writer"))
 
-    with backend.db.transaction() as tx:
+    with backend.storage.database.transaction() as tx:
         assert tx.execute("select max(size) from outbox").fetchone()[0] < 3 * 100_000
     assert receipt_of(backend, "patches").applied == len(patches)
     assert next_fetch(backend, "writer").spans == []

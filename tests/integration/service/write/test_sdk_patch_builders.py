@@ -8,7 +8,7 @@ from datahub.emitter.kafka_emitter import MCE_KEY, MCP_KEY, DatahubKafkaEmitter,
 
 from streams.model.pipeline.records import Origin
 from streams.service.read.entities import get_entities
-from streams.service.write.transaction import write
+from streams.service.write.proposals import write
 from tests.support.patch_builders import cases
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*_fine_grained_upstream_lineage:DeprecationWarning")

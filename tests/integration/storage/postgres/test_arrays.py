@@ -16,5 +16,5 @@ from streams.storage.postgres.bulk import array_of
     ],
 )
 def test_an_array_arrives_as_it_was(backend, kind, values):
-    with backend.db.transaction() as tx:
+    with backend.storage.database.transaction() as tx:
         assert tx.execute(f"select %s::{kind}[]", [array_of(values)]).fetchone() == (values,)

@@ -4,7 +4,7 @@ import os
 import secrets
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,37 +13,36 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.sql import SQL, Identifier
 
 from streams.errors import BadRequest, Fatal
-from streams.local.installer.install import install
+
+# Gives the path of one of PostgreSQL's programs.
+Programs = Callable[[str], str]
+CREATE_DATABASE = "CREATE DATABASE {}"
 
 
-def dump(database_url: str, file: Path) -> None:
+def dump(programs: Programs, database_url: str, file: Path) -> None:
     """Write one consistent snapshot, while writers run. The file appears only once it is whole."""
     try:
         with tempfile.TemporaryDirectory(dir=file.parent, prefix=f".{file.name}.partial-") as folder:
             draft = Path(folder, "dump")
             draft.touch(mode=0o600)
-            _run("pg_dump", database_url, "--format=custom", "--compress=zstd", f"--file={draft}")
+            _run(programs("pg_dump"), database_url, "--format=custom", "--compress=zstd", f"--file={draft}")
             draft.replace(file)
     except OSError as error:
         raise BadRequest(f"cannot write {file}: {error.strerror}") from None
 
 
-def restore(database_url: str, file: Path) -> None:
-    """Replace the database, or create it, from a dump. Stop its workers first."""
-    with staged(database_url, file) as staged_url:
-        swap_in(database_url, staged_url)
-
-
 @contextmanager
-def staged(database_url: str, file: Path) -> Iterator[str]:
+def staged(programs: Programs, database_url: str, file: Path) -> Iterator[str]:
     """Load a dump into a new database and yield its address, so that a damaged file harms nothing."""
     if not file.is_file():
         raise BadRequest(f"cannot read {file}: there is no such file")
     draft = f"restoring_{secrets.token_hex(6)}"
-    _administer(database_url, "CREATE DATABASE {} TEMPLATE template0", draft)
+    _administer(database_url, CREATE_DATABASE + " TEMPLATE template0", draft)
     try:
         target = make_conninfo(database_url, dbname=draft)
-        _run("pg_restore", target, "--no-owner", "--no-acl", "--exit-on-error", str(file.absolute()))
+        _run(
+            programs("pg_restore"), target, "--no-owner", "--no-acl", "--exit-on-error", str(file.absolute())
+        )
         _administer(target, "ANALYZE", on=draft)  # a dump holds no statistics for the planner
         _require_ours(target, file)
         yield target
@@ -76,9 +75,9 @@ def _run(tool: str, database_url: str, *arguments: str) -> None:
     # The password goes in the environment, because any user can read a command line.
     address = {name: str(value) for name, value in conninfo_to_dict(database_url).items()}
     password = {"PGPASSWORD": address.pop("password")} if "password" in address else {}
-    command = [install().binary(tool), "--no-password", f"--dbname={make_conninfo(**address)}", *arguments]
+    command = [tool, "--no-password", f"--dbname={make_conninfo(**address)}", *arguments]
     result = subprocess.run(
         command, env=os.environ | password, capture_output=True, text=True, errors="replace"
     )
     if result.returncode:
-        raise Fatal(result.stderr.strip() or f"{tool} exited with code {result.returncode}")
+        raise Fatal(result.stderr.strip() or f"{Path(tool).name} exited with code {result.returncode}")

@@ -1,4 +1,4 @@
-"""What a worker does about an error: wait it out, start again, or stop. Faust never sees one."""
+"""Runs a worker's blocking work in threads. After an error it retries, restarts or exits, unseen by Faust."""
 
 import asyncio
 import logging
@@ -9,50 +9,37 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NoReturn, TypeVar
 
-from streams import metrics
 from streams.agents.health import Health
-from streams.errors import Fatal, MustRestart, Unavailable
-from streams.service.pipeline import heartbeat
+from streams.errors import Fatal, MustRestart
+from streams.retry import Stopping, until_available
+from streams.service.backend import Backend
 
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
 _EXIT_CRASHED = 70
-_LONGEST_PAUSE_SECONDS = 2
 
 
-class _Stopping(Exception):
-    """The worker was told to stop during an outage. Its fetch is left for the next one."""
-
-
-class Patience:
-    def __init__(self, health: Health) -> None:
+class Runner:
+    def __init__(self, backend: Backend, health: Health) -> None:
+        self._backend = backend
         self.stopping = threading.Event()
         self._health = health
         self._threads = ThreadPoolExecutor()
 
     def until_done(self, work: Callable[[], T]) -> T:
         """Does the work again after each outage."""
-        pause = 0.05
-        while True:
-            try:
-                # A rebuild of an index can take hours, and must not look like a hang.
-                with heartbeat.after_each_transaction(self._health.note_step):
-                    result = work()
-            except Unavailable as outage:
-                log.warning("waiting: %s", outage)
-                metrics.OUTAGES.labels(outage.service).inc()
-                self._health.note_progress(str(outage))
-                if self.stopping.wait(pause):
-                    raise _Stopping from None
-                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-            else:
-                self._health.note_progress()
-                return result
+        # A rebuild of an index can take hours, and must not look like a hang.
+        with self._backend.storage.after_each_transaction(self._health.note_step):
+            result = until_available(
+                work, "waiting", self.stopping, lambda it: self._health.note_progress(str(it))
+            )
+        self._health.note_progress()
+        return result
 
     async def in_thread(self, work: Callable[[], T]) -> T | None:
-        """None if the worker is stopping. Any error but an outage ends the process."""
+        """Awaits the work, or None if the worker is stopping. Any error but an outage ends the process."""
         return await asyncio.wrap_future(self._threads.submit(self._or_exit, lambda: self.until_done(work)))
 
     def finish(self) -> None:
@@ -65,7 +52,7 @@ class Patience:
         return thread
 
     def start_again(self, reason: str) -> NoReturn:
-        """For what aiokafka does not recover from. A new program under the same pid needs no supervisor."""
+        """Replaces this program, for what aiokafka does not recover from. That needs no supervisor."""
         log.error("starting again: %s", reason)
         if self.stopping.wait(1):  # the new program would not know of the signal
             os._exit(0)
@@ -74,7 +61,7 @@ class Patience:
     def _or_exit(self, work: Callable[[], T]) -> T | None:
         try:
             return work()
-        except _Stopping:
+        except Stopping:
             return None
         except MustRestart as reason:
             self.start_again(str(reason))

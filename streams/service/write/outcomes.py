@@ -1,0 +1,72 @@
+"""Gives each proposal from a topic its one outcome, and stores the failures and receipts among them."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from streams.errors import Refusal
+from streams.kafka.messages.failures import failure_message
+from streams.model.pipeline.failure import Failure, failure_of
+from streams.model.pipeline.fetch import KafkaRecord
+from streams.model.pipeline.receipt import Receipt
+from streams.model.pipeline.records import Origin, Outcome, Proposal
+from streams.rules.entity_state import EntityState
+from streams.rules.proposals.checks import Request
+from streams.service.backend import Backend
+from streams.service.pipeline import relay
+from streams.service.write.proposals import apply_all
+from streams.storage.ports.unit_of_work import UnitOfWork
+
+log = logging.getLogger(__name__)
+
+
+class Entry(Struct, frozen=True, gc=False):
+    """One proposal of a record, or the reason why the record gave none."""
+
+    record: KafkaRecord
+    origin: Origin
+    proposal: Proposal | None
+    checked: Request | Refusal
+
+
+class Decisions:
+    """Applies entries to the state, and holds what became of each."""
+
+    def __init__(self, state: EntityState, entries: Sequence[Entry]) -> None:
+        self.entries = entries
+        # Each with its entity's revision then, by which a replay sees whether the aspect has changed since.
+        self.failures: list[tuple[Failure, int]] = []
+        self._state = state
+        self.outcomes = apply_all(state, [(it.checked, it.origin) for it in entries], self._note_failure)
+
+    def _note_failure(self, index: int, refusal: Refusal) -> None:
+        entry = self.entries[index]
+        revision = self._state.next_revision(entry.proposal.urn if entry.proposal else None) - 1
+        self.failures.append((failure_of(entry.record, entry.proposal, entry.origin, refusal), revision))
+
+
+def save_outcomes(
+    backend: Backend, work: UnitOfWork, decided: Decisions, repeats: Sequence[KafkaRecord] = ()
+) -> None:
+    """Stores failures and receipts. `repeats` had an outcome before a rewind, and are counted only once."""
+    failures = work.failures.settle(repeats, decided.failures)
+    limit, messages = backend.settings.max_message_bytes, []
+    for failure_id, (failure, _) in zip(work.failures.add(failures), failures, strict=True):
+        messages.append(failure_message(backend.schemas, failure_id, failure, limit))
+        source = {"topic": failure.topic, "partition": failure.partition, "offset": failure.offset}
+        log.warning("refused a record: %s", failure.reason, extra={**source, "urn": failure.urn})
+    relay.enqueue(work, messages)
+    repeated, results = set(map(id, repeats)), zip(decided.entries, decided.outcomes, strict=True)
+    work.receipts.add(_receipts(it for it in results if id(it[0].record) not in repeated))
+
+
+def _receipts(results: Iterable[tuple[Entry, Outcome]]) -> dict[str, Receipt]:
+    receipts: dict[str, Receipt] = defaultdict(Receipt)
+    for entry, outcome in results:
+        if submission := entry.origin.submission:
+            receipts[submission].count(outcome)
+            if entry.origin.traced:
+                receipts[submission].describe(entry.proposal, outcome)
+    return receipts

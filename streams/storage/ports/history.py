@@ -1,0 +1,87 @@
+"""Ports for what has a past: versions of aspects, timeseries points, and runs."""
+
+from collections.abc import Collection, Generator, Mapping, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from streams.model.pipeline.records import Change, StoredAspect
+from streams.model.pipeline.runs import Footprint, Run, Writer
+from streams.model.pipeline.write_set import PointSlot
+from streams.model.queries.timeseries import Point, Selection
+
+
+class Versions(Protocol):
+    """The kept versions of aspects."""
+
+    def read_all(self, urn: str, aspects: Collection[str] | None = None) -> dict[str, list[StoredAspect]]:
+        """Reads each aspect's kept versions, oldest first, ending with the current one."""
+
+    def read_one(self, urn: str, aspect: str, version: int) -> StoredAspect | None:
+        """Reads a version. 0 is the current one, and a negative version counts back from it."""
+
+    def read_old(self, wanted: Collection[tuple[int, str, int]]) -> dict[tuple[int, str], StoredAspect]:
+        """Reads replaced versions by entity id, aspect and number, at most one of each aspect."""
+
+    def replaced_by(self, change: Change) -> StoredAspect | None:
+        """Reads the value that the change replaced, if it is still kept."""
+
+    def with_several_writers(self, urns: Collection[str], aspects: Collection[str]) -> list[tuple[str, str]]:
+        """Finds the aspects that a person changed last, or whose versions name different pipelines."""
+
+    def entities_after(self, after: int, limit: int) -> dict[int, str]:
+        """Lists the next entities that have old versions, by id."""
+
+    def expire(self, ids: list[int], keep: int, replaced_before: int, dry_run: bool) -> int:
+        """Erases and counts the versions beyond the newest `keep` that were replaced before a revision."""
+
+
+class PointFilter(Struct, frozen=True):
+    """Each part that is given narrows the points. Times are inclusive."""
+
+    aspect: str | None = None
+    start: int | None = None
+    end: int | None = None
+    run: str | None = None
+
+
+class Points(Protocol):
+    """The points of timeseries aspects. A selection's `filter` is left to the caller."""
+
+    def by_entity(
+        self, selection: Selection, each: int | None, oldest_first: bool
+    ) -> Generator[Point, None, None]:
+        """Yields the points of one entity after another, at most `each` of each."""
+
+    def newest_first(self, selection: Selection) -> Generator[Point, None, None]:
+        """Yields the points of all the entities together."""
+
+    def count(self, urns: Sequence[str], chosen: PointFilter) -> dict[str, int]: ...
+
+    def find(self, urns: Sequence[str], chosen: PointFilter, limit: int) -> list[PointSlot]: ...
+
+
+class Runs(Protocol):
+    """What each run wrote. `run` is a run id or a submission id."""
+
+    def page(self, offset: int, limit: int, include_soft: bool) -> list[Run]:
+        """Lists the runs that wrote something current, newest first."""
+
+    def is_known(self, run: str) -> bool:
+        """Whether the run ever changed anything, even if that has been undone."""
+
+    def current_aspects(
+        self, run: str, offset: int, limit: int, include_soft: bool
+    ) -> list[tuple[str, str, StoredAspect]]:
+        """Reads the current values that the run wrote, with URN and name, oldest entity first."""
+
+    def entity_ids(self, run: str) -> Sequence[int]:
+        """Lists the existing entities that the run changed, with columns before their parents."""
+
+    def urns_of(self, ids: Sequence[int]) -> list[str]: ...
+
+    def footprints(self, run: str, urns_by_id: Mapping[int, str]) -> dict[str, Footprint]:
+        """Says which of each entity's versions and points the run wrote, and which others did."""
+
+    def first_other_writers(self, run: str, urns: Sequence[str]) -> dict[str, Writer]:
+        """Finds the oldest kept write to each entity, or to one of its columns, that is not the run's."""

@@ -1,0 +1,76 @@
+"""Ports for the outbox, receipts, heartbeats and the schema registry."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+from streams.model.pipeline.receipt import Receipt
+
+
+class Backlog(NamedTuple):
+    messages: int
+    size: int
+    oldest_seconds: float
+    first_id: int | None
+    last_id: int | None
+
+
+class Outbox(Protocol):
+    """Batches of messages that are committed and not yet in Kafka."""
+
+    def append(self, messages: bytes, count: int, size: int) -> None:
+        """Adds a batch. Hold the entities' locks: ids then follow each entity's commit order."""
+
+    def try_relay_lock(self) -> bool:
+        """Takes, without waiting, the lock that one unit of work at a time holds until it ends."""
+
+    def oldest(self, max_bytes: int) -> list[tuple[int, bytes]]:
+        """Reads the first batches with their ids. One with a lower id may still be committed later."""
+
+    def remove(self, ids: list[int]) -> None: ...
+
+    def backlog(self) -> Backlog: ...
+
+
+class Receipts(Protocol):
+    """What became of each submission's proposals."""
+
+    def add(self, receipts: Mapping[str, Receipt]) -> None: ...
+
+    def read(self, submission: str) -> Receipt:
+        """Sums the outcomes so far: all zero for a submission that is unknown, unread or expired."""
+
+    def expire(self, days: float) -> None: ...
+
+
+class WorkerReport(NamedTuple):
+    host: str
+    pid: int
+    role: str
+    health_port: int
+    partitions: int
+    records: int
+    problem: str | None
+
+
+class Workers(Protocol):
+    """The heartbeats of workers. They are only shown: Kafka alone divides the work."""
+
+    def save(self, report: WorkerReport) -> None: ...
+
+    def remove(self, report: WorkerReport) -> None: ...
+
+    def live(self, silent_seconds: float) -> list[WorkerReport]: ...
+
+
+class Schemas(Protocol):
+    """The subjects and Avro schemas of the schema registry."""
+
+    def find_id(self, subject: str, fingerprint: bytes) -> int | None: ...
+
+    def add(self, subject: str, fingerprint: bytes, definition: str) -> int:
+        """Registers a schema. Its id comes from the fingerprint, so a new database gives the same one."""
+
+    def definition(self, schema_id: int) -> str | None: ...
+
+    def versions(self) -> list[tuple[str, int, int]]:
+        """Lists every subject, version and schema id."""

@@ -1,0 +1,37 @@
+"""Ports for work that is done on stored entities a batch at a time."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+
+class BrowsePathQueue(Protocol):
+    """Entities whose derived browse path, or whose descendants' paths, may be out of date."""
+
+    def enqueue(self, entity_ids: Sequence[int]) -> None:
+        """Queues those that are containers or have a derived path. Call it once the aspects are saved."""
+
+    def expand_containers(self) -> bool:
+        """Replaces containers' entries by those of the paths in and below them. False if none waited."""
+
+    def take(self, limit: int) -> list[str]:
+        """Removes the oldest entries that no other transaction holds, and returns their entities."""
+
+    def causes(self) -> range:
+        """Gives the numbers of the changes that are still being followed, from first to last."""
+
+    def is_pending(self, queued: range) -> bool:
+        """Whether any of these changes, or an earlier one, is still being followed."""
+        left = self.causes()
+        return bool(left) and left.start < queued.stop
+
+
+class Upgrades(Protocol):
+    """The progress of each upgrade of stored data."""
+
+    def finished(self) -> set[str]: ...
+
+    def take_entities(self, name: str, aspects: Sequence[str], limit: int) -> list[str]:
+        """Moves the upgrade past the next entities that have one of the aspects, and returns them.
+
+        The upgrade stays locked until the commit, so processes take turns.
+        """

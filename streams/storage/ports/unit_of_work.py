@@ -1,0 +1,99 @@
+"""The database as services see it: units of work, each one transaction over the repositories."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Protocol, TypeVar
+
+from streams.errors import Unavailable
+from streams.storage.ports.entities import Aspects, Entities, Export
+from streams.storage.ports.failures import Failures
+from streams.storage.ports.graph import Edges, Lineage, Relationships
+from streams.storage.ports.history import Points, Runs, Versions
+from streams.storage.ports.integrations import Dataflows, OpenLineageStates
+from streams.storage.ports.offsets import Offsets, Rewinds
+from streams.storage.ports.pipeline import Outbox, Receipts, Schemas, Workers
+from streams.storage.ports.queues import BrowsePathQueue, Upgrades
+from streams.storage.ports.search import DocumentSources, SearchIndexes
+from streams.storage.ports.tokens import Tokens
+
+T = TypeVar("T")
+
+
+class Contended(Unavailable):
+    """The unit of work lost a deadlock or waited too long for a lock, and was rolled back."""
+
+
+class UnitOfWork(Protocol):
+    """One transaction. Locks are held until it ends, and no part of it can be undone alone."""
+
+    entities: Entities
+    aspects: Aspects
+    versions: Versions
+    points: Points
+    runs: Runs
+    export: Export
+    browse_paths: BrowsePathQueue
+    upgrades: Upgrades
+    offsets: Offsets
+    rewinds: Rewinds
+    outbox: Outbox
+    failures: Failures
+    receipts: Receipts
+    workers: Workers
+    schemas: Schemas
+    tokens: Tokens
+    edges: Edges
+    lineage: Lineage
+    relationships: Relationships
+    documents: DocumentSources
+    search_indexes: SearchIndexes
+    openlineage: OpenLineageStates
+    alation: Dataflows
+
+    def clock(self) -> int:
+        """Reads the database's time in µs, which all writers share."""
+
+
+class Storage(Protocol):
+    """A database, safe to share between threads. An outage raises `Unavailable` at once, with its cause."""
+
+    def unit_of_work(self, discard: bool = False) -> AbstractContextManager[UnitOfWork]:
+        """Commits unless the block raises or `discard` is set. Each read sees what is committed by then.
+
+        After `Unavailable`, the commit may or may not have happened.
+        """
+
+    def run(self, work: Callable[[UnitOfWork], T]) -> T:
+        """Calls `work` in a unit of work, and again as often as that is `Contended`."""
+
+    def snapshot(self) -> AbstractContextManager[UnitOfWork]:
+        """Opens a read-only unit of work in which every read sees the same moment."""
+
+    def graph_snapshot(self) -> AbstractContextManager[UnitOfWork]:
+        """Opens a snapshot for reading the graph, which takes many small look-ups by key."""
+
+    def index_build_lock(self, wait: bool) -> AbstractContextManager[bool]:
+        """Lets one process at a time build a search index, and yields whether this one may.
+
+        The lock keeps no transaction open, and ends with its process.
+        """
+
+    def after_each_transaction(self, note: Callable[[], None]) -> AbstractContextManager[None]:
+        """Calls `note` whenever this thread completes a unit of work inside the block."""
+
+    def end_frozen_sessions(self) -> None:
+        """Frees the locks of our own workers that have been silent for the group timeout."""
+
+    def migrate(self) -> list[str]:
+        """Applies the missing migrations and returns their names. Concurrent processes take turns."""
+
+    def refuse_newer(self) -> None:
+        """Raises `Fatal` if a later release has migrated the database."""
+
+    def check(self) -> str:
+        """Describes the server, or raises `Fatal` if we cannot work with it."""
+
+    def address(self) -> str:
+        """Gives the database's URL, without credentials."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,88 @@
+"""Questions about current aspects that read none of their values."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from streams.model.text import printable
+from streams.storage.ports.entities import Aspects
+from streams.storage.postgres.bulk import json_array
+from streams.storage.postgres.database import Repository
+from streams.storage.postgres.patterns import PERMITTED, like_patterns
+
+_WANTED = "json_array_elements_text(%s::json) wanted (urn)"
+
+
+class PostgresAspects(Repository, Aspects):
+    def count_of(self, urns: Collection[str]) -> int:
+        query = (
+            "select count(*) from entity e join aspect a on a.entity_id = e.id where e.urn = any(%b::text[])"
+        )
+        return int(self.scalar(query, [list(urns)]))
+
+    def count_named(self, aspect: str, like: str, patterns: Sequence[str] | None) -> int:
+        [(total,)] = self.tx.execute(
+            "select count(*) from aspect join entity on entity.id = aspect.entity_id"
+            f" where aspect.name = %(aspect)s and entity.urn like %(like)s and {PERMITTED}",
+            {"aspect": aspect, "like": like, "likes": like_patterns(patterns)},
+        )
+        return int(total)
+
+    def sizes(self, urns: Iterable[str], aspects: Iterable[str]) -> dict[str, int]:
+        rows = self.tx.execute(
+            f"""
+            SELECT wanted.urn, coalesce((
+                SELECT sum(octet_length(a.value)) FROM entity e JOIN aspect a ON a.entity_id = e.id
+                WHERE e.urn = wanted.urn AND a.name = ANY (ARRAY(SELECT json_array_elements_text(%s::json)))
+            ), 0) FROM {_WANTED}
+            """,
+            [json_array(aspects), json_array(map(printable, urns))],
+        )
+        return dict(rows.fetchall())
+
+    def last_seen(self, aspects: Iterable[tuple[str, str]]) -> dict[tuple[str, str], tuple[int, str]]:
+        rows = self.tx.execute(
+            """
+            SELECT found.* FROM jsonb_array_elements(%s::jsonb) pair, LATERAL (
+                SELECT e.urn, a.name, a.last_seen, a.actor FROM entity e JOIN aspect a ON a.entity_id = e.id
+                WHERE e.urn = pair ->> 0 AND a.name = pair ->> 1 OFFSET 0
+            ) found
+            """,
+            [json_array(aspects)],
+        )
+        return {(urn, name): (seen, actor) for urn, name, seen, actor in rows}
+
+    def last_changes(self, slots: Sequence[tuple[str, str, bool]], ignored_submission: str) -> list[int]:
+        if not slots:
+            return []
+        rows = self.tx.execute(
+            """
+            select coalesce(case
+                when slot.whole or not entity.present then entity.revision
+                when not aspect.is_default and aspect.submission is distinct from %s then aspect.revision
+            end, 0)
+            from unnest(%s::text[], %s::text[], %s::bool[]) with ordinality as slot (urn, name, whole, place)
+            left join entity on entity.urn = slot.urn
+            left join aspect on aspect.entity_id = entity.id and aspect.name = slot.name
+            order by place
+            """,
+            [ignored_submission, *map(list, zip(*slots, strict=True))],
+        )
+        return [revision for (revision,) in rows]
+
+    def mentioning(self, aspect: str, json: bytes) -> list[str]:
+        query = (
+            "select urn from aspect join entity on id = entity_id where name = %s and strpos(value, %s) > 0"
+        )
+        return [urn for (urn,) in self.tx.execute(query, [aspect, json.decode()])]
+
+    def entities_with(
+        self, aspects: Collection[str], after: int, limit: int, max_bytes: int
+    ) -> dict[int, str]:
+        query = """
+            select id, urn from (
+                select entity_id, sum(size) over (order by entity_id) - size as before from (
+                    select entity_id, sum(octet_length(value)) as size from aspect
+                    where entity_id > %s and name = any(%s) group by 1 order by 1 limit %s
+                ) sized
+            ) page join entity on id = entity_id where before < %s order by id
+        """
+        return dict(self.tx.execute(query, [after, list(aspects), limit, max_bytes]).fetchall())

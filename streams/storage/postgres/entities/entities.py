@@ -1,0 +1,99 @@
+"""Entities with their current aspects: locking, saving and reading them."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from streams.model.pipeline.records import Entity
+from streams.model.pipeline.write_set import Reader, WriteSet
+from streams.storage.ports.entities import Entities
+from streams.storage.postgres.bulk import json_array
+from streams.storage.postgres.database import Repository
+from streams.storage.postgres.entities.locking import PostgresReader, column_entities, lock_entities
+from streams.storage.postgres.entities.rows import NAMED, SELECTED, storable, stored_aspect
+from streams.storage.postgres.entities.saving import save_writes
+from streams.storage.postgres.patterns import PERMITTED, like_patterns
+
+# `offset 0` keeps each look-up on its index, whatever the planner believes of a growing table.
+_ENTITIES = """
+    select e.* from unnest(%b::text[]) as wanted (urn),
+    lateral (select id, urn, type, revision, present from entity where urn = wanted.urn offset 0) e
+    where e.revision > 0
+"""
+_ASPECTS = f"""
+    select a.entity_id, a.name, {SELECTED} from unnest(%(ids)b::bigint[]) as wanted (id),
+    lateral (select * from aspect a where entity_id = wanted.id and {NAMED} offset 0) a
+"""
+# Steps from one aspect's name to the one before, so that a long series is not read through.
+_LATEST_POINTS = f"""
+    with recursive a as (
+        select p.* from unnest(%(ids)b::bigint[]) as wanted (id), lateral (
+            select * from timeseries_point where entity_id = wanted.id
+            order by name desc, time desc, point_id desc limit 1) p
+        union all
+        select p.* from a, lateral (
+            select * from timeseries_point where entity_id = a.entity_id and name < a.name
+            order by name desc, time desc, point_id desc limit 1) p
+    )
+    select a.entity_id, a.name, {SELECTED} from a where {NAMED}
+"""
+
+
+class PostgresEntities(Repository, Entities):
+    def lock(self, urns: Iterable[str]) -> tuple[WriteSet, Reader]:
+        writes = lock_entities(self.tx, urns)
+        return writes, PostgresReader(self.tx, writes)
+
+    def save(self, writes: WriteSet, retained_versions: int) -> None:
+        save_writes(self.tx, writes, retained_versions)
+
+    def read(
+        self, urns: Iterable[str], aspects: Collection[str] | None = None, latest_points: bool = False
+    ) -> dict[str, Entity]:
+        heads = self.tx.execute(_ENTITIES, [storable(urns)], binary=True).fetchall()
+        entities = {
+            entity_id: Entity(urn, entity_type, revision, {})
+            for entity_id, urn, entity_type, revision, _ in heads
+        }
+        wanted = {
+            "ids": [head[0] for head in heads if head[4]],
+            "names": None if aspects is None else list(aspects),
+        }
+        if wanted["ids"]:
+            for query in (_ASPECTS, _LATEST_POINTS) if latest_points else (_ASPECTS,):
+                for row in self.tx.execute(query, wanted, binary=True).fetchall():
+                    entities[row[0]].aspects[row[1]] = stored_aspect(row)
+        return {entity.urn: entity for entity in entities.values()}
+
+    def presence(self, urns: Iterable[str]) -> dict[str, bool]:
+        rows = self.tx.execute(_ENTITIES, [storable(urns)], binary=True)
+        return {urn: present for _, urn, _, _, present in rows}
+
+    def scan(self, after: str, limit: int, like: str | None) -> list[str]:
+        rows = self.tx.execute(
+            "SELECT urn FROM entity WHERE urn > %s AND urn LIKE %s AND revision > 0 ORDER BY urn LIMIT %s",
+            [after, like or "%", limit],
+        )
+        return [urn for (urn,) in rows]
+
+    def page_of_type(
+        self, entity_type: str, start: int, count: int, patterns: Sequence[str] | None
+    ) -> tuple[int, list[str]]:
+        among = f"from entity where present and type = %(type)s and {PERMITTED}"
+        parameters = {"type": entity_type, "start": start, "count": count, "likes": like_patterns(patterns)}
+        [(total,)] = self.tx.execute(f"select count(*) {among}", parameters)
+        rows = self.tx.execute(
+            f"select urn {among} order by urn offset %(start)s limit %(count)s", parameters
+        )
+        return total, [urn for (urn,) in rows]
+
+    def columns_of(self, urns: Sequence[str]) -> dict[str, list[str]]:
+        return column_entities(self.tx, storable(urns))
+
+    def namesakes(self, urns: Iterable[str]) -> dict[str, str]:
+        rows = self.tx.execute(
+            """
+            SELECT wanted.urn, min(e.urn) FROM json_array_elements_text(%s::json) wanted (urn)
+            JOIN entity e ON lower(e.urn COLLATE "C") = lower(wanted.urn COLLATE "C") AND e.present GROUP BY 1
+            """,
+            [json_array(urns)],
+        )
+        return dict(rows.fetchall())

@@ -1,0 +1,133 @@
+"""`Storage` and `UnitOfWork` on PostgreSQL."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from streams.config import Settings
+from streams.storage.ports.unit_of_work import Storage, UnitOfWork
+from streams.storage.postgres import migrate, server
+from streams.storage.postgres.database import READ_ONLY_SNAPSHOT, Database, Repository, Tx, after_transaction
+from streams.storage.postgres.entities.aspects import PostgresAspects
+from streams.storage.postgres.entities.browse_paths import PostgresBrowsePathQueue
+from streams.storage.postgres.entities.entities import PostgresEntities
+from streams.storage.postgres.entities.export import PostgresExport
+from streams.storage.postgres.entities.points import PostgresPoints
+from streams.storage.postgres.entities.runs import PostgresRuns
+from streams.storage.postgres.entities.upgrades import PostgresUpgrades
+from streams.storage.postgres.entities.versions import PostgresVersions
+from streams.storage.postgres.graph.edges import PostgresEdges
+from streams.storage.postgres.graph.lineage import PostgresLineage
+from streams.storage.postgres.graph.relationships import PostgresRelationships
+from streams.storage.postgres.graph.sql import plan_for_probes
+from streams.storage.postgres.integrations.alation import PostgresDataflows
+from streams.storage.postgres.integrations.openlineage import PostgresOpenLineageStates
+from streams.storage.postgres.pipeline.failures import PostgresFailures
+from streams.storage.postgres.pipeline.offsets import PostgresOffsets
+from streams.storage.postgres.pipeline.outbox import PostgresOutbox
+from streams.storage.postgres.pipeline.receipts import PostgresReceipts
+from streams.storage.postgres.pipeline.rewinds import PostgresRewinds
+from streams.storage.postgres.pipeline.schemas import PostgresSchemas
+from streams.storage.postgres.pipeline.workers import PostgresWorkers
+from streams.storage.postgres.search.documents import PostgresDocumentSources
+from streams.storage.postgres.search.indexes import PostgresSearchIndexes
+from streams.storage.postgres.tokens import PostgresTokens
+
+T = TypeVar("T")
+
+_BUILD_LOCK = 0x5354_0501
+_LOCK_POLL_SECONDS = 0.1
+
+
+class PostgresUnitOfWork(Repository, UnitOfWork):
+    def __init__(self, database: Database, tx: Tx) -> None:
+        super().__init__(tx)
+        self.entities = PostgresEntities(tx)
+        self.aspects = PostgresAspects(tx)
+        self.versions = PostgresVersions(tx)
+        self.points = PostgresPoints(tx)
+        self.runs = PostgresRuns(tx)
+        self.export = PostgresExport(tx)
+        self.browse_paths = PostgresBrowsePathQueue(tx)
+        self.upgrades = PostgresUpgrades(tx)
+        self.offsets = PostgresOffsets(tx)
+        self.rewinds = PostgresRewinds(tx)
+        self.outbox = PostgresOutbox(tx)
+        self.failures = PostgresFailures(tx)
+        self.receipts = PostgresReceipts(tx)
+        self.workers = PostgresWorkers(tx)
+        self.schemas = PostgresSchemas(tx)
+        self.tokens = PostgresTokens(tx)
+        self.edges = PostgresEdges(tx)
+        self.lineage = PostgresLineage(database, tx)
+        self.relationships = PostgresRelationships(tx)
+        self.documents = PostgresDocumentSources(tx)
+        self.search_indexes = PostgresSearchIndexes(tx)
+        self.openlineage = PostgresOpenLineageStates(tx)
+        self.alation = PostgresDataflows(tx)
+
+    def clock(self) -> int:
+        return int(self.scalar("select (extract(epoch from clock_timestamp()) * 1e6)::bigint"))
+
+
+class PostgresStorage(Storage):
+    def __init__(self, settings: Settings) -> None:
+        self.database = Database(settings)
+
+    @contextmanager
+    def unit_of_work(self, discard: bool = False) -> Iterator[PostgresUnitOfWork]:
+        with self.database.transaction(discard) as tx:
+            yield PostgresUnitOfWork(self.database, tx)
+
+    def run(self, work: Callable[[UnitOfWork], T]) -> T:
+        return self.database.run(lambda tx: work(PostgresUnitOfWork(self.database, tx)))
+
+    @contextmanager
+    def snapshot(self) -> Iterator[PostgresUnitOfWork]:
+        with self.unit_of_work() as work:
+            work.tx.execute(READ_ONLY_SNAPSHOT)
+            yield work
+
+    @contextmanager
+    def graph_snapshot(self) -> Iterator[UnitOfWork]:
+        with self.snapshot() as work:
+            plan_for_probes(work.tx)
+            yield work
+
+    @contextmanager
+    def index_build_lock(self, wait: bool) -> Iterator[bool]:
+        with self.database.session() as own:
+            while (
+                not (held := Repository(own).scalar("select pg_try_advisory_lock(%s)", [_BUILD_LOCK]))
+                and wait
+            ):
+                after_transaction.get()()  # waiting for another's build is no hang
+                time.sleep(_LOCK_POLL_SECONDS)
+            yield held
+
+    @contextmanager
+    def after_each_transaction(self, note: Callable[[], None]) -> Iterator[None]:
+        token = after_transaction.set(note)
+        try:
+            yield
+        finally:
+            after_transaction.reset(token)
+
+    def end_frozen_sessions(self) -> None:
+        self.database.end_frozen_sessions()
+
+    def migrate(self) -> list[str]:
+        return migrate.migrate(self.database)
+
+    def refuse_newer(self) -> None:
+        migrate.refuse_newer(self.database)
+
+    def check(self) -> str:
+        return server.judge(self.database.run(server.describe_server))
+
+    def address(self) -> str:
+        return self.database.run(lambda tx: f"postgresql://{tx.info.host}:{tx.info.port}/{tx.info.dbname}")
+
+    def close(self) -> None:
+        self.database.close()

@@ -1,0 +1,105 @@
+import orjson
+import pytest
+
+from streams.model.queries.graph import EdgeFilter, Side
+from streams.model.queries.lineage import Direction, View
+from streams.projections.graph.edge_owner import Stamp
+from streams.projections.graph.edges import edges_of
+from streams.projections.lineage.walks import HIDDEN
+
+A, B, C = (f"urn:li:dataset:(urn:li:dataPlatform:hive,{name},PROD)" for name in "abc")
+JOB = "urn:li:dataJob:(urn:li:dataFlow:(airflow,flow,PROD),job)"
+LINEAGE, DOWN = "upstreamLineage", Direction.DOWNSTREAM
+SECOND = 10**6  # as a revision
+
+
+def column(table):
+    return f"urn:li:schemaField:({table},amount)"
+
+
+def upstreams(*urns):
+    return {"upstreams": [{"dataset": urn, "type": "COPY"} for urn in urns]}
+
+
+@pytest.fixture
+def change(work):
+    def change(urn, revision, edit):
+        new, known = work.edges.lock({urn: {LINEAGE: revision}})
+        work.edges.load([(owner, None) for owner in known])
+        [owner] = new + known
+        edit(owner)
+        owner.note(LINEAGE, revision)
+        work.edges.save([owner])
+        work.edges.save_revisions(known)
+
+    return change
+
+
+@pytest.fixture
+def index(change, model):
+    def index(urn, value, revision=SECOND, aspect=LINEAGE):
+        edges = edges_of(model, urn, aspect, orjson.dumps(value))
+        change(urn, revision, lambda owner: owner.assert_edges(aspect, edges, Stamp(revision)))
+
+    return index
+
+
+def reached(steps):
+    return sorted(step[1] for step in steps)
+
+
+def test_an_edge_holds_from_its_start_until_its_end(work, index):
+    index(C, upstreams(A), SECOND)
+    index(C, upstreams(B), 2 * SECOND)
+
+    views = View(as_of=999), View(as_of=1000), View(as_of=2000), View()
+    assert [reached(work.lineage.hop([C], Direction.UPSTREAM, it)) for it in views] == [[], [A], [B], [B]]
+    assert [step[:2] for step in work.lineage.hop([A, B], DOWN, View())] == [(1, C)]
+    assert [it.relationship.since for it in work.lineage.detailed_hop([B], DOWN, View())] == [2000]
+    assert (work.lineage.is_mentioned(A), work.lineage.is_mentioned(JOB)) == (True, False)
+    assert {it.urn: it.revisions for it in work.edges.find([A, C])} == {A: {}, C: {LINEAGE: 2 * SECOND}}
+    assert (work.edges.scan("", 10, None), work.edges.find_strays(remove=False)) == ([C], [])
+
+
+def test_deleted_and_forbidden_nodes_are_marked_or_left_out(work, index, change):
+    index(B, upstreams(A))
+    assert reached(work.lineage.hop([A], DOWN, View(patterns=(A,)))) == [HIDDEN]
+
+    change(B, 2 * SECOND, lambda owner: owner.set_deleted(True, 2 * SECOND, hard=False))
+    assert work.lineage.hop([A], DOWN, View()) == [(0, B, None, True, False)]
+
+    change(A, 3 * SECOND, lambda owner: owner.erase("datasetKey", 3 * SECOND))
+    assert work.lineage.hop([B], Direction.UPSTREAM, View()) == []
+    assert work.lineage.hard_deleted([B, A], View()) == {1}
+    assert work.relationships.scroll(EdgeFilter(), 10, None).relationships == []
+    assert [it.source for it in work.relationships.touching(A)] == [B]
+
+
+def test_the_readers_of_columns_are_found_from_their_table(work, index):
+    copied = {"upstreams": [column(A)], "downstreams": [column(B)]}
+    value = {"inputDatasets": [A], "outputDatasets": [B], "fineGrainedLineages": [copied]}
+    index(JOB, value | {"inputDatasetFields": [column(C)]}, aspect="dataJobInputOutput")
+    lineage = work.lineage
+
+    assert column(B) in reached(lineage.column_readers([A], View(), by_entity=False))
+    assert B in reached(lineage.column_readers([A], View(), by_entity=True))
+    assert reached(lineage.read_columns([A, B], View())) == [column(A)]
+    assert reached(lineage.column_outputs([JOB], View())) == [B]
+    assert reached(lineage.other_uses([column(C)], View())) == [JOB]
+
+
+def test_relationships_come_in_pages_and_in_a_scroll(work, index):
+    index(B, upstreams(A))
+    index(C, upstreams(A))
+
+    [page, empty] = work.relationships.pages([A, B], Side.INCOMING, EdgeFilter(), 1, 5)
+    first = work.relationships.scroll(EdgeFilter(), 1, None)
+    second = work.relationships.scroll(EdgeFilter(), 1, first.scroll_id)
+
+    assert (page.total, [it.source for it in page.relationships], empty.total) == (2, [C], 0)
+    assert ([it.source for it in first.relationships + second.relationships], second.scroll_id) == (
+        [B, C],
+        None,
+    )
+    edges, last = work.relationships.lineage_after(0, 10)
+    assert (len(edges), work.relationships.lineage_after(last, 10)) == (2, ([], None))
