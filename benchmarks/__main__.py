@@ -13,7 +13,7 @@ from benchmarks.corpus import repeated_corpus
 from benchmarks.rig import Rig
 from benchmarks.workload import catalogue
 from streams.cli.output.console import print_json
-from streams.collector import tune_for_batches
+from streams.gc_tuning import tune_for_batches
 from tests.support.stack import named_or_new_services
 
 PARTS = ("writers", "pipeline", "ingest", "lineage", "corpus", "large")

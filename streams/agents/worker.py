@@ -12,7 +12,7 @@ from streams.agents.dispatcher import Dispatcher
 from streams.agents.health import Health, serve_health
 from streams.agents.runner import Runner
 from streams.agents.watcher import Watcher
-from streams.collector import tune_for_batches
+from streams.gc_tuning import tune_for_batches
 from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
 from streams.service.pipeline import relay
