@@ -12,7 +12,7 @@ from streams.model.validation.validator import validate
 from streams.translate.openlineage.events import parse_event
 from streams.translate.openlineage.names import Options
 from streams.translate.openlineage.reports import report
-from streams.translate.openlineage.state import Memory
+from streams.translate.openlineage.state import StateCache
 from streams.translate.openlineage.translator import translate
 from tests.support.openlineage import (
     job_urn,
@@ -35,7 +35,7 @@ class Replay:
         self.proposals = [proposal for each in events for proposal in self.send(each)]
 
     def send(self, each):
-        memory = Memory(lambda keys: {key: self.states[key] for key in keys if key in self.states})
+        memory = StateCache(lambda keys: {key: self.states[key] for key in keys if key in self.states})
         result = translate(report(parse_event(json.dumps(each).encode()), self.options), memory, self.options)
         self.states |= memory.changed()
         for point in result.retracted:

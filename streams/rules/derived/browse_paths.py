@@ -20,10 +20,10 @@ from streams.rules.entity_state import EntityState
 PATH = "browsePathsV2"
 MAX_CONTAINERS = 64
 # What a path depends on, of the entity and of each container above it.
-PLACING_ASPECTS = ("container", "containerKey", "status")
+PATH_ASPECTS = ("container", "containerKey", "status")
 
 
-class Placing(NamedTuple):
+class PathNode(NamedTuple):
     """What a browse path depends on in one entity: its container, and whether it is deleted."""
 
     container: str | None
@@ -52,21 +52,21 @@ def outdated_paths(writes: WriteSet) -> set[str]:
     return outdated
 
 
-def follow_containers(state: EntityState, urn: str, placings: Mapping[str, Placing]) -> None:
-    """Derives the entity's path again. `placings` has its own, and those of its containers that exist."""
+def follow_containers(state: EntityState, urn: str, nodes: Mapping[str, PathNode]) -> None:
+    """Derives the entity's path again. `nodes` has its own, and those of its containers that exist."""
     stored = state.aspect(urn, PATH)
     if stored and stored.is_default:
         entity = identify(state.model, urn)[1]
-        path = browse_path(state, entity, key_of(urn, entity), _containers(urn, placings))
+        path = browse_path(state, entity, key_of(urn, entity), _containers(urn, nodes))
         with suppress(Refusal):  # too long for a message, so the old path stays
             derive(state, urn, PATH, path, Origin(), {})
 
 
-def placing_of(entity: Entity) -> Placing:
-    """Reads an entity's `Placing` from its `PLACING_ASPECTS`."""
+def path_node_of(entity: Entity) -> PathNode:
+    """Reads an entity's `PathNode` from its `PATH_ASPECTS`."""
     container, status = entity.aspects.get("container"), entity.aspects.get("status")
     is_deleted = not entity.aspects or is_removed(status.json if status else None)
-    return Placing(container.value()["container"] if container else None, is_deleted)
+    return PathNode(container.value()["container"] if container else None, is_deleted)
 
 
 def _moves_or_deletes(change: Change) -> bool:
@@ -76,15 +76,15 @@ def _moves_or_deletes(change: Change) -> bool:
     return change.aspect == "container" or (change.aspect == "containerKey" and change.json is None)
 
 
-def _containers(urn: str, placings: Mapping[str, Placing]) -> list[str]:
+def _containers(urn: str, nodes: Mapping[str, PathNode]) -> list[str]:
     """The containers above an entity, outermost first. A mentioned one counts, and a deleted one does not."""
     chain = [urn]
-    while len(chain) <= MAX_CONTAINERS and chain[-1] in placings:
-        parent = placings[chain[-1]].container
+    while len(chain) <= MAX_CONTAINERS and chain[-1] in nodes:
+        parent = nodes[chain[-1]].container
         if parent is None or parent in chain:
             break
         chain.append(parent)
-    return [each for each in reversed(chain[1:]) if each not in placings or not placings[each].is_deleted]
+    return [each for each in reversed(chain[1:]) if each not in nodes or not nodes[each].is_deleted]
 
 
 def _from_name(state: EntityState, key: Json) -> list[Json]:

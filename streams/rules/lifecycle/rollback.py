@@ -71,7 +71,7 @@ class Undo:
             keeps_provenance = name in LINEAGE_FIELDS and PROVENANCE not in plan.reverts
             revert = self._revert_shared_lineage if keeps_provenance else self._revert_aspect
             revert(urn, name, earlier.get((urn, name)))
-        if plan.hide:
+        if plan.soft_delete:
             self._soft_delete(urn)
         if next_writer:
             self._make_creator(urn, next_writer)

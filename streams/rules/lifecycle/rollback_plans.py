@@ -24,13 +24,13 @@ class Plan(Struct):
     """What a rollback does to one entity."""
 
     erase: bool = False
-    hide: bool = False
+    soft_delete: bool = False
     # The run created the entity, and it stays for the sake of other writers.
-    hand_over: bool = False
+    change_creator: bool = False
     # The version to go back to, or None where the run added the aspect.
     reverts: dict[str, int | None] = field(default_factory=dict)
-    # Aspects of the run that go with an erased or hidden entity.
-    taken_along: list[str] = field(default_factory=list)
+    # Aspects of the run that go with an erased or soft-deleted entity.
+    deleted_with_entity: list[str] = field(default_factory=list)
     # How many aspects of other writers go with it.
     others_affected: int = 0
     # The run's aspects whose earlier value has been pruned.
@@ -60,17 +60,19 @@ def _plan(entity: EntitySpec, footprint: Footprint, mode: Mode, is_removed: bool
     others = footprint.others_elsewhere + sum(
         not all(mark.by_run or mark.is_default for mark in marks) for marks in versions.values()
     )
-    can_hide = mode is Mode.SOFT and "status" in entity.aspects
-    if mode is Mode.HARD or not (others or can_hide):
-        return Plan(erase=True, taken_along=[entity.key.name, *own], others_affected=others)
-    if not can_hide or ("status" in versions and "status" not in own):
-        return replace(_reverting(own, created), hand_over=True)
+    can_soft_delete = mode is Mode.SOFT and "status" in entity.aspects
+    if mode is Mode.HARD or not (others or can_soft_delete):
+        return Plan(erase=True, deleted_with_entity=[entity.key.name, *own], others_affected=others)
+    if not can_soft_delete or ("status" in versions and "status" not in own):
+        return replace(_reverting(own, created), change_creator=True)
     had_status = own.pop("status", None) is not None
     plan = _reverting(own, created)
     if not is_removed:
-        plan.hide, plan.others_affected = True, others
-        plan.taken_along = [entity.key.name, "status"] if had_status else [entity.key.name]
-        plan.taken_along += [name for name in DEFAULT_ASPECTS if name in own and own[name][-1].is_default]
+        plan.soft_delete, plan.others_affected = True, others
+        plan.deleted_with_entity = [entity.key.name, "status"] if had_status else [entity.key.name]
+        plan.deleted_with_entity += [
+            name for name in DEFAULT_ASPECTS if name in own and own[name][-1].is_default
+        ]
     return plan
 
 

@@ -94,7 +94,7 @@ class ColumnEdge:
         }
 
 
-def place_of(link: Link) -> EntityEdge | ColumnEdge:
+def locate_edge(link: Link) -> EntityEdge | ColumnEdge:
     """Finds where an edge between valid URNs is written. Raises `Refusal` if people cannot edit its kind."""
     downstream, upstream = types = entity_type_of(link.downstream), entity_type_of(link.upstream)
     is_column_edge = types == ("schemaField", "schemaField")

@@ -9,7 +9,7 @@ from streams.model.metamodel.schema import Json
 from streams.model.queries.lineage import Link
 from streams.model.urns.columns import node_id
 from streams.model.urns.urn import SYSTEM_ACTOR
-from streams.rules.lineage.edge_locations import ColumnEdge, EntityEdge, place_of, tables_of
+from streams.rules.lineage.edge_locations import ColumnEdge, EntityEdge, locate_edge, tables_of
 from streams.rules.lineage.items import Edge, edges_in, filtered, is_manual, items_in, joined, target_of
 
 
@@ -34,7 +34,7 @@ def edits_in(provenance: Json, urn: str) -> list[Edit]:
     for entry in sorted(provenance.get("edits", ()), key=lambda entry: entry["time"]):
         link, adds = Link(entry["upstream"], entry["downstream"]), entry["action"] == "ADDED"
         with suppress(Refusal):  # anyone can write the aspect, and a stray entry must not block lineage
-            edits.append(Edit(link, place_of(link), adds, entry["actor"], entry["time"]))
+            edits.append(Edit(link, locate_edge(link), adds, entry["actor"], entry["time"]))
     return latest(edit for edit in edits if edit.location.owner == urn)
 
 
@@ -118,7 +118,9 @@ def with_overwritten_marks(
             stamp = item.get("created") or item.get("auditStamp") or {}
             with suppress(Refusal):  # not a kind of edge that people edit
                 found.append(
-                    Edit(link, place_of(link), True, stamp.get("actor", SYSTEM_ACTOR), stamp.get("time", 0))
+                    Edit(
+                        link, locate_edge(link), True, stamp.get("actor", SYSTEM_ACTOR), stamp.get("time", 0)
+                    )
                 )
     return latest([*edits, *found])
 

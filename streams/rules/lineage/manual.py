@@ -11,7 +11,7 @@ from streams.model.urns.columns import entity_of
 from streams.rules.decide import apply_or_raise
 from streams.rules.entity_state import EntityState
 from streams.rules.lineage.claims import BY_HAND
-from streams.rules.lineage.edge_locations import COLUMN_ASPECTS, EMPTY, EntityEdge, place_of, tables_of
+from streams.rules.lineage.edge_locations import COLUMN_ASPECTS, EMPTY, EntityEdge, locate_edge, tables_of
 from streams.rules.lineage.edits import Edit, edits_in, latest, not_reflected, with_additions, with_removals
 from streams.rules.lineage.items import edges_in
 from streams.rules.lineage.provenance import PROVENANCE, last_seen_properties_of
@@ -21,7 +21,7 @@ def edit_by_hand(state: EntityState, add: Sequence[Link], remove: Sequence[Link]
     """Makes the edits, and returns how many edges changed. One that is in both lists ends up removed."""
     by_aspect = defaultdict(list)
     for edit in latest(
-        Edit(link, place_of(link), adds, origin.actor, state.now)
+        Edit(link, locate_edge(link), adds, origin.actor, state.now)
         for links, adds in ((add, True), (remove, False))
         for link in links
     ):

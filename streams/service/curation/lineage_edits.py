@@ -8,7 +8,7 @@ from streams.model.pipeline.records import Origin
 from streams.model.queries.lineage import Link
 from streams.model.urns.columns import entity_of
 from streams.model.urns.identity import UrnRule, check_mention
-from streams.rules.lineage.edge_locations import place_of
+from streams.rules.lineage.edge_locations import locate_edge
 from streams.rules.lineage.manual import edit_by_hand
 from streams.service.backend import Backend
 from streams.service.indexing.verify_edges import index_now, is_current
@@ -31,7 +31,7 @@ def edit_lineage(
         check_mention(backend.model, entity_of(urn), UrnRule())
         if authorize is not None:
             authorize(urn)
-    owners = sorted({place_of(link).owner for link in (*add, *remove)})
+    owners = sorted({locate_edge(link).owner for link in (*add, *remove)})
     ends = {entity_of(urn) for link in add for urn in (link.upstream, link.downstream)}
     was_current = is_current(backend, owners)
     changed = edit(backend, {*owners, *ends}, lambda state: edit_by_hand(state, add, remove, origin))

@@ -24,7 +24,7 @@ from streams.translate.openlineage.events import parse_event
 from streams.translate.openlineage.names import Options
 from streams.translate.openlineage.precedence import Precedence
 from streams.translate.openlineage.reports import Report, report
-from streams.translate.openlineage.state import Memory
+from streams.translate.openlineage.state import StateCache
 from streams.translate.openlineage.translator import prepare, translate
 
 _MAX_KEY_LENGTH = 1000
@@ -72,16 +72,16 @@ class _Batch(Write[Decisions]):
         """Locks states before entities, so that workers with events of one job take turns."""
         self._records = work.offsets.claim(self._fetch)
         received = [(record, self.reports[id(record)]) for record in self._records]
-        self._memory = Memory(work.openlineage.lock)
-        prepare([said for _, said in received if isinstance(said, Report)], self._memory, self._options)
-        self._steps, self._retracted = _translate(received, self._memory, self._options)
+        self._states = StateCache(work.openlineage.lock)
+        prepare([said for _, said in received if isinstance(said, Report)], self._states, self._options)
+        self._steps, self._retracted = _translate(received, self._states, self._options)
         proposals = (*self._retracted, *(said for _, said in self._steps))
         return {it.urn or "" for it in proposals if isinstance(it, Proposal)}
 
     def decide(self, work: UnitOfWork, state: EntityState) -> Decisions:
         for point in self._retracted:
             _retract(state, point)
-        entries = list(_entries(self._backend, self._steps, Precedence(state.aspect, self._memory)))
+        entries = list(_entries(self._backend, self._steps, Precedence(state.aspect, self._states)))
         state.require_locks(urns_of(it.checked for it in entries))
         decided = Decisions(state, entries)
         if refused := _first_refusals(entries, decided.outcomes):
@@ -89,13 +89,13 @@ class _Batch(Write[Decisions]):
         return decided
 
     def save(self, work: UnitOfWork, decided: Decisions) -> None:
-        work.openlineage.save(self._memory.changed())
+        work.openlineage.save(self._states.changed())
         save_outcomes(self._backend, work, decided, work.rewinds.repeats_in(self._fetch, self._records))
         work.openlineage.forget_runs(self._backend.settings.openlineage_run_days)
 
 
 def _translate(
-    batch: Sequence[tuple[KafkaRecord, Report | Refusal]], memory: Memory, options: Options
+    batch: Sequence[tuple[KafkaRecord, Report | Refusal]], states: StateCache, options: Options
 ) -> tuple[list[_Step], list[Proposal]]:
     steps: list[_Step] = []
     retracted: list[Proposal] = []
@@ -104,7 +104,7 @@ def _translate(
         if isinstance(said, Refusal):
             steps.append((record, said))
             continue
-        translation = translate(said, memory, options)
+        translation = translate(said, states, options)
         if translation.retracted:
             retracted += translation.retracted
             steps = [step for step in steps if step[1] not in translation.retracted]

@@ -40,10 +40,10 @@ class Rollback(Struct):
     rows: list[RunAspect] = field(default_factory=list)  # the first of the reverted aspects
 
     def count(self, urn: str, plan: Plan, points: int) -> None:
-        reverted = len(plan.reverts) + len(plan.taken_along)
+        reverted = len(plan.reverts) + len(plan.deleted_with_entity)
         self.aspects_reverted += reverted
         self.entities_affected += bool(reverted or points)
-        self.entities_deleted += plan.erase or plan.hide
+        self.entities_deleted += plan.erase or plan.soft_delete
         self.timeseries_rows += points
         self.aspects_unrecoverable += plan.unrecoverable
         if plan.others_affected:
@@ -98,15 +98,17 @@ def _undo(
         urn: plan_rollback(identify(model, urn)[1], footprint, mode, state.is_removed(urn))
         for urn, footprint in footprints.items()
     }
-    first = [(urn, name) for urn, plan in plans.items() for name in (*plan.taken_along, *plan.reverts)][
-        :listed
-    ]
+    first = [
+        (urn, name) for urn, plan in plans.items() for name in (*plan.deleted_with_entity, *plan.reverts)
+    ][:listed]
     reverts = [(urn, *revert) for urn, plan in plans.items() for revert in plan.reverts.items()]
     state.prefetch([*first, *((urn, name) for urn, name, _ in reverts)])
     rows = [run_aspect(model, run_id, *slot, stored) for slot in first if (stored := state.aspect(*slot))]
 
     old = work.versions.read_old([(ids[urn], name, version) for urn, name, version in reverts if version])
     earlier = {(urn, name): old[ids[urn], name] for urn, name, version in reverts if version}
-    heirs = work.runs.first_other_writers(run_id, [urn for urn, plan in plans.items() if plan.hand_over])
-    Undo(state, run_id, origin).carry_out(plans, earlier, heirs)
+    next_writers = work.runs.first_other_writers(
+        run_id, [urn for urn, plan in plans.items() if plan.change_creator]
+    )
+    Undo(state, run_id, origin).carry_out(plans, earlier, next_writers)
     return _Undone(plans, {urn: footprint.points for urn, footprint in footprints.items()}, rows)

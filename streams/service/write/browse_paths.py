@@ -12,10 +12,10 @@ from functools import partial
 from streams.retry import until_available
 from streams.rules.derived.browse_paths import (
     MAX_CONTAINERS,
-    PLACING_ASPECTS,
-    Placing,
+    PATH_ASPECTS,
+    PathNode,
     follow_containers,
-    placing_of,
+    path_node_of,
 )
 from streams.rules.entity_state import EntityState
 from streams.service.backend import Backend
@@ -47,16 +47,16 @@ def derive_paths(work: UnitOfWork, state: EntityState, urns: Sequence[str]) -> N
 
     Their containers are read without locks: one that changes meanwhile queues its descendants again.
     """
-    placings: dict[str, Placing] = {}
+    nodes: dict[str, PathNode] = {}
     level = set(urns)
     for _ in range(MAX_CONTAINERS + 1):
-        found = {urn: placing_of(it) for urn, it in work.entities.read(level, PLACING_ASPECTS).items()}
-        placings |= found
-        level = {it.container for it in found.values() if it.container} - placings.keys()
+        found = {urn: path_node_of(it) for urn, it in work.entities.read(level, PATH_ASPECTS).items()}
+        nodes |= found
+        level = {it.container for it in found.values() if it.container} - nodes.keys()
         if not level:
             break
     for urn in urns:
-        follow_containers(state, urn, placings)
+        follow_containers(state, urn, nodes)
 
 
 def _follow_queued(backend: Backend, stopping: threading.Event) -> None:

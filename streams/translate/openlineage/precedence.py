@@ -10,7 +10,7 @@ from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import ChangeType, Proposal, StoredAspect, propose
 from streams.translate.openlineage.labels import LABELS, Label
 from streams.translate.openlineage.proposals import PIPELINE, set_aspect
-from streams.translate.openlineage.state import Memory
+from streams.translate.openlineage.state import StateCache
 
 
 class _Current(NamedTuple):
@@ -22,8 +22,8 @@ class _Current(NamedTuple):
 class Precedence:
     """Trims a batch's proposals in order, each as if those before it had been stored."""
 
-    def __init__(self, read: Callable[[str, str], StoredAspect | None], memory: Memory) -> None:
-        self._read, self._memory = read, memory
+    def __init__(self, read: Callable[[str, str], StoredAspect | None], states: StateCache) -> None:
+        self._read, self._states = read, states
         self._values: dict[tuple[str, str], _Current] = {}
         self._labels: dict[tuple[str, str], set[str]] = {}
 
@@ -59,7 +59,7 @@ class Precedence:
 
     def _dataset_properties(self, urn: str, aspect: str, proposal: Proposal) -> Proposal | None:
         """Leaves another writer's properties, except to remove a description that events had put there."""
-        held, sent, state = self._current(urn, aspect), _value_of(proposal), self._memory.entity(urn)
+        held, sent, state = self._current(urn, aspect), _value_of(proposal), self._states.entity(urn)
         if held.is_ours:
             state.description = sent and sent["description"]
             return self._write(urn, aspect, sent)
@@ -71,7 +71,7 @@ class Precedence:
 
     def _job_info(self, urn: str, aspect: str, proposal: Proposal) -> Proposal:
         """Keeps another writer's description while events give none."""
-        held, sent, state = self._current(urn, aspect), _value_of(proposal), self._memory.entity(urn)
+        held, sent, state = self._current(urn, aspect), _value_of(proposal), self._states.entity(urn)
         described = held.value.get("description")
         theirs = {} if described in (None, state.description) else {"description": described}
         state.description = sent.get("description")
@@ -81,7 +81,7 @@ class Precedence:
         """Adds only the labels that are missing, and removes only those that events added."""
         if (urn, aspect) not in self._labels:
             self._labels[urn, aspect] = label.held_in(self._current(urn, aspect).value)
-        held, state, steps = self._labels[urn, aspect], self._memory.entity(urn), []
+        held, state, steps = self._labels[urn, aspect], self._states.entity(urn), []
         for step in _value_of(proposal):
             target = step["value"][label.field]
             if step["op"] == "add" and target not in held:

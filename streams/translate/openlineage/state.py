@@ -135,7 +135,7 @@ _ENDINGS = ("COMPLETE", "ABORT", "FAIL")
 _State = TypeVar("_State", RunState, AssetState)
 
 
-class Memory:
+class StateCache:
     """A cache of states by URN. `load` is asked once for each, and leaves out those that have none."""
 
     def __init__(self, load: Callable[[Collection[str]], Mapping[str, bytes]]) -> None:

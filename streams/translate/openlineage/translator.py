@@ -26,10 +26,10 @@ from streams.translate.openlineage.names import (
 )
 from streams.translate.openlineage.proposals import Translation
 from streams.translate.openlineage.reports import Report
-from streams.translate.openlineage.state import KEPT_RUNS_OF_FOLDER, AssetState, Memory, RunState
+from streams.translate.openlineage.state import KEPT_RUNS_OF_FOLDER, AssetState, RunState, StateCache
 
 
-def prepare(reports: Sequence[Report], memory: Memory, options: Options) -> None:
+def prepare(reports: Sequence[Report], states: StateCache, options: Options) -> None:
     """Loads at once the states that these events name, so that `translate` seldom has to."""
     urns: set[str] = set()
     for report in reports:
@@ -39,20 +39,20 @@ def prepare(reports: Sequence[Report], memory: Memory, options: Options) -> None
         if event.job:
             job = job_urn(orchestrator_of(event, event.job, options)[1], event.job, options)
             urns |= {job, _flow_of(job), *([run_key(event.run, event.job)] if event.run else [])}
-    memory.need(urns)
+    states.need(urns)
 
 
-def translate(report: Report, memory: Memory, options: Options) -> Translation:
+def translate(report: Report, states: StateCache, options: Options) -> Translation:
     """Merges one event, and returns its proposals. A repeated event changes no state, and gives none."""
-    return _Translator(report, memory, options).translate()
+    return _Translator(report, states, options).translate()
 
 
 class _Translator:
-    def __init__(self, report: Report, memory: Memory, options: Options) -> None:
+    def __init__(self, report: Report, states: StateCache, options: Options) -> None:
         self._report, self._event, self._time = report, report.event, report.event.time
-        self._memory, self._options = memory, options
+        self._states, self._options = states, options
         self._result = Translation()
-        self._datasets = Datasets(self._time, memory, options, self._result)
+        self._datasets = Datasets(self._time, states, options, self._result)
         run, job = self._event.run, self._event.job
         self._run = run_key(run, job) if run and job else ""
 
@@ -78,14 +78,14 @@ class _Translator:
         """Drops the former table of a folder that stays in place while its table is renamed."""
         values = {}
         for folder in self._report.old_names & self._report.datasets.keys():
-            facts, table = self._memory.entity(folder).facts, self._report.datasets[folder].get("table")
+            facts, table = self._states.entity(folder).facts, self._report.datasets[folder].get("table")
             if table and (former := fact(facts, "table", table)) != table and facts["table"][0] <= self._time:
                 values[facets.LIFECYCLE + former] = (-1, Kind.DROP, None)
         return values
 
     def _merge_run(self, job: Job, lifecycle: Facts) -> None:
-        run, resolve = self._memory.run(self._run), self._datasets.resolve
-        self._memory.need(run.lineage.datasets())
+        run, resolve = self._states.run(self._run), self._datasets.resolve
+        self._states.need(run.lineage.datasets())
         before = run.snapshot()
         run.note(self._event.event_type, self._time)
         run.lineage |= self._report.lineage
@@ -110,13 +110,13 @@ class _Translator:
 
     def _move_run(self, former: str, job: str, generation: str) -> None:
         """Takes a run from the job that it was assigned to while its engine was unknown."""
-        state = self._memory.entity(former)
+        state = self._states.entity(former)
         if held := {generation, self._run} & state.generations.keys():
             state.generations = {name: kept for name, kept in state.generations.items() if name not in held}
             self._propose_lineage(former, state.lineage())
         for old, new in ((former, job), (_flow_of(former), _flow_of(job))):
-            if old != new and (state := self._memory.entity(old)).only_run == self._run:
-                self._memory.entity(new).note(state.first or self._time, state.facts)
+            if old != new and (state := self._states.entity(old)).only_run == self._run:
+                self._states.entity(new).note(state.first or self._time, state.facts)
                 self._result.set(old, {"status": {"removed": True}})
 
     def _merge_job(self, urn: str, job: Job, name: str, generation: Generation) -> None:
@@ -131,8 +131,8 @@ class _Translator:
                 self._date_generations(state)
                 state.add(name, self._run, generation)
         for output in {edge[0] for edge in self._report.lineage.columns | self._report.lineage.indirect}:
-            self._memory.entity(self._datasets.resolve(output)).jobs.add(urn)
-        for folder in map(self._memory.entity, self._report.folders):
+            self._states.entity(self._datasets.resolve(output)).jobs.add(urn)
+        for folder in map(self._states.entity, self._report.folders):
             folder.jobs.add(urn)
             if self._run and self._run not in folder.runs:
                 folder.runs = [*folder.runs, self._run][-KEPT_RUNS_OF_FOLDER:]
@@ -140,16 +140,16 @@ class _Translator:
     def _date_generations(self, job: AssetState) -> None:
         """Gives each generation that was stored without its end the end in its run's state, if any."""
         undated = [name for name, generation in job.generations.items() if generation.end is None]
-        self._memory.need(keys := [name for name in undated if is_run_key(name)])
+        self._states.need(keys := [name for name in undated if is_run_key(name)])
         for key in keys:
-            if (run := self._memory.run(key)).job:
+            if (run := self._states.run(key)).job:
                 job.generations[key] = job.generations[key].with_run(key, run.as_generation(key))
         for name in undated:
             job.generations[name] = replace(job.generations[name], end=job.generations[name].end or 0)
 
     @contextmanager
     def _updating(self, urn: str, describe: aspects.Describe) -> Iterator[AssetState]:
-        state = self._memory.entity(urn)
+        state = self._states.entity(urn)
         before = state.snapshot()
         state.note_run(self._run)
         yield state
@@ -164,16 +164,16 @@ class _Translator:
         )
 
     def _redo_lineage_of(self, urn: str) -> None:
-        resolve, dataset = self._datasets.resolve, self._memory.entity(urn)
-        jobs = dataset.jobs | self._memory.entity(resolve(urn)).jobs
-        self._memory.need([*jobs, *dataset.runs])
+        resolve, dataset = self._datasets.resolve, self._states.entity(urn)
+        jobs = dataset.jobs | self._states.entity(resolve(urn)).jobs
+        self._states.need([*jobs, *dataset.runs])
         for job in sorted(jobs):
-            lineage = self._memory.entity(job).lineage()
-            self._memory.need(lineage.datasets())
+            lineage = self._states.entity(job).lineage()
+            self._states.need(lineage.datasets())
             if resolve(urn) in map(resolve, lineage.datasets()):
                 self._propose_lineage(job, lineage)
         for key in dataset.runs:
-            if (run := self._memory.run(key)).job:  # it may have been forgotten since
+            if (run := self._states.run(key)).job:  # it may have been forgotten since
                 self._propose_run(key, run)
 
     def _propose_lineage(self, job: str, lineage: Lineage) -> None:
@@ -183,7 +183,7 @@ class _Translator:
         urn = run_of_key(key)
         if not self._options.micro_batch_runs and _is_plain_micro_batch(run) and not run.points:
             return
-        self._memory.need(run.lineage.datasets())
+        self._states.need(run.lineage.datasets())
         self._result.set(urn, aspects.of_run(urn, run, self._datasets.resolve))
         points = list(aspects.run_events(urn, run))
         if self._options.datasets:

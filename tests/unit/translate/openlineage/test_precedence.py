@@ -9,7 +9,7 @@ from streams.translate.openlineage.events import parse_event
 from streams.translate.openlineage.names import Options
 from streams.translate.openlineage.precedence import Precedence
 from streams.translate.openlineage.reports import report
-from streams.translate.openlineage.state import Memory
+from streams.translate.openlineage.state import StateCache
 from streams.translate.openlineage.translator import translate
 from tests.support.openlineage import (
     changed,
@@ -30,7 +30,7 @@ class Store(Entities):
 
     def send(self, *events):
         """As one batch."""
-        memory = Memory(lambda keys: {key: self.states[key] for key in keys if key in self.states})
+        memory = StateCache(lambda keys: {key: self.states[key] for key in keys if key in self.states})
         reports = [report(parse_event(json.dumps(each).encode()), Options()) for each in events]
         proposals = [it for each in reports for it in translate(each, memory, Options()).proposals]
         precedence = Precedence(lambda urn, name: self.aspects(urn).get(name), memory)
