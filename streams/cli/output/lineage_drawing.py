@@ -11,7 +11,7 @@ from streams.model.queries.lineage import Direction, LineageGraph
 from streams.model.urns.columns import column_id, split_column
 from streams.model.urns.platforms import PLATFORM_PREFIX, platform_of
 from streams.model.urns.urn import entity_type_of
-from streams.projections.views.names import display_name
+from streams.projections.search.display_names import display_name
 
 _MERMAID_ESCAPES = str.maketrans({character: f"#{ord(character)};" for character in '#"<>&`|\n'})
 _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})

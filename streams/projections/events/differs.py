@@ -4,32 +4,32 @@ from functools import cache
 
 from streams.model.metamodel.registry import AspectSpec, Model
 from streams.model.metamodel.schema import Json, Primitive
-from streams.projections.events import columns, members, states
+from streams.projections.events import schema_differs, set_differs, value_differs
 from streams.projections.events.records import Differ, Event
 
 PROCESS_RUN = "dataProcessInstanceRunEvent"
 
 _BY_NAME: dict[str, tuple[Differ, ...]] = {
-    "applications": (members.applications,),
-    "assertionRunEvent": (states.assertion_run,),
-    "businessAttributeInfo": (members.labels,),
-    "businessAttributes": (members.business_attribute,),
-    PROCESS_RUN: (states.process_run,),
-    "dataProductProperties": (members.assets,),
-    "deprecation": (states.deprecation,),
-    "documentation": (members.documentation,),
-    "documentInfo": (states.document, members.related_assets, members.related_documents),
-    "domains": (members.domains,),
-    "editableSchemaMetadata": (columns.edited_schema,),
-    "globalTags": (members.tags,),
-    "glossaryRelatedTerms": (members.related_terms,),
-    "glossaryTerms": (members.terms,),
-    "institutionalMemory": (members.links,),
-    "ownership": (members.owners,),
-    "schemaMetadata": (columns.schema,),
-    "status": (states.status,),
-    "structuredProperties": (members.properties,),
-    "versionProperties": (states.version,),
+    "applications": (set_differs.applications,),
+    "assertionRunEvent": (value_differs.assertion_run,),
+    "businessAttributeInfo": (set_differs.labels,),
+    "businessAttributes": (set_differs.business_attribute,),
+    PROCESS_RUN: (value_differs.process_run,),
+    "dataProductProperties": (set_differs.assets,),
+    "deprecation": (value_differs.deprecation,),
+    "documentation": (set_differs.documentation,),
+    "documentInfo": (value_differs.document, set_differs.related_assets, set_differs.related_documents),
+    "domains": (set_differs.domains,),
+    "editableSchemaMetadata": (schema_differs.edited_schema,),
+    "globalTags": (set_differs.tags,),
+    "glossaryRelatedTerms": (set_differs.related_terms,),
+    "glossaryTerms": (set_differs.terms,),
+    "institutionalMemory": (set_differs.links,),
+    "ownership": (set_differs.owners,),
+    "schemaMetadata": (schema_differs.schema,),
+    "status": (value_differs.status,),
+    "structuredProperties": (set_differs.properties,),
+    "versionProperties": (value_differs.version,),
 }
 _DESCRIPTION_FIELDS = ("description", "definition")
 
@@ -46,7 +46,7 @@ def differs_of(model: Model, aspect: str) -> tuple[Differ, ...]:
     if spec is None:
         return ()
     if spec.is_key:
-        return (states.existence,)
+        return (value_differs.existence,)
     return (*_description_differs(spec), *_BY_NAME.get(aspect, ()))
 
 
@@ -54,7 +54,7 @@ def _description_differs(aspect: AspectSpec) -> list[Differ]:
     """Differs for the aspect's descriptions, found from its schema so that custom types have them too."""
     fields = {} if aspect.is_timeseries else aspect.record.fields
     return [
-        states.description_in(name)
+        value_differs.description_in(name)
         for name in _DESCRIPTION_FIELDS
         if name in fields and fields[name].type == Primitive("string")
     ]

@@ -12,6 +12,7 @@ from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import NO_RUN
 from streams.model.urns.columns import by_column, resolve_column
 from streams.model.urns.urn import key_parts_of
+from streams.projections.search.display_names import display_name
 from streams.projections.search.field_extractors import (
     MAX_VALUE_LENGTH,
     Extracted,
@@ -20,7 +21,6 @@ from streams.projections.search.field_extractors import (
 )
 from streams.projections.search.fields import Kind, Tier, is_searchable
 from streams.projections.search.words import GAP, fold, name_words, text_words
-from streams.projections.views.names import display_name
 
 # Raise this whenever the same aspects come to give another document. Every index then rebuilds itself.
 FORMAT = 2

@@ -7,7 +7,7 @@ from streams.model.metamodel.registry import Model
 from streams.model.pipeline.records import Entity
 from streams.model.urns.platforms import platform_of
 from streams.model.urns.urn import parse_urn
-from streams.projections.views.names import display_name, name_places
+from streams.projections.search.display_names import display_name, name_places
 
 
 class Summary(Struct, kw_only=True):

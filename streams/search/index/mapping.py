@@ -8,10 +8,10 @@ import orjson
 from streams.config.search import SearchSettings
 from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json
+from streams.projections.search.display_names import name_places
 from streams.projections.search.documents import FORMAT, RUN_IDS
 from streams.projections.search.field_extractors import CREATED
 from streams.projections.search.fields import Kind, Tier, search_fields
-from streams.projections.views.names import name_places
 from streams.search.query.patterns import MAX_REGEXP_LENGTH
 from streams.search.query.vocabulary import WIDENED
 

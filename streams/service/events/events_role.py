@@ -16,7 +16,7 @@ from streams.model.pipeline.records import Change, ChangeType
 from streams.projections.events import platform_events
 from streams.projections.events.differs import PROCESS_RUN
 from streams.projections.events.platform_events import PlatformEvent
-from streams.projections.events.states import run_parents
+from streams.projections.events.value_differs import run_parents
 from streams.service.backend import Backend
 from streams.service.lineage.impact import schema_impact_events
 from streams.service.read.entities import get_entities

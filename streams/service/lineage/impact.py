@@ -22,7 +22,7 @@ from streams.model.queries.lineage import (
 )
 from streams.model.urns.columns import by_column, column_id, entity_of, spellings, split_column
 from streams.model.urns.urn import COLUMN_PREFIX, column_urn
-from streams.projections.events.column_changes import broken_columns
+from streams.projections.events.broken_columns import broken_columns
 from streams.projections.lineage.impact import ColumnImpact, Downstream, table_impact
 from streams.service.backend import Backend
 from streams.service.lineage.walks import aspect_of_each, other_name_steps, steps_from, walk_in

@@ -7,7 +7,7 @@ from streams.model.pipeline.records import Entity
 from streams.model.queries.graph import EdgeFilter
 from streams.model.queries.search import Criterion, SearchRequest, Sort
 from streams.model.urns.urn import entity_type_of
-from streams.projections.views.names import display_name
+from streams.projections.search.display_names import display_name
 from streams.projections.views.profile import Profile, profile_of
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from streams.projections.views.names import display_name
+from streams.projections.search.display_names import display_name
 from streams.projections.views.summary import Summary, summary_aspects, summary_of
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend

@@ -15,7 +15,7 @@ from streams.model.metamodel.schema import Json
 from streams.model.queries.timeseries import Selection
 from streams.model.urns.columns import split_column
 from streams.model.urns.platforms import platform_of
-from streams.projections.views.names import display_name
+from streams.projections.search.display_names import display_name
 
 _MAX_ANCESTORS = 100
 

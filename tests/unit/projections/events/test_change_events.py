@@ -8,7 +8,7 @@ from streams.model.urns.identity import key_of
 from streams.model.urns.urn import column_urn
 from streams.projections.events.differs import differs_of, events_between
 from streams.projections.events.platform_events import platform_events_of
-from streams.projections.events.states import run_parents
+from streams.projections.events.value_differs import run_parents
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.corpus import datahub_records
 from tests.support.lineage import column_entry, column_lineage

@@ -3,7 +3,7 @@
 import orjson
 
 from streams.model.pipeline.records import StoredAspect
-from streams.projections.events.column_changes import broken_columns
+from streams.projections.events.broken_columns import broken_columns
 from streams.projections.events.differs import events_between
 from streams.projections.events.records import Category
 from streams.projections.views.timeline import history, transactions

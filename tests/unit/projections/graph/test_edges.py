@@ -3,7 +3,7 @@ import pytest
 
 from streams.model.queries.graph import Edge, Flow
 from streams.model.urns.urn import column_urn
-from streams.projections.events.column_changes import broken_columns
+from streams.projections.events.broken_columns import broken_columns
 from streams.projections.graph.edges import can_assert_edges, edges_of
 from tests.support.aspects import column, schema, tags
 from tests.support.lineage import column_entry, job_io

@@ -5,8 +5,8 @@ import pytest
 
 from streams.model.metamodel.registry import Model
 from streams.model.urns.urn import SYSTEM_ACTOR, column_urn
+from streams.projections.search.display_names import display_name
 from streams.projections.search.documents import Source, build_document
-from streams.projections.views.names import display_name
 from streams.search.index import mapping
 from tests.support.aspects import column, schema, tags
 from tests.support.samples import dataset
