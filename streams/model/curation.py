@@ -70,7 +70,7 @@ class Describe(Struct, frozen=True):
 Edit: TypeAlias = Relabel | ChangeOwners | SetDomain | Describe
 
 
-def description_place(entity: EntitySpec) -> tuple[str, str] | None:
+def description_location(entity: EntitySpec) -> tuple[str, str] | None:
     """The aspect and field for a person's description, or None where it goes into `documentation`."""
     editable = f"editable{entity.name}Properties".lower()
     found = next((name for name in entity.aspects if name.lower() == editable), None)

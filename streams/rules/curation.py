@@ -12,7 +12,7 @@ from streams.model.curation import (
     Relabel,
     SetDomain,
     Target,
-    description_place,
+    description_location,
 )
 from streams.model.metamodel.schema import Json
 from streams.model.ownership import SYSTEM_TYPE_PREFIX, ownership_type_urn
@@ -132,7 +132,7 @@ def _change_of(state: EntityState, urn: str, edit: Edit, stamp: Json) -> tuple[s
         case SetDomain():
             return "domains", partial(_with_domain, edit.domain)
     entity = identify(state.model, urn)[1]
-    if (location := description_place(entity)) is None:
+    if (location := description_location(entity)) is None:
         return "documentation", partial(_documented, edit.text)
     aspect, field = location
     fields = entity.aspects[aspect].record.fields

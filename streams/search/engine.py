@@ -100,6 +100,13 @@ def classify(status: int, error: Any) -> StreamsError:
     return Rejected(status, reason)
 
 
+def require_complete(reply: Json) -> Json:
+    """Returns a search's reply if every shard answered in time. The engines call a partial one a success."""
+    if reply["timed_out"] or reply["_shards"]["failed"]:
+        raise Unavailable(SERVICE, "some of its shards did not answer")
+    return reply
+
+
 class _Json(Serializer):
     mimetype: ClassVar[str] = _JSON
 

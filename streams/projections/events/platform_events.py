@@ -13,7 +13,7 @@ from streams.model.queries.graph import Edge
 from streams.model.urns.columns import node_id
 from streams.projections.events.differs import differs_of
 from streams.projections.events.records import Differ
-from streams.projections.graph.edges import can_assert_edges, edges_of
+from streams.projections.graph.edges import can_have_edges, edges_of
 
 ENTITY_EVENT = "entityChangeEvent"
 RELATIONSHIP_EVENT = "relationshipChangeEvent"
@@ -25,11 +25,11 @@ PlatformEvent: TypeAlias = tuple[str, str, Json]
 
 
 @cache
-def telling_texts(model: Model) -> dict[str, bytes]:
+def event_markers(model: Model) -> dict[str, bytes]:
     """The aspects that can give events, each with a text that its old or new JSON must hold to give one."""
-    texts = {name: b"" for name in model.aspects if differs_of(model, name) or can_assert_edges(model, name)}
+    texts = {name: b"" for name in model.aspects if differs_of(model, name) or can_have_edges(model, name)}
     # Connectors send `"removed":false` for every entity.
-    return texts if can_assert_edges(model, "status") else texts | {"status": b'"removed":true'}
+    return texts if can_have_edges(model, "status") else texts | {"status": b'"removed":true'}
 
 
 def platform_events_of(model: Model, change: Change, extra: Json | None = None) -> list[PlatformEvent]:
@@ -37,7 +37,7 @@ def platform_events_of(model: Model, change: Change, extra: Json | None = None) 
     events: list[PlatformEvent] = []
     if differs := differs_of(model, change.aspect):
         events += _entity_events(differs, change, extra)
-    if can_assert_edges(model, change.aspect):
+    if can_have_edges(model, change.aspect):
         events += _relationship_events(model, change)
     return events
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from streams.model.metamodel.registry import Model
 from streams.model.pipeline.drift import DriftKind
 from streams.model.pipeline.records import Entity, is_removed
-from streams.projections.graph.edge_owner import ERASED, STATUS, EdgeOwner, Stamp, says_the_same, stamp_of
+from streams.projections.graph.edge_owner import ERASED, STATUS, EdgeOwner, Stamp, same_attributes, stamp_of
 from streams.projections.graph.edges import edges_of, key_of
 
 
@@ -27,16 +27,18 @@ def differences(model: Model, owner: EdgeOwner, entity: Entity | None) -> list[D
     """Lists where the graph differs from `entity`, which has its tracked aspects or was never written."""
     aspects = entity.aspects if entity else {}
     found: list[tuple[str, DriftKind, str]] = []
-    for name in sorted(aspects.keys() | owner.held.keys()):
-        held = owner.held.get(name, {})
+    for name in sorted(aspects.keys() | owner.open_edges.keys()):
+        indexed = owner.open_edges.get(name, {})
         edges = edges_of(model, owner.urn, name, aspects[name].json if name in aspects else None)
         expected = {key_of(edge): edge for edge in edges}
         stale = [
-            key for key in expected.keys() & held.keys() if not says_the_same(held[key].edge, expected[key])
+            key
+            for key in expected.keys() & indexed.keys()
+            if not same_attributes(indexed[key].edge, expected[key])
         ]
         for kind, keys in (
-            (DriftKind.MISSING, expected.keys() - held.keys()),
-            (DriftKind.ORPHANED, held.keys() - expected.keys()),
+            (DriftKind.MISSING, expected.keys() - indexed.keys()),
+            (DriftKind.ORPHANED, indexed.keys() - expected.keys()),
             (DriftKind.STALE, stale),
         ):
             if keys:
@@ -52,7 +54,7 @@ def differences(model: Model, owner: EdgeOwner, entity: Entity | None) -> list[D
     ]
 
 
-def mend(model: Model, owner: EdgeOwner, entity: Entity | None, aspect: str) -> None:
+def repair_aspect(model: Model, owner: EdgeOwner, entity: Entity | None, aspect: str) -> None:
     """Repairs an aspect's edges as its last change would have set them, and marks that change as applied."""
     stored = entity.aspects.get(aspect) if entity else None
     revision = _stored_revision(entity, aspect) or (entity.revision if entity else 0)
@@ -63,8 +65,8 @@ def mend(model: Model, owner: EdgeOwner, entity: Entity | None, aspect: str) -> 
         # Noting the hard delete would drop its message, if that is on the way, and leave the edges open.
         return
     stamp = stamp_of(revision, stored.actor, stored.system_metadata) if stored else Stamp(revision)
-    owner.assert_edges(aspect, edges_of(model, owner.urn, aspect, stored.json if stored else None), stamp)
-    owner.note(aspect, revision)
+    owner.set_edges(aspect, edges_of(model, owner.urn, aspect, stored.json if stored else None), stamp)
+    owner.mark_applied(aspect, revision)
 
 
 def _deletions(entity: Entity | None) -> list[tuple[str, bool, bool]]:

@@ -13,7 +13,7 @@ from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json
 from streams.model.queries.graph import Edge
 from streams.model.text import printable
-from streams.projections.graph.edges import EdgeKey, can_assert_edges, key_of, known_time
+from streams.projections.graph.edges import EdgeKey, can_have_edges, key_of, known_time
 
 STATUS = "status"
 # Stands among the aspects' revisions for the last hard delete.
@@ -28,7 +28,9 @@ class Stamp(Struct, frozen=True, gc=False):
     actor: str | None = None
 
 
-class Held(Struct, frozen=True, gc=False):
+class OpenEdge(Struct, frozen=True, gc=False):
+    """An edge whose interval has not ended."""
+
     edge: Edge
     since: int
     created_on: int | None
@@ -41,27 +43,27 @@ class EdgeOwner:
     urn: str
     id: int
     revisions: dict[str, int] = field(default_factory=dict)
-    held: dict[str, dict[EdgeKey, Held]] = field(default_factory=dict)
+    open_edges: dict[str, dict[EdgeKey, OpenEdge]] = field(default_factory=dict)
     # When each open deletion began, by whether it is hard.
     deleted_since: dict[bool, int] = field(default_factory=dict)
 
-    # What is left to save, beside the held edges that have no row.
+    # What is left to save, beside the open edges that have no row.
     dropped_rows: list[str] = field(default_factory=list)
-    ended: list[tuple[str, Held, int]] = field(default_factory=list)
+    ended: list[tuple[str, OpenEdge, int]] = field(default_factory=list)
     ended_deletions: list[tuple[bool, int, int]] = field(default_factory=list)
     deletions_changed: bool = False
 
-    def has_passed(self, aspect: str, revision: int) -> bool:
+    def has_applied(self, aspect: str, revision: int) -> bool:
         return revision <= self.revisions.get(aspect, 0) or revision <= self.revisions.get(ERASED, 0)
 
-    def note(self, aspect: str, revision: int) -> None:
+    def mark_applied(self, aspect: str, revision: int) -> None:
         if revision >= self.revisions.get(aspect, 0):
             self.revisions[aspect] = revision
 
-    def assert_edges(self, aspect: str, edges: Iterable[Edge], stamp: Stamp) -> None:
+    def set_edges(self, aspect: str, edges: Iterable[Edge], stamp: Stamp) -> None:
         """Makes these the aspect's edges. One that it already has is left as it is."""
-        before = self.held.pop(aspect, {})
-        after = self.held[aspect] = {}
+        before = self.open_edges.pop(aspect, {})
+        after = self.open_edges[aspect] = {}
         for edge in edges:
             key = key_of(edge)
             old = before.pop(key, None)
@@ -80,45 +82,45 @@ class EdgeOwner:
 
     def erase(self, key_aspect: str, revision: int) -> None:
         """Applies a hard delete. If that arrives late, what the entity has been given since then stays."""
-        for aspect in list(self.held):
-            if not self.has_passed(aspect, revision):
-                self.assert_edges(aspect, (), Stamp(revision))
-        if not self.has_passed(STATUS, revision):
+        for aspect in list(self.open_edges):
+            if not self.has_applied(aspect, revision):
+                self.set_edges(aspect, (), Stamp(revision))
+        if not self.has_applied(STATUS, revision):
             self.set_deleted(False, revision, hard=False)
         self.set_deleted(True, revision, hard=True)
-        if self.has_passed(key_aspect, revision):
+        if self.has_applied(key_aspect, revision):
             self.set_deleted(False, self.revisions[key_aspect], hard=True)
 
     def forget_edges(self) -> None:
         """Frees the memory of an edge owner that has been saved."""
-        self.held.clear()
+        self.open_edges.clear()
         self.ended.clear()
 
-    def _begin(self, edge: Edge, stamp: Stamp) -> Held:
+    def _begin(self, edge: Edge, stamp: Stamp) -> OpenEdge:
         if edge.source != self.urn:  # a column edge, which DataHub's time filter always lets through
-            return Held(edge, stamp.revision, None, None)
-        return Held(
+            return OpenEdge(edge, stamp.revision, None, None)
+        return OpenEdge(
             edge, stamp.revision, edge.created_on or stamp.observed, edge.created_actor or stamp.actor
         )
 
-    def _keep(self, aspect: str, old: Held, edge: Edge, stamp: Stamp) -> Held:
-        if says_the_same(old.edge, edge):
+    def _keep(self, aspect: str, old: OpenEdge, edge: Edge, stamp: Stamp) -> OpenEdge:
+        if same_attributes(old.edge, edge):
             return old
         if (old.edge.details, old.edge.flow) != (edge.details, edge.flow):
             self._end(aspect, old, stamp.revision)
-            return Held(edge, stamp.revision, old.created_on, old.created_actor)
+            return OpenEdge(edge, stamp.revision, old.created_on, old.created_actor)
         # Many connectors stamp every edge anew on each run, which is no history worth keeping.
         self._drop(old)
-        return Held(edge, old.since, old.created_on, old.created_actor)
+        return OpenEdge(edge, old.since, old.created_on, old.created_actor)
 
-    def _end(self, aspect: str, held: Held, revision: int) -> None:
-        self._drop(held)
-        if held.since < revision:
-            self.ended.append((aspect, held, revision))
+    def _end(self, aspect: str, old: OpenEdge, revision: int) -> None:
+        self._drop(old)
+        if old.since < revision:
+            self.ended.append((aspect, old, revision))
 
-    def _drop(self, held: Held) -> None:
-        if held.row is not None:
-            self.dropped_rows.append(held.row)
+    def _drop(self, old: OpenEdge) -> None:
+        if old.row is not None:
+            self.dropped_rows.append(old.row)
 
 
 def stamp_of(revision: int, actor: str, system_metadata: Json | None) -> Stamp:
@@ -126,7 +128,7 @@ def stamp_of(revision: int, actor: str, system_metadata: Json | None) -> Stamp:
     return Stamp(revision, known_time(observed) or revision // 1000, printable(actor))
 
 
-def says_the_same(old: Edge, new: Edge) -> bool:
+def same_attributes(old: Edge, new: Edge) -> bool:
     """Whether two edges with one key agree. The creation stamp never changes, so it is not compared."""
     return (
         old.updated_on == new.updated_on
@@ -142,5 +144,5 @@ def tracked_aspects(model: Model) -> frozenset[str]:
     return frozenset(
         name
         for name, spec in model.aspects.items()
-        if spec.is_key or name == STATUS or can_assert_edges(model, name)
+        if spec.is_key or name == STATUS or can_have_edges(model, name)
     )

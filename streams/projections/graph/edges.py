@@ -25,7 +25,7 @@ _COLUMN_DETAILS = ("transformOperation", "confidenceScore")
 
 
 @cache
-def can_assert_edges(model: Model, aspect: str) -> bool:
+def can_have_edges(model: Model, aspect: str) -> bool:
     spec = model.aspects.get(aspect)
     return (
         spec is not None and not spec.is_timeseries and (aspect in _COLUMN_EDGES or bool(relations_of(spec)))

@@ -20,14 +20,14 @@ def display_name(model: Model, urn: str, aspect_value: Callable[[str], Any] = la
     if urn == SYSTEM_ACTOR:
         return "System"
     entity = model.find_entity(entity_type_of(urn))
-    for aspect, path in name_places(entity) if entity else ():
+    for aspect, path in name_locations(entity) if entity else ():
         if isinstance(name := value_at(aspect_value(aspect), path), str) and name.strip():
             return name
     return _name_in_urn(entity, urn)
 
 
 @cache
-def name_places(entity: EntitySpec) -> tuple[tuple[str, Path], ...]:
+def name_locations(entity: EntitySpec) -> tuple[tuple[str, Path], ...]:
     """Each aspect and path that can name an entity of this type. A person's edit precedes a source's name."""
     aspects = [it for _, it in sorted(entity.aspects.items()) if not it.is_timeseries]
     ranked = [(rank, aspect.name, path) for aspect in aspects for rank, path in _ranked_paths(entity, aspect)]

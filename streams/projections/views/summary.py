@@ -7,7 +7,7 @@ from streams.model.metamodel.registry import Model
 from streams.model.pipeline.records import Entity
 from streams.model.urns.platforms import platform_of
 from streams.model.urns.urn import parse_urn
-from streams.projections.search.display_names import display_name, name_places
+from streams.projections.search.display_names import display_name, name_locations
 
 
 class Summary(Struct, kw_only=True):
@@ -28,7 +28,7 @@ class Summary(Struct, kw_only=True):
 def summary_aspects(model: Model) -> set[str]:
     """The aspects that can hold a name or a badge. A schema or a lineage, which can be large, is not read."""
     naming = {entity.key.name for entity in model.entities.values()}
-    naming |= {aspect for entity in model.entities.values() for aspect, _ in name_places(entity)}
+    naming |= {aspect for entity in model.entities.values() for aspect, _ in name_locations(entity)}
     return naming | {"status", "subTypes", "deprecation", "dataPlatformInstance"}
 
 

@@ -4,28 +4,30 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from streams.errors import StreamsError, Unavailable
+from streams.errors import StreamsError
 from streams.model.metamodel.schema import Json
-from streams.search.engine import SERVICE, Engine, classify
+from streams.search.engine import Engine, classify, require_complete
 from streams.search.index.bulk import Listed, document_id
 
 _KEEP_SCROLL = "10m"
 _PAGE = 2_000
 
 
-class Held(NamedTuple):
+class IndexedDocument(NamedTuple):
     version: int
     document: Json
 
 
-def fetch(engine: Engine, index: str, urns: Sequence[str], *, content: bool = True) -> dict[str, Held]:
+def fetch(
+    engine: Engine, index: str, urns: Sequence[str], *, content: bool = True
+) -> dict[str, IndexedDocument]:
     """Gets documents by URN. It sees every acknowledged write, refreshed or not."""
     body = {"ids": list(map(document_id, urns))}
     replies = engine.request("POST", f"/{index}/_mget?_source={str(content).lower()}", body)["docs"]
     if failed := next((reply for reply in replies if "error" in reply), None):
         raise classify(503, failed["error"])
     return {
-        urn: Held(reply["_version"], reply.get("_source", {}))
+        urn: IndexedDocument(reply["_version"], reply.get("_source", {}))
         for urn, reply in zip(urns, replies, strict=True)
         if reply["found"]
     }
@@ -43,20 +45,13 @@ def pages(engine: Engine, index: str, query: Json) -> Iterator[list[Listed]]:
     }
     reply = engine.request("POST", f"/{index}/_search?scroll={_KEEP_SCROLL}", body)
     try:
-        while hits := whole(reply)["hits"]["hits"]:
+        while hits := require_complete(reply)["hits"]["hits"]:
             yield list(map(_listed, hits))
             onward = {"scroll": _KEEP_SCROLL, "scroll_id": reply["_scroll_id"]}
             reply = engine.request("POST", "/_search/scroll", onward)
     finally:
         with suppress(StreamsError):  # it expires anyway
             engine.request("DELETE", "/_search/scroll", {"scroll_id": reply.get("_scroll_id")})
-
-
-def whole(reply: Json) -> Json:
-    """Raises unless every shard answered in time: the engines return part of an answer as a success."""
-    if reply["timed_out"] or reply["_shards"]["failed"]:
-        raise Unavailable(SERVICE, "some of its shards did not answer")
-    return reply
 
 
 def _listed(hit: Json) -> Listed:

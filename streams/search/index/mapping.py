@@ -8,7 +8,7 @@ import orjson
 from streams.config.search import SearchSettings
 from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json
-from streams.projections.search.display_names import name_places
+from streams.projections.search.display_names import name_locations
 from streams.projections.search.documents import FORMAT, RUN_IDS
 from streams.projections.search.field_extractors import CREATED
 from streams.projections.search.fields import Kind, Tier, search_fields
@@ -59,7 +59,7 @@ def mapping(model: Model) -> Json:
 def index_format(model: Model) -> str:
     """A digest of what decides an index's contents. An index with another one must be rebuilt."""
     aspects = {name: search_fields(aspect) for name, aspect in model.aspects.items()}
-    entities = {name: (sorted(it.aspects), name_places(it)) for name, it in model.entities.items()}
+    entities = {name: (sorted(it.aspects), name_locations(it)) for name, it in model.entities.items()}
     described = orjson.dumps([FORMAT, mapping(model), aspects, entities], option=orjson.OPT_SORT_KEYS)
     return hashlib.blake2b(described, digest_size=8).hexdigest()
 

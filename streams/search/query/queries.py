@@ -7,8 +7,7 @@ from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json
 from streams.model.queries.search import MAX_PAGE, Criterion, SearchRequest, SearchResult
 from streams.model.urns.urn import ROOT_USER
-from streams.search.engine import Engine, Rejected
-from streams.search.index.contents import whole
+from streams.search.engine import Engine, Rejected, require_complete
 from streams.search.query import hits
 from streams.search.query.clauses import one_of, term
 from streams.search.query.conditions import filter_clause, pattern_clause
@@ -155,6 +154,6 @@ class Query:
 def _search(engine: Engine, body: Json) -> Json:
     path = f"/{engine.alias}/_search?allow_partial_search_results=false"
     try:
-        return whole(engine.request("POST", path, body))
+        return require_complete(engine.request("POST", path, body))
     except Rejected as error:
         raise BadRequest(f"the search cannot be run: {error.reason}") from None

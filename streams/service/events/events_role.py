@@ -65,10 +65,10 @@ def _unconsumed(backend: Backend, fetch: Fetch) -> list[KafkaRecord]:
 
 
 def _changes(backend: Backend, records: Iterable[KafkaRecord]) -> Iterator[Change]:
-    telling, schemas = platform_events.telling_texts(backend.model), backend.schemas
+    markers, schemas = platform_events.event_markers(backend.model), backend.schemas
     for record in records:
         head = peek(record)
-        if head is None or (text := telling.get(head.aspect)) is None:
+        if head is None or (text := markers.get(head.aspect)) is None:
             continue
         if text not in (record.value or b"") and not head.previous_omitted:
             continue

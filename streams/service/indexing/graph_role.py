@@ -73,7 +73,7 @@ def _index(backend: Backend, work: UnitOfWork, records: Sequence[KafkaRecord]) -
         for entry in entries[owner.urn]:
             _apply(backend, owner, entry)
         unsaved.append(owner)
-        size += sum(map(len, owner.held.values()))
+        size += sum(map(len, owner.open_edges.values()))
         if size > _UNSAVED_EDGES:
             work.edges.save(unsaved)
             unsaved, size = [], 0
@@ -107,7 +107,7 @@ def _touched(entries: Sequence[_Entry]) -> Iterable[str | None]:
 
 
 def _apply(backend: Backend, owner: EdgeOwner, entry: _Entry) -> None:
-    if owner.has_passed(entry.slot, entry.revision):
+    if owner.has_applied(entry.slot, entry.revision):
         return
     if entry.slot == ERASED:
         owner.erase(entry.head.aspect, entry.revision)
@@ -122,7 +122,7 @@ def _apply(backend: Backend, owner: EdgeOwner, entry: _Entry) -> None:
             log.exception(
                 "skipped a change to %s; `streams verify --repair` mends it", owner.urn, extra=place
             )
-    owner.note(entry.slot, entry.revision)
+    owner.mark_applied(entry.slot, entry.revision)
 
 
 def _set_aspect(backend: Backend, owner: EdgeOwner, entry: _Entry) -> None:
@@ -139,6 +139,6 @@ def _set_aspect(backend: Backend, owner: EdgeOwner, entry: _Entry) -> None:
     if might_hold_edges(model, aspect, message):
         change = decode_change(backend.schemas, entry.record, entry.head)
         edges = edges_of(model, owner.urn, aspect, change.json)
-        owner.assert_edges(aspect, edges, stamp_of(revision, change.actor, change.system_metadata))
-    elif aspect in owner.held:
-        owner.assert_edges(aspect, (), Stamp(revision))
+        owner.set_edges(aspect, edges, stamp_of(revision, change.actor, change.system_metadata))
+    elif aspect in owner.open_edges:
+        owner.set_edges(aspect, (), Stamp(revision))

@@ -14,7 +14,7 @@ from streams.model.pipeline.drift import Drift, DriftKind
 from streams.projections.search.documents import Refused
 from streams.search.engine import IndexMissing
 from streams.search.index import bulk, contents, indexes
-from streams.search.index.contents import Held
+from streams.search.index.contents import IndexedDocument
 from streams.search.query.clauses import EVERYTHING, one_of
 from streams.service.backend import Backend
 from streams.service.indexing.document_sender import PAGE, Sender, document_or_refusal, written_pages
@@ -88,7 +88,7 @@ def _compare(backend: Backend, urns: Sequence[str]) -> dict[str, _Suspect]:
 
 
 def _judge(
-    revision: int, expected: Json | Refused, held: Held | None, refusal: Refused | None
+    revision: int, expected: Json | Refused, held: IndexedDocument | None, refusal: Refused | None
 ) -> _Suspect | None:
     version = held.version if held else None
     if isinstance(expected, Refused):

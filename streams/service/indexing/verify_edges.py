@@ -7,7 +7,7 @@ from itertools import groupby
 from streams.model.metamodel.registry import Model
 from streams.model.pipeline.drift import Drift, DriftKind
 from streams.model.pipeline.records import Entity
-from streams.projections.graph.drift import Difference, differences, mend
+from streams.projections.graph.drift import Difference, differences, repair_aspect
 from streams.projections.graph.edge_owner import EdgeOwner, tracked_aspects
 from streams.service.backend import Backend
 from streams.service.pipeline.progress import wait_until_idle
@@ -118,7 +118,7 @@ def _mend(
     for owner, entity in pairs:
         found = [each for each in differences(model, owner, entity) if each in expected or not only_these]
         for aspect in {each.aspect for each in found}:
-            mend(model, owner, entity, aspect)
+            repair_aspect(model, owner, entity, aspect)
         mended += found
     locked = [owner for owner, _ in pairs]
     work.edges.save(locked)

@@ -28,7 +28,7 @@ def change(work):
         work.edges.load([(owner, None) for owner in known])
         [owner] = new + known
         edit(owner)
-        owner.note(LINEAGE, revision)
+        owner.mark_applied(LINEAGE, revision)
         work.edges.save([owner])
         work.edges.save_revisions(known)
 
@@ -39,7 +39,7 @@ def change(work):
 def index(change, model):
     def index(urn, value, revision=SECOND, aspect=LINEAGE):
         edges = edges_of(model, urn, aspect, orjson.dumps(value))
-        change(urn, revision, lambda owner: owner.assert_edges(aspect, edges, Stamp(revision)))
+        change(urn, revision, lambda owner: owner.set_edges(aspect, edges, Stamp(revision)))
 
     return index
 

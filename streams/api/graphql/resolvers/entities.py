@@ -10,7 +10,7 @@ from streams.api.graphql.engine.nodes import Node
 from streams.api.graphql.engine.wiring import Resolvers
 from streams.api.graphql.resolvers import columns
 from streams.errors import BadRequest
-from streams.model.curation import description_place
+from streams.model.curation import description_location
 from streams.model.metamodel.schema import Json
 from streams.model.queries.timeseries import Selection
 from streams.model.urns.columns import split_column
@@ -59,8 +59,8 @@ def _properties(node: Node) -> Json | None:
 
 
 def _editable_properties(node: Node) -> Json | None:
-    place = description_place(node.spec) if node.spec else None
-    return node.aspect(place[0]) if place else None
+    location = description_location(node.spec) if node.spec else None
+    return node.aspect(location[0]) if location else None
 
 
 def _name(node: Node) -> str:
@@ -69,9 +69,9 @@ def _name(node: Node) -> str:
 
 def _description(node: Node) -> str | None:
     """A person's words come before a connector's."""
-    place = description_place(node.spec) if node.spec else None
+    location = description_location(node.spec) if node.spec else None
     documented = [each["documentation"] for each in node.field("documentation", "documentations") or ()]
-    edited = [node.field(*place)] if place else documented
+    edited = [node.field(*location)] if location else documented
     texts = (*edited, (_properties(node) or {}).get("description"), *documented)
     return next((text for text in texts if text and isinstance(text, str)), None)
 

@@ -7,7 +7,7 @@ import orjson
 
 from streams.model.queries.graph import Edge, Flow
 from streams.model.urns.columns import node_id
-from streams.projections.graph.edge_owner import EdgeOwner, Held
+from streams.projections.graph.edge_owner import EdgeOwner, OpenEdge
 from streams.projections.graph.edges import key_of
 from streams.storage.ports.graph import Edges
 from streams.storage.postgres.bulk import copy_rows, json_array, prefer_indexes
@@ -84,8 +84,8 @@ class PostgresEdges(Repository, Edges):
             edge = Edge(
                 sent_source or source, name, sent_destination or destination, _FLOWS[flow], *attributes
             )
-            held = Held(edge, since, edge.created_on, edge.created_actor, row)
-            if owners[id].held.setdefault(aspect, {}).setdefault(key_of(edge), held) is not held:
+            opened = OpenEdge(edge, since, edge.created_on, edge.created_actor, row)
+            if owners[id].open_edges.setdefault(aspect, {}).setdefault(key_of(edge), opened) is not opened:
                 owners[id].dropped_rows.append(row)
 
     def save(self, owners: Sequence[EdgeOwner]) -> None:
@@ -96,7 +96,7 @@ class PostgresEdges(Repository, Edges):
             )
         _copy(self.tx, "edge", EDGE_COLUMNS, list(_unsaved_rows(owners)))
         ended = [
-            (*_row(owner, aspect, held), until) for owner in owners for aspect, held, until in owner.ended
+            (*_row(owner, aspect, opened), until) for owner in owners for aspect, opened, until in owner.ended
         ]
         _copy(self.tx, "past_edge", EDGE_COLUMNS | {"until": "int8"}, ended)
         if changed := [owner for owner in owners if owner.deletions_changed]:
@@ -137,20 +137,20 @@ class PostgresEdges(Repository, Edges):
 
 def _unsaved_rows(owners: Iterable[EdgeOwner]) -> Iterator[tuple[Any, ...]]:
     for owner in owners:
-        for aspect, edges in owner.held.items():
-            yield from (_row(owner, aspect, held) for held in edges.values() if held.row is None)
+        for aspect, edges in owner.open_edges.items():
+            yield from (_row(owner, aspect, opened) for opened in edges.values() if opened.row is None)
 
 
-def _row(owner: EdgeOwner, aspect: str, held: Held) -> tuple[Any, ...]:
-    edge = held.edge
+def _row(owner: EdgeOwner, aspect: str, opened: OpenEdge) -> tuple[Any, ...]:
+    edge = opened.edge
     source, destination = node_id(edge.source), node_id(edge.destination)
     return (
-        owner.id, aspect, held.since,
+        owner.id, aspect, opened.since,
         source, edge.name, destination,
         None if source is edge.source else edge.source,
         None if destination is edge.destination else edge.destination,
         int(edge.flow), edge.via, edge.details,
-        held.created_on, held.created_actor, edge.updated_on, edge.updated_actor,
+        opened.created_on, opened.created_actor, edge.updated_on, edge.updated_actor,
     )  # fmt: skip
 
 

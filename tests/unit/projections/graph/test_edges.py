@@ -4,7 +4,7 @@ import pytest
 from streams.model.queries.graph import Edge, Flow
 from streams.model.urns.urn import column_urn
 from streams.projections.events.broken_columns import broken_columns
-from streams.projections.graph.edges import can_assert_edges, edges_of
+from streams.projections.graph.edges import can_have_edges, edges_of
 from tests.support.aspects import column, schema, tags
 from tests.support.lineage import column_entry, job_io
 from tests.support.samples import dataset
@@ -85,8 +85,8 @@ def test_a_process_is_upstream_of_its_outputs(edges):
 def test_annotations_apply_inside_nested_records(edges, model):
     [edge] = edges(A, "schemaMetadata", schema(column("id"), column("email", globalTags=tags("pii"))))
     assert (edge.name, edge.destination) == ("SchemaFieldTaggedWith", "urn:li:tag:pii")
-    assert can_assert_edges(model, "schemaMetadata")
-    assert not can_assert_edges(model, "datasetProperties")
+    assert can_have_edges(model, "schemaMetadata")
+    assert not can_have_edges(model, "datasetProperties")
 
 
 def test_a_typed_path_that_changes_its_type_is_one_retyped_column():
