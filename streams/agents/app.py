@@ -21,7 +21,7 @@ class App(faust.App):
         return Transport(self.conf.broker_consumer, self)
 
     def _create_directories(self) -> None:
-        """They are for Faust's tables, and we have none."""
+        """Creates none: they are for Faust's tables, and we have no tables."""
 
 
 def build_app(settings: Settings, dispatcher: Dispatcher, loop: asyncio.AbstractEventLoop) -> App:

@@ -85,7 +85,7 @@ class _WholeFetch:
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
-    """Positions are noted here, on the thread where seeks and fetches happen."""
+    """The consumer's thread. Seeks and fetches happen on it, so it keeps the positions."""
 
     app: Any
     logger = _FAUST_LOGGER
@@ -155,7 +155,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
         return fetched
 
     def _begin_linger(self, consumer: Any, records: int) -> Linger:
-        """aiokafka sends no request meanwhile, so its next one takes all that has come."""
+        """Stops aiokafka's requests for a while, so that its next one takes all that has come."""
         consumer._fetcher._get_actions_per_node = lambda assignment: ([], {}, None, False, [])
         self._linger = Linger(records)
         return self._linger
@@ -211,7 +211,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
 
 def _unpack(buffered: Any, partition: TP, limit: int, max_bytes: int) -> tuple[list[_Record], int]:
-    """aiokafka's `FetchResult.getall`, bounded in bytes too."""
+    """Unpacks records as aiokafka's `FetchResult.getall` does, but bounded in bytes too."""
     records: list[_Record] = []
     size = 0
     if buffered.has_more() and buffered.check_assignment(partition):
@@ -273,7 +273,7 @@ class FetchConsumer(driver.Consumer):
         await super().on_partitions_revoked(revoked)
 
     async def wait_empty(self) -> None:
-        """A rebalance does not wait out a slow batch, which is safe to finish later.
+        """Waits for the batch in hand, but only briefly in a rebalance: it is safe to finish later.
 
         A worker that came late would be evicted. Its return would then evict the next slow one, for ever.
         """
@@ -301,10 +301,10 @@ class FetchConsumer(driver.Consumer):
         return 0  # only Faust's monitor asks, and aiokafka raises for a partition that was just revoked
 
     def on_buffer_full(self, tp: TP) -> None:
-        """The full queue already blocks the fetcher; pausing would add sleeps of a second."""
+        """Does nothing: the full queue blocks the fetcher, and pausing would add sleeps of a second."""
 
     def verify_event_path(self, now: float, tp: TP) -> None:
-        """The health checks watch progress. Faust's own check takes an idle partition for a stuck one."""
+        """Does nothing: Faust's check takes an idle partition for a stuck one. We watch progress."""
 
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)

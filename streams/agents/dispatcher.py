@@ -63,7 +63,7 @@ class Dispatcher:
         fetched.ahead = None
 
     def _handle(self, fetch: Fetch, ahead: Future[object] | None) -> bool:
-        """False if the fetch did not begin at the stored offsets."""
+        """Runs the role's handler. False if the fetch did not begin at the stored offsets."""
         # Records of a recreated topic must not be counted against the old one's offsets.
         offsets.check_topics(self.backend, self.topics)
         offsets.account_for_losses(self.backend, self.role, fetch)

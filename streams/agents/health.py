@@ -22,11 +22,11 @@ class Health:
         self.progressed_at, self.outage = time.monotonic(), outage
 
     def note_step(self) -> None:
-        """Part of a long piece of work is done. That says nothing of an outage."""
+        """Notes that part of a long piece of work is done, which says nothing of an outage."""
         self.progressed_at = time.monotonic()
 
     def why_not_live(self) -> str | None:
-        """A restart does not cure an outage, so a worker that is waiting one out is live."""
+        """Says why the worker is stuck. One that waits out an outage is not: a restart would not help."""
         silent = time.monotonic() - self.progressed_at
         return f"no progress for {silent:.0f} s" if silent > self.stuck_after_seconds else None
 
@@ -35,7 +35,7 @@ class Health:
 
 
 def serve_health(health: Health, host: str, port: int) -> int:
-    """Serves from a thread of its own, so that it answers while the event loop is stuck. Returns the port."""
+    """Serves from its own thread, to answer while the event loop is stuck, and returns the port."""
     checks = {"/live": health.why_not_live, "/ready": health.why_not_ready}
 
     class Handler(BaseHTTPRequestHandler):
@@ -49,7 +49,7 @@ def serve_health(health: Health, host: str, port: int) -> int:
                 self._reply(404, b"the paths are /live, /ready and /metrics\n")
 
         def log_message(self, format: str, *args: object) -> None:
-            """Probes would fill the log."""
+            """Logs nothing: probes would fill the log."""
 
         def _reply(self, status: int, body: bytes, content_type: str = "text/plain; charset=utf-8") -> None:
             self.send_response(status)

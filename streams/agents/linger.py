@@ -1,4 +1,4 @@
-"""When a worker that has caught up reads again.
+"""Makes a worker that has caught up linger before it reads again, so that records gather.
 
 Reading ahead helps only with a backlog. Without one it queues small, stale batches, and each pays for
 a transaction. So the next read waits for the batch in hand, and takes all that has come meanwhile.
@@ -14,7 +14,7 @@ _LONGEST_LINGER_SECONDS = 2.0
 
 
 class Linger:
-    """Begins when a batch that is not full is handed over. Another thread may call `finish`."""
+    """The wait after a batch that was not full. Another thread may call `finish`."""
 
     def __init__(self, records: int) -> None:
         self._began = time.monotonic()

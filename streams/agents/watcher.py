@@ -1,4 +1,4 @@
-"""Notices what no fetch would show a worker: a recreated topic, a rewind, a restore. Reports its state."""
+"""Sends a worker's heartbeat, and notices what no fetch shows: a recreated topic, a rewind, a restore."""
 
 import asyncio
 import os
@@ -66,7 +66,7 @@ class Watcher:
             self._health.note_progress()
 
     def _moment(self) -> object:
-        """Differs after any seek, fetch or commit."""
+        """Gives a value that differs after any seek, fetch or commit."""
         return self._app.consumer.epoch, self._app.consumer.positions, self._dispatcher.fetches
 
     def _go_to_stored_offsets(self) -> None:

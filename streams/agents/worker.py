@@ -25,7 +25,7 @@ _THREAD_STOP_SECONDS = 5
 
 
 def run(backend: Backend, role: Role) -> int:
-    """Returns the exit code after SIGTERM or SIGINT, once the batch in hand is committed."""
+    """Runs a worker until SIGTERM or SIGINT, commits the batch in hand, and returns the exit code."""
     settings = backend.settings
     health = Health(settings.stuck_after_seconds)
     health_port = serve_health(health, settings.health_host, settings.health_port)
@@ -75,7 +75,7 @@ class _FaustProcess(faust.Worker):
     stopping: threading.Event
 
     def _setup_logging(self) -> None:
-        """Ours is set up already."""
+        """Does nothing: our logging is set up already."""
 
     def _schedule_shutdown(self, signal: Any) -> None:
         self.stopping.set()

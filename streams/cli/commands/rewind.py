@@ -47,15 +47,16 @@ def rewind(
 def _by_topic(plan: "Rewind") -> Counter[str]:
     records: Counter[str] = Counter()
     for it in plan.partitions:
-        records[it.place.topic] += it.records
+        records[it.partition_id.topic] += it.records
     return +records
 
 
 def _warnings(plan: "Rewind") -> Iterator[str]:
     for it in plan.partitions:
         if it.cut_short:
+            topic, _, number = it.partition_id
             yield (
-                f"Kafka no longer has offsets 0 to {it.offset - 1} of {it.place.topic}:{it.place.partition}. "
+                f"Kafka no longer has offsets 0 to {it.offset - 1} of {topic}:{number}. "
                 "Any of them published since that time cannot be applied again."
             )
     for grown_at in plan.growths if plan.records else ():

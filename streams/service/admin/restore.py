@@ -1,4 +1,4 @@
-"""What a database that has gone back in time needs from the present, and what it can no longer have."""
+"""Prepares a restored database for use, and warns of what it can no longer catch up on."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from streams.storage.ports.unit_of_work import UnitOfWork
 
 
 def prepare_restore(current: Backend, restored: Backend) -> list[str]:
-    """Call it with the workers stopped, before `restored` takes the other's place. Returns warnings."""
+    """Copies newer schemas into `restored`, and returns warnings. Stop the workers first."""
     warnings = []
     try:
         # Kafka's records name schemas that were registered after the backup.
@@ -28,16 +28,16 @@ def prepare_restore(current: Backend, restored: Backend) -> list[str]:
 
 
 def catch_up_warnings(backend: Backend) -> list[str]:
-    """Why reading on from the stored offsets will not give what an undisturbed run gave."""
+    """Lists the reasons why reading on from the stored offsets will not give what was there before."""
     return [warning for role in ROLES.values() if role.writes for warning in _warnings(backend, role)]
 
 
 def _warnings(backend: Backend, role: Role) -> Iterator[str]:
     stored = backend.storage.run(lambda work: work.offsets.read(backend.group(role.name)))
     for topic in backend.admin.find(role.topics(backend)).values():
-        offsets = {place.partition: offset for place, offset in stored.items() if place.topic_id == topic.id}
+        offsets = {it.partition: offset for it, offset in stored.items() if it.topic_id == topic.id}
         if not offsets:
-            if any(place.topic == topic.name for place in stored):
+            if any(it.topic == topic.name for it in stored):
                 yield f"{topic.name} was recreated after the backup, and the old topic's records are gone."
             continue
         for (_, number), first in sorted(backend.admin.earliest_offsets(topic.partitions()).items()):

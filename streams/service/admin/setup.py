@@ -15,7 +15,7 @@ _BATCH_FRAMING_BYTES = 16 * 1024
 
 
 def set_up(backend: Backend, search: bool = True) -> None:
-    """Safe to repeat, and to run in many processes at once."""
+    """Does all of the set-up. It is safe to repeat, and to run in many processes at once."""
     check_following(backend)
     backend.storage.migrate()
     create_topics(backend)

@@ -17,7 +17,7 @@ _NAME = re.compile(r"\w[\w.@-]{0,99}")
 
 
 def create_token(backend: Backend, name: str, actor: str, grants: Grants) -> tuple[Token, str]:
-    """The actor is a URN or a user name. Returns the token and its secret."""
+    """Creates a token for an actor's URN or user name, and returns it with its secret."""
     if not _NAME.fullmatch(name):
         raise BadRequest(f"the name {quoted(name)} must be up to 100 letters, digits and the marks _ . @ -")
     actor_urn, _ = identify(backend.model, actor if actor.startswith("urn:") else f"urn:li:corpuser:{actor}")
@@ -43,14 +43,14 @@ def revoke_token(backend: Backend, name: str) -> Token:
 
 
 def authenticate(backend: Backend, secret: str) -> Caller | None:
-    """Nothing is cached, so a revocation holds from the next request on every server."""
+    """Finds a token's caller. Nothing is cached, so a revocation holds at once on every server."""
     with backend.storage.snapshot() as work:
         token = work.tokens.find_live(_digest(secret))
     return None if token is None else Caller(token.actor, token.grants)
 
 
 def parse_grants(privileges: Iterable[str], patterns: Sequence[str] = ()) -> Grants:
-    """Each privilege is `name`, `name,name` or `name=PATTERN`. `patterns` limit the first two."""
+    """Parses privileges, each `name`, `name,name` or `name=PATTERN`. `patterns` limit the first two."""
     grants: dict[Privilege, tuple[str, ...]] = {}
     for text in privileges:
         names, limited, own_pattern = text.partition("=")

@@ -1,4 +1,4 @@
-"""The events role: says on PlatformEvent_v1 what each change means, at least once."""
+"""The events role: turns the change log into events on PlatformEvent_v1, at least once."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,7 +31,7 @@ _CLIPPED_KEY_CHARACTERS = 2500
 
 
 def handle(backend: Backend, fetch: Fetch) -> None:
-    """Kafka has the events before the offsets move, so a crash can repeat an event and cannot lose one."""
+    """Publishes a fetch's events and then moves the offsets, so a crash may repeat but not lose one."""
     if changes := list(_changes(backend, _unconsumed(backend, fetch))):
         backend.publisher.publish(event_messages(backend, changes))
     backend.storage.run(lambda work: work.offsets.claim(fetch))

@@ -1,4 +1,4 @@
-"""The catalogue at one moment, as a file that DataHub or `streams ingest` can load."""
+"""Exports a snapshot of the catalogue, as a file that DataHub or `streams ingest` can load."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""Publishing a load, and waiting for what becomes of it."""
+"""Publishes the proposals of a load, and waits for their outcomes."""
 
 import time
 from collections.abc import Callable
@@ -24,7 +24,7 @@ _WORKER_SILENT_SECONDS = 15
 
 
 def publish_load(backend: Backend, load: Load) -> str:
-    """Returns the submission's id once Kafka has every proposal. Judging the aspects is the writers' work."""
+    """Publishes every proposal, and returns the submission's id. The writers validate the aspects."""
     submission = new_submission_id()
     headers = origin_headers(Origin(submission=submission))
 
@@ -54,10 +54,10 @@ def wait_for_outcomes(
     backend: Backend,
     submission: str,
     proposals: int,
-    patience: float | None,
+    timeout: float | None,
     on_progress: Callable[[int], None],
 ) -> None:
-    """Gives up only when `patience` seconds pass with no new outcome, however long the load takes."""
+    """Waits for every outcome. It gives up only when `timeout` seconds pass with no new one."""
     done, progressed_at = 0, time.monotonic()
     while done < proposals:
         time.sleep(_POLL_SECONDS)
@@ -68,14 +68,14 @@ def wait_for_outcomes(
         if latest > done:
             done, progressed_at = latest, time.monotonic()
             on_progress(done)
-        elif patience and time.monotonic() - progressed_at > patience:
+        elif timeout and time.monotonic() - progressed_at > timeout:
             raise WaitTimedOut(
                 f"Kafka has all {proposals:,} proposals under the id {submission}, but "
-                f"{proposals - done:,} have no outcome and none came for {patience:g} s; {hint}"
+                f"{proposals - done:,} have no outcome and none came for {timeout:g} s; {hint}"
             )
 
 
 def wait_for_roles(backend: Backend, timeout: float | None) -> None:
-    """For the writers, and for each other role that has a worker: a deployment may do without one."""
+    """Waits for the writers, and for each other role that has a worker: a deployment may lack one."""
     workers = backend.storage.run(lambda work: work.workers.live(_WORKER_SILENT_SECONDS))
     wait_until_idle(backend, timeout, {"writer", *(worker.role for worker in workers)} & ROLES.keys())

@@ -41,7 +41,7 @@ class Load:
     def read(
         self, model: Model, settings: Settings, accept: Callable[[Proposal, str], T], done: str
     ) -> Iterator[T]:
-        """`accept` takes a proposal and its position, and may raise `Refusal`. `done` names its work."""
+        """Yields what `accept` makes of each proposal and its position. `done` names that in messages."""
         for source in self.sources:
             good_before, number = self.good_records, 0
             try:
@@ -88,7 +88,7 @@ class Load:
 
 
 def check_load(model: Model, settings: Settings, load: Load) -> None:
-    """The dry run."""
+    """Checks every proposal of a load with no service, for `ingest --dry-run`."""
     from streams.rules.entity_state import Policy  # a load that is published has no use for the rules
     from streams.rules.proposals.dry_run import dry_run
 

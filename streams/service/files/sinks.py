@@ -1,4 +1,4 @@
-"""Writing a file of records that appears only once it is whole."""
+"""Writes a file of records, which appears only once it is whole."""
 
 import gzip
 import io
@@ -17,7 +17,7 @@ STANDARD_OUTPUT = Path("-")
 
 
 def write_records(path: Path, records: Iterable[bytes]) -> None:
-    """The name chooses between a JSON array and JSON Lines, and whether it is gzipped."""
+    """Writes a JSON array or JSON Lines, gzipped or not, as the file's name says."""
     parts = _as_lines(records) if plain_name(path).endswith(LINES_SUFFIXES) else _as_array(records)
     try:
         with _whole_or_absent(path) as file:

@@ -1,4 +1,4 @@
-"""Opening what `streams ingest` is given: files, folders and standard input, compressed or not."""
+"""Opens what `streams ingest` is given: files, folders and standard input, compressed or not."""
 
 import codecs
 import gzip
@@ -29,7 +29,7 @@ def plain_name(path: Path) -> str:
 
 
 class Source:
-    """One input. It is read once."""
+    """A file or standard input, which can be read once."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -67,7 +67,7 @@ class Source:
 
 
 def find_sources(paths: Iterable[Path]) -> list[Source]:
-    """A folder stands for the JSON files below it, in order of name. A wrong path stops the whole load."""
+    """Lists the files, and the JSON files below each folder by name. A wrong path stops the load."""
     return [Source(found) for path in paths for found in _files_of(path)]
 
 
@@ -110,7 +110,7 @@ def _unzipped(stream: io.BufferedReader) -> io.BufferedIOBase:
 
 
 def _decoded(stream: io.BufferedIOBase) -> Iterator[str]:
-    """Bytes that are no text become lone surrogates, which fail only the record that holds them."""
+    """Decodes the bytes. Those that are no text become lone surrogates, and fail only their record."""
     data = stream.read1(_CHUNK_BYTES)
     encoding = json.detect_encoding(data)
     errors = "surrogateescape" if encoding.startswith("utf-8") else "surrogatepass"

@@ -1,4 +1,4 @@
-"""Builds documents from the store and sends them, for the search role, `reindex` and `verify` alike."""
+"""Sends entities' documents to the search engine, for the search role, `reindex` and `verify` alike."""
 
 import logging
 import threading
@@ -44,7 +44,7 @@ def document_or_refusal(model: Model, source: Source) -> Json | Refused:
 
 
 class Sender:
-    """Builds the next request while the engine works on the last. All are answered when the block ends."""
+    """Sends bulk requests, building the next while the engine works. Leaving the block waits for all."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -68,7 +68,7 @@ class Sender:
         self.sent.refused = []
 
     def send(self, sources: Iterable[Source], indexes: Sequence[str]) -> dict[str, int]:
-        """Returns the revision at which each entity was read."""
+        """Builds and sends the documents, and returns the revision at which each entity was read."""
         revisions: dict[str, int] = {}
         writes = self._writes(sources, revisions)
         max_bytes = self._backend.settings.search_bulk_bytes
@@ -131,7 +131,7 @@ def fill(backend: Backend, index: str, stopping: threading.Event | None = None) 
 
 
 def written_pages(backend: Backend, like: str | None = None) -> Iterator[list[str]]:
-    """The URN of every entity that exists or once did."""
+    """Yields, in pages, the URN of every entity that exists or once did."""
     page = [""]
     while True:
         with backend.storage.snapshot() as work:

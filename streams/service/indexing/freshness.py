@@ -13,19 +13,17 @@ _POLL_SECONDS = 0.05
 
 
 def make_searchable(backend: Backend, urns: Sequence[str]) -> None:
-    """Safe beside the search role: a document is written whole, and never over a newer one."""
+    """Indexes the entities now. That is safe beside the search role: no older document wins."""
     index_entities(backend, urns)
     refresh(backend)
 
 
 def wait_for_indexes(backend: Backend, urns: Sequence[str]) -> None:
-    """Edges are left to the graph role, because their history depends on the order of changes."""
-    patience = backend.settings.api_index_wait_seconds
-    deadline = time.monotonic() + patience
+    """Indexes the documents, and waits for the graph role, whose history needs changes in order."""
+    timeout = backend.settings.api_index_wait_seconds
+    deadline = time.monotonic() + timeout
     make_searchable(backend, urns)
     while not is_current(backend, urns):
         if time.monotonic() > deadline:
-            raise Unavailable(
-                "the graph role", f"the change is stored, but was not indexed in {patience:g} s"
-            )
+            raise Unavailable("the graph role", f"the change is stored, but was not indexed in {timeout:g} s")
         time.sleep(_POLL_SECONDS)

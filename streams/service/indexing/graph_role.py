@@ -48,12 +48,12 @@ def handle(backend: Backend, fetch: Fetch) -> None:
 
 
 def recover(backend: Backend) -> None:
-    """Changes were lost before they were read, so the store is the only source left."""
+    """Rebuilds the edges from the store, after Kafka lost changes that were unread."""
     log.warning("rebuilt the edges of %d entities from the store", rebuild_edges(backend))
 
 
 def _load_codecs(backend: Backend, records: Iterable[KafkaRecord]) -> None:
-    """Before the transaction, because a look-up in the registry takes a connection of its own."""
+    """Loads the writers' schemas before the transaction, since that takes a connection of its own."""
     for record in {(record.value or b"")[:FRAME_BYTES]: record for record in records}.values():
         with suppress(Refusal):
             backend.schemas.codec_of(record.topic, record.value)
@@ -82,7 +82,7 @@ def _index(backend: Backend, work: UnitOfWork, records: Sequence[KafkaRecord]) -
 
 
 def _by_entity(model: Model, records: Iterable[KafkaRecord]) -> dict[str, list[_Entry]]:
-    """The changes that can alter the graph, in the order of their revisions."""
+    """Groups the changes that can alter the graph by entity, in the order of their revisions."""
     tracked = tracked_aspects(model)
     entries = defaultdict(list)
     for record in records:
@@ -118,9 +118,9 @@ def _apply(backend: Backend, owner: EdgeOwner, entry: _Entry) -> None:
             raise
         except Exception:
             record = entry.record
-            place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+            source = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
             log.exception(
-                "skipped a change to %s; `streams verify --repair` mends it", owner.urn, extra=place
+                "skipped a change to %s; `streams verify --repair` mends it", owner.urn, extra=source
             )
     owner.mark_applied(entry.slot, entry.revision)
 

@@ -15,7 +15,7 @@ class Reindexed(NamedTuple):
 
 
 def reindex(backend: Backend) -> Reindexed:
-    """Searches read the old index until the new one is complete. Stopping at any point is safe."""
+    """Builds a new search index beside the old, and repairs the edges. Stopping at any point is safe."""
     try:
         documents = rebuild_index(backend)
     except BaseException:

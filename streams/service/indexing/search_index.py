@@ -18,14 +18,14 @@ _OTHER_BUILDER_POLL_SECONDS = 2
 
 
 def serving_index(backend: Backend) -> str | None:
-    """None unless searches read an index that is complete and that writes reach."""
+    """Names the index that searches read, if it is complete and writes reach it."""
     held = indexes.existing(backend.search)
     complete = (it.name for it in _writable(live_indexes(backend), held) if it.complete)
     return next((name for name in complete if backend.search.alias in held[name]), None)
 
 
 def ensure_index(backend: Backend, wait: bool = True) -> str | None:
-    """The serving index, built first if there is none. None if another process is at that, without `wait`."""
+    """Names the serving index, building one if needed. Without `wait`, None if another process is."""
     if serving := serving_index(backend):
         return serving
     with backend.storage.index_build_lock(wait) as held:
@@ -38,7 +38,7 @@ def ensure_index(backend: Backend, wait: bool = True) -> str | None:
 
 
 def rebuild_index(backend: Backend) -> int:
-    """Returns the number of documents. A build that is under way is waited for first."""
+    """Builds a new index, after any build under way, and returns the number of its documents."""
     with backend.storage.index_build_lock(wait=True):
         _tidy(backend, keep_upgrade=False)
         return _complete(backend, _begin(backend))
@@ -100,7 +100,7 @@ def live_indexes(backend: Backend) -> list[LiveIndex]:
 
 
 def _upgrade_target(backend: Backend) -> str | None:
-    """Under the lock: the unfinished index that will replace an outdated one, made if there is none."""
+    """Finds or creates the unfinished index that will replace an outdated one. Hold the build lock."""
     _tidy(backend)
     current = [it for it in live_indexes(backend) if it.format == index_format(backend.model)]
     if not current:
@@ -127,7 +127,7 @@ def _complete(backend: Backend, index: str, stopping: threading.Event | None = N
 
 
 def _tidy(backend: Backend, keep_upgrade: bool = True) -> str | None:
-    """Under the lock: serves the newest complete index and drops the rest. Safe to stop at any step."""
+    """Serves the newest complete index and drops the rest. Hold the build lock. It may stop anywhere."""
     live, held = live_indexes(backend), indexes.existing(backend.search)
     writable, today = _writable(live, held), index_format(backend.model)
     newest = max((it for it in writable if it.complete), default=None)

@@ -1,4 +1,4 @@
-"""The search role. A change only says which entity to look at: its document comes whole from the store."""
+"""The search role: indexes each entity that a change names, with a whole document from the store."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
@@ -41,7 +41,7 @@ def prepare(backend: Backend) -> None:
 
 
 def handle(backend: Backend, fetch: Fetch) -> None:
-    """The offsets move last, so a crash repeats writes, which is harmless."""
+    """Indexes a fetch's entities and then moves the offsets. A crash repeats writes, harmlessly."""
     indexed = _indexed.setdefault(backend, {})
     urns = _changed(backend.model, fetch.records(), indexed)
     indexed |= index_entities(backend, urns)
@@ -51,7 +51,7 @@ def handle(backend: Backend, fetch: Fetch) -> None:
 
 
 def recover(backend: Backend) -> None:
-    """Changes were lost unread, so any document may be out of date."""
+    """Rebuilds the index, after Kafka lost changes that were unread."""
     rebuild_index(backend)
 
 
@@ -84,7 +84,7 @@ def _changed(model: Model, records: Iterable[KafkaRecord], indexed: Mapping[str,
 
 
 def _replace_lost_index(backend: Backend, missing: set[str]) -> None:
-    """Any index but a missing one either took the writes or was listed after them, and so scans them."""
+    """Rebuilds a lost index. Any other took the writes, or was listed after them and so scans them."""
     if ensure_index(backend, wait=False):
         return
     if all(index.name in missing for index in live_indexes(backend)):

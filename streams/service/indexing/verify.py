@@ -13,7 +13,7 @@ from streams.service.search.queries import refresh
 def verify(
     backend: Backend, repair: bool = False, urns: Sequence[str] | None = None, like: str | None = None
 ) -> Iterator[Drift]:
-    """Everything, or only `urns`, or those that match a SQL LIKE pattern. Works as it is iterated."""
+    """Yields the drift of every entity, or only of `urns`, or of those that match a LIKE pattern."""
     yield from verify_documents(backend, repair=repair, urns=urns, like=like)
     yield from verify_edges(backend, repair=repair, urns=urns, like=like)
 

@@ -45,7 +45,7 @@ class _Suspect(NamedTuple):
 def verify_documents(
     backend: Backend, *, repair: bool = False, urns: Sequence[str] | None = None, like: str | None = None
 ) -> Iterator[Drift]:
-    """A difference is drift only if it remains once the search role has read all that was committed."""
+    """Yields the differences that remain once the search role has read all that was committed."""
     is_lost, is_old = serving_index(backend) is None, is_outdated(backend)
     if repair:
         prepare(backend)
@@ -121,7 +121,7 @@ def _settle(backend: Backend, suspects: dict[str, _Suspect], repair: bool) -> It
 
 
 def _repair(backend: Backend, suspects: dict[str, _Suspect]) -> dict[str, _Suspect]:
-    """Returns those that are still wrong."""
+    """Writes the documents again, and returns those that are still wrong."""
     left = suspects
     for pause in _REPAIR_PAUSES:
         if not left:
@@ -153,7 +153,7 @@ def _rewrite(backend: Backend, suspects: dict[str, _Suspect]) -> None:
 
 
 def _strays(backend: Backend, urns: Sequence[str] | None, like: str | None, repair: bool) -> Iterator[Drift]:
-    """Documents of entities that the store has never held, and second documents of those that it has."""
+    """Finds documents of entities that the store never held, and second documents of those that it has."""
     engine, index = backend.search, serving_index(backend)
     if index is None:
         raise IndexMissing

@@ -21,7 +21,7 @@ _SUSPECTS_PER_WAIT = 5000
 def verify_edges(
     backend: Backend, *, repair: bool = False, urns: Sequence[str] | None = None, like: str | None = None
 ) -> Iterator[Drift]:
-    """A difference is drift only if it is still there once the graph role has read all that was committed."""
+    """Yields the differences that remain once the graph role has read all that was committed."""
     suspects: list[Difference] = []
     for page in _pages(backend, like) if urns is None else _in_pages(backend, sorted(set(urns))):
         suspects += _compare(backend, page)
@@ -57,7 +57,7 @@ def is_current(backend: Backend, urns: Sequence[str]) -> bool:
 
 
 def _pages(backend: Backend, like: str | None) -> Iterator[Sequence[str]]:
-    """Every URN that the store or the graph knows."""
+    """Yields, in pages, every URN that the store or the graph knows."""
     after = ""
     while True:
         with backend.storage.graph_snapshot() as work:
@@ -71,7 +71,7 @@ def _pages(backend: Backend, like: str | None) -> Iterator[Sequence[str]]:
 
 
 def _in_pages(backend: Backend, urns: Sequence[str]) -> Iterator[Sequence[str]]:
-    """Pages that are bounded in entities and in bytes."""
+    """Splits URNs into pages that are bounded in entities and in bytes."""
     for start in range(0, len(urns), _PAGE):
         with backend.storage.graph_snapshot() as work:
             sizes = work.aspects.sizes(urns[start : start + _PAGE], tracked_aspects(backend.model))
@@ -109,7 +109,7 @@ def _settle(backend: Backend, suspects: Sequence[Difference], repair: bool) -> I
 def _mend(
     model: Model, suspects: Sequence[Difference], work: UnitOfWork, *, only_these: bool
 ) -> list[Difference]:
-    """The store is read after the locks, so the graph cannot hold anything newer than what is read."""
+    """Mends differences. It locks and then reads the store, so the graph holds nothing newer than that."""
     urns = sorted({each.urn for each in suspects})
     work.edges.lock({urn: {} for urn in urns})
     pairs = _with_entities(model, work, work.edges.find(urns))

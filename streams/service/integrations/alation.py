@@ -25,7 +25,7 @@ from streams.translate.alation.requests import parse_selection, parse_submission
 
 
 def get_dataflows(backend: Backend, body: Any, key_field: str | None) -> tuple[list[Dataflow], list[Path]]:
-    """As they were submitted. Naming none gives all."""
+    """Reads the named dataflows, or all, and their paths, as they were submitted."""
     selection = parse_selection(body, key_field)
     with backend.storage.snapshot() as work:
         if not selection.names:

@@ -1,4 +1,4 @@
-"""OpenLineage events: onto their topic, and from it into the store with their state and offsets."""
+"""The OpenLineage role: queues events on their topic, and turns them into aspects."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
@@ -34,14 +34,14 @@ _Step = tuple[KafkaRecord, Proposal | Refusal]
 
 
 class _Refused(Exception):
-    """Undoes a merge, because state must hold nothing that the store would not take."""
+    """Rolls a batch back, because the merged state must hold nothing that the store would refuse."""
 
     def __init__(self, by_record: dict[int, Refusal]) -> None:
         self.by_record = by_record
 
 
 def enqueue(backend: Backend, events: Sequence[bytes], origin: Origin) -> dict[int, Refusal]:
-    """Returns once Kafka has the well-formed events. The others' refusals are given by position."""
+    """Publishes the well-formed events, and returns the others' refusals by their index."""
     messages, refusals = [], {}
     for position, data in enumerate(events):
         try:
@@ -132,7 +132,7 @@ def _retract(state: EntityState, point: Proposal) -> None:
 
 
 def _first_refusals(entries: Sequence[Entry], outcomes: Sequence[Outcome]) -> dict[int, Refusal]:
-    """One event for each entity: the later ones may have been refused only for what the first merged in."""
+    """Picks each entity's first refused event. Later ones may have failed only for what it merged in."""
     first: dict[str | None, tuple[int, Refusal]] = {}
     for entry, outcome in zip(entries, outcomes, strict=True):
         if entry.proposal and (refusal := outcome.refusal):

@@ -64,7 +64,7 @@ def delete_aspect(
     end: int | None = None,
     dry_run: bool = False,
 ) -> Deletion:
-    """With all its versions, or its points between two times, inclusive. None is every timeseries aspect."""
+    """Deletes an aspect's versions, or its points between two times, inclusive. None is all series."""
     targets = _identified(backend, urns)
     specs = [entity.aspect(aspect) for entity in targets.values() if aspect is not None]
     if start is not None and end is not None and start > end:
@@ -86,7 +86,7 @@ def delete_aspect(
 def erase_points(
     backend: Backend, urns: Sequence[str], chosen: PointFilter, origin: Origin, dry_run: bool
 ) -> dict[str, int]:
-    """Counts them by entity."""
+    """Erases the chosen points, and counts them by entity."""
     with backend.storage.unit_of_work() as work:
         counts = work.points.count(urns, chosen)
     erase = Edit(urns, partial(_erase_points, urns, chosen, origin))
@@ -96,7 +96,7 @@ def erase_points(
 
 
 def _identified(backend: Backend, urns: Iterable[str]) -> dict[str, EntitySpec]:
-    """One bad URN is refused before anything is deleted."""
+    """Checks every URN, so that a bad one is refused before anything is deleted."""
     return dict(identify(backend.model, urn) for urn in urns)
 
 

@@ -44,7 +44,7 @@ class Withdrawal(Struct):
 
 
 def list_pipelines(backend: Backend) -> list[Pipeline]:
-    """The pipelines that own an edge, by name. It reads every lineage aspect."""
+    """Lists the pipelines that own an edge, by name. It reads every lineage aspect."""
     found: dict[str, Pipeline] = {}
     for page in _pages(backend):
         for lineages in page.values():

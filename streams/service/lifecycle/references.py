@@ -56,7 +56,7 @@ def is_label(urn: str) -> bool:
 
 
 def delete_references(backend: Backend, urn: str, origin: Origin, *, dry_run: bool = False) -> Cleanup:
-    """Works before or after the entity's own delete, and is safe to repeat."""
+    """Removes the references to a URN, before or after its own delete. It is safe to repeat."""
     urn = identify(backend.model, urn)[0]
     done = Cleanup()
     for batch in batches(_references(backend, urn)):

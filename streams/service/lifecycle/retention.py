@@ -13,7 +13,7 @@ _MAX_BIGINT = 2**63 - 1
 def prune(
     backend: Backend, *, keep: int | None = None, older_than_ms: int | None = None, dry_run: bool = False
 ) -> int:
-    """Counts the old versions erased. Given both limits, a version goes only if it is past both."""
+    """Erases and counts old versions. Given both limits, a version goes only if it is past both."""
     if (keep or 0) < 0 or (older_than_ms or 0) < 0:
         raise BadRequest("a count or an age cannot be negative")
     if keep is None:

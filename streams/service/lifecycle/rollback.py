@@ -1,4 +1,4 @@
-"""Undoing a run or a submission, a bounded batch of entities at a time."""
+"""Rolls back a run or a submission, a bounded batch of entities at a time."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -62,7 +62,7 @@ class _Undone(Struct):
 def rollback(
     backend: Backend, run_id: str, origin: Origin, *, dry_run: bool = False, mode: Mode = Mode.EXACT
 ) -> Rollback:
-    """Leaves alone what a later run has changed. After an interruption, call it again."""
+    """Undoes a run, except what a later one has changed. After an interruption, call it again."""
     if run_id in (NO_RUN, ""):
         raise BadRequest(f"{NO_RUN} cannot be rolled back: every writer without a run id shares it")
     run_id, done = printable(run_id), Rollback()

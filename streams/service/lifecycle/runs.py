@@ -1,4 +1,4 @@
-"""Listing runs, and what one of them wrote."""
+"""Lists runs, and what one of them wrote."""
 
 from streams.errors import BadRequest
 from streams.model.metamodel.registry import Model
@@ -11,7 +11,7 @@ __all__ = ["Run", "RunAspect", "describe_run", "is_known", "list_runs", "run_asp
 
 
 def list_runs(backend: Backend, offset: int = 0, limit: int = 100, *, include_soft: bool = True) -> list[Run]:
-    """Those that wrote something current, newest first. It scans the store."""
+    """Lists the runs that wrote something current, newest first. It scans the store."""
     _check_page(offset, limit)
     with backend.storage.snapshot() as work:
         return work.runs.page(offset, limit, include_soft)
@@ -20,7 +20,7 @@ def list_runs(backend: Backend, offset: int = 0, limit: int = 100, *, include_so
 def describe_run(
     backend: Backend, run_id: str, start: int = 0, count: int = 100, *, include_soft: bool = True
 ) -> list[RunAspect]:
-    """The aspects whose current value the run or submission wrote."""
+    """Lists the aspects whose current value the run or submission wrote."""
     _check_page(start, count)
     with backend.storage.snapshot() as work:
         found = work.runs.current_aspects(printable(run_id), start, count, include_soft)

@@ -1,4 +1,4 @@
-"""Lineage edges that lead to something the catalogue does not have."""
+"""Finds lineage edges that lead to something the catalogue does not have."""
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
@@ -22,7 +22,7 @@ _OWNERS_PER_PAGE = 200
 
 
 def dangling_edges(backend: Backend, limit: int = 1000) -> tuple[list[Dangling], bool]:
-    """The first `limit`, and whether there are more."""
+    """Finds the first `limit` dangling edges, and says whether there are more."""
     found = list(islice(_scan(backend), limit + 1))
     lost = {entity_of(each.missing) for each in found if each.reason != NO_COLUMN}
     with backend.storage.snapshot() as work:

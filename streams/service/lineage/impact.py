@@ -1,4 +1,4 @@
-"""What a change might break: everything downstream, with its owners."""
+"""Impact analysis: everything downstream that a change might break, with its owners."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -34,20 +34,20 @@ _EVENT_BYTES = 900_000
 
 
 def impact(backend: Backend, urn: str, depth: int = MAX_DEPTH, view: View = View()) -> Impact:  # noqa: B008
-    """What is downstream of an entity or a column, by entity, each with the columns reached."""
+    """Lists the entities downstream of an entity or a column, each with the columns reached."""
     with backend.storage.graph_snapshot() as work:
         found = _walk(work, LineageQuery(urn, Direction.DOWNSTREAM, depth, view))
         return Impact(urn, _affected(work, found.results), found.cut_off, found.narrowed)
 
 
 def impact_walk(backend: Backend, query: LineageQuery) -> Walk:
-    """The nodes that `impact` is drawn from, with their paths."""
+    """Gives the nodes that `impact` is drawn from, with their paths."""
     with backend.storage.graph_snapshot() as work:
         return _walk(work, query)
 
 
 def schema_impact_events(backend: Backend, changes: Sequence[Change]) -> list[tuple[Change, Json]]:
-    """One payload for each schema change that drops or retypes a column that something might read."""
+    """Makes a payload for each schema change that drops or retypes a column that may be read."""
     limit = min(_EVENT_BYTES, backend.settings.max_message_bytes // 2)
     events = [(change, _event(backend, change)) for change in changes if change.aspect == "schemaMetadata"]
     return [(change, _fitted(event, limit)) for change, event in events if event is not None]
@@ -120,7 +120,7 @@ def _fitted(event: Json, limit: int) -> Json:
 
 
 def _affected(work: UnitOfWork, results: Iterable[Reached]) -> list[Affected]:
-    """The entities of a walk's nodes: the certain ones first, and the nearest first among each."""
+    """Groups a walk's nodes by entity: the certain ones first, and the nearest first among each."""
     nodes: dict[str, list[Reached]] = {}
     for reached in sorted(results, key=lambda each: each.possible):
         if not reached.is_query:
@@ -143,6 +143,6 @@ def _owners(ownership: Json) -> Iterable[Owner]:
 
 
 def _columns(nodes: Sequence[Reached]) -> list[str]:
-    """None where the whole entity was reached, since any of its columns may then be affected."""
+    """Lists the columns reached, or none if the whole entity was, since any may then be affected."""
     columns = [split_column(each.urn) for each in nodes]
     return [column_id(each[1]) for each in columns if each] if all(columns) else []

@@ -41,7 +41,7 @@ def lineage_map(backend: Backend, request: MapRequest, view: View) -> LineageMap
 def drawn_neighbours(
     backend: Backend, view: View, urns: Sequence[str], direction: Direction
 ) -> dict[str, list[Neighbour]]:
-    """A soft-deleted table stays, because data still reached what lies beyond it."""
+    """Finds the neighbours to draw. A soft-deleted table stays, as data still reached what is beyond."""
     found = lineage.neighbours(backend, urns, direction, view, separate_siblings=True)
     return {
         urn: [each for each in around if not blocks_lineage(each.urn, each.soft_deleted)]

@@ -26,7 +26,7 @@ _MATCHED_AT_ONCE = 5_000
 
 
 class LineageSearch:
-    """The filter may hold `degree`. Results come by degree and then by URN, unless the request sorts."""
+    """A search across lineage, whose filter may hold `degree`. It sorts by degree and URN by default."""
 
     def __init__(
         self, backend: Backend, query: LineageQuery, request: SearchRequest, keep_columns: bool = False
@@ -60,7 +60,7 @@ class LineageSearch:
         return sorted(found, key=lambda each: places.get(entity_of(each.urn), len(places)))
 
     def scroll(self, count: int, scroll_id: str | None) -> tuple[list[ReachedEntity], str | None]:
-        """The page after `scroll_id`, and the id of the next one."""
+        """Gives the page after `scroll_id`, and the id of the next one."""
         after = _read_scroll_id(scroll_id) if scroll_id else None
         found = self._sorted_after(after) if self._request.sort else self._nearest_after(after, count + 1)
         return found[:count], _scroll_id(found[count - 1]) if 0 < count < len(found) else None

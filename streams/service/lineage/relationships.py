@@ -1,4 +1,4 @@
-"""Edges of any kind, by the entities at their ends."""
+"""Reads edges of any kind, by the entities at their ends."""
 
 from collections.abc import Iterable, Sequence
 
@@ -17,7 +17,7 @@ def relationships(
     include_soft_deleted: bool = True,
     patterns: tuple[str, ...] | None = None,
 ) -> dict[str, RelationshipPage]:
-    """One page for each URN, ordered by name and then by the other end, from one query."""
+    """Reads one page for each URN, ordered by name and then by the other end, in one query."""
     if start < 0 or count < 0:
         raise BadRequest("start and count cannot be negative")
     among = EdgeFilter(names=tuple(names), include_soft_deleted=include_soft_deleted, patterns=patterns)
@@ -28,7 +28,7 @@ def relationships(
 def scroll_edges(
     backend: Backend, among: EdgeFilter, count: int = 100, scroll_id: str | None = None
 ) -> EdgeScroll:
-    """An edge that holds for the whole of a scroll is given exactly once for each entity that asserts it."""
+    """Reads the next page. An edge that holds throughout comes once for each entity that asserts it."""
     if count < 1:
         raise BadRequest("count must be at least 1")
     with backend.storage.graph_snapshot() as work:
@@ -36,6 +36,6 @@ def scroll_edges(
 
 
 def references_to(backend: Backend, urn: str) -> list[Relationship]:
-    """The edges to or from the URN that other entities assert, even after its hard delete."""
+    """Reads the edges to or from the URN that other entities assert, even after its hard delete."""
     with backend.storage.graph_snapshot() as work:
         return [each for each in work.relationships.touching(urn) if each.asserted_by != urn]

@@ -1,4 +1,4 @@
-"""Questions about lineage. Each is answered from one snapshot, and nothing is cached."""
+"""Walks lineage. Each answer comes from one snapshot, and nothing is cached."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -62,13 +62,13 @@ def walk_in(
 
 
 def lineage_graph(backend: Backend, query: LineageQuery) -> LineageGraph:
-    """The walk, with every edge between the nodes that it passed, and not only those on shortest paths."""
+    """Walks, and adds every edge between the nodes passed, and not only those on shortest paths."""
     with backend.storage.graph_snapshot() as work:
         return _graph(work, query)
 
 
 def diff(backend: Backend, query: LineageQuery, since: int) -> LineageDiff:
-    """How the answer to the query differs from the one it had at `since`."""
+    """Compares the answer to the query with the one that it had at `since`."""
     with backend.storage.graph_snapshot() as work:
         before = _graph(work, replace(query, view=replace(query.view, as_of=since)))
         after = _graph(work, query)
@@ -82,7 +82,7 @@ def neighbours(
     view: View = View(),  # noqa: B008 - frozen
     separate_siblings: bool = False,
 ) -> dict[str, list[Neighbour]]:
-    """One hop from each URN. Unless kept separate, a dataset and its siblings count as one."""
+    """Takes one hop from each URN. Unless kept separate, a dataset and its siblings count as one."""
     with backend.storage.graph_snapshot() as work:
         if separate_siblings:
             return _neighbours(work, urns, direction, view)
@@ -98,7 +98,7 @@ def neighbours(
 
 
 def narrowed_at(backend: Backend, urns: Sequence[str], direction: Direction, view: View) -> dict[str, bool]:
-    """For each URN, whether the view's patterns hide one of its neighbours."""
+    """Says for each URN whether the view's patterns hide one of its neighbours."""
     if view.patterns is None:
         return dict.fromkeys(urns, False)
     with backend.storage.graph_snapshot() as work:
@@ -107,7 +107,7 @@ def narrowed_at(backend: Backend, urns: Sequence[str], direction: Direction, vie
 
 
 def find_start(backend: Backend, urn: str, column: str | None) -> str:
-    """The node that a person means. An unknown one is `NotFound`, lest a slip read as no lineage."""
+    """Finds the node that a person means. An unknown one is `NotFound`, lest a slip read as no lineage."""
     node = urn if column is None else find_column(backend, urn, column)
     entity = entity_of(node)
     with backend.storage.graph_snapshot() as work:
@@ -121,7 +121,7 @@ def find_start(backend: Backend, urn: str, column: str | None) -> str:
 
 
 def find_column(backend: Backend, urn: str, name: str) -> str:
-    """The URN of the column that a person means. `NotFound` if neither the schema nor an edge has it."""
+    """Finds the URN of the column that a person means. `NotFound` if no schema or edge has it."""
     with backend.storage.graph_snapshot() as work:
         columns = _columns_of(work, urn)
         known = resolve_column(name, columns)
@@ -142,7 +142,7 @@ def _other_names(work: UnitOfWork, urn: str) -> tuple[str, ...]:
 
 
 def other_name_steps(work: UnitOfWork, urns: Sequence[str]) -> list[Step]:
-    """A step from each column to the other node that stands for it, if its schema shows that there is one."""
+    """Steps from each column to the other node that stands for it, if its schema shows one."""
     columns = {place: column for place, urn in enumerate(urns) if (column := split_column(urn))}
     schemas = {parent: _columns_of(work, parent) for parent in {parent for parent, _ in columns.values()}}
     return [
@@ -173,7 +173,7 @@ def _detailed_steps(
 
 
 def _with_last_seen(work: UnitOfWork, edges: list[Relationship], view: View) -> list[Relationship]:
-    """An unchanged write emits no event, so only the store knows when an edge was last asserted."""
+    """Dates each edge by its aspect's last write. The graph does not see one that changed nothing."""
 
     def undated(edge: Relationship) -> bool:
         return edge.created_on is not None and edge.updated_on is None
@@ -190,7 +190,7 @@ def _with_last_seen(work: UnitOfWork, edges: list[Relationship], view: View) -> 
 def _shown_steps(
     work: UnitOfWork, direction: Direction, view: View, urns: Sequence[str]
 ) -> list[DetailedStep]:
-    """Without self-edges, those through a deleted job, and the nodes that the view hides."""
+    """Takes one hop, leaving out self-edges, those through a deleted job, and hidden nodes."""
     return [
         DetailedStep(step, replace(edge, via=step[2] or None))
         for step, edge in _detailed_steps(work, direction, view, urns)

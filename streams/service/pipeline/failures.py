@@ -1,4 +1,4 @@
-"""Looking at refused records."""
+"""Lists and shows refused records."""
 
 from base64 import b64encode
 from typing import Any
@@ -31,7 +31,7 @@ def list_failures(
 
 
 def find_failure(backend: Backend, failure_id: int) -> Json:
-    """Its row, with `proposal` as a record that `ingest` takes, and the Kafka value as `bytes` in base64.
+    """Reads a failure, with `proposal` as `ingest` takes it, and the Kafka value as `bytes` in base64.
 
     `text` is that value where it gave no proposal and is plain text.
     """

@@ -1,4 +1,4 @@
-"""Following a live DataHub: its input topics and its registry are read, and nothing of it is written."""
+"""The mode in which we read a live DataHub's input topics and registry, and write nothing of its own."""
 
 from dataclasses import asdict
 
@@ -20,7 +20,7 @@ def followed_topics(backend: Backend) -> list[str]:
 
 
 def topic_setting(backend: Backend, topic: str) -> str:
-    """The setting that names the topic."""
+    """Gives the name of the setting that names the topic."""
     kind = next(kind for kind, name in asdict(backend.topics).items() if name == topic)
     return f"STREAMS_TOPIC_{kind.upper()}"
 

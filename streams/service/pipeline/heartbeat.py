@@ -1,4 +1,4 @@
-"""What a worker does between batches: say that it is alive, measure its lag, and clear what has expired."""
+"""A worker's heartbeat: it reports its state, measures its lag, and clears what has expired."""
 
 from collections.abc import Mapping
 
@@ -19,7 +19,7 @@ def retire(backend: Backend, worker: WorkerReport) -> None:
 
 
 def measure_lag(stored: Mapping[Partition, int], ends: Mapping[Partition, int]) -> None:
-    """Shows only the partitions in `ends`, so that the sum over a role's workers is its lag."""
+    """Sets the lag metric, only for the partitions in `ends`, so that a role's workers add up."""
     metrics.LAG.clear()
     for partition, end in ends.items():
         metrics.LAG.labels(*partition).set(max(end - stored[partition], 0))

@@ -1,4 +1,4 @@
-"""Where a role starts to read, and what it does about records that Kafka no longer has."""
+"""Finds the offsets from which a role reads, and reports records that Kafka no longer has."""
 
 import logging
 from collections.abc import Collection, Mapping
@@ -23,23 +23,23 @@ _TAIL_LOST = (
 
 
 def stored_offsets(backend: Backend, role: Role, topics: Mapping[str, TopicInfo]) -> dict[Partition, int]:
-    """The next offset of every partition. One that has none is given one first."""
+    """Reads the next offset of every partition. One that has none is given one first."""
     group = backend.group(role.name)
     stored = backend.storage.run(lambda work: work.offsets.read(group))
-    places = [
+    partitions = [
         PartitionId(it.name, it.id, number) for it in topics.values() for number in range(it.partition_count)
     ]
-    if unstarted := [place for place in places if place not in stored]:
+    if unstarted := [each for each in partitions if each not in stored]:
         starts = _starts(backend, role, unstarted, stored)
         backend.storage.run(lambda work: work.offsets.start(group, starts))
         stored = backend.storage.run(lambda work: work.offsets.read(group))
-    return {(place.topic, place.partition): stored[place] for place in places}
+    return {(each.topic, each.partition): stored[each] for each in partitions}
 
 
 def readable_offsets(
     backend: Backend, role: Role, topics: Mapping[str, TopicInfo], partitions: Collection[Partition]
 ) -> dict[Partition, int]:
-    """The stored offsets of these partitions. One past its partition's end is reported, and moved back."""
+    """Reads these partitions' offsets. One past its partition's end is reported, and moved back."""
     stored = stored_offsets(backend, role, topics)
     ends = backend.admin.end_offsets(it for it in partitions if it in stored)
     if shortened := past_the_end(backend, stored, ends):
@@ -58,14 +58,14 @@ def readable_offsets(
 def past_the_end(
     backend: Backend, stored: Mapping[Partition, int], ends: Mapping[Partition, int]
 ) -> dict[Partition, int]:
-    """The end of each partition that has lost its tail. Read `stored` before `ends`."""
+    """Finds the end of each partition that has lost its tail. Read `stored` before `ends`."""
     # An offset taken over from another group may lie inside a producer's open transaction.
     highest = backend.admin.high_watermarks(it for it, end in ends.items() if stored[it] > end)
     return {partition: end for partition, end in highest.items() if stored[partition] > end}
 
 
 def check_topics(backend: Backend, topics: Mapping[str, TopicInfo]) -> dict[str, TopicInfo]:
-    """The topics as they are now. Raises `MustRestart` if one was deleted or recreated."""
+    """Describes the topics anew. Raises `MustRestart` if one was deleted or recreated."""
     current = backend.admin.find(topics)
     for name, known in topics.items():
         if name not in current or current[name].id != known.id:
@@ -74,7 +74,7 @@ def check_topics(backend: Backend, topics: Mapping[str, TopicInfo]) -> dict[str,
 
 
 def account_for_losses(backend: Backend, role: Role, fetch: Fetch) -> None:
-    """Skipped offsets are transaction markers, which is harmless, or retention, which is not."""
+    """Reports the offsets that a fetch skips because of retention. Transaction markers are no loss."""
     skipping = {
         (span.topic, span.partition): span for span in fetch.spans if _first_offset(span) > span.start
     }
@@ -103,11 +103,11 @@ def _report(backend: Backend, role: Role, lost: list[LostRange], message: str) -
 
 
 def _move_back(work: UnitOfWork, group: str, lost: list[LostRange]) -> None:
-    """Leaves an offset that another worker has moved meanwhile."""
+    """Moves offsets to the start of their lost ranges, unless another worker has moved them."""
     ranges = {PartitionId(it.topic, it.topic_id, it.partition): it for it in lost}
     stored = work.offsets.read(group, lock=list(ranges))
-    unmoved = {place: it for place, it in ranges.items() if stored.get(place) == it.last_offset + 1}
-    work.offsets.move(group, {place: it.first_offset for place, it in unmoved.items()})
+    unmoved = {each: it for each, it in ranges.items() if stored.get(each) == it.last_offset + 1}
+    work.offsets.move(group, {each: it.first_offset for each, it in unmoved.items()})
 
 
 def _first_offset(span: Span) -> int:
@@ -115,20 +115,20 @@ def _first_offset(span: Span) -> int:
 
 
 def _starts(
-    backend: Backend, role: Role, places: list[PartitionId], stored: Mapping[PartitionId, int]
+    backend: Backend, role: Role, partitions: list[PartitionId], stored: Mapping[PartitionId, int]
 ) -> dict[PartitionId, int]:
-    known_ids = {place.topic: {it.topic_id for it in stored if it.topic == place.topic} for place in places}
+    known_ids = {each.topic: {it.topic_id for it in stored if it.topic == each.topic} for each in partitions}
     if recreated := sorted(
-        {it.topic for it in places if known_ids[it.topic] and it.topic_id not in known_ids[it.topic]}
+        {it.topic for it in partitions if known_ids[it.topic] and it.topic_id not in known_ids[it.topic]}
     ):
         log.error(
             "%s was recreated; any records left unread in the old topic are gone", " and ".join(recreated)
         )
         _recover(backend, role)
     # A partition or a topic that is new to a running group is read from its very start.
-    first_time = [(it.topic, it.partition) for it in places if role.writes and not known_ids[it.topic]]
+    first_time = [(it.topic, it.partition) for it in partitions if role.writes and not known_ids[it.topic]]
     chosen = _configured_starts(backend, first_time) if first_time else {}
-    return {place: chosen.get((place.topic, place.partition), 0) for place in places}
+    return {each: chosen.get((each.topic, each.partition), 0) for each in partitions}
 
 
 def _configured_starts(backend: Backend, partitions: list[Partition]) -> dict[Partition, int]:

@@ -1,4 +1,4 @@
-"""How far behind each role is, and waiting until none is."""
+"""Measures each role's lag, and waits until there is none."""
 
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -16,7 +16,7 @@ _POLL_SECONDS = 0.05
 
 
 class WaitTimedOut(StreamsError):
-    """Its message names the stage that was still busy."""
+    """A wait ran out of time. The message names the stage that was still busy."""
 
 
 class PartitionLag(NamedTuple):
@@ -49,7 +49,7 @@ def lags_by_group(backend: Backend, topic_kind: str) -> dict[str, list[Partition
 def wait_until_idle(
     backend: Backend, timeout: float | None = 300, roles: Collection[str] = tuple(ROLES)
 ) -> None:
-    """Returns once all that had been published is stored, announced and, with the search role, searchable.
+    """Waits until all that had been published is stored, in the change log, and read by the roles.
 
     What is published meanwhile is not waited for. Only the writers' stages cause further changes, so one
     pass is enough.
@@ -84,7 +84,7 @@ def _pass_topics(backend: Backend, wait: "_Waiter", roles: list[Role]) -> None:
 
 def _role_stage(backend: Backend, role: Role, ends: Mapping[PartitionId, int]) -> str | None:
     stored, topics = _stored(backend, role), role.topics(backend)
-    left = sum(max(end - stored.get(place, 0), 0) for place, end in ends.items() if place.topic in topics)
+    left = sum(max(end - stored.get(each, 0), 0) for each, end in ends.items() if each.topic in topics)
     return f"the {role.name} role, which has {left} records to read" if left else None
 
 

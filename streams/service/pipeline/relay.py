@@ -1,4 +1,4 @@
-"""The outbox: messages are committed with their changes, and then sent to Kafka in order, at least once."""
+"""The outbox relay: messages commit with their changes, and then go to Kafka in order, at least once."""
 
 import threading
 import time

@@ -1,4 +1,4 @@
-"""Sending refused records to the writers again, once what refused them has been put right."""
+"""Sends refused records to the writers again, once what refused them has been put right."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -75,7 +75,7 @@ def _targets(backend: Backend, failure: KeptFailure) -> list[tuple[str, str, boo
 
 
 def _target(model: Model, proposal: Proposal) -> tuple[str, str, bool]:
-    """The URN, the aspect, and whether all the entity's aspects are at stake."""
+    """Gives the URN, the aspect, and whether all the entity's aspects are at stake."""
     try:
         urn, entity = identify(model, proposal.urn or check(model, proposal).urn)
     except Refusal:
@@ -94,7 +94,7 @@ def _changed_since(
     targets: Sequence[list[tuple[str, str, bool]]],
     submission: str,
 ) -> set[int]:
-    """A change made by this same replay does not count."""
+    """Finds the failures whose aspect has changed since, other than by this same replay."""
     pairs = [(failure, slot) for failure, slots in zip(batch, targets, strict=True) for slot in slots]
     revisions = work.aspects.last_changes([slot for _, slot in pairs], submission)
     return {it.row.id for (it, _), revision in zip(pairs, revisions, strict=True) if revision > it.revision}
@@ -103,7 +103,7 @@ def _changed_since(
 def _send(
     backend: Backend, work: UnitOfWork, batch: Sequence[KeptFailure], changed: set[int], result: Replay
 ) -> None:
-    """The marks commit only once Kafka has the messages: a crash may repeat a replay, and never loses one."""
+    """Publishes failures and marks them replayed. A crash may repeat a replay, and never loses one."""
     messages: dict[int, Message] = {}
     for failure in batch:
         if failure.row.id in changed:

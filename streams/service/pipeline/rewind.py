@@ -10,7 +10,7 @@ from streams.storage.ports.unit_of_work import UnitOfWork
 
 class PartitionRewind(Struct, frozen=True):
     group: str
-    place: PartitionId
+    partition_id: PartitionId
     offset: int
     # Those from `offset` on that have been read. A transaction's closing marker counts as one.
     records: int
@@ -29,7 +29,7 @@ class Rewind(Struct, frozen=True):
 
 
 def plan_rewind(backend: Backend, millis: int) -> Rewind:
-    """Changes nothing. It covers every topic that producers write to."""
+    """Finds the offsets at a time, in every topic that producers write to. It changes nothing."""
     groups = {
         topic: backend.group(role.name)
         for role in ROLES.values()
@@ -44,24 +44,24 @@ def plan_rewind(backend: Backend, millis: int) -> Rewind:
         growths = work.rewinds.growths_since((it.id for it in topics.values()), millis)
     partitions = []
     for (topic, number), offset in sorted(targets.items()):
-        group, place = groups[topic], PartitionId(topic, topics[topic].id, number)
-        records = max(stored[group].get(place, 0) - offset, 0)
+        group, partition = groups[topic], PartitionId(topic, topics[topic].id, number)
+        records = max(stored[group].get(partition, 0) - offset, 0)
         cut_short = 0 < offset == earliest[topic, number]
-        partitions.append(PartitionRewind(group, place, offset, records, cut_short))
+        partitions.append(PartitionRewind(group, partition, offset, records, cut_short))
     return Rewind(partitions, growths)
 
 
 def rewind(backend: Backend, plan: Rewind) -> int:
-    """Returns how many records will be read again: the plan's, and any that were read since it was made."""
+    """Moves the offsets, and counts the records to be read again, with any read since the plan."""
     groups = sorted({it.group for it in plan.partitions})
     return backend.storage.run(lambda work: sum(_move_back(work, group, plan) for group in groups))
 
 
 def _move_back(work: UnitOfWork, group: str, plan: Rewind) -> int:
-    """Never forward, which would skip a backlog. The locks make a batch fall wholly before or after."""
-    targets = {it.place: it.offset for it in plan.partitions if it.group == group}
+    """Moves offsets back, and never forward. The locks make a batch fall wholly before or after."""
+    targets = {it.partition_id: it.offset for it in plan.partitions if it.group == group}
     stored = work.offsets.read(group, lock=list(targets))
-    reached = {place: offset for place, offset in stored.items() if offset > targets[place]}
+    reached = {partition: offset for partition, offset in stored.items() if offset > targets[partition]}
     work.rewinds.mark_repeats(reached)
-    work.offsets.move(group, {place: targets[place] for place in reached})
-    return sum(offset - targets[place] for place, offset in reached.items())
+    work.offsets.move(group, {partition: targets[partition] for partition in reached})
+    return sum(offset - targets[partition] for partition, offset in reached.items())

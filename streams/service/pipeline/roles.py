@@ -11,15 +11,15 @@ from streams.service.backend import Backend
 
 
 class Handler(Protocol):
-    """A service module that consumes. `handle` claims the fetch's offsets, and is safe to call again."""
+    """A role's module. `handle` claims the fetch's offsets, and is safe to call again."""
 
     def handle(self, backend: Backend, fetch: Fetch, *read_ahead: object) -> None: ...
 
     def read(self, backend: Backend, records: Iterable[KafkaRecord]) -> object:
-        """Only a role that reads ahead has this. What it returns may be passed to `handle`."""
+        """Decodes records for `handle`, ahead of their turn. Only a role that reads ahead has this."""
 
     def recover(self, backend: Backend) -> None:
-        """Only an index has this: it rebuilds from the store what lost records would have told it."""
+        """Rebuilds from the store what lost records would have said. Only an index has this."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Role:
         return [getattr(backend.topics, kind) for kind in self.topic_kinds]
 
     def handler(self) -> Handler:
-        """Imported on demand, so that a worker carries only its own role's code."""
+        """Imports the role's module on demand, so that a worker carries only its own role's code."""
         return cast(Handler, importlib.import_module(f"streams.service.{self.service}"))
 
 

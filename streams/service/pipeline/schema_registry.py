@@ -20,7 +20,7 @@ class SubjectVersion(NamedTuple):
 
 
 class StoredRegistry:
-    """Schemas that read and write the same bytes share an id, whatever their docs and annotations.
+    """The built-in registry. Schemas that encode alike share an id, whatever their annotations.
 
     Any schema is accepted under any subject: each record is decoded by its own writer's schema.
     """
@@ -40,12 +40,12 @@ class StoredRegistry:
         return self._storage.run(lambda work: work.schemas.definition(schema_id))
 
     def find(self, subject: str, schema: str) -> int | None:
-        """The schema's id, if it is registered under the subject."""
+        """Gives the schema's id, if it is registered under the subject."""
         fingerprint = _fingerprint(subject, schema)
         return self._storage.run(lambda work: work.schemas.find_id(subject, fingerprint))
 
     def versions(self, subject: str | None = None) -> list[SubjectVersion]:
-        """Of one subject or of all, oldest first."""
+        """Lists the versions of one subject or of all, oldest first."""
         return [
             SubjectVersion(*row)
             for row in self._storage.run(lambda work: work.schemas.versions())

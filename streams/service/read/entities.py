@@ -1,4 +1,4 @@
-"""Reading the store."""
+"""Reads entities and their versions."""
 
 from collections.abc import Collection, Iterable
 
@@ -9,7 +9,7 @@ from streams.service.backend import Backend
 def get_entities(
     backend: Backend, urns: Iterable[str], aspects: Collection[str] | None = None, latest_points: bool = False
 ) -> dict[str, Entity]:
-    """Those that exist, soft-deleted ones too, in one snapshot and a fixed number of queries."""
+    """Reads those that exist, soft-deleted ones too, in one snapshot and a fixed number of queries."""
     with backend.storage.snapshot() as work:
         entities = work.entities.read(urns, aspects, latest_points)
         bare = [urn for urn, entity in entities.items() if not entity.aspects]
@@ -25,6 +25,6 @@ def existing_urns(backend: Backend, urns: Iterable[str]) -> set[str]:
 def get_versions(
     backend: Backend, urn: str, aspects: Collection[str] | None = None
 ) -> dict[str, list[StoredAspect]]:
-    """Each aspect's kept versions, oldest first, ending with the current one."""
+    """Reads each aspect's kept versions, oldest first, ending with the current one."""
     with backend.storage.unit_of_work() as work:
         return work.versions.read_all(urn, aspects)

@@ -10,7 +10,7 @@ _LAST_VERSION = 2**62
 
 
 def read_aspect(backend: Backend, urn: str, aspect: str, version: int = 0) -> StoredAspect | None:
-    """Version 1 is the first, 0 the current one, and -1 the one before that."""
+    """Reads a version of an aspect: 1 is the first, 0 the current one, and -1 the one before that."""
     if abs(version) > _LAST_VERSION:
         return None
     with backend.storage.unit_of_work() as work:

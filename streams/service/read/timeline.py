@@ -28,7 +28,7 @@ def timeline(
     end: int | None = None,
     raw: bool = False,
 ) -> list[Transaction]:
-    """Oldest first. Times are inclusive. An end of 0 is now, and a start of -1 is a week before the end."""
+    """Lists changes, oldest first, between inclusive times. End 0 is now; start -1 is a week before it."""
     urn, entity = identify(backend.model, urn)
     wanted = set(Category) if categories is None else set(map(_category, categories))
     if start == -1:
@@ -44,7 +44,7 @@ def timeline(
 def history(
     backend: Backend, urn: str, aspect: str | None = None, *, limit: int | None = None
 ) -> list[Version]:
-    """Newest first."""
+    """Lists the versions of an entity's aspects, newest first."""
     urn, entity = identify(backend.model, urn)
     if aspect is not None and entity.aspect(aspect).is_timeseries:
         raise BadRequest(f"{aspect} is a timeseries aspect: it has points, and no versions")

@@ -28,7 +28,7 @@ _UNTIL = (Condition.LESS_THAN, Condition.LESS_THAN_OR_EQUAL_TO)
 def read_points(
     backend: Backend, selection: Selection, limit: int = DEFAULT_POINTS, oldest_first: bool = False
 ) -> dict[str, list[Point]]:
-    """Up to `limit` points of each entity, newest first, from one query. One with none is left out."""
+    """Reads up to `limit` points of each entity, newest first. One with none is left out."""
     _aspect_of(backend.model, selection)
     selection, filtered = _narrowed(selection), any(selection.filter)
     found: defaultdict[str, list[Point]] = defaultdict(list)
@@ -50,7 +50,7 @@ def read_points(
 def statistics(
     backend: Backend, selection: Selection, metrics: Sequence[Metric], groupings: Sequence[Grouping] = ()
 ) -> Table:
-    """Over all the selected entities together; group by `urn` to keep them apart."""
+    """Aggregates the points of all the selected entities. Group by `urn` to keep them apart."""
     aspect = _aspect_of(backend.model, selection)
     with (
         backend.storage.snapshot() as work,

@@ -1,4 +1,4 @@
-"""Searching. Each function raises `BadRequest` for a fault in the request, and `Unavailable` in an outage."""
+"""Runs searches. Each raises `BadRequest` for a fault in the request, and `Unavailable` in an outage."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -20,27 +20,27 @@ _DOWNWARD = (Condition.DESCENDANTS_INCL, Condition.RELATED_INCL)
 
 
 def search(backend: Backend, request: SearchRequest) -> SearchResult:
-    """One page by offset, with the exact total."""
+    """Gives one page by offset, with the exact total."""
     return _query(backend, request).page(backend.search)
 
 
 def scroll(backend: Backend, request: SearchRequest, scroll_id: str | None = None) -> SearchResult:
-    """The page after `scroll_id`. The ids hold a position and never expire."""
+    """Gives the page after `scroll_id`. The ids hold a position and never expire."""
     return _query(backend, request).scroll(backend.search, scroll_id)
 
 
 def matching_urns(backend: Backend, request: SearchRequest) -> Iterator[str]:
-    """Every match, in the order of a scroll."""
+    """Yields every match, in the order of a scroll."""
     return (hit.urn for hit in _all_hits(backend, replace(request, extra_fields=())))
 
 
 def autocomplete(backend: Backend, request: SearchRequest, field: str | None = None) -> Sequence[Hit]:
-    """Entities whose name continues the text, or whose `field` contains it."""
+    """Finds entities whose name continues the text, or whose `field` contains it."""
     return _query(backend, request).complete(backend.search, field).hits
 
 
 def resolve_names(backend: Backend, values: Sequence[str], types: Sequence[str]) -> list[str]:
-    """The URNs that each value can mean: itself, or an id or a name among entities of these types."""
+    """Finds the URNs that each value can mean: itself, or an id or a name among these types."""
     names = [value for value in values if not value.startswith("urn:")]
     urns = [value for value in values if value.startswith("urn:")]
     urns += [make_urn(entity_type, name) for name in names for entity_type in types]

@@ -1,4 +1,4 @@
-"""Publishing proposals for the writers to apply."""
+"""Publishes proposals for the writers to apply."""
 
 import secrets
 import time
@@ -15,18 +15,18 @@ from streams.service.backend import Backend
 
 
 def new_submission_id() -> str:
-    """32 hex digits that begin with the time in µs, which is the form of DataHub's trace ids."""
+    """Makes 32 hex digits that begin with the time in µs, which is the form of DataHub's trace ids."""
     return f"{time.time_ns() // 1000:016x}{secrets.token_hex(8)}"
 
 
 def submit(backend: Backend, proposals: Iterable[Proposal], origin: Origin) -> None:
-    """Returns once Kafka has them all. If one cannot be sent, raises `Refusal` and sends none."""
+    """Publishes the proposals. If one cannot be sent, raises `Refusal` and sends none."""
     headers = origin_headers(origin)
     backend.publisher.publish([proposal_message(backend, proposal, headers) for proposal in proposals])
 
 
 def proposal_message(backend: Backend, proposal: Proposal, headers: list[tuple[str, bytes]]) -> Message:
-    """Raises `Refusal` for a proposal that cannot be encoded, or is too large."""
+    """Encodes a proposal as a message. Raises `Refusal` if it cannot be encoded, or is too large."""
     topic, limit = backend.topics.proposals, backend.settings.max_message_bytes
     encode = backend.schemas.encoder(topic)
     try:

@@ -1,4 +1,4 @@
-"""What became of the proposals of one HTTP request."""
+"""Traces what became of the proposals of one HTTP request."""
 
 import re
 import time
@@ -42,14 +42,14 @@ _IN_STORE = (WriteStatus.ACTIVE_STATE, WriteStatus.HISTORIC_STATE, WriteStatus.N
 
 
 def new_trace_id(queued: int) -> str:
-    """A submission id that ends in the number of proposals queued, which tells when all are done."""
+    """Makes a submission id that ends in the number of proposals queued, to tell when all are done."""
     return f"{new_submission_id()[:-_COUNT_DIGITS]}{queued:0{_COUNT_DIGITS}x}"
 
 
 def trace_writes(
     backend: Backend, text: str, asked: Mapping[str, Sequence[str]]
 ) -> dict[tuple[str, str], Trace]:
-    """By URN and aspect. `text` is a trace id, or the whole `traceparent` header."""
+    """Gives each URN's and aspect's status. `text` is a trace id, or a whole `traceparent` header."""
     if (match := _TRACE_ID.fullmatch(text)) is None:
         raise BadRequest(f"{quoted(text)} is not a trace id")
     trace_id = match[1]

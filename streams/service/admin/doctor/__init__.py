@@ -10,7 +10,7 @@ __all__ = ["Finding", "Verdict", "examine"]
 
 
 def examine(backend: Backend) -> Iterator[Finding]:
-    """Works as it is iterated."""
+    """Yields a finding for each check, as it is made."""
     yield (database := servers.check_database(backend))
     yield servers.check_search(backend)
     yield (registry := servers.check_registry(backend, database))

@@ -26,7 +26,7 @@ def passed(check: str, detail: str) -> Finding:
 
 
 def failed(check: str, detail: str, *settings: str) -> Finding:
-    """A setting may be given by its field's name."""
+    """Makes the finding of a failed check. A setting may be given by its field's name."""
     names = (ENV_PREFIX + name.upper().removeprefix(ENV_PREFIX) for name in settings)
     return Finding(check, Verdict.FAILED, " ".join(detail.split()), tuple(names))
 

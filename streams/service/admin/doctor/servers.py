@@ -1,4 +1,4 @@
-"""Whether each server answers, lets us in, and is of a version that we work with."""
+"""Checks that each server answers, lets us in, and is of a version that we work with."""
 
 import re
 

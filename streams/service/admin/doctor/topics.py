@@ -1,4 +1,4 @@
-"""Whether the topics exist, take our largest message, and hold records that we can read."""
+"""Checks that the topics exist, take our largest message, and hold records that we can read."""
 
 from collections.abc import Iterator
 

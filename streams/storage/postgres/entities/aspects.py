@@ -1,4 +1,4 @@
-"""Questions about current aspects that read none of their values."""
+"""Counts, sizes and times of current aspects."""
 
 from collections.abc import Collection, Iterable, Sequence
 

@@ -1,4 +1,4 @@
-"""Finding what a run wrote."""
+"""The queries for what a run wrote."""
 
 from array import array
 from collections.abc import Mapping, Sequence

@@ -43,7 +43,7 @@ COLUMNS = f"""
 
 
 def plan_for_probes(tx: Tx) -> None:
-    """For the rest of a reading transaction. During a bulk load the statistics describe nearly empty tables.
+    """Makes a reading transaction probe indexes. In a bulk load the statistics describe empty tables.
 
     Hash joins stay on: they are the quickest way to check a large hop against a few deletions.
     """
