@@ -15,9 +15,8 @@ from streams.agents.watcher import Watcher
 from streams.gc_tuning import tune_for_batches
 from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
-from streams.service.pipeline import relay
 from streams.service.pipeline.roles import Role
-from streams.service.write import browse_paths
+from streams.service.write import browse_paths, relay
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from streams.kafka.registry.schemas import Registry, Schemas
 from streams.kafka.topics import Topics
 from streams.model.metamodel.loading import load_model
 from streams.model.metamodel.registry import Model
-from streams.service.pipeline.schema_registry import StoredRegistry
+from streams.service.schema_registry import StoredRegistry
 from streams.storage.ports.unit_of_work import Storage
 from streams.storage.postgres.unit_of_work import PostgresStorage
 

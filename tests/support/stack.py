@@ -19,11 +19,11 @@ from streams.local.processes.ports import free_port
 from streams.model.pipeline.fetch import Fetch, Span
 from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
-from streams.service.pipeline import offsets, relay
+from streams.service.pipeline import offsets
 from streams.service.pipeline.progress import wait_until_idle
 from streams.service.pipeline.roles import ROLES
 from streams.service.pipeline.status import pipeline_status
-from streams.service.write import browse_paths
+from streams.service.write import browse_paths, relay
 from tests.support.kafka import read_ranges
 from tests.support.services import running_services
 

@@ -6,7 +6,7 @@ from fastapi import Request
 
 from streams.model.pipeline.records import Proposal
 from streams.service.auth.guarded_services import GuardedServices
-from streams.service.write.trace import new_trace_id
+from streams.service.pipeline.trace import new_trace_id
 
 _SYNC_INDEX_HEADER = "x-datahub-sync-index-update"
 

@@ -11,7 +11,7 @@ from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.text import quoted
 from streams.service.auth.guarded_services import GuardedServices
-from streams.service.pipeline.schema_registry import SubjectVersion
+from streams.service.schema_registry import SubjectVersion
 
 router = APIRouter(prefix="/schema-registry/api")
 

@@ -21,11 +21,11 @@ from streams.service.lifecycle import delete, references, rollback, runs
 from streams.service.lineage import impact, lineage_map, relationships, walks
 from streams.service.lineage.lineage_map import MapRequest, Trail
 from streams.service.lineage.lineage_search import LineageSearch
-from streams.service.pipeline import failures, progress, replay, status
-from streams.service.pipeline.schema_registry import SubjectVersion
+from streams.service.pipeline import failures, progress, replay, status, trace
 from streams.service.read import entities, listing, profile, summaries, timeline, timeseries
+from streams.service.schema_registry import SubjectVersion
 from streams.service.search import queries
-from streams.service.write import accept, trace
+from streams.service.write import accept
 
 P = ParamSpec("P")
 A = TypeVar("A")

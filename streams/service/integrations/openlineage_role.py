@@ -14,7 +14,7 @@ from streams.model.validation.validator import parse_payload
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.points import point_slot
 from streams.service.backend import Backend
-from streams.service.pipeline import relay
+from streams.service.write import relay
 from streams.service.write.outcomes import Decisions, Entry, save_outcomes
 from streams.service.write.proposals import check_proposal, urns_of
 from streams.service.write.transaction import Write, commit

@@ -11,7 +11,7 @@ from streams.model.text import quoted
 from streams.rules.proposals.checks import check
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
-from streams.service.pipeline import relay
+from streams.service.write import relay
 from streams.service.write.outcomes import Decisions, Entry, save_outcomes
 from streams.service.write.proposals import write
 from streams.service.write.submit import proposal_message

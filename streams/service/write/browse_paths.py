@@ -19,7 +19,7 @@ from streams.rules.derived.browse_paths import (
 )
 from streams.rules.entity_state import EntityState
 from streams.service.backend import Backend
-from streams.service.pipeline import relay
+from streams.service.write import relay
 from streams.service.write.batches import NextBatch
 from streams.service.write.transaction import commit
 from streams.storage.ports.unit_of_work import UnitOfWork

@@ -15,7 +15,7 @@ from streams.model.pipeline.records import Origin, Outcome, Proposal
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.checks import Request
 from streams.service.backend import Backend
-from streams.service.pipeline import relay
+from streams.service.write import relay
 from streams.service.write.proposals import apply_all
 from streams.storage.ports.unit_of_work import UnitOfWork
 

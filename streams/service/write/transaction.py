@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 from streams.rules.derived.browse_paths import outdated_paths
 from streams.rules.entity_state import EntityState, NeedsLocks, Policy
 from streams.service.backend import Backend
-from streams.service.pipeline import relay
+from streams.service.write import relay
 from streams.storage.ports.unit_of_work import Contended, UnitOfWork
 
 T = TypeVar("T")

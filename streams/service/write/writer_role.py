@@ -10,7 +10,7 @@ from streams.model.pipeline.records import Origin, Proposal
 from streams.model.pipeline.write_set import OverBudget
 from streams.rules.entity_state import EntityState
 from streams.service.backend import Backend
-from streams.service.pipeline import relay
+from streams.service.write import relay
 from streams.service.write.outcomes import Decisions, Entry, save_outcomes
 from streams.service.write.proposals import check_proposal, urns_of
 from streams.service.write.transaction import Write, commit

@@ -8,7 +8,7 @@ from streams.api.http.inputs import body_as
 from streams.api.http.needs import AnyCaller
 from streams.api.http.replies import JsonReply
 from streams.model.metamodel.schema import Json
-from streams.service.write.trace import Trace, WriteStatus
+from streams.service.pipeline.trace import Trace, WriteStatus
 
 router = APIRouter()
 
