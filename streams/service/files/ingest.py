@@ -7,18 +7,15 @@ from itertools import chain, islice
 from streams.errors import StreamsError, Unavailable
 from streams.kafka.messages.message import Message
 from streams.kafka.messages.proposals import origin_headers
-from streams.model.pipeline.failure import POSITION_HEADER
 from streams.model.pipeline.records import Origin, Proposal
 from streams.service.backend import Backend
 from streams.service.files.load import Load
 from streams.service.pipeline.progress import WaitTimedOut, wait_until_idle
 from streams.service.pipeline.roles import ROLES
-from streams.service.write.submit import new_submission_id, proposal_message, receipt_of
+from streams.service.write.submit import new_submission_id, position_header, proposal_message, receipt_of
 
 # Kafka confirms this many at a time. The producer's own queue bounds their bytes.
 _BATCH_MESSAGES = 20_000
-# `Message.size` leaves room for this.
-_POSITION_BYTES = 256
 _POLL_SECONDS = 0.1
 _WORKER_SILENT_SECONDS = 15
 
@@ -44,10 +41,6 @@ def publish_load(backend: Backend, load: Load) -> str:
             "run it again, or roll that id back"
         ) from None
     return submission
-
-
-def position_header(position: str) -> tuple[str, bytes]:
-    return POSITION_HEADER, position.encode()[-_POSITION_BYTES:]
 
 
 def wait_for_outcomes(

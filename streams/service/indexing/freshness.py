@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from streams.errors import Unavailable
 from streams.service.backend import Backend
+from streams.service.indexing.search_index import refresh
 from streams.service.indexing.search_role import index_entities
 from streams.service.indexing.verify_edges import is_current
-from streams.service.search.queries import refresh
 
 _POLL_SECONDS = 0.05
 

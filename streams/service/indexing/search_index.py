@@ -37,6 +37,13 @@ def ensure_index(backend: Backend, wait: bool = True) -> str | None:
         return serving_index(backend)
 
 
+def refresh(backend: Backend) -> None:
+    """Makes all that is indexed searchable now. An index that was deleted is rebuilt first."""
+    if ensure_index(backend, wait=False) is None:
+        raise IndexMissing
+    indexes.refresh(backend.search, backend.search.alias)
+
+
 def rebuild_index(backend: Backend) -> int:
     """Builds a new index, after any build under way, and returns the number of its documents."""
     with backend.storage.index_build_lock(wait=True):

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from streams.model.pipeline.drift import Drift
 from streams.service.backend import Backend
+from streams.service.indexing.search_index import refresh
 from streams.service.indexing.verify_documents import verify_documents
 from streams.service.indexing.verify_edges import verify_edges
 from streams.service.read.listing import check_like
-from streams.service.search.queries import refresh
 
 
 def verify(

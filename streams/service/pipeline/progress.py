@@ -64,7 +64,7 @@ def wait_until_idle(
     wait.until(lambda: _outbox_stage(backend, last_id))
     _pass_topics(backend, wait, [role for role in chosen if not role.writes])
     if "search" in roles:
-        from streams.service.search.queries import refresh
+        from streams.service.indexing.search_index import refresh
 
         wait.ask(lambda: refresh(backend))
 

@@ -14,8 +14,7 @@ from streams.model.text import printable
 from streams.model.urns.identity import identify
 from streams.rules.proposals.checks import check
 from streams.service.backend import Backend
-from streams.service.files.ingest import position_header
-from streams.service.write.submit import new_submission_id, proposal_message
+from streams.service.write.submit import new_submission_id, position_header, proposal_message
 from streams.service.write.writer_role import decode_record
 from streams.storage.ports.failures import KeptFailure, Selection
 from streams.storage.ports.unit_of_work import UnitOfWork

@@ -5,11 +5,8 @@ from dataclasses import replace
 
 from streams.model.queries.search import Condition, Criterion, Hit, SearchRequest, SearchResult
 from streams.model.urns.urn import make_urn
-from streams.search.engine import IndexMissing
-from streams.search.index import indexes
 from streams.search.query.queries import Query
 from streams.service.backend import Backend
-from streams.service.indexing.search_index import ensure_index
 
 _SCROLL_PAGE = 5_000
 _MAX_STAGES = 1_000
@@ -48,13 +45,6 @@ def resolve_names(backend: Backend, values: Sequence[str], types: Sequence[str])
         named = [[Criterion("_entityName", names, Condition.IEQUAL)]]
         urns += matching_urns(backend, SearchRequest(types=types, filter=named))
     return list(dict.fromkeys(urns))
-
-
-def refresh(backend: Backend) -> None:
-    """Makes all that is indexed searchable now. An index that was deleted is rebuilt first."""
-    if ensure_index(backend, wait=False) is None:
-        raise IndexMissing
-    indexes.refresh(backend.search, backend.search.alias)
 
 
 def _query(backend: Backend, request: SearchRequest) -> Query:

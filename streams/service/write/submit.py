@@ -8,10 +8,14 @@ from streams.errors import Cause, Refusal
 from streams.kafka.messages.failures import UNENCODABLE
 from streams.kafka.messages.message import Message
 from streams.kafka.messages.proposals import origin_headers, proposal_record
+from streams.model.pipeline.failure import POSITION_HEADER
 from streams.model.pipeline.receipt import Receipt
 from streams.model.pipeline.records import Origin, Proposal
 from streams.model.text import printable
 from streams.service.backend import Backend
+
+# `Message.size` leaves room for this.
+_POSITION_BYTES = 256
 
 
 def new_submission_id() -> str:
@@ -43,3 +47,7 @@ def proposal_message(backend: Backend, proposal: Proposal, headers: list[tuple[s
 
 def receipt_of(backend: Backend, submission: str) -> Receipt:
     return backend.storage.run(lambda work: work.receipts.read(submission))
+
+
+def position_header(position: str) -> tuple[str, bytes]:
+    return POSITION_HEADER, position.encode()[-_POSITION_BYTES:]

@@ -14,9 +14,9 @@ from streams.model.urns.urn import column_urn
 from streams.search.index import bulk, indexes
 from streams.service.indexing import document_sender, search_index, search_role, verify_documents
 from streams.service.indexing.reindex import reindex
-from streams.service.indexing.search_index import live_indexes, serving_index
+from streams.service.indexing.search_index import live_indexes, refresh, serving_index
 from streams.service.indexing.verify import verify
-from streams.service.search.queries import refresh, search
+from streams.service.search.queries import search
 from streams.service.write.proposals import write
 from tests.support.samples import dataset, schema, unique
 from tests.support.search import found, put, where
