@@ -11,8 +11,7 @@ from streams.config import ENV_PREFIX, Settings
 
 ROOT = Path(__file__).parents[2]
 PAGES = {
-    page: page.read_text(encoding="utf-8")
-    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+    page: page.read_text(encoding="utf-8") for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 }
 SETTINGS = {ENV_PREFIX + name.upper() for name in Settings.model_fields}
 # Read by the local stack and by the tests, before there are settings.
@@ -46,6 +45,14 @@ def variables_in(text):
 def test_every_relative_link_resolves(page):
     links = re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose(PAGES[page]))
     assert [link for link in links if not resolves(page, link)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_source_file_that_is_named_exists(page):
+    paths = re.findall(r"`(\w+/[\w/]+\.py)`", PAGES[page])
+    assert [
+        path for path in paths if not (ROOT / path).exists() and not (ROOT / "streams" / path).exists()
+    ] == []
 
 
 def test_the_readme_links_to_every_page():
