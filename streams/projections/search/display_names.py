@@ -21,7 +21,8 @@ def display_name(model: Model, urn: str, aspect_value: Callable[[str], Any] = la
         return "System"
     entity = model.find_entity(entity_type_of(urn))
     for aspect, path in name_locations(entity) if entity else ():
-        if isinstance(name := value_at(aspect_value(aspect), path), str) and name.strip():
+        value = aspect_value(aspect)
+        if value and isinstance(name := value_at(value, path), str) and name.strip():
             return name
     return _name_in_urn(entity, urn)
 
