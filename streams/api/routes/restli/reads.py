@@ -1,4 +1,4 @@
-"""Rest.li's reads of aspects and entities."""
+"""Rest.li's reads of aspects, entities and relationships."""
 
 from typing import Annotated
 from urllib.parse import unquote
@@ -10,8 +10,10 @@ from streams.api.datahub import entity_json, targets
 from streams.api.http.inputs import (
     MAX_PAGE_SIZE,
     Count,
+    CountParam,
     Message,
     Offset,
+    OffsetParam,
     PathUrn,
     Text,
     body_as,
@@ -22,11 +24,12 @@ from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest, NotFound
 from streams.model.metamodel.registry import EntitySpec
 from streams.model.pipeline.records import Entity
+from streams.model.queries.graph import Side
 from streams.service.auth.guarded_services import GuardedServices
 
 router = APIRouter()
 
-Aspects = Annotated[list[str] | None, Query()]
+Names = Annotated[list[str] | None, Query()]
 
 
 class UrnRequest(Message):
@@ -56,25 +59,25 @@ def get_aspect(services: LimitedReader, text: PathUrn, aspect: str, version: int
 
 
 @router.get("/entitiesV2/{urn:path}")
-def get_entity(services: LimitedReader, text: PathUrn, aspects: Aspects = None) -> JsonReply:
+def get_entity(services: LimitedReader, text: PathUrn, aspects: Names = None) -> JsonReply:
     [found] = _read(services, [text], aspects)
     return JsonReply(entity_json.as_v2(*found))
 
 
 @router.get("/entitiesV2")
-def get_batch(services: LimitedReader, request: Request, aspects: Aspects = None) -> JsonReply:
+def get_batch(services: LimitedReader, request: Request, aspects: Names = None) -> JsonReply:
     results = {found[1]: entity_json.as_v2(*found) for found in _read(services, _ids(request), aspects)}
     return JsonReply({"results": results, "statuses": {}, "errors": {}})
 
 
 @router.get("/entities/{urn:path}")
-def get_snapshot(services: LimitedReader, text: PathUrn, aspects: Aspects = None) -> JsonReply:
+def get_snapshot(services: LimitedReader, text: PathUrn, aspects: Names = None) -> JsonReply:
     [found] = _read(services, [text], aspects)
     return JsonReply(entity_json.as_snapshot(services.model, *found))
 
 
 @router.get("/entities")
-def get_snapshots(services: LimitedReader, request: Request, aspects: Aspects = None) -> JsonReply:
+def get_snapshots(services: LimitedReader, request: Request, aspects: Names = None) -> JsonReply:
     every = _read(services, _ids(request), aspects)
     results = {found[1]: entity_json.as_snapshot(services.model, *found) for found in every}
     return JsonReply({"results": results, "statuses": {}, "errors": {}})
@@ -96,6 +99,21 @@ def list_urns(services: LimitedReader, body: Annotated[ListRequest, body_as(List
 @router.post("/aspects?action=getCount")
 def count_aspects(services: LimitedReader, body: Annotated[CountRequest, body_as(CountRequest)]) -> JsonReply:
     return JsonReply({"value": services.count_aspects(body.aspect, body.urn_like)})
+
+
+@router.get("/relationships")
+def get_relationships(
+    services: LimitedReader,
+    urn: str,
+    direction: Side,
+    types: Names = None,
+    start: OffsetParam = 0,
+    count: CountParam = 100,
+) -> JsonReply:
+    urn, _ = targets.readable(services, urn)
+    page = services.relationships([urn], direction, listed(types), start, count)[urn]
+    edges = [{"type": edge.name, "entity": edge.other_end(urn)} for edge in page.relationships]
+    return JsonReply({"start": start, "count": len(edges), "total": page.total, "relationships": edges})
 
 
 def _read(

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter
 
-from streams.api.http.inputs import Message, Text, body_as
+from streams.api.http.inputs import Text, body_as
 from streams.api.http.needs import Admin, Reader
 from streams.api.http.replies import JsonReply
 from streams.model.metamodel.schema import Json
@@ -16,23 +16,11 @@ router = APIRouter()
 _TOPIC_KINDS = {"mcp": "proposals", "mcl": "changes", "mcl-timeseries": "timeseries"}
 
 
-class RestoreRequest(Message):
-    urn: Text | None = None
-    urn_like: Text | None = None
-
-
 @router.get("/openapi/operations/messaging/{log}/consumer/lag")
 def get_lag(services: Reader, log: Literal["mcp", "mcl", "mcl-timeseries"]) -> JsonReply:
     lags = services.lags_by_group(_TOPIC_KINDS[log])
     groups = {group: {partitions[0].topic: _lag(partitions)} for group, partitions in lags.items()}
     return JsonReply({"transport": "kafka", "consumerGroups": groups})
-
-
-@router.post("/aspects?action=restoreIndices")
-@router.post("/operations?action=restoreIndices")
-def restore_indices(services: Admin, body: Annotated[RestoreRequest, body_as(RestoreRequest)]) -> JsonReply:
-    repaired = services.repair_indexes(None if body.urn is None else [body.urn], body.urn_like)
-    return JsonReply({"value": f"repaired {repaired} differences between the indexes and the store"})
 
 
 @router.get("/openapi/operations/elasticSearch/restoreIndices")

@@ -1,4 +1,4 @@
-"""Rest.li's deletes, reference clean-up, runs and rollback."""
+"""Rest.li's deletes, reference clean-up, runs, rollback and repair of the indexes."""
 
 from typing import Annotated
 
@@ -7,7 +7,7 @@ from orjson import Fragment
 
 from streams.api.datahub import targets
 from streams.api.http.inputs import Count, Message, Millis, Offset, Text, body_as
-from streams.api.http.needs import Deleter, LimitedDeleter, Reader
+from streams.api.http.needs import Admin, Deleter, LimitedDeleter, Reader
 from streams.api.http.replies import JsonReply
 from streams.model.metamodel.schema import Json
 from streams.model.privileges import Privilege
@@ -48,6 +48,11 @@ class RollbackRequest(Message):
     dry_run: bool = False
     safe: bool | None = None
     hard_delete: bool = False  # the older way to say that it is not safe
+
+
+class RestoreRequest(Message):
+    urn: Text | None = None
+    urn_like: Text | None = None
 
 
 @router.post("/entities?action=delete")
@@ -104,6 +109,13 @@ def roll_back(services: Deleter, body: Annotated[RollbackRequest, body_as(Rollba
         "aspectRowSummaries": [_summary(row) | {"runId": body.run_id} for row in done.rows],
     }
     return JsonReply({"value": report})
+
+
+@router.post("/aspects?action=restoreIndices")
+@router.post("/operations?action=restoreIndices")
+def restore_indices(services: Admin, body: Annotated[RestoreRequest, body_as(RestoreRequest)]) -> JsonReply:
+    repaired = services.repair_indexes(None if body.urn is None else [body.urn], body.urn_like)
+    return JsonReply({"value": f"repaired {repaired} differences between the indexes and the store"})
 
 
 def _summary(row: runs.RunAspect, with_value: bool = False) -> Json:

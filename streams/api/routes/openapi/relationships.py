@@ -1,6 +1,5 @@
 """Edges: those of one entity, and scrolls over all of them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -22,7 +21,7 @@ from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.queries.filters import parse_filter
-from streams.model.queries.graph import EdgeFilter, Relationship, RelationshipPage, Side
+from streams.model.queries.graph import EdgeFilter, Relationship, Side
 from streams.model.queries.search import Condition, Criterion
 from streams.model.urns.urn import entity_type_of
 from streams.service.auth.guarded_services import GuardedServices
@@ -51,20 +50,6 @@ class Scroll:
     includeSoftDelete: bool = False
 
 
-@router.get("/relationships")
-def get_relationships(
-    services: LimitedReader,
-    urn: str,
-    direction: Side,
-    types: Names = None,
-    start: OffsetParam = 0,
-    count: CountParam = 100,
-) -> JsonReply:
-    urn, page = _page(services, urn, direction, listed(types), start, count)
-    edges = [{"type": edge.name, "entity": edge.other_end(urn)} for edge in page.relationships]
-    return JsonReply({"start": start, "count": len(edges), "total": page.total, "relationships": edges})
-
-
 @router.get("/openapi/relationships/v1/")
 def get_related_entities(
     services: LimitedReader,
@@ -74,7 +59,8 @@ def get_related_entities(
     start: OffsetParam = 0,
     count: CountParam = 200,
 ) -> JsonReply:
-    urn, page = _page(services, urn, direction, listed(relationshipTypes), start, count)
+    urn, _ = targets.readable(services, urn)
+    page = services.relationships([urn], direction, listed(relationshipTypes), start, count)[urn]
     edges = [
         {"urn": edge.other_end(urn), "relationshipType": edge.name, **({"via": edge.via} if edge.via else {})}
         for edge in page.relationships
@@ -123,13 +109,6 @@ def scroll_lineage(
         upstream_of=() if direction == "DOWNSTREAM" else body.urns,
         downstream_of=() if direction == "UPSTREAM" else body.urns,
     )
-
-
-def _page(
-    services: GuardedServices, text: str, side: Side, names: Sequence[str], start: int, count: int
-) -> tuple[str, RelationshipPage]:
-    urn, _ = targets.readable(services, text)
-    return urn, services.relationships([urn], side, names, start, count)[urn]
 
 
 def _scrolled(services: GuardedServices, scroll: Scroll, **narrowing: Any) -> JsonReply:
