@@ -2,8 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from urllib.parse import unquote
 
 import msgspec
@@ -28,6 +27,7 @@ Millis = Annotated[int, msgspec.Meta(ge=-_MAX_MILLIS, le=_MAX_MILLIS)]
 CountParam = Annotated[int, Query(ge=0, le=MAX_PAGE_SIZE)]
 OffsetParam = Annotated[int, Query(ge=0, le=MAX_OFFSET)]
 MillisParam = Annotated[int | None, Query(ge=-_MAX_MILLIS, le=_MAX_MILLIS)]
+ListParam = Annotated[list[str] | None, Query()]  # read it with `listed`
 
 _ESCAPED_PUNCTUATION = re.compile("%(28|29|2C)")
 
@@ -48,17 +48,21 @@ RawBody = Annotated[bytes, Depends(_raw_body)]
 Body = Annotated[Any, Depends(_json_body)]
 
 
-def body_as(shape: Any) -> Any:
-    """A dependency that gives the JSON body as `shape`. An empty body stands for an empty object."""
+if TYPE_CHECKING:
+    BodyAs = Annotated[T, Depends()]
+else:
 
-    async def converted(request: Request) -> Any:
-        return convert(parse_json(await request.body() or b"{}"), shape)
+    class BodyAs:
+        """`BodyAs[Shape]` is the JSON body as that type. An empty body stands for an empty object."""
 
-    dependency: Callable[[Request], Awaitable[Any]] = converted
-    return Depends(dependency)
+        def __class_getitem__(cls, shape: Any) -> Any:
+            async def converted(request: Request) -> Any:
+                return _convert(parse_json(await request.body() or b"{}"), shape)
+
+            return Annotated[shape, Depends(converted)]
 
 
-def convert(value: Any, shape: type[T]) -> T:
+def _convert(value: Any, shape: type[T]) -> T:
     """Lenient as DataHub's clients need: `"true"` is a boolean, and a null at the top is left out."""
     if isinstance(value, dict):
         value = {name: item for name, item in value.items() if item is not None}

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
+import msgspec
 import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -26,6 +27,11 @@ class JsonReply(Response):
 
     def render(self, content: Any) -> bytes:
         return orjson.dumps(content)
+
+
+def records_reply(**fields: object) -> JsonReply:
+    """A JSON object whose fields may hold the services' records as they are."""
+    return JsonReply(msgspec.to_builtins(fields))
 
 
 class RegistryError(HTTPException):

@@ -7,7 +7,7 @@ import msgspec
 from fastapi import APIRouter, Query
 
 from streams.api.http.authentication import sign_in
-from streams.api.http.inputs import Body, RawBody, body_as, parse_json
+from streams.api.http.inputs import Body, BodyAs, RawBody, parse_json
 from streams.api.http.needs import PUBLIC, Reader, Writer, needs
 from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest
@@ -29,9 +29,7 @@ class Handshake(msgspec.Struct, frozen=True):
 @router.post("/integration/v1/validateRefreshToken")
 @router.post("/integration/v1/createAPIAccessToken")
 @router.post("/integration/v1/validateAPIAccessToken")
-def shake_hands(
-    services: Annotated[GuardedServices, PUBLIC], body: Annotated[Handshake, body_as(Handshake)]
-) -> JsonReply:
+def shake_hands(services: Annotated[GuardedServices, PUBLIC], body: BodyAs[Handshake]) -> JsonReply:
     """The client goes on with the access token of the reply, so the token that it sent is echoed."""
     secret = body.api_access_token or body.refresh_token
     sign_in(services, secret)

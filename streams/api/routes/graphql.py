@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter
 
 from streams.api.graphql.engine.execution import answer
-from streams.api.http.inputs import Message, body_as, parse_json
+from streams.api.http.inputs import BodyAs, Message, parse_json
 from streams.api.http.needs import needs
 from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest
@@ -28,7 +28,7 @@ class Operation(Message):
 
 @router.post("/api/graphql")
 @router.post("/api/v2/graphql")
-def graphql(services: _Client, sent: Annotated[Operation, body_as(Operation)]) -> JsonReply:
+def graphql(services: _Client, sent: BodyAs[Operation]) -> JsonReply:
     variables = sent.variables
     if isinstance(variables, str):  # as some editors send them
         variables = parse_json(variables.encode() or b"{}") or {}

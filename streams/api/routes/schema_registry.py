@@ -1,10 +1,8 @@
 """The part of Confluent's schema registry protocol that producers and consumers use."""
 
-from typing import Annotated
-
 from fastapi import APIRouter
 
-from streams.api.http.inputs import MAX_OFFSET, Message, Text, body_as
+from streams.api.http.inputs import MAX_OFFSET, BodyAs, Message, Text
 from streams.api.http.needs import AnyCaller, LimitedWriter
 from streams.api.http.replies import JsonReply, RegistryError
 from streams.errors import BadRequest
@@ -24,11 +22,8 @@ class SentSchema(Message):
     schema_type: str = "AVRO"
 
 
-SchemaBody = Annotated[SentSchema, body_as(SentSchema)]
-
-
 @router.post("/subjects/{subject}/versions")
-def register(services: LimitedWriter, subject: str, body: SchemaBody) -> JsonReply:
+def register(services: LimitedWriter, subject: str, body: BodyAs[SentSchema]) -> JsonReply:
     if body.schema_type != "AVRO":
         raise RegistryError(_INVALID_SCHEMA, f"only Avro schemas are kept, not {quoted(body.schema_type)}")
     try:
@@ -38,7 +33,7 @@ def register(services: LimitedWriter, subject: str, body: SchemaBody) -> JsonRep
 
 
 @router.post("/subjects/{subject}")
-def look_up(services: AnyCaller, subject: str, body: SchemaBody) -> JsonReply:
+def look_up(services: AnyCaller, subject: str, body: BodyAs[SentSchema]) -> JsonReply:
     versions = _versions(services, subject)
     schema_id = services.find_schema(subject, body.schema)
     for version in versions:

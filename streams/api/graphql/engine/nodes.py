@@ -5,7 +5,7 @@ queries follows from the shape of the query, and not from the number of results.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -37,27 +37,13 @@ class Request:
         self.services = services
         self.field_names = field_names
         self._room = MAX_REPLY_VALUES
-        self._read: dict[Hashable, dict[str, Any]] = defaultdict(dict)
+        # What has been read: by what was asked, then by URN.
+        self.known: dict[Hashable, dict[str, Any]] = defaultdict(dict)
 
     def spend(self, values: int) -> None:
         self._room -= values
         if self._room < 0:
             raise Abort(BadRequest(f"the reply would hold over {MAX_REPLY_VALUES} values; ask for fewer"))
-
-    def read(
-        self,
-        what: Hashable,
-        urn: str,
-        peers: Callable[[], Sequence[str]],
-        load: Callable[[list[str]], Mapping[str, T]],
-    ) -> T | None:
-        """Returns the URN's value, which `load` reads for all its peers at once. It may leave some out."""
-        known: dict[str, T | None] = self._read[what]
-        if urn not in known:
-            wanted = [each for each in dict.fromkeys([urn, *peers()]) if each not in known]
-            found = load(wanted)
-            known |= {each: found.get(each) for each in wanted}
-        return known[urn]
 
     @cached_property
     def small_aspects(self) -> tuple[str, ...]:
@@ -97,7 +83,14 @@ class Node(Item):
         return dict(zip(self.spec.key.record.fields, parts, strict=False)) if self.spec else {}
 
     def read(self, what: Hashable, load: Callable[[list[str]], Mapping[str, T]]) -> T | None:
-        return self.request.read(what, self.urn, self._peer_urns, load)
+        """Returns this entity's value. `load` reads for all its peers at once, and may leave some out."""
+        known: dict[str, T | None] = self.request.known[what]
+        if self.urn not in known:
+            urns = dict.fromkeys([self.urn, *(peer.urn for peer in self.peers if isinstance(peer, Node))])
+            wanted = [urn for urn in urns if urn not in known]
+            found = load(wanted)
+            known |= {urn: found.get(urn) for urn in wanted}
+        return known[self.urn]
 
     def entity(self) -> Entity | None:
         """Without its large aspects."""
@@ -114,6 +107,3 @@ class Node(Item):
 
     def field(self, aspect: str, name: str) -> Any:
         return (self.aspect(aspect) or {}).get(name)
-
-    def _peer_urns(self) -> list[str]:
-        return [peer.urn for peer in self.peers if isinstance(peer, Node)]

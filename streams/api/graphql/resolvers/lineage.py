@@ -1,6 +1,7 @@
 """Searches across lineage, and an entity's own lineage and relationships."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from streams.api.graphql.engine.limits import page_of
 from streams.api.graphql.engine.nodes import Node, Request
@@ -119,8 +120,7 @@ def _lineage(node: Node, given: Json) -> Json:
     start, count = page_of(given, 100)
     asked = (direction, view, given.get("separateSiblings", False))
     found = node.read(("lineage", *asked), lambda urns: node.services.neighbours(urns, *asked))
-    page = (found or [])[start : start + count]
-    shown = page
+    shown = page = (found or [])[start : start + count]
     if not given.get("includeGhostEntities"):
         # What exists is known only for the present.
         shown = [each for each in page if not each.soft_deleted and (each.exists or view.as_of is not None)]
@@ -129,13 +129,14 @@ def _lineage(node: Node, given: Json) -> Json:
         "count": len(shown),
         "total": len(found or ()),
         "filtered": len(page) - len(shown),
-        "isNarrowed": lambda: bool(
-            node.read(
-                ("narrowed", direction, view), lambda urns: node.services.narrowed_at(urns, direction, view)
-            )
-        ),
+        "isNarrowed": partial(_is_narrowed, node, direction, view),
         "relationships": [_edge(each.relationship, each.urn) | {"degree": 1} for each in shown],
     }
+
+
+def _is_narrowed(node: Node, direction: Direction, view: View) -> bool:
+    asked = (direction, view)
+    return bool(node.read(("narrowed", *asked), lambda urns: node.services.narrowed_at(urns, *asked)))
 
 
 def _relationships(node: Node, given: Json) -> Json:

@@ -1,11 +1,11 @@
 """Consumer lag, and repairing the indexes."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Literal
 
 from fastapi import APIRouter
 
-from streams.api.http.inputs import Text, body_as
+from streams.api.http.inputs import BodyAs, Text
 from streams.api.http.needs import Admin, Reader
 from streams.api.http.replies import JsonReply
 from streams.model.metamodel.schema import Json
@@ -25,13 +25,12 @@ def get_lag(services: Reader, log: Literal["mcp", "mcl", "mcl-timeseries"]) -> J
 
 @router.get("/openapi/operations/elasticSearch/restoreIndices")
 def restore_matching(services: Admin, urn: str | None = None, urnLike: str | None = None) -> JsonReply:
-    return JsonReply(
-        [{"rowsMigrated": services.repair_indexes(None if urn is None else [urn], urnLike), "ignored": 0}]
-    )
+    repaired = services.repair_indexes(None if urn is None else [urn], urnLike)
+    return JsonReply([{"rowsMigrated": repaired, "ignored": 0}])
 
 
 @router.post("/openapi/operations/elasticSearch/restoreIndices")
-def restore_listed(services: Admin, urns: Annotated[list[str], body_as(list[Text])]) -> JsonReply:
+def restore_listed(services: Admin, urns: BodyAs[list[Text]]) -> JsonReply:
     return JsonReply([{"rowsMigrated": services.repair_indexes(urns, None), "ignored": 0}])
 
 

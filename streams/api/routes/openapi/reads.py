@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from msgspec import Meta
 
 from streams.api.datahub import entity_json, targets
 from streams.api.datahub.searches import SliceParams, is_structured
-from streams.api.http.inputs import MAX_PAGE_SIZE, CountParam, Message, body_as, listed
+from streams.api.http.inputs import MAX_PAGE_SIZE, BodyAs, CountParam, ListParam, Message, listed
 from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest, NotFound
@@ -22,7 +22,6 @@ from streams.service.auth.guarded_services import GuardedServices
 
 router = APIRouter()
 
-Names = Annotated[list[str] | None, Query()]
 Batch = Annotated[list[Json], Meta(max_length=MAX_PAGE_SIZE)]
 
 
@@ -53,26 +52,21 @@ class Scroll:
 
 @router.post("/openapi/v3/entity/scroll")
 def scroll_entities(
-    services: LimitedReader,
-    body: Annotated[Selection, body_as(Selection)],
-    scroll: Annotated[Scroll, Depends()],
+    services: LimitedReader, body: BodyAs[Selection], scroll: Annotated[Scroll, Depends()]
 ) -> JsonReply:
     return _scrolled(services, body, scroll)
 
 
 @router.get("/openapi/v3/entity/{entity_type}")
 def scroll_type(
-    services: LimitedReader, entity_type: str, scroll: Annotated[Scroll, Depends()], aspects: Names = None
+    services: LimitedReader, entity_type: str, scroll: Annotated[Scroll, Depends()], aspects: ListParam = None
 ) -> JsonReply:
     return _scrolled(services, Selection([entity_type], listed(aspects)), scroll)
 
 
 @router.post("/openapi/v3/entity/{entity_type}/batchGet")
 def get_batch(
-    services: LimitedReader,
-    entity_type: str,
-    elements: Annotated[Batch, body_as(Batch)],
-    systemMetadata: bool = False,
+    services: LimitedReader, entity_type: str, elements: BodyAs[Batch], systemMetadata: bool = False
 ) -> JsonReply:
     spec = services.model.entity_named(entity_type)
     wanted: dict[str, set[str]] = {}
@@ -88,9 +82,7 @@ def get_batch(
 
 
 @router.post("/openapi/v2/entity/batch/{entity_type}")
-def get_v2_batch(
-    services: LimitedReader, entity_type: str, body: Annotated[V2Batch, body_as(V2Batch)]
-) -> JsonReply:
+def get_v2_batch(services: LimitedReader, entity_type: str, body: BodyAs[V2Batch]) -> JsonReply:
     spec = services.model.entity_named(entity_type)
     urns = [targets.readable(services, text, spec)[0] for text in body.urns]
     entities = [
@@ -109,7 +101,7 @@ def get_v2_batch(
 def get_one(
     services: LimitedReader,
     request: Request,
-    aspects: Names = None,
+    aspects: ListParam = None,
     version: int = 0,
     systemMetadata: bool = False,
 ) -> Response:

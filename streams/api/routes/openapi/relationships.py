@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query
+from msgspec.structs import replace
 
 from streams.api.datahub import targets
 from streams.api.datahub.searches import SliceParams
 from streams.api.http.inputs import (
     MAX_PAGE_SIZE,
+    BodyAs,
     CountParam,
+    ListParam,
     Message,
     OffsetParam,
     Text,
-    body_as,
     listed,
 )
 from streams.api.http.needs import LimitedReader
@@ -27,8 +29,6 @@ from streams.model.urns.urn import entity_type_of
 from streams.service.auth.guarded_services import GuardedServices
 
 router = APIRouter()
-
-Names = Annotated[list[str] | None, Query()]
 
 
 class EdgesRequest(Message):
@@ -44,7 +44,7 @@ class LineageRequest(Message):
 @dataclass(frozen=True)
 class Scroll:
     part: SliceParams
-    relationshipTypes: Names = None
+    relationshipTypes: ListParam = None
     count: Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)] = 10
     scrollId: str | None = None
     includeSoftDelete: bool = False
@@ -55,7 +55,7 @@ def get_related_entities(
     services: LimitedReader,
     urn: str,
     direction: Side,
-    relationshipTypes: Names = None,
+    relationshipTypes: ListParam = None,
     start: OffsetParam = 0,
     count: CountParam = 200,
 ) -> JsonReply:
@@ -71,10 +71,10 @@ def get_related_entities(
 @router.post("/openapi/v3/relationship/scroll")
 def scroll_relationships(
     services: LimitedReader,
-    body: Annotated[EdgesRequest, body_as(EdgesRequest)],
+    body: BodyAs[EdgesRequest],
     scroll: Annotated[Scroll, Depends()],
-    sourceTypes: Names = None,
-    destinationTypes: Names = None,
+    sourceTypes: ListParam = None,
+    destinationTypes: ListParam = None,
     direction: Side = Side.OUTGOING,
 ) -> JsonReply:
     if any(parse_filter(body.edge_filter)):
@@ -84,39 +84,31 @@ def scroll_relationships(
         (_urns_in(body.destination_filter), _types(services, destinationTypes)),
     ]
     # Followed inwards, an edge is reached from its destination.
-    source, destination = ends if direction is Side.OUTGOING else ends[::-1]
-    return _scrolled(
-        services,
-        scroll,
-        sources=source[0],
-        source_types=source[1],
-        destinations=destination[0],
-        destination_types=destination[1],
+    (sources, source_types), (others, other_types) = ends if direction is Side.OUTGOING else ends[::-1]
+    among = EdgeFilter(
+        sources=sources, source_types=source_types, destinations=others, destination_types=other_types
     )
+    return _scrolled(services, scroll, among)
 
 
 @router.post("/openapi/v3/lineage/scroll")
 def scroll_lineage(
     services: LimitedReader,
-    body: Annotated[LineageRequest, body_as(LineageRequest)],
+    body: BodyAs[LineageRequest],
     scroll: Annotated[Scroll, Depends()],
     direction: Literal["UPSTREAM", "DOWNSTREAM"] | None = None,
 ) -> JsonReply:
-    return _scrolled(
-        services,
-        scroll,
+    among = EdgeFilter(
         lineage_only=True,
         upstream_of=() if direction == "DOWNSTREAM" else body.urns,
         downstream_of=() if direction == "UPSTREAM" else body.urns,
     )
+    return _scrolled(services, scroll, among)
 
 
-def _scrolled(services: GuardedServices, scroll: Scroll, **narrowing: Any) -> JsonReply:
-    among = EdgeFilter(
-        names=tuple(listed(scroll.relationshipTypes)),
-        include_soft_deleted=scroll.includeSoftDelete,
-        **narrowing,
-    )
+def _scrolled(services: GuardedServices, scroll: Scroll, among: EdgeFilter) -> JsonReply:
+    names = tuple(listed(scroll.relationshipTypes))
+    among = replace(among, names=names, include_soft_deleted=scroll.includeSoftDelete)
     page = services.scroll_edges(among, scroll.count, scroll.scrollId or None)
     results = [
         _as_json(edge, among.lineage_only) for edge in page.relationships if scroll.part.holds(edge.source)

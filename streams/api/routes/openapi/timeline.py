@@ -1,12 +1,10 @@
 """An entity's changes over time."""
 
-from typing import Annotated
-
 import msgspec
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 
 from streams.api.datahub import targets
-from streams.api.http.inputs import MillisParam, PathUrn, listed
+from streams.api.http.inputs import ListParam, MillisParam, PathUrn, listed
 from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
 
@@ -20,7 +18,7 @@ _LAST_WEEK = -1
 def get_timeline(
     services: LimitedReader,
     text: PathUrn,
-    categories: Annotated[list[str] | None, Query()] = None,
+    categories: ListParam = None,
     startTime: MillisParam = None,
     endTime: MillisParam = None,
     raw: bool = False,

@@ -1,10 +1,8 @@
 """The trace of a write, which clients poll in their ASYNC_WAIT mode."""
 
-from typing import Annotated
-
 from fastapi import APIRouter
 
-from streams.api.http.inputs import body_as
+from streams.api.http.inputs import BodyAs
 from streams.api.http.needs import AnyCaller
 from streams.api.http.replies import JsonReply
 from streams.model.metamodel.schema import Json
@@ -17,10 +15,7 @@ Asked = dict[str, list[str]]
 
 @router.post("/openapi/v1/trace/write/{trace_id}")
 def get_trace(
-    services: AnyCaller,
-    trace_id: str,
-    asked: Annotated[Asked, body_as(Asked)],
-    onlyIncludeErrors: bool = False,
+    services: AnyCaller, trace_id: str, asked: BodyAs[Asked], onlyIncludeErrors: bool = False
 ) -> JsonReply:
     reply: dict[str, Json] = {}
     for (urn, aspect), trace in services.trace_writes(trace_id, asked).items():

@@ -8,7 +8,7 @@ from orjson import Fragment
 
 from streams.api.datahub import targets
 from streams.api.datahub.emit_modes import write_for
-from streams.api.http.inputs import Body, body_as, listed
+from streams.api.http.inputs import Body, BodyAs, ListParam, listed
 from streams.api.http.needs import LimitedDeleter, Proposer
 from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest
@@ -26,7 +26,7 @@ ByType = dict[str, list[Any]]
 
 @router.api_route("/openapi/v3/entity/generic", methods=["POST", "PATCH"])
 def write_any_types(
-    services: Proposer, request: Request, body: Annotated[ByType, body_as(ByType)], asynchronous: Async = True
+    services: Proposer, request: Request, body: BodyAs[ByType], asynchronous: Async = True
 ) -> JsonReply:
     by_type = {
         name: proposals_of_entities(services.model.entity_named(name), elements, _change_type(request))
@@ -69,10 +69,7 @@ def write_aspect(
 
 @router.delete("/openapi/v3/entity/{entity_type}/{urn:path}")
 def delete(
-    services: LimitedDeleter,
-    request: Request,
-    aspects: Annotated[list[str] | None, Query()] = None,
-    clear: bool = False,
+    services: LimitedDeleter, request: Request, aspects: ListParam = None, clear: bool = False
 ) -> Response:
     """Deletes the entity, or the aspects named, or with `clear` all but its key."""
     urn, spec, in_path = targets.in_path(services, Privilege.DELETE, request)

@@ -1,12 +1,10 @@
 """Rest.li's deletes, reference clean-up, runs, rollback and repair of the indexes."""
 
-from typing import Annotated
-
 from fastapi import APIRouter
 from orjson import Fragment
 
 from streams.api.datahub import targets
-from streams.api.http.inputs import Count, Message, Millis, Offset, Text, body_as
+from streams.api.http.inputs import BodyAs, Count, Message, Millis, Offset, Text
 from streams.api.http.needs import Admin, Deleter, LimitedDeleter, Reader
 from streams.api.http.replies import JsonReply
 from streams.model.metamodel.schema import Json
@@ -56,7 +54,7 @@ class RestoreRequest(Message):
 
 
 @router.post("/entities?action=delete")
-def delete(services: LimitedDeleter, body: Annotated[DeleteRequest, body_as(DeleteRequest)]) -> JsonReply:
+def delete(services: LimitedDeleter, body: BodyAs[DeleteRequest]) -> JsonReply:
     urn, spec = targets.entity(services, Privilege.DELETE, body.urn)
     aspect = None if body.aspect_name is None else targets.aspect(spec, body.aspect_name).name
     start, end = body.start_time_millis, body.end_time_millis
@@ -68,9 +66,7 @@ def delete(services: LimitedDeleter, body: Annotated[DeleteRequest, body_as(Dele
 
 
 @router.post("/entities?action=deleteReferences")
-def clean_references(
-    services: Deleter, body: Annotated[ReferencesRequest, body_as(ReferencesRequest)]
-) -> JsonReply:
+def clean_references(services: Deleter, body: BodyAs[ReferencesRequest]) -> JsonReply:
     urn, _ = targets.entity(services, Privilege.DELETE, body.urn)
     done = services.delete_references(urn, body.dry_run)
     related = [
@@ -81,7 +77,7 @@ def clean_references(
 
 
 @router.post("/runs?action=list")
-def list_runs(services: Reader, body: Annotated[RunsRequest, body_as(RunsRequest)]) -> JsonReply:
+def list_runs(services: Reader, body: BodyAs[RunsRequest]) -> JsonReply:
     found = services.list_runs(body.page_offset, body.page_size, include_soft=body.include_soft)
     return JsonReply(
         {"value": [{"runId": run.run_id, "rows": run.rows, "timestamp": run.timestamp} for run in found]}
@@ -89,13 +85,13 @@ def list_runs(services: Reader, body: Annotated[RunsRequest, body_as(RunsRequest
 
 
 @router.post("/runs?action=describe")
-def describe_run(services: Reader, body: Annotated[RunRequest, body_as(RunRequest)]) -> JsonReply:
+def describe_run(services: Reader, body: BodyAs[RunRequest]) -> JsonReply:
     rows = services.describe_run(body.run_id, body.start, body.count, include_soft=body.include_soft)
     return JsonReply({"value": [_summary(row, body.include_aspect) for row in rows]})
 
 
 @router.post("/runs?action=rollback")
-def roll_back(services: Deleter, body: Annotated[RollbackRequest, body_as(RollbackRequest)]) -> JsonReply:
+def roll_back(services: Deleter, body: BodyAs[RollbackRequest]) -> JsonReply:
     hard = body.hard_delete if body.safe is None else not body.safe
     done = services.rollback(body.run_id, Mode.HARD if hard else Mode.SOFT, body.dry_run)
     report = {
@@ -113,7 +109,7 @@ def roll_back(services: Deleter, body: Annotated[RollbackRequest, body_as(Rollba
 
 @router.post("/aspects?action=restoreIndices")
 @router.post("/operations?action=restoreIndices")
-def restore_indices(services: Admin, body: Annotated[RestoreRequest, body_as(RestoreRequest)]) -> JsonReply:
+def restore_indices(services: Admin, body: BodyAs[RestoreRequest]) -> JsonReply:
     repaired = services.repair_indexes(None if body.urn is None else [body.urn], body.urn_like)
     return JsonReply({"value": f"repaired {repaired} differences between the indexes and the store"})
 

@@ -1,22 +1,22 @@
 """Rest.li's reads of aspects, entities and relationships."""
 
-from typing import Annotated
 from urllib.parse import unquote
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Request
 from orjson import Fragment
 
 from streams.api.datahub import entity_json, targets
 from streams.api.http.inputs import (
     MAX_PAGE_SIZE,
+    BodyAs,
     Count,
     CountParam,
+    ListParam,
     Message,
     Offset,
     OffsetParam,
     PathUrn,
     Text,
-    body_as,
     listed,
 )
 from streams.api.http.needs import LimitedReader
@@ -28,8 +28,6 @@ from streams.model.queries.graph import Side
 from streams.service.auth.guarded_services import GuardedServices
 
 router = APIRouter()
-
-Names = Annotated[list[str] | None, Query()]
 
 
 class UrnRequest(Message):
@@ -59,45 +57,45 @@ def get_aspect(services: LimitedReader, text: PathUrn, aspect: str, version: int
 
 
 @router.get("/entitiesV2/{urn:path}")
-def get_entity(services: LimitedReader, text: PathUrn, aspects: Names = None) -> JsonReply:
+def get_entity(services: LimitedReader, text: PathUrn, aspects: ListParam = None) -> JsonReply:
     [found] = _read(services, [text], aspects)
     return JsonReply(entity_json.as_v2(*found))
 
 
 @router.get("/entitiesV2")
-def get_batch(services: LimitedReader, request: Request, aspects: Names = None) -> JsonReply:
+def get_batch(services: LimitedReader, request: Request, aspects: ListParam = None) -> JsonReply:
     results = {found[1]: entity_json.as_v2(*found) for found in _read(services, _ids(request), aspects)}
     return JsonReply({"results": results, "statuses": {}, "errors": {}})
 
 
 @router.get("/entities/{urn:path}")
-def get_snapshot(services: LimitedReader, text: PathUrn, aspects: Names = None) -> JsonReply:
+def get_snapshot(services: LimitedReader, text: PathUrn, aspects: ListParam = None) -> JsonReply:
     [found] = _read(services, [text], aspects)
     return JsonReply(entity_json.as_snapshot(services.model, *found))
 
 
 @router.get("/entities")
-def get_snapshots(services: LimitedReader, request: Request, aspects: Names = None) -> JsonReply:
+def get_snapshots(services: LimitedReader, request: Request, aspects: ListParam = None) -> JsonReply:
     every = _read(services, _ids(request), aspects)
     results = {found[1]: entity_json.as_snapshot(services.model, *found) for found in every}
     return JsonReply({"results": results, "statuses": {}, "errors": {}})
 
 
 @router.post("/entities?action=exists")
-def exists(services: LimitedReader, body: Annotated[UrnRequest, body_as(UrnRequest)]) -> JsonReply:
+def exists(services: LimitedReader, body: BodyAs[UrnRequest]) -> JsonReply:
     urn, spec = targets.readable(services, body.urn)
     return JsonReply({"value": services.read_aspect(urn, spec.key.name) is not None})
 
 
 @router.post("/entities?action=listUrns")
-def list_urns(services: LimitedReader, body: Annotated[ListRequest, body_as(ListRequest)]) -> JsonReply:
+def list_urns(services: LimitedReader, body: BodyAs[ListRequest]) -> JsonReply:
     spec = services.model.entity_named(body.entity)
     total, urns = services.list_urns(spec.name, body.start, body.count)
     return JsonReply({"value": {"start": body.start, "count": len(urns), "total": total, "entities": urns}})
 
 
 @router.post("/aspects?action=getCount")
-def count_aspects(services: LimitedReader, body: Annotated[CountRequest, body_as(CountRequest)]) -> JsonReply:
+def count_aspects(services: LimitedReader, body: BodyAs[CountRequest]) -> JsonReply:
     return JsonReply({"value": services.count_aspects(body.aspect, body.urn_like)})
 
 
@@ -106,7 +104,7 @@ def get_relationships(
     services: LimitedReader,
     urn: str,
     direction: Side,
-    types: Names = None,
+    types: ListParam = None,
     start: OffsetParam = 0,
     count: CountParam = 100,
 ) -> JsonReply:

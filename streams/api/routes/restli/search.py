@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 from fastapi import APIRouter
 
 from streams.api.datahub.searches import is_structured
-from streams.api.http.inputs import Count, Message, Offset, body_as
+from streams.api.http.inputs import BodyAs, Count, Message, Offset
 from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
 from streams.model.metamodel.schema import Json
@@ -45,25 +45,22 @@ class Completion(Search):
     limit: Count = 5
 
 
-SearchBody = Annotated[Search, body_as(Search)]
-
-
 @router.post("/entities?action=search")
 @router.post("/entities?action=searchAcrossEntities")
-def search_entities(services: LimitedReader, body: SearchBody) -> JsonReply:
+def search_entities(services: LimitedReader, body: BodyAs[Search]) -> JsonReply:
     result = services.search(_request(body))
     return JsonReply({"value": _page(body, result) | {"from": body.start}})
 
 
 @router.post("/entities?action=scrollAcrossEntities")
-def scroll_entities(services: LimitedReader, body: SearchBody) -> JsonReply:
+def scroll_entities(services: LimitedReader, body: BodyAs[Search]) -> JsonReply:
     result = services.scroll(_request(body), body.scroll_id or None)
     more = {"scrollId": result.next_scroll_id} if result.next_scroll_id else {}
     return JsonReply({"value": _page(body, result) | more})
 
 
 @router.post("/entities?action=list")
-def list_entities(services: LimitedReader, body: SearchBody) -> JsonReply:
+def list_entities(services: LimitedReader, body: BodyAs[Search]) -> JsonReply:
     result = services.search(replace(_request(body), facets=()))
     urns = [hit.urn for hit in result.hits]
     return JsonReply(
@@ -72,7 +69,7 @@ def list_entities(services: LimitedReader, body: SearchBody) -> JsonReply:
 
 
 @router.post("/entities?action=autocomplete")
-def autocomplete(services: LimitedReader, body: Annotated[Completion, body_as(Completion)]) -> JsonReply:
+def autocomplete(services: LimitedReader, body: BodyAs[Completion]) -> JsonReply:
     request = replace(_request(body), text=body.query, count=body.limit, facets=(), summaries=True)
     hits = services.autocomplete(request, body.field)
     found = {"suggestions": [hit.name for hit in hits], "entities": [{"urn": hit.urn} for hit in hits]}

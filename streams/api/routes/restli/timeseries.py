@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from msgspec import Meta
 
 from streams.api.datahub import targets
-from streams.api.http.inputs import Count, Message, Millis, body_as
+from streams.api.http.inputs import BodyAs, Count, Message, Millis
 from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
 from streams.errors import BadRequest
@@ -68,7 +68,7 @@ class StatisticsRequest(Message):
 
 
 @router.post("/aspects?action=getTimeseriesAspectValues")
-def get_values(services: LimitedReader, body: Annotated[ValuesRequest, body_as(ValuesRequest)]) -> JsonReply:
+def get_values(services: LimitedReader, body: BodyAs[ValuesRequest]) -> JsonReply:
     urn, spec = targets.readable(services, body.urn)
     selection = Selection(
         aspect=body.aspect,
@@ -87,9 +87,7 @@ def get_values(services: LimitedReader, body: Annotated[ValuesRequest, body_as(V
 
 
 @router.post("/analytics?action=getTimeseriesStats")
-def get_statistics(
-    services: LimitedReader, body: Annotated[StatisticsRequest, body_as(StatisticsRequest)]
-) -> JsonReply:
+def get_statistics(services: LimitedReader, body: BodyAs[StatisticsRequest]) -> JsonReply:
     selection = Selection(
         aspect=body.aspect_name,
         entity_type=services.model.entity_named(body.entity_name).name,

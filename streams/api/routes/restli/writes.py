@@ -1,12 +1,12 @@
 """Rest.li's writes. Each answers 200, since the Java SDK takes a 202 for a failure."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 from fastapi import APIRouter, Request
 
 from streams.api.datahub.emit_modes import write_for
-from streams.api.http.inputs import Message, body_as
+from streams.api.http.inputs import BodyAs, Message
 from streams.api.http.needs import Proposer
 from streams.api.http.replies import JsonReply
 from streams.translate.datahub.restli import proposal_of_restli
@@ -54,33 +54,25 @@ class Usage(Message):
 
 
 @router.post("/aspects?action=ingestProposal")
-def ingest_proposal(
-    services: Proposer, request: Request, body: Annotated[OneProposal, body_as(OneProposal)]
-) -> JsonReply:
+def ingest_proposal(services: Proposer, request: Request, body: BodyAs[OneProposal]) -> JsonReply:
     proposal = proposal_of_restli(body.proposal, escaped_twice="x-datahub-py-cli-version" in request.headers)
     return JsonReply(_SUCCESS, headers=write_for(services, request, [proposal], body.is_async))
 
 
 @router.post("/aspects?action=ingestProposalBatch")
-def ingest_proposals(
-    services: Proposer, request: Request, body: Annotated[Proposals, body_as(Proposals)]
-) -> JsonReply:
+def ingest_proposals(services: Proposer, request: Request, body: BodyAs[Proposals]) -> JsonReply:
     proposals = [proposal_of_restli(each) for each in body.proposals]
     return JsonReply(_SUCCESS, headers=write_for(services, request, proposals, body.is_async))
 
 
 @router.post("/entities?action=ingest")
-def ingest_snapshot(
-    services: Proposer, request: Request, body: Annotated[OneSnapshot, body_as(OneSnapshot)]
-) -> JsonReply:
+def ingest_snapshot(services: Proposer, request: Request, body: BodyAs[OneSnapshot]) -> JsonReply:
     proposals = proposals_of_snapshot(services.model, body.entity.value, body.system_metadata)
     return JsonReply({}, headers=write_for(services, request, proposals))
 
 
 @router.post("/entities?action=batchIngest")
-def ingest_snapshots(
-    services: Proposer, request: Request, body: Annotated[Snapshots, body_as(Snapshots)]
-) -> JsonReply:
+def ingest_snapshots(services: Proposer, request: Request, body: BodyAs[Snapshots]) -> JsonReply:
     metadata = dict(enumerate(body.system_metadata))
     proposals = [
         proposal
@@ -91,6 +83,6 @@ def ingest_snapshots(
 
 
 @router.post("/usageStats?action=batchIngest")
-def ingest_usage(services: Proposer, request: Request, body: Annotated[Usage, body_as(Usage)]) -> JsonReply:
+def ingest_usage(services: Proposer, request: Request, body: BodyAs[Usage]) -> JsonReply:
     proposals = [proposal_of_usage(bucket) for bucket in body.buckets]
     return JsonReply({}, headers=write_for(services, request, proposals))

@@ -6,8 +6,7 @@ from msgspec.structs import asdict
 from streams.api.datahub import targets
 from streams.api.http.inputs import CountParam, OffsetParam
 from streams.api.http.needs import AnyCaller, LimitedReader
-from streams.api.http.records import records_reply
-from streams.api.http.replies import JsonReply
+from streams.api.http.replies import JsonReply, records_reply
 from streams.service.lineage.lineage_map import JOINABLE_TYPES
 from streams.service.read import profile
 

@@ -6,10 +6,9 @@ from fastapi import APIRouter, Response
 from msgspec import Meta, Struct
 
 from streams.api.datahub import targets
-from streams.api.http.inputs import Millis, MillisParam, Text, body_as
+from streams.api.http.inputs import BodyAs, Millis, MillisParam, Text
 from streams.api.http.needs import LimitedLineageEditor, LimitedReader
-from streams.api.http.records import records_reply
-from streams.api.http.replies import JsonReply
+from streams.api.http.replies import JsonReply, records_reply
 from streams.api.http.spreadsheet import safe_csv
 from streams.model.metamodel.schema import Json
 from streams.model.queries.graph import Relationship
@@ -61,7 +60,7 @@ class Edits(Struct):
 
 
 @router.post("/lineage")
-def picture(services: LimitedReader, asked: Annotated[Picture, body_as(Picture)]) -> JsonReply:
+def picture(services: LimitedReader, asked: BodyAs[Picture]) -> JsonReply:
     centre, view = _start(services, asked.urn), View(as_of=asked.at)
     pinned, trail = list(asked.pin), None
     if asked.column:
@@ -124,7 +123,7 @@ def get_impact(
 
 
 @router.post("/lineage/edits")
-def save_edits(services: LimitedLineageEditor, edits: Annotated[Edits, body_as(Edits)]) -> JsonReply:
+def save_edits(services: LimitedLineageEditor, edits: BodyAs[Edits]) -> JsonReply:
     changed = services.edit_lineage(edits.add, edits.remove)
     ends = {
         entity_of(urn) for link in (*edits.add, *edits.remove) for urn in (link.upstream, link.downstream)

@@ -1,16 +1,14 @@
 """The web page's pipeline. A failed record can be about any entity, so limited tokens stay out."""
 
 import time
-from typing import Annotated
 
 from fastapi import APIRouter
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from streams.api.http.inputs import OffsetParam, Text, body_as
+from streams.api.http.inputs import BodyAs, OffsetParam, Text
 from streams.api.http.needs import Admin, Reader
-from streams.api.http.records import records_reply
-from streams.api.http.replies import JsonReply
+from streams.api.http.replies import JsonReply, records_reply
 from streams.errors import BadRequest
 from streams.service.pipeline.failures import Selection
 from streams.service.pipeline.roles import ROLES
@@ -51,7 +49,7 @@ def failure(services: Reader, failure_id: int) -> JsonReply:
 
 
 @router.post("/failures/replay")
-def replay_failures(services: Admin, asked: Annotated[Replaying, body_as(Replaying)]) -> JsonReply:
+def replay_failures(services: Admin, asked: BodyAs[Replaying]) -> JsonReply:
     if not asked.ids and not asked.cause:
         raise BadRequest("name the failures to replay, by ids or by cause")
     return records_reply(**asdict(services.replay(Selection(asked.ids, cause=asked.cause), asked.force)))
