@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json
 from streams.model.ownership import ownership_type
 from streams.model.pipeline.records import Entity
 from streams.model.urns.columns import by_column, edits_by_column, merged, resolve_column
-
-_DESCRIBING = ("Properties", "Info")
+from streams.projections.views.descriptions import description_of
 
 
 class Column(Struct, frozen=True):
@@ -49,11 +49,11 @@ class Profile(Struct, frozen=True, kw_only=True):
         return {text for text in every if text.startswith("urn:li:")}
 
 
-def profile_of(entity: Entity) -> Profile:
-    values = entity.values()
+def profile_of(model: Model, entity: Entity) -> Profile:
+    values, spec = entity.values(), model.find_entity(entity.type)
     owners = values.get("ownership", {}).get("owners", ())
     return Profile(
-        description=_description(values),
+        description=description_of(spec, values.get) if spec else None,
         deprecation_note=values.get("deprecation", {}).get("note") or None,
         columns=_columns(values),
         owners=list(dict.fromkeys((each["owner"], ownership_type(each)) for each in owners)),
@@ -64,16 +64,6 @@ def profile_of(entity: Entity) -> Profile:
         properties=list(_properties(values)),
         ingestions=_ingestions(entity),
     )
-
-
-def _description(values: dict[str, Json]) -> str | None:
-    """The entity's description. What a person wrote comes before what a connector read."""
-    names = sorted(
-        (name for name in values if name.endswith(_DESCRIBING)), key=lambda name: "ditable" not in name
-    )
-    texts = [values[name].get(field) for name in names for field in ("description", "definition", "aboutMe")]
-    texts += [each["documentation"] for each in values.get("documentation", {}).get("documentations", ())]
-    return next((text for text in texts if text and isinstance(text, str)), None)
 
 
 def _columns(values: dict[str, Json]) -> list[Column]:

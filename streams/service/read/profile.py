@@ -46,7 +46,7 @@ def profile(backend: Backend, urn: str) -> Profile:
     entity = get_entities(backend, [urn]).get(urn)
     if entity is None:
         find_start(backend, urn, None)
-    return profile_of(entity or Entity(urn, entity_type_of(urn), 0, {}))
+    return profile_of(backend.model, entity or Entity(urn, entity_type_of(urn), 0, {}))
 
 
 def members(backend: Backend, authorizer: Authorizer, urn: str) -> tuple[list[str], bool]:

@@ -16,6 +16,7 @@ from streams.model.queries.timeseries import Selection
 from streams.model.urns.columns import split_column
 from streams.model.urns.platforms import platform_of
 from streams.projections.search.display_names import display_name
+from streams.projections.views.descriptions import description_of, properties_aspect
 
 _MAX_ANCESTORS = 100
 
@@ -25,7 +26,6 @@ class Kind:
     """An entity type with a GraphQL type of its own."""
 
     entity_type: str
-    properties: str | None  # the aspect behind its `properties`
     fields: Resolvers = field(default_factory=dict)
 
     @property
@@ -46,11 +46,8 @@ def _key(name: str) -> Callable[[Node], str | None]:
 
 
 def _properties(node: Node) -> Json | None:
-    if node.type in _PROPERTIES:
-        name = _PROPERTIES[node.type]
-    else:
-        usual = (f"{node.type}properties".lower(), f"{node.type}info".lower())
-        name = next((it for it in (node.spec.aspects if node.spec else ()) if it.lower() in usual), None)
+    # A column's `schemafieldInfo` is not shown as its properties.
+    name = properties_aspect(node.spec) if node.spec and node.type != "schemaField" else None
     value = node.aspect(name) if name else None
     if value is None:
         return None
@@ -65,15 +62,6 @@ def _editable_properties(node: Node) -> Json | None:
 
 def _name(node: Node) -> str:
     return display_name(node.services.model, node.urn, node.aspect)
-
-
-def _description(node: Node) -> str | None:
-    """A person's words come before a connector's."""
-    location = description_location(node.spec) if node.spec else None
-    documented = [each["documentation"] for each in node.field("documentation", "documentations") or ()]
-    edited = [node.field(*location)] if location else documented
-    texts = (*edited, (_properties(node) or {}).get("description"), *documented)
-    return next((text for text in texts if text and isinstance(text, str)), None)
 
 
 def _exists(node: Node) -> bool | None:
@@ -150,7 +138,7 @@ SHARED_FIELDS: Resolvers = {
     "type": lambda node: node.type,
     "exists": _exists,
     "name": _name,
-    "description": _description,
+    "description": lambda node: node.spec and description_of(node.spec, node.aspect),
     "properties": _properties,
     "editableProperties": _editable_properties,
     "platform": _platform,
@@ -173,7 +161,6 @@ SHARED_FIELDS: Resolvers = {
 KINDS = {
     "Dataset": Kind(
         "dataset",
-        "datasetProperties",
         {
             "schemaMetadata": columns.schema,
             "editableSchemaMetadata": columns.edited_schema,
@@ -184,43 +171,33 @@ KINDS = {
             "operations": partial(_points, "operation"),
         },
     ),
-    "DataJob": Kind(
-        "dataJob", "dataJobInfo", {"dataFlow": _key("flow"), "inputOutput": _aspect("dataJobInputOutput")}
-    ),
-    "DataFlow": Kind("dataFlow", "dataFlowInfo"),
-    "Chart": Kind("chart", "chartInfo", {"tool": _key("dashboardTool")}),
-    "Dashboard": Kind("dashboard", "dashboardInfo", {"tool": _key("dashboardTool")}),
-    "Container": Kind("container", "containerProperties"),
-    "Tag": Kind("tag", "tagProperties", {"name": _key("name")}),
-    "GlossaryTerm": Kind(
-        "glossaryTerm", "glossaryTermInfo", {"hierarchicalName": _key("name"), "parentNodes": _parent_nodes}
-    ),
-    "GlossaryNode": Kind("glossaryNode", "glossaryNodeInfo", {"parentNodes": _parent_nodes}),
+    "DataJob": Kind("dataJob", {"dataFlow": _key("flow"), "inputOutput": _aspect("dataJobInputOutput")}),
+    "DataFlow": Kind("dataFlow"),
+    "Chart": Kind("chart", {"tool": _key("dashboardTool")}),
+    "Dashboard": Kind("dashboard", {"tool": _key("dashboardTool")}),
+    "Container": Kind("container"),
+    "Tag": Kind("tag", {"name": _key("name")}),
+    "GlossaryTerm": Kind("glossaryTerm", {"hierarchicalName": _key("name"), "parentNodes": _parent_nodes}),
+    "GlossaryNode": Kind("glossaryNode", {"parentNodes": _parent_nodes}),
     "Domain": Kind(
-        "domain",
-        "domainProperties",
-        {"parentDomains": partial(_ancestors, ("domainProperties",), "parentDomain", "domains")},
+        "domain", {"parentDomains": partial(_ancestors, ("domainProperties",), "parentDomain", "domains")}
     ),
-    "CorpUser": Kind("corpuser", "corpUserInfo", {"info": _properties}),
-    "CorpGroup": Kind("corpGroup", "corpGroupInfo", {"name": _key("name"), "info": _properties}),
+    "CorpUser": Kind("corpuser", {"info": _properties}),
+    "CorpGroup": Kind("corpGroup", {"name": _key("name"), "info": _properties}),
     "SchemaFieldEntity": Kind(
-        "schemaField", None, {"fieldPath": lambda node: (split_column(node.urn) or (None, None))[1]}
+        "schemaField", {"fieldPath": lambda node: (split_column(node.urn) or (None, None))[1]}
     ),
-    "MLModel": Kind("mlModel", "mlModelProperties"),
-    "MLModelGroup": Kind("mlModelGroup", "mlModelGroupProperties"),
-    "MLFeature": Kind("mlFeature", "mlFeatureProperties"),
-    "MLFeatureTable": Kind("mlFeatureTable", "mlFeatureTableProperties"),
-    "MLPrimaryKey": Kind("mlPrimaryKey", "mlPrimaryKeyProperties"),
-    "DataPlatform": Kind("dataPlatform", "dataPlatformInfo", {"name": _key("platformName")}),
-    "DataPlatformInstance": Kind(
-        "dataPlatformInstance", "dataPlatformInstanceProperties", {"instanceId": _key("instance")}
-    ),
-    "DataProduct": Kind("dataProduct", "dataProductProperties"),
+    "MLModel": Kind("mlModel"),
+    "MLModelGroup": Kind("mlModelGroup"),
+    "MLFeature": Kind("mlFeature"),
+    "MLFeatureTable": Kind("mlFeatureTable"),
+    "MLPrimaryKey": Kind("mlPrimaryKey"),
+    "DataPlatform": Kind("dataPlatform", {"name": _key("platformName")}),
+    "DataPlatformInstance": Kind("dataPlatformInstance", {"instanceId": _key("instance")}),
+    "DataProduct": Kind("dataProduct"),
     "Document": Kind(
         "document",
-        "documentInfo",
         {"info": _properties, "subType": lambda node: (node.field("subTypes", "typeNames") or [None])[0]},
     ),
-    "OwnershipTypeEntity": Kind("ownershipType", "ownershipTypeInfo", {"info": _properties}),
+    "OwnershipTypeEntity": Kind("ownershipType", {"info": _properties}),
 }
-_PROPERTIES = {kind.entity_type: kind.properties for kind in KINDS.values()}
