@@ -20,7 +20,7 @@ const VIEWS = new Map([
 const main = document.querySelector("main");
 const search = finder({
   label: "Search the catalogue",
-  onPick: (card) => go(entityAddress(card.urn)),
+  onPick: (summary) => go(entityAddress(summary.urn)),
   onSubmit: (text) => go(text.startsWith("urn:li:") ? entityAddress(text) : address("search", { q: text })),
 });
 

@@ -80,7 +80,7 @@ function following(view) {
     : !links.length && ". It has no column lineage";
   return banner(
     "",
-    h("span", {}, "Following ", h("b", {}, columnName(state.column)), ` of ${picture.cards[urn].name}`, outcome),
+    h("span", {}, "Following ", h("b", {}, columnName(state.column)), ` of ${picture.summaries[urn].name}`, outcome),
     h("a", { href: entityAddress(urn, { tab: "impact", column: state.column, at: state.at }) }, "Its impact"),
     button("Stop", () => view.follow(urn, state.column), { class: "quiet" }),
   );

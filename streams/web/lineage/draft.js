@@ -3,7 +3,7 @@
 import { post, session } from "../core/api.js";
 
 const edits = new Map();
-const cards = {};
+const summaries = {};
 
 export const keyOf = (edge) => JSON.stringify([edge.upstream, edge.downstream]);
 
@@ -11,7 +11,7 @@ export const draft = {
   count: (change) => [...edits.values()].filter((edit) => !change || edit.change === change).length,
 
   add(upstream, downstream) {
-    Object.assign(cards, { [upstream.urn]: upstream, [downstream.urn]: downstream });
+    Object.assign(summaries, { [upstream.urn]: upstream, [downstream.urn]: downstream });
     const edge = { upstream: upstream.urn, downstream: downstream.urn, change: "add" };
     edits.set(keyOf(edge), edge);
   },
@@ -42,7 +42,7 @@ export const draft = {
       ...picture,
       nodes: [...nodes.values()],
       edges: [...edges.values()],
-      cards: { ...cards, ...picture.cards },
+      summaries: { ...summaries, ...picture.summaries },
     };
   },
 };

@@ -2,7 +2,7 @@
 
 import { button, classes, h, refill, svg } from "../core/dom.js";
 import { columnName, number } from "../core/words.js";
-import { icon, kindOf } from "../parts/cards.js";
+import { icon, kindOf } from "../parts/summaries.js";
 import { layOut, placed } from "../parts/layout.js";
 import { keyOf } from "./draft.js";
 import { SIDES } from "./state.js";
@@ -19,7 +19,7 @@ export function draw(world, view) {
   const followed = followedColumns(view);
   const rows = new Map(nodes.map(({ urn }) => [urn, rowsOf(urn, followed.get(urn), view)]));
   const links = trail?.links ?? [];
-  const width = widthFor(nodes.map(({ urn }) => view.picture.cards[urn].name));
+  const width = widthFor(nodes.map(({ urn }) => view.picture.summaries[urn].name));
   const layout = layOut(
     new Map(nodes.map(({ urn }) => [urn, { width, height: heightOf(rows.get(urn)) }])),
     [
@@ -84,23 +84,24 @@ function heightOf({ shown, rest, isEmpty }) {
 
 function box(node, rows, followed, layout, view) {
   const { urn } = node;
-  const card = view.picture.cards[urn];
-  const note = card.removed ? "Deleted" : card.exists ? card.deprecated && "Deprecated" : "Not ingested";
-  const kind = [note, kindOf({ ...card, environment: card.environment === "PROD" ? null : card.environment })]
+  const summary = view.picture.summaries[urn];
+  const { removed, exists, deprecated, environment } = summary;
+  const note = removed ? "Deleted" : exists ? deprecated && "Deprecated" : "Not ingested";
+  const kind = [note, kindOf({ ...summary, environment: environment === "PROD" ? null : environment })]
     .filter(Boolean)
     .join(" · ");
   const name = h(
     "span",
-    { class: classes("name", { "keep-end": /^\S*[./]\S*$/.test(card.name) }) },
-    h("bdi", {}, card.name),
+    { class: classes("name", { "keep-end": /^\S*[./]\S*$/.test(summary.name) }) },
+    h("bdi", {}, summary.name),
   );
   const head = button(
-    [icon(card), h("span", { class: "lines" }, name, h("span", { class: "kind" }, kind))],
+    [icon(summary), h("span", { class: "lines" }, name, h("span", { class: "kind" }, kind))],
     () => view.select({ urn }),
     {
       class: "head summary",
-      title: `${card.path ?? card.name}\n${kind}`,
-      "aria-label": card.name,
+      title: `${summary.path ?? summary.name}\n${kind}`,
+      "aria-label": summary.name,
       "data-key": `node ${urn}`,
       ondblclick: () => view.recentre(urn),
       onkeydown: (event) => view.step(event, urn),
@@ -109,17 +110,17 @@ function box(node, rows, followed, layout, view) {
   const toggle = button("", () => view.toggleColumns(urn), {
     class: "toggle",
     title: "Columns",
-    "aria-label": `Columns of ${card.name}`,
+    "aria-label": `Columns of ${summary.name}`,
     "aria-expanded": String(rows.isOpen),
     "data-key": `columns ${urn}`,
   });
-  const looks = { centre: urn === view.state.urn, ghost: card.removed || !card.exists, followed };
+  const looks = { centre: urn === view.state.urn, ghost: summary.removed || !summary.exists, followed };
   return h(
     "div",
     { class: classes("node", looks), "data-urn": urn, style: placed(layout.box(urn)) },
-    h("div", { class: "title" }, head, card.exists && WITH_COLUMNS.includes(card.type) && toggle),
+    h("div", { class: "title" }, head, summary.exists && WITH_COLUMNS.includes(summary.type) && toggle),
     columnList(urn, rows, followed, view),
-    Object.keys(SIDES).map((side) => node[side].hidden > 0 && handle(node, card, side, view)),
+    Object.keys(SIDES).map((side) => node[side].hidden > 0 && handle(node, summary, side, view)),
   );
 }
 
@@ -143,8 +144,8 @@ function columnList(urn, { shown, rest, isEmpty }, followed, view) {
   );
 }
 
-function handle(node, card, side, view) {
-  const label = `${number(node[side].hidden)} more ${SIDES[side].word} of ${card.name}`;
+function handle(node, summary, side, view) {
+  const label = `${number(node[side].hidden)} more ${SIDES[side].word} of ${summary.name}`;
   return button(`+${number(node[side].hidden)}`, () => view.expand(node, side), {
     class: `handle ${side}`,
     title: label,

@@ -4,7 +4,7 @@ import { entityAddress } from "../core/address.js";
 import { get } from "../core/api.js";
 import { button, debounced, h } from "../core/dom.js";
 import { capitalised, columnName, dateTime, number, typeName } from "../core/words.js";
-import { link, summary } from "../parts/cards.js";
+import { card, link } from "../parts/summaries.js";
 import { finder } from "../parts/finder.js";
 import { filterBox, filtered, section } from "../parts/lists.js";
 import { banner, load } from "../parts/states.js";
@@ -22,9 +22,9 @@ export function panelContent(view) {
     "aria-label": "Close the panel",
   });
   if (edge) return [close, edgePanel(edge, view)];
-  const card = view.picture.cards[urn];
-  const heading = h("header", {}, summary(card, link(card)));
-  if (adding) return [close, heading, addPanel(card, adding, view)];
+  const summary = view.picture.summaries[urn];
+  const heading = h("header", {}, card(summary, link(summary)));
+  if (adding) return [close, heading, addPanel(summary, adding, view)];
   if (list)
     return [close, heading, list === "columns" ? columnPanel(urn, view) : neighbourPanel(urn, list, view)];
   return [close, heading, nodePanel(node, view)];
@@ -57,7 +57,7 @@ function sideSection(node, side, view) {
       h(
         "div",
         { class: "spread" },
-        summary(view.picture.cards[edge[far]]),
+        card(view.picture.summaries[edge[far]]),
         editButton(edge, edge[far], view),
       ),
       provenance(edge, view, false),
@@ -77,13 +77,13 @@ function sideSection(node, side, view) {
 }
 
 export function addButton(node, side, view) {
-  const card = view.picture.cards[node.urn];
+  const summary = view.picture.summaries[node.urn];
   const reason =
     whyLocked(view.state, [node]) ??
-    (card.exists ? null : "An entity must be ingested before an edge can be added to it.") ??
-    (joinableTypes(card.type, side).length
+    (summary.exists ? null : "An entity must be ingested before an edge can be added to it.") ??
+    (joinableTypes(summary.type, side).length
       ? null
-      : `Nothing can be added ${SIDES[side].word} of a ${typeName(card.type).toLowerCase()} by hand.`);
+      : `Nothing can be added ${SIDES[side].word} of a ${typeName(summary.type).toLowerCase()} by hand.`);
   return button(`Add ${SIDES[side].word}`, () => view.select({ urn: node.urn, adding: side }), {
     disabled: Boolean(reason),
     title: reason,
@@ -91,11 +91,11 @@ export function addButton(node, side, view) {
 }
 
 function editButton(edge, other, view) {
-  const { cards } = view.picture;
+  const { summaries } = view.picture;
   const reason = whyEdgeLocked(edge, view);
   const [label, act] = edge.change ? ["Undo", view.undo] : ["Remove", view.remove];
   const named = {
-    "aria-label": `${label} the edge with ${cards[other].name}`,
+    "aria-label": `${label} the edge with ${summaries[other].name}`,
     "data-key": `edit ${keyOf(edge)}`,
   };
   return button(label, () => act(edge), {
@@ -107,7 +107,7 @@ function editButton(edge, other, view) {
 }
 
 function whyEdgeLocked(edge, view) {
-  const [from, to] = [edge.upstream, edge.downstream].map((urn) => view.picture.cards[urn].type);
+  const [from, to] = [edge.upstream, edge.downstream].map((urn) => view.picture.summaries[urn].type);
   const locked = whyLocked(view.state, [view.node(edge.upstream), view.node(edge.downstream)]);
   return (
     locked ??
@@ -117,42 +117,42 @@ function whyEdgeLocked(edge, view) {
   );
 }
 
-function provenance(edge, { picture: { cards } }, inFull) {
+function provenance(edge, { picture: { summaries } }, inFull) {
   const note = (look, ...text) => h("p", { class: `note ${look}` }, text);
   if (edge.change) return note(edge.change, edge.change === "add" ? "Will be added" : "Will be removed");
   if (edge.manual)
     return note(
       "manual",
-      `Added by hand${edge.actor ? ` by ${cards[edge.actor].name}` : ""} on ${dateTime(edge.time)}`,
+      `Added by hand${edge.actor ? ` by ${summaries[edge.actor].name}` : ""} on ${dateTime(edge.time)}`,
     );
   return (
     inFull &&
     note(
       "",
       `Ingested. Known since ${dateTime(edge.time)}`,
-      edge.via && [", through ", link(cards[edge.via])],
+      edge.via && [", through ", link(summaries[edge.via])],
     )
   );
 }
 
 function edgePanel(edge, view) {
-  const end = (title, card) => section(title, summary(card, link(card)));
+  const end = (title, summary) => section(title, card(summary, link(summary)));
   const reason = whyEdgeLocked(edge, view);
   return [
     h("header", {}, h("h2", {}, "Edge")),
-    end("From", view.picture.cards[edge.upstream]),
-    end("To", view.picture.cards[edge.downstream]),
+    end("From", view.picture.summaries[edge.upstream]),
+    end("To", view.picture.summaries[edge.downstream]),
     h("div", { class: "spread" }, provenance(edge, view, true), editButton(edge, edge.upstream, view)),
     reason && banner("", reason),
   ];
 }
 
-function addPanel(card, side, view) {
-  const types = joinableTypes(card.type, side);
+function addPanel(summary, side, view) {
+  const types = joinableTypes(summary.type, side);
   const search = finder({
     label: "Search for an entity to add",
     types,
-    onPick: (other) => view.add(card, side, other),
+    onPick: (other) => view.add(summary, side, other),
   });
   const kinds = new Intl.ListFormat("en", { type: "disjunction" }).format(
     types.map((type) => typeName(type).toLowerCase()),
@@ -190,10 +190,10 @@ function neighbourPanel(urn, side, view) {
     );
   const box = filterBox(`Filter what is ${word}`, debounced(show));
 
-  function row(card) {
-    const isPinned = view.state.pin.includes(card.urn);
-    const isDrawn = Boolean(view.node(card.urn));
-    const onchange = () => view.pin(card.urn);
+  function row(summary) {
+    const isPinned = view.state.pin.includes(summary.urn);
+    const isDrawn = Boolean(view.node(summary.urn));
+    const onchange = () => view.pin(summary.urn);
     return h(
       "li",
       {},
@@ -201,7 +201,7 @@ function neighbourPanel(urn, side, view) {
         "label",
         { class: "field" },
         h("input", { type: "checkbox", checked: isDrawn, disabled: isDrawn && !isPinned, onchange }),
-        summary(card),
+        card(summary),
       ),
     );
   }

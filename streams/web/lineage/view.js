@@ -146,12 +146,12 @@ class LineageView {
     this.#head(ahead.toSorted((a, b) => distance(a) - distance(b))[0]?.urn)?.focus();
   }
 
-  add(card, side, other) {
-    const [upstream, downstream] = side === "up" ? [other, card] : [card, other];
+  add(summary, side, other) {
+    const [upstream, downstream] = side === "up" ? [other, summary] : [summary, other];
     const key = keyOf({ upstream: upstream.urn, downstream: downstream.urn });
     const existing = this.picture.edges.find((edge) => keyOf(edge) === key);
-    this.select({ urn: card.urn });
-    if (card.urn === other.urn) notify("An entity cannot be joined to itself.");
+    this.select({ urn: summary.urn });
+    if (summary.urn === other.urn) notify("An entity cannot be joined to itself.");
     else if (existing?.change === "remove") this.undo(existing);
     else if (existing) notify(`${other.name} is already ${SIDES[side].word}.`);
     else this.#edit(() => draft.add(upstream, downstream));

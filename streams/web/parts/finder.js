@@ -3,7 +3,7 @@
 import { get } from "../core/api.js";
 import { debounced, fill, h } from "../core/dom.js";
 import { sentence } from "../core/words.js";
-import { summary } from "./cards.js";
+import { card } from "./summaries.js";
 
 let made = 0;
 
@@ -31,7 +31,7 @@ export function finder({ label, types = [], onPick, onSubmit }) {
     onkeydown: onKey,
     onblur: close,
   });
-  let cards = [];
+  let summaries = [];
   let marked = -1;
   let request;
 
@@ -48,9 +48,9 @@ export function finder({ label, types = [], onPick, onSubmit }) {
   }
 
   function open(found, otherwise) {
-    const option = (card, place) =>
-      h("li", { id: `${id}-${place}`, role: "option", onclick: () => pick(card) }, summary(card));
-    cards = found;
+    const option = (summary, place) =>
+      h("li", { id: `${id}-${place}`, role: "option", onclick: () => pick(summary) }, card(summary));
+    summaries = found;
     fill(
       list,
       found.length ? found.map(option) : h("li", { class: "muted", role: "presentation" }, otherwise),
@@ -60,7 +60,7 @@ export function finder({ label, types = [], onPick, onSubmit }) {
 
   function close() {
     request?.abort();
-    cards = [];
+    summaries = [];
     fill(list);
     setOpen(false);
   }
@@ -73,17 +73,17 @@ export function finder({ label, types = [], onPick, onSubmit }) {
 
   function mark(place) {
     marked = place;
-    cards.forEach((_, each) => list.children[each].setAttribute("aria-selected", each === place));
+    summaries.forEach((_, each) => list.children[each].setAttribute("aria-selected", each === place));
     input.setAttribute("aria-activedescendant", place < 0 ? "" : `${id}-${place}`);
   }
 
-  function pick(card) {
+  function pick(summary) {
     input.blur();
-    onPick(card);
+    onPick(summary);
   }
 
   function onEnter() {
-    if (marked >= 0 || !onSubmit) return cards.length && pick(cards[Math.max(marked, 0)]);
+    if (marked >= 0 || !onSubmit) return summaries.length && pick(summaries[Math.max(marked, 0)]);
     input.blur();
     onSubmit(input.value.trim());
   }
@@ -92,8 +92,8 @@ export function finder({ label, types = [], onPick, onSubmit }) {
     if (event.isComposing) return;
     if (event.key === "Enter") onEnter();
     else if (event.key === "Escape" && !list.hidden) close();
-    else if (event.key === "ArrowDown" && cards.length) mark((marked + 1) % cards.length);
-    else if (event.key === "ArrowUp" && cards.length) mark((marked < 1 ? cards.length : marked) - 1);
+    else if (event.key === "ArrowDown" && summaries.length) mark((marked + 1) % summaries.length);
+    else if (event.key === "ArrowUp" && summaries.length) mark((marked < 1 ? summaries.length : marked) - 1);
     else return;
     event.preventDefault();
     event.stopPropagation();

@@ -4,7 +4,7 @@ import { entityAddress, setTitle } from "../core/address.js";
 import { get } from "../core/api.js";
 import { button, h } from "../core/dom.js";
 import { lineageTab } from "../lineage/view.js";
-import { badges, icon, kindOf, link } from "../parts/cards.js";
+import { badges, icon, kindOf, link } from "../parts/summaries.js";
 import { later, notify } from "../parts/states.js";
 import { historyTab } from "./history.js";
 import { impactTab } from "./impact.js";
@@ -21,24 +21,24 @@ const TABS = new Map([
 
 export async function entityView(params, signal) {
   const entity = await get("entity", { urn: params.get("urn") }, signal);
-  const card = entity.cards[entity.urn];
+  const summary = entity.summaries[entity.urn];
   const tab = TABS.has(params.get("tab")) ? params.get("tab") : "overview";
   const [, drawTab] = TABS.get(tab);
-  setTitle(card.name);
+  setTitle(summary.name);
   const body = later(() => drawTab(entity, params, signal), { class: tab === "lineage" ? "stage" : "page" });
-  return [h("header", { class: "entity" }, heading(entity, card), tabs(entity.urn, tab)), body];
+  return [h("header", { class: "entity" }, heading(entity, summary), tabs(entity.urn, tab)), body];
 }
 
-function heading(entity, card) {
-  const parent = entity.parent && [" · in ", link(entity.cards[entity.parent])];
+function heading(entity, summary) {
+  const parent = entity.parent && [" · in ", link(entity.summaries[entity.parent])];
   const lines = [
-    h("h1", {}, card.name, badges(card)),
-    h("p", { class: "kind" }, kindOf(card), card.path && ` · ${card.path}`, parent),
+    h("h1", {}, summary.name, badges(summary)),
+    h("p", { class: "kind" }, kindOf(summary), summary.path && ` · ${summary.path}`, parent),
   ];
   const copy =
     navigator.clipboard &&
-    button("Copy URN", () => copyUrn(card.urn), { class: "quiet last", title: card.urn });
-  return h("div", { class: "summary" }, icon(card), h("div", { class: "lines" }, lines), copy);
+    button("Copy URN", () => copyUrn(summary.urn), { class: "quiet last", title: summary.urn });
+  return h("div", { class: "summary" }, icon(summary), h("div", { class: "lines" }, lines), copy);
 }
 
 function copyUrn(urn) {

@@ -11,17 +11,17 @@ const SENTENCES = 6;
 const SHOWN_AT_ONCE = 4;
 const ONE_LINE = 100;
 
-export async function historyTab({ urn, cards: known }, params, signal) {
+export async function historyTab({ urn, summaries: known }, params, signal) {
   if (!known[urn].exists)
     return emptyState("It has no history", "An entity's history begins when it is first ingested.");
   const count = numberIn(params, "count", STEP);
-  const { results, has_more, cards } = await get("history", { urn, count }, signal);
+  const { results, has_more, summaries } = await get("history", { urn, count }, signal);
   const older = entityAddress(urn, { tab: "history", count: count + STEP });
   return [
     h(
       "ol",
       { class: "sheet rows history" },
-      results.map((each) => version(urn, each, cards[each.actor])),
+      results.map((each) => version(urn, each, summaries[each.actor])),
     ),
     has_more &&
       h("p", { class: "pager" }, h("a", { href: older, "data-key": "older" }, "Show older changes")),

@@ -4,7 +4,7 @@ import { entityAddress, numberIn, remember } from "../core/address.js";
 import { download, get } from "../core/api.js";
 import { button, h } from "../core/dom.js";
 import { capitalised, columnName, counted, number, sentence } from "../core/words.js";
-import { chip, link, summary } from "../parts/cards.js";
+import { card, chip, link } from "../parts/summaries.js";
 import { filtered, table } from "../parts/lists.js";
 import { banner, emptyState, load, notify } from "../parts/states.js";
 import { timePicker } from "../parts/time-picker.js";
@@ -22,7 +22,7 @@ export async function impactTab(entity, params, signal) {
   }
 
   function save() {
-    const name = `impact-${entity.cards[urn].name.replace(/[^\p{L}\p{N}_.-]+/gu, "-").slice(0, 80)}.csv`;
+    const name = `impact-${entity.summaries[urn].name.replace(/[^\p{L}\p{N}_.-]+/gu, "-").slice(0, 80)}.csv`;
     download("impact", { urn, ...asked, format: "csv" }, name).catch((error) =>
       notify(sentence(error.message)),
     );
@@ -47,7 +47,7 @@ export async function impactTab(entity, params, signal) {
   return [h("div", { class: "toolbar" }, controls), body];
 }
 
-function affected({ total, warnings, results, cards }, { column }) {
+function affected({ total, warnings, results, summaries }, { column }) {
   if (!total && warnings.length) return emptyState("Nothing that you can read is downstream", ...warnings);
   if (!total)
     return emptyState("Nothing is downstream", "No lineage that the catalogue knows of leads on from here.");
@@ -56,15 +56,15 @@ function affected({ total, warnings, results, cards }, { column }) {
     h("span", { class: "mono" }, columns.map(columnName).join(", ")),
   ];
   const row = (each) => [
-    summary(cards[each.urn], link(cards[each.urn])),
+    card(summaries[each.urn], link(summaries[each.urn])),
     each.degree,
-    [...new Set(each.owners.map((owner) => owner.urn))].map((owner) => chip(cards[owner])),
+    [...new Set(each.owners.map((owner) => owner.urn))].map((owner) => chip(summaries[owner])),
     ...(column ? ofColumn(each) : []),
   ];
   const headings = ["Entity", "Hops", "Owners", ...(column ? ["Impact", "Columns"] : [])];
   const draw = (some) => table(headings, some.map(row));
   const textOf = ({ urn, owners }) =>
-    [urn, cards[urn].name, ...owners.map((owner) => cards[owner.urn].name)].join(" ");
+    [urn, summaries[urn].name, ...owners.map((owner) => summaries[owner.urn].name)].join(" ");
   return h(
     "section",
     {},

@@ -2,13 +2,13 @@ import { entityAddress } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { columnName, humanised, number } from "../core/words.js";
-import { chip, link, summary } from "../parts/cards.js";
+import { card, chip, link } from "../parts/summaries.js";
 import { filtered, section, table } from "../parts/lists.js";
 import { banner, emptyState, later } from "../parts/states.js";
 
 export async function overviewTab(entity, _, signal) {
-  const card = entity.cards[entity.urn];
-  if (!card.exists) {
+  const summary = entity.summaries[entity.urn];
+  if (!summary.exists) {
     const lineage = h("a", { href: entityAddress(entity.urn, { tab: "lineage" }) }, "See its lineage");
     return emptyState(
       "This entity is not in the catalogue",
@@ -17,7 +17,7 @@ export async function overviewTab(entity, _, signal) {
     );
   }
   const content = [
-    card.deprecated && entity.deprecation_note && banner("warn", `Deprecated: ${entity.deprecation_note}`),
+    summary.deprecated && entity.deprecation_note && banner("warn", `Deprecated: ${entity.deprecation_note}`),
     section(
       "Description",
       h(
@@ -33,7 +33,7 @@ export async function overviewTab(entity, _, signal) {
   return h("div", { class: "with-facts" }, h("div", {}, content), facts(entity));
 }
 
-function columns({ urn, columns, cards }) {
+function columns({ urn, columns, summaries }) {
   const row = (column) => [
     [
       h(
@@ -48,7 +48,7 @@ function columns({ urn, columns, cards }) {
       column.is_key && h("span", { class: "badge" }, "Key"),
     ],
     h("span", { class: "mono muted clamped", title: column.type }, column.type),
-    [h("span", { class: "prose" }, column.description), column.labels.map((label) => chip(cards[label]))],
+    [h("span", { class: "prose" }, column.description), column.labels.map((label) => chip(summaries[label]))],
   ];
   const draw = (some) => table(["Name", "Type", "Description"], some.map(row));
   const textOf = (column) => `${column.name} ${column.description ?? ""}`;
@@ -65,18 +65,18 @@ async function members(urn, signal) {
     h(
       "ul",
       { class: "sheet rows" },
-      some.map((card) => h("li", {}, summary(card, link(card)))),
+      some.map((summary) => h("li", {}, card(summary, link(summary)))),
     );
   const list = filtered(results, {
     label: "Filter entities",
-    textOf: (card) => `${card.name} ${card.urn}`,
+    textOf: (summary) => `${summary.name} ${summary.urn}`,
     draw,
   });
   return section(withCount("Entities", `${has_more ? "the first " : ""}${number(results.length)}`), list);
 }
 
-function properties({ properties, cards }) {
-  const named = properties.map(([name, value]) => [nameOf(name, cards) ?? name, value]);
+function properties({ properties, summaries }) {
+  const named = properties.map(([name, value]) => [nameOf(name, summaries) ?? name, value]);
   const draw = (some) =>
     table(
       ["Name", "Value"],
@@ -88,15 +88,15 @@ function properties({ properties, cards }) {
   );
 }
 
-function facts({ urn, owners, domains, tags, terms, cards }) {
+function facts({ urn, owners, domains, tags, terms, summaries }) {
   const fact = (title, items) => section(title, items.length ? items : h("p", { class: "muted" }, "None"));
-  const chips = (urns) => urns.map((each) => chip(cards[each]));
+  const chips = (urns) => urns.map((each) => chip(summaries[each]));
   const owner = ([who, kind]) =>
     h(
       "p",
       {},
-      chip(cards[who]),
-      kind !== "NONE" && h("span", { class: "kind" }, nameOf(kind, cards) ?? humanised(kind)),
+      chip(summaries[who]),
+      kind !== "NONE" && h("span", { class: "kind" }, nameOf(kind, summaries) ?? humanised(kind)),
     );
   return h(
     "aside",
@@ -109,6 +109,6 @@ function facts({ urn, owners, domains, tags, terms, cards }) {
   );
 }
 
-const nameOf = (text, cards) => (Object.hasOwn(cards, text) ? cards[text].name : null);
+const nameOf = (text, summaries) => (Object.hasOwn(summaries, text) ? summaries[text].name : null);
 
 const withCount = (title, count) => [title, h("span", { class: "count" }, count)];

@@ -4,7 +4,7 @@ import { entityAddress, go, numberIn } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { dateTime, duration, humanised } from "../core/words.js";
-import { link } from "../parts/cards.js";
+import { link } from "../parts/summaries.js";
 import { pager, section, table } from "../parts/lists.js";
 
 const LOOKS = { SUCCESS: "good", FAILURE: "bad", UP_FOR_RETRY: "warn" };
@@ -12,13 +12,13 @@ const NO_RUN_ID = "no-run-id-provided";
 
 export async function runsTab({ urn, ingestions }, params, signal) {
   const start = numberIn(params, "start", 0);
-  const { total, page_size, results, cards } = await get("runs", { urn, start }, signal);
+  const { total, page_size, results, summaries } = await get("runs", { urn, start }, signal);
   const row = (run) => [
     link(run),
     run.status && h("span", { class: `badge ${LOOKS[run.status] ?? ""}` }, humanised(run.status)),
     run.started && h("time", {}, dateTime(run.started)),
     run.duration !== null && h("time", {}, duration(run.duration)),
-    run.job && link(cards[run.job]),
+    run.job && link(summaries[run.job]),
   ];
   const turn = (to) => go(entityAddress(urn, { tab: "runs", start: to || null }));
   const runs = total

@@ -4,7 +4,7 @@ import { address, go, numberIn, setTitle } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { counted, number, typeName } from "../core/words.js";
-import { link, summary } from "../parts/cards.js";
+import { card, link } from "../parts/summaries.js";
 import { filtered, pager } from "../parts/lists.js";
 import { emptyState } from "../parts/states.js";
 
@@ -38,7 +38,7 @@ export async function searchView(params, signal) {
     ? h(
         "ol",
         { class: "sheet rows results" },
-        found.results.map((hit) => result(found.cards[hit.urn], hit.description)),
+        found.results.map((hit) => result(found.summaries[hit.urn], hit.description)),
       )
     : emptyState("Nothing matches these filters", "Clear a filter to see more.");
   const turn = (to) => go(address("search", { ...asked, start: to || null }));
@@ -62,8 +62,8 @@ function nothingFound(text) {
   );
 }
 
-function result(card, description) {
-  return h("li", {}, summary(card, link(card)), description && h("p", { class: "excerpt" }, description));
+function result(summary, description) {
+  return h("li", {}, card(summary, link(summary)), description && h("p", { class: "excerpt" }, description));
 }
 
 function facet(name, found, asked) {
@@ -73,7 +73,7 @@ function facet(name, found, asked) {
   const all = [...values, ...unmatched.map((value) => ({ value, count: 0 }))];
   if (!all.length) return null;
 
-  const nameOf = ({ value }) => (name === "type" ? typeName(value) : (found.cards[value]?.name ?? value));
+  const nameOf = ({ value }) => (name === "type" ? typeName(value) : (found.summaries[value]?.name ?? value));
   function choice(each) {
     const next = isChosen(each)
       ? asked[name].filter((value) => value !== each.value)

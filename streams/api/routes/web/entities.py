@@ -29,7 +29,7 @@ def session(services: AnyCaller) -> JsonReply:
 def entity(services: LimitedReader, urn: str) -> JsonReply:
     urn, _ = targets.readable(services, urn)
     found = services.profile_of(urn)
-    return records_reply(urn=urn, **asdict(found), cards=services.summaries_of([urn, *found.mentions()]))
+    return records_reply(urn=urn, **asdict(found), summaries=services.summaries_of([urn, *found.mentions()]))
 
 
 @router.get("/members")
@@ -41,8 +41,8 @@ def members(services: LimitedReader, urn: str) -> JsonReply:
 @router.get("/runs")
 def runs(services: LimitedReader, urn: str, start: OffsetParam = 0) -> JsonReply:
     total, page = services.runs_of(targets.readable(services, urn)[0], start)
-    cards = services.summaries_of(run.job for run in page if run.job)
-    return records_reply(total=total, page_size=profile.RUNS_PER_PAGE, results=page, cards=cards)
+    summaries = services.summaries_of(run.job for run in page if run.job)
+    return records_reply(total=total, page_size=profile.RUNS_PER_PAGE, results=page, summaries=summaries)
 
 
 @router.get("/history")
@@ -54,5 +54,5 @@ def history(services: LimitedReader, urn: str, count: CountParam = 50) -> JsonRe
         | {"value": None, "differences": each.differences[:_DIFFERENCES], "changes": len(each.differences)}
         for each in versions[:count]
     ]
-    cards = services.summaries_of(each.actor for each in versions)
-    return records_reply(results=results, has_more=len(versions) > count, cards=cards)
+    summaries = services.summaries_of(each.actor for each in versions)
+    return records_reply(results=results, has_more=len(versions) > count, summaries=summaries)

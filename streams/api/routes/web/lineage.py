@@ -81,10 +81,10 @@ def picture(services: LimitedReader, asked: BodyAs[Picture]) -> JsonReply:
         }
         for urn, sides in found.nodes.items()
     ]
-    cards = services.summaries_of([*found.nodes, *mentioned])
+    summaries = services.summaries_of([*found.nodes, *mentioned])
     narrowed = any(any(services.narrowed_at(found.nodes, way, view).values()) for way in Direction)
     narrowed = narrowed or (trail is not None and trail.narrowed)
-    return records_reply(nodes=nodes, edges=edges, trail=trail, narrowed=narrowed, cards=cards)
+    return records_reply(nodes=nodes, edges=edges, trail=trail, narrowed=narrowed, summaries=summaries)
 
 
 @router.get("/neighbours")
@@ -95,7 +95,7 @@ def neighbours(
     urn, text = _start(services, urn), q.strip().casefold()
     urns = [each.urn for each in services.drawn_neighbours(urn, direction, View(as_of=at))]
     named = services.summaries_of(urns[:_NAMED_NEIGHBOURS] if text else ())
-    by_name = {card.urn for card in named.values() if text in card.name.casefold()}
+    by_name = {summary.urn for summary in named.values() if text in summary.name.casefold()}
     matching = [each for each in urns if each in by_name or text in each.casefold()]
     listed = services.summaries_of(matching[:_LISTED_NEIGHBOURS])
     return records_reply(total=len(matching), results=list(listed.values()))
@@ -112,14 +112,14 @@ def get_impact(
     found = services.impact(_start(services, urn, column), View(as_of=at))
     listed = found.affected if format == "csv" else found.affected[:_LISTED_IMPACT]
     owners = (owner.urn for each in listed for owner in each.owners)
-    cards = services.summaries_of([*(each.urn for each in listed), *owners])
+    summaries = services.summaries_of([*(each.urn for each in listed), *owners])
     warnings = [note for note, holds in ((_CUT_OFF, found.cut_off), (_NARROWED, found.narrowed)) if holds]
     if format == "csv":
         # A file is passed on without its page, so it must say itself that it is incomplete.
         notes = [("", note) for note in warnings]
-        rows = [_IMPACT_HEADINGS, *(_impact_row(each, cards) for each in listed), *notes]
+        rows = [_IMPACT_HEADINGS, *(_impact_row(each, summaries) for each in listed), *notes]
         return Response(safe_csv(rows), media_type="text/csv")
-    return records_reply(total=len(found.affected), warnings=warnings, results=listed, cards=cards)
+    return records_reply(total=len(found.affected), warnings=warnings, results=listed, summaries=summaries)
 
 
 @router.post("/lineage/edits")
@@ -146,9 +146,9 @@ def _edge(edge: Relationship) -> Json:
     }
 
 
-def _impact_row(affected: Affected, cards: dict[str, Summary]) -> tuple[object, ...]:
-    card = cards[affected.urn]
-    owners = ", ".join(dict.fromkeys(cards[owner.urn].name for owner in affected.owners))
+def _impact_row(affected: Affected, summaries: dict[str, Summary]) -> tuple[object, ...]:
+    summary = summaries[affected.urn]
+    owners = ", ".join(dict.fromkeys(summaries[owner.urn].name for owner in affected.owners))
     columns = ", ".join(affected.columns)
-    about = card.name, card.type, card.platform, card.environment
-    return affected.degree, *about, owners, columns, card.urn, affected.certainty
+    about = summary.name, summary.type, summary.platform, summary.environment
+    return affected.degree, *about, owners, columns, summary.urn, affected.certainty

@@ -50,7 +50,7 @@ def search(services: LimitedReader, request: Request, q: str = "", start: Offset
         page_size=_PAGE,
         results=[{"urn": hit.urn, "description": hit.description} for hit in found.hits],
         facets={name: facets[field] for name, field in _FACETS.items() if field in facets},
-        cards=services.summaries_of(urns),
+        summaries=services.summaries_of(urns),
     )
 
 

@@ -1,4 +1,4 @@
-// An entity's icon, name and badges.
+// Shows an entity's summary: its icon, name and badges.
 
 import { entityAddress } from "../core/address.js";
 import { h, svg } from "../core/dom.js";
@@ -28,8 +28,8 @@ const LOOKS = new Map(
 );
 const OTHER = ["M8 2l5.5 3v6L8 14l-5.5-3V5Z", "plain"];
 
-export function icon(card) {
-  const [path, colour] = LOOKS.get(card.type) ?? OTHER;
+export function icon(summary) {
+  const [path, colour] = LOOKS.get(summary.type) ?? OTHER;
   return h(
     "span",
     { class: `icon ${colour}`, "aria-hidden": "true" },
@@ -37,35 +37,36 @@ export function icon(card) {
   );
 }
 
-/** Such as "Snowflake · View · PROD". */
-export function kindOf(card) {
-  return [card.platform, card.subtype ?? typeName(card.type), card.environment].filter(Boolean).join(" · ");
+/** Says what the entity is, such as "Snowflake · View · PROD". */
+export function kindOf(summary) {
+  const parts = [summary.platform, summary.subtype ?? typeName(summary.type), summary.environment];
+  return parts.filter(Boolean).join(" · ");
 }
 
-export function badges(card) {
+export function badges(summary) {
   return [
-    card.removed && h("span", { class: "badge bad" }, "Deleted"),
-    card.deprecated && h("span", { class: "badge warn" }, "Deprecated"),
+    summary.removed && h("span", { class: "badge bad" }, "Deleted"),
+    summary.deprecated && h("span", { class: "badge warn" }, "Deprecated"),
   ];
 }
 
-export const link = (card, params) =>
-  h("a", { href: entityAddress(card.urn, params), title: card.urn }, card.name);
+export const link = (summary, params) =>
+  h("a", { href: entityAddress(summary.urn, params), title: summary.urn }, summary.name);
 
-export const chip = (card) =>
+export const chip = (summary) =>
   h(
     "a",
-    { class: "chip", href: entityAddress(card.urn), title: card.urn },
-    icon(card),
-    h("span", {}, card.name),
+    { class: "chip", href: entityAddress(summary.urn), title: summary.urn },
+    icon(summary),
+    h("span", {}, summary.name),
   );
 
-/** The icon beside two lines. `name` can be a link. */
-export function summary(card, name = card.name) {
-  const detail = [kindOf(card), card.path].filter(Boolean).join(" · ");
+/** Draws the icon beside two lines. `name` can be a link. */
+export function card(summary, name = summary.name) {
+  const detail = [kindOf(summary), summary.path].filter(Boolean).join(" · ");
   const lines = [
-    h("span", { class: "name" }, name, badges(card)),
+    h("span", { class: "name" }, name, badges(summary)),
     h("span", { class: "kind", title: detail }, detail),
   ];
-  return h("span", { class: "summary" }, icon(card), h("span", { class: "lines" }, lines));
+  return h("span", { class: "summary" }, icon(summary), h("span", { class: "lines" }, lines));
 }
