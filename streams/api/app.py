@@ -9,7 +9,7 @@ from fastapi.routing import APIRoute
 
 from streams.api import routes
 from streams.api.http.authentication import guard
-from streams.api.http.gate import Gate
+from streams.api.http.middleware import RequestMiddleware
 from streams.api.http.replies import JsonReply, translate_errors
 from streams.errors import Fatal
 from streams.service.auth.guarded_services import GuardedServices
@@ -27,7 +27,7 @@ def create_app(backend: Backend) -> FastAPI:
     paths = {route.path for route in all_routes()}
     for router in _routers():
         app.include_router(router)
-    app.add_middleware(Gate, settings=backend.settings, paths=paths)
+    app.add_middleware(RequestMiddleware, settings=backend.settings, paths=paths)
     translate_errors(app)
     return app
 

@@ -25,7 +25,7 @@ _REQUESTS = Histogram(
 )
 
 
-class Gate:
+class RequestMiddleware:
     def __init__(self, app: ASGIApp, settings: ApiSettings, paths: Set[str]) -> None:
         self._app = app
         self._settings = settings
