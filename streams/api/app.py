@@ -1,4 +1,4 @@
-"""The HTTP application: every module in `routes` behind one gate and one guard."""
+"""Builds the HTTP application: the routes of every module in `routes`, each behind the access guard."""
 
 import importlib
 import pkgutil

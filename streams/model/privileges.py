@@ -24,11 +24,13 @@ Grants = Mapping[Privilege, tuple[str, ...]]
 
 @dataclass(frozen=True)
 class Caller:
+    """A token's actor, and its privileges. `service.auth.authorizer` decides what they allow."""
+
     actor: str
     grants: Grants
 
     def patterns(self, privilege: Privilege) -> tuple[str, ...] | None:
-        """None where the privilege holds for every URN; empty where it is not held at all."""
+        """The URN patterns that limit the privilege: None for no limit, and empty if it is not held."""
         granted = (*self.grants.get(privilege, ()), *self.grants.get(Privilege.ADMIN, ()))
         return None if EVERY_URN in granted else granted
 
@@ -47,7 +49,7 @@ NOBODY = Caller(SYSTEM_ACTOR, {})
 
 
 def covers(patterns: Iterable[str], urn: str) -> bool:
-    """A pattern that covers an entity covers its columns too."""
+    """Whether a pattern matches the URN. One that covers an entity covers its columns too."""
     parent = _parent_of_column(urn)
     return any(_matches(each, urn) or (parent is not None and _matches(each, parent)) for each in patterns)
 

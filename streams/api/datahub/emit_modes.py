@@ -1,4 +1,4 @@
-"""The emit modes, which Rest.li and OpenAPI share."""
+"""Writes proposals in DataHub's emit modes: synchronous, asynchronous, or waiting for the indexes."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,7 @@ _SYNC_INDEX_HEADER = "x-datahub-sync-index-update"
 def write_for(
     services: GuardedServices, request: Request, proposals: Sequence[Proposal], asynchronous: bool = False
 ) -> dict[str, str]:
-    """Returns the reply's headers, which name the trace."""
+    """Stores or queues the proposals, and returns the reply's headers, which name the trace."""
     trace_id = new_trace_id(len(proposals) if asynchronous else 0)
     if asynchronous:
         services.enqueue(proposals, trace_id)

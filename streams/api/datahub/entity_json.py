@@ -13,7 +13,7 @@ from streams.model.urns.identity import key_of
 
 
 def as_snapshot(model: Model, spec: EntitySpec, urn: str, entity: Entity | None) -> Json:
-    """Version 1. It can hold only the aspects that its schema lists."""
+    """The entity as a Rest.li snapshot, which holds only the aspects that its schema lists."""
     if spec.name.lower() not in _snapshots(model):
         raise BadRequest(f"a {spec.name} has no snapshot form; read it from /entitiesV2")
     name, members = _snapshots(model)[spec.name.lower()]
@@ -27,7 +27,7 @@ def as_snapshot(model: Model, spec: EntitySpec, urn: str, entity: Entity | None)
 
 
 def as_v2(spec: EntitySpec, urn: str, entity: Entity | None) -> Json:
-    """The key aspect is always there, even for an unknown entity: clients fail on a 404."""
+    """The entity as `/entitiesV2` gives it. An unknown one has its key aspect: clients fail on a 404."""
     key = {"name": spec.key.name, "type": "VERSIONED", "version": 0, "value": key_of(urn, spec)}
     aspects = {name: _enveloped(name, stored) for name, stored in _aspects(entity).items()}
     return {"entityName": spec.name, "urn": urn, "aspects": {spec.key.name: key} | aspects}
@@ -63,7 +63,7 @@ def _aspects(entity: Entity | None) -> Mapping[str, StoredAspect]:
 
 @cache
 def _snapshots(model: Model) -> dict[str, tuple[str, frozenset[str]]]:
-    """By entity type in lower case: the snapshot's record name, and those of the aspects it can hold."""
+    """Maps each entity type, in lower case, to the record names of its snapshot and of its aspects."""
     found = {}
     match parse_record(model.envelopes["MetadataChangeEvent"]).fields["proposedSnapshot"].type:
         case Union(members=snapshots):

@@ -1,4 +1,4 @@
-"""What the search routes of Rest.li and OpenAPI share."""
+"""Reads the search parameters that Rest.li and OpenAPI share: Lucene syntax, and slices of a scroll."""
 
 import re
 import zlib
@@ -13,7 +13,7 @@ _LUCENE_SYNTAX = re.compile(r"(?:^|[\s(+-])(?!urn:)[\w.]+:\S|\s(?:AND|OR|NOT)\s"
 
 
 def is_structured(text: str) -> bool:
-    """DataHub reads all of these routes' text as Lucene's syntax. Plain words find more as ordinary text."""
+    """Whether the text uses Lucene's syntax. DataHub assumes so, but plain words find more as text."""
     return _LUCENE_SYNTAX.search(text) is not None
 
 

@@ -57,6 +57,6 @@ def aspect(spec: EntitySpec, name: str) -> AspectSpec:
 
 
 def aspect_names(model: Model, names: Iterable[str]) -> list[str] | None:
-    """None asks for all. A newer client may ask for an aspect that the model lacks, which selects nothing."""
+    """The model's spellings of the names, or None for all. One that only a newer client knows is dropped."""
     wanted = {name.lower() for name in names}
     return [name for name in model.aspects if name.lower() in wanted] if wanted else None

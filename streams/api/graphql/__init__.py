@@ -1,1 +1,1 @@
-"""The part of DataHub's GraphQL API that its clients and tutorials use. `execution` is the way in."""
+"""The part of DataHub's GraphQL API that its clients and tutorials use. It starts in `engine.execution`."""

@@ -1,1 +1,1 @@
-"""What every route shares: authentication, request bodies, replies and errors."""
+"""What every route shares: tokens and privileges, request bodies, replies and errors."""

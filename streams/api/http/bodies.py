@@ -12,7 +12,7 @@ from streams.model.text import quoted
 
 
 class BoundedBody:
-    """Stands in for ASGI's `receive`. Its errors are HTTP's, the only kind that FastAPI lets through."""
+    """Wraps ASGI's `receive`. It raises `HTTPException`, the only kind that FastAPI lets through."""
 
     def __init__(self, receive: Receive, headers: Headers, limit: int) -> None:
         self._receive = receive

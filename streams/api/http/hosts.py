@@ -1,4 +1,4 @@
-"""While tokens are off, a web page in the user's browser must not be able to call the API."""
+"""Checks Host and Origin while tokens are off, so that no other site's page can call the API."""
 
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
@@ -14,7 +14,7 @@ def is_loopback(name: str) -> bool:
 
 
 def check_host_and_origin(settings: ApiSettings, host: str | None, origin: str | None) -> None:
-    """The Host check stops DNS rebinding, and the Origin check stops requests from other sites."""
+    """Raises `Forbidden` for a foreign Host (DNS rebinding) or Origin (a request from another site)."""
     if host is not None and not _is_ours(settings, _name_in(host)):
         raise Forbidden(
             f"the Host {quoted(host)} is refused while tokens are off; "

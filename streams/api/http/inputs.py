@@ -1,4 +1,4 @@
-"""What a route can ask for: the request's body and path in checked forms."""
+"""The types of a route's parameters: the request's body, path and query string, parsed and checked."""
 
 import codecs
 import re
@@ -23,7 +23,7 @@ Count = Annotated[int, msgspec.Meta(ge=0, le=MAX_PAGE_SIZE)]
 Offset = Annotated[int, msgspec.Meta(ge=0, le=MAX_OFFSET)]
 Millis = Annotated[int, msgspec.Meta(ge=-_MAX_MILLIS, le=_MAX_MILLIS)]
 
-# The same, for a query string.
+# For parameters in a query string.
 CountParam = Annotated[int, Query(ge=0, le=MAX_PAGE_SIZE)]
 OffsetParam = Annotated[int, Query(ge=0, le=MAX_OFFSET)]
 MillisParam = Annotated[int | None, Query(ge=-_MAX_MILLIS, le=_MAX_MILLIS)]
@@ -63,7 +63,7 @@ else:
 
 
 def _convert(value: Any, shape: type[T]) -> T:
-    """Lenient as DataHub's clients need: `"true"` is a boolean, and a null at the top is left out."""
+    """Converts leniently, as DataHub's clients need: `"true"` is a boolean, and a top null is dropped."""
     if isinstance(value, dict):
         value = {name: item for name, item in value.items() if item is not None}
     try:

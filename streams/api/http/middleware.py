@@ -1,4 +1,4 @@
-"""What every request passes before it is routed."""
+"""Runs before routing: normalizes the path, checks Host and Origin, bounds the body and times the reply."""
 
 import time
 from collections.abc import Set

@@ -35,7 +35,7 @@ def records_reply(**fields: object) -> JsonReply:
 
 
 class RegistryError(HTTPException):
-    """Schema registry clients act on `error_code`, whose first three digits are the status."""
+    """A schema registry error. Clients act on its code, whose first three digits are the status."""
 
     def __init__(self, code: int, message: str) -> None:
         super().__init__(code // 100, message)
@@ -83,7 +83,7 @@ def _explain(error: Exception, path: str) -> tuple[int, str]:
 
 
 def _refusal_status(cause: Cause, path: str) -> int:
-    """As DataHub answers. Its Java SDK retries a version conflict only on Rest.li's 422."""
+    """DataHub's status for a refusal. Its Java SDK retries a version conflict only on Rest.li's 422."""
     if not path.startswith("/openapi/"):
         return 422
     return 412 if cause is Cause.CONDITION_FAILED else 400

@@ -1,4 +1,4 @@
-"""CSV in which no spreadsheet finds a formula."""
+"""Writes CSV, escaped so that no spreadsheet runs a cell as a formula."""
 
 import csv
 import io

@@ -1,1 +1,1 @@
-"""Each module, in any folder here, offers its routes as `router`."""
+"""The HTTP routes. Each module, in any folder here, offers its own as `router`."""

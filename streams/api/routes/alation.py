@@ -20,7 +20,7 @@ _DATAFLOWS = "/integration/v2/dataflow"
 KeyField = Annotated[str | None, Query(alias="keyField")]
 
 
-class Handshake(msgspec.Struct, frozen=True):
+class TokenRequest(msgspec.Struct, frozen=True):
     refresh_token: str = ""
     api_access_token: str = ""
     user_id: Any = None
@@ -29,8 +29,8 @@ class Handshake(msgspec.Struct, frozen=True):
 @router.post("/integration/v1/validateRefreshToken")
 @router.post("/integration/v1/createAPIAccessToken")
 @router.post("/integration/v1/validateAPIAccessToken")
-def shake_hands(services: Annotated[GuardedServices, PUBLIC], body: BodyAs[Handshake]) -> JsonReply:
-    """The client goes on with the access token of the reply, so the token that it sent is echoed."""
+def validate_token(services: Annotated[GuardedServices, PUBLIC], body: BodyAs[TokenRequest]) -> JsonReply:
+    """Checks the token and echoes it, because the client goes on with the access token of the reply."""
     secret = body.api_access_token or body.refresh_token
     sign_in(services, secret)
     return JsonReply({"token_status": "ACTIVE", "api_access_token": secret, "user_id": body.user_id})

@@ -79,14 +79,14 @@ async def list_types(_: AnyCaller) -> JsonReply:
 
 @router.get("/associations/resources/{resource:path}")
 async def list_associations(_: AnyCaller) -> JsonReply:
-    """With none, a client names the subject after the topic."""
+    """Lists no associations, so that a client names the subject after the topic."""
     return JsonReply([])
 
 
 @router.get("/config")
 @router.get("/config/{subject}")
 async def get_config(_: AnyCaller) -> JsonReply:
-    """Each record is decoded by its own writer's schema, so no compatibility is asked for."""
+    """Asks for no compatibility, because each record is decoded by its own writer's schema."""
     return JsonReply({"compatibilityLevel": "NONE"})
 
 

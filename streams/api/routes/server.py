@@ -1,4 +1,4 @@
-"""What the server says about itself."""
+"""The server's health, its features and its metrics."""
 
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest

@@ -1,4 +1,4 @@
-"""People's edits, and the tags, terms and domains that they create."""
+"""Applies people's edits of entities, and creates their tags, terms and domains."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -27,13 +27,13 @@ def curate(backend: Backend, authorizer: Authorizer, targets: Sequence[Target], 
     urns = sorted({each.urn for each in stored})
     origin = authorizer.origin(Privilege.WRITE, urns)
     edit(backend, urns, lambda state: curation.curate(state, stored, change, origin))
-    _show(backend, urns)
+    _try_to_index(backend, urns)
 
 
 def create(
     backend: Backend, authorizer: Authorizer, urn: str, aspect: str, value: Json, parent: str | None
 ) -> str:
-    """Refuses an entity that exists, and a parent that does not."""
+    """Creates an entity and returns its URN. Refuses one that exists, and a parent that does not."""
     urn, _ = identify(backend.model, urn)
     origin = authorizer.origin(Privilege.WRITE, [urn])
     if parent is not None:
@@ -41,11 +41,11 @@ def create(
         if not existing_urns(backend, [parent]):
             raise BadRequest(f"the parent {quoted(parent)} does not exist")
     write(backend, [propose(urn, aspect, value, ChangeType.CREATE_ENTITY)], origin)
-    _show(backend, [urn])
+    _try_to_index(backend, [urn])
     return urn
 
 
-def _show(backend: Backend, urns: Sequence[str]) -> None:
+def _try_to_index(backend: Backend, urns: Sequence[str]) -> None:
     # People search at once for what they have just done. In an outage the search role catches up later.
     with suppress(Unavailable):
         make_searchable(backend, urns)

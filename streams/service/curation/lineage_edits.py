@@ -1,4 +1,4 @@
-"""Manual lineage."""
+"""Adds and removes lineage edges by hand."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress

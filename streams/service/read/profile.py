@@ -1,4 +1,4 @@
-"""An entity as a person reads it: its profile, what belongs to it, and its runs."""
+"""Reads what an entity's page shows: its profile, its members and its runs."""
 
 from msgspec import Struct
 
@@ -42,7 +42,7 @@ class Run(Struct, frozen=True):
 
 
 def profile(backend: Backend, urn: str) -> Profile:
-    """Empty for a URN that only lineage mentions. Raises `NotFound` for one that nothing does."""
+    """Reads the profile: empty if only lineage mentions the URN. Raises `NotFound` if nothing does."""
     entity = get_entities(backend, [urn]).get(urn)
     if entity is None:
         find_start(backend, urn, None)
@@ -50,7 +50,7 @@ def profile(backend: Backend, urn: str) -> Profile:
 
 
 def members(backend: Backend, authorizer: Authorizer, urn: str) -> tuple[list[str], bool]:
-    """What lies in a container or a flow, carries a label or has an owner; and whether there is more."""
+    """Lists what a container, flow, tag, term, domain or owner holds, and says whether there is more."""
     among = EdgeFilter(
         names=_MEMBERSHIP, destinations=(authorizer.readable(urn),), include_soft_deleted=False
     )
@@ -59,7 +59,7 @@ def members(backend: Backend, authorizer: Authorizer, urn: str) -> tuple[list[st
 
 
 def runs(backend: Backend, authorizer: Authorizer, urn: str, start: int) -> tuple[int, list[Run]]:
-    """How many runs are of this job or flow, or read or wrote this dataset; and a page, newest first."""
+    """Counts the runs of a job or flow, or those that used a dataset, and gives a page, newest first."""
     request = SearchRequest(
         types=["dataProcessInstance"],
         filter=[[Criterion(field, [authorizer.readable(urn)])] for field in _RUN_FIELDS],

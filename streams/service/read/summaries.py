@@ -1,4 +1,4 @@
-"""Names for URNs, as far as the caller may read them."""
+"""Reads entities' summaries (name, platform and badges), as far as the caller may read them."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ _BATCH = 2_000
 
 
 def summaries_of(backend: Backend, authorizer: Authorizer, urns: Iterable[str]) -> dict[str, Summary]:
-    """One for each URN. Where the caller may not read the entity, it tells no more than the URN does."""
+    """Gives a summary for each URN. That of an entity the caller may not read says only what its URN does."""
     wanted, aspects = list(dict.fromkeys(urns)), summary_aspects(backend.model)
     summaries: dict[str, Summary] = {}
     for start in range(0, len(wanted), _BATCH):

@@ -7,7 +7,7 @@ export function currentRoute() {
   return { view, params: new URLSearchParams(query) };
 }
 
-/** A list gives its name once for each item. Empty values are left out. */
+/** Builds an address. A list gives its name once for each item. Empty values are left out. */
 export function queryString(params) {
   const pairs = Object.entries(params).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
   const query = new URLSearchParams(pairs.filter(([, value]) => value != null && value !== "")).toString();
@@ -24,7 +24,7 @@ export function go(target) {
   else location.hash = target;
 }
 
-/** For a view that has already changed itself. */
+/** Changes the address without showing a view, for one that has already changed itself. */
 export function remember(target) {
   if (location.hash !== target) history.pushState(null, "", target);
 }

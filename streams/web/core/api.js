@@ -22,7 +22,7 @@ export async function post(path, body, signal) {
   return (await send(path, { method: "POST", body: JSON.stringify(body), signal })).json();
 }
 
-/** A plain link would not carry the token. */
+/** Downloads a file by a request, because a plain link would not carry the token. */
 export async function download(path, params, fileName) {
   const url = URL.createObjectURL(await (await send(path + queryString(params))).blob());
   Object.assign(document.createElement("a"), { href: url, download: fileName }).click();

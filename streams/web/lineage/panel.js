@@ -11,7 +11,7 @@ import { banner, load } from "../parts/states.js";
 import { joinableTypes, keyOf, whyLocked } from "./draft.js";
 import { SIDES } from "./state.js";
 
-/** Null where what was selected is no longer in the picture. */
+/** Builds the panel, or returns null if what was selected is no longer in the picture. */
 export function panelContent(view) {
   const { urn, edge: key, list, adding } = view.selection;
   const edge = view.picture.edges.find((each) => keyOf(each) === key);

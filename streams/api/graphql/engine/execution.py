@@ -29,7 +29,7 @@ class _Invalid(Exception):
 def answer(
     services: GuardedServices, query: str, variables: Json, operation_name: str | None
 ) -> tuple[Json, int]:
-    """The reply and its HTTP status. An outage, or a reply that grows too large, is raised."""
+    """Returns the reply and its HTTP status. Raises in an outage, or if the reply grows too large."""
     schema = schema_of(services.model)
     try:
         document, field_names = (_prepare_once if len(query) <= _CACHED_LENGTH else _prepare)(schema, query)

@@ -1,4 +1,4 @@
-"""The stated limits on a query. They are checked before validation, whose cost grows faster than the text."""
+"""Limits a query's size and depth before validation, whose cost grows faster than the text."""
 
 from typing import NamedTuple
 
@@ -32,17 +32,17 @@ class _Size(NamedTuple):
 
 
 def parse_within_limits(text: str) -> tuple[DocumentNode, frozenset[str]]:
-    """The document, and the name of every field that it selects."""
+    """Returns the document, and the name of every field that it selects."""
     if len(text) > MAX_QUERY_CHARACTERS:
         raise GraphQLError(f"the query has {len(text)} characters; the limit is {MAX_QUERY_CHARACTERS}")
     document = parse(text, max_tokens=MAX_TOKENS)
-    ruler = _Ruler(document)
-    sizes = ruler.measure()
+    counter = _SizeCounter(document)
+    sizes = counter.measure()
     if (depth := max((size.depth for size in sizes), default=0)) > MAX_DEPTH:
         raise GraphQLError(f"the query has a depth of {depth}; the limit is {MAX_DEPTH}")
     if sum(size.fields for size in sizes) > MAX_FIELDS:
         raise GraphQLError(f"the query selects too many fields; the limit is {MAX_FIELDS}")
-    return document, frozenset(ruler.field_names)
+    return document, frozenset(counter.field_names)
 
 
 def page_of(given: Json, default_count: int, count_name: str = "count") -> tuple[int, int]:
@@ -54,8 +54,8 @@ def page_of(given: Json, default_count: int, count_name: str = "count") -> tuple
     return start, count
 
 
-class _Ruler:
-    """A fragment counts wherever it is spread, and is measured once."""
+class _SizeCounter:
+    """Measures a query's depth and fields. A fragment counts wherever it is spread, and is read once."""
 
     def __init__(self, document: DocumentNode) -> None:
         self.field_names: set[str] = set()

@@ -33,16 +33,18 @@ class Abort(BaseException):
 
 
 class Request:
+    """One GraphQL request: its caller's services, what it has read, and how large its reply is."""
+
     def __init__(self, services: GuardedServices, field_names: frozenset[str]) -> None:
         self.services = services
         self.field_names = field_names
-        self._room = MAX_REPLY_VALUES
+        self._values_left = MAX_REPLY_VALUES
         # What has been read: by what was asked, then by URN.
         self.known: dict[Hashable, dict[str, Any]] = defaultdict(dict)
 
-    def spend(self, values: int) -> None:
-        self._room -= values
-        if self._room < 0:
+    def count_values(self, values: int) -> None:
+        self._values_left -= values
+        if self._values_left < 0:
             raise Abort(BadRequest(f"the reply would hold over {MAX_REPLY_VALUES} values; ask for fewer"))
 
     @cached_property
@@ -93,7 +95,7 @@ class Node(Item):
         return known[self.urn]
 
     def entity(self) -> Entity | None:
-        """Without its large aspects."""
+        """The stored entity, without its large aspects."""
         return self.read("small", lambda urns: self.services.get_entities(urns, self.request.small_aspects))
 
     def aspect(self, name: str) -> Json | None:

@@ -25,7 +25,7 @@ Resolvers: TypeAlias = Mapping[str, Callable[..., Any]]
 
 
 def wire(object_type: GraphQLObjectType, resolvers: Resolvers, is_entity: bool = False) -> None:
-    """A field with no function reads the key of its name: in an entity's key aspect, or in the dict."""
+    """Gives each field its resolver. One with no function reads its name from the dict or the URN's key."""
     for name, field in object_type.fields.items():
         function = resolvers.get(name) or partial(_key_part if is_entity else _member, name)
         if is_leaf_type(get_named_type(field.type)):
@@ -47,14 +47,14 @@ def _leaf(function: Callable[..., Any], field: GraphQLField) -> GraphQLFieldReso
     takes_arguments = bool(field.args)
 
     def resolve(item: Item, info: GraphQLResolveInfo[Request], /, **arguments: Any) -> Any:
-        info.context.spend(1)
+        info.context.count_values(1)
         return _call(function, item.value, _given(arguments) if takes_arguments else None)
 
     return resolve
 
 
 def _branch(function: Callable[..., Any], field: GraphQLField) -> GraphQLFieldResolver:
-    """Answers for all the item's peers at once, so that the objects below them are peers too."""
+    """Makes the resolver of a field that holds objects. It answers all peers at once, to batch reads."""
     holds_map = get_named_type(field.type).name == "CustomPropertiesEntry"
 
     def answer_peers(item: Item, info: GraphQLResolveInfo[Request], given: Json | None) -> None:
@@ -86,7 +86,7 @@ def _items(request: Request, value: Any, peers: list[Item]) -> Any:
         return None
     if isinstance(value, list | tuple):
         return [_items(request, each, peers) for each in value]
-    request.spend(1)
+    request.count_values(1)
     return Node(request, value, peers) if isinstance(value, str) else Item(value, peers)
 
 
@@ -98,7 +98,7 @@ def _call(function: Callable[..., Any], source: Any, given: Json | None) -> Any:
 
 
 def _given(arguments: Json) -> Json:
-    """The members of `input` stand beside the other arguments, and a null is as good as left out."""
+    """Flattens the members of `input` into the other arguments, and drops nulls."""
     given: Json = _without_nulls(arguments)
     given.update(given.pop("input", {}))
     return given

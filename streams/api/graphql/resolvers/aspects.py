@@ -1,4 +1,4 @@
-"""Where a GraphQL type differs from the part of an aspect that it shows. The rest is read by name."""
+"""Resolves the fields that differ between a GraphQL type and its aspect. The rest are read by name."""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,7 +18,7 @@ def _member(union: Json | None) -> Any:
 
 
 def _column_type(column: Json) -> str:
-    """`STRING` for the union's member `com.linkedin.schema.StringType`."""
+    """The column's type, such as `STRING` for the union's member `com.linkedin.schema.StringType`."""
     name: str = next(iter(column["type"]["type"])).rpartition(".")[2].removesuffix("Type").upper()
     return "STRUCT" if name == "RECORD" else name
 
@@ -32,14 +32,14 @@ def _column_references(name: str) -> Callable[[Json], list[Json]]:
 
 
 def _ends(plain: str, edges: str) -> Callable[[Json], list[str]]:
-    """Older clients write a list of URNs, and newer ones a list of edges."""
+    """Resolves to the URNs in both lists: older clients write plain URNs, and newer ones edges."""
     return lambda value: list(
         dict.fromkeys([*value.get(plain, ()), *(edge["destinationUrn"] for edge in value.get(edges, ()))])
     )
 
 
 def _stamp(name: str) -> Callable[[Json], Any]:
-    """A chart or a dashboard keeps both of its stamps under `lastModified`."""
+    """Resolves an audit stamp of a chart or a dashboard, which keeps both under `lastModified`."""
     return lambda info: info["lastModified"].get(name)
 
 

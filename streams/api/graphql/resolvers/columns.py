@@ -1,4 +1,4 @@
-"""A dataset's schema and its edits. What people gave a column is shown with it after a change of its type."""
+"""Resolves a dataset's schema and people's edits of it, which follow a column through a change of type."""
 
 from collections.abc import Sequence
 from functools import cache, partial
@@ -10,7 +10,7 @@ from streams.model.urns.urn import column_urn
 
 
 def schema(node: Node, given: Json) -> Json | None:
-    """An old version costs a query for each entity."""
+    """Resolves `schemaMetadata`. An old version costs a query for each entity."""
     if not (version := given.get("version")):
         value = node.aspect("schemaMetadata")
     elif node.services.authorizer.can_read(node.urn):
@@ -30,7 +30,7 @@ def schema(node: Node, given: Json) -> Json | None:
 
 
 def edited_schema(node: Node) -> Json | None:
-    """Clients join edits to columns by `fieldPath`, so one that holds an earlier type gets today's."""
+    """Resolves `editableSchemaMetadata`, with today's field paths: clients join it to columns by them."""
     value = node.aspect("editableSchemaMetadata")
     if value is None or not any(type_mark(each["fieldPath"]) for each in value["editableSchemaFieldInfo"]):
         return value

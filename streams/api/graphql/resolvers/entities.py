@@ -103,7 +103,7 @@ def _points(aspect: str, node: Node, given: Json) -> list[Json]:
 
 
 def _ancestors(held_in: tuple[str, ...], name: str, listed_as: str, node: Node) -> Json:
-    """Nearest first. All the peers climb together, one level a query."""
+    """Lists the entity's ancestors, nearest first. One query reads a level for all its peers."""
 
     def parent_of(child: Node) -> str | None:
         return next(filter(None, (child.field(aspect, name) for aspect in held_in)), None)

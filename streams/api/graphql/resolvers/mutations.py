@@ -1,4 +1,4 @@
-"""Edits. Each mutation is one transaction, recorded under the caller's actor."""
+"""The mutations. Each is one transaction, recorded under the caller's actor."""
 
 from collections.abc import Callable
 from functools import partial
@@ -27,7 +27,7 @@ from streams.model.urns.urn import escape_part, make_urn
 
 
 def _editing(read_edit: Callable[[Json], Edit], *names: str) -> Resolvers:
-    """An edit's forms for one value, for several, and for several resources differ only in their input."""
+    """Gives one resolver to an edit's mutations, whether for one value or resource, or for several."""
 
     def mutate(request: Request, given: Json) -> bool:
         targets = [_target(each) for each in given.get("resources", [given])]

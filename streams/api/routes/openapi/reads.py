@@ -142,7 +142,7 @@ def _scrolled(services: GuardedServices, selection: Selection, scroll: Scroll) -
 def _read(
     services: GuardedServices, urns: Sequence[str], aspects: Sequence[str]
 ) -> dict[str, dict[str, StoredAspect]]:
-    """In the order asked for, without the entities that have none of the aspects."""
+    """Reads the aspects of each URN, in the order asked for. Leaves out an entity with none of them."""
     names = targets.aspect_names(services.model, aspects)
     # A timeseries is given by its latest point, but only to those who name it.
     with_points = any(services.model.aspects[name].is_timeseries for name in names or ())

@@ -1,4 +1,4 @@
-"""Edges: those of one entity, and scrolls over all of them."""
+"""OpenAPI's relationships: those of one entity, and scrolls over all of them."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal

@@ -100,7 +100,7 @@ def _written(
 
 
 def _echo(proposals: Sequence[Proposal]) -> list[Json]:
-    """One element for each URN: the client traces these, and of a repeated URN only the last."""
+    """Lists the proposals with one element for each URN: the client traces only a URN's last element."""
     elements: dict[str | None, Json] = {}
     for proposal in proposals:
         element = elements.setdefault(proposal.urn, {"urn": proposal.urn})

@@ -123,7 +123,7 @@ def _read(
 
 
 def _ids(request: Request) -> list[str]:
-    """Read before decoding, when the commas between URNs still differ from those inside them."""
+    """The URNs in `ids`, split before decoding, while the commas between URNs differ from those inside."""
     parameters = request.scope["query_string"].decode(errors="replace").split("&")
     ids = listed([each.removeprefix("ids=") for each in parameters if each.startswith("ids=")])
     if not 0 < len(ids) <= MAX_PAGE_SIZE:

@@ -1,4 +1,4 @@
-"""The values of timeseries aspects, and statistics over them."""
+"""Rest.li's reads of timeseries aspects, and statistics over them."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal

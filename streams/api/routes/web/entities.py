@@ -1,4 +1,4 @@
-"""Who is looking at the web page, and an entity's page."""
+"""The web page's session, and an entity's overview, members, runs and history."""
 
 from fastapi import APIRouter
 from msgspec.structs import asdict

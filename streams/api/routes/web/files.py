@@ -56,7 +56,7 @@ def static_file(request: Request, name: str) -> Response:
 
 @cache
 def _files() -> dict[str, Path]:
-    """A request names a key of this table, and never a path."""
+    """The files that may be served, by name. A request names a key of this table, and never a path."""
     ours = (path for path in _FOLDER.rglob("*") if path.suffix in _MEDIA_TYPES)
     return {path.relative_to(_FOLDER).as_posix(): path for path in ours} | {
         name: Path(str(distribution(package).locate_file(file)))

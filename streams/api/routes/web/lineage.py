@@ -91,7 +91,7 @@ def picture(services: LimitedReader, asked: BodyAs[Picture]) -> JsonReply:
 def neighbours(
     services: LimitedReader, urn: str, direction: Direction, q: str = "", at: MillisParam = None
 ) -> JsonReply:
-    """The first of those whose URN or name holds the text."""
+    """Lists a node's first neighbours whose URN or name holds the text."""
     urn, text = _start(services, urn), q.strip().casefold()
     urns = [each.urn for each in services.drawn_neighbours(urn, direction, View(as_of=at))]
     named = services.summaries_of(urns[:_NAMED_NEIGHBOURS] if text else ())

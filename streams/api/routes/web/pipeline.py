@@ -1,4 +1,4 @@
-"""The web page's pipeline. A failed record can be about any entity, so limited tokens stay out."""
+"""The pipeline's status and failures. A failure can be about any entity, so limited tokens are refused."""
 
 import time
 

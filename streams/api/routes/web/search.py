@@ -41,7 +41,7 @@ def search(services: LimitedReader, request: Request, q: str = "", start: Offset
     )
     found = services.search(asked)
     facets = {facet.field: facet for facet in found.facets}
-    facets |= {each.field: _facet_apart(services, asked, each.field) for each in criteria}
+    facets |= {each.field: _unfiltered_facet(services, asked, each.field) for each in criteria}
     values = (each.value for facet in facets.values() for each in facet.values)
     urns = [*(hit.urn for hit in found.hits), *(value for value in values if value.startswith("urn:"))]
     return records_reply(
@@ -58,13 +58,13 @@ def search(services: LimitedReader, request: Request, q: str = "", start: Offset
 def suggestions(
     services: LimitedReader, q: str, types: Annotated[list[str] | None, Query(alias="type")] = None
 ) -> JsonReply:
-    """Names that continue the text; failing those, whatever a search for it finds."""
+    """Suggests names that continue the text; failing those, whatever a search for it finds."""
     asked = SearchRequest(text=q, types=types or (), count=_SUGGESTIONS)
     hits = services.autocomplete(asked) or services.search(asked).hits
     return records_reply(results=list(services.summaries_of(hit.urn for hit in hits).values()))
 
 
-def _facet_apart(services: GuardedServices, asked: SearchRequest, field: str) -> Facet:
-    """Counted without its own filter, so that a second value can be chosen beside the first."""
+def _unfiltered_facet(services: GuardedServices, asked: SearchRequest, field: str) -> Facet:
+    """Counts a facet without its own filter, so that a second value can be chosen beside the first."""
     others = [criterion for criterion in asked.filter[0] if criterion.field != field]
     return services.search(replace(asked, filter=[others], facets=[field], start=0, count=0)).facets[0]

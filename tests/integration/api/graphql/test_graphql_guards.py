@@ -89,8 +89,10 @@ def test_a_limited_token_sees_only_its_urns(ask_as):
 
 def test_an_entity_outside_the_patterns_shows_nothing_but_its_urn(ask_as):
     selection = """tags { tags { tag { urn exists properties { name } aspects { payload }
-      relationships(input: {direction: INCOMING}) { total } } } } parentContainers { count }"""
+      relationships(input: {direction: INCOMING}) { total }
+      lineage(input: {direction: UPSTREAM}) { total isNarrowed } } } } parentContainers { count }"""
     tag = {"urn": PII, "exists": None, "properties": None, "aspects": [], "relationships": {"total": 0}}
+    tag["lineage"] = {"total": 0, "isNarrowed": False}
     assert ask_as(f"read={ORDERS}").entity(ORDERS, selection) == {
         "tags": {"tags": [{"tag": tag}]},
         "parentContainers": {"count": 1},
