@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
+import msgspec
+
 from streams.errors import Refusal
 from streams.model.urns.urn import COLUMN_PREFIX, SYSTEM_ACTOR, parse_urn
 
@@ -52,6 +54,21 @@ def covers(patterns: Iterable[str], urn: str) -> bool:
     """Whether a pattern matches the URN. One that covers an entity covers its columns too."""
     parent = _parent_of_column(urn)
     return any(_matches(each, urn) or (parent is not None and _matches(each, parent)) for each in patterns)
+
+
+def encode_grants(grants: Grants | None) -> bytes | None:
+    """A token's limit as JSON, for a proposal that is applied later. None if it may write anywhere."""
+    if grants is None or Caller("", grants).patterns(Privilege.WRITE) is None:
+        return None
+    return msgspec.json.encode(grants)
+
+
+def decode_grants(json: bytes | None) -> Grants | None:
+    """Reads what `encode_grants` wrote. JSON that is not well formed grants nothing."""
+    try:
+        return None if json is None else msgspec.json.decode(json, type=dict[Privilege, tuple[str, ...]])
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return {}
 
 
 def _parent_of_column(urn: str) -> str | None:

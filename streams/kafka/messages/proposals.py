@@ -7,10 +7,10 @@ import msgspec
 
 from streams.errors import Cause, Refusal
 from streams.kafka.registry.schemas import Schemas
-from streams.model.grants import decode_grants, encode_grants
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.fetch import KafkaRecord
 from streams.model.pipeline.records import JSON_TYPE, ChangeType, Origin, Proposal
+from streams.model.privileges import decode_grants, encode_grants
 from streams.model.text import printable
 from streams.model.urns.urn import SYSTEM_ACTOR
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from streams.model.grants import decode_grants, encode_grants
 from streams.model.pipeline.failure import Failure
 from streams.model.pipeline.fetch import KafkaRecord
 from streams.model.pipeline.records import Proposal
+from streams.model.privileges import decode_grants, encode_grants
 from streams.model.text import printable
 from streams.storage.ports.failures import CauseGroup, FailureRow, Failures, KeptFailure, Selection
 from streams.storage.postgres.bulk import copy_rows
