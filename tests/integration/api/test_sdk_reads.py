@@ -166,3 +166,24 @@ def test_the_client_creates_reads_updates_and_deletes_an_entity(stack, graph):
     assert [column.field_path for column in updated.schema] == ["id"]
     with pytest.raises(ItemNotFoundError):
         entities.get(made.urn)
+
+
+def test_consumer_lag_is_given_for_each_group_that_reads_the_topic(stack, http):
+    reply = http.get("/openapi/operations/messaging/mcl/consumer/lag").json()["consumerGroups"]
+
+    backend = stack.backend
+    assert reply.keys() == {backend.group(role) for role in ("search", "graph", "events")}
+    [(topic, lag)] = reply[backend.group("graph")].items()
+    assert topic == backend.topics.changes
+    assert lag["metrics"]["totalLag"] == sum(each["lag"] for each in lag["partitions"].values())
+
+
+def test_restoring_sound_indexes_repairs_nothing(http):
+    path, absent = "/openapi/operations/elasticSearch/restoreIndices", dataset(unique())
+    nothing = [{"rowsMigrated": 0, "ignored": 0}]
+
+    assert http.get(path, params={"urn": absent}).json() == http.post(path, json=[absent]).json() == nothing
+    assert http.get(path, params={"urnLike": "urn:\\"}).status_code == 400
+    assert (
+        "repaired 0" in http.post("/operations?action=restoreIndices", json={"urn": absent}).json()["value"]
+    )
