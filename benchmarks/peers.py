@@ -12,9 +12,9 @@ import orjson
 
 from benchmarks.rig import Rig, RunDoesNotCount
 from streams.model.pipeline.records import ChangeType, Origin, Proposal
-from streams.service.write.submit import submit
 from streams.translate.datahub.proposals import json_of_proposal
 from tests.support.datahub import run_datahub
+from tests.support.kafka import submit
 from tests.support.stack import eventually
 
 _WARM_UP = 300

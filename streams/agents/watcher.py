@@ -44,7 +44,6 @@ class Watcher:
     def _look(self) -> None:
         self._health.joined = self._app.consumer_generation_id > 0 and not self._app.rebalancing
         heartbeat.report(self._backend, self._report())
-        heartbeat.measure_outbox(self._backend)
         topics = offsets.check_topics(self._backend, self._dispatcher.topics)
         if self._health.joined:
             self._check_position(topics)

@@ -10,8 +10,8 @@ from streams.model.pipeline.records import Origin, propose
 from streams.service.pipeline.status import pipeline_status
 from streams.service.read.entities import get_entities
 from streams.service.write.proposals import write
-from streams.service.write.submit import submit
 from tests.faults.rig import logged, metric, site_of, wait_until_consuming
+from tests.support.kafka import submit
 from tests.support.samples import dataset, upstreams
 from tests.support.stack import Stack, drain, eventually, namespace, relay_all
 

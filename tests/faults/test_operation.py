@@ -12,10 +12,10 @@ import pytest
 from streams.kafka.messages.proposals import origin_headers
 from streams.model.pipeline.records import Origin, propose
 from streams.service.write.proposals import write
-from streams.service.write.submit import proposal_message, receipt_of, submit
+from streams.service.write.submit import proposal_message, receipt_of
 from tests.faults.checker import check
 from tests.faults.rig import lag_of, logged, metric, open_load, probe, site_of, wait_until_consuming
-from tests.support.kafka import read_topic
+from tests.support.kafka import read_topic, submit
 from tests.support.proxy import Proxy
 from tests.support.samples import dataset, unique
 from tests.support.stack import Stack, drain, eventually, namespace, relay_all

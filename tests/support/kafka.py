@@ -7,6 +7,8 @@ from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from streams.kafka.connection import Connection
 from streams.kafka.messages.changes import decode_change
+from streams.kafka.messages.proposals import origin_headers
+from streams.service.write.submit import proposal_message
 
 
 def read_topic(backend, topic, starts=None):
@@ -55,3 +57,9 @@ def _record(message):
         value=message.value(),
         headers=message.headers() or (),
     )
+
+
+def submit(backend, proposals, origin):
+    """Publishes the proposals. If one cannot be sent, raises `Refusal` and sends none."""
+    headers = origin_headers(origin)
+    backend.publisher.publish([proposal_message(backend, proposal, headers) for proposal in proposals])

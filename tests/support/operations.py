@@ -19,7 +19,7 @@ from streams.kafka.messages.proposals import proposal_record
 from streams.model.pipeline.records import Origin, propose
 from streams.service.backend import Backend
 from streams.service.read.entities import get_entities
-from streams.service.write.submit import submit
+from tests.support.kafka import submit
 from tests.support.stack import Stack
 
 

@@ -49,7 +49,7 @@ def _grow(backend: Backend, topics: Collection[TopicInfo], count: int, force: bo
             )
         for topic in topics:
             backend.admin.grow(topic.name, count)
-        work.rewinds.note_growth((it.id for it in topics), checked_at)
+        work.offsets.note_growth((it.id for it in topics), checked_at)
         time.sleep(_RELAY_PAUSE_SECONDS)
 
 

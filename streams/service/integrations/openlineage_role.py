@@ -90,7 +90,7 @@ class _Batch(Write[Decisions]):
 
     def save(self, work: UnitOfWork, decided: Decisions) -> None:
         work.openlineage.save(self._states.changed())
-        save_outcomes(self._backend, work, decided, work.rewinds.repeats_in(self._fetch, self._records))
+        save_outcomes(self._backend, work, decided, work.offsets.repeats_in(self._fetch, self._records))
         work.openlineage.forget_runs(self._backend.settings.openlineage_run_days)
 
 

@@ -11,7 +11,11 @@ __all__ = ["WorkerReport"]
 
 
 def report(backend: Backend, worker: WorkerReport) -> None:
+    """Stores the worker's state, and sets the outbox's metrics."""
     backend.storage.run(lambda work: work.workers.save(worker))
+    backlog = backend.storage.run(lambda work: work.outbox.backlog())
+    metrics.OUTBOX_AGE.set(backlog.oldest_seconds)
+    metrics.OUTBOX_BYTES.set(backlog.size)
 
 
 def retire(backend: Backend, worker: WorkerReport) -> None:
@@ -23,12 +27,6 @@ def measure_lag(stored: Mapping[Partition, int], ends: Mapping[Partition, int]) 
     metrics.LAG.clear()
     for partition, end in ends.items():
         metrics.LAG.labels(*partition).set(max(end - stored[partition], 0))
-
-
-def measure_outbox(backend: Backend) -> None:
-    backlog = backend.storage.run(lambda work: work.outbox.backlog())
-    metrics.OUTBOX_AGE.set(backlog.oldest_seconds)
-    metrics.OUTBOX_BYTES.set(backlog.size)
 
 
 def expire_receipts(backend: Backend) -> None:

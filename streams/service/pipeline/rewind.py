@@ -41,7 +41,7 @@ def plan_rewind(backend: Backend, millis: int) -> Rewind:
     earliest = backend.admin.earliest_offsets(targets)
     with backend.storage.snapshot() as work:
         stored = {group: work.offsets.read(group) for group in set(groups.values())}
-        growths = work.rewinds.growths_since((it.id for it in topics.values()), millis)
+        growths = work.offsets.growths_since((it.id for it in topics.values()), millis)
     partitions = []
     for (topic, number), offset in sorted(targets.items()):
         group, partition = groups[topic], PartitionId(topic, topics[topic].id, number)
@@ -62,6 +62,6 @@ def _move_back(work: UnitOfWork, group: str, plan: Rewind) -> int:
     targets = {it.partition_id: it.offset for it in plan.partitions if it.group == group}
     stored = work.offsets.read(group, lock=list(targets))
     reached = {partition: offset for partition, offset in stored.items() if offset > targets[partition]}
-    work.rewinds.mark_repeats(reached)
+    work.offsets.mark_repeats(reached)
     work.offsets.move(group, {partition: targets[partition] for partition in reached})
     return sum(offset - targets[partition] for partition, offset in reached.items())

@@ -1,16 +1,15 @@
-"""Publishes proposals for the writers to apply."""
+"""Submissions: their ids, the messages of their proposals, and their receipts."""
 
 import secrets
 import time
-from collections.abc import Iterable
 
 from streams.errors import Cause, Refusal
 from streams.kafka.messages.failures import UNENCODABLE
 from streams.kafka.messages.message import Message
-from streams.kafka.messages.proposals import origin_headers, proposal_record
+from streams.kafka.messages.proposals import proposal_record
 from streams.model.pipeline.failure import POSITION_HEADER
 from streams.model.pipeline.receipt import Receipt
-from streams.model.pipeline.records import Origin, Proposal
+from streams.model.pipeline.records import Proposal
 from streams.model.text import printable
 from streams.service.backend import Backend
 
@@ -21,12 +20,6 @@ _POSITION_BYTES = 256
 def new_submission_id() -> str:
     """Makes 32 hex digits that begin with the time in µs, which is the form of DataHub's trace ids."""
     return f"{time.time_ns() // 1000:016x}{secrets.token_hex(8)}"
-
-
-def submit(backend: Backend, proposals: Iterable[Proposal], origin: Origin) -> None:
-    """Publishes the proposals. If one cannot be sent, raises `Refusal` and sends none."""
-    headers = origin_headers(origin)
-    backend.publisher.publish([proposal_message(backend, proposal, headers) for proposal in proposals])
 
 
 def proposal_message(backend: Backend, proposal: Proposal, headers: list[tuple[str, bytes]]) -> Message:

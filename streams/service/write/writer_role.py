@@ -51,7 +51,7 @@ class _Batch(Write[Decisions]):
         return Decisions(state, self._unread)
 
     def save(self, work: UnitOfWork, decided: Decisions) -> None:
-        save_outcomes(self._backend, work, decided, work.rewinds.repeats_in(self._fetch, self._records))
+        save_outcomes(self._backend, work, decided, work.offsets.repeats_in(self._fetch, self._records))
 
 
 def read(backend: Backend, records: Iterable[KafkaRecord]) -> list[Entry]:

@@ -36,7 +36,6 @@ class Edges(Protocol):
         """Writes what changed in locked owners' edges and deletions, and drops their edges from memory."""
 
     def save_revisions(self, owners: Sequence[EdgeOwner]) -> None: ...
-
     def scan(self, after: str, limit: int, like: str | None) -> list[str]: ...
 
     def find_strays(self, remove: bool) -> list[str]:
@@ -89,5 +88,5 @@ class Relationships(Protocol):
     def touching(self, urn: str) -> list[Relationship]:
         """Reads the edges with the URN, in this very spelling, at either end, deleted or not."""
 
-    def lineage_after(self, asserter_id: int, count: int) -> tuple[list[Relationship], int | None]:
+    def lineage_after(self, owner_id: int, count: int) -> tuple[list[Relationship], int | None]:
         """Reads the lineage edges of the next owners, deleted ends included, and the id to go on from."""

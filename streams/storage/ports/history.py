@@ -57,7 +57,6 @@ class Points(Protocol):
         """Yields the points of all the entities together."""
 
     def count(self, urns: Sequence[str], chosen: PointFilter) -> dict[str, int]: ...
-
     def find(self, urns: Sequence[str], chosen: PointFilter, limit: int) -> list[PointSlot]: ...
 
 

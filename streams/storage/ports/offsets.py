@@ -1,4 +1,4 @@
-"""Ports for where each consumer group stands in its topics."""
+"""The port for where each consumer group stands in its topics."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol
@@ -47,15 +47,10 @@ class Offsets(Protocol):
         """Stores those offsets that no other worker has stored first."""
 
     def add_lost_ranges(self, ranges: Iterable[LostRange]) -> None: ...
-
     def recent_lost_ranges(self) -> list[LostRange]: ...
 
-
-class Rewinds(Protocol):
-    """What a rewind must know and leave behind, so that a record read twice is accounted for once."""
-
     def mark_repeats(self, reached: Mapping[PartitionId, int]) -> None:
-        """Notes how far each partition had been read. A mark never goes back, as rewinds may overlap."""
+        """Notes how far partitions had been read before a rewind. A mark never goes back."""
 
     def repeats_in(self, fetch: Fetch, records: Iterable[KafkaRecord]) -> list[KafkaRecord]:
         """Picks the fetch's records that had an outcome before a rewind. Claim the fetch first."""

@@ -27,7 +27,6 @@ class Outbox(Protocol):
         """Reads the first batches with their ids. One with a lower id may still be committed later."""
 
     def remove(self, ids: list[int]) -> None: ...
-
     def backlog(self) -> Backlog: ...
 
 
@@ -56,9 +55,7 @@ class Workers(Protocol):
     """The heartbeats of workers. They are only shown: Kafka alone divides the work."""
 
     def save(self, report: WorkerReport) -> None: ...
-
     def remove(self, report: WorkerReport) -> None: ...
-
     def live(self, silent_seconds: float) -> list[WorkerReport]: ...
 
 

@@ -27,7 +27,6 @@ from streams.storage.postgres.pipeline.failures import PostgresFailures
 from streams.storage.postgres.pipeline.offsets import PostgresOffsets
 from streams.storage.postgres.pipeline.outbox import PostgresOutbox
 from streams.storage.postgres.pipeline.receipts import PostgresReceipts
-from streams.storage.postgres.pipeline.rewinds import PostgresRewinds
 from streams.storage.postgres.pipeline.schemas import PostgresSchemas
 from streams.storage.postgres.pipeline.workers import PostgresWorkers
 from streams.storage.postgres.search.documents import PostgresDocumentSources
@@ -52,7 +51,6 @@ class PostgresUnitOfWork(Repository, UnitOfWork):
         self.browse_paths = PostgresBrowsePathQueue(tx)
         self.upgrades = PostgresUpgrades(tx)
         self.offsets = PostgresOffsets(tx)
-        self.rewinds = PostgresRewinds(tx)
         self.outbox = PostgresOutbox(tx)
         self.failures = PostgresFailures(tx)
         self.receipts = PostgresReceipts(tx)

@@ -6,8 +6,8 @@ from streams.model.pipeline.records import Origin, propose
 from streams.service.pipeline.progress import partition_lags
 from streams.service.pipeline.roles import ROLES
 from streams.service.read.entities import get_entities
-from streams.service.write.submit import receipt_of, submit
-from tests.support.kafka import read_changes
+from streams.service.write.submit import receipt_of
+from tests.support.kafka import read_changes, submit
 from tests.support.samples import dataset, upstreams
 from tests.support.stack import eventually
 

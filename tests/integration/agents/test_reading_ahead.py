@@ -13,7 +13,8 @@ from streams.errors import Unavailable
 from streams.model.pipeline.records import Origin, propose
 from streams.service.pipeline.roles import ROLES
 from streams.service.write import writer_role
-from streams.service.write.submit import new_submission_id, receipt_of, submit
+from streams.service.write.submit import new_submission_id, receipt_of
+from tests.support.kafka import submit
 from tests.support.samples import dataset, unique
 from tests.support.stack import next_fetch
 

@@ -10,9 +10,9 @@ from streams.kafka.messages.message import Message
 from streams.model.pipeline.records import ChangeType, Origin, Proposal, propose
 from streams.service.read.entities import get_entities
 from streams.service.write.proposals import write
-from streams.service.write.submit import submit
 from streams.translate.datahub.restli import proposal_of_restli
 from tests.support.corpus import java_recording
+from tests.support.kafka import submit
 from tests.support.openlineage import column_urn, dataset_urn, upstream_of
 from tests.support.rules import Entities
 

@@ -49,11 +49,11 @@ def test_a_lost_range_is_kept_once(work):
 
 def test_the_mark_of_a_rewind_never_goes_back(work):
     for reached in (2, 1):
-        work.rewinds.mark_repeats({PARTITION: reached})
-        work.rewinds.note_growth(["id"], reached)
+        work.offsets.mark_repeats({PARTITION: reached})
+        work.offsets.note_growth(["id"], reached)
     again = fetch(0, 4)
-    assert [it.offset for it in work.rewinds.repeats_in(again, again.records())] == [0, 1]
-    assert (work.rewinds.growths_since(["id"], 0), work.rewinds.growths_since(["id"], 1)) == ([1, 2], [2])
+    assert [it.offset for it in work.offsets.repeats_in(again, again.records())] == [0, 1]
+    assert (work.offsets.growths_since(["id"], 0), work.offsets.growths_since(["id"], 1)) == ([1, 2], [2])
 
 
 def test_the_outbox_gives_its_oldest_batches_up_to_a_size(work):

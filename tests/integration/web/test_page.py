@@ -12,9 +12,9 @@ from playwright.sync_api import expect
 
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.service.read.entities import get_entities
-from streams.service.write.submit import submit
 from tests.support.aspects import owners, tags, typed
 from tests.support.browser import entity_page, watched_page
+from tests.support.kafka import submit
 from tests.support.lineage import UP, column_entry, degrees, moment, store
 from tests.support.samples import STAMP, dataset, schema, unique, upstreams
 from tests.support.stack import eventually

@@ -27,34 +27,29 @@ class PostgresAspects(Repository, Aspects):
         return int(total)
 
     def sizes(self, urns: Iterable[str], aspects: Iterable[str]) -> dict[str, int]:
-        rows = self.tx.execute(
-            f"""
+        query = f"""
             SELECT wanted.urn, coalesce((
                 SELECT sum(octet_length(a.value)) FROM entity e JOIN aspect a ON a.entity_id = e.id
                 WHERE e.urn = wanted.urn AND a.name = ANY (ARRAY(SELECT json_array_elements_text(%s::json)))
             ), 0) FROM {_WANTED}
-            """,
-            [json_array(aspects), json_array(map(printable, urns))],
-        )
+        """
+        rows = self.tx.execute(query, [json_array(aspects), json_array(map(printable, urns))])
         return dict(rows.fetchall())
 
     def last_seen(self, aspects: Iterable[tuple[str, str]]) -> dict[tuple[str, str], tuple[int, str]]:
-        rows = self.tx.execute(
-            """
+        query = """
             SELECT found.* FROM jsonb_array_elements(%s::jsonb) pair, LATERAL (
                 SELECT e.urn, a.name, a.last_seen, a.actor FROM entity e JOIN aspect a ON a.entity_id = e.id
                 WHERE e.urn = pair ->> 0 AND a.name = pair ->> 1 OFFSET 0
             ) found
-            """,
-            [json_array(aspects)],
-        )
+        """
+        rows = self.tx.execute(query, [json_array(aspects)])
         return {(urn, name): (seen, actor) for urn, name, seen, actor in rows}
 
     def last_changes(self, slots: Sequence[tuple[str, str, bool]], ignored_submission: str) -> list[int]:
         if not slots:
             return []
-        rows = self.tx.execute(
-            """
+        query = """
             select coalesce(case
                 when slot.whole or not entity.present then entity.revision
                 when not aspect.is_default and aspect.submission is distinct from %s then aspect.revision
@@ -63,9 +58,8 @@ class PostgresAspects(Repository, Aspects):
             left join entity on entity.urn = slot.urn
             left join aspect on aspect.entity_id = entity.id and aspect.name = slot.name
             order by place
-            """,
-            [ignored_submission, *map(list, zip(*slots, strict=True))],
-        )
+        """
+        rows = self.tx.execute(query, [ignored_submission, *map(list, zip(*slots, strict=True))])
         return [revision for (revision,) in rows]
 
     def mentioning(self, aspect: str, json: bytes) -> list[str]:

@@ -68,10 +68,8 @@ class PostgresEntities(Repository, Entities):
         return {urn: present for _, urn, _, _, present in rows}
 
     def scan(self, after: str, limit: int, like: str | None) -> list[str]:
-        rows = self.tx.execute(
-            "SELECT urn FROM entity WHERE urn > %s AND urn LIKE %s AND revision > 0 ORDER BY urn LIMIT %s",
-            [after, like or "%", limit],
-        )
+        query = "SELECT urn FROM entity WHERE urn > %s AND urn LIKE %s AND revision > 0 ORDER BY urn LIMIT %s"
+        rows = self.tx.execute(query, [after, like or "%", limit])
         return [urn for (urn,) in rows]
 
     def page_of_type(
@@ -80,20 +78,17 @@ class PostgresEntities(Repository, Entities):
         among = f"from entity where present and type = %(type)s and {PERMITTED}"
         parameters = {"type": entity_type, "start": start, "count": count, "likes": like_patterns(patterns)}
         [(total,)] = self.tx.execute(f"select count(*) {among}", parameters)
-        rows = self.tx.execute(
-            f"select urn {among} order by urn offset %(start)s limit %(count)s", parameters
-        )
+        query = f"select urn {among} order by urn offset %(start)s limit %(count)s"
+        rows = self.tx.execute(query, parameters)
         return total, [urn for (urn,) in rows]
 
     def columns_of(self, urns: Sequence[str]) -> dict[str, list[str]]:
         return column_entities(self.tx, storable(urns))
 
     def namesakes(self, urns: Iterable[str]) -> dict[str, str]:
-        rows = self.tx.execute(
-            """
+        query = """
             SELECT wanted.urn, min(e.urn) FROM json_array_elements_text(%s::json) wanted (urn)
             JOIN entity e ON lower(e.urn COLLATE "C") = lower(wanted.urn COLLATE "C") AND e.present GROUP BY 1
-            """,
-            [json_array(urns)],
-        )
+        """
+        rows = self.tx.execute(query, [json_array(urns)])
         return dict(rows.fetchall())

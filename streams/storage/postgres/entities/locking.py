@@ -34,11 +34,12 @@ def lock_entities(tx: Tx, urns: Iterable[str]) -> WriteSet:
 
 def column_entities(tx: Tx, urns: list[str]) -> dict[str, list[str]]:
     prefixes = [f"{COLUMN_PREFIX}{urn}," for urn in urns]
-    rows = tx.execute(
-        """
+    query = """
         select parent, array(select urn from entity where urn >= first and urn < last and present)
         from unnest(%s::text[], %s::text[], %s::text[]) wanted (parent, first, last)
-        """,
+    """
+    rows = tx.execute(
+        query,
         [urns, prefixes, [f"{it[:-1]}-" for it in prefixes]],  # "-" is the character after ","
     )
     return dict(rows.fetchall())
@@ -61,11 +62,8 @@ class PostgresReader:
     def other_aspect(self, urn: str, name: str) -> StoredAspect | None:
         if "\0" in urn:
             return None
-        row = self._tx.execute(
-            f"select {SELECTED} from entity join aspect a on entity_id = id where urn = %s and name = %s",
-            [urn, name],
-            binary=True,
-        ).fetchone()
+        query = f"select {SELECTED} from entity join aspect a on entity_id = id where urn = %s and name = %s"
+        row = self._tx.execute(query, [urn, name], binary=True).fetchone()
         return stored_aspect(row) if row else None
 
     def columns_of(self, urn: str) -> list[str]:
@@ -89,16 +87,15 @@ class PostgresReader:
         """Reads the slots. If they are too large together, one row is sent, and `OverBudget` is raised."""
         entities, columns = self._writes.entities, ", ".join(key)
         wanted: dict[tuple[object, ...], AnySlot] = {(entities[it[0]].id, *it[1:]): it for it in slots}
-        rows = self._tx.execute(
-            f"""
+        query = f"""
             select {columns}, total, {SELECTED} from (
                 select *, sum(octet_length(value)) over () as total, row_number() over () as number
                 from unnest({", ".join(f"%s::{kind}[]" for kind in key.values())}) as wanted ({columns})
                 join {table} using ({columns})
             ) a where total <= %s or number = 1
-            """,
-            [*map(array_of, zip(*wanted, strict=True)), self._writes.bytes_left],
-            binary=True,
+        """
+        rows = self._tx.execute(
+            query, [*map(array_of, zip(*wanted, strict=True)), self._writes.bytes_left], binary=True
         ).fetchall()
         width = len(key)
         self._writes.spend(rows[0][width] if rows else 0)

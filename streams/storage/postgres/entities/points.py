@@ -8,18 +8,18 @@ from streams.model.pipeline.write_set import PointSlot
 from streams.model.queries.timeseries import Point, Selection
 from streams.storage.ports.history import PointFilter, Points
 from streams.storage.postgres.database import Repository, Tx
-from streams.storage.postgres.entities.rows import SELECTED, stored_aspect
+from streams.storage.postgres.entities.rows import SELECTED, storable, stored_aspect
 from streams.storage.postgres.entities.runs import BY_RUN
 from streams.storage.postgres.patterns import like_patterns
 
 _EARLIEST, _LATEST = -(2**63), 2**63 - 1
 _LARGEST_FETCH = 1024
 
-_POINTS = """
-    select e.urn, a.time, {selected} from entity e, lateral (
+_POINTS = f"""
+    select e.urn, a.time, {SELECTED} from entity e, lateral (
         select * from timeseries_point
         where entity_id = e.id and name = %(aspect)s and time between %(start)s and %(end)s
-        order by time {order}, point_id {order} limit %(each)s) a
+        order by time {{order}}, point_id {{order}} limit %(each)s) a
     where e.type = %(type)s
       and (%(urns)s::text[] is null or e.urn = any(%(urns)s))
       and (%(likes)s::text[] is null or e.urn like any(%(likes)s))
@@ -37,17 +37,11 @@ class PostgresPoints(Repository, Points):
     def by_entity(
         self, selection: Selection, each: int | None, oldest_first: bool
     ) -> Generator[Point, None, None]:
-        return _scan(
-            self.tx,
-            _POINTS.format(selected=SELECTED, order="asc" if oldest_first else "desc"),
-            selection,
-            each,
-        )
+        query = _POINTS.format(order="asc" if oldest_first else "desc")
+        return _scan(self.tx, query, selection, each)
 
     def newest_first(self, selection: Selection) -> Generator[Point, None, None]:
-        query = (
-            _POINTS.format(selected=SELECTED, order="desc") + "order by a.time desc, e.urn, a.point_id desc"
-        )
+        query = _POINTS.format(order="desc") + "order by a.time desc, e.urn, a.point_id desc"
         return _scan(self.tx, query, selection, None)
 
     def count(self, urns: Sequence[str], chosen: PointFilter) -> dict[str, int]:
@@ -60,12 +54,11 @@ class PostgresPoints(Repository, Points):
 
 
 def _scan(tx: Tx, query: str, selection: Selection, each: int | None) -> Generator[Point, None, None]:
-    urns, patterns = selection.urns, selection.urn_patterns
     parameters = {
         "aspect": selection.aspect,
         "type": selection.entity_type,
-        "urns": None if urns is None else [urn for urn in urns if "\0" not in urn],
-        "likes": like_patterns(patterns),
+        "urns": None if selection.urns is None else storable(selection.urns),
+        "likes": like_patterns(selection.urn_patterns),
         "start": _EARLIEST if selection.start is None else selection.start,
         "end": _LATEST if selection.end is None else selection.end,
         "each": each,

@@ -23,14 +23,12 @@ _SHOWN = """(%(include_soft)s or not exists (
 
 class PostgresRuns(Repository, Runs):
     def page(self, offset: int, limit: int, include_soft: bool) -> list[Run]:
-        rows = self.tx.execute(
-            f"""
+        query = f"""
             select run_id, count(*), max(revision) / 1000 from {_rows_of("aspect", "timeseries_point")} a
             where {_SHOWN} group by run_id order by max(revision) desc, run_id
             offset %(offset)s limit %(limit)s
-            """,
-            {"offset": offset, "limit": limit, "include_soft": include_soft},
-        )
+        """
+        rows = self.tx.execute(query, {"offset": offset, "limit": limit, "include_soft": include_soft})
         return [Run(*row) for row in rows]
 
     def is_known(self, run: str) -> bool:
@@ -40,15 +38,14 @@ class PostgresRuns(Repository, Runs):
     def current_aspects(
         self, run: str, offset: int, limit: int, include_soft: bool
     ) -> list[tuple[str, str, StoredAspect]]:
-        rows = self.tx.execute(
-            f"""
+        query = f"""
             select e.urn, a.name, {SELECTED} from (
                 select * from aspect a where entity_id in ({_ENTITY_IDS}) and {BY_RUN} and {_SHOWN}
                 order by entity_id, name offset %(offset)s limit %(limit)s
             ) a join entity e on e.id = a.entity_id order by a.entity_id, a.name
-            """,
-            {"run": run, "offset": offset, "limit": limit, "include_soft": include_soft},
-            binary=True,
+        """
+        rows = self.tx.execute(
+            query, {"run": run, "offset": offset, "limit": limit, "include_soft": include_soft}, binary=True
         )
         return [(row[0], row[1], stored_aspect(row)) for row in rows]
 

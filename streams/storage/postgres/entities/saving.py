@@ -27,13 +27,12 @@ def _erase(tx: Tx, writes: WriteSet) -> None:
 
 def _save_aspects(tx: Tx, writes: WriteSet) -> None:
     entities, aspects = writes.entities, writes.aspects
-    _for_rows(
-        tx,
-        """
+    query = """
         delete from aspect a using unnest(%s::bigint[], %s::text[]) as old (id, name)
         where a.entity_id = old.id and a.name = old.name
-        """,
-        [(entities[urn].id, name) for (urn, name), had_row in writes.written.items() if had_row],
+    """
+    _for_rows(
+        tx, query, [(entities[urn].id, name) for (urn, name), had_row in writes.written.items() if had_row]
     )
     if rows := [
         aspect_row(entities[slot[0]].id, slot[1], it) for slot in writes.written if (it := aspects[slot])
@@ -52,42 +51,37 @@ def _save_history(tx: Tx, writes: WriteSet, retained: int) -> None:
             rows += [aspect_row(entity_id, name, it) for it in versions if it.version > newest_dropped]
             if newest_dropped > 0:
                 dropped.append((entity_id, name, 0, newest_dropped))
-    _for_rows(
-        tx,
-        """
+    query = """
         delete from aspect_version a
         using unnest(%s::bigint[], %s::text[], %s::bigint[], %s::bigint[]) as old (id, name, first, last)
         where a.entity_id = old.id and a.name = old.name and a.version between old.first and old.last
-        """,
-        dropped,
-    )
+    """
+    _for_rows(tx, query, dropped)
     if rows:
         copy_rows(tx, "aspect_version", COPIED, rows)
 
 
 def _save_points(tx: Tx, writes: WriteSet) -> None:
     points = {(writes.entities[slot[0]].id, *slot[1:]): writes.points[slot] for slot in writes.written_points}
-    _for_rows(
-        tx,
-        """
+    query = """
         delete from timeseries_point a
         using unnest(%s::bigint[], %s::text[], %s::bigint[], %s::text[]) as old (id, name, time, point_id)
         where (a.entity_id, a.name, a.time, a.point_id) = (old.id, old.name, old.time, old.point_id)
-        """,
-        list(points),
-    )
+    """
+    _for_rows(tx, query, list(points))
     if rows := [(*aspect_row(key[0], key[1], it), key[2], key[3]) for key, it in points.items() if it]:
         copy_rows(tx, "timeseries_point", COPIED | {"time": "int8", "point_id": "text"}, rows)
 
 
 def _save_sightings(tx: Tx, writes: WriteSet) -> None:
-    _for_rows(
-        tx,
-        """
+    query = """
         update aspect a set last_seen = seen.time, is_default = false
         from unnest(%s::bigint[], %s::text[], %s::bigint[]) as seen (id, name, time)
         where a.entity_id = seen.id and a.name = seen.name
-        """,
+    """
+    _for_rows(
+        tx,
+        query,
         [
             (writes.entities[slot[0]].id, slot[1], it.last_seen)
             for slot in writes.seen_again
@@ -97,15 +91,12 @@ def _save_sightings(tx: Tx, writes: WriteSet) -> None:
 
 
 def _save_entities(tx: Tx, writes: WriteSet) -> None:
-    _for_rows(
-        tx,
-        """
+    query = """
         update entity e set revision = new.revision, present = new.present
         from unnest(%s::bigint[], %s::bigint[], %s::boolean[]) as new (id, revision, present)
         where e.id = new.id
-        """,
-        [(it.id, it.revision, it.present) for it in writes.entities.values() if it.changed],
-    )
+    """
+    _for_rows(tx, query, [(it.id, it.revision, it.present) for it in writes.entities.values() if it.changed])
 
 
 def _save_runs(tx: Tx, writes: WriteSet) -> None:

@@ -23,8 +23,6 @@ class PostgresUpgrades(Repository, Upgrades):
             )
         """
         urns: dict[int, str] = dict(self.tx.execute(query, [after, list(aspects), limit]).fetchall())
-        self.tx.execute(
-            "update upgrade set last_entity_id = %s, finished = %s where name = %s",
-            [max(urns, default=after), len(urns) < limit, name],
-        )
+        query = "update upgrade set last_entity_id = %s, finished = %s where name = %s"
+        self.tx.execute(query, [max(urns, default=after), len(urns) < limit, name])
         return list(urns.values())

@@ -24,14 +24,13 @@ _PIPELINE_NAME = r'"pipelineName":"(?:[^"\\]|\\.)*"'
 
 class PostgresVersions(Repository, Versions):
     def read_all(self, urn: str, aspects: Collection[str] | None = None) -> dict[str, list[StoredAspect]]:
-        rows = self.tx.execute(
-            f"""
+        query = f"""
             select a.name, {SELECTED} from (select * from aspect_version union all select * from aspect) a
             where entity_id = (select id from entity where urn = any(%(urns)s::text[])) and {NAMED}
             order by a.name, a.version
-            """,
-            {"urns": storable([urn]), "names": None if aspects is None else list(aspects)},
-            binary=True,
+        """
+        rows = self.tx.execute(
+            query, {"urns": storable([urn]), "names": None if aspects is None else list(aspects)}, binary=True
         )
         versions: dict[str, list[StoredAspect]] = {}
         for row in rows:
@@ -39,8 +38,7 @@ class PostgresVersions(Repository, Versions):
         return versions
 
     def read_one(self, urn: str, aspect: str, version: int) -> StoredAspect | None:
-        row = self.tx.execute(
-            f"""
+        query = f"""
             with held as (
                 select * from aspect
                 where entity_id = (select id from entity where urn = %(urn)s) and name = %(name)s
@@ -51,41 +49,31 @@ class PostgresVersions(Repository, Versions):
             )
             select {SELECTED} from (select * from held union all select * from aspect_version) a
             join wanted using (entity_id, name, version)
-            """,
-            {"urn": urn, "name": aspect, "version": version},
-            binary=True,
-        ).fetchone()
+        """
+        row = self.tx.execute(query, {"urn": urn, "name": aspect, "version": version}, binary=True).fetchone()
         return None if row is None else stored_aspect(row)
 
     def read_old(self, wanted: Collection[tuple[int, str, int]]) -> dict[tuple[int, str], StoredAspect]:
         if not wanted:
             return {}
-        rows = self.tx.execute(
-            f"""
+        query = f"""
             select a.entity_id, a.name, {SELECTED}
             from unnest(%b::bigint[], %b::text[], %b::bigint[]) as wanted (entity_id, name, version)
             join aspect_version a using (entity_id, name, version)
-            """,
-            [list(column) for column in zip(*wanted, strict=True)],
-            binary=True,
-        )
+        """
+        rows = self.tx.execute(query, [list(column) for column in zip(*wanted, strict=True)], binary=True)
         return {(row[0], row[1]): stored_aspect(row) for row in rows}
 
     def replaced_by(self, change: Change) -> StoredAspect | None:
+        # Numbers are used again after a delete or a rollback, so the time and the run must agree too.
         metadata = change.system_metadata or {}
-        row = self.tx.execute(
-            f"""
+        version, run = int(metadata.get("version", 0)) - 1, metadata.get("lastRunId")
+        query = f"""
             select {SELECTED} from entity e join aspect_version a on a.entity_id = e.id
             where e.urn = %s and a.name = %s and a.version = %s and a.revision < %s and a.run_id = %s
-            """,
-            [
-                change.urn,
-                change.aspect,
-                int(metadata.get("version", 0)) - 1,
-                change.revision,
-                metadata.get("lastRunId"),
-            ],
-            binary=True,
+        """
+        row = self.tx.execute(
+            query, [change.urn, change.aspect, version, change.revision, run], binary=True
         ).fetchone()
         return stored_aspect(row) if row else None
 

@@ -25,29 +25,25 @@ class PostgresEdges(Repository, Edges):
         rows = json_array(
             (urn, orjson.dumps(first_revisions[urn]).decode()) for urn in sorted(first_revisions)
         )
-        inserted = self.tx.execute(
-            """
+        query = """
             INSERT INTO asserter (urn, revisions)
             SELECT pair ->> 0, pair ->> 1 FROM jsonb_array_elements(%s::jsonb) pair
             ON CONFLICT (urn) DO UPDATE SET revisions = excluded.revisions WHERE false
             RETURNING urn, id
-            """,
-            [rows],
-        ).fetchall()
+        """
+        inserted = self.tx.execute(query, [rows]).fetchall()
         known = first_revisions.keys() - {urn for urn, _ in inserted}
         return [EdgeOwner(urn, id) for urn, id in inserted], self.find(known) if known else []
 
     def find(self, urns: Iterable[str]) -> list[EdgeOwner]:
-        rows = self.tx.execute(
-            """
+        query = """
             SELECT wanted.urn, a.id, a.revisions, d.hard, d.since
             FROM json_array_elements_text(%s::json) wanted (urn)
             LEFT JOIN LATERAL (SELECT * FROM asserter WHERE urn = wanted.urn OFFSET 0) a ON true
             LEFT JOIN LATERAL (SELECT * FROM deletion WHERE urn = wanted.urn AND until IS NULL OFFSET 0) d
                 ON true
-            """,
-            [json_array(urns)],
-        )
+        """
+        rows = self.tx.execute(query, [json_array(urns)])
         owners: dict[str, EdgeOwner] = {}
         for urn, id, revisions, hard, since in rows.fetchall():
             owner = owners.setdefault(urn, EdgeOwner(urn, id or 0, orjson.loads(revisions or "{}")))
@@ -59,15 +55,13 @@ class PostgresEdges(Repository, Edges):
         if not wanted:
             return
         owners = {owner.id: owner for owner, _ in wanted}
-        rows = self.tx.execute(
-            f"""
+        query = f"""
             SELECT e.* FROM jsonb_array_elements(%s::jsonb) pair, LATERAL (
                 SELECT ctid::text, {", ".join(EDGE_COLUMNS)} FROM edge
                 WHERE asserter_id = (pair ->> 0)::bigint AND aspect = coalesce(pair ->> 1, aspect) OFFSET 0
             ) e
-            """,
-            [json_array((owner.id, aspect) for owner, aspect in wanted)],
-        )
+        """
+        rows = self.tx.execute(query, [json_array((owner.id, aspect) for owner, aspect in wanted)])
         for (
             row,
             id,
@@ -106,19 +100,17 @@ class PostgresEdges(Repository, Edges):
 
     def save_revisions(self, owners: Sequence[EdgeOwner]) -> None:
         if owners:
-            self.tx.execute(
-                """
+            query = """
                 UPDATE asserter SET revisions = %(by_id)s::jsonb ->> id::text
                 WHERE id = ANY (ARRAY(SELECT jsonb_object_keys(%(by_id)s::jsonb)::bigint))
-                """,
-                {"by_id": orjson.dumps({str(owner.id): owner.revisions for owner in owners}).decode()},
+            """
+            self.tx.execute(
+                query, {"by_id": orjson.dumps({str(owner.id): owner.revisions for owner in owners}).decode()}
             )
 
     def scan(self, after: str, limit: int, like: str | None) -> list[str]:
-        rows = self.tx.execute(
-            "SELECT urn FROM asserter WHERE urn > %s AND urn LIKE %s ORDER BY urn LIMIT %s",
-            [after, like or "%", limit],
-        )
+        query = "SELECT urn FROM asserter WHERE urn > %s AND urn LIKE %s ORDER BY urn LIMIT %s"
+        rows = self.tx.execute(query, [after, like or "%", limit])
         return [urn for (urn,) in rows]
 
     def find_strays(self, remove: bool) -> list[str]:
@@ -126,9 +118,8 @@ class PostgresEdges(Repository, Edges):
         deletions = (
             "deletion d WHERE until IS NULL AND NOT EXISTS (SELECT FROM asserter a WHERE a.urn = d.urn)"
         )
-        found = self.tx.execute(
-            f"SELECT source FROM {edges} UNION SELECT urn FROM {deletions} ORDER BY 1"
-        ).fetchall()
+        query = f"SELECT source FROM {edges} UNION SELECT urn FROM {deletions} ORDER BY 1"
+        found = self.tx.execute(query).fetchall()
         if found and remove:
             self.tx.execute(f"DELETE FROM {edges}")
             self.tx.execute(f"DELETE FROM {deletions}")

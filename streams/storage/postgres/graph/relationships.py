@@ -37,8 +37,7 @@ class PostgresRelationships(Repository, Relationships):
     ) -> list[RelationshipPage]:
         conditions, parameters = _conditions(among)
         other = "destination" if side is Side.OUTGOING else "source"
-        rows = self.tx.execute(
-            f"""
+        query = f"""
             SELECT wanted.place, e.total, e.rank, {COLUMNS} FROM {WANTED}, LATERAL (
                 SELECT *, count(*) OVER () AS total, row_number() OVER (ORDER BY name, {other}) AS rank FROM (
                     SELECT DISTINCT ON (e.name, e.{other}) e.* FROM ({_on_side(side, "wanted.urn")}) e
@@ -49,8 +48,9 @@ class PostgresRelationships(Repository, Relationships):
             ) e, {ASSERTER}
             -- The first row comes whatever the page, to carry the total.
             WHERE e.rank = 1 OR e.rank BETWEEN %(first)s AND %(last)s ORDER BY wanted.place, e.rank
-            """,
-            parameters | {"urns": urn_array(urns), "first": start + 1, "last": start + count},
+        """
+        rows = self.tx.execute(
+            query, parameters | {"urns": urn_array(urns), "first": start + 1, "last": start + count}
         )
         found: dict[int, RelationshipPage] = {}
         for place, total, rank, *row in rows.fetchall():
@@ -63,15 +63,15 @@ class PostgresRelationships(Repository, Relationships):
         conditions, parameters = _conditions(among)
         after = dict(zip(("id", "name", "source", "destination"), _read_scroll_id(scroll_id), strict=True))
         edges, urns = _candidates(among)
-        rows = self.tx.execute(
-            f"""
+        query = f"""
             SELECT DISTINCT ON ({_SCROLL_ORDER}) e.asserter_id, {COLUMNS} FROM {edges} e, {ASSERTER}
             WHERE e.asserter_id >= %(id)s
                 AND ({_SCROLL_ORDER}) > (%(id)s, %(name)s, %(source)s, %(destination)s)
                 AND {conditions} AND {_is_shown("e.source", among)} AND {_is_shown("e.destination", among)}
             ORDER BY {_SCROLL_ORDER}, e.since, e.via LIMIT %(limit)s
-            """,
-            parameters | after | {"urns": urn_array(urns), "limit": count + 1},
+        """
+        rows = self.tx.execute(
+            query, parameters | after | {"urns": urn_array(urns), "limit": count + 1}
         ).fetchall()
         relationships = [read_relationship(row[1:]) for row in rows[:count]]
         if len(rows) <= count:
@@ -91,15 +91,13 @@ class PostgresRelationships(Repository, Relationships):
         )
         return [read_relationship(row) for row in rows.fetchall()]
 
-    def lineage_after(self, asserter_id: int, count: int) -> tuple[list[Relationship], int | None]:
-        (last,) = self.tx.execute(
-            "SELECT max(id) FROM (SELECT id FROM asserter WHERE id > %s ORDER BY id LIMIT %s) page",
-            [asserter_id, count],
-        ).fetchall()[0]
+    def lineage_after(self, owner_id: int, count: int) -> tuple[list[Relationship], int | None]:
+        query = "SELECT max(id) FROM (SELECT id FROM asserter WHERE id > %s ORDER BY id LIMIT %s) page"
+        last = self.scalar(query, [owner_id, count])
         rows = self.tx.execute(
             f"SELECT {COLUMNS} FROM edge e, {ASSERTER}"
             " WHERE e.asserter_id > %s AND e.asserter_id <= %s AND e.flow > 0",
-            [asserter_id, last],
+            [owner_id, last],
         )
         return [read_relationship(row) for row in rows.fetchall()], last
 

@@ -18,37 +18,31 @@ class PostgresDataflows(Repository, Dataflows):
         self.tx.execute("LOCK TABLE alation_dataflow IN EXCLUSIVE MODE")
 
     def all_dataflows(self) -> list[Dataflow]:
-        return _dataflows(
-            self.tx.execute(
-                "SELECT id, submitted FROM alation_dataflow WHERE submitted IS NOT NULL ORDER BY id"
-            )
-        )
+        query = "SELECT id, submitted FROM alation_dataflow WHERE submitted IS NOT NULL ORDER BY id"
+        return _dataflows(self.tx.execute(query))
 
     def find_dataflows(self, *, ids: Collection[int] = (), keys: Collection[str] = ()) -> list[Dataflow]:
-        rows = self.tx.execute(
-            """
+        query = """
             SELECT id, submitted FROM alation_dataflow
             WHERE (id = ANY(%s::bigint[]) OR key = ANY(%s::text[])) AND submitted IS NOT NULL ORDER BY id
-            """,
-            [list(ids), list(keys)],
-        )
+        """
+        rows = self.tx.execute(query, [list(ids), list(keys)])
         return _dataflows(rows)
 
     def save_dataflows(self, dataflows: Sequence[Dataflow]) -> list[Dataflow]:
-        rows = self.tx.execute(
-            """
+        query = """
             INSERT INTO alation_dataflow (key, submitted) SELECT * FROM unnest(%s::text[], %s::bytea[])
             ON CONFLICT (key) DO UPDATE SET submitted = excluded.submitted
             RETURNING id, submitted
-            """,
-            [[each.key for each in dataflows], [msgspec.json.encode(each) for each in dataflows]],
+        """
+        rows = self.tx.execute(
+            query, [[each.key for each in dataflows], [msgspec.json.encode(each) for each in dataflows]]
         )
         return _dataflows(rows)
 
     def delete_dataflows(self, keys: Collection[str]) -> None:
-        self.tx.execute(
-            "UPDATE alation_dataflow SET submitted = NULL WHERE key = ANY(%s::text[])", [list(keys)]
-        )
+        query = "UPDATE alation_dataflow SET submitted = NULL WHERE key = ANY(%s::text[])"
+        self.tx.execute(query, [list(keys)])
 
     def all_paths(self) -> list[Path]:
         return _paths(self.tx.execute("SELECT submitted FROM alation_path ORDER BY id"))
@@ -63,21 +57,19 @@ class PostgresDataflows(Repository, Dataflows):
 
     def add_paths(self, paths: Iterable[tuple[Path, Collection[str]]]) -> None:
         encoded = [(msgspec.json.encode(path), sorted(touches)) for path, touches in paths]
-        self.tx.cursor().executemany(
-            """
+        query = """
             INSERT INTO alation_path (digest, submitted, touches) VALUES (%s, %s, %s)
             ON CONFLICT (digest) DO UPDATE SET touches = excluded.touches
-            """,
-            [(hashlib.sha256(data).digest(), data, touches) for data, touches in encoded],
+        """
+        self.tx.cursor().executemany(
+            query, [(hashlib.sha256(data).digest(), data, touches) for data, touches in encoded]
         )
 
     def add_report(self, report: Json) -> int:
-        self.tx.execute(
-            "DELETE FROM alation_job WHERE finished_at < now() - %s * interval '1 day'", [_REPORT_DAYS]
-        )
-        [(job_id,)] = self.tx.execute(
-            "INSERT INTO alation_job (report) VALUES (%s) RETURNING id", [msgspec.json.encode(report)]
-        )
+        query = "DELETE FROM alation_job WHERE finished_at < now() - %s * interval '1 day'"
+        self.tx.execute(query, [_REPORT_DAYS])
+        query = "INSERT INTO alation_job (report) VALUES (%s) RETURNING id"
+        [(job_id,)] = self.tx.execute(query, [msgspec.json.encode(report)])
         return int(job_id)
 
     def find_report(self, job_id: int) -> Json | None:

@@ -10,36 +10,29 @@ _FORGOTTEN_AT_ONCE = 5000
 
 class PostgresOpenLineageStates(Repository, OpenLineageStates):
     def lock(self, keys: Collection[str]) -> dict[str, bytes]:
-        rows = self.tx.execute(
-            """
+        query = """
             INSERT INTO openlineage_state (key) SELECT unnest(%b::text[])
             ON CONFLICT (key) DO UPDATE SET touched_at = now()
             RETURNING key, state
-            """,
-            [sorted(keys)],
-            binary=True,
-        )
+        """
+        rows = self.tx.execute(query, [sorted(keys)], binary=True)
         return dict(rows.fetchall())
 
     def save(self, states: Mapping[str, bytes]) -> None:
         if states:
-            self.tx.execute(
-                """
+            query = """
                 UPDATE openlineage_state SET state = new.state
                 FROM unnest(%b::text[], %b::bytea[]) AS new (key, state)
                 WHERE openlineage_state.key = new.key
-                """,
-                [list(states), list(states.values())],
-            )
+            """
+            self.tx.execute(query, [list(states), list(states.values())])
 
     def forget_runs(self, idle_days: float) -> int:
-        return self.tx.execute(
-            """
+        query = """
             DELETE FROM openlineage_state WHERE key IN (
                 SELECT key FROM openlineage_state
                 WHERE key LIKE 'urn:li:dataProcessInstance:%%' AND touched_at < now() - %s * interval '1 day'
                 LIMIT %s FOR UPDATE SKIP LOCKED
             )
-            """,
-            [idle_days, _FORGOTTEN_AT_ONCE],
-        ).rowcount
+        """
+        return self.tx.execute(query, [idle_days, _FORGOTTEN_AT_ONCE]).rowcount

@@ -48,16 +48,11 @@ class PostgresFailures(Repository, Failures):
     def add(self, failures: Sequence[tuple[Failure, int]]) -> list[int]:
         if not failures:
             return []
-        drawn = self.tx.execute(
-            "select nextval('failure_id_seq') from generate_series(1, %s)", [len(failures)]
-        )
+        query = "select nextval('failure_id_seq') from generate_series(1, %s)"
+        drawn = self.tx.execute(query, [len(failures)])
         ids = [failure_id for (failure_id,) in drawn]
-        copy_rows(
-            self.tx,
-            "failure",
-            _COLUMNS,
-            (_row(each, *failure) for each, failure in zip(ids, failures, strict=True)),
-        )
+        rows = (_row(each, *failure) for each, failure in zip(ids, failures, strict=True))
+        copy_rows(self.tx, "failure", _COLUMNS, rows)
         return ids
 
     def settle(
@@ -73,23 +68,20 @@ class PostgresFailures(Repository, Failures):
         if recurring:
             self.tx.cursor().executemany("update failure set revision = %s where id = %s", recurring)
         if cured := [failure_id for ids in earlier.values() for failure_id in ids]:
-            self.tx.execute(
-                "delete from failure where id = any (%s::int8[]) and replayed_at is null", [cured]
-            )
+            query = "delete from failure where id = any (%s::int8[]) and replayed_at is null"
+            self.tx.execute(query, [cured])
         return new
 
     def count(self) -> int:
         return int(self.scalar("select count(*) from failure where replayed_at is null"))
 
     def group_by_cause(self, selection: Selection) -> list[CauseGroup]:
-        rows = self.tx.execute(
-            f"""
+        query = f"""
             select cause, count, id, reason
             from (select count(*), max(id) as id from failure where {_SELECTED} group by cause) as grouped
             join failure using (id) order by count desc, cause
-            """,
-            _parameters(selection),
-        )
+        """
+        rows = self.tx.execute(query, _parameters(selection))
         return [CauseGroup(*row) for row in rows]
 
     def page(self, selection: Selection, start: int, count: int, newest_first: bool) -> list[FailureRow]:
@@ -101,23 +93,23 @@ class PostgresFailures(Repository, Failures):
         return [FailureRow(*row) for row in rows]
 
     def read(self, failure_id: int) -> KeptFailure | None:
-        row = self.tx.execute(
-            f"select {_KEPT} from failure where id = %s", [failure_id], binary=True
-        ).fetchone()
+        query = f"select {_KEPT} from failure where id = %s"
+        row = self.tx.execute(query, [failure_id], binary=True).fetchone()
         return _kept(row) if row else None
 
     def last_id(self) -> int:
         return int(self.scalar("select coalesce(max(id), 0) from failure"))
 
     def read_batch(self, selection: Selection, after: int, last: int, max_bytes: int) -> list[KeptFailure]:
-        rows = self.tx.execute(
-            f"""
+        query = f"""
             with next as (
                 select id, coalesce(length(value), 0) + coalesce(length(proposal), 0) as size from failure
                 where {_SELECTED} and id > %(after)s and id <= %(last)s order by id limit 1000
             ), sized as (select id, sum(size) over (order by id) - size as before from next)
             select {_KEPT} from sized join failure using (id) where before < %(max_bytes)s order by id
-            """,
+        """
+        rows = self.tx.execute(
+            query,
             _parameters(selection) | {"after": after, "last": last, "max_bytes": max_bytes},
             binary=True,
         )
@@ -136,16 +128,8 @@ def _row(failure_id: int, it: Failure, revision: int) -> tuple[object, ...]:
     return (
         *(failure_id, revision, it.topic, it.partition, it.offset),
         *(it.key, it.value, _packed(it), encode_grants(it.origin.grants)),
-        *(
-            it.cause.value,
-            it.reason,
-            it.urn,
-            it.aspect,
-            it.run_id,
-            it.position,
-            it.origin.submission,
-            it.origin.actor,
-        ),
+        *(it.cause.value, it.reason, it.urn, it.aspect, it.run_id, it.position),
+        *(it.origin.submission, it.origin.actor),
     )
 
 
@@ -160,15 +144,12 @@ def _earlier_failures(tx: Tx, records: Iterable[KafkaRecord]) -> dict[tuple[obje
     values = {(it.topic, it.partition, it.offset): it.value for it in records}
     found: dict[tuple[object, ...], list[int]] = {}
     if values:
-        rows = tx.execute(
-            """
+        query = """
             select id, value, topic, partition, source_offset, urn, aspect, reason from failure
             where (topic, partition, source_offset)
                 in (select * from unnest(%s::text[], %s::int[], %s::int8[]))
-            """,
-            [list(column) for column in zip(*values, strict=True)],
-            binary=True,
-        )
+        """
+        rows = tx.execute(query, [list(column) for column in zip(*values, strict=True)], binary=True)
         for failure_id, value, *key in rows:
             # An older topic of the same name had other records at these offsets.
             if value == values[key[0], key[1], key[2]]:

@@ -8,24 +8,20 @@ _RELAY_LOCK = 0x5354_0002
 
 class PostgresOutbox(Repository, Outbox):
     def append(self, messages: bytes, count: int, size: int) -> None:
-        self.tx.execute(
-            "insert into outbox (message_count, size, messages) values (%s, %s, %b)", [count, size, messages]
-        )
+        query = "insert into outbox (message_count, size, messages) values (%s, %s, %b)"
+        self.tx.execute(query, [count, size, messages])
 
     def try_relay_lock(self) -> bool:
         return bool(self.scalar("select pg_try_advisory_xact_lock(%s)", [_RELAY_LOCK]))
 
     def oldest(self, max_bytes: int) -> list[tuple[int, bytes]]:
-        return self.tx.execute(
-            """
+        query = """
             select id, messages from (
                 select id, messages, sum(size) over (order by id) - size as size_before
                 from outbox order by id limit 1000
             ) queued where size_before < %s order by id
-            """,
-            [max_bytes],
-            binary=True,
-        ).fetchall()
+        """
+        return self.tx.execute(query, [max_bytes], binary=True).fetchall()
 
     def remove(self, ids: list[int]) -> None:
         self.tx.execute("delete from outbox where id = any(%s::bigint[])", [ids])

@@ -20,15 +20,8 @@ class PostgresReceipts(Repository, Receipts):
     def add(self, receipts: Mapping[str, Receipt]) -> None:
         if receipts:
             rows = (
-                (
-                    submission,
-                    it.applied,
-                    it.unchanged,
-                    it.failed,
-                    it.unresolved,
-                    msgspec.json.encode(it.details),
-                )
-                for submission, it in receipts.items()
+                (name, it.applied, it.unchanged, it.failed, it.unresolved, msgspec.json.encode(it.details))
+                for name, it in receipts.items()
             )
             copy_rows(self.tx, "receipt", _COLUMNS, rows)
 

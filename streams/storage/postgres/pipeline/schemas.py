@@ -11,13 +11,11 @@ _LAST_ID = 2**31 - 1
 
 class PostgresSchemas(Repository, Schemas):
     def find_id(self, subject: str, fingerprint: bytes) -> int | None:
-        row = self.tx.execute(
-            """
+        query = """
             select id from avro_schema join subject_version on schema_id = id
             where subject = %s and fingerprint = %s
-            """,
-            [subject, fingerprint],
-        ).fetchone()
+        """
+        row = self.tx.execute(query, [subject, fingerprint]).fetchone()
         return int(row[0]) if row else None
 
     def add(self, subject: str, fingerprint: bytes, definition: str) -> int:
@@ -26,19 +24,15 @@ class PostgresSchemas(Repository, Schemas):
         query = "select 1 from avro_schema where id = %s and fingerprint <> %s"
         while self.tx.execute(query, [schema_id, fingerprint]).fetchone():
             schema_id += 1
-        self.tx.execute(
-            "insert into avro_schema values (%s, %s, %s) on conflict do nothing",
-            [schema_id, fingerprint, definition],
-        )
-        self.tx.execute(
-            """
+        query = "insert into avro_schema values (%s, %s, %s) on conflict do nothing"
+        self.tx.execute(query, [schema_id, fingerprint, definition])
+        query = """
             insert into subject_version
             select %(subject)s, coalesce(max(version), 0) + 1, %(id)s
             from subject_version where subject = %(subject)s
             on conflict do nothing
-            """,
-            {"subject": subject, "id": schema_id},
-        )
+        """
+        self.tx.execute(query, {"subject": subject, "id": schema_id})
         return schema_id
 
     def definition(self, schema_id: int) -> str | None:
@@ -46,6 +40,5 @@ class PostgresSchemas(Repository, Schemas):
         return str(row[0]) if row else None
 
     def versions(self) -> list[tuple[str, int, int]]:
-        return self.tx.execute(
-            "select subject, version, schema_id from subject_version order by subject, version"
-        ).fetchall()
+        query = "select subject, version, schema_id from subject_version order by subject, version"
+        return self.tx.execute(query).fetchall()

@@ -6,15 +6,13 @@ from streams.storage.postgres.database import Repository
 
 class PostgresWorkers(Repository, Workers):
     def save(self, report: WorkerReport) -> None:
-        self.tx.execute(
-            """
+        query = """
             insert into worker values (%s, %s, %s, %s, %s, %s, %s, now(), now())
             on conflict (host, pid, role) do update
             set (health_port, partitions, records, problem, seen_at)
                 = (excluded.health_port, excluded.partitions, excluded.records, excluded.problem, now())
-            """,
-            report,
-        )
+        """
+        self.tx.execute(query, report)
 
     def remove(self, report: WorkerReport) -> None:
         self.tx.execute(
@@ -24,11 +22,9 @@ class PostgresWorkers(Repository, Workers):
         )
 
     def live(self, silent_seconds: float) -> list[WorkerReport]:
-        rows = self.tx.execute(
-            """
+        query = """
             select host, pid, role, health_port, partitions, records, problem from worker
             where seen_at > now() - make_interval(secs => %s) order by role, host, pid
-            """,
-            [silent_seconds],
-        )
+        """
+        rows = self.tx.execute(query, [silent_seconds])
         return [WorkerReport(*row) for row in rows]

@@ -13,8 +13,9 @@ from streams.service.indexing import verify_edges as verifying
 from streams.service.indexing.reindex import reindex
 from streams.service.indexing.verify_edges import is_current, verify_edges
 from streams.service.lineage.relationships import relationships
-from streams.service.write.submit import submit
+from streams.storage.postgres.graph.edges import PostgresEdges
 from tests.support.aspects import tags
+from tests.support.kafka import submit
 from tests.support.lineage import UP, degrees, erase, index, job, job_io, moment, store, tables
 from tests.support.samples import dataset, unique, upstreams
 from tests.support.stack import drain, next_fetch, relay_all
@@ -124,7 +125,7 @@ def test_edges_and_offsets_commit_together(backend, monkeypatch):
     store(backend, (b, "upstreamLineage", upstreams(a)))
     fetch = unread(backend)
     with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
-        patched.setattr(graph_role.asserters, "save_revisions", lambda *_: 1 / 0)
+        patched.setattr(PostgresEdges, "save_revisions", lambda *_: 1 / 0)
         graph_role.handle(backend, fetch)
     assert degrees(backend, a) == {}
     drain(backend, "graph")

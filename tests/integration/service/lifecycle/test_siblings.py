@@ -12,7 +12,7 @@ from streams.service.lifecycle.rollback import rollback
 from streams.service.pipeline.replay import Selection, replay
 from streams.service.write import accept
 from streams.service.write.proposals import write
-from streams.service.write.submit import submit
+from tests.support.kafka import submit
 from tests.support.lineage import erase, store
 from tests.support.samples import copies, dataset, unique, upstreams
 from tests.support.stack import drain

@@ -8,8 +8,9 @@ from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.service.pipeline.failures import Selection, find_failure, list_failures
 from streams.service.pipeline.replay import replay
 from streams.service.write.proposals import write
-from streams.service.write.submit import receipt_of, submit
+from streams.service.write.submit import receipt_of
 from tests.support.files import catalogue_of, ingest, upsert, write_lines
+from tests.support.kafka import submit
 from tests.support.samples import STAMP, dataset, unique
 from tests.support.stack import drain
 

@@ -12,8 +12,8 @@ from streams.model.queries.search import SearchRequest
 from streams.service.lineage.walks import walk
 from streams.service.search.queries import search
 from streams.service.write.proposals import write
-from streams.service.write.submit import submit
 from streams.translate.datahub.proposals import proposal_of_json
+from tests.support.kafka import submit
 from tests.support.patches import add
 from tests.support.samples import dataset as table
 from tests.support.stack import drain, namespace

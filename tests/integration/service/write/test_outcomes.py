@@ -16,8 +16,8 @@ from streams.service.backend import Backend
 from streams.service.read.entities import existing_urns, get_entities, get_versions
 from streams.service.write import writer_role
 from streams.service.write.proposals import write
-from streams.service.write.submit import proposal_message, receipt_of, submit
-from tests.support.kafka import read_changes, read_topic
+from streams.service.write.submit import proposal_message, receipt_of
+from tests.support.kafka import read_changes, read_topic, submit
 from tests.support.samples import dataset, schema, unique
 from tests.support.stack import drain, next_fetch, relay_all
 
