@@ -74,8 +74,7 @@ class GuardedServices:
     read_aspect = _checking(Authorizer.readable, listing.read_aspect)
     timeline_of = _checking(Authorizer.readable, timeline.timeline)
     history_of = _checking(Authorizer.readable, timeline.history)
-    profile_of = _checking(Authorizer.readable, profile.profile)
-    find_start = _checking(Authorizer.readable, walks.find_start)
+    profile_of = _asking(profile.profile)
 
     # Reads of many, which leave out what lies outside the patterns.
     get_entities = _checking(Authorizer.only_readable, entities.get_entities)
@@ -112,6 +111,11 @@ class GuardedServices:
     # These give no metadata, so any token will do.
     wait_for_indexes = _needing([], freshness.wait_for_indexes)
     graph_is_current = _needing([], verify_edges.is_current)
+
+    def find_start(self, urn: str, column: str | None) -> str:
+        return walks.find_start(
+            self._backend, self.authorizer.readable(urn), column, self.authorizer.can_read
+        )
 
     def list_urns(self, entity_type: str, start: int, count: int) -> tuple[int, list[str]]:
         return listing.list_urns(self._backend, entity_type, start, count, self.authorizer.read_patterns())

@@ -106,7 +106,9 @@ def narrowed_at(backend: Backend, urns: Sequence[str], direction: Direction, vie
     return {urn: place in places for place, urn in enumerate(urns)}
 
 
-def find_start(backend: Backend, urn: str, column: str | None) -> str:
+def find_start(
+    backend: Backend, urn: str, column: str | None, can_read: Callable[[str], bool] = lambda urn: True
+) -> str:
     """Finds the node that a person means. An unknown one is `NotFound`, lest a slip read as no lineage."""
     node = urn if column is None else find_column(backend, urn, column)
     entity = entity_of(node)
@@ -115,9 +117,8 @@ def find_start(backend: Backend, urn: str, column: str | None) -> str:
             return node
     with backend.storage.snapshot() as work:
         near = work.entities.namesakes([printable(entity)]).get(entity)
-    raise NotFound(
-        f"no entity or edge has the URN {quoted(entity)}" + (f"; did you mean {near}?" if near else "")
-    )
+    hint = f"; did you mean {near}?" if near and can_read(near) else ""
+    raise NotFound(f"no entity or edge has the URN {quoted(entity)}{hint}")
 
 
 def find_column(backend: Backend, urn: str, name: str) -> str:

@@ -41,11 +41,11 @@ class Run(Struct, frozen=True):
     duration: int | None
 
 
-def profile(backend: Backend, urn: str) -> Profile:
+def profile(backend: Backend, authorizer: Authorizer, urn: str) -> Profile:
     """Reads the profile: empty if only lineage mentions the URN. Raises `NotFound` if nothing does."""
-    entity = get_entities(backend, [urn]).get(urn)
+    entity = get_entities(backend, [authorizer.readable(urn)]).get(urn)
     if entity is None:
-        find_start(backend, urn, None)
+        find_start(backend, urn, None, authorizer.can_read)
     return profile_of(backend.model, entity or Entity(urn, entity_type_of(urn), 0, {}))
 
 

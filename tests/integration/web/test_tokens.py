@@ -159,3 +159,13 @@ def test_an_answer_that_the_limit_narrowed_says_so_everywhere(sales, browser, ur
         expect(page.get_by_text("This list may be incomplete")).to_be_visible()
         page.get_by_role("link", name="Lineage").click()
         expect(page.get_by_text("This may be incomplete")).to_be_visible()
+
+
+@pytest.mark.parametrize("path", ["/entity", "/impact"])
+def test_a_hint_names_only_an_entity_that_the_token_may_read(backend, sales, path):
+    store(backend, (dataset("SALES.secret"), "schemaMetadata", schema("id")))
+
+    hidden, shown = (sales.get(path, params={"urn": dataset(it)}) for it in ("sales.secret", "sales.ORDERS"))
+
+    assert (hidden.status_code, "SALES.secret" in hidden.text) == (404, False)
+    assert f"did you mean {ORDERS}?" in shown.text
