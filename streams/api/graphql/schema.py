@@ -27,7 +27,7 @@ from streams.model.privileges import Privilege
 from streams.model.queries.search import Condition
 from streams.model.queries.times import parse_time
 from streams.model.text import quoted
-from streams.service.read.timeline import Category
+from streams.projections.events.records import Category
 from streams.service.search.type_names import type_constants
 
 _SDL = files(__package__) / "sdl"

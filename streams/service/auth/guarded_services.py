@@ -22,7 +22,7 @@ from streams.service.lineage import impact, lineage_map, relationships, walks
 from streams.service.lineage.lineage_map import MapRequest, Trail
 from streams.service.lineage.lineage_search import LineageSearch
 from streams.service.pipeline import failures, progress, replay, status, trace
-from streams.service.read import entities, listing, profile, summaries, timeline, timeseries
+from streams.service.read import entities, profile, summaries, timeline, timeseries
 from streams.service.schema_registry import SubjectVersion
 from streams.service.search import queries
 from streams.service.write import accept
@@ -71,14 +71,14 @@ class GuardedServices:
         return None if caller is None else GuardedServices(self._backend, caller)
 
     # Reads of one entity, which are refused outside the caller's URN patterns.
-    read_aspect = _checking(Authorizer.readable, listing.read_aspect)
+    read_aspect = _checking(Authorizer.readable, entities.read_aspect)
     timeline_of = _checking(Authorizer.readable, timeline.timeline)
     history_of = _checking(Authorizer.readable, timeline.history)
     profile_of = _asking(profile.profile)
 
     # Reads of many, which leave out what lies outside the patterns.
     get_entities = _checking(Authorizer.only_readable, entities.get_entities)
-    column_entities = _checking(Authorizer.only_readable, listing.column_entities)
+    column_entities = _checking(Authorizer.only_readable, entities.column_entities)
     search = _checking(Authorizer.limited, queries.search)
     scroll = _checking(Authorizer.limited, queries.scroll)
     autocomplete = _checking(Authorizer.limited, queries.autocomplete)
@@ -118,10 +118,10 @@ class GuardedServices:
         )
 
     def list_urns(self, entity_type: str, start: int, count: int) -> tuple[int, list[str]]:
-        return listing.list_urns(self._backend, entity_type, start, count, self.authorizer.read_patterns())
+        return entities.list_urns(self._backend, entity_type, start, count, self.authorizer.read_patterns())
 
     def count_aspects(self, aspect: str, like: str) -> int:
-        return listing.count_aspects(self._backend, aspect, like, self.authorizer.read_patterns())
+        return entities.count_aspects(self._backend, aspect, like, self.authorizer.read_patterns())
 
     def relationships(
         self,

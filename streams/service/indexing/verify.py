@@ -7,7 +7,7 @@ from streams.service.backend import Backend
 from streams.service.indexing.search_index import refresh
 from streams.service.indexing.verify_documents import verify_documents
 from streams.service.indexing.verify_edges import verify_edges
-from streams.service.read.listing import check_like
+from streams.service.read.entities import check_like
 
 
 def verify(

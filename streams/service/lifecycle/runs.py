@@ -7,8 +7,6 @@ from streams.model.pipeline.runs import Run, RunAspect
 from streams.model.text import printable
 from streams.service.backend import Backend
 
-__all__ = ["Run", "RunAspect", "describe_run", "is_known", "list_runs", "run_aspect"]
-
 
 def list_runs(backend: Backend, offset: int = 0, limit: int = 100, *, include_soft: bool = True) -> list[Run]:
     """Lists the runs that wrote something current, newest first. It scans the store."""

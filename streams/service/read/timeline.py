@@ -9,11 +9,9 @@ from streams.model.urns.identity import identify
 from streams.projections.events.differs import differs_of
 from streams.projections.events.records import Category
 from streams.projections.views import timeline as projection
-from streams.projections.views.timeline import TimelineEvent, Transaction, Version
+from streams.projections.views.timeline import Transaction, Version
 from streams.service.backend import Backend
 from streams.service.read.entities import existing_urns, get_versions
-
-__all__ = ["Category", "TimelineEvent", "Transaction", "Version", "history", "timeline"]
 
 _DEFAULT_WINDOW_MS = 7 * 24 * 3600 * 1000
 _CATEGORIES = {**Category.__members__, "OWNER": Category.OWNERSHIP}

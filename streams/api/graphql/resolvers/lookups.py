@@ -13,7 +13,7 @@ from streams.model.metamodel.schema import Json
 from streams.model.queries.search import MAX_PAGE
 from streams.model.queries.timeseries import as_text
 from streams.model.text import quoted
-from streams.service.read.timeline import Transaction
+from streams.projections.views.timeline import Transaction
 
 
 def readable(request: Request, text: str, entity_type: str | None = None) -> str:
