@@ -8,8 +8,8 @@ from streams.api.http.inputs import BodyAs, Count, Message, Millis, Offset, Text
 from streams.api.http.needs import Admin, Deleter, LimitedDeleter, Reader
 from streams.api.http.replies import JsonReply
 from streams.model.metamodel.schema import Json
+from streams.model.pipeline.runs import RunAspect
 from streams.model.privileges import Privilege
-from streams.service.lifecycle import runs
 from streams.service.lifecycle.rollback import Mode
 
 router = APIRouter()
@@ -114,7 +114,7 @@ def restore_indices(services: Admin, body: BodyAs[RestoreRequest]) -> JsonReply:
     return JsonReply({"value": f"repaired {repaired} differences between the indexes and the store"})
 
 
-def _summary(row: runs.RunAspect, with_value: bool = False) -> Json:
+def _summary(row: RunAspect, with_value: bool = False) -> Json:
     return {
         "runId": row.run_id,
         "urn": row.urn,
