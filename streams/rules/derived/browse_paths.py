@@ -78,13 +78,11 @@ def _moves_or_deletes(change: Change) -> bool:
 
 def _containers(urn: str, nodes: Mapping[str, PathNode]) -> list[str]:
     """The containers above an entity, outermost first. A mentioned one counts, and a deleted one does not."""
-    chain = [urn]
-    while len(chain) <= MAX_CONTAINERS and chain[-1] in nodes:
-        parent = nodes[chain[-1]].container
-        if parent is None or parent in chain:
-            break
-        chain.append(parent)
-    return [each for each in reversed(chain[1:]) if each not in nodes or not nodes[each].is_deleted]
+    chain, node = {urn: False}, nodes.get(urn)  # whether each is shown
+    while node and (parent := node.container) and parent not in chain and len(chain) <= MAX_CONTAINERS:
+        node = nodes.get(parent)
+        chain[parent] = not (node and node.is_deleted)
+    return [each for each in reversed(chain) if chain[each]]
 
 
 def _from_name(state: EntityState, key: Json) -> list[Json]:

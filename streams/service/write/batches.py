@@ -25,11 +25,11 @@ def batches(items: Sequence[T], size: int | None = None) -> Iterator[Sequence[T]
 class NextBatch(Write[bool]):
     """A write that takes a batch of entities off a queue and changes them. It says if there were any."""
 
-    take: Callable[[UnitOfWork, int], Sequence[str]]
+    take: Callable[[UnitOfWork], Sequence[str]]
     change: BatchChange
 
     def claim(self, work: UnitOfWork) -> Sequence[str]:
-        self._urns = self.take(work, BATCH_ENTITIES)
+        self._urns = self.take(work)
         return self._urns
 
     def decide(self, work: UnitOfWork, state: EntityState) -> bool:

@@ -24,6 +24,7 @@ from streams.service.write.batches import NextBatch
 from streams.service.write.transaction import commit
 from streams.storage.ports.unit_of_work import UnitOfWork
 
+_BATCH_PATHS = 1000  # more than other edits take, because each batch reads the containers above it again
 _PAUSE_SECONDS = 0.3
 _MAX_DELAY_SECONDS = 5
 
@@ -38,7 +39,7 @@ def follow_once(backend: Backend) -> bool:
     """Takes one step, and returns whether there was one to take."""
     expanded = backend.storage.run(lambda work: work.browse_paths.expand_containers())
     relay.wait_for_room(backend)
-    derived = commit(backend, NextBatch(lambda work, limit: work.browse_paths.take(limit), derive_paths))
+    derived = commit(backend, NextBatch(lambda work: work.browse_paths.take(_BATCH_PATHS), derive_paths))
     return expanded or derived
 
 

@@ -10,7 +10,7 @@ from streams.service.lifecycle.delete import hard_delete, soft_delete
 from streams.service.lifecycle.rollback import rollback
 from streams.service.pipeline.progress import WaitTimedOut, wait_until_idle
 from streams.service.read.entities import get_versions
-from streams.service.write import batches, browse_paths
+from streams.service.write import browse_paths
 from tests.support.kafka import read_changes
 from tests.support.lineage import job, store
 from tests.support.samples import dataset, unique
@@ -55,7 +55,7 @@ def test_a_path_follows_a_container_that_arrives_late(backend, stored, path, urn
 
 
 def test_a_move_reaches_every_descendant_in_bounded_steps(backend, path, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_ENTITIES", 2)
+    monkeypatch.setattr(browse_paths, "_BATCH_PATHS", 2)
     old, new, database, schema = containers(4)
     tables, task = [dataset(unique()) for _ in range(5)], job("load")
     own = (schema, "browsePathsV2", {"path": [{"id": "own"}]})
@@ -96,7 +96,7 @@ def test_each_path_is_derived_once_however_many_of_its_containers_changed(backen
         derive_paths(tx, catalogue, urns)
 
     monkeypatch.setattr(browse_paths, "derive_paths", noting)
-    monkeypatch.setattr(batches, "BATCH_ENTITIES", 2)
+    monkeypatch.setattr(browse_paths, "_BATCH_PATHS", 2)
     assert path(urn) == chain[::-1]
     assert sorted(derived) == sorted([urn, *chain[:-1]])
     store(backend, (chain[-1], "status", {"removed": False}))
