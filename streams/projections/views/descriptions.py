@@ -14,11 +14,13 @@ def description_of(entity: EntitySpec, aspect_value: Callable[[str], Json | None
     def value(aspect: str | None) -> Json:
         return (aspect_value(aspect) if aspect else None) or {}
 
-    location, properties = description_location(entity), value(properties_aspect(entity))
+    location, main = description_location(entity), properties_aspect(entity)
+    # A custom type may name its main aspect freely.
+    names = [main] if main else [name for name in entity.aspects if name.endswith(("Properties", "Info"))]
+    ingested = [value(name).get(field) for name in names for field in ("description", "definition")]
     documented = [each["documentation"] for each in value("documentation").get("documentations", ())]
     edited = [value(location[0]).get(location[1])] if location else documented
-    texts = (*edited, properties.get("description"), properties.get("definition"), *documented)
-    return next((text for text in texts if text and isinstance(text, str)), None)
+    return next((text for text in (*edited, *ingested, *documented) if text and isinstance(text, str)), None)
 
 
 @cache

@@ -1,5 +1,6 @@
 import pytest
 
+from streams.model.metamodel.registry import EntitySpec
 from streams.projections.views.descriptions import description_of
 
 DOCUMENTED = {"documentation": {"documentations": [{"documentation": "documented"}]}}
@@ -22,3 +23,9 @@ INGESTED = {"datasetProperties": {"description": "ingested"}}
 )
 def test_a_persons_description_comes_before_a_connectors(model, entity_type, aspects, expected):
     assert description_of(model.entities[entity_type], aspects.get) == expected
+
+
+def test_a_custom_type_may_name_the_aspect_with_its_description_freely(model):
+    tag = model.entities["tag"]
+    custom = EntitySpec("label", tag.key, tag.aspects)
+    assert description_of(custom, {"tagProperties": {"description": "Ours"}}.get) == "Ours"
