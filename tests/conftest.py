@@ -2,12 +2,14 @@
 
 import os
 import signal
+import socket
 from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from streams.model.metamodel.loading import load_model
+from tests.support.ports import own_block_of_ports
 from tests.support.stack import ALL_ROLES, Stack, named_or_new_services, namespace
 
 settings.register_profile(
@@ -24,6 +26,20 @@ def pytest_addoption(parser):
     parser.addoption(
         "--compose", action="store_true", help="use docker-compose.yml's services, through testcontainers"
     )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_ports():
+    with own_block_of_ports():
+        yield
+
+
+@pytest.fixture
+def dead_port():
+    """Held by the test, so that nothing else is there; it refuses connections."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
 
 
 @pytest.fixture(scope="session")

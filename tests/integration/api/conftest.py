@@ -1,5 +1,3 @@
-import socket
-
 import httpx
 import pytest
 
@@ -35,11 +33,3 @@ def graph(stack):
 def datahub(stack, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # a rollback writes its report here
     return lambda *arguments, **options: datahub_cli(stack.url, *arguments, **options)
-
-
-@pytest.fixture
-def dead_port():
-    """Held by the test, so that nothing else is there; it refuses connections."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield held.getsockname()[1]

@@ -1,19 +1,17 @@
 """The web page and its routes with tokens on."""
 
-import threading
 from contextlib import closing
 
 import httpx
 import pytest
-import uvicorn
 from playwright.sync_api import expect
 
-from streams.api.app import create_app
 from streams.service.auth.tokens import create_token, parse_grants, revoke_token
 from tests.support.browser import entity_page, watched_page
+from tests.support.graphql import served
 from tests.support.lineage import column_entry, store
 from tests.support.samples import dataset, schema, unique, upstreams
-from tests.support.stack import drain, eventually, namespace
+from tests.support.stack import drain, namespace
 
 SALES = "urn:li:dataset:*,sales.*"
 ORDERS, REPORT, SPARE = (dataset(f"sales.{name}") for name in ("orders", "report", "spare"))
@@ -36,15 +34,8 @@ def backend(services):
 
 @pytest.fixture(scope="module")
 def url(backend):
-    """The API in a thread, which starts sooner than a process."""
-    port = backend.settings.api_port
-    server = uvicorn.Server(uvicorn.Config(create_app(backend), port=port, log_config=None, ws="none"))
-    thread = threading.Thread(target=server.run)
-    thread.start()
-    eventually(lambda: server.started)
-    yield f"http://127.0.0.1:{port}"
-    server.should_exit = True
-    thread.join()
+    with served(backend) as url:
+        yield url
 
 
 def token(backend, *privileges, name=None):

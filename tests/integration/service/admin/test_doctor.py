@@ -85,8 +85,8 @@ def test_topics_whose_messages_are_too_small_are_named(backend):
     assert found == {f"topic {name}": ("STREAMS_MAX_MESSAGE_BYTES",) for name in backend.topics.all()}
 
 
-def test_every_server_that_is_down_is_reported_with_its_setting(backend):
-    address = f"127.0.0.1:{free_port()}"
+def test_every_server_that_is_down_is_reported_with_its_setting(backend, dead_port):
+    address = f"127.0.0.1:{dead_port}"
     urls = {"search_url": f"http://{address}", "registry_url": f"http://user:hush@{address}"}
     with restarted(
         backend, kafka_bootstrap=address, database_url=f"postgresql://u:hush@{address}/d", **urls

@@ -8,7 +8,6 @@ import pytest
 from streams.errors import PositionLost, Refusal, Unavailable
 from streams.kafka.messages.failures import BY_REFERENCE_HEADER, ID_HEADER
 from streams.kafka.messages.message import Message
-from streams.local.processes.ports import free_port
 from streams.model.limits import MAX_COLUMN_URN_BYTES, MAX_NESTING_DEPTH
 from streams.model.pipeline.records import ChangeType, Origin, Proposal, propose
 from streams.model.urns.urn import column_urn
@@ -95,10 +94,10 @@ def test_undecodable_records_are_set_aside_with_their_bytes(backend):
     assert {row[0] for row in failed} <= published
 
 
-def test_a_registry_outage_fails_no_record(backend):
+def test_a_registry_outage_fails_no_record(backend, dead_port):
     urn = dataset(unique())
     submit(backend, [status(urn)], Origin())
-    cut_off = Backend(backend.settings.model_copy(update={"registry_url": f"http://127.0.0.1:{free_port()}"}))
+    cut_off = Backend(backend.settings.model_copy(update={"registry_url": f"http://127.0.0.1:{dead_port}"}))
 
     with pytest.raises(Unavailable, match="schema registry"):
         writer_role.handle(cut_off, next_fetch(backend, "writer"))
