@@ -1,6 +1,8 @@
 # Each target does its own set-up, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests spend much of their time waiting, so this is more than two cores would suggest. 0 runs them in turn.
+TEST_WORKERS ?= 3
 # The tests start many processes, which would each compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 DEMO_TABLE := urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.marts.daily_revenue,PROD)
@@ -26,7 +28,7 @@ check: .venv/tools
 	@$(MAKE) $(SIDE_BY_SIDE) unit-tests $(LINTERS)
 
 test: .venv/tools browser
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(TEST_WORKERS)
 
 # For the web page's tests. It installs one only if it finds none.
 browser: .venv/tools

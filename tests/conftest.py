@@ -9,8 +9,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from streams.model.metamodel.loading import load_model
+from tests.support.parallel import services_of
 from tests.support.ports import own_block_of_ports
-from tests.support.stack import ALL_ROLES, Stack, named_or_new_services, namespace
+from tests.support.stack import ALL_ROLES, Stack, namespace
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -50,8 +51,7 @@ def model():
 @pytest.fixture(scope="session")
 def services(request):
     """The settings that name Kafka, PostgreSQL and the search engine."""
-    options = {name: request.config.getoption(name) for name in ("engine", "compose")}
-    with named_or_new_services(**options) as settings:
+    with services_of(request.config) as settings:
         yield settings
 
 

@@ -24,9 +24,12 @@ class ComposedServices:
     settings: dict[str, str]
 
 
-def running_services(*, engine="opensearch", compose=False):
-    """A context manager that gives `.settings` and, unless composed, `.kafka`, `.postgres` and `.search`."""
-    return _composed() if compose else _local(engine)
+def running_services(*, engine="opensearch", compose=False, short_lived=False):
+    """A context manager that gives `.settings` and, unless composed, `.kafka`, `.postgres` and `.search`.
+
+    `short_lived` trades peak speed and safety from power cuts for less work, so no benchmark may use it.
+    """
+    return _composed() if compose else _local(engine, short_lived)
 
 
 @contextmanager
@@ -40,7 +43,7 @@ def server_folder():
 
 
 @contextmanager
-def _local(engine):
+def _local(engine, short_lived):
     programs = install()
     with server_folder() as folder:
         services = Services(
@@ -48,6 +51,11 @@ def _local(engine):
             Postgres(programs, folder / "postgres", free_port()),
             _search_engine(engine, programs, folder / "search"),
         )
+        if short_lived:
+            # Java's optimising compiler costs a server that lives for minutes more than it saves.
+            for server in (services.kafka, services.search):
+                server.env["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
+            services.postgres.settings["fsync"] = "off"
         try:
             services.start()
             yield services
