@@ -2,7 +2,9 @@
 
 import pytest
 
+from streams.model.privileges import ANYONE
 from streams.model.urns.urn import column_urn
+from streams.service.auth.authorizer import Authorizer
 from streams.service.read.entities import get_entities
 from streams.service.read.profile import profile
 from tests.support.aspects import column, schema, tags, typed
@@ -21,7 +23,8 @@ def retag(ask):
 
 
 def labels(backend, urn):
-    return {each.name: each.labels for each in profile(backend, urn).columns}
+    columns = profile(backend, Authorizer(backend.model, ANYONE), urn).columns
+    return {each.name: each.labels for each in columns}
 
 
 def test_a_tag_outlasts_a_retype_and_is_then_removed(backend, ask, retag):
