@@ -14,7 +14,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _ON_OUTAGE = retry_if_exception_type(Unavailable)
-_BACK_OFF = wait_exponential(multiplier=0.05, max=2)
+_BACK_OFF = wait_exponential(multiplier=0.05, max=1)
 
 
 class Stopping(Exception):

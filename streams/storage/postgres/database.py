@@ -1,11 +1,11 @@
 """Pooled connections and transactions. The driver's errors are translated here and nowhere else."""
 
 import logging
-import time
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import psycopg
 from psycopg import errors
@@ -35,6 +35,11 @@ _OPTIONS: dict[str, Any] = {
 _WAIT_FOR_CONNECTION_SECONDS = 20
 _OUTAGE_CHECK_SECONDS = 0.1
 
+# Tables grow faster than they are analysed, so a plan kept from when one was small would scan it.
+_SESSION_SETTINGS = """
+    select set_config('lock_timeout', %s, false), set_config('jit', 'off', false),
+        set_config('plan_cache_mode', 'force_custom_plan', false)
+"""
 # A worker frozen inside COPY outlasts every timeout of PostgreSQL's, so its session is ended.
 _END_FROZEN_SESSIONS = """
     select pid, pg_terminate_backend(pid) from pg_stat_activity
@@ -74,10 +79,11 @@ class Database:
             # Its message repeats the text, password included.
             raise Fatal("STREAMS_DATABASE_URL is not a PostgreSQL connection string") from None
         self._lock_timeout = settings.group_timeout_seconds
+        self._failure: Exception | None = None
+        # Callers queue here. Inside the pool they would lose their place at each check for an outage.
+        self._permits = threading.Semaphore(settings.database_connections)
         self._pool: ConnectionPool[Tx] = ConnectionPool(
-            self._conninfo,
-            kwargs={"autocommit": True},
-            configure=self._configure,
+            connection_class=cast(type[Tx], self),  # the pool calls only `connect`
             min_size=0,
             max_size=settings.database_connections,
             reconnect_timeout=0,  # callers decide how long to wait out an outage
@@ -96,23 +102,25 @@ class Database:
     @contextmanager
     def transaction(self, discard: bool = False, wait: float = _WAIT_FOR_CONNECTION_SECONDS) -> Iterator[Tx]:
         """Commits unless the block raises or `discard` is set. `wait` limits the wait for a connection."""
-        with self._translating_errors():
-            connection = self._borrow(wait)
-            try:
-                with connection.transaction(force_rollback=discard):
-                    yield connection
-            finally:
-                self._pool.putconn(connection)
+        with self._translating_errors(), self._borrowed(wait) as tx, tx.transaction(force_rollback=discard):
+            yield tx
         after_transaction.get()()
 
     @contextmanager
     def session(self) -> Iterator[Tx]:
         """Opens a connection outside the pool, for a lock that outlasts transactions."""
-        with (
-            self._translating_errors(),
-            closing(psycopg.connect(self._conninfo, autocommit=True)) as connection,
-        ):
+        with self._translating_errors(), closing(self.connect()) as connection:
             yield connection
+
+    def connect(self, *_: object) -> Tx:
+        """Opens a connection. It keeps a failure, which the pool's background thread would only log."""
+        try:
+            connection = psycopg.connect(self._conninfo, autocommit=True)
+            connection.execute(_SESSION_SETTINGS, [str(int(self._lock_timeout * 1000))])
+        except Exception as error:
+            self._failure = error
+            raise
+        return connection
 
     def end_frozen_sessions(self) -> None:
         with self.transaction() as tx:
@@ -140,29 +148,21 @@ class Database:
         except (errors.UndefinedTable, errors.UndefinedColumn) as error:
             raise Unavailable("PostgreSQL", f"{_summary(error)}; run `streams migrate`") from None
 
-    def _borrow(self, wait: float) -> Tx:
-        deadline, failures = time.monotonic() + wait, self._failed_connections()
-        while True:
-            try:
-                return self._pool.getconn(min(wait, _OUTAGE_CHECK_SECONDS))
-            except PoolTimeout:
-                # The pool connects in the background and keeps the cause of a failure to itself.
-                if failures != (failures := self._failed_connections()):
-                    psycopg.connect(self._conninfo).close()
-                if time.monotonic() > deadline:
-                    busy = "every connection is busy; see STREAMS_DATABASE_CONNECTIONS"
-                    raise Unavailable("PostgreSQL", busy) from None
-
-    def _failed_connections(self) -> int:
-        return self._pool.get_stats().get("connections_errors", 0)
-
-    def _configure(self, connection: Tx) -> None:
-        # Tables grow faster than they are analysed, so a plan kept from when one was small would scan it.
-        connection.execute(
-            "select set_config('lock_timeout', %s, false), set_config('jit', 'off', false),"
-            " set_config('plan_cache_mode', 'force_custom_plan', false)",
-            [str(int(self._lock_timeout * 1000))],
-        )
+    @contextmanager
+    def _borrowed(self, wait: float) -> Iterator[Tx]:
+        if not self._permits.acquire(timeout=wait):
+            raise Unavailable("PostgreSQL", "every connection is busy; see STREAMS_DATABASE_CONNECTIONS")
+        with ExitStack() as borrowed:
+            borrowed.callback(self._permits.release)
+            connection, earlier = None, self._failure
+            while connection is None:
+                try:
+                    connection = self._pool.getconn(_OUTAGE_CHECK_SECONDS)
+                except PoolTimeout:
+                    if self._failure and self._failure is not earlier:
+                        raise self._failure from None
+            borrowed.callback(self._pool.putconn, connection)
+            yield connection
 
 
 def _summary(error: psycopg.Error) -> str:

@@ -34,7 +34,6 @@ from streams.storage.postgres.graph.sql import (
 from streams.storage.postgres.patterns import like_patterns
 
 _WIDE_FRONTIER = 2_000
-_SECOND_CONNECTION_SECONDS = 0.02
 _EDGES_AS_OF = f"""(
     SELECT {", ".join(EDGE_COLUMNS)} FROM edge WHERE since <= %(at)s
     UNION ALL SELECT {", ".join(EDGE_COLUMNS)} FROM past_edge WHERE since <= %(at)s AND until > %(at)s
@@ -59,7 +58,7 @@ class PostgresLineage(Repository, Lineage):
         # One query keeps one of the database's cores busy, so a wide frontier is shared between two.
         with ExitStack() as opened:
             try:
-                second = opened.enter_context(self._database.transaction(wait=_SECOND_CONNECTION_SECONDS))
+                second = opened.enter_context(self._database.transaction(wait=0))
             except Unavailable:
                 return steps(self.tx)
             second.execute(READ_ONLY_SNAPSHOT)

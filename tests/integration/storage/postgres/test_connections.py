@@ -53,3 +53,10 @@ def test_after_the_server_ends_its_sessions_only_one_transaction_fails(services)
         with pytest.raises(Unavailable):
             database.run(one)
         assert [database.run(one) for _ in range(3)] == [1, 1, 1]
+
+
+def test_a_failure_after_the_login_is_raised_with_its_cause(services, monkeypatch):
+    ended = "select pg_terminate_backend(pg_backend_pid()), %s"
+    monkeypatch.setattr("streams.storage.postgres.database._SESSION_SETTINGS", ended)
+    with database_at(services["database_url"]) as database, pytest.raises(Unavailable, match="terminating"):
+        database.run(one)
