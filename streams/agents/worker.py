@@ -16,7 +16,7 @@ from streams.gc_tuning import tune_for_batches
 from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
 from streams.service.pipeline.roles import Role
-from streams.service.write import browse_paths, relay
+from streams.service.write import browse_paths, outbox_relay
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def run(backend: Backend, role: Role) -> int:
     watcher = Watcher(app, dispatcher, health, health_port)
     threads = [runner.in_background(lambda: watcher.watch_until(runner.stopping))]
     if role.writes:
-        threads.append(runner.in_background(lambda: relay.relay_until(backend, runner.stopping)))
+        threads.append(runner.in_background(lambda: outbox_relay.relay_until(backend, runner.stopping)))
         threads.append(runner.in_background(lambda: browse_paths.follow_until(backend, runner.stopping)))
     if role.name == "search":
         from streams.service.indexing.search_index import (

@@ -23,7 +23,7 @@ from streams.service.pipeline import offsets
 from streams.service.pipeline.progress import wait_until_idle
 from streams.service.pipeline.roles import ROLES
 from streams.service.pipeline.status import pipeline_status
-from streams.service.write import browse_paths, relay
+from streams.service.write import browse_paths, outbox_relay
 from tests.support.kafka import read_ranges
 from tests.support.services import running_services
 
@@ -127,7 +127,7 @@ def _handle_unread(backend, role_name):
 
 def relay_all(backend):
     """What a writer does beside consuming: relays the outbox, and brings browse paths up to date."""
-    while relay.relay_once(backend) != 0 or browse_paths.follow_once(backend):
+    while outbox_relay.relay_once(backend) != 0 or browse_paths.follow_once(backend):
         pass
 
 

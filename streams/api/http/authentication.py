@@ -7,7 +7,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
-from streams.api.http.needs import needs_of
+from streams.api.http.route_privileges import needs_of
 from streams.service.auth.guarded_services import GuardedServices
 
 

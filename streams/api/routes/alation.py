@@ -8,8 +8,8 @@ from fastapi import APIRouter, Query
 
 from streams.api.http.authentication import sign_in
 from streams.api.http.inputs import Body, BodyAs, RawBody, parse_json
-from streams.api.http.needs import PUBLIC, Reader, Writer, needs
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import PUBLIC, Reader, Writer, needs
 from streams.errors import BadRequest
 from streams.model.privileges import Privilege
 from streams.service.auth.guarded_services import GuardedServices

@@ -6,8 +6,8 @@ from fastapi import APIRouter
 
 from streams.api.graphql.engine.execution import answer
 from streams.api.http.inputs import BodyAs, Message, parse_json
-from streams.api.http.needs import needs
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import needs
 from streams.errors import BadRequest
 from streams.model.privileges import Privilege
 from streams.service.auth.guarded_services import GuardedServices

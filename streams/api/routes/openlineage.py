@@ -3,8 +3,8 @@
 from fastapi import APIRouter, HTTPException, Response
 
 from streams.api.http.inputs import RawBody
-from streams.api.http.needs import Writer
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import Writer
 from streams.errors import BadRequest, Cause, Refusal
 from streams.translate.openlineage.events import split_batch
 

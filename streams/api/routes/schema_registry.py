@@ -3,8 +3,8 @@
 from fastapi import APIRouter
 
 from streams.api.http.inputs import MAX_OFFSET, BodyAs, Message, Text
-from streams.api.http.needs import AnyCaller, LimitedWriter
 from streams.api.http.replies import JsonReply, RegistryError
+from streams.api.http.route_privileges import AnyCaller, LimitedWriter
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.text import quoted

@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from streams.api.http.needs import PUBLIC, AnyCaller
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import PUBLIC, AnyCaller
 
 router = APIRouter()
 

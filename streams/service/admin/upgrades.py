@@ -11,7 +11,7 @@ from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.siblings import can_pair, candidates, review_pairs
 from streams.service.admin.lineage_upgrade import upgrade_lineage
 from streams.service.backend import Backend
-from streams.service.write import batches
+from streams.service.write import bulk_edits
 from streams.service.write.browse_paths import derive_paths
 from streams.service.write.transaction import commit
 from streams.storage.ports.unit_of_work import UnitOfWork
@@ -20,10 +20,10 @@ from streams.storage.ports.unit_of_work import UnitOfWork
 class Upgrade(NamedTuple):
     name: str  # recorded in the database, so it never changes
     aspects: tuple[str, ...]  # it visits each entity that has one of these
-    change: batches.BatchChange  # it may be run again for the same batch
+    change: bulk_edits.BatchChange  # it may be run again for the same batch
 
     def take(self, work: UnitOfWork) -> list[str]:
-        return work.upgrades.take_entities(self.name, self.aspects, batches.BATCH_ENTITIES)
+        return work.upgrades.take_entities(self.name, self.aspects, bulk_edits.BATCH_ENTITIES)
 
 
 def _review_siblings(_: UnitOfWork, state: EntityState, urns: Sequence[str]) -> None:
@@ -51,6 +51,6 @@ def run_upgrades(backend: Backend) -> None:
     """Runs those that are not finished. Processes that start together share the work."""
     finished = backend.storage.run(lambda work: work.upgrades.finished())
     for upgrade in UPGRADES:
-        next_batch = batches.NextBatch(upgrade.take, upgrade.change)
+        next_batch = bulk_edits.NextBatch(upgrade.take, upgrade.change)
         while upgrade.name not in finished and commit(backend, next_batch):
             pass

@@ -21,7 +21,7 @@ from streams.service.indexing.search_index import (
     live_indexes,
     rebuild_index,
 )
-from streams.service.write.batches import batches
+from streams.service.write.bulk_edits import batches
 from streams.storage.ports.search import LiveIndex
 
 _REMEMBERED_ENTITIES = 50_000

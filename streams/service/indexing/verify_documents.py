@@ -21,7 +21,7 @@ from streams.service.indexing.document_sender import PAGE, Sender, document_or_r
 from streams.service.indexing.search_index import is_outdated, serving_index, upgrade_index
 from streams.service.indexing.search_role import prepare
 from streams.service.pipeline.progress import wait_until_idle
-from streams.service.write.batches import batches
+from streams.service.write.bulk_edits import batches
 
 _SUSPECTS_PER_WAIT = 20_000
 # The engine forgets a document that was deleted by hand only after a moment.

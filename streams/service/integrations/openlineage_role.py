@@ -14,7 +14,7 @@ from streams.model.validation.validator import parse_payload
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.points import point_slot
 from streams.service.backend import Backend
-from streams.service.write import relay
+from streams.service.write import outbox_relay
 from streams.service.write.outcomes import Decisions, Entry, save_outcomes
 from streams.service.write.proposals import check_proposal, urns_of
 from streams.service.write.transaction import Write, commit
@@ -55,7 +55,7 @@ def enqueue(backend: Backend, events: Sequence[bytes], origin: Origin) -> dict[i
 def handle(backend: Backend, fetch: Fetch) -> None:
     """Merges a fetch's events, and starts again without those whose proposals are refused."""
     batch = _Batch(backend, fetch)
-    relay.wait_for_room(backend)
+    outbox_relay.wait_for_room(backend)
     while True:
         try:
             return metrics.count_outcomes(commit(backend, batch).outcomes)

@@ -15,7 +15,7 @@ from streams.rules.entity_state import EntityState, for_each
 from streams.rules.lifecycle import deletes
 from streams.service.backend import Backend
 from streams.service.read.entities import existing_urns
-from streams.service.write.batches import batches
+from streams.service.write.bulk_edits import batches
 from streams.service.write.transaction import Edit, commit
 from streams.storage.ports.history import PointFilter
 from streams.storage.ports.unit_of_work import UnitOfWork

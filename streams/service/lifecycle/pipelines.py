@@ -16,7 +16,7 @@ from streams.rules.lineage.items import COLUMN_FIELDS, LINEAGE_FIELDS, Edge, edg
 from streams.rules.lineage.provenance import PROVENANCE, Lineage, lineage_in, read_lineage
 from streams.service.backend import Backend
 from streams.service.read.entities import get_entities
-from streams.service.write import batches
+from streams.service.write import bulk_edits
 from streams.service.write.transaction import Edit, commit
 from streams.storage.ports.unit_of_work import UnitOfWork
 
@@ -78,7 +78,7 @@ def _pages(backend: Backend) -> Iterator[dict[str, list[Lineage]]]:
     after, max_bytes = 0, backend.settings.batch_bytes
     while True:
         with backend.storage.unit_of_work() as work:
-            urns = work.aspects.entities_with(_ASPECTS, after, batches.BATCH_ENTITIES, max_bytes)
+            urns = work.aspects.entities_with(_ASPECTS, after, bulk_edits.BATCH_ENTITIES, max_bytes)
         if not urns:
             return
         yield {

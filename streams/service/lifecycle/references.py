@@ -17,7 +17,7 @@ from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.siblings import SIBLINGS, drop_sibling
 from streams.service.backend import Backend
 from streams.service.lineage.relationships import references_to
-from streams.service.write.batches import batches
+from streams.service.write.bulk_edits import batches
 from streams.service.write.transaction import Edit, commit
 from streams.storage.ports.unit_of_work import UnitOfWork
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from streams.errors import BadRequest
 from streams.service.backend import Backend
-from streams.service.write.batches import BATCH_ENTITIES
+from streams.service.write.bulk_edits import BATCH_ENTITIES
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 _MAX_BIGINT = 2**63 - 1

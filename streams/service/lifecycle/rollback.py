@@ -11,12 +11,12 @@ from streams.model.pipeline.runs import RunAspect
 from streams.model.text import printable
 from streams.model.urns.identity import identify
 from streams.rules.entity_state import EntityState
-from streams.rules.lifecycle.rollback import Undo
+from streams.rules.lifecycle.apply_rollback import Undo
 from streams.rules.lifecycle.rollback_plans import Mode, Plan, plan_rollback
 from streams.service.backend import Backend
 from streams.service.lifecycle.delete import erase_points
 from streams.service.lifecycle.runs import run_aspect
-from streams.service.write.batches import batches
+from streams.service.write.bulk_edits import batches
 from streams.service.write.transaction import Edit, commit
 from streams.storage.ports.history import PointFilter
 from streams.storage.ports.unit_of_work import UnitOfWork

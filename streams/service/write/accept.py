@@ -11,7 +11,7 @@ from streams.model.text import quoted
 from streams.rules.proposals.checks import check
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
-from streams.service.write import relay
+from streams.service.write import outbox_relay
 from streams.service.write.outcomes import Decisions, Entry, save_outcomes
 from streams.service.write.proposals import write
 from streams.service.write.submit import proposal_message
@@ -74,7 +74,7 @@ def enqueue(backend: Backend, authorizer: Authorizer, proposals: Sequence[Propos
 
 def _keep_as_failures(backend: Backend, entries: Sequence[Entry]) -> None:
     """Does for proposals that Kafka cannot carry what the writer does for those that it refuses."""
-    relay.wait_for_room(backend)
+    outbox_relay.wait_for_room(backend)
     commit(backend, Edit((), lambda work, state: save_outcomes(backend, work, Decisions(state, entries))))
 
 

@@ -15,7 +15,7 @@ from streams.model.pipeline.records import Origin, Outcome, Proposal
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.checks import Request
 from streams.service.backend import Backend
-from streams.service.write import relay
+from streams.service.write import outbox_relay
 from streams.service.write.proposals import apply_all
 from streams.storage.ports.unit_of_work import UnitOfWork
 
@@ -57,7 +57,7 @@ def save_outcomes(
         messages.append(failure_message(backend.schemas, failure_id, failure, limit))
         source = {"topic": failure.topic, "partition": failure.partition, "offset": failure.offset}
         log.warning("refused a record: %s", failure.reason, extra={**source, "urn": failure.urn})
-    relay.enqueue(work, messages)
+    outbox_relay.enqueue(work, messages)
     repeated, results = set(map(id, repeats)), zip(decided.entries, decided.outcomes, strict=True)
     work.receipts.add(_receipts(it for it in results if id(it[0].record) not in repeated))
 

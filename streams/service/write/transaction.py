@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 from streams.rules.derived.browse_paths import outdated_paths
 from streams.rules.entity_state import EntityState, NeedsLocks, Policy
 from streams.service.backend import Backend
-from streams.service.write import relay
+from streams.service.write import outbox_relay
 from streams.storage.ports.unit_of_work import Contended, UnitOfWork
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class Write(Protocol[T]):
 
 def commit(backend: Backend, write: Write[T], dry_run: bool = False) -> T:
     """Runs a write in one transaction. A dry run does the same work and rolls it back."""
-    relay.prepare(backend)
+    outbox_relay.prepare(backend)
     reached: set[str] = set()
     while True:
         try:
@@ -50,7 +50,7 @@ def commit(backend: Backend, write: Write[T], dry_run: bool = False) -> T:
         except Contended as contended:
             log.info("trying a transaction again: %s", contended)
         else:
-            relay.wake()
+            outbox_relay.wake()
             return decided
 
 
@@ -68,7 +68,7 @@ def _save(backend: Backend, work: UnitOfWork, state: EntityState) -> None:
     writes = state.writes
     work.entities.save(writes, backend.settings.retained_versions)
     work.browse_paths.enqueue([writes.entities[urn].id for urn in outdated_paths(writes)])
-    relay.enqueue_changes(backend, work, writes.changes)
+    outbox_relay.enqueue_changes(backend, work, writes.changes)
 
 
 @dataclass

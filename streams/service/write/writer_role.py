@@ -10,7 +10,7 @@ from streams.model.pipeline.records import Origin, Proposal
 from streams.model.pipeline.write_set import OverBudget
 from streams.rules.entity_state import EntityState
 from streams.service.backend import Backend
-from streams.service.write import relay
+from streams.service.write import outbox_relay
 from streams.service.write.outcomes import Decisions, Entry, save_outcomes
 from streams.service.write.proposals import check_proposal, urns_of
 from streams.service.write.transaction import Write, commit
@@ -24,7 +24,7 @@ def handle(backend: Backend, fetch: Fetch, read_ahead: Sequence[Entry] | None = 
     count = len(fetch.records())
     while fetch.spans:
         part, rest = fetch.split(count)
-        relay.wait_for_room(backend)
+        outbox_relay.wait_for_room(backend)
         try:
             metrics.count_outcomes(commit(backend, _Batch(backend, part, entries)).outcomes)
         except OverBudget:

@@ -14,7 +14,7 @@ from datahub.emitter.rest_emitter import EmitMode
 from datahub.metadata import schema_classes as models
 
 from streams.api.app import create_app
-from streams.api.http.needs import needs_of
+from streams.api.http.route_privileges import needs_of
 from streams.api.server import serve
 from streams.config import Settings
 from streams.errors import Fatal

@@ -6,8 +6,8 @@ from typing import Literal
 from fastapi import APIRouter
 
 from streams.api.http.inputs import BodyAs, Text
-from streams.api.http.needs import Admin, Reader
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import Admin, Reader
 from streams.model.metamodel.schema import Json
 from streams.service.pipeline.progress import PartitionLag
 

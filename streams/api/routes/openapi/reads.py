@@ -10,8 +10,8 @@ from msgspec import Meta
 from streams.api.datahub import entity_json, targets
 from streams.api.datahub.searches import SliceParams, is_structured
 from streams.api.http.inputs import MAX_PAGE_SIZE, BodyAs, CountParam, ListParam, Message, listed
-from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import LimitedReader
 from streams.errors import BadRequest, NotFound
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import StoredAspect

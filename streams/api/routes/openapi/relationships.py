@@ -18,8 +18,8 @@ from streams.api.http.inputs import (
     Text,
     listed,
 )
-from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import LimitedReader
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.queries.filters import parse_filter

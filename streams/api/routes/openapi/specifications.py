@@ -3,8 +3,8 @@
 from fastapi import APIRouter
 
 from streams.api.http.inputs import CountParam, OffsetParam
-from streams.api.http.needs import AnyCaller
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import AnyCaller
 from streams.model.metamodel.registry import AspectSpec, EntitySpec
 from streams.model.metamodel.schema import Json
 

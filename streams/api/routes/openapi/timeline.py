@@ -5,8 +5,8 @@ from fastapi import APIRouter
 
 from streams.api.datahub import targets
 from streams.api.http.inputs import ListParam, MillisParam, PathUrn, listed
-from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import LimitedReader
 
 router = APIRouter()
 

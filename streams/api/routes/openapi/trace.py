@@ -3,8 +3,8 @@
 from fastapi import APIRouter
 
 from streams.api.http.inputs import BodyAs
-from streams.api.http.needs import AnyCaller
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import AnyCaller
 from streams.model.metamodel.schema import Json
 from streams.service.pipeline.trace import Trace, WriteStatus
 

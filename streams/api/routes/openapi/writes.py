@@ -9,8 +9,8 @@ from orjson import Fragment
 from streams.api.datahub import targets
 from streams.api.datahub.emit_modes import write_for
 from streams.api.http.inputs import Body, BodyAs, ListParam, listed
-from streams.api.http.needs import LimitedDeleter, Proposer
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import LimitedDeleter, Proposer
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import ChangeType, Proposal

@@ -5,8 +5,8 @@ from orjson import Fragment
 
 from streams.api.datahub import targets
 from streams.api.http.inputs import BodyAs, Count, Message, Millis, Offset, Text
-from streams.api.http.needs import Admin, Deleter, LimitedDeleter, Reader
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import Admin, Deleter, LimitedDeleter, Reader
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.runs import RunAspect
 from streams.model.privileges import Privilege

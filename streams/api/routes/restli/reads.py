@@ -19,8 +19,8 @@ from streams.api.http.inputs import (
     Text,
     listed,
 )
-from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import LimitedReader
 from streams.errors import BadRequest, NotFound
 from streams.model.metamodel.registry import EntitySpec
 from streams.model.pipeline.records import Entity

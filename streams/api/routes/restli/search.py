@@ -9,8 +9,8 @@ from fastapi import APIRouter
 
 from streams.api.datahub.searches import is_structured
 from streams.api.http.inputs import BodyAs, Count, Message, Offset
-from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import LimitedReader
 from streams.model.metamodel.schema import Json
 from streams.model.queries.filters import parse_filter, parse_sort
 from streams.model.queries.search import Facet, SearchRequest, SearchResult

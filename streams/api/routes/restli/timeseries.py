@@ -8,8 +8,8 @@ from msgspec import Meta
 
 from streams.api.datahub import targets
 from streams.api.http.inputs import BodyAs, Count, Message, Millis
-from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import LimitedReader
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import JSON_TYPE

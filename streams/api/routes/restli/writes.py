@@ -7,8 +7,8 @@ from fastapi import APIRouter, Request
 
 from streams.api.datahub.emit_modes import write_for
 from streams.api.http.inputs import BodyAs, Message
-from streams.api.http.needs import Proposer
 from streams.api.http.replies import JsonReply
+from streams.api.http.route_privileges import Proposer
 from streams.translate.datahub.restli import proposal_of_restli
 from streams.translate.datahub.snapshots import proposals_of_snapshot
 from streams.translate.datahub.usage import proposal_of_usage

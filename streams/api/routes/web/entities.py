@@ -5,8 +5,8 @@ from msgspec.structs import asdict
 
 from streams.api.datahub import targets
 from streams.api.http.inputs import CountParam, OffsetParam
-from streams.api.http.needs import AnyCaller, LimitedReader
 from streams.api.http.replies import JsonReply, records_reply
+from streams.api.http.route_privileges import AnyCaller, LimitedReader
 from streams.service.lineage.lineage_map import JOINABLE_TYPES
 from streams.service.read import profile
 

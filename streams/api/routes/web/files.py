@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 
-from streams.api.http.needs import PUBLIC
+from streams.api.http.route_privileges import PUBLIC
 from streams.errors import NotFound
 from streams.model.text import quoted
 

@@ -7,8 +7,8 @@ from msgspec import Meta, Struct
 
 from streams.api.datahub import targets
 from streams.api.http.inputs import BodyAs, Millis, MillisParam, Text
-from streams.api.http.needs import LimitedLineageEditor, LimitedReader
 from streams.api.http.replies import JsonReply, records_reply
+from streams.api.http.route_privileges import LimitedLineageEditor, LimitedReader
 from streams.api.http.spreadsheet import safe_csv
 from streams.model.metamodel.schema import Json
 from streams.model.queries.graph import Relationship

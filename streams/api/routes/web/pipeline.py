@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from streams.api.http.inputs import BodyAs, OffsetParam, Text
-from streams.api.http.needs import Admin, Reader
 from streams.api.http.replies import JsonReply, records_reply
+from streams.api.http.route_privileges import Admin, Reader
 from streams.errors import BadRequest
 from streams.service.pipeline.failures import Selection
 from streams.service.pipeline.roles import ROLES

@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 
 from streams.api.http.inputs import OffsetParam
-from streams.api.http.needs import LimitedReader
 from streams.api.http.replies import JsonReply, records_reply
+from streams.api.http.route_privileges import LimitedReader
 from streams.model.queries.search import MAX_PAGE, Criterion, Facet, SearchRequest
 from streams.service.auth.guarded_services import GuardedServices
 

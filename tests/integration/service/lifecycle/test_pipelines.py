@@ -19,7 +19,7 @@ from streams.service.integrations import alation
 from streams.service.lifecycle.pipelines import list_pipelines, withdraw_pipeline
 from streams.service.lifecycle.rollback import rollback
 from streams.service.read.entities import get_entities
-from streams.service.write import batches
+from streams.service.write import bulk_edits
 from streams.translate.files.records import proposals_of_record
 from tests.support.lineage import UP, column_entry, degrees, job, job_io, store, tables
 from tests.support.samples import dataset, unique, upstreams
@@ -160,7 +160,7 @@ def test_an_export_carries_owners_and_withheld_columns(backend, new_backend, tmp
 
 
 def test_the_commands_list_owners_and_withdraw_a_renamed_pipeline(backend, streams, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_ENTITIES", 2)
+    monkeypatch.setattr(bulk_edits, "BATCH_ENTITIES", 2)
     a, b, by_hand, sole, shared = tables("abhst")
     old, new, load = unique("old"), unique("new"), job("load")
     store(backend, (by_hand, "status", {"removed": False}), (shared, "status", {"removed": False}))

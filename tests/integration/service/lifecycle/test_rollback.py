@@ -8,7 +8,7 @@ from streams.model.urns.urn import column_urn
 from streams.service.lifecycle.rollback import Mode, Rollback, rollback
 from streams.service.lifecycle.runs import describe_run, list_runs
 from streams.service.read.entities import get_versions
-from streams.service.write import batches
+from streams.service.write import bulk_edits
 from streams.service.write.proposals import write
 from tests.support.aspects import owners, tags
 from tests.support.corpus import datahub_records
@@ -116,7 +116,7 @@ def test_a_value_whose_predecessor_was_pruned_is_left_and_counted(backend, put, 
 
 
 def test_a_submission_is_undone_in_batches_just_as_its_dry_run_said(cli, put, stored, runs, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_ENTITIES", 2)
+    monkeypatch.setattr(bulk_edits, "BATCH_ENTITIES", 2)
     submission, urns = unique(), [dataset(unique()) for _ in range(3)]
     for urn, run in zip(urns, [*runs[:2], None], strict=True):
         put(urn, run, submission, globalTags=tags("a"))

@@ -15,7 +15,7 @@ from streams.errors import Unavailable
 from streams.model.pipeline.records import ChangeType, propose
 from streams.service.admin.setup import set_up
 from streams.service.read.entities import get_entities, get_versions
-from streams.service.write import batches
+from streams.service.write import bulk_edits
 from streams.storage.postgres import migrate
 from tests.support.lineage import store
 from tests.support.samples import dataset
@@ -37,7 +37,7 @@ def released(new_backend, monkeypatch):
 
 
 def test_an_interrupted_upgrade_mends_paths_siblings_and_stamps_once(released, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_ENTITIES", 2)
+    monkeypatch.setattr(bulk_edits, "BATCH_ENTITIES", 2)
     edited = []
 
     def fail_the_fourth(write, work, changed):
@@ -46,7 +46,7 @@ def test_an_interrupted_upgrade_mends_paths_siblings_and_stamps_once(released, m
             if len(edited) == 4:
                 raise Unavailable("PostgreSQL", "the connection was lost")
 
-    monkeypatch.setattr(batches.NextBatch, "save", fail_the_fourth)
+    monkeypatch.setattr(bulk_edits.NextBatch, "save", fail_the_fourth)
     with pytest.raises(Unavailable):
         set_up(released, search=False)
     set_up(released, search=False)

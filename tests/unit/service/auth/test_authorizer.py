@@ -6,7 +6,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from streams.api.app import create_app
-from streams.api.http.needs import PUBLIC
+from streams.api.http.route_privileges import PUBLIC
 from streams.config import Settings
 from streams.errors import Forbidden
 from streams.model.curation import Describe, Target
