@@ -57,7 +57,8 @@ def withdraw(
     from msgspec import structs
 
     from streams.bootstrap import open_backend
-    from streams.service.lifecycle.pipelines import UNNAMED, withdraw_pipeline
+    from streams.rules.lineage.claims import UNNAMED
+    from streams.service.lifecycle.pipelines import withdraw_pipeline
     from streams.service.write.submit import new_submission_id
 
     if bool(name) == unnamed:

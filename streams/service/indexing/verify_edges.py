@@ -11,6 +11,7 @@ from streams.projections.graph.drift import Difference, differences, repair_aspe
 from streams.projections.graph.edge_owner import EdgeOwner, tracked_aspects
 from streams.service.backend import Backend
 from streams.service.pipeline.progress import wait_until_idle
+from streams.service.write.bulk_edits import batches
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 _PAGE = 500
@@ -72,9 +73,9 @@ def _pages(backend: Backend, like: str | None) -> Iterator[Sequence[str]]:
 
 def _in_pages(backend: Backend, urns: Sequence[str]) -> Iterator[Sequence[str]]:
     """Splits URNs into pages that are bounded in entities and in bytes."""
-    for start in range(0, len(urns), _PAGE):
+    for batch in batches(urns, _PAGE):
         with backend.storage.graph_snapshot() as work:
-            sizes = work.aspects.sizes(urns[start : start + _PAGE], tracked_aspects(backend.model))
+            sizes = work.aspects.sizes(batch, tracked_aspects(backend.model))
         page: list[str] = []
         total = 0
         for urn, size in sizes.items():

@@ -20,8 +20,6 @@ from streams.service.write import bulk_edits
 from streams.service.write.transaction import Edit, commit
 from streams.storage.ports.unit_of_work import UnitOfWork
 
-__all__ = ["UNNAMED", "Pipeline", "Withdrawal", "list_pipelines", "withdraw_pipeline"]
-
 _ASPECTS = (*LINEAGE_FIELDS, PROVENANCE)
 _LISTED_ENTITIES = 100
 

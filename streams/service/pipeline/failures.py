@@ -12,7 +12,7 @@ from streams.service.backend import Backend
 from streams.storage.ports.failures import CauseGroup, FailureRow, KeptFailure, Selection
 from streams.translate.datahub.proposals import json_of_proposal
 
-__all__ = ["CauseGroup", "FailurePage", "FailureRow", "Selection", "find_failure", "list_failures"]
+__all__ = ["FailurePage", "Selection", "find_failure", "list_failures"]
 
 
 class FailurePage(Struct, frozen=True):

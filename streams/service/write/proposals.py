@@ -18,17 +18,14 @@ from streams.storage.ports.unit_of_work import UnitOfWork
 # One request is one transaction, and may hold as many bytes of values as this many batches.
 _REQUEST_BATCHES = 12
 
+Requests = Sequence[tuple[Request | Refusal, Origin]]
 
-def write(
-    backend: Backend, proposals: Sequence[Proposal], origin: Origin, atomic: bool = True
-) -> list[Outcome]:
-    """Applies the proposals in order, in one transaction, and returns once they can be read.
 
-    If `atomic`, the first refusal is raised and nothing is stored.
-    """
+def write(backend: Backend, proposals: Sequence[Proposal], origin: Origin) -> list[Outcome]:
+    """Applies the proposals in order, in one transaction. If one is refused, raises that and stores none."""
     checked = [check_proposal(backend.model, proposal) for proposal in proposals]
     max_bytes = _REQUEST_BATCHES * max(backend.settings.batch_bytes, backend.settings.max_message_bytes)
-    change = partial(_decide, proposals, checked, origin, atomic)
+    change = partial(_decide, proposals, [(request, origin) for request in checked])
     try:
         outcomes = commit(backend, Edit(urns_of(checked), change, max_bytes))
     except OverBudget:
@@ -54,7 +51,7 @@ def urns_of(checked: Iterable[Request | Refusal]) -> set[str]:
 
 def apply_all(
     state: EntityState,
-    requests: Sequence[tuple[Request | Refusal, Origin]],
+    requests: Requests,
     on_failure: Callable[[int, Refusal], None] = lambda index, refusal: None,
 ) -> list[Outcome]:
     """Applies the requests in order. It goes on past a missing lock, to learn of them all in one try."""
@@ -79,16 +76,11 @@ def apply_all(
 
 
 def _decide(
-    proposals: Sequence[Proposal],
-    checked: Sequence[Request | Refusal],
-    origin: Origin,
-    atomic: bool,
-    _: UnitOfWork,
-    state: EntityState,
+    proposals: Sequence[Proposal], requests: Requests, _: UnitOfWork, state: EntityState
 ) -> list[Outcome]:
-    outcomes = apply_all(state, [(request, origin) for request in checked])
+    outcomes = apply_all(state, requests)
     for proposal, outcome in zip(proposals, outcomes, strict=True):
-        if atomic and (refusal := outcome.refusal):
+        if refusal := outcome.refusal:
             where = f" (in {proposal.aspect} of {(proposal.urn or '')[:600]})"
             raise Refusal(refusal.cause, refusal.reason + where) if len(proposals) > 1 else refusal
     return outcomes

@@ -19,12 +19,13 @@ class PostgresAspects(Repository, Aspects):
         return int(self.scalar(query, [list(urns)]))
 
     def count_named(self, aspect: str, like: str, patterns: Sequence[str] | None) -> int:
-        [(total,)] = self.tx.execute(
-            "select count(*) from aspect join entity on entity.id = aspect.entity_id"
-            f" where aspect.name = %(aspect)s and entity.urn like %(like)s and {PERMITTED}",
-            {"aspect": aspect, "like": like, "likes": like_patterns(patterns)},
+        return int(
+            self.scalar(
+                "select count(*) from aspect join entity on entity.id = aspect.entity_id"
+                f" where aspect.name = %(aspect)s and entity.urn like %(like)s and {PERMITTED}",
+                {"aspect": aspect, "like": like, "likes": like_patterns(patterns)},
+            )
         )
-        return int(total)
 
     def sizes(self, urns: Iterable[str], aspects: Iterable[str]) -> dict[str, int]:
         query = f"""

@@ -16,11 +16,11 @@ from streams.projections.lineage.walks import HIDDEN, Step
 from streams.storage.ports.graph import DetailedStep, Lineage
 from streams.storage.postgres.database import READ_ONLY_SNAPSHOT, Database, Repository, Tx
 from streams.storage.postgres.graph.sql import (
-    ASSERTER,
     COLUMNS,
     DESTINATION_AS_SENT,
     DOWNSTREAM,
     EDGE_COLUMNS,
+    OWNER,
     SOURCE_AS_SENT,
     UPSTREAM,
     WANTED,
@@ -141,7 +141,7 @@ def _hop_sql(view: View, selected: str, where: str, *, detailed: bool) -> str:
         CROSS JOIN LATERAL (
             SELECT {selected} FROM {"edge" if view.as_of is None else _EDGES_AS_OF} e WHERE {where} OFFSET 0
         ) e
-        {f"CROSS JOIN {ASSERTER}" if detailed else ""}
+        {f"CROSS JOIN {OWNER}" if detailed else ""}
         LEFT JOIN deletion far ON {deletion_of("far", "e.far", view)}
         WHERE far.hard IS NOT true
     """

@@ -13,10 +13,10 @@ from streams.model.text import printable
 from streams.storage.ports.graph import Relationships
 from streams.storage.postgres.database import Repository
 from streams.storage.postgres.graph.sql import (
-    ASSERTER,
     COLUMNS,
     DESTINATION_AS_SENT,
     DOWNSTREAM,
+    OWNER,
     SOURCE_AS_SENT,
     UPSTREAM,
     WANTED,
@@ -45,7 +45,7 @@ class PostgresRelationships(Repository, Relationships):
                         AND NOT {_is_erased("wanted.urn")}
                     ORDER BY e.name, e.{other}, e.since, e.aspect
                 ) once
-            ) e, {ASSERTER}
+            ) e, {OWNER}
             -- The first row comes whatever the page, to carry the total.
             WHERE e.rank = 1 OR e.rank BETWEEN %(first)s AND %(last)s ORDER BY wanted.place, e.rank
         """
@@ -64,7 +64,7 @@ class PostgresRelationships(Repository, Relationships):
         after = dict(zip(("id", "name", "source", "destination"), _read_scroll_id(scroll_id), strict=True))
         edges, urns = _candidates(among)
         query = f"""
-            SELECT DISTINCT ON ({_SCROLL_ORDER}) e.asserter_id, {COLUMNS} FROM {edges} e, {ASSERTER}
+            SELECT DISTINCT ON ({_SCROLL_ORDER}) e.asserter_id, {COLUMNS} FROM {edges} e, {OWNER}
             WHERE e.asserter_id >= %(id)s
                 AND ({_SCROLL_ORDER}) > (%(id)s, %(name)s, %(source)s, %(destination)s)
                 AND {conditions} AND {_is_shown("e.source", among)} AND {_is_shown("e.destination", among)}
@@ -85,7 +85,7 @@ class PostgresRelationships(Repository, Relationships):
     def touching(self, urn: str) -> list[Relationship]:
         either = " UNION ".join(_on_side(side, "%(urn)s::text") for side in Side)
         rows = self.tx.execute(
-            f"SELECT {COLUMNS} FROM ({either}) e, {ASSERTER}"
+            f"SELECT {COLUMNS} FROM ({either}) e, {OWNER}"
             f" WHERE %(sent)s IN ({SOURCE_AS_SENT}, {DESTINATION_AS_SENT}) ORDER BY a.urn, e.aspect, e.name",
             {"urn": node_of(urn), "sent": printable(urn)},
         )
@@ -95,7 +95,7 @@ class PostgresRelationships(Repository, Relationships):
         query = "SELECT max(id) FROM (SELECT id FROM asserter WHERE id > %s ORDER BY id LIMIT %s) page"
         last = self.scalar(query, [owner_id, count])
         rows = self.tx.execute(
-            f"SELECT {COLUMNS} FROM edge e, {ASSERTER}"
+            f"SELECT {COLUMNS} FROM edge e, {OWNER}"
             " WHERE e.asserter_id > %s AND e.asserter_id <= %s AND e.flow > 0",
             [owner_id, last],
         )

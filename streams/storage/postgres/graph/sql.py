@@ -35,7 +35,7 @@ DESTINATION_AS_SENT = "coalesce(e.destination_as_sent, e.destination)"
 UPSTREAM = "upstream_end(e.flow, e.source, e.destination)"
 DOWNSTREAM = "downstream_end(e.flow, e.source, e.destination)"
 WANTED = "unnest(%(urns)s::text[]) WITH ORDINALITY wanted (urn, place)"
-ASSERTER = "LATERAL (SELECT urn FROM asserter WHERE id = e.asserter_id OFFSET 0) a"
+OWNER = "LATERAL (SELECT urn FROM asserter WHERE id = e.asserter_id OFFSET 0) a"
 COLUMNS = f"""
     {SOURCE_AS_SENT}, e.name, {DESTINATION_AS_SENT}, e.flow, e.via, a.urn, e.aspect, e.since,
     e.created_on, e.created_actor, e.updated_on, e.updated_actor, e.details

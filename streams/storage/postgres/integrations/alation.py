@@ -69,8 +69,7 @@ class PostgresDataflows(Repository, Dataflows):
         query = "DELETE FROM alation_job WHERE finished_at < now() - %s * interval '1 day'"
         self.tx.execute(query, [_REPORT_DAYS])
         query = "INSERT INTO alation_job (report) VALUES (%s) RETURNING id"
-        [(job_id,)] = self.tx.execute(query, [msgspec.json.encode(report)])
-        return int(job_id)
+        return int(self.scalar(query, [msgspec.json.encode(report)]))
 
     def find_report(self, job_id: int) -> Json | None:
         row = self.tx.execute("SELECT report FROM alation_job WHERE id = %s", [job_id]).fetchone()

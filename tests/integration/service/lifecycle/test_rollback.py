@@ -9,12 +9,12 @@ from streams.service.lifecycle.rollback import Mode, Rollback, rollback
 from streams.service.lifecycle.runs import describe_run, list_runs
 from streams.service.read.entities import get_versions
 from streams.service.write import bulk_edits
-from streams.service.write.proposals import write
 from tests.support.aspects import owners, tags
 from tests.support.corpus import datahub_records
 from tests.support.events import read_events
 from tests.support.samples import dataset, unique
 from tests.support.stack import relay_all
+from tests.support.writes import write_each
 
 ORIGIN = Origin(synchronous=True)
 
@@ -162,7 +162,7 @@ def test_undoing_real_connectors_output_leaves_the_store_as_it_was(new_backend):
     backend, earlier = new_backend(retained_versions=len(proposals)), {}
     for submission, half in (("first", proposals[::2]), ("second", proposals[1::2])):
         earlier[submission] = contents()
-        write(backend, half, Origin(submission=submission), atomic=False)
+        write_each(backend, half, Origin(submission=submission))
     for submission in ("second", "first"):
         assert rollback(backend, submission, ORIGIN).aspects_reverted > 1000
         assert [now ^ then for now, then in zip(contents(), earlier[submission], strict=True)] == [

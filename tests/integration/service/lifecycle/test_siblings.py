@@ -11,11 +11,11 @@ from streams.service.lifecycle.references import delete_references
 from streams.service.lifecycle.rollback import rollback
 from streams.service.pipeline.replay import Selection, replay
 from streams.service.write import accept
-from streams.service.write.proposals import write
 from tests.support.kafka import submit
 from tests.support.lineage import erase, store
 from tests.support.samples import copies, dataset, unique, upstreams
 from tests.support.stack import drain
+from tests.support.writes import write_each
 
 LIVE = {"removed": False}
 HIVE_ONLY = Caller(
@@ -112,7 +112,7 @@ def test_a_limited_token_cannot_erase_one_side_of_a_pair(backend, siblings):
     origin = Authorizer(backend.model, HIVE_ONLY).origin(Privilege.DELETE, [table])
     with pytest.raises(Forbidden, match="its sibling, which this token does not cover"):
         hard_delete(backend, [table], origin)
-    assert write(backend, [erase(table)], origin, atomic=False)[0].refusal
+    assert write_each(backend, [erase(table)], origin)[0].refusal
     assert siblings(model, table) == [[table], [model]]
 
 

@@ -12,9 +12,9 @@ from streams.model.queries.search import SearchRequest
 from streams.service.indexing.search_index import rebuild_index
 from streams.service.indexing.verify_documents import verify_documents
 from streams.service.search.queries import scroll, search
-from streams.service.write.proposals import write
 from tests.support.corpus import datahub_records
 from tests.support.graphql import GraphQL
+from tests.support.writes import write_each
 
 pytestmark = pytest.mark.search_engine
 
@@ -42,7 +42,7 @@ def corpus(backend):
         for _, it in datahub_records()
         if it.get("changeType") == "UPSERT" and it.get("entityUrn") and "json" in it.get("aspect", ())
     }
-    write(backend, [propose(*key, value) for key, value in latest.items()], Origin(), atomic=False)
+    write_each(backend, [propose(*key, value) for key, value in latest.items()], Origin())
     rebuild_index(backend)
 
 

@@ -9,11 +9,11 @@ from msgspec import structs
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.urns.urn import column_urn
 from streams.service.read.entities import get_entities, get_versions
-from streams.service.write.proposals import write
 from streams.storage.postgres.unit_of_work import PostgresUnitOfWork
 from tests.support.kafka import read_changes
 from tests.support.samples import dataset, schema, upstreams
 from tests.support.stack import relay_all
+from tests.support.writes import write_each
 
 CLOCK = 1_700_000_000_000_000
 
@@ -77,7 +77,7 @@ def apply_split(backend, urns, proposals, sizes):
     outcomes, start = [], 0
     while start < len(proposals):
         size = sizes()
-        outcomes += write(backend, proposals[start : start + size], Origin(), atomic=False)
+        outcomes += write_each(backend, proposals[start : start + size], Origin())
         start += size
     entities = get_entities(backend, urns, latest_points=True)
     return (

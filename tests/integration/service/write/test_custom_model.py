@@ -17,6 +17,7 @@ from tests.support.kafka import submit
 from tests.support.patches import add
 from tests.support.samples import dataset as table
 from tests.support.stack import drain, namespace
+from tests.support.writes import write_each
 
 EXAMPLE = Path(__file__).parents[4] / "docs" / "examples" / "schemas"
 FEED, LEDGER = "urn:li:feed:(acme,nightly_invoices)", table("billing.ledger")
@@ -50,7 +51,7 @@ def reached(backend, urn, direction):
     ],
 )
 def test_custom_types_are_validated(custom, urn, aspect, value, reason):
-    (outcome,) = write(custom, [propose(urn, aspect, value)], Origin(), atomic=False)
+    (outcome,) = write_each(custom, [propose(urn, aspect, value)], Origin())
     assert outcome.status is Status.FAILED
     assert reason in outcome.refusal.reason
 

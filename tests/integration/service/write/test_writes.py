@@ -14,6 +14,7 @@ from tests.support.kafka import read_changes
 from tests.support.patches import add
 from tests.support.samples import STAMP, dataset, unique
 from tests.support.stack import relay_all
+from tests.support.writes import write_each
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def urn():
 
 
 def send(backend, urn, aspect, value, change_type=ChangeType.UPSERT, **extra):
-    (outcome,) = write(backend, [propose(urn, aspect, value, change_type, **extra)], Origin(), atomic=False)
+    (outcome,) = write_each(backend, [propose(urn, aspect, value, change_type, **extra)], Origin())
     return outcome
 
 
