@@ -63,16 +63,25 @@ class StackDaemon:
             server.launch()
         self._write_state("starting", self._state.detail)
         wait_until_ready(self._services.servers)
-        home.write_settings(_chosen_settings() | self._endpoints())
 
     def _start_workers(self) -> None:
+        port = self._state.plan.port
+        frontend = FRONTEND_PORT if port != FRONTEND_PORT and is_free(FRONTEND_PORT) else None
+        ports = {"api_port": port, "api_frontend_port": frontend}
+        home.write_settings({**_chosen_settings(), **self._services.settings, **ports})
         self._write_state("starting", "Preparing tables, topics and the index")
         Child("`streams migrate`", [*STREAMS, "migrate", "--no-wait"], log=home.log_file("migrate")).run()
         for worker in self._workers:
             worker.launch()
         self._write_state("starting", "Starting the API and the workers")
-        wait_until_ready(self._workers)
-        self._write_state("ready")
+        try:
+            wait_until_ready(self._workers)
+            self._write_state("ready")
+        except Fatal:
+            stop_all(self._workers)
+            if frontend is None or is_free(frontend):
+                raise
+            self._start_workers()  # another program took the optional port before the API could
 
     def _keep_running(self) -> None:
         supervisor = Supervisor()
@@ -94,11 +103,6 @@ class StackDaemon:
         stop_all(self._workers)  # first, because they need the servers to finish their batches
         self._services.stop()
         home.clear_state()
-
-    def _endpoints(self) -> dict[str, object]:
-        port = self._state.plan.port
-        frontend = FRONTEND_PORT if port != FRONTEND_PORT and is_free(FRONTEND_PORT) else None
-        return {**self._services.settings, "api_port": port, "api_frontend_port": frontend}
 
     def _write_state(self, phase: home.Phase, detail: str = "") -> None:
         self._state.phase, self._state.detail = phase, detail

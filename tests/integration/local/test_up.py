@@ -3,12 +3,15 @@
 import json
 import os
 import signal
+import socket
 import stat
+from contextlib import suppress
 
 import psutil
 import psycopg
 
 from streams.local import demo
+from streams.local.daemon import FRONTEND_PORT
 from tests.support.local_stack import temporary_home
 from tests.support.stack import eventually
 
@@ -28,7 +31,7 @@ def test_the_local_stack_from_first_start_to_restore(tmp_path):
 
         with home.spawn("up", *home.ports) as up:
             try:
-                assert any(b"Ctrl-C" in line for line in up.stdout)
+                starts_although_the_second_port_is_taken_meanwhile(home, up)
                 assert LATE_TAG in urns(home.json("search", "latecomer")), "the data is kept"
                 restores_and_catches_up(home, tmp_path)
             finally:
@@ -76,6 +79,17 @@ def killed_processes_come_back(home, tmp_path):
     (tmp_path / "late.json").write_text(json.dumps([record | {"aspect": {"json": {"name": "latecomer"}}}]))
     home.run("ingest", "--wait", tmp_path / "late.json")
     assert LATE_TAG in urns(home.json("search", "latecomer"))
+
+
+def starts_although_the_second_port_is_taken_meanwhile(home, up):
+    eventually((home.folder / "settings.json").exists, "the ports to be chosen", 300)
+    rival = None
+    with suppress(OSError):  # another stack on this machine is the rival
+        rival = socket.create_server(("127.0.0.1", FRONTEND_PORT))
+    assert any(b"Ctrl-C" in line for line in up.stdout)
+    if rival:
+        with rival:
+            assert "frontend" not in home.json("up", "--detach")
 
 
 def restores_and_catches_up(home, tmp_path):
