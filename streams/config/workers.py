@@ -10,6 +10,8 @@ class WorkerSettings(BaseModel):
     group_timeout_seconds: float = Field(15, ge=1)
     # Where a writer with no stored offset starts: earliest, latest, time:<ISO instant> or group:<name>.
     start_from: str = Field("earliest", pattern=r"^(earliest|latest|time:.+|group:.+)$")
+    # Roles that this deployment does not run, with commas between them.
+    unused_roles: str = ""
     health_host: str = "127.0.0.1"
     health_port: int = Field(0, ge=0, le=65535)  # 0 takes any free port
     stuck_after_seconds: float = Field(120, gt=0)

@@ -71,7 +71,8 @@ def test_proposals_that_retention_removed_are_reported_and_the_rest_are_applied(
     entry = logged(running.writer, "Kafka removed offsets 1 to 2 before they were read")[0]
     assert (entry["level"], entry["topic"], entry["partition"]) == ("ERROR", topic, 0)
     assert metric(backend, running.writer, "streams_lost_records_total", topic=topic) == 2
-    assert f"Lost: Kafka no longer has offsets 1 to 2 of {topic}:0" in running.stack.cli("status").stdout
+    status = running.stack.cli("status", check=False)
+    assert f"Lost: Kafka no longer has offsets 1 to 2 of {topic}:0" in status.stdout
 
 
 def test_the_indexes_recover_from_the_store_what_retention_removed(running):

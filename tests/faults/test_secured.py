@@ -111,7 +111,8 @@ def test_a_change_committed_while_kafka_and_the_index_are_down_reaches_both(runn
 def test_a_wrong_password_is_named_and_no_secret_is_ever_shown(running, servers):
     stack = running.stack
     mistaken = stack.launch("events", STREAMS_KAFKA_PASSWORD=WRONG_PASSWORD)
-    shown = [stack.cli("status", *flags).stdout for flags in ([], ["--json"])]
+    shown = [stack.cli("status", *flags, check=False).stdout for flags in ([], ["--json"])]
+    assert all("writer" in it for it in shown)
     eventually(
         lambda: logged(mistaken, "check STREAMS_KAFKA_USERNAME and STREAMS_KAFKA_PASSWORD"), "the cause"
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.output.console import JsonFlag, out, print_error, print_json, print_table
+from streams.cli.output.console import JsonFlag, counted, out, print_error, print_json, print_table
 from streams.errors import Unavailable
 
 if TYPE_CHECKING:
@@ -18,28 +18,37 @@ _WATCH_SECONDS = 2
 
 def status(
     watch: Annotated[bool, typer.Option("--watch", help="Keep showing it, with rates.")] = False,
+    acknowledge: Annotated[
+        bool, typer.Option("--acknowledge", help="Stop reporting the records that Kafka has lost so far.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show the endpoints, the workers, their lag and the failures."""
+    """Show the endpoints, the workers, their lag and the problems. Exits with 1 if there is any."""
     from streams.bootstrap import open_backend
-    from streams.service.pipeline.status import pipeline_status
+    from streams.service.pipeline.status import acknowledge_losses, pipeline_status
 
     with open_backend() as backend:
+        if acknowledge:
+            acknowledge_losses(backend)
         if watch:
             with suppress(KeyboardInterrupt):
                 _watch(lambda: pipeline_status(backend), as_json)
-        else:
-            _show(pipeline_status(backend), {}, as_json)
+            return
+        _show(current := pipeline_status(backend), {}, as_json)
+    if current.problems:
+        raise typer.Exit(1)
 
 
 def wait(timeout: Annotated[float, typer.Option(min=0, help="Seconds; 0 waits for ever.")] = 600) -> None:
     """Return once all that has been published is stored and searchable."""
     from streams.bootstrap import open_backend
     from streams.service.pipeline.progress import wait_for_index_upgrade, wait_until_idle
+    from streams.service.pipeline.status import used_roles
 
     with open_backend() as backend:
-        wait_for_index_upgrade(backend, timeout or None)
-        wait_until_idle(backend, timeout or None)
+        if "search" in (roles := used_roles(backend)):
+            wait_for_index_upgrade(backend, timeout or None)
+        wait_until_idle(backend, timeout or None, roles)
 
 
 def _watch(read: Callable[[], "PipelineStatus"], as_json: bool) -> None:
@@ -72,7 +81,11 @@ def _show(current: "PipelineStatus", rates: dict[str, float], as_json: bool) -> 
     print_table(
         ["Role", "Workers", "Lag", *(["Records/s"] if rates else [])],
         (
-            [it.role, sum(worker["role"] == it.role for worker in current.workers), f"{it.lag:,}"]
+            [
+                it.role,
+                sum(worker["role"] == it.role for worker in current.workers),
+                "?" if it.lag is None else f"{it.lag:,}",
+            ]
             + ([f"{rates[it.role]:,.0f}"] if rates else [])
             for it in current.roles
         ),
@@ -87,6 +100,7 @@ def _show(current: "PipelineStatus", rates: dict[str, float], as_json: bool) -> 
         f"\nOutbox: {current.outbox_messages:,} messages, waiting {current.outbox_oldest_seconds:.1f} s"
     )
     out.print(f"Failed: {current.failed:,}" + (" (see `streams failed list`)" if current.failed else ""))
-    for it in current.lost:
-        offsets = f"offsets {it['first_offset']} to {it['last_offset']} of {it['topic']}:{it['partition']}"
-        out.print(f"Lost: Kafka no longer has {offsets} (group {it['group']})", style="red")
+    out.print(f"\n{counted(len(current.problems), 'problem')}:" if current.problems else "\nNo problems.")
+    for problem in current.problems:
+        out.print(f"- {problem.cause}", style="red")
+        out.print(f"  {problem.cure}")

@@ -19,6 +19,7 @@ def set_up(backend: Backend, search: bool = True) -> None:
     check_following(backend)
     backend.storage.migrate()
     create_topics(backend)
+    _note_topics(backend)
     backend.schemas.register_all()
     write(backend, builtin_proposals(backend.model), Origin())
     run_upgrades(backend)
@@ -36,6 +37,12 @@ def create_topics(backend: Backend) -> None:
         deadline = time.monotonic() + 10
         while len(backend.admin.find(missing)) < len(missing) and time.monotonic() < deadline:
             time.sleep(0.02)
+
+
+def _note_topics(backend: Backend) -> None:
+    """Keeps the topics' ids, by which `streams status` tells that one was deleted and made again."""
+    ids = {name: it.id for name, it in backend.admin.find(backend.topics.all()).items()}
+    backend.storage.run(lambda work: work.losses.note_topics(ids))
 
 
 def _topic_config(backend: Backend, name: str) -> dict[str, str]:

@@ -1,22 +1,31 @@
 """The state of the pipeline, for `streams status` and the web page."""
 
 import re
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec import Struct
 
+from streams.errors import Fatal, Unavailable
+from streams.kafka.admin import TopicInfo
+from streams.model.pipeline.fetch import PartitionId
 from streams.service.backend import Backend
-from streams.service.pipeline.progress import partition_lags
-from streams.service.pipeline.roles import ROLES
+from streams.service.pipeline import problems
+from streams.service.pipeline.problems import Problem
+from streams.service.pipeline.roles import ROLES, Role
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 # Workers report every two seconds.
 _SILENT_SECONDS = 8
+
+# Each finds problems in what is stored, and writes nothing.
+_STORED_CHECKS: list[Callable[[Backend, UnitOfWork], Iterable[Problem]]] = []
 
 
 class RoleStatus(Struct, frozen=True):
     role: str
     group: str
     topics: list[str]
-    lag: int
+    lag: int | None  # unknown while Kafka is away
     # The sum of its offsets; two readings give a rate.
     consumed: int
 
@@ -29,17 +38,27 @@ class PipelineStatus(Struct, frozen=True):
     outbox_oldest_seconds: float
     failed: int
     lost: list[dict[str, object]]
+    problems: list[Problem]
 
 
 def pipeline_status(backend: Backend) -> PipelineStatus:
+    """Reads the state. Only an outage of the database raises: one of Kafka is among the problems."""
+    found: list[Problem] = []
+    try:
+        topics = backend.admin.find(backend.topics.all())
+        ends = _end_offsets(backend, topics)
+        missing = [name for name in backend.topics.all() if name not in topics]
+    except Unavailable as outage:
+        topics, ends, missing = {}, None, []
+        found.append(problems.of_outage(outage))
     with backend.storage.unit_of_work() as work:
         workers, backlog = work.workers.live(_SILENT_SECONDS), work.outbox.backlog()
         failed, lost = work.failures.count(), work.offsets.recent_lost_ranges()
-    roles = []
-    for role in ROLES.values():
-        lags = partition_lags(backend, role)
-        lag, consumed = sum(it.lag for it in lags), sum(it.offset for it in lags)
-        roles.append(RoleStatus(role.name, backend.group(role.name), role.topics(backend), lag, consumed))
+        roles = [_role_status(backend, work, role, ends) for role in ROLES.values()]
+        found += problems.of_topics(missing, work.losses.recreated_topics(_ids(topics)))
+        found += problems.of_workers(used_roles(backend), workers)
+        found += (problem for check in _STORED_CHECKS for problem in check(backend, work))
+        found += problems.of_lost_ranges(lost)
     return PipelineStatus(
         endpoints=_endpoints(backend),
         workers=[worker._asdict() for worker in workers],
@@ -48,7 +67,41 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
         outbox_oldest_seconds=backlog.oldest_seconds,
         failed=failed,
         lost=[it._asdict() for it in lost],
+        problems=found,
     )
+
+
+def acknowledge_losses(backend: Backend) -> None:
+    """Stops reporting the records that Kafka has lost so far."""
+    ids = _ids(backend.admin.find(backend.topics.all()))
+    backend.storage.run(lambda work: work.losses.acknowledge(ids))
+
+
+def used_roles(backend: Backend) -> list[str]:
+    """Names the roles that are meant to have a worker."""
+    named = backend.settings.unused_roles.replace(",", " ").split()
+    if unknown := [name for name in named if name not in ROLES]:
+        raise Fatal(f'STREAMS_UNUSED_ROLES: "{unknown[0]}" is not a role; the roles are {", ".join(ROLES)}')
+    return [name for name in ROLES if name not in named]
+
+
+def _ids(topics: Mapping[str, TopicInfo]) -> dict[str, str]:
+    return {name: it.id for name, it in topics.items()}
+
+
+def _end_offsets(backend: Backend, topics: Mapping[str, TopicInfo]) -> dict[PartitionId, int]:
+    read = {name for role in ROLES.values() for name in role.topics(backend)} & topics.keys()
+    ends = backend.admin.end_offsets(it for name in read for it in topics[name].partitions())
+    return {PartitionId(name, topics[name].id, number): end for (name, number), end in ends.items()}
+
+
+def _role_status(
+    backend: Backend, work: UnitOfWork, role: Role, ends: Mapping[PartitionId, int] | None
+) -> RoleStatus:
+    group, topics = backend.group(role.name), role.topics(backend)
+    stored = work.offsets.read(group)
+    lags = (max(end - stored.get(it, 0), 0) for it, end in (ends or {}).items() if it.topic in topics)
+    return RoleStatus(role.name, group, topics, None if ends is None else sum(lags), sum(stored.values()))
 
 
 def _endpoints(backend: Backend) -> dict[str, str]:

@@ -10,6 +10,7 @@ from streams.storage.ports.failures import Failures
 from streams.storage.ports.graph import Edges, Lineage, Relationships
 from streams.storage.ports.history import Points, Runs, Versions
 from streams.storage.ports.integrations import Dataflows, OpenLineageStates
+from streams.storage.ports.losses import Losses
 from streams.storage.ports.offsets import Offsets
 from streams.storage.ports.pipeline import Outbox, Receipts, Schemas, Workers
 from streams.storage.ports.queues import BrowsePathQueue, Upgrades
@@ -35,6 +36,7 @@ class UnitOfWork(Protocol):
     browse_paths: BrowsePathQueue
     upgrades: Upgrades
     offsets: Offsets
+    losses: Losses
     outbox: Outbox
     failures: Failures
     receipts: Receipts

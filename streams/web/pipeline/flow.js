@@ -85,7 +85,7 @@ function agent({ role, lag, writes }, rate, allWorkers) {
       "dl",
       { class: "figures", "data-role": role },
       figure("Per second", perSecond),
-      figure("Lag", shortNumber(lag)),
+      figure("Lag", lag === null ? "?" : shortNumber(lag)),
       figure("Workers", workers.length),
     ),
   ];

@@ -3,13 +3,14 @@
 import { setTitle } from "../core/address.js";
 import { get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { counted, number, sentence } from "../core/words.js";
+import { number, sentence } from "../core/words.js";
 import { section, table } from "../parts/lists.js";
 import { banner, withCode } from "../parts/states.js";
 import { failureList } from "./failures.js";
 import { flow } from "./flow.js";
 
 const INTERVAL = 2000;
+const MOST_PROBLEMS = 6;
 
 export async function pipelineView(params, signal) {
   setTitle("Pipeline");
@@ -57,24 +58,10 @@ export async function pipelineView(params, signal) {
   );
 }
 
-function warningsOf({ roles, workers, lost }) {
-  const idle = roles
-    .filter(({ role }) => !workers.some((worker) => worker.role === role))
-    .map(({ role }) => role);
-  const missed = lost.reduce((sum, range) => sum + range.last_offset - range.first_offset + 1, 0);
-  const warning = (look, text) => banner(look, h("span", {}, withCode(text)));
-  return [
-    idle.length > 0 &&
-      warning(
-        "warn",
-        `No worker is running for ${idle.join(", ")}. Records wait in Kafka until you start one with \`streams worker ${idle[0]}\`.`,
-      ),
-    lost.length > 0 &&
-      warning(
-        "bad",
-        `Kafka removed ${counted(missed, "record")} before they were read. \`streams status\` lists them.`,
-      ),
-  ];
+function warningsOf({ problems }) {
+  const shown = problems.slice(0, MOST_PROBLEMS).map(({ cause, cure }) => `${cause} ${cure}`);
+  if (problems.length > shown.length) shown.push(`\`streams status\` lists all ${number(problems.length)}.`);
+  return shown.map((text) => banner("bad", h("span", {}, withCode(text))));
 }
 
 function workerTable(workers) {

@@ -34,6 +34,7 @@ def status(services: Reader) -> JsonReply:
         outbox_messages=found.outbox_messages,
         failed=found.failed,
         lost=found.lost,
+        problems=found.problems,
     )
 
 

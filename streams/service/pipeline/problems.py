@@ -1,0 +1,58 @@
+"""What `streams status` reports as wrong: each problem with its cause and its cure."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from msgspec import Struct
+
+from streams.storage.ports.offsets import LostRange
+from streams.storage.ports.pipeline import WorkerReport
+
+# A worker says this of itself for a moment at each start and rebalance.
+_JOINING = "joining the consumer group"
+_AFTER_A_LOSS = (
+    "Have producers send again what no writer had read, and run `streams verify --repair`."
+    " Then run `streams status --acknowledge`."
+)
+
+
+class Problem(Struct, frozen=True):
+    """Something that needs a person. Both fields are whole sentences."""
+
+    cause: str
+    cure: str
+
+
+def of_workers(roles: Iterable[str], workers: Collection[WorkerReport]) -> Iterator[Problem]:
+    """Finds the roles that have no worker, and the workers that cannot work."""
+    for role in roles:
+        if not any(it.role == role for it in workers):
+            yield Problem(
+                f"No worker is running for the {role} role, so its records wait in Kafka.",
+                f"Start one with `streams worker {role}`. If it is off on purpose, name it in"
+                " STREAMS_UNUSED_ROLES.",
+            )
+    for it in workers:
+        if it.problem not in (None, _JOINING):
+            yield Problem(
+                f"The {it.role} worker on {it.host} with pid {it.pid} is not working: {it.problem}.",
+                "Read its log, and run `streams doctor`.",
+            )
+
+
+def of_outage(outage: Exception) -> Problem:
+    return Problem(f"{outage}.", "Run `streams doctor`.")
+
+
+def of_topics(missing: Iterable[str], recreated: Iterable[str]) -> Iterator[Problem]:
+    for topic in missing:
+        yield Problem(f"The topic {topic} does not exist.", "Run `streams migrate`, which creates it.")
+    for topic in recreated:
+        yield Problem(
+            f"The topic {topic} was deleted and made again, so what was unread in it is lost.", _AFTER_A_LOSS
+        )
+
+
+def of_lost_ranges(ranges: Iterable[LostRange]) -> Iterator[Problem]:
+    for it in ranges:
+        offsets = f"offsets {it.first_offset} to {it.last_offset} of {it.topic}:{it.partition}"
+        yield Problem(f"Lost: Kafka no longer has {offsets} (group {it.group}).", _AFTER_A_LOSS)
