@@ -64,8 +64,8 @@ class Storage(Protocol):
         After `Unavailable`, the commit may or may not have happened.
         """
 
-    def run(self, work: Callable[[UnitOfWork], T]) -> T:
-        """Calls `work` in a unit of work, and again as often as that is `Contended`."""
+    def run(self, work: Callable[[UnitOfWork], T], discard: bool = False) -> T:
+        """Calls `work` in a unit of work, and again if that is `Contended`. The third time, it raises."""
 
     def snapshot(self) -> AbstractContextManager[UnitOfWork]:
         """Opens a read-only unit of work in which every read sees the same moment."""

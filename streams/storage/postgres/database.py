@@ -10,12 +10,13 @@ from typing import Any, TypeAlias, TypeVar, cast
 import psycopg
 from psycopg import errors
 from psycopg.abc import Params
-from psycopg.conninfo import make_conninfo
 from psycopg_pool import ConnectionPool, PoolTimeout
 
+from streams import cancellation
 from streams.config import Settings
 from streams.errors import Fatal, Unavailable
 from streams.storage.ports.unit_of_work import Contended
+from streams.storage.postgres.connection import SERVICE, Connection, with_our_options
 
 Tx: TypeAlias = psycopg.Connection[tuple[Any, ...]]
 T = TypeVar("T")
@@ -25,21 +26,16 @@ log = logging.getLogger(__name__)
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
 
 READ_ONLY_SNAPSHOT = "set transaction isolation level repeatable read, read only"
-_OPTIONS: dict[str, Any] = {
-    "application_name": "streams",
-    "client_encoding": "UTF8",
-    "connect_timeout": 5,
-    "keepalives_idle": 30,
-    "tcp_user_timeout": 60_000,
-}
 _WAIT_FOR_CONNECTION_SECONDS = 20
 _OUTAGE_CHECK_SECONDS = 0.1
+_ATTEMPTS = 3
+_OUTAGES = (
+    psycopg.OperationalError,  # a lost connection, a full disk, a cancelled statement
+    psycopg.InterfaceError,
+    errors.ReadOnlySqlTransaction,
+    errors.InsufficientPrivilege,  # also a file system that has turned read-only
+)
 
-# Tables grow faster than they are analysed, so a plan kept from when one was small would scan it.
-_SESSION_SETTINGS = """
-    select set_config('lock_timeout', %s, false), set_config('jit', 'off', false),
-        set_config('plan_cache_mode', 'force_custom_plan', false)
-"""
 # A worker frozen inside COPY outlasts every timeout of PostgreSQL's, so its session is ended.
 _END_FROZEN_SESSIONS = """
     select pid, pg_terminate_backend(pid) from pg_stat_activity
@@ -48,6 +44,13 @@ _END_FROZEN_SESSIONS = """
            or pid in (select pid from pg_locks where locktype = 'advisory' and granted))
       and wait_event_type = 'Client' and xact_start is not null
       and state_change < now() - make_interval(secs => %s)
+"""
+_OLDEST_WRITER = """
+    select pid, application_name from pg_stat_activity
+    where datname = current_database() and pid <> pg_backend_pid()
+      and pid in (select pid from pg_locks
+                  where granted and mode like '%ExclusiveLock' and locktype <> 'virtualxid')
+    order by wait_event_type is not distinct from 'Lock', xact_start limit 1
 """
 
 after_transaction: ContextVar[Callable[[], None]] = ContextVar("after_transaction", default=lambda: None)
@@ -74,7 +77,7 @@ class Database:
                 "no stack was found: run `streams up`, or set STREAMS_DATABASE_URL for outside services"
             )
         try:
-            self._conninfo = make_conninfo(settings.database_url.get_secret_value(), **_OPTIONS)
+            self._conninfo = with_our_options(settings.database_url.get_secret_value())
         except psycopg.ProgrammingError:
             # Its message repeats the text, password included.
             raise Fatal("STREAMS_DATABASE_URL is not a PostgreSQL connection string") from None
@@ -82,22 +85,24 @@ class Database:
         self._failure: Exception | None = None
         # Callers queue here. Inside the pool they would lose their place at each check for an outage.
         self._permits = threading.Semaphore(settings.database_connections)
-        self._pool: ConnectionPool[Tx] = ConnectionPool(
-            connection_class=cast(type[Tx], self),  # the pool calls only `connect`
+        self._pool: ConnectionPool[Connection] = ConnectionPool(
+            connection_class=cast(type[Connection], self),  # the pool calls only `connect`
             min_size=0,
             max_size=settings.database_connections,
             reconnect_timeout=0,  # callers decide how long to wait out an outage
             open=True,
         )
 
-    def run(self, work: Callable[[Tx], T]) -> T:
-        """Does the work in one transaction, and again as often as contention rolls it back."""
-        while True:
+    def run(self, work: Callable[[Tx], T], discard: bool = False) -> T:
+        """Does the work in one transaction, and a few times more if contention rolls it back."""
+        for _ in range(_ATTEMPTS - 1):
             try:
-                with self.transaction() as tx:
+                with self.transaction(discard) as tx:
                     return work(tx)
             except Contended as contended:
-                log.info("trying a transaction again: %s", contended)
+                log.warning("trying a transaction again: %s", contended)
+        with self.transaction(discard) as tx:
+            return work(tx)
 
     @contextmanager
     def transaction(self, discard: bool = False, wait: float = _WAIT_FOR_CONNECTION_SECONDS) -> Iterator[Tx]:
@@ -112,15 +117,13 @@ class Database:
         with self._translating_errors(), closing(self.connect()) as connection:
             yield connection
 
-    def connect(self, *_: object) -> Tx:
+    def connect(self, *_: object) -> Connection:
         """Opens a connection. It keeps a failure, which the pool's background thread would only log."""
         try:
-            connection = psycopg.connect(self._conninfo, autocommit=True)
-            connection.execute(_SESSION_SETTINGS, [str(int(self._lock_timeout * 1000))])
+            return Connection.open(self._conninfo, self._lock_timeout)
         except Exception as error:
             self._failure = error
             raise
-        return connection
 
     def end_frozen_sessions(self) -> None:
         with self.transaction() as tx:
@@ -136,33 +139,64 @@ class Database:
     def _translating_errors(self) -> Iterator[None]:
         try:
             yield
-        except (errors.DeadlockDetected, errors.SerializationFailure, errors.LockNotAvailable) as error:
-            if isinstance(error, errors.LockNotAvailable):
-                self.end_frozen_sessions()
-            raise Contended("PostgreSQL", _summary(error)) from None
-        except errors.ProgramLimitExceeded:
-            raise  # filed by the driver among the outages, but no wait will cure it
-        except (psycopg.OperationalError, psycopg.InterfaceError, errors.ReadOnlySqlTransaction) as error:
-            self._pool.drain()  # the other connections have most likely gone too
-            raise Unavailable("PostgreSQL", _summary(error)) from None
+        except (errors.DeadlockDetected, errors.SerializationFailure) as error:
+            raise Contended(SERVICE, _summary(error)) from None
+        except errors.LockNotAvailable as error:
+            holder = self._likely_lock_holder()
+            self.end_frozen_sessions()
+            raise Contended(SERVICE, _summary(error) + holder) from None
         except (errors.UndefinedTable, errors.UndefinedColumn) as error:
-            raise Unavailable("PostgreSQL", f"{_summary(error)}; run `streams migrate`") from None
+            raise Unavailable(SERVICE, f"{_summary(error)}; run `streams migrate`") from None
+        except psycopg.Error as error:
+            if not _is_outage(error):
+                raise
+            self._pool.drain()  # the other connections have most likely gone too
+            raise Unavailable(SERVICE, _summary(error)) from None
+
+    def _likely_lock_holder(self) -> str:
+        with self.transaction() as tx:
+            oldest = tx.execute(_OLDEST_WRITER).fetchone()
+        return (
+            f"; the session {oldest[0]} ({oldest[1] or 'unnamed'}) has held locks the longest"
+            if oldest
+            else ""
+        )
 
     @contextmanager
     def _borrowed(self, wait: float) -> Iterator[Tx]:
         if not self._permits.acquire(timeout=wait):
-            raise Unavailable("PostgreSQL", "every connection is busy; see STREAMS_DATABASE_CONNECTIONS")
+            raise Unavailable(
+                "the connection pool", "every connection is in use; see STREAMS_DATABASE_CONNECTIONS"
+            )
         with ExitStack() as borrowed:
             borrowed.callback(self._permits.release)
-            connection, earlier = None, self._failure
-            while connection is None:
-                try:
-                    connection = self._pool.getconn(_OUTAGE_CHECK_SECONDS)
-                except PoolTimeout:
-                    if self._failure and self._failure is not earlier:
-                        raise self._failure from None
+            connection = self._live_connection()
             borrowed.callback(self._pool.putconn, connection)
+            connection.cancellation = cancellation.current.get()
             yield connection
+
+    def _live_connection(self) -> Connection:
+        earlier = self._failure
+        while True:
+            cancellation.check()
+            try:
+                connection = self._pool.getconn(_OUTAGE_CHECK_SECONDS)
+            except PoolTimeout:
+                if self._failure and self._failure is not earlier:
+                    raise self._failure from None
+                continue
+            if not connection.was_ended():
+                return connection
+            connection.close()
+            self._pool.putconn(connection)
+
+
+def _is_outage(error: psycopg.Error) -> bool:
+    """Whether the fault lies with the server or its set-up, so that the same work can succeed later."""
+    if isinstance(error, errors.ProgramLimitExceeded):
+        return False  # filed by the driver among the outages, but no wait will cure it
+    ended_the_session = error.diag.severity_nonlocalized in ("FATAL", "PANIC")
+    return ended_the_session or isinstance(error, _OUTAGES)
 
 
 def _summary(error: psycopg.Error) -> str:

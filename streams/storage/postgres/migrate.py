@@ -3,7 +3,9 @@
 import logging
 from importlib import resources
 
-from streams.errors import Fatal
+from streams.errors import Fatal, Unavailable
+from streams.retry import until_available
+from streams.storage.ports.unit_of_work import Contended
 from streams.storage.postgres.database import Database, Tx
 
 log = logging.getLogger(__name__)
@@ -28,7 +30,12 @@ def migrate(db: Database) -> list[str]:
             tx.execute("insert into migration (name) values (%s)", [name])
         return missing
 
-    if applied := db.run(apply):
+    def only_contention(outage: Unavailable) -> None:
+        if not isinstance(outage, Contended):
+            raise outage
+
+    # Another process's migration may take any time.
+    if applied := until_available(lambda: db.run(apply), "waiting to migrate", on_outage=only_contention):
         log.info("migrated the database: %s", ", ".join(applied))
     return applied
 

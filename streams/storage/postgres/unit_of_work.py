@@ -80,8 +80,8 @@ class PostgresStorage(Storage):
         with self.database.transaction(discard) as tx:
             yield PostgresUnitOfWork(self.database, tx)
 
-    def run(self, work: Callable[[UnitOfWork], T]) -> T:
-        return self.database.run(lambda tx: work(PostgresUnitOfWork(self.database, tx)))
+    def run(self, work: Callable[[UnitOfWork], T], discard: bool = False) -> T:
+        return self.database.run(lambda tx: work(PostgresUnitOfWork(self.database, tx)), discard)
 
     @contextmanager
     def snapshot(self) -> Iterator[PostgresUnitOfWork]:
