@@ -12,6 +12,7 @@ from streams.config.api import ApiSettings
 from streams.config.database import DatabaseSettings
 from streams.config.integrations import IntegrationSettings
 from streams.config.kafka import KafkaSettings
+from streams.config.retention import RetentionSettings
 from streams.config.search import SearchSettings
 from streams.config.workers import WorkerSettings
 from streams.config.writes import WriteSettings
@@ -25,6 +26,7 @@ class Settings(
     DatabaseSettings,
     SearchSettings,
     WriteSettings,
+    RetentionSettings,
     WorkerSettings,
     ApiSettings,
     IntegrationSettings,

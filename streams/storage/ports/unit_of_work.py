@@ -6,6 +6,7 @@ from typing import Protocol, TypeVar
 
 from streams.errors import Unavailable
 from streams.storage.ports.entities import Aspects, Entities, Export
+from streams.storage.ports.expiry import Expiry
 from streams.storage.ports.failures import Failures
 from streams.storage.ports.graph import Edges, Lineage, Relationships
 from streams.storage.ports.history import Points, Runs, Versions
@@ -41,6 +42,7 @@ class UnitOfWork(Protocol):
     failures: Failures
     receipts: Receipts
     workers: Workers
+    expiry: Expiry
     schemas: Schemas
     tokens: Tokens
     edges: Edges

@@ -17,6 +17,7 @@ from streams.storage.postgres.entities.points import PostgresPoints
 from streams.storage.postgres.entities.runs import PostgresRuns
 from streams.storage.postgres.entities.upgrades import PostgresUpgrades
 from streams.storage.postgres.entities.versions import PostgresVersions
+from streams.storage.postgres.expiry import PostgresExpiry
 from streams.storage.postgres.graph.edges import PostgresEdges
 from streams.storage.postgres.graph.lineage import PostgresLineage
 from streams.storage.postgres.graph.relationships import PostgresRelationships
@@ -57,6 +58,7 @@ class PostgresUnitOfWork(Repository, UnitOfWork):
         self.failures = PostgresFailures(tx)
         self.receipts = PostgresReceipts(tx)
         self.workers = PostgresWorkers(tx)
+        self.expiry = PostgresExpiry(tx)
         self.schemas = PostgresSchemas(tx)
         self.tokens = PostgresTokens(tx)
         self.edges = PostgresEdges(tx)

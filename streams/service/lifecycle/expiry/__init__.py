@@ -1,0 +1,1 @@
+"""Removes expired bookkeeping, and users' data that is past a retention which they set."""

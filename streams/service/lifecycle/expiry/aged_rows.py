@@ -1,0 +1,33 @@
+"""Expires the rows that go by their age alone."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from streams.config import Settings
+from streams.service.backend import Backend
+from streams.storage.ports.expiry import Aged
+from streams.storage.ports.unit_of_work import UnitOfWork
+
+ROWS_A_STEP = 1000
+
+
+def expire_aged_rows(backend: Backend) -> Iterator[int]:
+    for kind, days in _days_kept(backend.settings).items():
+        removed = ROWS_A_STEP
+        while days is not None and removed == ROWS_A_STEP:
+            yield (removed := backend.storage.run(partial(_remove, kind, days)))
+
+
+def _days_kept(settings: Settings) -> dict[Aged, float | None]:
+    """None keeps a kind for ever."""
+    return {
+        Aged.RECEIPTS: settings.receipt_days,
+        Aged.REPLAYED_FAILURES: settings.bookkeeping_days,
+        Aged.OPEN_FAILURES: settings.retained_failure_days,
+        Aged.LOST_RANGES: 30,  # as long as `streams status` shows them
+        Aged.SILENT_WORKERS: 1,
+    }
+
+
+def _remove(kind: Aged, days: float, work: UnitOfWork) -> int:
+    return work.expiry.remove_aged(kind, days, ROWS_A_STEP)
