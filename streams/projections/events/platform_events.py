@@ -1,7 +1,10 @@
 """Builds the payloads of the platform events that a change puts on PlatformEvent_v1."""
 
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
+from itertools import chain
+from operator import call
 from typing import Any, TypeAlias
 
 import orjson
@@ -13,12 +16,15 @@ from streams.model.queries.graph import Edge
 from streams.model.urns.columns import node_id
 from streams.projections.events.differs import differs_of
 from streams.projections.events.records import Differ
+from streams.projections.graph.aspect_edges import PAGE_BYTES, AspectEdges
 from streams.projections.graph.edges import can_have_edges, edges_of
 
 ENTITY_EVENT = "entityChangeEvent"
 RELATIONSHIP_EVENT = "relationshipChangeEvent"
 _CLIPPED_TEXT = 4096
 _CLIPPED_ITEMS = 1000
+# The edges out of one source follow each other, and share its identity instead of each holding a copy.
+_shared_id = lru_cache(maxsize=1)(node_id)
 
 # The event's name, the URN in its key, and its payload.
 PlatformEvent: TypeAlias = tuple[str, str, Json]
@@ -32,14 +38,12 @@ def event_markers(model: Model) -> dict[str, bytes]:
     return texts if can_have_edges(model, "status") else texts | {"status": b'"removed":true'}
 
 
-def platform_events_of(model: Model, change: Change, extra: Json | None = None) -> list[PlatformEvent]:
-    """A change's entity and relationship events. `extra` adds to the parameters of the entity events."""
-    events: list[PlatformEvent] = []
+def platform_events_of(model: Model, change: Change, extra: Json | None = None) -> Iterator[PlatformEvent]:
+    """Yields a change's entity and relationship events. `extra` adds to the parameters of the former."""
     if differs := differs_of(model, change.aspect):
-        events += _entity_events(differs, change, extra)
+        yield from _entity_events(differs, change, extra)
     if can_have_edges(model, change.aspect):
-        events += _relationship_events(model, change)
-    return events
+        yield from _relationship_events(model, change)
 
 
 def _entity_events(differs: Iterable[Differ], change: Change, extra: Json | None) -> Iterator[PlatformEvent]:
@@ -64,25 +68,47 @@ def _entity_events(differs: Iterable[Differ], change: Change, extra: Json | None
 
 
 def _relationship_events(model: Model, change: Change) -> Iterator[PlatformEvent]:
-    old = _links(model, change, change.previous_json) if change.previous_json else {}
-    new = _links(model, change, change.json) if change.json else {}
     stamp = {"time": change.time, "actor": change.actor}
-    for operation, these, others in (("REMOVE", old, new), ("ADD", new, old)):
-        for link, edge in these.items():
-            if link in others:
-                continue
-            payload: Json = {
-                "sourceUrn": edge.source,
-                "destinationUrn": edge.destination,
-                "relationshipType": edge.name,
-                "operation": operation,
-                "auditStamp": stamp,
-            }
-            if edge.source != change.urn:
-                payload["lifecycleOwner"] = change.urn
-            if edge.via:
-                payload["via"] = edge.via
-            yield RELATIONSHIP_EVENT, change.urn, payload
+    old = edges_of(model, change.urn, change.aspect, change.previous_json)
+    new = edges_of(model, change.urn, change.aspect, change.json)
+    for operation, edge in _changed_edges(old, new):
+        payload: Json = {
+            "sourceUrn": edge.source,
+            "destinationUrn": edge.destination,
+            "relationshipType": edge.name,
+            "operation": operation,
+            "auditStamp": stamp,
+        }
+        if edge.source != change.urn:
+            payload["lifecycleOwner"] = change.urn
+        if edge.via:
+            payload["via"] = edge.via
+        yield RELATIONSHIP_EVENT, change.urn, payload
+
+
+def _changed_edges(old: AspectEdges, new: AspectEdges) -> Iterator[tuple[str, Edge]]:
+    parts = [(old, new)] if old.size + new.size <= PAGE_BYTES else _by_source(old, new)
+    for old_part, new_part in parts:
+        before, after = _by_identity(old_part), _by_identity(new_part)
+        for operation, these, others in (("REMOVE", before, after), ("ADD", after, before)):
+            for identity, edge in these.items():
+                if identity not in others:
+                    yield operation, edge
+
+
+def _by_source(old: AspectEdges, new: AspectEdges) -> Iterator[tuple[Iterable[Edge], Iterable[Edge]]]:
+    """Yields the old and the new edges out of each source, under all its spellings."""
+    spellings: defaultdict[str, list[list[Callable[[], list[Edge]]]]] = defaultdict(lambda: [[], []])
+    for side, edges in enumerate((old, new)):
+        for source, list_edges in edges.by_source().items():
+            spellings[node_id(source)][side].append(list_edges)
+    for before, after in spellings.values():
+        yield chain.from_iterable(map(call, before)), chain.from_iterable(map(call, after))
+
+
+def _by_identity(edges: Iterable[Edge]) -> dict[tuple[str, str, str], Edge]:
+    """Keys edges by their identity, which a column's spelling and type are no part of."""
+    return {(_shared_id(edge.source), edge.name, node_id(edge.destination)): edge for edge in edges}
 
 
 def clipped(payload: Json, max_bytes: int) -> bytes:
@@ -99,9 +125,3 @@ def _clip(value: Any, characters: int, items: int) -> Any:
     if isinstance(value, list):
         return [_clip(each, characters, items) for each in value[:items]]
     return value[:characters] if isinstance(value, str) else value
-
-
-def _links(model: Model, change: Change, json: bytes) -> dict[tuple[str, str, str], Edge]:
-    """The aspect's edges by their identity, which a column's spelling and type are no part of."""
-    edges = edges_of(model, change.urn, change.aspect, json)
-    return {(node_id(edge.source), edge.name, node_id(edge.destination)): edge for edge in edges}

@@ -1,12 +1,27 @@
 """Compares an entity's indexed edges with its stored aspects, and repairs the differences."""
 
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple, TypeAlias
 
 from streams.model.metamodel.registry import Model
 from streams.model.pipeline.drift import DriftKind
 from streams.model.pipeline.records import Entity, is_removed
-from streams.projections.graph.edge_owner import ERASED, STATUS, EdgeOwner, Stamp, same_attributes, stamp_of
-from streams.projections.graph.edges import edges_of, key_of
+from streams.model.queries.graph import Edge
+from streams.projections.graph.aspect_edges import AspectEdges, EdgeKey, key_of
+from streams.projections.graph.edge_owner import (
+    ERASED,
+    STATUS,
+    EdgeOwner,
+    OpenEdge,
+    Stamp,
+    same_attributes,
+    stamp_of,
+)
+from streams.projections.graph.edges import edges_of
+
+# Reads the stored edges of an owner's aspect in the order of `sort_key`.
+ReadEdges: TypeAlias = Callable[[EdgeOwner, str], Iterable[OpenEdge]]
 
 
 class Difference(NamedTuple):
@@ -23,27 +38,21 @@ class Difference(NamedTuple):
         return self.stored_revision is None or (self.indexed_revision or 0) < self.stored_revision
 
 
-def differences(model: Model, owner: EdgeOwner, entity: Entity | None) -> list[Difference]:
+def differences(model: Model, owner: EdgeOwner, entity: Entity | None, read: ReadEdges) -> list[Difference]:
     """Lists where the graph differs from `entity`, which has its tracked aspects or was never written."""
     aspects = entity.aspects if entity else {}
     found: list[tuple[str, DriftKind, str]] = []
-    for name in sorted(aspects.keys() | owner.open_edges.keys()):
-        indexed = owner.open_edges.get(name, {})
+    for name in sorted(aspects.keys() | owner.aspects()):
         edges = edges_of(model, owner.urn, name, aspects[name].json if name in aspects else None)
-        expected = {key_of(edge): edge for edge in edges}
-        stale = [
-            key
-            for key in expected.keys() & indexed.keys()
-            if not same_attributes(indexed[key].edge, expected[key])
-        ]
-        for kind, keys in (
-            (DriftKind.MISSING, expected.keys() - indexed.keys()),
-            (DriftKind.ORPHANED, indexed.keys() - expected.keys()),
-            (DriftKind.STALE, stale),
-        ):
+        counts, examples = Counter[DriftKind](), dict[DriftKind, str]()
+        for kind, keys in _differing_keys(owner, name, edges, read):
             if keys:
-                example = " ".join(min(key[:3] for key in keys))
-                found.append((name, kind, f"{name}: {len(keys)} of its edges, such as {example}"))
+                counts[kind] += len(keys)
+                examples.setdefault(kind, " ".join(min(key[:3] for key in keys)))
+        found += [
+            (name, kind, f"{name}: {count} of its edges, such as {examples[kind]}")
+            for kind, count in counts.items()
+        ]
     for slot, hard, deleted in _deletions(entity):
         if deleted != (hard in owner.deleted_since):
             kind = DriftKind.MISSING if deleted else DriftKind.ORPHANED
@@ -65,8 +74,22 @@ def repair_aspect(model: Model, owner: EdgeOwner, entity: Entity | None, aspect:
         # Noting the hard delete would drop its message, if that is on the way, and leave the edges open.
         return
     stamp = stamp_of(revision, stored.actor, stored.system_metadata) if stored else Stamp(revision)
-    owner.set_edges(aspect, edges_of(model, owner.urn, aspect, stored.json if stored else None), stamp)
+    owner.update(aspect, edges_of(model, owner.urn, aspect, stored.json if stored else None), stamp)
     owner.mark_applied(aspect, revision)
+
+
+def _differing_keys(
+    owner: EdgeOwner, aspect: str, edges: AspectEdges, read: ReadEdges
+) -> Iterator[tuple[DriftKind, Collection[EdgeKey]]]:
+    pages: Iterable[tuple[EdgeOwner, Iterable[Edge]]] = [(owner, edges)]
+    if owner.needs_pages(aspect, edges):
+        pages = owner.in_pages(aspect, read(owner, aspect), edges)
+    for part, page in pages:
+        indexed, expected = part.open_edges.get(aspect, {}), {key_of(edge): edge for edge in page}
+        both = expected.keys() & indexed.keys()
+        yield DriftKind.MISSING, expected.keys() - both
+        yield DriftKind.ORPHANED, indexed.keys() - both
+        yield DriftKind.STALE, [key for key in both if not same_attributes(indexed[key].edge, expected[key])]
 
 
 def _deletions(entity: Entity | None) -> list[tuple[str, bool, bool]]:

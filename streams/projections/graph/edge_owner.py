@@ -3,9 +3,11 @@
 Times are revisions, in µs. An interval includes its `since` and excludes its `until`.
 """
 
-from collections.abc import Iterable
+import heapq
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import groupby
 
 from msgspec import Struct
 
@@ -13,7 +15,8 @@ from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json
 from streams.model.queries.graph import Edge
 from streams.model.text import printable
-from streams.projections.graph.edges import EdgeKey, can_have_edges, key_of, known_time
+from streams.projections.graph.aspect_edges import PAGE_BYTES, AspectEdges, EdgeKey, key_of, size_of, sort_key
+from streams.projections.graph.edges import can_have_edges, known_time
 
 STATUS = "status"
 # Stands among the aspects' revisions for the last hard delete.
@@ -44,6 +47,8 @@ class EdgeOwner:
     id: int
     revisions: dict[str, int] = field(default_factory=dict)
     open_edges: dict[str, dict[EdgeKey, OpenEdge]] = field(default_factory=dict)
+    # The aspects whose edges are not in memory.
+    unloaded: set[str] = field(default_factory=set)
     # When each open deletion began, by whether it is hard.
     deleted_since: dict[bool, int] = field(default_factory=dict)
 
@@ -52,6 +57,10 @@ class EdgeOwner:
     ended: list[tuple[str, OpenEdge, int]] = field(default_factory=list)
     ended_deletions: list[tuple[bool, int, int]] = field(default_factory=list)
     deletions_changed: bool = False
+    # The size of the edges that have begun, changed or ended since the last save.
+    unsaved_bytes: int = 0
+    # Updates to make after the save, in order, by `in_pages`.
+    deferred: list[tuple[str, AspectEdges, Stamp]] = field(default_factory=list)
 
     def has_applied(self, aspect: str, revision: int) -> bool:
         return revision <= self.revisions.get(aspect, 0) or revision <= self.revisions.get(ERASED, 0)
@@ -60,8 +69,51 @@ class EdgeOwner:
         if revision >= self.revisions.get(aspect, 0):
             self.revisions[aspect] = revision
 
+    def aspects(self) -> set[str]:
+        """The aspects that may have open edges."""
+        return self.open_edges.keys() | self.unloaded
+
+    def add_stored(self, aspect: str, opened: OpenEdge) -> None:
+        """Takes in an edge that was read. A second row for one edge is dropped at the next save."""
+        if self.open_edges.setdefault(aspect, {}).setdefault(key_of(opened.edge), opened) is not opened:
+            self._drop(opened)
+
+    def needs_pages(self, aspect: str, edges: AspectEdges) -> bool:
+        """Whether the aspect's stored edges are not in memory, or these new ones would not fit there."""
+        return aspect in self.unloaded or edges.size > PAGE_BYTES
+
+    def update(self, aspect: str, edges: AspectEdges, stamp: Stamp) -> None:
+        """Sets the aspect's edges, or defers that if it must be done in pages."""
+        if self.needs_pages(aspect, edges):
+            self.unloaded.add(aspect)
+            self.deferred.append((aspect, edges, stamp))
+        else:
+            self.set_edges(aspect, edges, stamp)
+
+    def in_pages(
+        self, aspect: str, stored: Iterable[OpenEdge], edges: AspectEdges
+    ) -> Iterator[tuple["EdgeOwner", list[Edge]]]:
+        """Yields owners that each hold a range of the stored edges, with the new edges in the same range.
+
+        `stored` must be in the order of `sort_key`.
+        """
+        part, new, size = EdgeOwner(self.urn, self.id), list[Edge](), 0
+        both: Iterable[OpenEdge | Edge] = heapq.merge(stored, edges.in_order(), key=_sort_key)
+        for _, same_key in groupby(both, _sort_key):
+            if size > PAGE_BYTES:
+                yield part, new
+                part, new, size = EdgeOwner(self.urn, self.id), [], 0
+            for each in same_key:
+                if isinstance(each, OpenEdge):
+                    part.add_stored(aspect, each)
+                    size += size_of(each.edge)
+                else:
+                    new.append(each)
+                    size += size_of(each)
+        yield part, new
+
     def set_edges(self, aspect: str, edges: Iterable[Edge], stamp: Stamp) -> None:
-        """Makes these the aspect's edges. One that it already has is left as it is."""
+        """Makes these the edges of a loaded aspect. One that it already has is left as it is."""
         before = self.open_edges.pop(aspect, {})
         after = self.open_edges[aspect] = {}
         for edge in edges:
@@ -82,21 +134,23 @@ class EdgeOwner:
 
     def erase(self, key_aspect: str, revision: int) -> None:
         """Applies a hard delete. If that arrives late, what the entity has been given since then stays."""
-        for aspect in list(self.open_edges):
+        for aspect in self.aspects():
             if not self.has_applied(aspect, revision):
-                self.set_edges(aspect, (), Stamp(revision))
+                self.update(aspect, AspectEdges(), Stamp(revision))
         if not self.has_applied(STATUS, revision):
             self.set_deleted(False, revision, hard=False)
         self.set_deleted(True, revision, hard=True)
         if self.has_applied(key_aspect, revision):
             self.set_deleted(False, self.revisions[key_aspect], hard=True)
 
-    def forget_edges(self) -> None:
-        """Frees the memory of an edge owner that has been saved."""
-        self.open_edges.clear()
-        self.ended.clear()
+    def mark_saved(self) -> None:
+        """Frees the memory of what has been saved. Only the deferred updates are left to do."""
+        self.unloaded.update(self.open_edges)
+        self.open_edges, self.dropped_rows, self.ended, self.ended_deletions = {}, [], [], []
+        self.deletions_changed, self.unsaved_bytes = False, 0
 
     def _begin(self, edge: Edge, stamp: Stamp) -> OpenEdge:
+        self.unsaved_bytes += size_of(edge)
         if edge.source != self.urn:  # a column edge, which DataHub's time filter always lets through
             return OpenEdge(edge, stamp.revision, None, None)
         return OpenEdge(
@@ -106,6 +160,7 @@ class EdgeOwner:
     def _keep(self, aspect: str, old: OpenEdge, edge: Edge, stamp: Stamp) -> OpenEdge:
         if same_attributes(old.edge, edge):
             return old
+        self.unsaved_bytes += size_of(edge)
         if (old.edge.details, old.edge.flow) != (edge.details, edge.flow):
             self._end(aspect, old, stamp.revision)
             return OpenEdge(edge, stamp.revision, old.created_on, old.created_actor)
@@ -117,10 +172,15 @@ class EdgeOwner:
         self._drop(old)
         if old.since < revision:
             self.ended.append((aspect, old, revision))
+            self.unsaved_bytes += size_of(old.edge)
 
     def _drop(self, old: OpenEdge) -> None:
         if old.row is not None:
             self.dropped_rows.append(old.row)
+
+
+def _sort_key(each: OpenEdge | Edge) -> tuple[str, ...]:
+    return sort_key(each.edge if isinstance(each, OpenEdge) else each)
 
 
 def stamp_of(revision: int, actor: str, system_metadata: Json | None) -> Stamp:

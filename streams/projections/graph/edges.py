@@ -1,9 +1,7 @@
 """Finds the edges in one aspect. Indexing, checking and repairing all use `edges_of`."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
-from itertools import islice, product
-from operator import attrgetter
+from functools import cache, partial
 from typing import Any
 
 import orjson
@@ -14,9 +12,9 @@ from streams.model.metamodel.schema import Json
 from streams.model.queries.graph import MAX_COLUMN_EDGES, Edge, Flow
 from streams.model.text import printable
 from streams.model.urns.urn import column_urn, entity_type_of
+from streams.projections.graph.aspect_edges import AspectEdges
 from streams.projections.graph.relationships import Relation, lineage_flows, relations_of
 
-EdgeKey = tuple[str, str, str, str | None]
 _Flows = dict[tuple[str, str], Flow]
 
 _NO_FLOW = Flow.NONE
@@ -37,13 +35,10 @@ def might_hold_edges(model: Model, aspect: str, text: bytes) -> bool:
     return aspect in _COLUMN_EDGES or any(map(text.__contains__, _markers_of(model, aspect)))
 
 
-key_of: Callable[[Edge], EdgeKey] = attrgetter("source", "name", "destination", "via")
-
-
-def edges_of(model: Model, urn: str, aspect: str, json: bytes | None) -> list[Edge]:
-    """The aspect's edges, each once. Of two entries for one, the first with times or properties is kept."""
+def edges_of(model: Model, urn: str, aspect: str, json: bytes | None) -> AspectEdges:
+    """Finds the aspect's edges. The result takes memory by the size of the JSON, and not by their number."""
     if json is None or aspect not in model.aspects or not might_hold_edges(model, aspect, json):
-        return []
+        return AspectEdges()
     # PostgreSQL cannot hold NUL. No entity's URN has one, so a mention with it only ever dangles.
     value = _without_nul(orjson.loads(json)) if b"\\u0000" in json else orjson.loads(json)
     flows = lineage_flows(model, entity_type_of(urn))
@@ -51,27 +46,15 @@ def edges_of(model: Model, urn: str, aspect: str, json: bytes | None) -> list[Ed
     for relation in relations_of(model.aspects[aspect]):
         if relation.marker in json:
             found += _annotated_edges(urn, relation, flows, value)
+    edges = AspectEdges(found)
     if aspect in _COLUMN_EDGES:
-        found += islice(_COLUMN_EDGES[aspect](model, urn, value), MAX_COLUMN_EDGES)
-    return found if len(found) < 2 or len(set(map(key_of, found))) == len(found) else _each_once(found)
+        _COLUMN_EDGES[aspect](model, urn, value, edges)
+    return edges
 
 
 @cache
 def _markers_of(model: Model, aspect: str) -> tuple[bytes, ...]:
     return tuple({relation.marker for relation in relations_of(model.aspects[aspect])})
-
-
-def _each_once(found: list[Edge]) -> list[Edge]:
-    edges: dict[EdgeKey, Edge] = {}
-    for edge in found:
-        kept = edges.setdefault(key_of(edge), edge)
-        if kept is not edge and _is_bare(kept):
-            edges[key_of(edge)] = edge
-    return list(edges.values())
-
-
-def _is_bare(edge: Edge) -> bool:
-    return edge == Edge(edge.source, edge.name, edge.destination, edge.flow, edge.via)
 
 
 def _annotated_edges(urn: str, relation: Relation, flows: _Flows, value: Json) -> Iterator[Edge]:
@@ -99,36 +82,42 @@ def _attributes(holder: Json, relation: Relation) -> tuple[Any, ...]:
     )
 
 
-def _fine_grained(model: Model, value: Json, via: str | None) -> Iterator[Edge]:
+def _add_fine_grained(model: Model, value: Json, via: str | None, edges: AspectEdges) -> None:
+    room = MAX_COLUMN_EDGES
     for entry in value.get("fineGrainedLineages") or ():
-        details = _as_details({name: entry[name] for name in _COLUMN_DETAILS if name in entry})
-        pairs = product(entry.get("downstreams") or (), entry.get("upstreams") or ())
-        yield from _downstream_of(model, pairs, via or entry.get("query"), details)
+        if upstreams := entry.get("upstreams"):
+            details = _as_details({name: entry[name] for name in _COLUMN_DETAILS if name in entry})
+            downstreams = (entry.get("downstreams") or ())[: room // len(upstreams)]
+            room -= len(downstreams) * len(upstreams)
+            join = partial(_downstream_of, model, via or _text(entry.get("query")), details)
+            edges.add_product(downstreams, upstreams, join)
 
 
-def _input_fields(model: Model, urn: str, value: Json) -> Iterator[Edge]:
-    pairs = (
-        (column_urn(urn, entry["schemaField"]["fieldPath"]), entry["schemaFieldUrn"])
-        for entry in value.get("fields") or ()
-        if entry.get("schemaField") and entry.get("schemaFieldUrn")
-    )
-    return _downstream_of(model, pairs, None, None)
+def _add_input_fields(model: Model, urn: str, value: Json, edges: AspectEdges) -> None:
+    join = partial(_downstream_of, model, None, None)
+    for entry in value.get("fields") or ():
+        if entry.get("schemaField") and entry.get("schemaFieldUrn"):
+            column = column_urn(urn, entry["schemaField"]["fieldPath"])
+            edges.add_product([column], [entry["schemaFieldUrn"]], join)
 
 
 def _downstream_of(
-    model: Model, pairs: Iterable[tuple[str, str]], via: str | None, details: str | None
-) -> Iterator[Edge]:
-    for source, destination in pairs:
-        flows = lineage_flows(model, entity_type_of(source))
-        flow = flows.get((_DOWNSTREAM_OF, entity_type_of(destination)), _NO_FLOW)
-        yield Edge(source, _DOWNSTREAM_OF, destination, flow, via, details)
+    model: Model, via: str | None, details: str | None, source: str, destinations: Iterable[str]
+) -> list[Edge]:
+    flow_to = lineage_flows(model, entity_type_of(source)).get
+    return [
+        Edge(
+            source, _DOWNSTREAM_OF, it, flow_to((_DOWNSTREAM_OF, entity_type_of(it)), _NO_FLOW), via, details
+        )
+        for it in destinations
+    ]
 
 
 # DataHub makes these edges in code; no annotation describes them.
-_COLUMN_EDGES: dict[str, Callable[[Model, str, Json], Iterator[Edge]]] = {
-    "upstreamLineage": lambda model, urn, value: _fine_grained(model, value, None),
-    "dataJobInputOutput": lambda model, urn, value: _fine_grained(model, value, urn),
-    "inputFields": _input_fields,
+_COLUMN_EDGES: dict[str, Callable[[Model, str, Json, AspectEdges], None]] = {
+    "upstreamLineage": lambda model, urn, value, edges: _add_fine_grained(model, value, None, edges),
+    "dataJobInputOutput": lambda model, urn, value, edges: _add_fine_grained(model, value, urn, edges),
+    "inputFields": _add_input_fields,
 }
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import orjson
 from msgspec.structs import replace
@@ -40,15 +41,12 @@ def handle(backend: Backend, fetch: Fetch) -> None:
 def event_messages(backend: Backend, changes: Sequence[Change]) -> Iterator[Message]:
     model, topic, limit = backend.model, backend.topics.events, backend.settings.max_message_bytes
     frame, parents = backend.schemas.frame(topic), _run_parents(backend, changes)
-    impacts = {(it.urn, it.revision): payload for it, payload in schema_impact_events(backend, changes)}
     for change in changes:
         events = platform_events.platform_events_of(model, change, parents.get((change.urn, change.aspect)))
-        if impacts and (impact := impacts.get((change.urn, change.revision))):
-            events.append((_IMPACT_EVENT, change.urn, impact))
-        if not events:
-            continue
-        encoded = [(name, urn, orjson.dumps(payload)) for name, urn, payload in events]
-        for message, event in zip(write_events(topic, frame, change.revision, encoded), events, strict=True):
+        impacts = [(_IMPACT_EVENT, change.urn, it) for _, it in schema_impact_events(backend, [change])]
+        for event in chain(events, impacts):
+            name, urn, payload = event
+            [message] = write_events(topic, frame, change.revision, [(name, urn, orjson.dumps(payload))])
             yield message if message.size() <= limit else _clipped(topic, frame, change, event, limit)
 
 

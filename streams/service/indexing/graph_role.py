@@ -5,7 +5,7 @@ A fetch's edges, revisions and offsets commit together, so a change takes effect
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from operator import attrgetter
 
@@ -19,15 +19,15 @@ from streams.model.metamodel.registry import Model
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.model.pipeline.records import is_removed
 from streams.model.text import printable
+from streams.projections.graph.aspect_edges import AspectEdges
 from streams.projections.graph.edge_owner import ERASED, STATUS, EdgeOwner, Stamp, stamp_of, tracked_aspects
 from streams.projections.graph.edges import edges_of, might_hold_edges
 from streams.service.backend import Backend
+from streams.service.indexing import edge_pages
 from streams.service.indexing.verify_edges import rebuild_edges
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 log = logging.getLogger(__name__)
-
-_UNSAVED_EDGES = 50_000
 
 _by_revision = attrgetter("revision")
 
@@ -65,20 +65,21 @@ def _index(backend: Backend, work: UnitOfWork, records: Sequence[KafkaRecord]) -
         return
     last_revisions = {urn: {entry.slot: entry.revision for entry in each} for urn, each in entries.items()}
     new, known = work.edges.lock(last_revisions)
-    work.edges.load([(owner, aspect) for owner in known for aspect in _touched(entries[owner.urn])])
+    _update(backend, work, new, entries)
+    for group in edge_pages.loaded_groups(work, [(owner, _touched(entries[owner.urn])) for owner in known]):
+        _update(backend, work, group, entries)
+    work.edges.save_revisions(known)
 
-    unsaved: list[EdgeOwner] = []
-    size = 0
-    for owner in (*new, *known):
+
+def _update(
+    backend: Backend, work: UnitOfWork, owners: Sequence[EdgeOwner], entries: Mapping[str, Sequence[_Entry]]
+) -> None:
+    saver = edge_pages.Saver(work)
+    for owner in owners:
         for entry in entries[owner.urn]:
             _apply(backend, owner, entry)
-        unsaved.append(owner)
-        size += sum(map(len, owner.open_edges.values()))
-        if size > _UNSAVED_EDGES:
-            work.edges.save(unsaved)
-            unsaved, size = [], 0
-    work.edges.save(unsaved)
-    work.edges.save_revisions(known)
+            saver.note_change(owner)
+    saver.flush()
 
 
 def _by_entity(model: Model, records: Iterable[KafkaRecord]) -> dict[str, list[_Entry]]:
@@ -101,9 +102,9 @@ def _by_entity(model: Model, records: Iterable[KafkaRecord]) -> dict[str, list[_
     }
 
 
-def _touched(entries: Sequence[_Entry]) -> Iterable[str | None]:
+def _touched(entries: Sequence[_Entry]) -> set[str] | None:
     slots = {entry.slot for entry in entries}
-    return [None] if ERASED in slots else slots
+    return None if ERASED in slots else slots
 
 
 def _apply(backend: Backend, owner: EdgeOwner, entry: _Entry) -> None:
@@ -139,6 +140,6 @@ def _set_aspect(backend: Backend, owner: EdgeOwner, entry: _Entry) -> None:
     if might_hold_edges(model, aspect, message):
         change = decode_change(backend.schemas, entry.record, entry.head)
         edges = edges_of(model, owner.urn, aspect, change.json)
-        owner.set_edges(aspect, edges, stamp_of(revision, change.actor, change.system_metadata))
-    elif aspect in owner.open_edges:
-        owner.set_edges(aspect, (), Stamp(revision))
+        owner.update(aspect, edges, stamp_of(revision, change.actor, change.system_metadata))
+    elif aspect in owner.open_edges or aspect in owner.unloaded:
+        owner.update(aspect, AspectEdges(), Stamp(revision))

@@ -10,6 +10,7 @@ from streams.model.pipeline.records import Entity
 from streams.projections.graph.drift import Difference, differences, repair_aspect
 from streams.projections.graph.edge_owner import EdgeOwner, tracked_aspects
 from streams.service.backend import Backend
+from streams.service.indexing import edge_pages
 from streams.service.pipeline.progress import wait_until_idle
 from streams.service.write.bulk_edits import batches
 from streams.storage.ports.unit_of_work import UnitOfWork
@@ -89,8 +90,12 @@ def _in_pages(backend: Backend, urns: Sequence[str]) -> Iterator[Sequence[str]]:
 
 def _compare(backend: Backend, urns: Sequence[str]) -> list[Difference]:
     with backend.storage.graph_snapshot() as work:
-        pairs = _with_entities(backend.model, work, work.edges.find(urns))
-    return [each for owner, entity in pairs for each in differences(backend.model, owner, entity)]
+        return [
+            each
+            for group in _with_entities(backend.model, work, work.edges.find(urns))
+            for owner, entity in group
+            for each in differences(backend.model, owner, entity, work.edges.read_in_order)
+        ]
 
 
 def _settle(backend: Backend, suspects: Sequence[Difference], repair: bool) -> Iterator[Drift]:
@@ -113,23 +118,25 @@ def _mend(
     """Mends differences. It locks and then reads the store, so the graph holds nothing newer than that."""
     urns = sorted({each.urn for each in suspects})
     work.edges.lock({urn: {} for urn in urns})
-    pairs = _with_entities(model, work, work.edges.find(urns))
-    expected = set(suspects)
+    locked, expected = work.edges.find(urns), set(suspects)
+    read, saver = work.edges.read_in_order, edge_pages.Saver(work)
     mended = []
-    for owner, entity in pairs:
-        found = [each for each in differences(model, owner, entity) if each in expected or not only_these]
-        for aspect in {each.aspect for each in found}:
-            repair_aspect(model, owner, entity, aspect)
-        mended += found
-    locked = [owner for owner, _ in pairs]
-    work.edges.save(locked)
+    for group in _with_entities(model, work, locked):
+        for owner, entity in group:
+            found = [it for it in differences(model, owner, entity, read) if it in expected or not only_these]
+            for aspect in {each.aspect for each in found}:
+                repair_aspect(model, owner, entity, aspect)
+            saver.note_change(owner)
+            mended += found
+        saver.flush()
     work.edges.save_revisions(locked)
     return mended
 
 
 def _with_entities(
     model: Model, work: UnitOfWork, found: Sequence[EdgeOwner]
-) -> list[tuple[EdgeOwner, Entity | None]]:
-    work.edges.load([(owner, None) for owner in found if owner.id])
+) -> Iterator[list[tuple[EdgeOwner, Entity | None]]]:
+    """Yields the owners in groups, each while its edges are loaded."""
     entities = work.entities.read([owner.urn for owner in found], sorted(tracked_aspects(model)))
-    return [(owner, entities.get(owner.urn)) for owner in found]
+    for group in edge_pages.loaded_groups(work, [(owner, None) for owner in found]):
+        yield [(owner, entities.get(owner.urn)) for owner in group]

@@ -1,6 +1,6 @@
 """Ports for the graph index."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from streams.model.queries.graph import (
@@ -11,7 +11,7 @@ from streams.model.queries.graph import (
     Side,
 )
 from streams.model.queries.lineage import Direction, View
-from streams.projections.graph.edge_owner import EdgeOwner
+from streams.projections.graph.edge_owner import EdgeOwner, OpenEdge
 from streams.projections.lineage.walks import Step
 
 
@@ -29,11 +29,18 @@ class Edges(Protocol):
     def find(self, urns: Iterable[str]) -> list[EdgeOwner]:
         """Reads owners with their revisions and open deletions, but no edges. An unknown one's id is 0."""
 
-    def load(self, wanted: Sequence[tuple[EdgeOwner, str | None]]) -> None:
-        """Fills in the edges of each owner's aspect, or of all its aspects for None."""
+    def load(self, wanted: Sequence[tuple[EdgeOwner, Collection[str] | None]]) -> int:
+        """Fills in the edges of each owner's aspects, or of all for None, and returns for how many owners.
+
+        It stops before the owner that would pass `PAGE_BYTES`, by `size_of`. If that is the first, it counts
+        as done, and its aspects are marked as unloaded.
+        """
+
+    def read_in_order(self, owner: EdgeOwner, aspect: str) -> Iterator[OpenEdge]:
+        """Yields an aspect's stored edges by `sort_key`, a page at a time. It does not see later saves."""
 
     def save(self, owners: Sequence[EdgeOwner]) -> None:
-        """Writes what changed in locked owners' edges and deletions, and drops their edges from memory."""
+        """Writes what changed in locked owners' edges and deletions, and marks them as saved."""
 
     def save_revisions(self, owners: Sequence[EdgeOwner]) -> None: ...
     def scan(self, after: str, limit: int, like: str | None) -> list[str]: ...

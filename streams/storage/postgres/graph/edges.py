@@ -1,20 +1,29 @@
 """Loads and saves edge owners, which the tables call asserters. Every write to the graph is here."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 import orjson
 
 from streams.model.queries.graph import Edge, Flow
 from streams.model.urns.columns import node_id
+from streams.projections.graph.aspect_edges import EDGE_BYTES, PAGE_BYTES
 from streams.projections.graph.edge_owner import EdgeOwner, OpenEdge
-from streams.projections.graph.edges import key_of
 from streams.storage.ports.graph import Edges
 from streams.storage.postgres.bulk import copy_rows, json_array, prefer_indexes
 from streams.storage.postgres.database import Repository, Tx
-from streams.storage.postgres.graph.sql import EDGE_COLUMNS
+from streams.storage.postgres.graph.sql import DESTINATION_AS_SENT, EDGE_COLUMNS, SOURCE_AS_SENT
 
 _FLOWS = tuple(Flow)
+_STORED = f"""
+    e.ctid::text AS row, e.since, {SOURCE_AS_SENT} AS source, e.name, {DESTINATION_AS_SENT} AS destination,
+    e.flow, e.via, e.details, e.created_on, e.created_actor, e.updated_on, e.updated_actor
+"""
+_SIZE = f"""
+    {EDGE_BYTES}::bigint + octet_length({SOURCE_AS_SENT}) + octet_length({DESTINATION_AS_SENT})
+    + coalesce(octet_length(e.via), 0) + coalesce(octet_length(e.details), 0)
+"""
 
 
 class PostgresEdges(Repository, Edges):
@@ -51,36 +60,43 @@ class PostgresEdges(Repository, Edges):
                 owner.deleted_since[hard] = since
         return list(owners.values())
 
-    def load(self, wanted: Sequence[tuple[EdgeOwner, str | None]]) -> None:
+    def load(self, wanted: Sequence[tuple[EdgeOwner, Collection[str] | None]]) -> int:
         if not wanted:
-            return
-        owners = {owner.id: owner for owner, _ in wanted}
+            return 0
+        # The last row is the one that passes the budget, if any does.
         query = f"""
-            SELECT e.* FROM jsonb_array_elements(%s::jsonb) pair, LATERAL (
-                SELECT ctid::text, {", ".join(EDGE_COLUMNS)} FROM edge
-                WHERE asserter_id = (pair ->> 0)::bigint AND aspect = coalesce(pair ->> 1, aspect) OFFSET 0
-            ) e
+            SELECT * FROM (
+                SELECT place - 1, sum(e.size) OVER (ROWS UNBOUNDED PRECEDING)::bigint AS total, e.*
+                FROM jsonb_array_elements(%s::jsonb) WITH ORDINALITY wanted (pair, place), LATERAL (
+                    SELECT {_SIZE} AS size, aspect, {_STORED} FROM edge e
+                    WHERE asserter_id = (pair ->> 0)::bigint AND (pair ->> 1 IS NULL OR pair -> 1 ? aspect)
+                    OFFSET 0
+                ) e LIMIT {PAGE_BYTES // EDGE_BYTES + 1}
+            ) sized WHERE total - size <= {PAGE_BYTES}
         """
-        rows = self.tx.execute(query, [json_array((owner.id, aspect) for owner, aspect in wanted)])
-        for (
-            row,
-            id,
-            aspect,
-            since,
-            source,
-            name,
-            destination,
-            sent_source,
-            sent_destination,
-            flow,
-            *attributes,
-        ) in rows:
-            edge = Edge(
-                sent_source or source, name, sent_destination or destination, _FLOWS[flow], *attributes
-            )
-            opened = OpenEdge(edge, since, edge.created_on, edge.created_actor, row)
-            if owners[id].open_edges.setdefault(aspect, {}).setdefault(key_of(edge), opened) is not opened:
-                owners[id].dropped_rows.append(row)
+        pairs = json_array(
+            (owner.id, None if aspects is None else list(aspects)) for owner, aspects in wanted
+        )
+        rows = self.tx.execute(query, [pairs]).fetchall()
+        count: int = rows[-1][0] if rows and rows[-1][1] > PAGE_BYTES else len(wanted)
+        for place, _, _, aspect, *stored in rows:
+            if place < count:
+                wanted[place][0].add_stored(aspect, _open_edge(*stored))
+        if count == 0:
+            owner, query = wanted[0][0], "SELECT DISTINCT aspect FROM edge WHERE asserter_id = %s"
+            owner.unloaded.update(aspect for (aspect,) in self.tx.execute(query, [owner.id]))
+        return max(count, 1)
+
+    def read_in_order(self, owner: EdgeOwner, aspect: str) -> Iterator[OpenEdge]:
+        rows, which = "FROM edge e WHERE asserter_id = %s AND aspect = %s", [owner.id, aspect]
+        if (largest := self.scalar(f"SELECT max({_SIZE}) {rows}", which)) is None:
+            return
+        # In UTF-8 the order of bytes is that of code points, which is Python's.
+        parts = SOURCE_AS_SENT, "e.name", DESTINATION_AS_SENT, "coalesce(e.via, '')"
+        order = ", ".join(f'{part} COLLATE "C"' for part in parts)
+        with self.tx.cursor("edges_in_order") as cursor:
+            cursor.itersize = max(PAGE_BYTES // 2 // largest, 1)
+            yield from starmap(_open_edge, cursor.execute(f"SELECT {_STORED} {rows} ORDER BY {order}", which))
 
     def save(self, owners: Sequence[EdgeOwner]) -> None:
         if dropped := [row for owner in owners for row in owner.dropped_rows]:
@@ -96,7 +112,7 @@ class PostgresEdges(Repository, Edges):
         if changed := [owner for owner in owners if owner.deletions_changed]:
             _save_deletions(self.tx, changed)
         for owner in owners:
-            owner.forget_edges()
+            owner.mark_saved()
 
     def save_revisions(self, owners: Sequence[EdgeOwner]) -> None:
         if owners:
@@ -124,6 +140,13 @@ class PostgresEdges(Repository, Edges):
             self.tx.execute(f"DELETE FROM {edges}")
             self.tx.execute(f"DELETE FROM {deletions}")
         return [urn for (urn,) in found]
+
+
+def _open_edge(
+    row: str, since: int, source: str, name: str, destination: str, flow: int, *attributes: Any
+) -> OpenEdge:
+    edge = Edge(source, name, destination, _FLOWS[flow], *attributes)
+    return OpenEdge(edge, since, edge.created_on, edge.created_actor, row)
 
 
 def _unsaved_rows(owners: Iterable[EdgeOwner]) -> Iterator[tuple[Any, ...]]:

@@ -16,7 +16,7 @@ ETL = "urn:li:corpuser:etl"
 
 @pytest.fixture
 def edges(model):
-    return lambda urn, aspect, value: edges_of(model, urn, aspect, orjson.dumps(value))
+    return lambda urn, aspect, value: list(edges_of(model, urn, aspect, orjson.dumps(value)))
 
 
 def test_attributes_belong_to_their_own_entry_and_zero_is_no_time(edges):

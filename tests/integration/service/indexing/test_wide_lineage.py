@@ -1,0 +1,80 @@
+"""A small aspect can state very many edges. No role may hold them all at once."""
+
+import tracemalloc
+
+from streams.model.urns.urn import column_urn
+from streams.service.indexing.verify_edges import is_current
+from streams.service.pipeline.roles import ROLES
+from tests.support.lineage import UP, column_entry, column_lineage, degrees, erase, moment, store, tables
+from tests.support.stack import drain, next_fetch, relay_all
+
+WIDTH = 100
+# The edges' texts alone take 42 MB.
+MAX_BYTES = 24 * 1024 * 1024
+
+
+def name(number):
+    return str(number).rjust(2000, "c")
+
+
+def lineage(source, table, first=0):
+    upstreams = [(source, name(n)) for n in range(first, first + WIDTH)]
+    return column_lineage(column_entry(upstreams, [(table, name(n)) for n in range(WIDTH)]))
+
+
+def within_bound(work):
+    tracemalloc.start()
+    try:
+        result = work()
+        assert tracemalloc.get_traced_memory()[1] < MAX_BYTES
+    finally:
+        tracemalloc.stop()
+    return result
+
+
+def follow(backend, role):
+    relay_all(backend)
+    fetch, handler = next_fetch(backend, role), ROLES[role].handler()
+    within_bound(lambda: handler.handle(backend, fetch))
+
+
+def test_the_graph_role_adds_changes_checks_and_ends_edges_in_bounded_memory(new_backend):
+    backend, (source, table) = new_backend(), tables("st")
+
+    def read_by_a_column(**view):
+        return set(degrees(backend, column_urn(table, name(7)), UP, **view))
+
+    def columns(first):
+        return {column_urn(source, name(n)) for n in range(first, first + WIDTH)}
+
+    store(backend, (table, "upstreamLineage", lineage(source, table)))
+    follow(backend, "graph")
+    at_first = moment(backend)
+    store(backend, (table, "upstreamLineage", lineage(source, table, first=1)))
+    assert not within_bound(lambda: is_current(backend, [table]))
+    follow(backend, "graph")
+    assert within_bound(lambda: is_current(backend, [table]))
+    assert (read_by_a_column(as_of=at_first), read_by_a_column()) == (columns(0), columns(1))
+    with backend.storage.unit_of_work() as work:
+        assert work.scalar("select count(*) from past_edge") == WIDTH + 1  # the table reads each column too
+
+    store(backend, erase(table))
+    follow(backend, "graph")
+    with backend.storage.unit_of_work() as work:
+        assert work.scalar("select count(*) from edge") == 0
+
+
+def test_the_events_role_publishes_every_edge_in_bounded_memory(new_backend):
+    backend, (source, table) = new_backend(), tables("st")
+    topic = backend.admin.describe([backend.topics.events])[backend.topics.events]
+
+    def published():
+        return sum(backend.admin.end_offsets(topic.partitions()).values())
+
+    store(backend, (table, "status", {"removed": False}))
+    drain(backend, "events")
+    before = published()
+    store(backend, (table, "upstreamLineage", lineage(source, table)))
+    store(backend, (table, "upstreamLineage", lineage(source, table, first=1)))
+    follow(backend, "events")
+    assert published() - before == (WIDTH + 2) * (WIDTH + 1)
