@@ -80,6 +80,8 @@ def _report(lead: str, done: "Deletion", cleanups: "dict[str, Cleanup]") -> None
             out.print(f"References to {urn}: {cleanup.total}")
         for reason in cleanup.kept:
             err.print(f"Kept: {reason}")
+        if more := cleanup.kept_total - len(cleanup.kept):
+            err.print(f"Kept: {more:,} more")
     if done.entities:
         out.print(f"Aspects: {done.rows:,}. Timeseries points: {done.timeseries_rows:,}.")
     else:

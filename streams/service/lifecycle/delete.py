@@ -15,7 +15,7 @@ from streams.rules.entity_state import EntityState, for_each
 from streams.rules.lifecycle import deletes
 from streams.service.backend import Backend
 from streams.service.read.entities import existing_urns
-from streams.service.write.bulk_edits import batches
+from streams.service.write.bulk_edits import batches, commit_in_batches, reserve_columns
 from streams.service.write.transaction import Edit, commit
 from streams.storage.ports.history import PointFilter
 from streams.storage.ports.unit_of_work import UnitOfWork
@@ -46,9 +46,10 @@ def hard_delete(backend: Backend, urns: Iterable[str], origin: Origin, *, dry_ru
     Raises `Forbidden` for a system user, and for a sibling outside the sender's limit.
     """
     present, done = _sorted_out(backend, _identified(backend, urns))
-    for batch in batches(present):
-        aspects, points = commit(backend, Edit(batch, partial(_erase, batch, origin)), dry_run)
-        done.entities += batch
+    done.entities = present
+    for aspects, points in commit_in_batches(
+        backend, present, lambda it: Edit(it, partial(_erase, it, origin)), dry_run
+    ):
         done.rows += aspects
         done.timeseries_rows += points
     return done
@@ -115,8 +116,10 @@ def _each(
 ) -> Deletion:
     """Changes one aspect of each entity."""
     present, done = _sorted_out(backend, targets)
-    for batch in batches(present):
-        done.entities += commit(backend, Edit(batch, partial(_change_each, batch, change)), dry_run)
+    for changed in commit_in_batches(
+        backend, present, lambda it: Edit(it, partial(_change_each, it, change)), dry_run
+    ):
+        done.entities += changed
     done.rows = len(done.entities)
     return done
 
@@ -141,6 +144,7 @@ def _erase(urns: Sequence[str], origin: Origin, work: UnitOfWork, state: EntityS
         if refusal := deletes.erase_entity(state, urn, origin).refusal:
             raise Forbidden(refusal.reason)
 
+    reserve_columns(work, state, urns)
     for_each(urns, erase)
     erased = list(state.writes.erased)
     return work.aspects.count_of(erased), sum(work.points.count(erased, PointFilter()).values())

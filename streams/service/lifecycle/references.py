@@ -1,7 +1,8 @@
 """Reference clean-up: takes a URN out of other entities' aspects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 import orjson
 from msgspec import Struct, field
@@ -16,9 +17,8 @@ from streams.rules.lineage.claims import BY_HAND
 from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.siblings import SIBLINGS, drop_sibling
 from streams.service.backend import Backend
-from streams.service.lineage.relationships import references_to
-from streams.service.write.bulk_edits import batches
-from streams.service.write.transaction import Edit, commit
+from streams.service.write import bulk_edits
+from streams.service.write.transaction import Edit
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 _LISTED = 100
@@ -48,7 +48,8 @@ class Reference(Struct, frozen=True):
 class Cleanup(Struct):
     total: int = 0  # aspects changed
     related: list[Reference] = field(default_factory=list)  # the first of them
-    kept: list[str] = field(default_factory=list)  # why a rule refused a cleaned value
+    kept_total: int = 0  # aspects whose cleaned value a rule refused
+    kept: list[str] = field(default_factory=list)  # why, for the first of them
 
 
 def is_label(urn: str) -> bool:
@@ -59,29 +60,42 @@ def delete_references(backend: Backend, urn: str, origin: Origin, *, dry_run: bo
     """Removes the references to a URN, before or after its own delete. It is safe to repeat."""
     urn = identify(backend.model, urn)[0]
     done = Cleanup()
-    for batch in batches(_references(backend, urn)):
-        entities = {reference.entity for reference in batch}
-        cleaned, kept = commit(backend, Edit(entities, partial(_clean, urn, batch, origin)), dry_run)
-        done.total += len(cleaned)
-        done.related += cleaned[: _LISTED - len(done.related)]
-        done.kept += kept
+
+    def cleaning(batch: Sequence[Reference]) -> Edit[tuple[list[Reference], list[str]]]:
+        return Edit({it.entity for it in batch}, partial(_clean, urn, batch, origin))
+
+    specs = backend.model.aspects
+    for page in chain(_through_edges(backend, urn), _without_edges(backend, urn)):
+        # A key is part of a URN, and removing it would erase that entity.
+        removable = [it for it in page if it.aspect in specs and not specs[it.aspect].is_key]
+        for cleaned, kept in bulk_edits.commit_in_batches(backend, removable, cleaning, dry_run):
+            done.total += len(cleaned)
+            done.related += cleaned[: _LISTED - len(done.related)]
+            done.kept_total += len(kept)
+            done.kept += kept[: _LISTED - len(done.kept)]
     return done
 
 
-def _references(backend: Backend, urn: str) -> list[Reference]:
-    names = {(edge.asserted_by, edge.aspect): edge.name for edge in references_to(backend, urn)}
-    if aspect := _WITHOUT_EDGES.get(entity_type_of(urn)):
+def _through_edges(backend: Backend, urn: str) -> Iterator[list[Reference]]:
+    after, scanned = (0, ""), _WITHOUT_EDGES.get(entity_type_of(urn))
+    while True:
+        with backend.storage.graph_snapshot() as work:
+            page = work.relationships.referrers(urn, after, bulk_edits.PAGE)
+        if not page:
+            return
+        yield [Reference(it.relationship, it.urn, it.aspect) for it in page if it.aspect != scanned]
+        after = page[-1].owner_id, page[-1].aspect
+
+
+def _without_edges(backend: Backend, urn: str) -> Iterator[list[Reference]]:
+    after, aspect = 0, _WITHOUT_EDGES.get(entity_type_of(urn))
+    while aspect:
         with backend.storage.unit_of_work() as work:
-            names |= {
-                (entity, aspect): "Assigned" for entity in work.aspects.mentioning(aspect, orjson.dumps(urn))
-            }
-    specs = backend.model.aspects
-    return [
-        Reference(name, entity, aspect)
-        for (entity, aspect), name in sorted(names.items())
-        # A key is part of a URN, and removing it would erase that entity.
-        if aspect in specs and not specs[aspect].is_key
-    ]
+            page = work.aspects.mentioning(aspect, orjson.dumps(urn), after, bulk_edits.PAGE)
+        if not page:
+            return
+        yield [Reference("Assigned", entity, aspect) for entity in page.values()]
+        after = max(page)
 
 
 def _clean(

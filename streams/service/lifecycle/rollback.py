@@ -1,6 +1,6 @@
 """Rolls back a run or a submission, a bounded batch of entities at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from msgspec import Struct, field
@@ -16,8 +16,8 @@ from streams.rules.lifecycle.rollback_plans import Mode, Plan, plan_rollback
 from streams.service.backend import Backend
 from streams.service.lifecycle.delete import erase_points
 from streams.service.lifecycle.runs import run_aspect
-from streams.service.write.bulk_edits import batches
-from streams.service.write.transaction import Edit, commit
+from streams.service.write import bulk_edits
+from streams.service.write.transaction import Edit
 from streams.storage.ports.history import PointFilter
 from streams.storage.ports.unit_of_work import UnitOfWork
 
@@ -66,21 +66,33 @@ def rollback(
     if run_id in (NO_RUN, ""):
         raise BadRequest(f"{NO_RUN} cannot be rolled back: every writer without a run id shares it")
     run_id, done = printable(run_id), Rollback()
-    with backend.storage.unit_of_work() as work:
-        ids = work.runs.entity_ids(run_id)
-    for batch in batches(ids):
-        with backend.storage.unit_of_work() as work:
-            urns = work.runs.urns_of(batch)
-        decide = partial(_undo, run_id, urns, mode, origin, _LISTED_ASPECTS - len(done.rows))
-        undone = commit(backend, Edit(urns, decide), dry_run)
-        if with_points := [
-            urn for urn, plan in undone.plans.items() if undone.points[urn] and not plan.erase
-        ]:
-            erase_points(backend, with_points, PointFilter(run=run_id), origin, dry_run)
-        done.rows += undone.rows
-        for urn, plan in undone.plans.items():
-            done.count(urn, plan, undone.points[urn])
+
+    def undoing(urns: Sequence[str]) -> Edit[_Undone]:
+        return Edit(urns, partial(_undo, run_id, urns, mode, origin, _LISTED_ASPECTS - len(done.rows)))
+
+    for page in _changed_entities(backend, run_id):
+        for undone in bulk_edits.commit_in_batches(backend, page, undoing, dry_run):
+            if with_points := [
+                urn for urn, plan in undone.plans.items() if undone.points[urn] and not plan.erase
+            ]:
+                erase_points(backend, with_points, PointFilter(run=run_id), origin, dry_run)
+            done.rows += undone.rows
+            for urn, plan in undone.plans.items():
+                done.count(urn, plan, undone.points[urn])
     return done
+
+
+def _changed_entities(backend: Backend, run_id: str) -> Iterator[list[str]]:
+    """Yields pages of the entities that the run changed, with columns before their parents."""
+    for columns in (True, False):
+        after = 0
+        while True:
+            with backend.storage.unit_of_work() as work:
+                page = work.runs.entities(run_id, columns, after, bulk_edits.PAGE)
+            if not page:
+                break
+            yield list(page.values())
+            after = max(page)
 
 
 def _undo(
@@ -98,6 +110,8 @@ def _undo(
         urn: plan_rollback(identify(model, urn)[1], footprint, mode, state.is_removed(urn))
         for urn, footprint in footprints.items()
     }
+    with_columns = [urn for urn, plan in plans.items() if plan.erase or "schemaMetadata" in plan.reverts]
+    bulk_edits.reserve_columns(work, state, with_columns)
     first = [
         (urn, name) for urn, plan in plans.items() for name in (*plan.deleted_with_entity, *plan.reverts)
     ][:listed]
@@ -105,7 +119,9 @@ def _undo(
     state.prefetch([*first, *((urn, name) for urn, name, _ in reverts)])
     rows = [run_aspect(model, run_id, *slot, stored) for slot in first if (stored := state.aspect(*slot))]
 
-    old = work.versions.read_old([(ids[urn], name, version) for urn, name, version in reverts if version])
+    wanted = [(ids[urn], name, version) for urn, name, version in reverts if version]
+    state.writes.spend(work.versions.size_of_old(wanted))
+    old = work.versions.read_old(wanted)
     earlier = {(urn, name): old[ids[urn], name] for urn, name, version in reverts if version}
     next_writers = work.runs.first_other_writers(
         run_id, [urn for urn, plan in plans.items() if plan.change_creator]

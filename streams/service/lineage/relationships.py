@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from streams.errors import BadRequest
-from streams.model.queries.graph import EdgeFilter, EdgeScroll, Relationship, RelationshipPage, Side
+from streams.model.queries.graph import EdgeFilter, EdgeScroll, RelationshipPage, Side
 from streams.service.backend import Backend
 
 
@@ -33,9 +33,3 @@ def scroll_edges(
         raise BadRequest("count must be at least 1")
     with backend.storage.graph_snapshot() as work:
         return work.relationships.scroll(among, count, scroll_id)
-
-
-def references_to(backend: Backend, urn: str) -> list[Relationship]:
-    """Reads the edges to or from the URN that other entities assert, even after its hard delete."""
-    with backend.storage.graph_snapshot() as work:
-        return [each for each in work.relationships.touching(urn) if each.asserted_by != urn]

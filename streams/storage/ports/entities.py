@@ -41,6 +41,9 @@ class Entities(Protocol):
     def columns_of(self, urns: Sequence[str]) -> dict[str, list[str]]:
         """Lists the columns of each entity that are entities themselves."""
 
+    def count_columns(self, urns: Sequence[str]) -> int:
+        """Counts what `columns_of` would list."""
+
     def namesakes(self, urns: Iterable[str]) -> dict[str, str]:
         """Finds for each URN an entity whose URN differs only in letter case. It may scan them all."""
 
@@ -63,8 +66,8 @@ class Aspects(Protocol):
     def last_changes(self, slots: Sequence[tuple[str, str, bool]], ignored_submission: str) -> list[int]:
         """Gives the revision of the last change, or 0, of each URN's aspect, or whole entity if flagged."""
 
-    def mentioning(self, aspect: str, json: bytes) -> list[str]:
-        """Finds the entities whose aspect holds this JSON text. It may scan them all."""
+    def mentioning(self, aspect: str, json: bytes, after: int, limit: int) -> dict[int, str]:
+        """Finds the next entities whose aspect holds this JSON text, by id. It may scan them all."""
 
     def entities_with(
         self, aspects: Collection[str], after: int, limit: int, max_bytes: int

@@ -82,6 +82,13 @@ class Lineage(Protocol):
         """Whether any edge has, or ever had, the URN at one end."""
 
 
+class Referrer(NamedTuple):
+    owner_id: int
+    urn: str
+    aspect: str
+    relationship: str
+
+
 class Relationships(Protocol):
     """The edges that hold now. One is hidden while either of its ends is hard-deleted."""
 
@@ -92,8 +99,11 @@ class Relationships(Protocol):
 
     def scroll(self, among: EdgeFilter, count: int, scroll_id: str | None) -> EdgeScroll: ...
 
-    def touching(self, urn: str) -> list[Relationship]:
-        """Reads the edges with the URN, in this very spelling, at either end, deleted or not."""
+    def referrers(self, urn: str, after: tuple[int, str], limit: int) -> list[Referrer]:
+        """Lists other entities' aspects that assert an edge to or from the URN, in this very spelling.
+
+        They come in the order of owner id and aspect, after that position. Deletions hide none.
+        """
 
     def lineage_after(self, owner_id: int, count: int) -> tuple[list[Relationship], int | None]:
         """Reads the lineage edges of the next owners, deleted ends included, and the id to go on from."""

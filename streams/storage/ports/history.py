@@ -23,6 +23,9 @@ class Versions(Protocol):
     def read_old(self, wanted: Collection[tuple[int, str, int]]) -> dict[tuple[int, str], StoredAspect]:
         """Reads replaced versions by entity id, aspect and number, at most one of each aspect."""
 
+    def size_of_old(self, wanted: Collection[tuple[int, str, int]]) -> int:
+        """Sums the bytes of the values that `read_old` would read."""
+
     def replaced_by(self, change: Change) -> StoredAspect | None:
         """Reads the value that the change replaced, if it is still kept."""
 
@@ -74,10 +77,8 @@ class Runs(Protocol):
     ) -> list[tuple[str, str, StoredAspect]]:
         """Reads the current values that the run wrote, with URN and name, oldest entity first."""
 
-    def entity_ids(self, run: str) -> Sequence[int]:
-        """Lists the existing entities that the run changed, with columns before their parents."""
-
-    def urns_of(self, ids: Sequence[int]) -> list[str]: ...
+    def entities(self, run: str, columns: bool, after: int, limit: int) -> dict[int, str]:
+        """Lists the next existing entities that the run changed, by id: the columns, or else the others."""
 
     def footprints(self, run: str, urns_by_id: Mapping[int, str]) -> dict[str, Footprint]:
         """Says which of each entity's versions and points the run wrote, and which others did."""

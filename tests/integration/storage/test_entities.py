@@ -48,6 +48,7 @@ def test_a_tokens_patterns_cover_columns_and_only_the_star_is_special(work, put)
         put(work, urn, "status", {"removed": False})
 
     assert work.entities.columns_of([A, B]) == {A: [COLUMN], B: []}
+    assert (work.entities.count_columns([A, B]), work.entities.count_columns([B])) == (1, 0)
     assert work.entities.page_of_type("dataset", 0, 10, ["*,b,*"]) == (1, [B])
     assert work.entities.page_of_type("dataset", 1, 10, ["*"]) == (2, [B])
     counts = [work.aspects.count_named("status", "urn:li:%", it) for it in (None, [A], ["%"], [])]
@@ -78,7 +79,8 @@ def test_aspects_are_counted_measured_and_dated(work, put):
     assert work.aspects.last_seen([(A, PROPERTIES)]) == {(A, PROPERTIES): (stored.last_seen, stored.actor)}
     slots = [(A, PROPERTIES, False), (A, "status", False), (A, "datasetKey", True)]
     assert work.aspects.last_changes(slots, "none") == [stored.revision, 0, entity.revision]
-    assert work.aspects.mentioning(PROPERTIES, b'"needle"') == [A]
+    assert list((found := work.aspects.mentioning(PROPERTIES, b'"needle"', 0, 10)).values()) == [A]
+    assert work.aspects.mentioning(PROPERTIES, b'"needle"', max(found), 10) == {}
     assert work.aspects.entities_with([PROPERTIES], 0, 10, max_bytes=1) == {entity.id: A}
     assert list(work.aspects.entities_with([PROPERTIES], entity.id, 10, 10**6).values()) == [B]
 
@@ -121,7 +123,12 @@ def test_what_a_run_wrote_is_told_from_what_others_did(work, put):
     assert [it.run_id for it in work.runs.page(0, 10, include_soft=True)] == ["second", "first"]
     assert (work.runs.is_known("first"), work.runs.is_known("third")) == (True, False)
     assert [it[:2] for it in work.runs.current_aspects("second", 0, 10, True)] == [(A, PROPERTIES)]
-    assert work.runs.urns_of(work.runs.entity_ids("second")) == [A]
+    assert work.runs.entities("second", False, 0, 10) == {entity_id: A}
+    assert (
+        work.runs.entities("second", False, entity_id, 10) == work.runs.entities("second", True, 0, 10) == {}
+    )
+    (old,) = work.versions.read_old([(entity_id, PROPERTIES, 1)]).values()
+    assert work.versions.size_of_old([(entity_id, PROPERTIES, 1)]) == len(old.json)
     marks = work.runs.footprints("second", {entity_id: A})[A].versions[PROPERTIES]
     assert [(it.version, it.by_run) for it in marks] == [(1, False), (2, True)]
     assert work.runs.first_other_writers("first", [A])[A].run_id == "second"

@@ -72,7 +72,10 @@ def test_deleted_and_forbidden_nodes_are_marked_or_left_out(work, index, change)
     assert work.lineage.hop([B], Direction.UPSTREAM, View()) == []
     assert work.lineage.hard_deleted([B, A], View()) == {1}
     assert work.relationships.scroll(EdgeFilter(), 10, None).relationships == []
-    assert [it.source for it in work.relationships.touching(A)] == [B]
+    (referrer,) = work.relationships.referrers(A, (0, ""), 10)
+    assert (referrer.urn, referrer.aspect, referrer.relationship) == (B, LINEAGE, "DownstreamOf")
+    assert work.relationships.referrers(A, (referrer.owner_id, LINEAGE), 10) == []
+    assert work.relationships.referrers(B, (0, ""), 10) == []
 
 
 def test_the_readers_of_columns_are_found_from_their_table(work, index):

@@ -63,11 +63,12 @@ class PostgresAspects(Repository, Aspects):
         rows = self.tx.execute(query, [ignored_submission, *map(list, zip(*slots, strict=True))])
         return [revision for (revision,) in rows]
 
-    def mentioning(self, aspect: str, json: bytes) -> list[str]:
-        query = (
-            "select urn from aspect join entity on id = entity_id where name = %s and strpos(value, %s) > 0"
-        )
-        return [urn for (urn,) in self.tx.execute(query, [aspect, json.decode()])]
+    def mentioning(self, aspect: str, json: bytes, after: int, limit: int) -> dict[int, str]:
+        query = """
+            select id, urn from aspect join entity on id = entity_id
+            where name = %s and strpos(value, %s) > 0 and entity_id > %s order by entity_id limit %s
+        """
+        return dict(self.tx.execute(query, [aspect, json.decode(), after, limit]).fetchall())
 
     def entities_with(
         self, aspects: Collection[str], after: int, limit: int, max_bytes: int

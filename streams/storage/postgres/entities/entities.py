@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from streams.model.pipeline.records import Entity
 from streams.model.pipeline.write_set import Reader, WriteSet
+from streams.model.urns.urn import COLUMN_PREFIX
 from streams.storage.ports.entities import Entities
 from streams.storage.postgres.bulk import json_array
 from streams.storage.postgres.database import Repository
@@ -84,6 +85,15 @@ class PostgresEntities(Repository, Entities):
 
     def columns_of(self, urns: Sequence[str]) -> dict[str, list[str]]:
         return column_entities(self.tx, storable(urns))
+
+    def count_columns(self, urns: Sequence[str]) -> int:
+        # "-" is the character after ",", so the range holds the URNs of the entity's columns.
+        query = """
+            select coalesce(sum(columns.count), 0) from unnest(%b::text[]) as wanted (prefix), lateral (
+                select count(*) from entity where urn >= prefix || ',' and urn < prefix || '-' and present
+            ) columns
+        """
+        return int(self.scalar(query, [[COLUMN_PREFIX + urn for urn in storable(urns)]]))
 
     def namesakes(self, urns: Iterable[str]) -> dict[str, str]:
         query = """

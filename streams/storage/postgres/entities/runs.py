@@ -1,6 +1,5 @@
 """The queries for what a run wrote."""
 
-from array import array
 from collections.abc import Mapping, Sequence
 
 from streams.model.pipeline.records import StoredAspect
@@ -49,18 +48,16 @@ class PostgresRuns(Repository, Runs):
         )
         return [(row[0], row[1], stored_aspect(row)) for row in rows]
 
-    def entity_ids(self, run: str) -> Sequence[int]:
+    def entities(self, run: str, columns: bool, after: int, limit: int) -> dict[int, str]:
         query = f"""
-            select id from entity where present and id in ({_ENTITY_IDS}) order by type <> 'schemaField', id
+            select e.* from (select * from ({_ENTITY_IDS}) ids (id) where id > %(after)s order by id) changed,
+            lateral (
+                select id, urn from entity
+                where id = changed.id and present and (type = 'schemaField') = %(columns)s offset 0
+            ) e order by changed.id limit %(limit)s
         """
-        return array("q", (row[0] for row in self.tx.execute(query, {"run": run}, binary=True)))
-
-    def urns_of(self, ids: Sequence[int]) -> list[str]:
-        query = """
-            select urn from unnest(%b::bigint[]) with ordinality as wanted (id, n) join entity using (id)
-            order by n
-        """
-        return [urn for (urn,) in self.tx.execute(query, [list(ids)])]
+        wanted = {"run": run, "columns": columns, "after": after, "limit": limit}
+        return dict(self.tx.execute(query, wanted, binary=True).fetchall())
 
     def footprints(self, run: str, urns_by_id: Mapping[int, str]) -> dict[str, Footprint]:
         found = {urn: Footprint() for urn in urns_by_id.values()}

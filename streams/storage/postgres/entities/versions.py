@@ -19,6 +19,11 @@ _EXPIRED = """
     )
 """
 
+_OLD = """
+    from unnest(%b::bigint[], %b::text[], %b::bigint[]) as wanted (entity_id, name, version)
+    join aspect_version a using (entity_id, name, version)
+"""
+
 _PIPELINE_NAME = r'"pipelineName":"(?:[^"\\]|\\.)*"'
 
 
@@ -56,13 +61,13 @@ class PostgresVersions(Repository, Versions):
     def read_old(self, wanted: Collection[tuple[int, str, int]]) -> dict[tuple[int, str], StoredAspect]:
         if not wanted:
             return {}
-        query = f"""
-            select a.entity_id, a.name, {SELECTED}
-            from unnest(%b::bigint[], %b::text[], %b::bigint[]) as wanted (entity_id, name, version)
-            join aspect_version a using (entity_id, name, version)
-        """
-        rows = self.tx.execute(query, [list(column) for column in zip(*wanted, strict=True)], binary=True)
+        query = f"select a.entity_id, a.name, {SELECTED} {_OLD}"
+        rows = self.tx.execute(query, _columns(wanted), binary=True)
         return {(row[0], row[1]): stored_aspect(row) for row in rows}
+
+    def size_of_old(self, wanted: Collection[tuple[int, str, int]]) -> int:
+        query = f"select coalesce(sum(octet_length(value)), 0) {_OLD}"
+        return int(self.scalar(query, _columns(wanted))) if wanted else 0
 
     def replaced_by(self, change: Change) -> StoredAspect | None:
         # Numbers are used again after a delete or a rollback, so the time and the run must agree too.
@@ -104,3 +109,7 @@ class PostgresVersions(Repository, Versions):
         if dry_run:
             return int(self.scalar(f"select count(*) {_EXPIRED}", parameters))
         return self.tx.execute(f"delete {_EXPIRED}", parameters).rowcount
+
+
+def _columns(rows: Collection[tuple[int, str, int]]) -> list[list[object]]:
+    return [list(column) for column in zip(*rows, strict=True)]

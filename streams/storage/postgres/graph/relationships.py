@@ -10,7 +10,7 @@ from streams.errors import BadRequest
 from streams.model.queries.graph import EdgeFilter, EdgeScroll, Flow, Relationship, RelationshipPage, Side
 from streams.model.queries.lineage import View
 from streams.model.text import printable
-from streams.storage.ports.graph import Relationships
+from streams.storage.ports.graph import Referrer, Relationships
 from streams.storage.postgres.database import Repository
 from streams.storage.postgres.graph.sql import (
     COLUMNS,
@@ -82,14 +82,25 @@ class PostgresRelationships(Repository, Relationships):
         )
         return EdgeScroll(relationships, base64.urlsafe_b64encode(position).decode())
 
-    def touching(self, urn: str) -> list[Relationship]:
-        either = " UNION ".join(_on_side(side, "%(urn)s::text") for side in Side)
-        rows = self.tx.execute(
-            f"SELECT {COLUMNS} FROM ({either}) e, {OWNER}"
-            f" WHERE %(sent)s IN ({SOURCE_AS_SENT}, {DESTINATION_AS_SENT}) ORDER BY a.urn, e.aspect, e.name",
-            {"urn": node_of(urn), "sent": printable(urn)},
-        )
-        return [read_relationship(row) for row in rows.fetchall()]
+    def referrers(self, urn: str, after: tuple[int, str], limit: int) -> list[Referrer]:
+        either = " UNION ALL ".join(_on_side(side, "%(urn)s::text") for side in Side)
+        query = f"""
+            SELECT e.asserter_id, a.urn, e.aspect, e.name FROM (
+                SELECT asserter_id, aspect, max(name) AS name FROM ({either}) e
+                WHERE %(sent)s IN ({SOURCE_AS_SENT}, {DESTINATION_AS_SENT})
+                    AND (asserter_id, aspect) > (%(id)s, %(aspect)s)
+                    AND asserter_id IS DISTINCT FROM (SELECT id FROM asserter WHERE urn = %(sent)s)
+                GROUP BY 1, 2 ORDER BY 1, 2 LIMIT %(limit)s
+            ) e, {OWNER} ORDER BY 1, 3
+        """
+        wanted = {
+            "urn": node_of(urn),
+            "sent": printable(urn),
+            "id": after[0],
+            "aspect": after[1],
+            "limit": limit,
+        }
+        return [Referrer(*row) for row in self.tx.execute(query, wanted)]
 
     def lineage_after(self, owner_id: int, count: int) -> tuple[list[Relationship], int | None]:
         query = "SELECT max(id) FROM (SELECT id FROM asserter WHERE id > %s ORDER BY id LIMIT %s) page"

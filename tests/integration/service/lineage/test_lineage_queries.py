@@ -11,7 +11,7 @@ from streams.model.urns.urn import column_urn
 from streams.service.lineage import walks
 from streams.service.lineage.dangling import DELETED, NEVER_INGESTED, NO_COLUMN, dangling_edges
 from streams.service.lineage.impact import impact, schema_impact_events
-from streams.service.lineage.relationships import references_to, relationships, scroll_edges
+from streams.service.lineage.relationships import relationships, scroll_edges
 from streams.service.read.entities import get_entities
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.lineage import (
@@ -176,7 +176,8 @@ def test_a_late_edge_to_a_hard_deleted_table_is_hidden_until_the_table_returns(b
     assert degrees(backend, b, UP) == degrees(backend, a) == degrees(backend, column_urn(b, "y"), UP) == {}
     assert relationships(backend, [a], Side.INCOMING)[a].total == 0
     assert relationships(backend, [b], Side.OUTGOING)[b].total == 0
-    assert [(each.asserted_by, each.aspect) for each in references_to(backend, a)] == [(b, "upstreamLineage")]
+    referrers = backend.storage.run(lambda work: work.relationships.referrers(a, (0, ""), 10))
+    assert [(each.urn, each.aspect) for each in referrers] == [(b, "upstreamLineage")]
     assert {each.reason for each in dangling_edges(backend)[0] if each.missing == a} == {DELETED}
 
     index(backend, (a, "status", LIVE))
