@@ -8,18 +8,24 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from streams.errors import Fatal
+from streams.retry import Wait, longest_wait
 
 
 @dataclass
 class Health:
     stuck_after_seconds: float
     joined: bool = False
-    outage: str | None = None
+    # An outage that was met while the worker had nothing to do.
+    idle_wait: Wait = field(default_factory=lambda: Wait("waiting"))
     # The last sign of progress: a batch handled, an outage retried, or nothing found to read.
     progressed_at: float = field(default_factory=time.monotonic)
 
     def note_progress(self, outage: str | None = None) -> None:
-        self.progressed_at, self.outage = time.monotonic(), outage
+        self.progressed_at = time.monotonic()
+        if outage:
+            self.idle_wait.note(outage)
+        else:
+            self.idle_wait.end()
 
     def note_step(self) -> None:
         """Notes that part of a long piece of work is done, which says nothing of an outage."""
@@ -31,7 +37,8 @@ class Health:
         return f"no progress for {silent:.0f} s" if silent > self.stuck_after_seconds else None
 
     def why_not_ready(self) -> str | None:
-        return self.why_not_live() or self.outage or (None if self.joined else "joining the consumer group")
+        joining = None if self.joined else "joining the consumer group"
+        return self.why_not_live() or longest_wait(self.idle_wait) or joining
 
 
 def serve_health(health: Health, host: str, port: int) -> int:

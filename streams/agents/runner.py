@@ -32,9 +32,7 @@ class Runner:
         """Does the work again after each outage."""
         # A rebuild of an index can take hours, and must not look like a hang.
         with self._backend.storage.after_each_transaction(self._health.note_step):
-            result = until_available(
-                work, "waiting", self.stopping, lambda it: self._health.note_progress(str(it))
-            )
+            result = until_available(work, "waiting", self.stopping, lambda _: self._health.note_step())
         self._health.note_progress()
         return result
 

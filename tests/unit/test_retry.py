@@ -1,9 +1,11 @@
 import threading
+from types import SimpleNamespace
 
 import pytest
 
+from streams import retry
 from streams.errors import Fatal, Unavailable
-from streams.retry import Stopping, until_available
+from streams.retry import Stopping, longest_wait, until_available
 
 OUTAGE = Unavailable("Kafka", "no broker answers")
 
@@ -34,3 +36,19 @@ def test_a_stop_ends_the_wait():
     stopping = threading.Event()
     with pytest.raises(Stopping):
         until_available(failing(OUTAGE), None, stopping, lambda outage: stopping.set())
+
+
+def test_a_wait_shows_its_length_until_the_work_gets_through(monkeypatch):
+    clock, shown = [0], []
+    monkeypatch.setattr(retry, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    fail = failing(OUTAGE, OUTAGE)
+
+    def work():
+        clock[0] += 20
+        shown.append(longest_wait())
+        fail()
+        clock[0] += 3600
+        shown.append(longest_wait())
+
+    until_available(work, "the outbox is waiting")
+    assert shown == [None, *(f"the outbox is waiting for {n} s: {OUTAGE}" for n in (20, 40)), None]
