@@ -2,10 +2,10 @@
 
 import hashlib
 import sys
-import time
 from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import orjson
@@ -14,6 +14,7 @@ from msgspec import Struct
 from streams.errors import Unavailable
 from streams.model.metamodel.schema import Json
 from streams.projections.search.documents import Refused
+from streams.retry import a_few_times
 from streams.search.engine import SERVICE, Engine, Rejected, classify
 from streams.search.index.indexes import write_alias
 
@@ -21,8 +22,12 @@ T = TypeVar("T")
 
 _WRITE = b'{"index":{"_id":"%b","version":%d,"version_type":"external_gte"}}\n%b\n'
 _REPLY = "filter_path=errors,items.*.status,items.*.error"
-_PAUSES = (0.05, 0.2, 0.5)
+_FRUITLESS_ATTEMPTS = 5
 _TOO_LARGE, _CONFLICT = 413, 409
+
+
+class _Busy(Unavailable):
+    """The engine answered, and turned away every item."""
 
 
 class Write(Struct, frozen=True, gc=False):
@@ -78,17 +83,10 @@ def in_groups(
 
 def send(engine: Engine, index: str, writes: Sequence[Write]) -> Written:
     """Writes documents, retrying what a busy engine refuses. Raises `Unavailable` once that stalls."""
-    written, pauses = Written(), iter(_PAUSES)
-    while True:
-        to_retry = _send_once(engine, index, writes, written)
-        if not to_retry:
-            return written
-        if len(to_retry) < len(writes):
-            pauses = iter(_PAUSES)
-        if (pause := next(pauses, None)) is None:
-            raise to_retry[0][1]
-        time.sleep(pause)
-        writes = [write for write, _ in to_retry]
+    written = Written()
+    while writes:
+        writes = a_few_times(partial(_send_some, engine, index, writes, written), _Busy, _FRUITLESS_ATTEMPTS)
+    return written
 
 
 def delete(engine: Engine, index: str, documents: Sequence[Listed]) -> None:
@@ -99,6 +97,14 @@ def delete(engine: Engine, index: str, documents: Sequence[Listed]) -> None:
     for item in (item["delete"] for item in reply["items"]):
         if "error" in item and item["status"] != _CONFLICT:
             raise classify(item["status"], item["error"])
+
+
+def _send_some(engine: Engine, index: str, writes: Sequence[Write], written: Written) -> list[Write]:
+    """Returns the writes that the engine turned away. Raises `_Busy` if that is all of them."""
+    to_retry = _send_once(engine, index, writes, written)
+    if len(to_retry) == len(writes):
+        raise _Busy(SERVICE, "it turned away every document: " + str(to_retry[0][1]).partition(": ")[2])
+    return [write for write, _ in to_retry]
 
 
 def _send_once(
