@@ -9,6 +9,8 @@ from streams.model.metamodel.registry import Model
 from streams.search.engine import SERVICE, Engine
 from streams.search.index.mapping import index_settings, mapping
 
+_SEARCH_POLL_SECONDS = 0.1
+
 
 def write_alias(index: str) -> str:
     """The alias for writes. A write to a deleted index's name would create it, with a guessed mapping."""
@@ -47,12 +49,25 @@ def existing(engine: Engine) -> dict[str, set[str]]:
 
 
 def serve(engine: Engine, index: str) -> None:
-    """Moves searches to the index in one step."""
+    """Moves searches to the index in one step, and waits for those under way in the old one."""
     holders = [name for name, aliases in existing(engine).items() if engine.alias in aliases]
     if holders != [index]:
         actions = [{"remove": {"index": name, "alias": engine.alias}} for name in holders if name != index]
         actions.append({"add": {"index": index, "alias": engine.alias}})
         engine.request("POST", "/_aliases", {"actions": actions})
+        for old in set(holders) - {index}:
+            _wait_for_searches(engine, old)
+
+
+def _wait_for_searches(engine: Engine, index: str) -> None:
+    """Waits until no search has the index open, or until any that does would have timed out."""
+    path = f"/{index}/_stats/search?filter_path=_all.total.search.open_contexts"
+    deadline = time.monotonic() + engine.settings.search_timeout_seconds
+    while time.monotonic() < deadline:
+        time.sleep(_SEARCH_POLL_SECONDS)  # first, for a search that has found the index and not yet opened it
+        stats = engine.request("GET", path, accept=[403, 404])
+        if "_all" not in stats or not stats["_all"]["total"]["search"]["open_contexts"]:
+            return
 
 
 def drop(engine: Engine, indexes: Iterable[str]) -> None:

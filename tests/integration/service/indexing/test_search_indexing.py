@@ -2,7 +2,7 @@
 
 import base64
 import random
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -11,7 +11,8 @@ from streams.model.pipeline.drift import DriftKind
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.queries.search import SearchRequest
 from streams.model.urns.urn import column_urn
-from streams.search.index import bulk, indexes
+from streams.search.index import bulk, contents, indexes
+from streams.search.query.clauses import EVERYTHING
 from streams.service.indexing import document_sender, search_index, search_role, verify_documents
 from streams.service.indexing.reindex import reindex
 from streams.service.indexing.search_index import live_indexes, refresh, serving_index
@@ -20,7 +21,7 @@ from streams.service.search.queries import search
 from streams.service.write.proposals import write
 from tests.support.samples import dataset, schema, unique
 from tests.support.search import found, put, where
-from tests.support.stack import drain, next_fetch, relay_all
+from tests.support.stack import drain, eventually, next_fetch, relay_all
 
 pytestmark = pytest.mark.search_engine
 
@@ -180,6 +181,21 @@ def test_requests_are_bounded_in_bytes(backend, monkeypatch):
     drain(backend, "search")
     assert sum(map(len, requests)) == 20
     assert max(sum(len(it.lines) for it in request) for request in requests) <= 20_000
+
+
+def test_a_search_under_way_outlasts_the_switch_to_a_new_index(backend, urn):
+    describe(backend, urn, "read slowly")
+    drain(backend, "search")
+    old = serving_index(backend)
+    pages = contents.pages(backend.search, backend.search.alias, EVERYTHING)
+    next(pages)
+    with ThreadPoolExecutor() as pool:
+        rebuild = pool.submit(search_index.rebuild_index, backend)
+        eventually(lambda: serving_index(backend) not in (old, None))
+        wait([rebuild], timeout=1)
+        list(pages)
+        rebuild.result()
+    assert old not in indexes.existing(backend.search)
 
 
 def test_a_deleted_index_is_rebuilt_by_the_next_write(backend, urn):
