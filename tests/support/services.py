@@ -56,6 +56,7 @@ def _local(engine, short_lived):
             for server in (services.kafka, services.search):
                 server.env["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
             services.postgres.settings["fsync"] = "off"
+            del services.kafka.properties["log.flush.interval.messages"]
         try:
             services.start()
             yield services

@@ -27,6 +27,8 @@ _ONE_NODE = {
     "broker.heartbeat.interval.ms": "500",
     # Otherwise a running worker brings a deleted topic back with default settings.
     "auto.create.topics.enable": "false",
+    # With no replica, only the disk makes an acknowledged record survive a power cut.
+    "log.flush.interval.messages": "1",
     "message.max.bytes": str(16 * 1024 * 1024),
     "num.network.threads": "2",
     "num.io.threads": "4",
