@@ -9,14 +9,20 @@ compares them with the stored ones, and after any gap the consumer goes back to 
 
 import asyncio
 import logging
+import struct
 import time
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
+import aiokafka.client
+import aiokafka.consumer.fetcher
 from aiokafka import TopicPartition
 from aiokafka.consumer.fetcher import FetchResult, PartitionRecords
+from aiokafka.protocol.metadata import MetadataRequest
+from aiokafka.record.memory_records import MemoryRecords
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 from mode import Service
@@ -59,6 +65,27 @@ class _Record(Struct, gc=False):
     value: bytes | None
     headers: list[tuple[str, bytes]]
     size: int
+    leader_epoch: int | None
+
+
+class _Batches:
+    """Takes the place of aiokafka's reader of a response's batches, which hides their leader epochs."""
+
+    # A batch begins with its offset, the length of what follows that field, its epoch and its format.
+    _HEAD = struct.Struct(">8xiib")
+    _UNCOUNTED_BYTES = 12
+
+    def __init__(self, data: bytes) -> None:
+        batches = MemoryRecords(data)
+        self.has_next, self.size_in_bytes = batches.has_next, batches.size_in_bytes
+        self._next_batch, self._data, self._position = batches.next_batch, data, 0
+        self.leader_epoch: int | None = None
+
+    def next_batch(self) -> Any:
+        length, epoch, magic = self._HEAD.unpack_from(self._data, self._position)
+        self._position += self._UNCOUNTED_BYTES + length
+        self.leader_epoch = epoch if magic >= 2 and epoch >= 0 else None
+        return self._next_batch()
 
 
 @dataclass
@@ -98,7 +125,6 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
-        PartitionRecords._consumer_record = _record
         consumer._isolation_level = "read_committed"
         consumer._fetch_max_bytes = self.app.source.batch_bytes
         consumer._fetch_max_wait_ms = _BUSY_WAIT_MS
@@ -227,9 +253,9 @@ def _unpack(buffered: Any, partition: TP, limit: int, max_bytes: int) -> tuple[l
     return records, size
 
 
-def _record(_: PartitionRecords, partition: TP, it: Any) -> _Record:
-    value = it.value
-    return _Record(*partition, it.offset, it.timestamp, it.key, value, it.headers, len(value or b""))
+def _record(response: PartitionRecords, partition: TP, it: Any) -> _Record:
+    value, epoch = it.value, response._records.leader_epoch
+    return _Record(*partition, it.offset, it.timestamp, it.key, value, it.headers, len(value or b""), epoch)
 
 
 def _position(consumer: Any, partition: TP) -> int:
@@ -265,6 +291,7 @@ class FetchConsumer(driver.Consumer):
         stored = await self.app.source.stored_offsets(self.assignment())
         positions = {it: stored[it.topic, it.partition] for it in self.assignment() if it in stored}
         await self.seek_wait(positions)
+        self._acked.update({it: [offset] for it, offset in positions.items()})  # a merge moves them unseen
         return {}
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
@@ -348,3 +375,10 @@ class FetchConsumer(driver.Consumer):
 
 class Transport(driver.Transport):
     Consumer = FetchConsumer
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        PartitionRecords._consumer_record = _record
+        aiokafka.consumer.fetcher.MemoryRecords = _Batches
+        # Otherwise the broker may make a missing topic with its own defaults. aiokafka has no setting for it.
+        aiokafka.client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)

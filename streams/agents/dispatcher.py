@@ -11,6 +11,8 @@ from streams.errors import PositionLost
 from streams.model.pipeline.fetch import Fetch, Span
 from streams.service.backend import Backend
 from streams.service.pipeline import offsets
+from streams.service.pipeline.lost_tails import LostTails
+from streams.service.pipeline.merge import finish_merge
 from streams.service.pipeline.roles import Role
 
 log = logging.getLogger(__name__)
@@ -23,6 +25,7 @@ class Dispatcher:
         self.group = backend.group(role.name)
         self.batch_bytes = backend.settings.batch_bytes
         self.topics = backend.admin.describe(role.topics(backend))
+        self.lost_tails = LostTails(backend, role)
         self.busy = False
         self.fetches = 0
         self.records = 0
@@ -34,7 +37,8 @@ class Dispatcher:
     async def stored_offsets(self, partitions: Collection[tuple[str, int]]) -> Mapping[tuple[str, int], int]:
         def read() -> dict[tuple[str, int], int]:
             self.topics = offsets.check_topics(self.backend, self.topics)
-            return offsets.readable_offsets(self.backend, self.role, self.topics, partitions)
+            self.lost_tails.check_idle(set(partitions), self.topics)
+            return offsets.stored_offsets(self.backend, self.role, self.topics)
 
         return await self._runner.in_thread(read) or {}
 
@@ -53,7 +57,8 @@ class Dispatcher:
         ]
         metrics.BATCH_BYTES.observe(fetched.size)
         self.busy = True
-        handled = await self._runner.in_thread(lambda: self._handle(Fetch(self.group, spans), fetched.ahead))
+        fetch = Fetch(self.group, spans)
+        handled = await self._runner.in_thread(lambda: self._handle(consumer, fetch, fetched.ahead))
         self.fetches, self.busy = self.fetches + 1, False
         if handled:
             consumer.show_progress(fetched)
@@ -62,23 +67,40 @@ class Dispatcher:
         fetched.clear()  # Faust keeps its last event
         fetched.ahead = None
 
-    def _handle(self, fetch: Fetch, ahead: Future[object] | None) -> bool:
-        """Runs the role's handler. False if the fetch did not begin at the stored offsets."""
-        # Records of a recreated topic must not be counted against the old one's offsets.
-        offsets.check_topics(self.backend, self.topics)
-        offsets.account_for_losses(self.backend, self.role, fetch)
+    def _handle(self, consumer: FetchConsumer, fetch: Fetch, ahead: Future[object] | None) -> bool:
+        """Applies the fetch, or a rewound range in its place. False if reading must go on from elsewhere."""
         try:
-            with metrics.BATCH_SECONDS.time():
-                # After an error, such as an outage of the registry, the handler reads for itself.
-                read = [ahead.result()] if ahead and not ahead.exception() else []
-                self._handler.handle(self.backend, fetch, *read)
+            stored = self._positions()
+            if all(it.merge_until is None for it in stored.values()):
+                self._apply(fetch, stored, ahead)
+                return True
+            finish_merge(
+                self.backend,
+                self.group,
+                self.topics,
+                lambda step: self._apply(step, self._positions()),
+                lambda partition: partition in consumer.assignment(),
+                self._runner.stopping,
+            )
         except PositionLost as lost:
             log.info("going back to the stored offsets: %s", lost)
-            return False
+        return False
+
+    def _positions(self) -> offsets.Positions:
+        return offsets.positions(self.backend, self.group)
+
+    def _apply(self, fetch: Fetch, stored: offsets.Positions, ahead: Future[object] | None = None) -> None:
+        # Records of a recreated topic must not be counted against the old one's offsets.
+        offsets.check_topics(self.backend, self.topics)
+        self.lost_tails.check_fetch(fetch, stored, self.topics)
+        offsets.account_for_losses(self.backend, self.role, fetch)
+        with metrics.BATCH_SECONDS.time():
+            # After an error, such as an outage of the registry, the handler reads for itself.
+            read = [ahead.result()] if ahead and not ahead.exception() else []
+            self._handler.handle(self.backend, fetch, *read)
         for span in fetch.spans:
             self.records += len(span.records)
             metrics.RECORDS.labels(span.topic).inc(len(span.records))
             log.debug(
                 "handled", extra={"topic": span.topic, "partition": span.partition, "offset": span.end - 1}
             )
-        return True

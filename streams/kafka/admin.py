@@ -16,17 +16,21 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from streams.config import Settings
-from streams.errors import Unavailable
+from streams.errors import Fatal, Unavailable
 from streams.kafka.connection import Connection
+from streams.retry import until_available
 
 Partition: TypeAlias = tuple[str, int]
 T = TypeVar("T")
 
 _TIMEOUT_SECONDS = 10
-# A new partition, or a new broker, answers with these for a moment.
+# What a broker from before Kafka 2.8 gives as the id of every topic.
+NO_TOPIC_ID = "A" * 22
+# A new partition, leader or broker answers with these for a moment.
 _RETRIABLE = (
     KafkaError.NOT_LEADER_FOR_PARTITION,
     KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.OFFSET_NOT_AVAILABLE,
     KafkaError.NOT_COORDINATOR,
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
 )
@@ -39,6 +43,12 @@ class TopicInfo(NamedTuple):
 
     def partitions(self) -> list[Partition]:
         return [(self.name, number) for number in range(self.partition_count)]
+
+
+class LogEnd(NamedTuple):
+    offset: int
+    # That of the partition's present leader.
+    leader_epoch: int | None
 
 
 class Admin:
@@ -58,11 +68,17 @@ class Admin:
         }
 
     def describe(self, topics: Iterable[str]) -> dict[str, TopicInfo]:
+        """Describes topics that must exist. Raises `Fatal` if one has no id, by which offsets are stored."""
         names = list(topics)
         found = self.find(names)
         if missing := [name for name in names if name not in found]:
             raise self._connection.unavailable(
                 f"the topic {missing[0]} does not exist; run `streams migrate`"
+            )
+        if any(it.id == NO_TOPIC_ID for it in found.values()):
+            raise Fatal(
+                f"the broker at {self._settings.kafka_bootstrap} gives topics no ids; "
+                "Kafka 2.8 or later is needed"
             )
         return found
 
@@ -83,6 +99,11 @@ class Admin:
     def end_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         """The last stable offsets, which stop short of an open transaction, as our consumers do."""
         return self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+
+    def log_ends(self, partitions: Iterable[Partition]) -> dict[Partition, LogEnd]:
+        """The last stable offsets, with the leaders' epochs."""
+        found = self._list_offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+        return {partition: LogEnd(it.offset, it.leader_epoch) for partition, it in found.items()}
 
     def high_watermarks(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         """The end offsets, open transactions included."""
@@ -115,25 +136,36 @@ class Admin:
     def _offsets(
         self, partitions: Iterable[Partition], spec: Any, isolation: Any = IsolationLevel.READ_COMMITTED
     ) -> dict[Partition, int]:
+        return {each: it.offset for each, it in self._list_offsets(partitions, spec, isolation).items()}
+
+    def _list_offsets(
+        self, partitions: Iterable[Partition], spec: Any, isolation: Any = IsolationLevel.READ_COMMITTED
+    ) -> dict[Partition, Any]:
         request = {TopicPartition(*partition): spec for partition in partitions}
 
-        def ask() -> dict[Partition, int]:
+        def ask() -> dict[Partition, Any]:
             futures = self.client.list_offsets(
                 request, isolation_level=isolation, request_timeout=_TIMEOUT_SECONDS
             )
-            return {(it.topic, it.partition): future.result().offset for it, future in futures.items()}
+            return {(it.topic, it.partition): future.result() for it, future in futures.items()}
 
         return self._with_retries(ask) if request else {}
 
     def _with_retries(self, ask: Callable[[], T]) -> T:
         deadline = time.monotonic() + _TIMEOUT_SECONDS
-        while True:
+
+        def attempt() -> T:
             try:
                 return ask()
             except KafkaException as error:
-                if error.args[0].code() not in _RETRIABLE or time.monotonic() > deadline:
-                    raise self._unavailable(error) from None
-            time.sleep(0.05)
+                raise self._unavailable(error) from error
+
+        def unless_passing(outage: Unavailable) -> None:
+            cause = outage.__cause__
+            if not cause or cause.args[0].code() not in _RETRIABLE or time.monotonic() > deadline:
+                raise outage
+
+        return until_available(attempt, None, on_outage=unless_passing)
 
     def _unavailable(self, error: KafkaException) -> Unavailable:
         self.client.poll(0)  # delivers the connection's own fault

@@ -56,6 +56,7 @@ def _record(message):
         key=message.key(),
         value=message.value(),
         headers=message.headers() or (),
+        leader_epoch=message.leader_epoch(),
     )
 
 

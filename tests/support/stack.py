@@ -5,8 +5,10 @@ import os
 import secrets
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -20,6 +22,7 @@ from streams.model.pipeline.fetch import Fetch, Span
 from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
 from streams.service.pipeline import offsets
+from streams.service.pipeline.merge import finish_merge
 from streams.service.pipeline.progress import wait_until_idle
 from streams.service.pipeline.roles import ROLES
 from streams.service.pipeline.status import pipeline_status
@@ -116,9 +119,14 @@ def drain(backend, *roles):
 
 def _handle_unread(backend, role_name):
     relay_all(backend)
+    role = ROLES[role_name]
+    handle = partial(role.handler().handle, backend)
     try:
+        if role.writes:
+            topics = backend.admin.describe(role.topics(backend))
+            finish_merge(backend, backend.group(role_name), topics, handle, lambda _: True, threading.Event())
         if (fetch := next_fetch(backend, role_name)).spans:
-            ROLES[role_name].handler().handle(backend, fetch)
+            handle(fetch)
     except Unavailable as outage:
         if outage.service != "the outbox":
             raise

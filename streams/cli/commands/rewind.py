@@ -59,8 +59,3 @@ def _warnings(plan: "Rewind") -> Iterator[str]:
                 f"Kafka no longer has offsets 0 to {it.offset - 1} of {topic}:{number}. "
                 "Any of them published since that time cannot be applied again."
             )
-    for grown_at in plan.growths if plan.records else ():
-        yield (
-            f"Partitions were added at {show_time(grown_at)}, so older records may end up over newer ones. "
-            f"After `streams wait`, run `streams rewind --to {grown_at}` to put the newer ones on top."
-        )

@@ -1,7 +1,10 @@
 """The records of one Kafka fetch, with the offsets that they span, as an agent is handed them."""
 
-from collections.abc import Sequence
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 
@@ -13,6 +16,13 @@ class KafkaRecord(Protocol):
     key: bytes | None
     value: bytes | None
     headers: Sequence[tuple[str, bytes]]
+    # Counts the partition's changes of leader before the record was appended. Old formats have none.
+    leader_epoch: int | None
+
+
+def merged_by_time(partitions: Iterable[Iterable[KafkaRecord]]) -> Iterable[KafkaRecord]:
+    """Takes the oldest of the partitions' next records each time, so each partition keeps its own order."""
+    return heapq.merge(*partitions, key=attrgetter("timestamp"))
 
 
 class PartitionId(NamedTuple):
@@ -21,6 +31,10 @@ class PartitionId(NamedTuple):
     topic: str
     topic_id: str
     partition: int
+
+    @property
+    def in_kafka(self) -> tuple[str, int]:
+        return self.topic, self.partition
 
 
 @dataclass(frozen=True)
@@ -38,26 +52,37 @@ class Span:
     def partition_id(self) -> PartitionId:
         return PartitionId(self.topic, self.topic_id, self.partition)
 
+    @property
+    def leader_epoch(self) -> int | None:
+        return self.records[-1].leader_epoch if self.records else None
+
 
 @dataclass(frozen=True)
 class Fetch:
     group: str
     spans: Sequence[Span]
+    # It is a step through a rewound range, whose records are applied by time and not span by span.
+    merged: bool = False
 
     def records(self) -> list[KafkaRecord]:
+        """Lists the records in the order in which they are to be applied."""
+        if self.merged:
+            return list(merged_by_time(span.records for span in self.spans))
         return [record for span in self.spans for record in span.records]
 
     def split(self, count: int) -> tuple["Fetch", "Fetch"]:
         """Splits the fetch into its first `count` records and the rest, which together span its offsets."""
+        if count >= sum(len(span.records) for span in self.spans):
+            return self, replace(self, spans=[])
+        taken = Counter((it.topic, it.partition) for it in self.records()[:count])
         first, rest = [], []
         for span in self.spans:
-            if len(span.records) <= count:
+            if (share := taken[span.topic, span.partition]) == len(span.records):
                 first.append(span)
-            elif count > 0:
-                cut = span.records[count].offset
-                first.append(replace(span, end=cut, records=span.records[:count]))
-                rest.append(replace(span, start=cut, records=span.records[count:]))
+            elif share:
+                cut = span.records[share].offset
+                first.append(replace(span, end=cut, records=span.records[:share]))
+                rest.append(replace(span, start=cut, records=span.records[share:]))
             else:
                 rest.append(span)
-            count = max(count - len(span.records), 0)
-        return Fetch(self.group, first), Fetch(self.group, rest)
+        return replace(self, spans=first), replace(self, spans=rest)

@@ -40,7 +40,6 @@ def _grow(backend: Backend, topics: Collection[TopicInfo], count: int, force: bo
         # With the relay's lock, nothing enters the change log between the check and the growth.
         while not work.outbox.try_relay_lock():
             time.sleep(_LOCK_POLL_SECONDS)
-        checked_at = time.time_ns() // 1_000_000
         if not force and (backlogs := list(_backlogs(backend, work, {it.name: it for it in topics}))):
             raise BadRequest(
                 f"no partitions were added: {'; '.join(backlogs)}. An entity's new records would go to "
@@ -49,7 +48,6 @@ def _grow(backend: Backend, topics: Collection[TopicInfo], count: int, force: bo
             )
         for topic in topics:
             backend.admin.grow(topic.name, count)
-        work.offsets.note_growth((it.id for it in topics), checked_at)
         time.sleep(_RELAY_PAUSE_SECONDS)
 
 

@@ -41,12 +41,15 @@ def create_topics(backend: Backend) -> None:
 
 def _note_topics(backend: Backend) -> None:
     """Keeps the topics' ids, by which `streams status` tells that one was deleted and made again."""
-    ids = {name: it.id for name, it in backend.admin.find(backend.topics.all()).items()}
+    ids = {name: it.id for name, it in backend.admin.describe(backend.topics.all()).items()}
     backend.storage.run(lambda work: work.losses.note_topics(ids))
 
 
 def _topic_config(backend: Backend, name: str) -> dict[str, str]:
     config = {"max.message.bytes": str(backend.settings.max_message_bytes + _BATCH_FRAMING_BYTES)}
+    if name in (backend.topics.proposals, backend.topics.snapshots, backend.topics.openlineage):
+        # A rewind orders records by their timestamps, and producers' clocks need not agree.
+        config["message.timestamp.type"] = "LogAppendTime"
     return (
         config | {"retention.ms": str(_TIMESERIES_RETENTION_MS)}
         if name == backend.topics.timeseries

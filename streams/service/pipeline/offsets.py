@@ -1,8 +1,9 @@
 """Finds the offsets from which a role reads, and reports records that Kafka no longer has."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import TypeAlias
 
 from streams import metrics
 from streams.errors import Fatal, MustRestart
@@ -10,16 +11,17 @@ from streams.kafka.admin import Partition, TopicInfo
 from streams.model.pipeline.fetch import Fetch, PartitionId, Span
 from streams.service.backend import Backend
 from streams.service.pipeline.roles import Role
-from streams.storage.ports.offsets import LostRange
-from streams.storage.ports.unit_of_work import UnitOfWork
+from streams.storage.ports.offsets import LostRange, Position
+
+Positions: TypeAlias = Mapping[PartitionId, Position]
 
 log = logging.getLogger(__name__)
 
 _REMOVED_UNREAD = "Kafka removed offsets %d to %d before they were read"
-_TAIL_LOST = (
-    "Kafka has lost offsets %d to %d, which had been read. Reading goes on from the partition's end, so what"
-    " was published between the loss and now is skipped; `streams rewind` reads it"
-)
+
+
+def positions(backend: Backend, group: str) -> Positions:
+    return backend.storage.run(lambda work: work.offsets.positions(group))
 
 
 def stored_offsets(backend: Backend, role: Role, topics: Mapping[str, TopicInfo]) -> dict[Partition, int]:
@@ -34,34 +36,6 @@ def stored_offsets(backend: Backend, role: Role, topics: Mapping[str, TopicInfo]
         backend.storage.run(lambda work: work.offsets.start(group, starts))
         stored = backend.storage.run(lambda work: work.offsets.read(group))
     return {(each.topic, each.partition): stored[each] for each in partitions}
-
-
-def readable_offsets(
-    backend: Backend, role: Role, topics: Mapping[str, TopicInfo], partitions: Collection[Partition]
-) -> dict[Partition, int]:
-    """Reads these partitions' offsets. One past its partition's end is reported, and moved back."""
-    stored = stored_offsets(backend, role, topics)
-    ends = backend.admin.end_offsets(it for it in partitions if it in stored)
-    if shortened := past_the_end(backend, stored, ends):
-        check_topics(backend, topics)  # a recreated topic is shorter too
-        group = backend.group(role.name)
-        lost = [
-            LostRange(group, topic, topics[topic].id, number, end, stored[topic, number] - 1)
-            for (topic, number), end in shortened.items()
-        ]
-        _report(backend, role, lost, _TAIL_LOST)
-        backend.storage.run(lambda work: _move_back(work, group, lost))
-        stored = stored_offsets(backend, role, topics)
-    return {partition: stored[partition] for partition in ends}
-
-
-def past_the_end(
-    backend: Backend, stored: Mapping[Partition, int], ends: Mapping[Partition, int]
-) -> dict[Partition, int]:
-    """Finds the end of each partition that has lost its tail. Read `stored` before `ends`."""
-    # An offset taken over from another group may lie inside a producer's open transaction.
-    highest = backend.admin.high_watermarks(it for it, end in ends.items() if stored[it] > end)
-    return {partition: end for partition, end in highest.items() if stored[partition] > end}
 
 
 def check_topics(backend: Backend, topics: Mapping[str, TopicInfo]) -> dict[str, TopicInfo]:
@@ -89,10 +63,11 @@ def account_for_losses(backend: Backend, role: Role, fetch: Fetch) -> None:
         if (end := min(earliest[partition], _first_offset(span))) > first:
             lost.append(LostRange(fetch.group, span.topic, span.topic_id, span.partition, first, end - 1))
     if lost:
-        _report(backend, role, lost, _REMOVED_UNREAD)
+        report(backend, role, lost, _REMOVED_UNREAD)
 
 
-def _report(backend: Backend, role: Role, lost: list[LostRange], message: str) -> None:
+def report(backend: Backend, role: Role, lost: list[LostRange], message: str) -> None:
+    """Logs, stores and counts lost ranges. An index is rebuilt from the store."""
     for it in lost:
         where = {"topic": it.topic, "partition": it.partition, "offset": it.first_offset}
         log.error(message, it.first_offset, it.last_offset, extra=where)
@@ -100,14 +75,6 @@ def _report(backend: Backend, role: Role, lost: list[LostRange], message: str) -
     _recover(backend, role)
     for it in lost:  # last, since an outage repeats the steps above
         metrics.LOST_RECORDS.labels(it.topic).inc(it.last_offset - it.first_offset + 1)
-
-
-def _move_back(work: UnitOfWork, group: str, lost: list[LostRange]) -> None:
-    """Moves offsets to the start of their lost ranges, unless another worker has moved them."""
-    ranges = {PartitionId(it.topic, it.topic_id, it.partition): it for it in lost}
-    stored = work.offsets.read(group, lock=list(ranges))
-    unmoved = {each: it for each, it in ranges.items() if stored.get(each) == it.last_offset + 1}
-    work.offsets.move(group, {each: it.first_offset for each, it in unmoved.items()})
 
 
 def _first_offset(span: Span) -> int:
@@ -125,10 +92,12 @@ def _starts(
             "%s was recreated; any records left unread in the old topic are gone", " and ".join(recreated)
         )
         _recover(backend, role)
-    # A partition or a topic that is new to a running group is read from its very start.
-    first_time = [(it.topic, it.partition) for it in partitions if role.writes and not known_ids[it.topic]]
-    chosen = _configured_starts(backend, first_time) if first_time else {}
-    return {each: chosen.get((each.topic, each.partition), 0) for each in partitions}
+    # A recreated topic and an added partition are read from 0: whatever they have lost was ours to read.
+    new = [it.in_kafka for it in partitions if not known_ids[it.topic]]
+    chosen = _configured_starts(backend, new) if new and role.writes else backend.admin.earliest_offsets(new)
+    if any(chosen.values()):
+        _recover(backend, role)  # what the log no longer has may have been changes to this store
+    return {each: chosen.get(each.in_kafka, 0) for each in partitions}
 
 
 def _configured_starts(backend: Backend, partitions: list[Partition]) -> dict[Partition, int]:

@@ -1,10 +1,14 @@
 """Moves the writers back in their topics. Running workers notice, and read on from there in order."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
+from streams.kafka.admin import Partition
 from streams.model.pipeline.fetch import PartitionId
 from streams.service.backend import Backend
-from streams.service.pipeline.roles import ROLES
+from streams.service.pipeline.offsets import stored_offsets
+from streams.service.pipeline.roles import ROLES, Role
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 
@@ -20,8 +24,6 @@ class PartitionRewind(Struct, frozen=True):
 
 class Rewind(Struct, frozen=True):
     partitions: list[PartitionRewind]
-    # When partitions were added since the time. Records from either side of one can change places.
-    growths: list[int]
 
     @property
     def records(self) -> int:
@@ -41,27 +43,45 @@ def plan_rewind(backend: Backend, millis: int) -> Rewind:
     earliest = backend.admin.earliest_offsets(targets)
     with backend.storage.snapshot() as work:
         stored = {group: work.offsets.read(group) for group in set(groups.values())}
-        growths = work.offsets.growths_since((it.id for it in topics.values()), millis)
     partitions = []
     for (topic, number), offset in sorted(targets.items()):
         group, partition = groups[topic], PartitionId(topic, topics[topic].id, number)
         records = max(stored[group].get(partition, 0) - offset, 0)
         cut_short = 0 < offset == earliest[topic, number]
         partitions.append(PartitionRewind(group, partition, offset, records, cut_short))
-    return Rewind(partitions, growths)
+    return Rewind(partitions)
 
 
 def rewind(backend: Backend, plan: Rewind) -> int:
     """Moves the offsets, and counts the records to be read again, with any read since the plan."""
     groups = sorted({it.group for it in plan.partitions})
-    return backend.storage.run(lambda work: sum(_move_back(work, group, plan) for group in groups))
+    ends = backend.admin.end_offsets(it.partition_id.in_kafka for it in plan.partitions)
+    return backend.storage.run(lambda work: sum(_move_back(work, group, plan, ends) for group in groups))
 
 
-def _move_back(work: UnitOfWork, group: str, plan: Rewind) -> int:
+def merge_backlog(backend: Backend) -> None:
+    """Has the writers read from their stored offsets up to the topics' present ends merged by time."""
+    for role in ROLES.values():
+        if role.writes:
+            _merge_backlog(backend, role)
+
+
+def _merge_backlog(backend: Backend, role: Role) -> None:
+    topics = backend.admin.describe(role.topics(backend))
+    stored = stored_offsets(backend, role, topics)
+    ends = backend.admin.end_offsets(stored)
+    if any(ends[it] > offset for it, offset in stored.items()):
+        until = {PartitionId(topic, topics[topic].id, number): end for (topic, number), end in ends.items()}
+        backend.storage.run(lambda work: work.offsets.begin_merge(backend.group(role.name), until))
+
+
+def _move_back(work: UnitOfWork, group: str, plan: Rewind, ends: Mapping[Partition, int]) -> int:
     """Moves offsets back, and never forward. The locks make a batch fall wholly before or after."""
     targets = {it.partition_id: it.offset for it in plan.partitions if it.group == group}
     stored = work.offsets.read(group, lock=list(targets))
     reached = {partition: offset for partition, offset in stored.items() if offset > targets[partition]}
-    work.offsets.mark_repeats(reached)
-    work.offsets.move(group, {partition: targets[partition] for partition in reached})
+    if reached:
+        work.offsets.mark_repeats(reached)
+        work.offsets.move(group, {partition: targets[partition] for partition in reached})
+        work.offsets.begin_merge(group, {it: max(ends[it.in_kafka], stored.get(it, 0)) for it in targets})
     return sum(offset - targets[partition] for partition, offset in reached.items())

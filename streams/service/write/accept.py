@@ -31,6 +31,7 @@ class _Unsent:
     key: bytes | None = None
     value: bytes | None = None
     headers: Sequence[tuple[str, bytes]] = ()
+    leader_epoch: int | None = None
 
 
 def store_now(

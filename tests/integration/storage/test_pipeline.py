@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,7 @@ from streams.model.pipeline.records import Origin, propose
 from streams.model.privileges import Privilege
 from streams.projections.search.documents import Refused
 from streams.storage.ports.failures import Selection
-from streams.storage.ports.offsets import LostRange
+from streams.storage.ports.offsets import LostRange, Position
 from streams.storage.ports.pipeline import WorkerReport
 
 PARTITION = PartitionId("topic", "id", 0)
@@ -18,7 +19,8 @@ GRANTS = {Privilege.READ: ("urn:li:tag:*",)}
 
 
 def record(offset):
-    return SimpleNamespace(topic="topic", partition=0, offset=offset, key=b"k", value=b"\0\xff", headers=())
+    content = {"key": b"k", "value": b"\0\xff", "headers": (), "timestamp": 0}
+    return SimpleNamespace(topic="topic", partition=0, offset=offset, leader_epoch=offset // 2, **content)
 
 
 def fetch(start, end):
@@ -50,10 +52,33 @@ def test_a_lost_range_is_kept_once(work):
 def test_the_mark_of_a_rewind_never_goes_back(work):
     for reached in (2, 1):
         work.offsets.mark_repeats({PARTITION: reached})
-        work.offsets.note_growth(["id"], reached)
     again = fetch(0, 4)
     assert [it.offset for it in work.offsets.repeats_in(again, again.records())] == [0, 1]
-    assert (work.offsets.growths_since(["id"], 0), work.offsets.growths_since(["id"], 1)) == ([1, 2], [2])
+    work.offsets.cut_repeats({PARTITION: 1})
+    assert [it.offset for it in work.offsets.repeats_in(again, again.records())] == [0]
+
+
+def test_an_offset_keeps_the_leader_epoch_of_the_last_record_claimed(work):
+    work.offsets.start("group", {PARTITION: 0})
+    for claimed in (fetch(0, 3), fetch(0, 1), Fetch("group", [Span(*PARTITION, 3, 4, [])])):
+        work.offsets.claim(claimed)
+    assert work.offsets.positions("group") == {PARTITION: Position(4, 1, None)}
+    work.offsets.move("group", {PARTITION: 9})
+    assert work.offsets.positions("group") == {PARTITION: Position(9, None, None)}
+
+
+def test_during_a_merge_no_partition_takes_another_fetch(work):
+    added = PARTITION._replace(partition=1)
+    work.offsets.start("group", {PARTITION: 0})
+    for end in (2, 1):
+        work.offsets.begin_merge("group", {PARTITION: end})
+    work.offsets.start("group", {added: 0})
+    work.offsets.claim(replace(fetch(0, 2), merged=True))
+    assert work.offsets.positions("group") == {PARTITION: Position(2, 0, 2), added: Position(0, None, 0)}
+    with pytest.raises(PositionLost):
+        work.offsets.claim(fetch(2, 3))
+    work.offsets.end_merge("group")
+    assert len(work.offsets.claim(fetch(2, 3))) == 1
 
 
 def test_the_outbox_gives_its_oldest_batches_up_to_a_size(work):

@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 
 from streams.errors import Fatal, Refusal, Unavailable
+from streams.kafka.admin import NO_TOPIC_ID
 from streams.kafka.inspection import message_limits, newest_record
 from streams.service.admin.doctor.findings import Finding, Verdict, failed, passed, skipped
 from streams.service.backend import Backend
 from streams.service.pipeline.following_datahub import check_following, followed_topics, topic_setting
 from streams.service.write.writer_role import decode_record
-
-# What a broker from before Kafka 2.8 gives. Stored offsets are keyed by the id.
-_NO_TOPIC_ID = "A" * 22
 
 
 def check_topics(backend: Backend) -> Iterator[Finding]:
@@ -39,7 +37,7 @@ def _check_topic(backend: Backend, name: str) -> Finding:
     check, needed = f"topic {name}", backend.settings.max_message_bytes
     if (topic := backend.admin.find([name]).get(name)) is None:
         return failed(check, "it does not exist; `streams migrate` creates it", topic_setting(backend, name))
-    if topic.id == _NO_TOPIC_ID:
+    if topic.id == NO_TOPIC_ID:
         return failed(
             check, "the broker gives topics no ids; Kafka 2.8 or later is needed", "kafka_bootstrap"
         )

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Mapping
 
 from streams.model.pipeline.fetch import Fetch, KafkaRecord, PartitionId
-from streams.storage.ports.offsets import LostRange, Offsets
-from streams.storage.postgres.database import Repository, Tx
+from streams.storage.ports.offsets import LostRange, Offsets, Position
+from streams.storage.postgres.database import Repository
 
 
 class PostgresOffsets(Repository, Offsets):
-    def read(self, group: str, lock: list[PartitionId] | None = None) -> dict[PartitionId, int]:
-        query = (
-            "select topic, topic_id, partition, next_offset from consumed_offset where consumer_group = %s"
-        )
+    def positions(self, group: str, lock: list[PartitionId] | None = None) -> dict[PartitionId, Position]:
+        query = """
+            select topic, topic_id, partition, next_offset, leader_epoch, merge_until from consumed_offset
+            where consumer_group = %s
+        """
         if lock is None:
             rows = self.tx.execute(query, [group])
         else:
@@ -22,13 +23,19 @@ class PostgresOffsets(Repository, Offsets):
             rows = self.tx.execute(
                 query + locking, [group, [it.topic_id for it in lock], [it.partition for it in lock]]
             )
-        return {PartitionId(*partition): offset for *partition, offset in rows}
+        return {PartitionId(*row[:3]): Position(*row[3:]) for row in rows}
 
-    def move(self, group: str, offsets: Mapping[PartitionId, int]) -> None:
-        _insert(self.tx, group, offsets, "do update set next_offset = excluded.next_offset")
+    def move(
+        self,
+        group: str,
+        offsets: Mapping[PartitionId, int],
+        epochs: Mapping[PartitionId, int | None] | None = None,
+    ) -> None:
+        update = "do update set next_offset = excluded.next_offset, leader_epoch = excluded.leader_epoch"
+        self._insert(group, offsets, epochs or {}, update)
 
     def start(self, group: str, offsets: Mapping[PartitionId, int]) -> None:
-        _insert(self.tx, group, offsets, "do nothing")
+        self._insert(group, offsets, {}, "do nothing")
 
     def add_lost_ranges(self, ranges: Iterable[LostRange]) -> None:
         query = "insert into lost_range values (%s, %s, %s, %s, %s, %s) on conflict do nothing"
@@ -58,21 +65,43 @@ class PostgresOffsets(Repository, Offsets):
         limits = {(it.topic, it.partition): marks.get((it.topic_id, it.partition), 0) for it in fetch.spans}
         return [it for it in records if it.offset < limits[it.topic, it.partition]] if marks else []
 
-    def note_growth(self, topic_ids: Iterable[str], millis: int) -> None:
-        query = "insert into topic_growth select unnest(%s::text[]), %s on conflict do nothing"
-        self.tx.execute(query, [list(topic_ids), millis])
-
-    def growths_since(self, topic_ids: Iterable[str], millis: int) -> list[int]:
-        query = "select distinct grown_at from topic_growth where topic_id = any (%s) and grown_at > %s"
-        return sorted(grown_at for (grown_at,) in self.tx.execute(query, [list(topic_ids), millis]))
-
-
-def _insert(tx: Tx, group: str, offsets: Mapping[PartitionId, int], on_conflict: str) -> None:
-    if offsets:
-        rows = sorted((it.topic_id, it.partition, it.topic, offset) for it, offset in offsets.items())
-        query = f"""
-            insert into consumed_offset (consumer_group, topic_id, partition, topic, next_offset)
-            select %s, * from unnest(%s::text[], %s::int[], %s::text[], %s::bigint[])
-            on conflict (consumer_group, topic_id, partition) {on_conflict}
+    def cut_repeats(self, ends: Mapping[PartitionId, int]) -> None:
+        query = """
+            update rewound_partition set repeats_until = least(repeats_until, %s)
+            where topic_id = %s and partition = %s
         """
-        tx.execute(query, [group, *map(list, zip(*rows, strict=True))])
+        self.tx.cursor().executemany(query, [(end, it.topic_id, it.partition) for it, end in ends.items()])
+
+    def begin_merge(self, group: str, ends: Mapping[PartitionId, int]) -> None:
+        query = """
+            update consumed_offset set merge_until = greatest(merge_until, %s)
+            where consumer_group = %s and topic_id = %s and partition = %s
+        """
+        stored = self.positions(group, lock=list(self.positions(group)))
+        self.tx.cursor().executemany(
+            query, [(ends.get(it, 0), group, it.topic_id, it.partition) for it in stored]
+        )
+
+    def end_merge(self, group: str) -> None:
+        self.tx.execute("update consumed_offset set merge_until = null where consumer_group = %s", [group])
+
+    def _insert(
+        self,
+        group: str,
+        offsets: Mapping[PartitionId, int],
+        epochs: Mapping[PartitionId, int | None],
+        on_conflict: str,
+    ) -> None:
+        if offsets:
+            rows = sorted(
+                (it.topic_id, it.partition, it.topic, at, epochs.get(it)) for it, at in offsets.items()
+            )
+            query = f"""
+                insert into consumed_offset
+                    (consumer_group, merge_until, topic_id, partition, topic, next_offset, leader_epoch)
+                select %s, (select 0 from consumed_offset
+                            where consumer_group = %s and merge_until is not null limit 1), *
+                from unnest(%s::text[], %s::int[], %s::text[], %s::bigint[], %s::int[])
+                on conflict (consumer_group, topic_id, partition) {on_conflict}
+            """
+            self.tx.execute(query, [group, group, *map(list, zip(*rows, strict=True))])

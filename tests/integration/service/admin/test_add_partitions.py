@@ -68,14 +68,12 @@ def test_running_workers_take_up_new_partitions_and_follow_a_rewind(new_stack):
     (writer,) = stack.running("writer")
     eventually(lambda: stack.workers().get(writer.pid, {}).get("partitions") == 6)
 
-    (warning,) = command(backend, "rewind", "--to", start, "--yes", "--json").json()["warnings"]
-    stack.wait()
     write(backend, [named(urn, "spoilt") for urn in URNS], Origin())
-    command(backend, *re.findall(r"`streams (rewind.*?)`", warning)[0].split(), "--yes")
+    assert command(backend, "rewind", "--to", start, "--yes", "--json").json()["warnings"] == []
     stack.wait()
 
     assert names_of(backend, URNS) == dict.fromkeys(URNS, "third")
     changes = [it for it in read_changes(backend) if it.aspect == "datasetProperties"]
     for urn in URNS:
         history = [re.findall(rb'"name":"(\w+)"', it.json)[0] for it in changes if it.urn == urn]
-        assert [name for name in history if name != b"third"] == [b"first", b"second"] * 2 + [b"spoilt"]
+        assert history == [b"first", b"second", b"third", b"spoilt", b"first", b"second", b"third"]

@@ -4,7 +4,8 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from confluent_kafka import Consumer
+from confluent_kafka import Consumer, Uuid
+from confluent_kafka.admin import TopicDescription
 from fastapi.testclient import TestClient
 
 from streams.api.app import create_app
@@ -12,30 +13,35 @@ from streams.errors import BadRequest, Fatal
 from streams.kafka.avro.primitives import frame
 from streams.kafka.connection import Connection
 from streams.kafka.messages.message import Message
+from streams.model.pipeline.records import Origin, propose
 from streams.service.admin.add_partitions import grow_topics
 from streams.service.admin.doctor import Verdict, examine
 from streams.service.admin.setup import set_up
 from streams.service.indexing.verify import verify
+from streams.service.pipeline import offsets
 from streams.service.pipeline.failures import Selection, list_failures
 from streams.service.pipeline.replay import replay
+from streams.service.pipeline.roles import ROLES
 from streams.service.read.entities import get_versions
+from streams.service.write.proposals import write
 from streams.service.write.submit import receipt_of
 from tests.support.files import ingest, upsert, write_lines
 from tests.support.http import ingest as post
 from tests.support.http import restli_proposal
-from tests.support.lineage import tables
+from tests.support.lineage import UP, degrees, tables
 from tests.support.operations import (
     between_records,
     ends_of,
+    expire,
     named,
     names_of,
     publish,
     publish_in_own_schema,
     restarted,
 )
-from tests.support.samples import dataset, unique
+from tests.support.samples import dataset, unique, upstreams
 from tests.support.search import found
-from tests.support.stack import drain, eventually, next_fetch
+from tests.support.stack import drain, eventually, next_fetch, relay_all
 
 
 def new_writer(backend, **settings):
@@ -93,6 +99,26 @@ def test_taking_over_from_a_plain_consumer_group_halfway(new_backend):
     receipt = receipt_of(backend, "load")
     assert (receipt.applied, receipt.total) == (30, 30)
     assert backend.admin.group_offsets(group) == committed
+
+
+def test_a_topic_that_is_new_to_a_role_has_lost_nothing(new_backend):
+    backend, (table, source) = new_backend(), tables("ab")
+    write(backend, [propose(table, "upstreamLineage", upstreams(source))], Origin())
+    relay_all(backend)
+    expire(backend, ends_of(backend, backend.topics.changes))
+
+    for role in ("graph", "events"):
+        offsets.account_for_losses(backend, ROLES[role], next_fetch(backend, role))
+
+    assert backend.storage.run(lambda work: work.offsets.recent_lost_ranges()) == []
+    assert source in degrees(backend, table, UP)
+
+
+def test_a_broker_that_gives_topics_no_ids_is_refused(backend, monkeypatch):
+    # What librdkafka makes of an answer that has none.
+    monkeypatch.setattr(TopicDescription, "topic_id", property(lambda _: Uuid(0, 0), lambda *_: None), False)
+    with new_writer(backend) as writer, pytest.raises(Fatal, match="gives topics no ids"):
+        offsets.stored_offsets(writer, ROLES["writer"], writer.admin.describe(ROLES["writer"].topics(writer)))
 
 
 @pytest.fixture

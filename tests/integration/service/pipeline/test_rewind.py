@@ -1,23 +1,30 @@
 """Applying published records again."""
 
+import os
+import re
+import signal
+
 import orjson
 import pytest
+from confluent_kafka import Producer
 
 from streams.errors import BadRequest, PositionLost
+from streams.kafka.connection import Connection
 from streams.kafka.messages.message import Message
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.service.integrations import openlineage_role
 from streams.service.pipeline.failures import Selection, list_failures
 from streams.service.pipeline.replay import replay
-from streams.service.pipeline.rewind import plan_rewind, rewind
+from streams.service.pipeline.rewind import merge_backlog, plan_rewind, rewind
 from streams.service.read.entities import existing_urns
 from streams.service.write import writer_role
 from streams.service.write.proposals import write
-from streams.service.write.submit import receipt_of
+from streams.service.write.submit import proposal_message, receipt_of
+from tests.support.kafka import read_changes
 from tests.support.lineage import erase, tables
 from tests.support.openlineage import event, job_urn
 from tests.support.operations import between_records, command, ends_of, expire, named, names_of, publish
-from tests.support.stack import drain, next_fetch
+from tests.support.stack import drain, eventually, next_fetch
 
 
 def apply_again(backend, since):
@@ -27,6 +34,94 @@ def apply_again(backend, since):
 
 def failures_of(backend, urn):
     return list_failures(backend, Selection(urn=urn)).results
+
+
+def snapshot_of(backend, urn, name):
+    properties = ("com.linkedin.pegasus2avro.dataset.DatasetProperties", {"name": name})
+    snapshot = {"urn": urn, "aspects": [properties]}
+    record = {"proposedSnapshot": ("com.linkedin.pegasus2avro.metadata.snapshot.DatasetSnapshot", snapshot)}
+    return Message(
+        backend.topics.snapshots, urn.encode(), backend.schemas.encoder(backend.topics.snapshots)(record), []
+    )
+
+
+def scatter(backend, urn, names, slow_clock=()):
+    """Sends each name to the partition before the last one's, in both topics, and some with an old stamp."""
+    producer = Producer(Connection(backend.settings).config() | {"linger.ms": 0})
+    for number, name in enumerate(names):
+        proposal = proposal_message(backend, named(urn, name), [])
+        message = proposal if number % 2 else snapshot_of(backend, urn, name)
+        stamp = between_records() - (60_000 if name in slow_clock else 0)
+        producer.produce(message.topic, message.value, message.key, -number % 3, timestamp=stamp)
+        assert producer.flush(60) == 0
+
+
+def history_of(backend, urn):
+    changes = [it for it in read_changes(backend, urn) if it.aspect == "datasetProperties"]
+    return [re.findall(r'"name":"(\w+)"', it.json.decode())[0] for it in changes]
+
+
+NAMES = [f"n{number}" for number in range(30)]
+
+
+def test_a_backlog_is_merged_in_the_order_of_arrival_whatever_the_producers_clocks(new_backend):
+    backend, (urn,) = new_backend(batch_records=7), tables("a")
+    scatter(backend, urn, NAMES, slow_clock=NAMES[-2:])
+
+    merge_backlog(backend)
+    drain(backend, "writer")
+
+    assert history_of(backend, urn) == NAMES
+
+
+def test_a_merge_passes_over_aborted_records_and_markers(new_backend):
+    backend, (urn,) = new_backend(), tables("a")
+    producer = Producer(Connection(backend.settings).config() | {"transactional.id": backend.group("load")})
+    producer.init_transactions(60)
+    for name, partition in (("first", 2), ("aborted", 0), ("last", 1), ("aborted", 1)):
+        message = proposal_message(backend, named(urn, name), [])
+        producer.begin_transaction()
+        producer.produce(message.topic, message.value, message.key, partition)
+        producer.flush(60)
+        (producer.abort_transaction if name == "aborted" else producer.commit_transaction)(60)
+    eventually(lambda: sum(ends_of(backend, backend.topics.proposals).values()) == 8, "the last marker")
+
+    merge_backlog(backend)
+    drain(backend, "writer")
+
+    assert history_of(backend, urn) == ["first", "last"]
+
+
+def test_writers_follow_a_rewind_in_order_although_the_one_that_merges_is_killed(new_stack):
+    stack = new_stack(["writer", "writer"], batch_records=4, group_timeout_seconds=4)
+    backend, (urn, obstacle), since = stack.backend, tables("ab"), between_records()
+    scatter(backend, urn, NAMES[:12])
+    publish(backend, named(obstacle, "halfway"))
+    scatter(backend, urn, NAMES[12:])
+    stack.wait()
+    write(backend, [named(urn, "spoilt")], Origin())
+    eventually(lambda: sum(it.records for it in workers_of(backend)) >= len(NAMES) + 1, "their reports")
+    earlier = [it.records for it in workers_of(backend)]
+
+    with backend.storage.database.transaction() as tx:
+        tx.execute("select from entity where urn = %s for update", [obstacle])
+        rewind(backend, plan_rewind(backend, since))
+        eventually(lambda: names_of(backend, [urn]) == {urn: NAMES[11]}, "the merge to reach the obstacle")
+        scatter(backend, urn, ["later"])
+        (merging,) = eventually(
+            lambda: [
+                it.pid for it, count in zip(workers_of(backend), earlier, strict=True) if it.records > count
+            ]
+        )
+        os.kill(merging, signal.SIGKILL)
+    stack.wait()
+
+    history = history_of(backend, urn)
+    assert history[history.index("spoilt") + 1 :] == [*NAMES, "later"]
+
+
+def workers_of(backend):
+    return sorted(backend.storage.run(lambda work: work.workers.live(600)), key=lambda it: it.pid)
 
 
 def test_it_shows_the_count_and_moves_only_after_a_yes(backend):
@@ -79,11 +174,7 @@ def test_a_batch_that_was_fetched_before_the_rewind_cannot_undo_it(backend):
 
 def test_snapshots_are_applied_again_and_merged_openlineage_events_change_nothing(backend):
     (table,), job, topics, since = tables("a"), job_urn("app.load"), backend.topics, between_records()
-    properties = ("com.linkedin.pegasus2avro.dataset.DatasetProperties", {"name": "snapshot"})
-    snapshot = {"urn": table, "aspects": [properties]}
-    record = {"proposedSnapshot": ("com.linkedin.pegasus2avro.metadata.snapshot.DatasetSnapshot", snapshot)}
-    value = backend.schemas.encoder(topics.snapshots)(record)
-    backend.publisher.publish([Message(topics.snapshots, table.encode(), value, [])])
+    backend.publisher.publish([snapshot_of(backend, table, "snapshot")])
     openlineage_role.enqueue(backend, [orjson.dumps(event("COMPLETE", 1, inputs=["orders"]))], Origin())
     drain(backend, "writer", "openlineage")
     assert existing_urns(backend, [table, job]) == {table, job}
