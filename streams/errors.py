@@ -30,6 +30,11 @@ class Refusal(StreamsError):
         self.cause = cause
         self.reason = reason
 
+    def detached(self) -> "Refusal":
+        """The refusal, fit to be kept: without the tracebacks, whose frames hold the parsed input."""
+        self.__context__ = None
+        return self.with_traceback(None)
+
 
 class BadRequest(StreamsError):
     """Reject: a query or a command is wrong."""

@@ -19,6 +19,7 @@ from streams.model.pipeline.records import (
     is_removed,
 )
 from streams.model.urns.urn import ROOT_USER, SYSTEM_ACTOR
+from streams.model.validation.counts import check_values, has_more_values
 from streams.model.validation.equivalence import equivalent
 from streams.model.validation.validator import canonical_json, validate
 from streams.rules.aspects.rule_table import RULES
@@ -136,12 +137,20 @@ def _set(state: EntityState, request: Request, stored: StoredAspect | None, orig
     draft = Draft(request.urn, name, value, json is None, stored, request.proposal, origin, state)
     if rule and (replacement := rule(draft)) is not None:
         value, json = replacement, None
-    outcome = _store(state, request, json or canonical_json(value), stored, origin)
+    outcome = _store(state, request, json or _computed(value, stored), stored, origin)
     if not draft.side_effects and not draft.unresolved:
         return outcome
     side_outcomes = [apply(state, proposal, origin) for proposal in draft.side_effects]
     status = Status.APPLIED if any(it.status is Status.APPLIED for it in side_outcomes) else outcome.status
     return Outcome(status, unresolved=tuple(draft.unresolved))
+
+
+def _computed(value: Json, stored: StoredAspect | None) -> bytes:
+    """Serialises the result of a patch or a rule. One that is stored over the limit may still shrink."""
+    json = canonical_json(value)
+    if not (stored and has_more_values(stored.json) and len(json) <= len(stored.json)):
+        check_values(json, "aspect: the new value")
+    return json
 
 
 def _patched(state: EntityState, request: Request, stored: StoredAspect | None, origin: Origin) -> Json:

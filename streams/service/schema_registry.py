@@ -7,7 +7,9 @@ from typing import NamedTuple
 from fastavro.schema import to_parsing_canonical_form
 
 from streams.errors import BadRequest
+from streams.model.limits import MAX_QUERY_VALUES
 from streams.model.text import quoted
+from streams.model.validation.counts import has_more_values, too_many
 from streams.storage.ports.unit_of_work import Storage
 
 _MAX_SUBJECT_LENGTH = 512
@@ -58,6 +60,8 @@ def _fingerprint(subject: str, schema: str) -> bytes:
         raise BadRequest(
             f"the subject {quoted(subject)} must be at most {_MAX_SUBJECT_LENGTH} printable characters"
         )
+    if has_more_values(schema, MAX_QUERY_VALUES):
+        raise BadRequest(too_many("the schema", MAX_QUERY_VALUES).reason)
     try:
         return hashlib.sha256(to_parsing_canonical_form(json.loads(schema)).encode()).digest()
     except Exception as error:  # fastavro raises many types on a bad schema, and documents few

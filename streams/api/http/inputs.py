@@ -7,9 +7,11 @@ from urllib.parse import unquote
 
 import msgspec
 import orjson
-from fastapi import Depends, Query, Request
+from fastapi import Depends, HTTPException, Query, Request
 
-from streams.errors import BadRequest
+from streams.errors import BadRequest, Refusal
+from streams.model.limits import MAX_QUERY_VALUES, MAX_VALUES
+from streams.model.validation.counts import check_values
 
 T = TypeVar("T")
 
@@ -41,25 +43,33 @@ async def _raw_body(request: Request) -> bytes:
 
 
 async def _json_body(request: Request) -> Any:
-    return parse_json(await request.body())
+    return parse_json(await request.body(), MAX_VALUES)
 
 
 RawBody = Annotated[bytes, Depends(_raw_body)]
-Body = Annotated[Any, Depends(_json_body)]
+LargeBody = Annotated[Any, Depends(_json_body)]
 
 
 if TYPE_CHECKING:
     BodyAs = Annotated[T, Depends()]
+    LargeBodyAs = Annotated[T, Depends()]
 else:
 
     class BodyAs:
         """`BodyAs[Shape]` is the JSON body as that type. An empty body stands for an empty object."""
 
+        max_values = MAX_QUERY_VALUES
+
         def __class_getitem__(cls, shape: Any) -> Any:
             async def converted(request: Request) -> Any:
-                return _convert(parse_json(await request.body() or b"{}"), shape)
+                return _convert(parse_json(await request.body() or b"{}", cls.max_values), shape)
 
             return Annotated[shape, Depends(converted)]
+
+    class LargeBodyAs(BodyAs):
+        """The same for a body that carries aspects."""
+
+        max_values = MAX_VALUES
 
 
 def _convert(value: Any, shape: type[T]) -> T:
@@ -72,9 +82,13 @@ def _convert(value: Any, shape: type[T]) -> T:
         raise BadRequest(f"the request's body is wrong: {error}") from None
 
 
-def parse_json(body: bytes) -> Any:
+def parse_json(body: bytes, max_values: int = MAX_QUERY_VALUES) -> Any:
     try:
-        return orjson.loads(_decoded(body))
+        text = _decoded(body)
+        check_values(text, "the request's body", max_values)
+        return orjson.loads(text)
+    except Refusal as refusal:
+        raise HTTPException(413, refusal.reason) from None
     except (orjson.JSONDecodeError, UnicodeDecodeError) as error:
         raise BadRequest(f"the request's body is not valid JSON: {error}") from None
 

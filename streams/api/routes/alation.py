@@ -4,10 +4,10 @@ from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 import msgspec
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, HTTPException, Query
 
 from streams.api.http.authentication import sign_in
-from streams.api.http.inputs import Body, BodyAs, RawBody, parse_json
+from streams.api.http.inputs import BodyAs, LargeBody, RawBody, parse_json
 from streams.api.http.replies import JsonReply
 from streams.api.http.route_privileges import PUBLIC, Reader, Writer, needs
 from streams.errors import BadRequest
@@ -17,6 +17,7 @@ from streams.service.auth.guarded_services import GuardedServices
 router = APIRouter()
 
 _DATAFLOWS = "/integration/v2/dataflow"
+_MAX_FORM_BYTES = 64 * 1024
 KeyField = Annotated[str | None, Query(alias="keyField")]
 
 
@@ -38,6 +39,8 @@ def validate_token(services: Annotated[GuardedServices, PUBLIC], body: BodyAs[To
 
 @router.post("/oauth/v2/token")
 def grant_token(services: Annotated[GuardedServices, PUBLIC], body: RawBody) -> JsonReply:
+    if len(body) > _MAX_FORM_BYTES:
+        raise HTTPException(413, f"the form is over the limit of {_MAX_FORM_BYTES:,} bytes")
     form = dict(parse_qsl(body.decode(errors="replace")))
     secret = form.get("client_secret", "")
     sign_in(services, secret)
@@ -54,18 +57,18 @@ def get_dataflows(services: Reader, body: RawBody, key_field: KeyField = None) -
 
 
 @router.post(_DATAFLOWS)
-def create_or_replace_dataflows(services: Writer, body: Body) -> JsonReply:
+def create_or_replace_dataflows(services: Writer, body: LargeBody) -> JsonReply:
     return _accepted(services.create_or_replace_dataflows(body))
 
 
 @router.patch(_DATAFLOWS)
-def update_dataflows(services: Writer, body: Body) -> JsonReply:
+def update_dataflows(services: Writer, body: LargeBody) -> JsonReply:
     return _accepted(services.update_dataflows(body))
 
 
 @router.delete(_DATAFLOWS)
-def delete_dataflows(services: Writer, body: Body, key_field: KeyField = None) -> JsonReply:
-    return _accepted(services.delete_dataflows(body, key_field))
+def delete_dataflows(services: Writer, body: RawBody, key_field: KeyField = None) -> JsonReply:
+    return _accepted(services.delete_dataflows(parse_json(body), key_field))
 
 
 @router.get("/api/v1/bulk_metadata/job")

@@ -1,21 +1,25 @@
 """OpenLineage over HTTP. The answer waits only for Kafka, because Spark drops events behind a slow server."""
 
+from itertools import islice
+
 from fastapi import APIRouter, HTTPException, Response
 
 from streams.api.http.inputs import RawBody
 from streams.api.http.replies import JsonReply
 from streams.api.http.route_privileges import Writer
-from streams.errors import BadRequest, Cause, Refusal
+from streams.errors import Cause, Refusal
 from streams.translate.openlineage.events import split_batch
 
 router = APIRouter()
+
+_MAX_LISTED_FAILURES = 1000
 
 
 @router.post("/api/v1/lineage")
 @router.post("/openapi/api/v1/lineage")  # where Python posts if DataHub's base URL lacks its last slash
 def post_event(services: Writer, body: RawBody) -> Response:
     if refusal := services.enqueue_openlineage([body]).get(0):
-        raise HTTPException(413 if refusal.cause is Cause.OVER_LIMIT else 400, refusal.reason)
+        raise _refused(refusal)
     return Response(status_code=201)
 
 
@@ -31,9 +35,14 @@ def post_batch(services: Writer, body: RawBody) -> JsonReply:
     try:
         events = split_batch(body)
     except Refusal as refusal:
-        raise BadRequest(refusal.reason) from None
+        raise _refused(refusal) from None
     refusals = services.enqueue_openlineage(events)
-    failed = [{"index": index, "reason": it.reason, "retriable": False} for index, it in refusals.items()]
-    summary = {"received": len(events), "successful": len(events) - len(failed), "failed": len(failed)}
+    listed = islice(refusals.items(), _MAX_LISTED_FAILURES)
+    failed = [{"index": index, "reason": it.reason, "retriable": False} for index, it in listed]
+    summary = {"received": len(events), "successful": len(events) - len(refusals), "failed": len(refusals)}
     status = "partial_success" if failed else "success"
     return JsonReply({"status": status, "summary": summary, "failed_events": failed})
+
+
+def _refused(refusal: Refusal) -> HTTPException:
+    return HTTPException(413 if refusal.cause is Cause.OVER_LIMIT else 400, refusal.reason)

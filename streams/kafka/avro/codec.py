@@ -8,7 +8,9 @@ import fastavro
 
 from streams.errors import Cause, Refusal
 from streams.kafka.avro.compiled import Reader, Unsupported, Writer, compile_reader, compile_writer
+from streams.kafka.avro.counts import check_avro_values
 from streams.kafka.avro.primitives import FRAME_BYTES
+from streams.model.limits import MAX_VALUES
 from streams.model.metamodel.schema import Json
 from streams.model.text import printable
 
@@ -16,10 +18,13 @@ from streams.model.text import printable
 class Codec:
     def __init__(self, schema: Any) -> None:
         self._schema = schema
+        self._named: dict[str, Any] = {}
 
     def decode(self, message: bytes) -> Json:
         """Decodes a framed message into a record that leaves out its null fields. Raises `Refusal`."""
         try:
+            if len(message) > MAX_VALUES:  # a compiled reader makes at most one value of each byte
+                self._check_values(message)
             return self._reader(message, FRAME_BYTES)
         except Exception as error:  # fastavro raises many types on bad bytes, and documents none
             raise _undecodable(error) from None
@@ -27,6 +32,7 @@ class Codec:
     def decode_with_names(self, message: bytes) -> Any:
         """Decodes a framed message with fastavro, pairing each named type in a union with its name."""
         try:
+            self._check_values(message)
             body = io.BytesIO(message[FRAME_BYTES:])
             return fastavro.schemaless_reader(body, self._parsed, return_named_type=True)
         except Exception as error:
@@ -49,9 +55,13 @@ class Codec:
 
     @cached_property
     def _parsed(self) -> Any:
-        return fastavro.parse_schema(self._schema)
+        return fastavro.parse_schema(self._schema, self._named)
+
+    def _check_values(self, message: bytes) -> None:
+        check_avro_values(self._parsed, self._named, message, FRAME_BYTES)
 
     def _read_with_fastavro(self, message: bytes, start: int) -> Any:
+        self._check_values(message)
         return _without_nulls(fastavro.schemaless_reader(io.BytesIO(message[start:]), self._parsed))
 
     def _write_with_fastavro(self, record: Json) -> bytes:
@@ -67,5 +77,7 @@ def _without_nulls(value: Any) -> Any:
 
 
 def _undecodable(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
     why = "it ends too soon" if isinstance(error, IndexError | EOFError) else printable(str(error))[:200]
     return Refusal(Cause.UNDECODABLE, f"the value is not Avro in the schema that it names: {why}")

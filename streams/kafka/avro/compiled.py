@@ -153,6 +153,8 @@ class _ReaderSource(_Source):
         self.line(f"{value} = data[at:(at := at + size)]{conversion}")
 
     def _read_map(self, schema: Json, value: str) -> None:
+        if _kind(schema["values"]) == "record":
+            raise Unsupported  # one byte could make any number of values
         entries = self.name()
         self.line(f"{value} = {{}}")
         with self.block("while data[at]:"):

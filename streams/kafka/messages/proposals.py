@@ -11,7 +11,7 @@ from streams.model.metamodel.schema import Json
 from streams.model.pipeline.fetch import KafkaRecord
 from streams.model.pipeline.records import JSON_TYPE, ChangeType, Origin, Proposal
 from streams.model.privileges import decode_grants, encode_grants
-from streams.model.text import printable
+from streams.model.text import printable, shortened
 from streams.model.urns.urn import SYSTEM_ACTOR
 
 SUBMISSION_HEADER = "streams-submission"
@@ -60,7 +60,8 @@ def decode_proposal(schemas: Schemas, topic: str, message: bytes | None) -> Prop
     try:
         it = msgspec.convert(record, _Envelope, builtin_types=(bytes,))
     except msgspec.ValidationError as error:
-        raise Refusal(Cause.UNDECODABLE, f"not a MetadataChangeProposal: {printable(str(error))}") from None
+        why = printable(shortened(str(error)))
+        raise Refusal(Cause.UNDECODABLE, f"not a MetadataChangeProposal: {why}") from None
     return Proposal(
         it.entity_type,
         it.entity_urn,

@@ -13,6 +13,7 @@ from streams.model.patching.node import BYTES_PER_STEP, MISSING, Context, PatchF
 from streams.model.patching.operations import Operation, Patch, Path, parse_patch
 from streams.model.patching.templates import Keys, first_value
 from streams.model.text import quoted
+from streams.model.validation.counts import most_values
 
 
 def apply_patch(
@@ -68,11 +69,12 @@ class _Document:
         if value is MISSING:
             raise PatchFault(f"there is nothing at {quoted('/' + '/'.join(path))}")
         try:
-            self._context.spend(len(orjson.dumps(value)) // BYTES_PER_STEP)
+            text = orjson.dumps(value)
         except orjson.JSONEncodeError:
             raise Refusal(
                 Cause.OVER_LIMIT, f"the patch nests too deeply; the limit is {MAX_NESTING_DEPTH} levels"
             ) from None
+        self._context.spend(max(len(text) // BYTES_PER_STEP, most_values(text)))
         return value
 
     def _put(self, path: Path, value: Any, replacing: bool = False) -> None:

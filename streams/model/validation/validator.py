@@ -19,8 +19,9 @@ from streams.model.metamodel.schema import (
     Union,
     payload_name,
 )
-from streams.model.text import printable, quoted
+from streams.model.text import printable, quoted, shortened
 from streams.model.urns.identity import UrnRule, check_mention
+from streams.model.validation.counts import check_values
 from streams.model.validation.fast_validator import compile_fast_validator
 from streams.model.validation.special_strings import TextOrWrapped, UrnString, marked_schema
 
@@ -36,6 +37,7 @@ class Checked(Struct, frozen=True, gc=False):
 
 
 def parse_payload(payload: bytes, cause: Cause = Cause.INVALID_ASPECT) -> Any:
+    check_values(payload, "aspect: it")
     try:
         return orjson.loads(payload)
     except orjson.JSONDecodeError as error:
@@ -76,7 +78,8 @@ class _Fault(Exception):
 
     def path(self) -> str:
         shown = (
-            f".{step}" if str(step).isidentifier() else f"[{quoted(step)}]" for step in reversed(self.steps)
+            f".{shortened(str(step))}" if str(step).isidentifier() else f"[{quoted(step)}]"
+            for step in reversed(self.steps)
         )
         return "".join(shown).removeprefix(".")
 

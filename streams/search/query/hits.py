@@ -7,10 +7,12 @@ from typing import Any
 
 import orjson
 
-from streams.errors import BadRequest
+from streams.errors import BadRequest, Refusal
+from streams.model.limits import MAX_QUERY_VALUES
 from streams.model.metamodel.schema import Json
 from streams.model.queries.search import Hit, SearchRequest, Sort
 from streams.model.urns.platforms import platform_of
+from streams.model.validation.counts import check_values
 from streams.projections.search.fields import ENTITY_NAME, Kind, Shape
 from streams.search.query.clauses import term
 from streams.search.query.vocabulary import ENTITY_TYPE, Target, Vocabulary, plain_name
@@ -56,8 +58,9 @@ def scroll_id_after(order: list[Json], hit: Json) -> str:
 
 def position_of(order: list[Json], scroll_id: str) -> list[Any]:
     try:
-        fingerprint, *position = orjson.loads(base64.urlsafe_b64decode(scroll_id))
-    except (ValueError, TypeError):
+        check_values(text := base64.urlsafe_b64decode(scroll_id), "the scroll id", MAX_QUERY_VALUES)
+        fingerprint, *position = orjson.loads(text)
+    except (ValueError, TypeError, Refusal):
         fingerprint, position = None, []
     if fingerprint != _fingerprint(order) or len(position) != len(order):
         raise BadRequest("the scroll id does not come from this search")

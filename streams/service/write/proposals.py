@@ -39,7 +39,7 @@ def check_proposal(model: Model, proposal: Proposal) -> Request | Refusal:
     try:
         request = check(model, proposal)
     except Refusal as refusal:
-        return refusal.with_traceback(None)
+        return refusal.detached()
     if request.unknown_fields:
         metrics.UNKNOWN_FIELDS.labels(request.aspect.name).inc(request.unknown_fields)
     return request

@@ -7,10 +7,12 @@ import orjson
 from streams.errors import Cause, Refusal
 from streams.model.limits import MAX_NESTING_DEPTH
 from streams.model.metamodel.schema import Json
-from streams.model.text import quoted
+from streams.model.text import printable, quoted, shortened
 
 T = TypeVar("T")
 
+# A path may hold a name that the sender chose.
+_MAX_PATH_LENGTH = 300
 _DESCRIPTIONS: dict[type, str] = {str: "a string", int: "a whole number", dict: "an object", list: "an array"}
 
 
@@ -37,7 +39,7 @@ def text_map(value: object, path: str) -> dict[str, str]:
 
 
 def invalid(path: str, problem: str) -> Refusal:
-    return Refusal(Cause.INVALID_PROPOSAL, f"{path}: {problem}")
+    return Refusal(Cause.INVALID_PROPOSAL, f"{printable(shortened(path, _MAX_PATH_LENGTH))}: {problem}")
 
 
 def too_deep() -> Refusal:

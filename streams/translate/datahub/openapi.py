@@ -1,8 +1,11 @@
 """Proposals from the entities in a request to DataHub's OpenAPI v3."""
 
+from collections.abc import Iterator
+
 from streams.model.metamodel.registry import EntitySpec
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import JSON_TYPE, PATCH_TYPE, ChangeType, Proposal
+from streams.translate.datahub.batches import take_batch
 from streams.translate.datahub.fields import expect, invalid, payload_of, text_map
 from streams.translate.datahub.system_metadata import system_metadata_of
 
@@ -12,16 +15,18 @@ _NOT_ASPECTS = ("urn", "scrollId")
 
 def proposals_of_entities(entity: EntitySpec, elements: object, change_type: ChangeType) -> list[Proposal]:
     """The proposals in `[{"urn": ..., "<aspect>": {"value": ...}}]`, in which a URN may repeat."""
-    proposals = []
+    return take_batch(_proposals(entity, elements, change_type))
+
+
+def _proposals(entity: EntitySpec, elements: object, change_type: ChangeType) -> Iterator[Proposal]:
     for index, element in enumerate(expect(list, elements, "the body")):
         fields: Json = expect(dict, element, f"[{index}]")
         urn = expect(str, fields.get("urn"), f"[{index}].urn")
-        proposals += [
+        yield from (
             proposal_of_envelope(entity, urn, name, envelope, change_type)
             for name, envelope in fields.items()
             if name not in _NOT_ASPECTS and envelope is not None
-        ]
-    return proposals
+        )
 
 
 def proposal_of_envelope(

@@ -7,6 +7,7 @@ import orjson
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import JSON_TYPE, PATCH_TYPE, ChangeType, Proposal
 from streams.model.text import quoted
+from streams.model.validation.counts import has_more_values
 from streams.translate.datahub.fields import expect, invalid, optional, payload_of, text_map
 from streams.translate.datahub.system_metadata import system_metadata_of
 
@@ -77,6 +78,8 @@ def _as_text(payload: bytes | None, content_type: str) -> Json | None:
 
 
 def _as_json(payload: bytes | None, content_type: str) -> Json | None:
+    if has_more_values(payload or b""):
+        return _as_text(payload, content_type)
     try:
         value: Any = orjson.loads(payload or b"")
         orjson.dumps([[[[value]]]])  # its parser takes deeper nesting than its writer

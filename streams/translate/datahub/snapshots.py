@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from streams.model.limits import MAX_SNAPSHOT_ASPECTS
 from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json, payload_name
 from streams.model.pipeline.records import ChangeType, Proposal
 from streams.model.text import quoted
+from streams.model.validation.counts import too_many
 from streams.translate.datahub.avro_values import payload_value
+from streams.translate.datahub.batches import take_batch
 from streams.translate.datahub.fields import expect, invalid, payload_of, too_deep
 from streams.translate.datahub.system_metadata import system_metadata_of
 
@@ -22,16 +25,19 @@ def proposals_of_snapshot(model: Model, snapshot: object, system_metadata: objec
     fields: Json = expect(dict, body, "proposedSnapshot")
     urn = expect(str, fields.get("urn"), "proposedSnapshot.urn")
     aspects: list[Any] = expect(list, fields.get("aspects"), "proposedSnapshot.aspects")
+    if len(aspects) > MAX_SNAPSHOT_ASPECTS:
+        raise too_many("the snapshot", MAX_SNAPSHOT_ASPECTS, "aspects")
     entity_type = _entity_type(model, snapshot_name)
     try:
         shared = system_metadata_of(system_metadata)
         payloads = [_aspect(model, aspect, index) for index, aspect in enumerate(aspects)]
     except RecursionError:
         raise too_deep() from None
-    return [
+    proposals = (
         Proposal(entity_type, urn, ChangeType.UPSERT, name, payload, system_metadata=shared)
         for name, payload in payloads
-    ]
+    )
+    return take_batch(proposals, "the snapshot")
 
 
 def _entity_type(model: Model, snapshot_name: str) -> str:

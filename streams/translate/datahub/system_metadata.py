@@ -6,6 +6,7 @@ import orjson
 
 from streams.model.metamodel.schema import Json, Primitive
 from streams.model.text import quoted
+from streams.model.validation.counts import check_values
 from streams.translate.datahub.avro_values import payload_value
 from streams.translate.datahub.fields import expect, invalid, text_map
 
@@ -37,6 +38,7 @@ def system_metadata_of(value: object) -> Json | None:
 
 
 def _parsed(text: str) -> object:
+    check_values(text, "systemMetadata: it")
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:

@@ -13,7 +13,9 @@ from typing import Any, NamedTuple
 import orjson
 
 from streams.errors import BadRequest, Cause, Refusal
+from streams.model.limits import MAX_VALUES
 from streams.model.text import quoted
+from streams.model.validation.counts import has_more_values, too_many
 from streams.translate.datahub.fields import too_deep
 from streams.translate.files.text_window import Window
 
@@ -22,6 +24,9 @@ _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _NEWLINE = re.compile(r"\n")
 _STRUCTURE = re.compile(r'["\[\]{}]')
 _STRING_END = re.compile(r'["\\]')
+# Whole strings, and brackets that close within four levels: passing them one by one takes ten times as long.
+_FLAT = r'[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+"'
+_BALANCED = re.compile(f"(?:{_FLAT}|[\\[{{]" * 4 + f"(?:{_FLAT})*+" + r"[\]}])*+" * 4)
 # An error this near the window's end may only be a word or an escape that is cut in two.
 _LONGEST_TOKEN = 12
 _HINTS = {
@@ -112,6 +117,8 @@ class _Splitter:
                     raise self._malformed(error) from None
                 if held > self._limit:
                     return self._skip(self._too_long())
+                if has_more_values(window.text[window.at :]):
+                    return self._skip(too_many("the record"))
                 if not window.extend(min(held, self._limit + 1 - held)):
                     raise self._cut_off(f"in the record that begins on line {window.line()}") from None
             except RecursionError:
@@ -125,8 +132,10 @@ class _Splitter:
                     and window.extend()
                 ):
                     continue  # the number may go on
-                length, window.at = end - window.at, end
-                return self._too_long() if length > self._limit else self._refusal or _writable(value)
+                start, window.at = window.at, end
+                if end - start > MAX_VALUES and has_more_values(window.text[start:end]):
+                    return too_many("the record")
+                return self._too_long() if end - start > self._limit else self._refusal or _writable(value)
 
     def _skip(self, refusal: Refusal) -> Refusal:
         """Passes over a value by its brackets alone, without holding it."""
@@ -140,6 +149,8 @@ class _Splitter:
                 depth += 1 if mark in "[{" else -1
             if depth <= 0:
                 return refusal
+            if balanced := _BALANCED.match(window.text, window.at):
+                window.at = balanced.end()
         raise self._cut_off(f"in the record that begins on line {line} ({refusal.reason})")
 
     def _skip_string(self) -> None:

@@ -3,6 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from streams.model.limits import MAX_VALUES
+from streams.model.validation.counts import most_values
+
+_VALUES_AT_ONCE = MAX_VALUES // 2
+
 
 class Window:
     """The part of a text that is in memory. `text[at:]` has been read and not yet used."""
@@ -16,11 +21,16 @@ class Window:
         self._line_start = 0  # of the window's first line, so zero or less
 
     def extend(self, wanted: int = 1) -> bool:
-        """Drops what is used and reads at least `wanted` more characters. False at the end of the text."""
+        """Drops what is used and reads `wanted` more characters. False at the end of the text.
+
+        It stops sooner in text that is dense with values, since all that it reads may be parsed.
+        """
         added: list[str] = []
-        while wanted > 0 and (chunk := next(self._chunks, None)) is not None:
+        values = 0
+        while wanted > 0 and values < _VALUES_AT_ONCE and (chunk := next(self._chunks, None)) is not None:
             added.append(chunk)
             wanted -= len(chunk)
+            values += most_values(chunk) if wanted > 0 else 0
         if added:
             self.line()
             self._line_start = self._start_of_line(self.at) - self.at

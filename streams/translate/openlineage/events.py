@@ -8,7 +8,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from streams.errors import Cause, Refusal
+from streams.model.limits import MAX_BATCH_ITEMS
 from streams.model.text import printable, quoted
+from streams.model.validation.counts import check_values, too_many
 
 Name = Annotated[str, Meta(pattern=r"\S")]
 EventType = Literal["START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"]
@@ -136,6 +138,7 @@ _BATCH = msgspec.json.Decoder(list[msgspec.Raw])
 
 
 def parse_event(data: bytes) -> Event:
+    check_values(data, "the event")
     event = _decode(_EVENT, data, "an OpenLineage event")
     if event.job is None and (event.run is not None or event.dataset is None):
         raise _invalid("it has no `job`" if event.run else "it has neither a `job` nor a `dataset`")
@@ -149,7 +152,11 @@ def parse_event(data: bytes) -> Event:
 
 def split_batch(data: bytes) -> list[bytes]:
     """The bytes of each event in an array, still unchecked."""
-    return [bytes(raw) for raw in _decode(_BATCH, data, "an array of OpenLineage events")]
+    check_values(data, "the batch")
+    events = _decode(_BATCH, data, "an array of OpenLineage events")
+    if len(events) > MAX_BATCH_ITEMS:
+        raise too_many("the batch", MAX_BATCH_ITEMS, "events")
+    return [bytes(raw) for raw in events]
 
 
 def dig(value: Any, *path: str) -> Any:

@@ -8,7 +8,7 @@ from orjson import Fragment
 
 from streams.api.datahub import targets
 from streams.api.datahub.emit_modes import write_for
-from streams.api.http.inputs import Body, BodyAs, ListParam, listed
+from streams.api.http.inputs import LargeBody, LargeBodyAs, ListParam, listed
 from streams.api.http.replies import JsonReply
 from streams.api.http.route_privileges import LimitedDeleter, Proposer
 from streams.errors import BadRequest
@@ -16,6 +16,7 @@ from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import ChangeType, Proposal
 from streams.model.privileges import Privilege
 from streams.service.auth.guarded_services import GuardedServices
+from streams.translate.datahub.batches import take_batch
 from streams.translate.datahub.openapi import proposal_of_envelope, proposals_of_entities
 
 router = APIRouter()
@@ -26,20 +27,20 @@ ByType = dict[str, list[Any]]
 
 @router.api_route("/openapi/v3/entity/generic", methods=["POST", "PATCH"])
 def write_any_types(
-    services: Proposer, request: Request, body: BodyAs[ByType], asynchronous: Async = True
+    services: Proposer, request: Request, body: LargeBodyAs[ByType], asynchronous: Async = True
 ) -> JsonReply:
     by_type = {
         name: proposals_of_entities(services.model.entity_named(name), elements, _change_type(request))
         for name, elements in body.items()
     }
-    proposals = [proposal for each in by_type.values() for proposal in each]
+    proposals = take_batch(proposal for each in by_type.values() for proposal in each)
     reply = {name: _echo(each) for name, each in by_type.items()}
     return _written(services, request, proposals, asynchronous, reply)
 
 
 @router.api_route("/openapi/v3/entity/{entity_type}", methods=["POST", "PATCH"])
 def write_entities(
-    services: Proposer, request: Request, entity_type: str, body: Body, asynchronous: Async = True
+    services: Proposer, request: Request, entity_type: str, body: LargeBody, asynchronous: Async = True
 ) -> JsonReply:
     spec = services.model.entity_named(entity_type)
     proposals = proposals_of_entities(spec, body, _change_type(request))
@@ -50,7 +51,7 @@ def write_entities(
 def write_aspect(
     services: Proposer,
     request: Request,
-    body: Body,
+    body: LargeBody,
     asynchronous: Async = False,
     createIfNotExists: bool = False,
     createIfEntityNotExists: bool = False,

@@ -1,14 +1,16 @@
 """Rest.li's writes. Each answers 200, since the Java SDK takes a 202 for a failure."""
 
+from itertools import chain, repeat
 from typing import Any
 
 import msgspec
 from fastapi import APIRouter, Request
 
 from streams.api.datahub.emit_modes import write_for
-from streams.api.http.inputs import BodyAs, Message
+from streams.api.http.inputs import LargeBodyAs, Message
 from streams.api.http.replies import JsonReply
 from streams.api.http.route_privileges import Proposer
+from streams.translate.datahub.batches import take_batch
 from streams.translate.datahub.restli import proposal_of_restli
 from streams.translate.datahub.snapshots import proposals_of_snapshot
 from streams.translate.datahub.usage import proposal_of_usage
@@ -54,35 +56,35 @@ class Usage(Message):
 
 
 @router.post("/aspects?action=ingestProposal")
-def ingest_proposal(services: Proposer, request: Request, body: BodyAs[OneProposal]) -> JsonReply:
+def ingest_proposal(services: Proposer, request: Request, body: LargeBodyAs[OneProposal]) -> JsonReply:
     proposal = proposal_of_restli(body.proposal, escaped_twice="x-datahub-py-cli-version" in request.headers)
     return JsonReply(_SUCCESS, headers=write_for(services, request, [proposal], body.is_async))
 
 
 @router.post("/aspects?action=ingestProposalBatch")
-def ingest_proposals(services: Proposer, request: Request, body: BodyAs[Proposals]) -> JsonReply:
-    proposals = [proposal_of_restli(each) for each in body.proposals]
+def ingest_proposals(services: Proposer, request: Request, body: LargeBodyAs[Proposals]) -> JsonReply:
+    proposals = take_batch(map(proposal_of_restli, body.proposals))
     return JsonReply(_SUCCESS, headers=write_for(services, request, proposals, body.is_async))
 
 
 @router.post("/entities?action=ingest")
-def ingest_snapshot(services: Proposer, request: Request, body: BodyAs[OneSnapshot]) -> JsonReply:
+def ingest_snapshot(services: Proposer, request: Request, body: LargeBodyAs[OneSnapshot]) -> JsonReply:
     proposals = proposals_of_snapshot(services.model, body.entity.value, body.system_metadata)
     return JsonReply({}, headers=write_for(services, request, proposals))
 
 
 @router.post("/entities?action=batchIngest")
-def ingest_snapshots(services: Proposer, request: Request, body: BodyAs[Snapshots]) -> JsonReply:
-    metadata = dict(enumerate(body.system_metadata))
-    proposals = [
+def ingest_snapshots(services: Proposer, request: Request, body: LargeBodyAs[Snapshots]) -> JsonReply:
+    metadata = chain(body.system_metadata, repeat(None))
+    proposals = take_batch(
         proposal
-        for index, snapshot in enumerate(body.entities)
-        for proposal in proposals_of_snapshot(services.model, snapshot.value, metadata.get(index))
-    ]
+        for snapshot, its_metadata in zip(body.entities, metadata, strict=False)
+        for proposal in proposals_of_snapshot(services.model, snapshot.value, its_metadata)
+    )
     return JsonReply({}, headers=write_for(services, request, proposals))
 
 
 @router.post("/usageStats?action=batchIngest")
-def ingest_usage(services: Proposer, request: Request, body: BodyAs[Usage]) -> JsonReply:
-    proposals = [proposal_of_usage(bucket) for bucket in body.buckets]
+def ingest_usage(services: Proposer, request: Request, body: LargeBodyAs[Usage]) -> JsonReply:
+    proposals = take_batch(map(proposal_of_usage, body.buckets))
     return JsonReply({}, headers=write_for(services, request, proposals))
