@@ -59,7 +59,7 @@ class Watcher:
         heartbeat.measure_lag(stored, ends)
         at_rest = before == self._moment() and not dispatcher.busy
         astray = fetched != {it: stored.get(it) for it in consumer.assignment()}
-        if (at_rest and astray) or dispatcher.lost_tails.find_idle(set(ends), topics):
+        if (at_rest and astray) or dispatcher.lost_tails.watch_idle(set(ends), topics):
             self._go_to_stored_offsets()
         elif not dispatcher.busy and all(stored[it] >= end for it, end in ends.items()):
             self._health.note_progress()

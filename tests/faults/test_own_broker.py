@@ -16,6 +16,7 @@ from streams.local.installer.install import install
 from streams.local.processes.ports import free_port
 from streams.local.servers.kafka import Kafka
 from streams.model.pipeline.records import Origin, propose
+from streams.service.pipeline import offsets
 from streams.service.write.proposals import write
 from streams.service.write.submit import proposal_message
 from tests.faults.rig import logged, wait_until_consuming
@@ -80,6 +81,11 @@ def lost_by(backend, role):
     return {it.partition: (it.first_offset, it.last_offset) for it in lost if it.group == backend.group(role)}
 
 
+def has_epoch(backend):
+    stored = offsets.positions(backend, backend.group("writer")).values()
+    return [it.leader_epoch is not None for it in stored if it.offset]
+
+
 def link(backend, label):
     """Gives one dataset another upstream, in a change that goes straight to the change log."""
     write(backend, [propose(dataset("linked"), "upstreamLineage", upstreams(dataset(label)))], Origin())
@@ -106,6 +112,10 @@ def test_roles_read_on_from_where_the_logs_diverge(running, broker):
     link(backend, "lost")
     ((cut, _),) = ends_of(backend, topics.changes).items() - before.items()
     drain(backend, "graph", "events")
+    # As an earlier release left its offsets.
+    forget = "update consumed_offset set leader_epoch = null where topic = %s and partition = 1"
+    backend.storage.database.run(lambda tx: tx.execute(forget, [topics.proposals]))
+    eventually(lambda: all(has_epoch(backend)), "the idle partition to be given an epoch")
 
     running.writer.send_signal(signal.SIGSTOP)
     restart_without(broker, sizes | {segment(broker, *cut): change_sizes[cut]})

@@ -36,39 +36,46 @@ class LostTails:
             for span in fetch.spans
             if (position := stored.get(span.partition_id)) and position.precedes(span.leader_epoch)
         }
-        if lost := self._find(suspects, self._backend.admin.log_ends(it.in_kafka for it in suspects)):
-            self._move_back(lost, topics)
+        if firsts := self._find(suspects, self._backend.admin.log_ends(it.in_kafka for it in suspects)):
+            self._move_back(suspects, firsts, topics)
             raise PositionLost("Kafka has lost the end of a partition")
 
-    def find_idle(self, partitions: set[Partition], topics: Mapping[str, TopicInfo]) -> list[LostRange]:
-        """Finds the losses of partitions that have nothing to read, from which no fetch will come."""
+    def check_idle(self, partitions: set[Partition], topics: Mapping[str, TopicInfo]) -> None:
+        """Checks those of the partitions that have nothing to read, from which no fetch will come."""
+        stored, ends = self._idle(partitions, topics)
+        if firsts := self._find(stored, ends):
+            self._move_back(stored, firsts, topics)
+
+    def watch_idle(self, partitions: set[Partition], topics: Mapping[str, TopicInfo]) -> bool:
+        """Says whether `check_idle` would find a loss. An offset that lacks an epoch takes its leader's."""
+        stored, ends = self._idle(partitions, topics)
+        if completed := {
+            each: it._replace(leader_epoch=end.leader_epoch)
+            for each, it in stored.items()
+            if it.leader_epoch is None and (end := ends[each.in_kafka]).offset == it.offset > 0
+        }:
+            self._backend.storage.run(lambda work: _replace(work, self._group, stored, completed))
+        return bool(self._find(stored, ends))
+
+    def _idle(
+        self, partitions: set[Partition], topics: Mapping[str, TopicInfo]
+    ) -> tuple[Positions, dict[Partition, LogEnd]]:
+        ids = {it.id for it in topics.values()}
+        # Read first, so that only a loss can put an offset past its end.
         positions = offsets.positions(self._backend, self._group)
         stored = {
-            each: it
-            for each, it in positions.items()
-            if each.in_kafka in partitions and each.topic in topics and each.topic_id == topics[each.topic].id
+            each: it for each, it in positions.items() if each.in_kafka in partitions and each.topic_id in ids
         }
-        ends = self._backend.admin.log_ends(
-            it.in_kafka for it in stored
-        )  # after the offsets, which they bound
-        return self._find(
-            {each: it for each, it in stored.items() if it.offset >= ends[each.in_kafka].offset}, ends
-        )
+        ends = self._backend.admin.log_ends(it.in_kafka for it in stored)
+        return {each: it for each, it in stored.items() if it.offset >= ends[each.in_kafka].offset}, ends
 
-    def check_idle(self, partitions: set[Partition], topics: Mapping[str, TopicInfo]) -> None:
-        """Reports what `find_idle` finds, and moves the offsets back."""
-        if lost := self.find_idle(partitions, topics):
-            self._move_back(lost, topics)
-
-    def _find(self, stored: Positions, ends: Mapping[Partition, LogEnd]) -> list[LostRange]:
-        stored = {
-            each: it for each, it in stored.items() if self._intact.get(each) != (it, ends[each.in_kafka])
-        }
-        firsts = self._past_the_end(stored, ends) | self._overwritten(stored, ends)
-        self._intact |= {each: (it, ends[each.in_kafka]) for each, it in stored.items() if each not in firsts}
-        return [
-            LostRange(self._group, *each, first, stored[each].offset - 1) for each, first in firsts.items()
-        ]
+    def _find(self, stored: Positions, ends: Mapping[Partition, LogEnd]) -> dict[PartitionId, int]:
+        """Finds the first offset that each partition has lost, if any."""
+        seen = {each: (it, ends[each.in_kafka]) for each, it in stored.items()}
+        unchecked = {each: stored[each] for each, it in seen.items() if self._intact.get(each) != it}
+        firsts = self._past_the_end(unchecked, ends) | self._overwritten(unchecked, ends)
+        self._intact |= {each: it for each, it in seen.items() if each not in firsts}
+        return firsts
 
     def _past_the_end(self, stored: Positions, ends: Mapping[Partition, LogEnd]) -> dict[PartitionId, int]:
         # An offset taken over from another group may lie inside a producer's open transaction.
@@ -88,20 +95,23 @@ class LostTails:
                     found[each] = first
         return found
 
-    def _move_back(self, lost: list[LostRange], topics: Mapping[str, TopicInfo]) -> None:
+    def _move_back(
+        self, stored: Positions, firsts: Mapping[PartitionId, int], topics: Mapping[str, TopicInfo]
+    ) -> None:
         offsets.check_topics(self._backend, topics)  # a recreated topic is shorter too
+        lost = [
+            LostRange(self._group, *each, first, stored[each].offset - 1) for each, first in firsts.items()
+        ]
         offsets.report(self._backend, self._role, lost, _TAIL_LOST)
-        self._backend.storage.run(lambda work: _move_back(work, self._group, lost))
+        moved = {each: stored[each]._replace(offset=first) for each, first in firsts.items()}
+        self._backend.storage.run(
+            lambda work: work.offsets.cut_repeats(_replace(work, self._group, stored, moved))
+        )
 
 
-def _move_back(work: UnitOfWork, group: str, lost: list[LostRange]) -> None:
-    """Moves offsets to the start of their lost ranges, unless another worker has moved them."""
-    ranges = {PartitionId(it.topic, it.topic_id, it.partition): it for it in lost}
-    stored = work.offsets.positions(group, lock=list(ranges))
-    firsts = {
-        each: ranges[each].first_offset
-        for each, it in stored.items()
-        if it.offset == ranges[each].last_offset + 1
-    }
-    work.offsets.move(group, firsts, {each: stored[each].leader_epoch for each in firsts})
-    work.offsets.cut_repeats(firsts)
+def _replace(work: UnitOfWork, group: str, seen: Positions, new: Positions) -> dict[PartitionId, int]:
+    """Stores the new positions of partitions that are still as seen, and returns their offsets."""
+    stored = work.offsets.positions(group, lock=list(new))
+    moved = {each: new[each].offset for each, it in stored.items() if it == seen[each]}
+    work.offsets.move(group, moved, {each: it.leader_epoch for each, it in new.items()})
+    return moved
