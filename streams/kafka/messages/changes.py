@@ -45,7 +45,8 @@ class ChangeWriter:
         if change.json is None:
             headers.append((DELETED_HEADER, b"true"))
         record = _record(change)
-        message = Message(self._topic, change.urn.encode(), self._frame + self._encode(record), headers)
+        value = self._frame + self._encode(record)
+        message = Message(self._topic, change.urn.encode(), value, headers, change.time)
         if change.previous_json is None or message.size() <= self._max_bytes:
             return message
         shortened = self._frame + self._encode(record | _NO_PREVIOUS)

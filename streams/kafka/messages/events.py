@@ -24,7 +24,7 @@ def write_events(topic: str, frame: bytes, revision: int, events: Iterable[Encod
     time, headers, messages = revision // 1000, [(REVISION_HEADER, b"%d" % revision)], []
     for name, urn, payload in events:
         value = b"".join((_start(frame, time, name), encode_long(len(payload)), payload, _CONTENT_TYPE))
-        messages.append(Message(topic, f"{name}-{urn}".encode(), value, headers))
+        messages.append(Message(topic, f"{name}-{urn}".encode(), value, headers, time))
     return messages
 
 

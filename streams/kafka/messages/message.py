@@ -11,6 +11,8 @@ class Message(Struct, frozen=True, gc=False, array_like=True):
     key: bytes | None
     value: bytes
     headers: list[tuple[str, bytes]] | None = None
+    # When what it tells of happened, in ms by the database's clock. 0 is the time of sending.
+    time: int = 0
 
     def size(self) -> int:
         """An upper bound of the bytes that the broker counts against the limit on a message."""
