@@ -1,6 +1,6 @@
 """Impact analysis: everything downstream that a change might break, with its owners."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import msgspec
@@ -24,6 +24,7 @@ from streams.model.urns.columns import by_column, column_id, entity_of, spelling
 from streams.model.urns.urn import COLUMN_PREFIX, column_urn
 from streams.projections.events.broken_columns import broken_columns
 from streams.projections.lineage.impact import ColumnImpact, Downstream, table_impact
+from streams.projections.lineage.walks import Hop, Step
 from streams.service.backend import Backend
 from streams.service.lineage.walks import aspect_of_each, other_name_steps, steps_from, walk_in
 from streams.storage.ports.unit_of_work import UnitOfWork
@@ -31,6 +32,8 @@ from streams.storage.ports.unit_of_work import UnitOfWork
 # These keep an event inside one Kafka message, and the events role moving.
 _EVENT_NODES = 20_000
 _EVENT_BYTES = 900_000
+_EVENT_STEPS = 300_000
+_NODES_A_QUERY = 32
 
 
 def impact(backend: Backend, urn: str, depth: int = MAX_DEPTH, view: View = View()) -> Impact:  # noqa: B008
@@ -72,6 +75,26 @@ def _downstream(work: UnitOfWork, view: View) -> Downstream:
     )
 
 
+class _StepBudget:
+    """Bounds the memory of a walk from many columns, whose edges can be far more than their ends."""
+
+    def __init__(self) -> None:
+        self.ran_out = False
+        self._left = _EVENT_STEPS
+        self._texts: dict[str, str] = {}
+
+    def steps(self, hop: Hop, urns: Sequence[str]) -> Iterator[Step]:
+        """Takes the steps from a few nodes at a time, and keeps one copy of each URN."""
+        shared = self._texts.setdefault
+        for start in range(0, len(urns), _NODES_A_QUERY):
+            if self._left < 0:
+                self.ran_out = True
+                return
+            for index, urn, via, deleted, via_deleted in hop(urns[start : start + _NODES_A_QUERY]):
+                self._left -= 1
+                yield start + index, shared(urn, urn), via and shared(via, via), deleted, via_deleted
+
+
 def _event(backend: Backend, change: Change) -> Json | None:
     if change.previous_json is None or change.json is None:
         return None
@@ -85,7 +108,8 @@ def _event(backend: Backend, change: Change) -> Json | None:
     # As of just before the change: the same ingestion may go on to remove the column's edges.
     view = View(as_of=change.time - 1)
     with backend.storage.graph_snapshot() as work:
-        graph = ColumnImpact(_downstream(work, view))
+        budget = _StepBudget()
+        graph = ColumnImpact(Downstream._make(partial(budget.steps, hop) for hop in _downstream(work, view)))
         if not (read := graph.with_readers(list(by_urn))):
             return None
         query = LineageQuery(
@@ -107,7 +131,7 @@ def _event(backend: Backend, change: Change) -> Json | None:
             for each in dict.fromkeys(map(by_urn.__getitem__, read))
         ],
         "affected": msgspec.to_builtins(affected),
-        "cutOff": found.cut_off is not None,
+        "cutOff": found.cut_off is not None or budget.ran_out,
         "auditStamp": {"time": change.time, "actor": change.actor},
     }
 

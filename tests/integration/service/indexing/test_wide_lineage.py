@@ -4,7 +4,10 @@ import tracemalloc
 
 from streams.model.urns.urn import column_urn
 from streams.service.indexing.verify_edges import is_current
+from streams.service.lineage.impact import schema_impact_events
 from streams.service.pipeline.roles import ROLES
+from tests.support.aspects import column, schema
+from tests.support.kafka import read_changes
 from tests.support.lineage import UP, column_entry, column_lineage, degrees, erase, moment, store, tables
 from tests.support.stack import drain, next_fetch, relay_all
 
@@ -38,7 +41,7 @@ def follow(backend, role):
     within_bound(lambda: handler.handle(backend, fetch))
 
 
-def test_the_graph_role_adds_changes_checks_and_ends_edges_in_bounded_memory(new_backend):
+def test_edges_are_added_changed_checked_followed_and_ended_in_bounded_memory(new_backend):
     backend, (source, table) = new_backend(), tables("st")
 
     def read_by_a_column(**view):
@@ -57,6 +60,14 @@ def test_the_graph_role_adds_changes_checks_and_ends_edges_in_bounded_memory(new
     assert (read_by_a_column(as_of=at_first), read_by_a_column()) == (columns(0), columns(1))
     with backend.storage.unit_of_work() as work:
         assert work.scalar("select count(*) from past_edge") == WIDTH + 1  # the table reads each column too
+
+    store(backend, (source, "schemaMetadata", schema(*(column(name(n)) for n in range(WIDTH)))))
+    moment(backend)
+    store(backend, (source, "schemaMetadata", schema()))
+    relay_all(backend)
+    dropped = read_changes(backend, source)[-1:]
+    [(_, impact)] = within_bound(lambda: schema_impact_events(backend, dropped))
+    assert (len(impact["columns"]), [it["urn"] for it in impact["affected"]]) == (WIDTH - 1, [table])
 
     store(backend, erase(table))
     follow(backend, "graph")
