@@ -20,6 +20,8 @@ class Cause(StrEnum):
     CONDITION_FAILED = "condition-failed"
     ALREADY_EXISTS = "already-exists"
     OVER_LIMIT = "over-limit"
+    REFUSED_BY_SEARCH = "refused-by-search"
+    INTERNAL_ERROR = "internal-error"
 
 
 class Refusal(StreamsError):

@@ -12,6 +12,7 @@ BATCH_BYTES = Histogram(
     "streams_batch_bytes", "Size of the values in one fetch", buckets=[4**power for power in range(6, 15)]
 )
 OUTCOMES = Counter("streams_outcomes", "Proposals by outcome", ["outcome"])
+SET_ASIDE = Counter("streams_set_aside", "Records of the change log that this role could not handle")
 UNRESOLVED = Counter("streams_unresolved", "Proposals kept although a definition that they name is missing")
 UNKNOWN_FIELDS = Counter("streams_unknown_fields", "Fields kept although the schema lacks them", ["aspect"])
 LAG = Gauge("streams_lag", "Records left to read in this worker's partitions", ["topic", "partition"])

@@ -15,4 +15,6 @@ class WorkerSettings(BaseModel):
     health_host: str = "127.0.0.1"
     health_port: int = Field(0, ge=0, le=65535)  # 0 takes any free port
     stuck_after_seconds: float = Field(120, gt=0)
+    # A role stops when more than this share of its latest records fail. With 1 it never does.
+    max_failed_share: float = Field(0.9, ge=0, le=1)
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"

@@ -9,7 +9,7 @@ class DriftKind(StrEnum):
     MISSING = "missing"
     STALE = "stale"
     ORPHANED = "orphaned"
-    REFUSED = "refused"  # the search engine will not take the document
+    REFUSED = "refused"  # a stored value cannot be indexed
 
 
 @dataclass(frozen=True)

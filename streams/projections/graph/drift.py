@@ -8,6 +8,7 @@ from streams.model.metamodel.registry import Model
 from streams.model.pipeline.drift import DriftKind
 from streams.model.pipeline.records import Entity, is_removed
 from streams.model.queries.graph import Edge
+from streams.model.validation.misfits import VALUE_ERRORS, explain
 from streams.projections.graph.aspect_edges import AspectEdges, EdgeKey, key_of
 from streams.projections.graph.edge_owner import (
     ERASED,
@@ -35,7 +36,12 @@ class Difference(NamedTuple):
 
     @property
     def may_be_in_flight(self) -> bool:
-        return self.stored_revision is None or (self.indexed_revision or 0) < self.stored_revision
+        is_behind = self.stored_revision is None or (self.indexed_revision or 0) < self.stored_revision
+        return is_behind and self.is_repairable
+
+    @property
+    def is_repairable(self) -> bool:
+        return self.kind is not DriftKind.REFUSED
 
 
 def differences(model: Model, owner: EdgeOwner, entity: Entity | None, read: ReadEdges) -> list[Difference]:
@@ -43,7 +49,12 @@ def differences(model: Model, owner: EdgeOwner, entity: Entity | None, read: Rea
     aspects = entity.aspects if entity else {}
     found: list[tuple[str, DriftKind, str]] = []
     for name in sorted(aspects.keys() | owner.aspects()):
-        edges = edges_of(model, owner.urn, name, aspects[name].json if name in aspects else None)
+        json = aspects[name].json if name in aspects else None
+        try:
+            edges = edges_of(model, owner.urn, name, json)
+        except VALUE_ERRORS as error:
+            found.append((name, DriftKind.REFUSED, explain(model, error, [(name, json)]).reason))
+            continue
         counts, examples = Counter[DriftKind](), dict[DriftKind, str]()
         for kind, keys in _differing_keys(owner, name, edges, read):
             if keys:

@@ -22,4 +22,4 @@ def reindex(backend: Backend) -> Reindexed:
         with suppress(StreamsError):  # the next build or start does it otherwise
             drop_abandoned(backend)
         raise
-    return Reindexed(documents, sum(1 for _ in verify_edges(backend, repair=True)))
+    return Reindexed(documents, sum(it.repaired for it in verify_edges(backend, repair=True)))

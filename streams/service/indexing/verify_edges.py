@@ -50,12 +50,13 @@ def index_now(backend: Backend, urns: Sequence[str]) -> int:
     mended = (
         backend.storage.run(partial(_mend, backend.model, suspects, only_these=False)) if suspects else []
     )
-    return len({each.urn for each in mended})
+    return len({each.urn for each in mended if each.is_repairable})
 
 
 def is_current(backend: Backend, urns: Sequence[str]) -> bool:
-    """Whether the graph holds what the entities' stored aspects assert."""
-    return not any(_compare(backend, page) for page in _in_pages(backend, sorted(set(urns))))
+    """Whether the graph holds what the entities' stored aspects assert, as far as it ever can."""
+    pages = _in_pages(backend, sorted(set(urns)))
+    return not any(each.is_repairable for page in pages for each in _compare(backend, page))
 
 
 def _pages(backend: Backend, like: str | None) -> Iterator[Sequence[str]]:
@@ -109,7 +110,10 @@ def _settle(backend: Backend, suspects: Sequence[Difference], repair: bool) -> I
         else:
             still = set(_compare(backend, page))
             confirmed = [each for each in earlier if each in still]
-        yield from (Drift("graph", each.kind, each.urn, each.detail, repair) for each in confirmed)
+        yield from (
+            Drift("graph", each.kind, each.urn, each.detail, repair and each.is_repairable)
+            for each in confirmed
+        )
 
 
 def _mend(
@@ -124,7 +128,7 @@ def _mend(
     for group in _with_entities(model, work, locked):
         for owner, entity in group:
             found = [it for it in differences(model, owner, entity, read) if it in expected or not only_these]
-            for aspect in {each.aspect for each in found}:
+            for aspect in {each.aspect for each in found if each.is_repairable}:
                 repair_aspect(model, owner, entity, aspect)
             saver.note_change(owner)
             mended += found
