@@ -36,6 +36,10 @@ class Settings(
         env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True, extra="ignore"
     )
 
+    def model_post_init(self, _: object) -> None:
+        if "max_aspect_bytes" not in self.model_fields_set:
+            self.__dict__["max_aspect_bytes"] = max(self.max_aspect_bytes, self.max_message_bytes)
+
 
 def home() -> Path:
     """The folder of the local stack's data and settings."""
