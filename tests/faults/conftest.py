@@ -5,20 +5,18 @@ from pathlib import Path
 
 import pytest
 
-from streams.local.installer.install import install
 from streams.local.processes.ports import free_port
 from streams.local.servers import account
-from streams.local.servers.kafka import Kafka
-from streams.local.servers.postgres import Postgres
-from streams.local.servers.search import OpenSearch
-from streams.local.servers.services import Services
+from tests.faults.servers import Servers, unstarted_servers
 from tests.support.services import server_folder
 from tests.support.tls import self_signed
 
+_SCRAM = ("SCRAM-SHA-256", "SCRAM-SHA-512")
+
 
 @dataclass(frozen=True)
-class SecuredServices(Services):
-    """PostgreSQL also takes TLS, and Kafka has a second listener for SASL over TLS."""
+class SecuredServers(Servers):
+    """PostgreSQL also takes TLS, and Kafka has another listener for SASL over TLS."""
 
     sasl_bootstrap: str
     kafka_login: tuple[str, str]
@@ -27,35 +25,25 @@ class SecuredServices(Services):
 
 
 @pytest.fixture(scope="package")
-def servers():
-    programs, identity = install(), self_signed()
-    bootstrap, login = f"127.0.0.1:{free_port()}", ("pipeline", "kafka-secret")
-    with server_folder() as folder:
+def servers(tmp_path_factory):
+    identity, bootstrap, login = self_signed(), f"127.0.0.1:{free_port()}", ("pipeline", "kafka-secret")
+    users = ["--add-scram={}=[name={},password={}]".format(mechanism, *login) for mechanism in _SCRAM]
+    logs = tmp_path_factory.mktemp("servers")
+    with server_folder() as folder, unstarted_servers(logs, format_arguments=users) as servers:
         pem, ca_file = folder / "server.pem", folder / "ca.pem"
         account.write_file(pem, identity.key + identity.certificate)
         ca_file.write_text(identity.certificate)
-        tls = {"ssl": "on", "ssl_cert_file": str(pem), "ssl_key_file": str(pem)}
-        servers = SecuredServices(
-            _kafka(programs, folder / "kafka", identity, bootstrap, *login),
-            Postgres(programs, folder / "postgres", free_port(), settings=tls),
-            OpenSearch(programs, folder / "search", free_port()),
-            *(bootstrap, login, pem, ca_file),
-        )
-        try:
-            servers.start()
-            yield servers
-        finally:
-            for server in servers.servers:
-                server.kill()
+        servers.postgres.settings.update({"ssl": "on", "ssl_cert_file": str(pem), "ssl_key_file": str(pem)})
+        _add_sasl_listener(servers.kafka, identity, bootstrap, *login)
+        servers.start()
+        yield SecuredServers(*vars(servers).values(), bootstrap, login, pem, ca_file)
 
 
-def _kafka(programs, folder, identity, bootstrap, user, password):
-    scram = ("SCRAM-SHA-256", "SCRAM-SHA-512")
-    users = [f"--add-scram={mechanism}=[name={user},password={password}]" for mechanism in scram]
-    kafka = Kafka(programs, folder, free_port(), format_arguments=users)
-    kafka.properties["listeners"] += f",SASL_SSL://{bootstrap}"
+def _add_sasl_listener(kafka, identity, bootstrap, user, password):
+    for name in ("listeners", "advertised.listeners"):
+        kafka.properties[name] += f",SASL_SSL://{bootstrap}"
     kafka.properties["listener.security.protocol.map"] += ",SASL_SSL:SASL_SSL"
-    modules = dict.fromkeys(scram, "scram.ScramLoginModule required;")
+    modules = dict.fromkeys(_SCRAM, "scram.ScramLoginModule required;")
     modules["PLAIN"] = f'plain.PlainLoginModule required user_{user}="{password}";'
     kafka.properties |= {
         "ssl.keystore.type": "PEM",
@@ -66,4 +54,3 @@ def _kafka(programs, folder, identity, bootstrap, user, password):
     for mechanism, module in modules.items():
         name = f"listener.name.sasl_ssl.{mechanism.lower()}.sasl.jaas.config"
         kafka.properties[name] = f"org.apache.kafka.common.security.{module}"
-    return kafka

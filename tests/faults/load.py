@@ -11,7 +11,9 @@ import fastavro
 from confluent_kafka import KafkaException, Producer
 
 PROPERTIES, LINEAGE = "datasetProperties", "upstreamLineage"
+KEY, STATUS, EDITS = "datasetKey", "status", "editableDatasetProperties"
 SUBMISSION = "load"
+MARK_HEADER = "mark"
 _TIMEOUT_SECONDS = 300
 
 # librdkafka's `consistent` is CRC32, as DataHub's Python producers use; Java's use murmur2.
@@ -55,6 +57,10 @@ def table(name):
     return f"urn:li:dataset:(urn:li:dataPlatform:faults,{name},PROD)"
 
 
+def choose_entity(chance, entities):
+    return chance.randrange(_HOT_ENTITIES if chance.randrange(10) == 0 else entities)
+
+
 def property_key(mark):
     """Patches share a few keys, which keeps the aspect small."""
     return f"key{int(mark[1:]) % 3}"
@@ -83,10 +89,14 @@ class Load:
 
     def __init__(self, kafka, topic, schema_id, *, seed, entities, crossing=True):
         self.schema_id = schema_id
+        self.entities = entities
         self.committed = {}
+        self.good = 0
+        self.at_risk = set()
         self.aborted = set()
         self.jobs = set()
-        self._kafka, self._topic, self._entities, self._crossing = kafka, topic, entities, crossing
+        self._kafka, self.topic, self._crossing = kafka, topic, crossing
+        self._urns = [table(f"t{entity}") for entity in range(entities)]
         self._random = random.Random(seed)
         self._schema = fastavro.parse_schema(proposal_schema())
         self._marks = self._rounds = 0
@@ -94,25 +104,29 @@ class Load:
         self._producers = [self._producer(lane) for lane in range(len(_LANES))]
         _retrying(self._producers[_TRANSACTIONAL].init_transactions)
 
-    @property
-    def good(self):
-        return sum(sent.is_good for sent in self.committed.values())
-
     def send(self, count):
         """Returns once Kafka has them. Every third call aborts its transactional producer's share."""
         self._rounds += 1
         self._producers[_TRANSACTIONAL].begin_transaction()
         plain, transactional = [], []
-        for kind in self._random.choices(list(_KINDS), list(_KINDS.values()), k=count):
-            lane, sent = self._produce(*kind)
+        for lane, sent in self._invent(count):
+            self._produce(self._producers[lane], sent)
             (transactional if lane == _TRANSACTIONAL else plain).append(sent)
-        self._flush()
+        _flush(self._producers)
         if self._end_transaction(commit=self._rounds % 3 != 2):
             plain += transactional
         else:
             self.aborted |= {sent.mark for sent in transactional}
-        assert all(sent.offset >= 0 for sent in plain), f"Kafka refused records: {self._undelivered[:3]}"
-        self.committed |= {sent.mark: sent for sent in plain}
+        self._note_committed(plain)
+
+    def send_at_risk(self, count):
+        """Sends records that Kafka is about to drop, from a producer whose sequence numbers can go too."""
+        producer, records = self._producer(0), [sent for _, sent in self._invent(count)]
+        for sent in records:
+            self._produce(producer, sent, (MARK_HEADER, sent.mark))
+        _flush([producer])
+        self._note_committed(records)
+        self.at_risk |= {sent.mark for sent in records}
 
     def send_runs(self, topic, count):
         """OpenLineage events, each for a job of its own."""
@@ -126,7 +140,7 @@ class Load:
                 "job": {"namespace": "faults", "name": job},
             }
             self._producers[0].produce(topic, json.dumps(event), job)
-        self._flush()
+        _flush(self._producers)
 
     def close(self):
         self._producers.clear()
@@ -143,23 +157,30 @@ class Load:
             "log_level": 0,
         }
         if lane == _TRANSACTIONAL:
-            config |= {"transactional.id": self._topic, "transaction.timeout.ms": 1000 * _TIMEOUT_SECONDS}
+            config |= {"transactional.id": self.topic, "transaction.timeout.ms": 1000 * _TIMEOUT_SECONDS}
         return Producer(config)
 
-    def _produce(self, kind, aspect):
-        choose = self._random.randrange
-        entity = choose(_HOT_ENTITIES if choose(10) == 0 else self._entities)
-        lane = choose(len(_LANES)) if self._crossing else entity % len(_LANES)
-        self._marks += 1
-        sent = Sent(f"m{self._marks}", table(f"t{entity}"), kind, aspect)
-        self._producers[lane].produce(
-            self._topic,
+    def _invent(self, count):
+        """Gives each new record with the lane that is to send it."""
+        for kind, aspect in self._random.choices(list(_KINDS), list(_KINDS.values()), k=count):
+            entity = choose_entity(self._random, self.entities)
+            lane = self._random.randrange(len(_LANES)) if self._crossing else entity % len(_LANES)
+            self._marks += 1
+            yield lane, Sent(f"m{self._marks}", self._urns[entity], kind, aspect)
+
+    def _produce(self, producer, sent, *headers):
+        producer.produce(
+            self.topic,
             self._encode(sent),
             sent.urn,
-            headers=[("streams-submission", SUBMISSION)],
+            headers=[("streams-submission", SUBMISSION), *headers],
             on_delivery=partial(self._note_delivery, sent),
         )
-        return lane, sent
+
+    def _note_committed(self, records):
+        assert all(sent.offset >= 0 for sent in records), f"Kafka refused records: {self._undelivered[:3]}"
+        self.committed |= {sent.mark: sent for sent in records}
+        self.good += sum(sent.is_good for sent in records)
 
     def _note_delivery(self, sent, error, message):
         if error:
@@ -170,25 +191,11 @@ class Load:
     def _encode(self, sent):
         if sent.kind == "not Avro":
             return sent.mark.encode()
-        patch = sent.kind == "PATCH"
-        proposal = {
-            "entityType": "dataset",
-            "entityUrn": "urn:li:dataset:(faults,t)" if sent.kind == "bad URN" else sent.urn,
-            "changeType": "PATCH" if patch else "UPSERT",
-            "aspectName": sent.aspect,
-            "aspect": {
-                "value": json.dumps(_payload(sent)).encode(),
-                "contentType": "application/json-patch+json" if patch else "application/json",
-            },
-            "systemMetadata": {"properties": {"mark": sent.mark}},
-        }
+        proposal = proposal_of(sent)
+        proposal["aspect"]["value"] = proposal["aspect"]["value"].encode()
         body = io.BytesIO()
         fastavro.schemaless_writer(body, self._schema, proposal)
         return b"\0" + self.schema_id.to_bytes(4, "big") + body.getvalue()
-
-    def _flush(self):
-        for producer in self._producers:
-            assert producer.flush(_TIMEOUT_SECONDS) == 0, "Kafka did not take the load"
 
     def _end_transaction(self, commit):
         producer = self._producers[_TRANSACTIONAL]
@@ -203,7 +210,24 @@ class Load:
         return False
 
 
+def proposal_of(sent):
+    patch = sent.kind == "PATCH"
+    return {
+        "entityType": "dataset",
+        "entityUrn": "urn:li:dataset:(faults,t)" if sent.kind == "bad URN" else sent.urn,
+        "changeType": "PATCH" if patch else "UPSERT",
+        "aspectName": sent.aspect,
+        "aspect": {
+            "value": json.dumps(_payload(sent)),
+            "contentType": "application/json-patch+json" if patch else "application/json",
+        },
+        "systemMetadata": {"properties": {"mark": sent.mark}},
+    }
+
+
 def _payload(sent):
+    if sent.aspect == STATUS:
+        return {"removed": sent.kind == "soft delete"}
     if sent.aspect == LINEAGE:
         upstream = {"dataset": table(sent.mark), "type": "TRANSFORMED"}
         if sent.kind == "PATCH":
@@ -212,6 +236,11 @@ def _payload(sent):
     if sent.kind == "PATCH":
         return [{"op": "add", "path": f"/customProperties/{property_key(sent.mark)}", "value": sent.mark}]
     return {"name": [sent.mark] if sent.kind == "wrong type" else sent.mark}
+
+
+def _flush(producers):
+    for producer in producers:
+        assert producer.flush(_TIMEOUT_SECONDS) == 0, "Kafka did not take the load"
 
 
 def _retrying(call):

@@ -20,8 +20,10 @@ def site_of(backend):
         kafka={"bootstrap.servers": settings.kafka_bootstrap},
         database=settings.database_url.get_secret_value(),
         index_url=f"{settings.search_url}/{settings.search_index}",
+        proposals_topic=topics.proposals,
         changes_topic=topics.changes,
         failed_topic=topics.failed_proposals,
+        events_topic=topics.events,
     )
 
 

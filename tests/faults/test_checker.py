@@ -8,17 +8,21 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from fastapi.testclient import TestClient
 
+from streams.api.app import create_app
 from streams.kafka.messages.message import Message
 from streams.model.pipeline.records import Origin, propose
 from streams.search.index.bulk import document_id
+from streams.service.lifecycle.delete import hard_delete
 from streams.service.write.proposals import write
-from tests.faults.checker import DOUBLED, DRIFTED, LOST, OUT_OF_ORDER, check
-from tests.faults.load import LINEAGE, PROPERTIES, table
+from tests.faults.calls import DONE, Caller
+from tests.faults.checker import DOUBLED, DRIFTED, LOST, OUT_OF_ORDER, REFUSED, check
+from tests.faults.load import EDITS, KEY, LINEAGE, MARK_HEADER, PROPERTIES, table
 from tests.faults.rig import open_load, site_of
 from tests.support.kafka import read_topic
 from tests.support.services import REPOSITORY
-from tests.support.stack import drain, relay_all
+from tests.support.stack import drain, namespace, relay_all
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +35,25 @@ def scene(backend):
         drain(backend)
         site = site_of(backend)
         yield SimpleNamespace(load=load, site=site, at_first=check(site, load))
+
+
+@pytest.fixture(scope="module")
+def edited(services):
+    """A second scene, in which a client also writes, edits and deletes."""
+    with namespace(services) as backend, open_load(backend, entities=20) as load:
+        with TestClient(create_app(backend), base_url="http://127.0.0.1") as http:
+            caller = Caller(http, seed=1, entities=20)
+            for _ in range(2):
+                load.send(100)
+                drain(backend, "writer")
+                for _ in range(50):
+                    caller.call()
+        drain(backend)
+        site, done = site_of(backend), [call for call in caller.calls if call.outcome == DONE]
+        at_first = check(site, load, caller.calls)
+        yield SimpleNamespace(
+            backend=backend, load=load, site=site, caller=caller, done=done, at_first=at_first
+        )
 
 
 def sql(backend, statement, *values):
@@ -49,6 +72,10 @@ def carries(record, mark):
     return b"mark" + bytes([2 * len(mark)]) + mark.encode() in record.value
 
 
+def revision_of(record):
+    return int(dict(record.headers)["streams-revision"])
+
+
 def proposals_for(scene, name, aspect=PROPERTIES):
     return [
         it
@@ -62,6 +89,11 @@ def test_an_undamaged_run_has_no_findings(scene):
     assert scene.load.aborted
     routes = {(it.urn, it.partition) for it in scene.load.committed.values()}
     assert len(routes) > len({urn for urn, _ in routes}), "no entity came through two partitions"
+
+
+def test_an_undamaged_run_with_every_kind_of_call_has_no_findings(edited):
+    assert edited.at_first == []
+    assert len({(call.kind, call.aspect) for call in edited.done}) == 9
 
 
 def test_the_checker_imports_nothing_of_the_product():
@@ -156,3 +188,98 @@ def test_damage_to_either_index_is_reported(backend, scene):
             (DRIFTED, place, table("t8")),
             (DOUBLED, place, table("t9")),
         } <= found
+
+
+def test_a_missing_call_is_reported_unless_a_restore_may_have_caught_it_in_the_outbox(edited):
+    backend, first_of_each = edited.backend, {(it.kind, it.aspect): it for it in reversed(edited.done)}
+    missing = sorted(first_of_each.values(), key=lambda call: call.sent_at)
+
+    def damage(records):
+        return [it for it in records if not any(c.sent_at < revision_of(it) < c.answered_at for c in missing)]
+
+    def reported():
+        findings = check(site, edited.load, caller.calls)
+        return {it.subject for it in findings if (it.damage, it.place) == (LOST, "change log")}
+
+    copy = copy_of(backend, backend.topics.changes, backend.topics.events + ".changes", damage)
+    site, caller = replace(edited.site, changes_topic=copy), Caller(None, seed=1, entities=20)
+    caller.calls = [replace(call) for call in edited.caller.calls]
+    assert reported() == {call.mark for call in missing}
+
+    caller.note_restore(relayed_until=missing[3].answered_at, stopped_at=missing[4].sent_at)
+    assert reported() == {call.mark for call in missing[:3] + missing[5:]}
+
+
+def test_an_event_that_is_missing_late_or_invented_is_reported_and_a_repeat_is_not(edited):
+    backend, topic = edited.backend, edited.backend.topics.events
+    records = [it for it in read_topic(backend, topic) if b"faults" in it.key]
+    missing, altered = (next(it for it in records if text in it.value) for text in (b"HARD_", b"SOFT_"))
+    late, _ = next(
+        (first, second)
+        for first, second in pairwise(sorted(records, key=lambda it: it.key))
+        if first.key == second.key
+        and b"DownstreamOf" in first.value
+        and revision_of(first) < revision_of(second)
+    )
+    invented = SimpleNamespace(**vars(altered) | {"headers": [("streams-revision", b"%d" % 1)]})
+    kept = [it for it in records if it not in (missing, late)]
+    copy = copy_of(backend, topic, topic + ".events", lambda _: [*kept, late, invented, *kept])
+
+    findings = check(replace(edited.site, events_topic=copy), edited.load, edited.caller.calls)
+
+    assert {(it.damage, it.place, int(it.subject.split()[1])) for it in findings} == {
+        (LOST, "events", revision_of(missing)),
+        (OUT_OF_ORDER, "events", revision_of(late)),
+        (DRIFTED, "events", 1),
+    }
+
+
+def test_calls_that_are_refused_made_anew_undone_or_never_asked_for_are_reported(edited):
+    backend, calls = edited.backend, [replace(call) for call in edited.caller.calls]
+    again = next(call for call in calls if call.kind == "edit" and call.outcome == DONE)
+    write(backend, [propose(again.urn, EDITS, {"description": "between"})], Origin())
+    write(backend, [propose(again.urn, EDITS, {"description": again.mark})], Origin())
+    for name in ("unasked", "returned", "redated"):
+        write(backend, [propose(table(name), PROPERTIES, {})], Origin())
+    hard_delete(backend, [table("unasked"), table("returned")], Origin())
+    drain(backend)
+    sql(backend, "update entity set present = true where urn = %s", table("returned"))
+    row = "name = %s and entity_id = (select id from entity where urn = %s)"
+    sql(backend, f"update aspect set revision = revision + 1 where {row}", KEY, table("redated"))
+    calls[0].outcome = "500 Internal Server Error"
+
+    assert {
+        (DOUBLED, "change log", again.mark),
+        (OUT_OF_ORDER, "store", again.mark),
+        (DRIFTED, "change log", f"delete of {table('unasked')}"),
+        (DRIFTED, "store", table("returned")),
+        (DRIFTED, "store", table("redated")),
+        (REFUSED, "API", "c0 500 Internal Server Error"),
+    } <= set(check(edited.site, edited.load, calls))
+
+
+def test_a_document_with_an_edit_or_a_soft_delete_that_the_store_lacks_is_reported(edited):
+    stale = {"described": {"t_editedDescription": "c1"}, "hidden": {"k_removed": "true"}, "sound": {}}
+    for name, fields in stale.items():
+        document = {"urn": table(name), "type": "dataset", "label": name, **fields}
+        write(edited.backend, [propose(table(name), PROPERTIES, {})], Origin())
+        httpx.put(f"{edited.site.index_url}/_doc/{name}", json=document, timeout=60).raise_for_status()
+
+    findings = check(edited.site, edited.load, edited.caller.calls)
+
+    drifted = {name for name in stale if (DRIFTED, "search", table(name)) in findings}
+    assert drifted == {"described", "hidden"}
+
+
+def test_a_record_at_risk_is_excused_only_if_kafka_no_longer_has_it(edited):
+    backend, load = edited.backend, edited.load
+    load.send_at_risk(20)
+    unread = sorted(mark for mark in load.at_risk if load.committed[mark].is_good)
+
+    def drop(records):
+        return [it for it in records if dict(it.headers).get(MARK_HEADER, b"").decode() not in unread[:10]]
+
+    copy = copy_of(backend, backend.topics.proposals, backend.topics.events + ".proposals", drop)
+    findings = check(replace(edited.site, proposals_topic=copy), load, edited.caller.calls)
+
+    assert {it.subject for it in findings if (it.damage, it.place) == (LOST, "change log")} == {*unread[10:]}

@@ -1,30 +1,43 @@
-"""The pipeline through faults. CHAOS_PROPOSALS, CHAOS_FAULTS and CHAOS_SEED size and seed the long run."""
+"""The pipeline through faults. docs/guarantees.md has the CHAOS_* variables, which shape the long run."""
 
 import os
+import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from tests.faults.driver import fault_run
+from tests.faults.plan import kinds, named
+from tests.faults.servers import unstarted_servers
 
 
-def survive(servers, folder, *, seed, proposals, faults):
+def survive(servers, folder, chosen, *, seed, proposals, faults):
+    print(f"\nSeed {seed}. The logs are in {folder}")
     with fault_run(servers, folder, seed=seed, proposals=proposals) as run:
-        print(f"\nSeed {seed}. The workers' logs are in {folder}")
-        findings = run.go(faults)
-        print(run.summary(findings))
+        findings = run.go(chosen, faults, proposals)
 
-    assert findings[:20] == []
+    assert findings[:20] == [], f"all {len(findings)} are in {folder}, with the evidence"
     assert run.load.good >= proposals
     assert run.load.aborted
     assert sum(map(len, run.struck.values())) >= faults
+    assert run.struck.keys() >= {fault.name for fault in chosen}
 
 
-def test_nothing_is_lost_doubled_reordered_or_drifted_through_each_kind_of_fault(servers, tmp_path):
-    survive(servers, tmp_path, seed=1, proposals=10_000, faults=26)
+def test_nothing_is_lost_doubled_reordered_or_drifted_through_each_quick_kind_of_fault(servers, tmp_path):
+    chosen = [fault for fault in kinds(servers) if fault.in_short_run]
+    survive(servers, tmp_path, chosen, seed=1, proposals=10_000, faults=len(chosen))
 
 
 @pytest.mark.chaos
-@pytest.mark.timeout(3600)
-def test_nothing_is_lost_doubled_reordered_or_drifted_in_a_long_run(servers, tmp_path):
-    sizes = {"seed": 2, "proposals": 500_000, "faults": 100}
-    survive(servers, tmp_path, **{it: int(os.getenv(f"CHAOS_{it.upper()}", n)) for it, n in sizes.items()})
+@pytest.mark.timeout(2 * 3600)
+def test_nothing_is_lost_doubled_reordered_or_drifted_in_a_long_run():
+    defaults = {"seed": 2, "proposals": 2_000_000, "faults": 300, "brokers": 3}
+    sizes = {name: int(os.getenv(f"CHAOS_{name.upper()}", number)) for name, number in defaults.items()}
+    # Later test runs would remove a folder of pytest's, and a failure's logs must stay.
+    folder = Path(tempfile.mkdtemp(prefix="streams-chaos-"))
+    with unstarted_servers(folder, brokers=sizes.pop("brokers")) as servers:
+        chosen = named(kinds(servers), os.getenv("CHAOS_ONLY", ""))
+        servers.start()
+        survive(servers, folder, chosen, **sizes)
+    shutil.rmtree(folder)

@@ -67,7 +67,7 @@ def test_a_stuck_then_slow_index_fails_the_probes_and_evicts_no_worker_even_as_o
         engine.bulk_gate.set()
         running.stack.wait()
         engine.bulk_delay = 0
-        drain(backend, "graph")
+        drain(backend, "graph", "events")
         assert check(site_of(backend), load) == []
 
     assert membership(backend, "search") == members

@@ -44,6 +44,11 @@ def send_until_each_works(backend, load, writer_count):
     return rounds, pids
 
 
+def values_in(backend):
+    stored = backend.storage.database.run(stored_aspects)
+    return {slot: (it.version, it.facts) for slot, it in stored.items()}
+
+
 def test_one_writer_then_four_then_two_give_the_result_of_one(new_stack, new_backend):
     stack = new_stack([], create=False, partitions=4)
     backend, first = stack.backend, [stack.launch(role) for role in ("writer", "search", "graph")]
@@ -59,6 +64,7 @@ def test_one_writer_then_four_then_two_give_the_result_of_one(new_stack, new_bac
         with_two, two = send_until_each_works(backend, load, 2)
         assert (two, pair.wait(60)) == ({first[0].pid, second.pid}, 0)
         stack.wait()
+        drain(backend, "events")
         assert check(site_of(backend), load) == []
 
     single = new_backend(partitions=4)
@@ -66,4 +72,4 @@ def test_one_writer_then_four_then_two_give_the_result_of_one(new_stack, new_bac
         for _ in range(alone + with_four + with_two):
             load.send(ROUND)
     drain(single, "writer")
-    assert backend.storage.database.run(stored_aspects) == single.storage.database.run(stored_aspects) != {}
+    assert values_in(backend) == values_in(single) != {}

@@ -16,7 +16,7 @@ from tests.faults.rig import logged, metric, open_load, site_of, wait_until_cons
 from tests.support.kafka import read_changes
 from tests.support.proxy import Proxy
 from tests.support.samples import dataset
-from tests.support.stack import Stack, eventually, namespace
+from tests.support.stack import Stack, drain, eventually, namespace
 
 SEARCH_LOGIN, REGISTRY_LOGIN = ("indexer", "search-secret"), ("reader", "registry-secret")
 WRONG_PASSWORD = "mistyped-secret"
@@ -78,6 +78,7 @@ def test_a_load_passes_through_whole(running):
         assert backend.registry.schema(load.schema_id) is None
         load.send(300)
         running.stack.wait()
+        drain(backend, "events")
         assert check(site_of(backend), load) == []
 
     assert running.outside.registry.versions("catalogue.changes-value")

@@ -1,0 +1,157 @@
+"""A whole service is killed, runs out of disk, or misbehaves."""
+
+import time
+from contextlib import suppress
+from functools import partial
+
+import httpx
+import psycopg
+
+from streams.local.processes.process import wait_until_ready
+from tests.faults.rig import register_edition
+from tests.faults.strikes import OUTAGE_SECONDS, TIMEOUT_SECONDS, brokers
+from tests.support.stack import eventually
+
+_FULL_SECONDS = 5
+
+
+def kill(service, run):
+    def restart():
+        time.sleep(OUTAGE_SECONDS)
+        _start(run, service)
+
+    def strike():
+        _kill(run, service)
+        run.heal(service, restart)
+
+    return not run.is_healing(service) and strike
+
+
+def _processes(run, service):
+    return [it for it in run.servers.servers if it.name == service]
+
+
+def _kill(run, service):
+    for server in _processes(run, service):
+        server.kill()
+
+
+def _start(run, service):
+    for server in _processes(run, service):
+        server.launch()
+    wait_until_ready(_processes(run, service))
+    if service == "Kafka":
+        brokers.wait_until_in_sync(run)
+
+
+def fill_disk(service, run):
+    """It stays full until the service has met that, and then some more."""
+    disk = run.servers.disks[service]
+
+    def complaints():
+        return sum(it.output().count("No space left on device") for it in _processes(run, service))
+
+    def is_met(before):
+        time.sleep(0.2)
+        return complaints() > before or not all(it.running for it in _processes(run, service))
+
+    def recover(before):
+        try:
+            eventually(partial(is_met, before), f"{service} to meet its full disk", TIMEOUT_SECONDS)
+            time.sleep(_FULL_SECONDS)
+        finally:
+            disk.enlarge()
+        eventually(partial(_RECOVERIES[service], run), f"{service} to recover", TIMEOUT_SECONDS)
+
+    def strike():
+        before = complaints()
+        disk.fill()
+        run.heal(service, partial(recover, before))
+
+    return not run.is_healing(service) and strike
+
+
+def _restart_kafka(run):
+    """A broker never uses a folder again in which a write has failed."""
+    _kill(run, "Kafka")
+    _start(run, "Kafka")
+    return True
+
+
+def _revive_postgres(run):
+    """It exits if it cannot write its log, and otherwise goes on."""
+    postgres = run.servers.postgres
+    if not postgres.running:
+        postgres.start()
+    with suppress(psycopg.OperationalError), psycopg.connect(postgres.url):
+        return True
+    return False
+
+
+def _retry_failed_shards(run):
+    """The engine gives a shard up after five failures, until it is asked to try again."""
+    search = run.servers.search
+    if not search.running:
+        search.start()
+    with suppress(httpx.TransportError):
+        httpx.post(f"{search.url}/_cluster/reroute?retry_failed=true", timeout=60)
+    return search.is_ready()
+
+
+_RECOVERIES = {"Kafka": _restart_kafka, "PostgreSQL": _revive_postgres, "OpenSearch": _retry_failed_shards}
+
+
+def cut_registry(run):
+    """Producers move to a schema that no worker has seen, so the writers must ask."""
+    if run.is_healing(run.registry):
+        return None
+    schema_id = register_edition(run.backend, run.load.schema_id)
+
+    def strike():
+        run.load.schema_id = schema_id
+        _misbehave(run, run.registry, run.registry, "down", "dropped")
+
+    return strike
+
+
+def reject_bulk_items(run):
+    strike = partial(_misbehave, run, "OpenSearch", run.search, "rejecting", "rejected")
+    return not run.is_healing("OpenSearch") and strike
+
+
+def _misbehave(run, subject, proxy, switch, counter):
+    """It lasts until a worker has met it."""
+    before = getattr(proxy, counter)
+
+    def recover():
+        eventually(lambda: getattr(proxy, counter) > before, f"a request to be {counter}", TIMEOUT_SECONDS)
+        time.sleep(OUTAGE_SECONDS)
+        setattr(proxy, switch, False)
+
+    setattr(proxy, switch, True)
+    run.load.send(100)
+    run.heal(subject, recover)
+
+
+def delete_index(run):
+    engine = run.servers.search
+    if run.is_healing("OpenSearch"):
+        return None
+    serving = httpx.get(f"{engine.url}/_alias/{run.backend.settings.search_index}", timeout=60)
+    if not serving.is_success:
+        run.top_up()  # the last deletion is mended by the next write
+        return None
+    return lambda: httpx.delete(f"{engine.url}/{next(iter(serving.json()))}", timeout=60).raise_for_status()
+
+
+def add_partitions(run):
+    if run.is_healing("Kafka"):
+        return None
+    admin, topics = run.backend.admin, run.backend.topics
+    known = admin.describe([topics.proposals, topics.changes])
+
+    def strike():
+        for topic in known.values():
+            admin.grow(topic.name, topic.partition_count + 1)
+
+    return strike
