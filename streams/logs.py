@@ -9,7 +9,9 @@ import orjson
 
 _CONTEXT = ("topic", "partition", "offset", "urn")
 # In a URL, or in libpq's `password=...`.
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*(?=@)|password\s*=\s*(?:'(?:\\.|[^'])*'|\S+)")
+_IN_URL = r"(?<=://)(?:[^/\s:]*:(?!\d+\b[^@\s]*\s)[^/\n]*|[^/\s]*)(?=@)"
+_CREDENTIALS = re.compile(_IN_URL + r"|password\s*=\s*(?:'(?:\\.|[^'])*'|(?:\\.|\S)+)")
+_PASSWORD_IN_URL = re.compile(r"://[^:/]*:(.*)@")
 # They describe each step of a rebalance at INFO, in drawn tables.
 _NOISY_LIBRARIES = ("faust", "mode", "aiokafka", "httpx", "elastic_transport")
 _REPEAT_SECONDS = 10
@@ -19,7 +21,7 @@ class JsonFormatter(logging.Formatter):
     def __init__(self, role: str, secrets: Iterable[str]) -> None:
         super().__init__()
         self._role = role
-        self._secrets = [secret for secret in secrets if secret]
+        self._secrets = [text for secret in secrets for text in (secret, *_parts_of(secret)) if text]
 
     def format(self, record: logging.LogRecord) -> str:
         line = {
@@ -39,6 +41,14 @@ class JsonFormatter(logging.Formatter):
         for secret in self._secrets:
             text = text.replace(secret, "***")
         return _CREDENTIALS.sub("***", text).encode(errors="backslashreplace").decode()
+
+
+def _parts_of(secret: str) -> list[str]:
+    """The pieces of a URL's password that is not percent-encoded, which errors quote as a host or a port."""
+    found = _PASSWORD_IN_URL.search(secret)
+    if not found or not re.search(r"[\s@/]", found[1]):
+        return []
+    return [found[1], *(part for part in re.split("[@/]", found[1]) if len(part) > 3)]
 
 
 class RepeatFilter(logging.Filter):

@@ -20,6 +20,8 @@ def line_for(message, error=None):
         "login with hunter2 failed",
         "cannot reach https://user:hunter3@host:9200/path",
         "cannot reach postgresql://user:p@hunter3@host/db",
+        "cannot reach postgresql://user:my hunter3@host/db",
+        r"bad options: host=db password=my\ hunter3 sslmode=require",
         "bad options: host=db password=hunter3 sslmode=require",
         "bad options: host=db password = 'a hunter3' sslmode=require",
     ],
@@ -29,6 +31,18 @@ def test_a_secret_is_hidden_in_the_message_and_the_exception(text):
 
     assert "hunter" not in line
     assert "***" in json.loads(line)["message"] and "***" in json.loads(line)["exception"]
+
+
+@pytest.mark.parametrize("quoted", ["p@my hunter3", "my hunter3@db"])
+def test_the_parts_of_a_password_that_was_not_percent_encoded_are_hidden(quoted):
+    record = logging.makeLogRecord({"msg": f"cannot resolve '{quoted}'"})
+    assert "hunter" not in JsonFormatter("writer", ["postgresql://user:p@my hunter3@db/streams"]).format(
+        record
+    )
+
+
+def test_an_address_without_a_password_is_shown():
+    assert "***" not in line_for("http://search:9200 refused me@example.com")
 
 
 def test_the_kafka_clients_repeats_are_thinned_out_and_ours_are_not():
