@@ -17,6 +17,7 @@ from streams.model.curation import (
 from streams.model.metamodel.schema import Json
 from streams.model.ownership import SYSTEM_TYPE_PREFIX, ownership_type_urn
 from streams.model.pipeline.records import Origin, propose
+from streams.model.privileges import Privilege
 from streams.model.text import quoted
 from streams.model.urns.columns import (
     by_column,
@@ -41,7 +42,8 @@ def curate(state: EntityState, targets: Sequence[Target], edit: Edit, origin: Or
     # What is removed need not exist: it may have been deleted since.
     for urn, types in _added(edit):
         check_mention(state.model, urn, UrnRule(types))
-        _require(state, urn)
+        if origin.may_change(urn, Privilege.READ):  # or a refusal would tell what exists beyond its limit
+            _require(state, urn)
     state.prefetch((each.urn, name) for each in targets for name in _aspects_read(state, each, edit))
     for target in targets:
         _edit(state, target, edit, origin)

@@ -38,7 +38,8 @@ def create(
     origin = authorizer.origin(Privilege.WRITE, [urn])
     if parent is not None:
         check_mention(backend.model, parent, UrnRule())
-        if not existing_urns(backend, [parent]):
+        # A refusal would tell a token what exists beyond its limit.
+        if origin.may_change(parent, Privilege.READ) and not existing_urns(backend, [parent]):
             raise BadRequest(f"the parent {quoted(parent)} does not exist")
     write(backend, [propose(urn, aspect, value, ChangeType.CREATE_ENTITY)], origin)
     _try_to_index(backend, [urn])

@@ -99,6 +99,18 @@ def test_an_entity_outside_the_patterns_shows_nothing_but_its_urn(ask_as):
     }
 
 
+def test_an_edit_does_not_tell_what_exists_beyond_the_tokens_limit(ask_as):
+    name = unique()
+    limited, reader = (ask_as(f"write=urn:li:*:{name}*", *more) for more in ((), ("read",)))
+    create = (
+        'mutation {{ createDomain(input: {{id: "{}", name: "D", parentDomain: "urn:li:domain:absent"}}) }}'
+    )
+    domain = limited(create.format(name))
+    owner = 'ownerUrn: "urn:li:corpuser:absent", ownerEntityType: CORP_USER'
+    assert limited(f'mutation {{ addOwner(input: {{resourceUrn: "{domain}", {owner}}}) }}')
+    assert "does not exist" in reader.error(create.format(f"{name}2"))[1]
+
+
 def test_edits_are_recorded_under_the_tokens_actor(ask_as, backend):
     source, target = tables("ab")
     index(backend, *((urn, "status", {"removed": False}) for urn in (source, target)))
