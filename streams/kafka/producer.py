@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
+from streams import cancellation
 from streams.config import Settings
 from streams.kafka.connection import Connection
 from streams.kafka.messages.message import Message
@@ -56,6 +57,7 @@ class Publisher:
     @contextmanager
     def _borrowed(self) -> Iterator["_PooledProducer"]:
         """Lends a producer. One that met any fault is dropped: it may be dead, or remember a mended cause."""
+        cancellation.shield()  # what is sent cannot be taken back
         try:
             producer = self._idle.pop()
         except IndexError:
