@@ -10,6 +10,7 @@ from streams.agents.runner import Runner
 from streams.errors import PositionLost
 from streams.model.pipeline.fetch import Fetch, Span
 from streams.service.backend import Backend
+from streams.service.journal.roll_forward import ensure_current
 from streams.service.pipeline import offsets
 from streams.service.pipeline.lost_tails import LostTails
 from streams.service.pipeline.merge import finish_merge
@@ -69,6 +70,7 @@ class Dispatcher:
 
     def _handle(self, consumer: FetchConsumer, fetch: Fetch, ahead: Future[object] | None) -> bool:
         """Applies the fetch, or a rewound range in its place. False if reading must go on from elsewhere."""
+        ensure_current(self.backend)  # or a follower would pass changes that the store has yet to get back
         try:
             stored = self._positions()
             if all(it.merge_until is None for it in stored.values()):

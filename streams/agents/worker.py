@@ -15,6 +15,7 @@ from streams.agents.watcher import Watcher
 from streams.gc_tuning import tune_for_batches
 from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
+from streams.service.journal import position
 from streams.service.lifecycle.expiry import schedule
 from streams.service.pipeline.roles import Role
 from streams.service.write import browse_paths, outbox_relay
@@ -39,17 +40,20 @@ def run(backend: Backend, role: Role) -> int:
     threads = [runner.in_background(lambda: watcher.watch_until(runner.stopping))]
     if role.writes:
         threads.append(runner.in_background(lambda: outbox_relay.relay_until(backend, runner.stopping)))
+        threads.append(runner.in_background(lambda: position.keep_until(backend, runner.stopping)))
         threads.append(runner.in_background(lambda: browse_paths.follow_until(backend, runner.stopping)))
     if role.name in schedule.JOBS:
         threads.append(
             runner.in_background(lambda: schedule.expire_until(backend, role.name, runner.stopping))
         )
     if role.name == "search":
+        from streams.service.indexing.lost_commits import repair_until
         from streams.service.indexing.search_index import (
             upgrade_until,  # the engine's client is slow to import
         )
 
         threads.append(runner.in_background(lambda: upgrade_until(backend, runner.stopping)))
+        threads.append(runner.in_background(lambda: repair_until(backend, runner.stopping)))
 
     log.info("consuming %s as the group %s", " and ".join(dispatcher.topics), dispatcher.group)
     _consume(app, runner)

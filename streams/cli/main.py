@@ -14,8 +14,8 @@ _COMMANDS = {
     "Load and change": "ingest:ingest delete:delete runs:runs runs:rollback export:export "
     "failed:group pipelines:group",
     "Look": "get:get search:search lineage:impact history:history lineage:group",
-    "Operate": "backup:backup backup:restore doctor:doctor prune:prune rewind:rewind verify:verify "
-    "verify:reindex token:group topics:group",
+    "Operate": "backup:backup backup:restore backup:roll_forward doctor:doctor prune:prune "
+    "rewind:rewind verify:verify verify:reindex token:group topics:group",
 }
 
 

@@ -35,4 +35,6 @@ class KafkaSettings(BaseModel):
     topic_failed_proposals: str | None = None
     topic_failed_snapshots: str | None = None
     topic_events: str | None = None
+    topic_journal: str | None = None
+    topic_state: str | None = None
     group_prefix: str = "streams-"

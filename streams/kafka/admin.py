@@ -1,7 +1,7 @@
 """Creates and describes topics, and looks up offsets. Every method may raise `Unavailable`."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from confluent_kafka import (
@@ -82,10 +82,13 @@ class Admin:
             )
         return found
 
-    def create(self, configs: Mapping[str, dict[str, str]]) -> None:
+    def create(self, configs: Mapping[str, dict[str, str]], with_one_partition: Collection[str] = ()) -> None:
         """Creates each named topic with its settings. One that exists is left as it is."""
         partitions, replicas = self._settings.partitions, self._settings.replication_factor
-        topics = [NewTopic(name, partitions, replicas, config=config) for name, config in configs.items()]
+        topics = [
+            NewTopic(name, 1 if name in with_one_partition else partitions, replicas, config=config)
+            for name, config in configs.items()
+        ]
         for future in self.client.create_topics(topics, request_timeout=3 * _TIMEOUT_SECONDS).values():
             self.result(future, KafkaError.TOPIC_ALREADY_EXISTS)
 

@@ -65,7 +65,7 @@ class EntityState:
         self.policy = policy
         self.writes = writes
         self.now = clock_micros // 1000
-        self._clock = clock_micros
+        self.clock = clock_micros
         self._reader = reader
 
     # Reading
@@ -144,7 +144,7 @@ class EntityState:
 
     def next_revision(self, urn: str | None) -> int:
         entity = self.writes.entities.get(urn or "")
-        return max(entity.revision + 1, self._clock) if entity else self._clock
+        return max(entity.revision + 1, self.clock) if entity else self.clock
 
     # Changing. Nothing is checked here: `rules.decide` has done that.
 
@@ -205,6 +205,15 @@ class EntityState:
             self._advance(urn)
             self._log_change(urn, name, ChangeType.RESTATE, origin, stored, None, proposal)
 
+    def reinstate(self, urn: str, name: str, logged: StoredAspect | None, origin: Origin) -> None:
+        """Logs a change to the stored value, or to none, from one that is only in the change log."""
+        stored = self.aspect(urn, name)
+        self._advance(urn)
+        self._set((urn, name), stored, stored)
+        self._log_change(
+            urn, name, _UPSERT if stored else ChangeType.DELETE, origin, stored, logged, NO_PROPOSAL
+        )
+
     def restore(self, urn: str, name: str, old: StoredAspect, origin: Origin) -> None:
         """Makes an old version current again, and forgets those after it."""
         entity, previous = self._advance(urn), self.aspect(urn, name)
@@ -247,7 +256,7 @@ class EntityState:
         entity = self.writes.entities.get(urn)
         if entity is None:
             raise NeedsLocks([urn])
-        entity.revision = self._clock if entity.revision < self._clock else entity.revision + 1
+        entity.revision = self.clock if entity.revision < self.clock else entity.revision + 1
         entity.changed = True
         return entity
 

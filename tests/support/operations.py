@@ -68,11 +68,11 @@ def expire(backend, offsets):
         future.result()
 
 
-def publish_in_own_schema(backend, *proposals):
+def publish_in_own_schema(backend, *proposals, register=None):
     """As a client of another release does: it registers a schema that is not quite ours."""
     topic, schema = backend.topics.proposals, envelope_schema(backend.model, "MetadataChangeProposal")
     schema = schema | {"fields": [*schema["fields"], {"name": "newer", "type": "null", "default": None}]}
-    start = frame(backend.registry.register(f"{topic}-value", json.dumps(schema)))
+    start = frame((register or backend.registry.register)(f"{topic}-value", json.dumps(schema)))
     # A null takes no bytes, so only the frame differs.
     encode = Codec(envelope_schema(backend.model, "MetadataChangeProposal")).encode
     backend.publisher.publish(

@@ -1,10 +1,11 @@
-"""`streams token create|list|revoke`."""
+"""`streams token create|list|revoke|confirm`."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from streams.cli.output.console import JsonFlag, err, out, print_json, print_table, show_time
+from streams.errors import BadRequest
 
 if TYPE_CHECKING:
     from streams.storage.ports.tokens import Token
@@ -83,6 +84,26 @@ def revoke(name: Name, as_json: JsonFlag = False) -> None:
         out.print(f"Revoked {token.name}.")
 
 
+@group.command()
+def confirm(
+    name: Annotated[str | None, typer.Argument(help="The token's name.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Confirm every suspended token.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Let a token work again that a restore has suspended."""
+    from streams.bootstrap import open_backend
+    from streams.service.auth.tokens import confirm_tokens
+
+    if every == (name is not None):
+        raise BadRequest("give a token's name, or --all")
+    with open_backend() as backend:
+        tokens = confirm_tokens(backend, name)
+    if as_json:
+        print_json({"total": len(tokens), "results": [_as_json(token) for token in tokens]})
+    else:
+        out.print(f"Confirmed {', '.join(token.name for token in tokens) or 'no token'}.")
+
+
 def _as_json(token: "Token") -> dict[str, object]:
     return {
         "name": token.name,
@@ -90,14 +111,21 @@ def _as_json(token: "Token") -> dict[str, object]:
         "privileges": {str(privilege): patterns for privilege, patterns in token.grants.items()},
         "created_at": token.created_at,
         "revoked_at": token.revoked_at,
+        "suspended": token.is_suspended,
     }
 
 
 def _as_row(token: "Token") -> tuple[object, ...]:
-    times = (
+    created, revoked = (
         time and show_time(int(time.timestamp() * 1000)) for time in (token.created_at, token.revoked_at)
     )
-    return token.name, token.actor, _show_grants(token), *times
+    return (
+        token.name,
+        token.actor,
+        _show_grants(token),
+        created,
+        "suspended" if token.is_suspended else revoked,
+    )
 
 
 def _show_grants(token: "Token") -> str:

@@ -1,5 +1,6 @@
 """A record that was refused, with all that is needed to look at it and to send it again."""
 
+import msgspec
 from msgspec import Struct
 
 from streams.errors import Cause, Refusal
@@ -38,7 +39,7 @@ def failure_of(record: KafkaRecord, proposal: Proposal | None, origin: Origin, r
         offset=record.offset,
         key=record.key,
         value=record.value,
-        proposal=proposal,
+        proposal=proposal and _packable(proposal),
         cause=refusal.cause,
         reason=_storable(refusal.reason) or "",
         urn=_storable(proposal and proposal.urn),
@@ -48,6 +49,14 @@ def failure_of(record: KafkaRecord, proposal: Proposal | None, origin: Origin, r
         or None,
         origin=origin,
     )
+
+
+def _packable(proposal: Proposal) -> Proposal | None:
+    try:
+        msgspec.msgpack.decode(msgspec.msgpack.encode(proposal), type=Proposal)
+    except (OverflowError, ValueError, TypeError, RecursionError):
+        return None  # the record's own bytes are kept all the same
+    return proposal
 
 
 def _storable(text: object) -> str | None:

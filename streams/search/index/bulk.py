@@ -42,6 +42,7 @@ class Listed(NamedTuple):
     id: str
     urn: str | None
     hidden: bool
+    version: int
     seq_no: int
     term: int
 

@@ -41,6 +41,7 @@ def pages(engine: Engine, index: str, query: Json) -> Iterator[list[Listed]]:
         "sort": ["_doc"],
         "_source": False,
         "docvalue_fields": ["urn", "type"],
+        "version": True,
         "seq_no_primary_term": True,
     }
     reply = engine.request("POST", f"/{index}/_search?scroll={_KEEP_SCROLL}", body)
@@ -57,4 +58,6 @@ def pages(engine: Engine, index: str, query: Json) -> Iterator[list[Listed]]:
 def _listed(hit: Json) -> Listed:
     fields = hit.get("fields", {})
     urn = fields.get("urn", [None])[0]
-    return Listed(hit["_id"], urn, "type" not in fields, hit["_seq_no"], hit["_primary_term"])
+    return Listed(
+        hit["_id"], urn, "type" not in fields, hit["_version"], hit["_seq_no"], hit["_primary_term"]
+    )

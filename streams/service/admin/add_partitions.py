@@ -26,7 +26,8 @@ class Growth(Struct, frozen=True):
 
 def grow_topics(backend: Backend, count: int, force: bool = False) -> list[Growth]:
     """Brings each of our topics up to `count`, and so finishes a run that was cut short."""
-    topics = backend.admin.describe(it for it in backend.topics.all() if it not in followed_topics(backend))
+    fixed = {*followed_topics(backend), *backend.topics.ordered()}
+    topics = backend.admin.describe(it for it in backend.topics.all() if it not in fixed)
     fewest = min(it.partition_count for it in topics.values())
     if count < fewest:
         raise BadRequest(f"the topics have {fewest} partitions or more, and Kafka cannot take any away")

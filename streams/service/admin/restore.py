@@ -1,38 +1,57 @@
-"""Prepares a restored database for use, and warns of what it can no longer catch up on."""
+"""Brings a restored database into use, and warns of what it can no longer catch up on."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
-from streams.errors import Unavailable
+from streams.errors import BadRequest, Unavailable
+from streams.model.queries.times import last_revision_at
+from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
+from streams.service.journal.roll_forward import ensure_current
+from streams.service.journal.state_topic import publish_changes
+from streams.service.pipeline import problems
 from streams.service.pipeline.roles import ROLES, Role
+from streams.service.write.outbox_relay import relay_once
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 
-def prepare_restore(current: Backend, restored: Backend) -> list[str]:
-    """Copies newer schemas into `restored`, and returns warnings. Stop the workers first."""
-    warnings = []
-    try:
-        # Kafka's records name schemas that were registered after the backup.
-        for subject, definition in current.storage.run(_registered):
-            restored.registry.register(subject, definition)
-    except Unavailable:
-        warnings.append(
-            "The old database cannot be read, so any schema that a producer first registered after the "
-            "backup is gone. Its records will be in `streams failed list`."
-        )
-    try:
-        warnings += catch_up_warnings(restored)
-    except Unavailable as outage:
-        warnings.append(f"{outage}. `streams status` will name any offsets that it no longer has.")
-    return warnings
+def save_the_rest(replaced: Backend) -> None:
+    """Sends Kafka all that only the database that is about to be replaced has, if it can be read."""
+    with suppress(Unavailable):
+        ensure_current(replaced)
+        publish_changes(replaced)
+        while relay_once(replaced):
+            pass
 
 
-def catch_up_warnings(backend: Backend) -> list[str]:
-    """Lists the reasons why reading on from the stored offsets will not give what was there before."""
-    return [warning for role in ROLES.values() if role.writes for warning in _warnings(backend, role)]
+def stop_at(restored: Backend, millis: int, skip_proposals: bool = False) -> None:
+    """Has the coming roll-forward stop at a time, and take back in the change log what came after."""
+    restored.storage.migrate()
+
+    def note(work: UnitOfWork) -> None:
+        state, until = work.journal.state(lock=True), last_revision_at(millis)
+        if work.journal.newest_revision() > until:
+            raise BadRequest(
+                "the database already holds changes from after that time. Restore an earlier backup, and"
+                " start no process on it before it has been rolled forward"
+            )
+        state.is_current, state.until, state.skips_proposals = False, until, skip_proposals
+        work.journal.save(state)
+
+    restored.storage.run(note)
 
 
-def _warnings(backend: Backend, role: Role) -> Iterator[str]:
+def catch_up(restored: Backend) -> list[str]:
+    """Rolls the database forward, and lists the reasons why it will not be as it was before."""
+    set_up(restored, search=False)
+    found = restored.storage.run(
+        lambda work: list(problems.of_journal(work.journal.state(), work.tokens.read_all()))
+    )
+    lost = (warning for role in ROLES.values() if role.writes for warning in _lost_records(restored, role))
+    return [*(f"{it.cause} {it.cure}" for it in found), *lost]
+
+
+def _lost_records(backend: Backend, role: Role) -> Iterator[str]:
     stored = backend.storage.run(lambda work: work.offsets.read(backend.group(role.name)))
     for topic in backend.admin.find(role.topics(backend)).values():
         offsets = {it.partition: offset for it, offset in stored.items() if it.topic_id == topic.id}
@@ -43,16 +62,3 @@ def _warnings(backend: Backend, role: Role) -> Iterator[str]:
         for (_, number), first in sorted(backend.admin.earliest_offsets(topic.partitions()).items()):
             if (needed := offsets.get(number, 0)) < first:
                 yield f"Kafka no longer has offsets {needed} to {first - 1} of {topic.name}:{number}."
-        if len(offsets) < topic.partition_count:
-            yield (
-                f"Partitions were added to {topic.name} after the backup, so older records may end up over "
-                "newer ones. After `streams wait`, rewind to the time when they were added."
-            )
-
-
-def _registered(work: UnitOfWork) -> list[tuple[str, str]]:
-    return [
-        (subject, definition)
-        for subject, _, schema_id in work.schemas.versions()
-        if (definition := work.schemas.definition(schema_id))
-    ]

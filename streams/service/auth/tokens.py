@@ -10,7 +10,10 @@ from streams.model.privileges import EVERY_URN, Caller, Grants, Privilege
 from streams.model.text import quoted
 from streams.model.urns.identity import identify
 from streams.service.backend import Backend
+from streams.service.journal.roll_forward import when_current
+from streams.service.journal.state_topic import try_to_publish_changes
 from streams.storage.ports.tokens import Token
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 _SECRET_PREFIX = "mst_"  # lets a secret scanner recognise a leaked token
 _NAME = re.compile(r"\w[\w.@-]{0,99}")
@@ -26,6 +29,7 @@ def create_token(backend: Backend, name: str, actor: str, grants: Grants) -> tup
         token = work.tokens.add(_digest(secret), name, actor_urn, grants)
     if token is None:
         raise BadRequest(f"there is already a token named {quoted(name)}; revoke it or choose another name")
+    try_to_publish_changes(backend)
     return token, secret
 
 
@@ -39,13 +43,28 @@ def revoke_token(backend: Backend, name: str) -> Token:
         token = work.tokens.revoke(name) if _NAME.fullmatch(name) else None
     if token is None:
         raise NotFound(f"no live token is named {quoted(name)}")
+    try_to_publish_changes(backend)
     return token
+
+
+def confirm_tokens(backend: Backend, name: str | None) -> list[Token]:
+    """Lets the named token, or every one, work again after a restore has suspended it."""
+    with backend.storage.unit_of_work() as work:
+        tokens = work.tokens.confirm(name) if name is None or _NAME.fullmatch(name) else []
+    if name is not None and not tokens:
+        raise NotFound(f"no suspended token is named {quoted(name)}")
+    try_to_publish_changes(backend)
+    return tokens
 
 
 def authenticate(backend: Backend, secret: str) -> Caller | None:
     """Finds a token's caller. Nothing is cached, so a revocation holds at once on every server."""
-    with backend.storage.snapshot() as work:
-        token = work.tokens.find_live(_digest(secret))
+
+    def find(work: UnitOfWork) -> Token | None:
+        work.journal.current_clock()  # a restored database has yet to learn of revocations
+        return work.tokens.find_live(_digest(secret))
+
+    token = when_current(backend, lambda: backend.storage.run(find))
     return None if token is None else Caller(token.actor, token.grants)
 
 

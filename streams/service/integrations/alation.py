@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 from streams.errors import BadRequest, NotFound, Refusal
 from streams.model.alation import Dataflow, Path, dataflows_in
 from streams.model.metamodel.schema import Json
+from streams.model.pipeline.journal import DataflowWrites
 from streams.model.pipeline.records import Origin, Proposal
 from streams.model.urns.columns import node_id
 from streams.rules.entity_state import EntityState
 from streams.rules.lineage.items import Edge
 from streams.rules.lineage.pipelines import restate_claim
 from streams.service.backend import Backend
+from streams.service.write.outbox import Outgoing
 from streams.service.write.proposals import apply_all, check_proposal
 from streams.service.write.transaction import Write, commit
 from streams.storage.ports.integrations import Dataflows
@@ -61,6 +63,9 @@ class _Stored(NamedTuple):
     saved: Sequence[Dataflow] = ()
     paths: Sequence[Path] = ()
     deleted: Sequence[Dataflow] = ()
+    # The paths that touch these keys were deleted, and then these were added.
+    cleared: Collection[str] = ()
+    added: Sequence[tuple[Path, list[str]]] = ()
 
 
 def _create_or_replace(body: Any, sources: Sources, store: Dataflows) -> _Stored:
@@ -72,12 +77,13 @@ def _create_or_replace(body: Any, sources: Sources, store: Dataflows) -> _Stored
     placeholders = [it for key, it in named.items() if key not in known and key not in given]
     saved = store.save_dataflows([*given.values(), *placeholders])
     former = store.delete_paths(given)
-    store.add_paths([(path, _touched_by([path], sources)) for path in submission.paths])
+    added = [(path, sorted(_touched_by([path], sources))) for path in submission.paths]
+    store.add_paths(added)
     result = {
         "response": f"{len(saved)} dataflows and {len(submission.paths)} paths saved",
         "mapping": [_mapped(it, replaced=it.key in known) for it in saved],
     }
-    return _Stored(result, saved, [*former, *submission.paths])
+    return _Stored(result, saved, [*former, *submission.paths], cleared=given, added=added)
 
 
 def _update(body: Any, store: Dataflows) -> _Stored:
@@ -103,7 +109,7 @@ def _delete(body: Any, key_field: str | None, store: Dataflows) -> _Stored:
         "mapping": [_mapped(it, impacted_dfos=_sharing_a_path(it, former)) for it in found],
         "failed": selection.missing_from(found),
     }
-    return _Stored(result, paths=former, deleted=found)
+    return _Stored(result, paths=former, deleted=found, cleared=_keys(found))
 
 
 def _run_job(backend: Backend, call: Callable[[Dataflows], _Stored], origin: Origin) -> int:
@@ -124,13 +130,13 @@ class _Job(Write[int]):
 
     def claim(self, work: UnitOfWork) -> set[str]:
         work.alation.lock()
-        self._result, saved, changed_paths, deleted = self.call(work.alation)
-        changed = links_of(changed_paths, self.sources)
-        dataflows = work.alation.find_dataflows(keys=_keys(saved) | changed.jobs.keys())
+        self._stored = stored = self.call(work.alation)
+        changed = links_of(stored.paths, self.sources)
+        dataflows = work.alation.find_dataflows(keys=_keys(stored.saved) | changed.jobs.keys())
         paths = work.alation.find_paths(_keys(dataflows) | changed.direct.keys())
         links = links_of(paths, self.sources)
         self._jobs = aspects.of_dataflows(dataflows, paths, links)
-        self._jobs += (it for gone in deleted for it in aspects.of_deleted(gone))
+        self._jobs += (it for gone in stored.deleted for it in aspects.of_deleted(gone))
         self._datasets = {it.dataset: it for it in sorted(changed.data & links.data, key=lambda it: it.name)}
         self._direct = {urn: links.direct[urn] for urn in changed.direct}
         return {*self._datasets, *self._direct, *(it.urn or "" for it in self._jobs)}
@@ -144,9 +150,14 @@ class _Job(Write[int]):
         for urn, links in self._direct.items():
             # A patch says nothing of the links that a connector asserts too.
             restate_claim(state, urn, "upstreamLineage", PLATFORM, _among(links), self.origin)
-        result = self._result
-        return work.alation.add_report(
-            {"status": "successful", "msg": result["response"], "result": [result]}
+        result = self._stored.result
+        self._report = {"status": "successful", "msg": result["response"], "result": [result]}
+        return work.alation.add_report(self._report)
+
+    def save(self, work: UnitOfWork, decided: int, outgoing: Outgoing) -> None:
+        it = self._stored
+        outgoing.redo.dataflows = DataflowWrites(
+            list(it.saved), list(_keys(it.deleted)), list(it.cleared), list(it.added), decided, self._report
         )
 
 

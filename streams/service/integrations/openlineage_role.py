@@ -14,8 +14,8 @@ from streams.model.validation.validator import parse_payload
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.points import point_slot
 from streams.service.backend import Backend
-from streams.service.write import outbox_relay
-from streams.service.write.outcomes import Decisions, Entry, save_outcomes
+from streams.service.write import outbox
+from streams.service.write.outcomes import Decisions, Entry, save_batch
 from streams.service.write.proposals import check_proposal, urns_of
 from streams.service.write.transaction import Write, commit
 from streams.storage.ports.unit_of_work import UnitOfWork
@@ -55,7 +55,7 @@ def enqueue(backend: Backend, events: Sequence[bytes], origin: Origin) -> dict[i
 def handle(backend: Backend, fetch: Fetch) -> None:
     """Merges a fetch's events, and starts again without those whose proposals are refused."""
     batch = _Batch(backend, fetch)
-    outbox_relay.wait_for_room(backend)
+    outbox.wait_for_room(backend)
     while True:
         try:
             return metrics.count_outcomes(commit(backend, batch).outcomes)
@@ -88,9 +88,10 @@ class _Batch(Write[Decisions]):
             raise _Refused(refused)
         return decided
 
-    def save(self, work: UnitOfWork, decided: Decisions) -> None:
-        work.openlineage.save(self._states.changed())
-        save_outcomes(self._backend, work, decided, work.offsets.repeats_in(self._fetch, self._records))
+    def save(self, work: UnitOfWork, decided: Decisions, outgoing: outbox.Outgoing) -> None:
+        outgoing.redo.openlineage_states = dict(self._states.changed())
+        work.openlineage.save(outgoing.redo.openlineage_states)
+        save_batch(self._backend, work, decided, outgoing, self._fetch, self._records)
         work.openlineage.forget_runs(self._backend.settings.openlineage_run_days)
 
 

@@ -4,8 +4,10 @@ from collections.abc import Collection, Iterable, Iterator
 
 from msgspec import Struct
 
+from streams.storage.ports.journal import JournalState
 from streams.storage.ports.offsets import LostRange
 from streams.storage.ports.pipeline import WorkerReport
+from streams.storage.ports.tokens import Token
 
 # A worker says this of itself for a moment at each start and rebalance.
 _JOINING = "joining the consumer group"
@@ -49,6 +51,26 @@ def of_topics(missing: Iterable[str], recreated: Iterable[str]) -> Iterator[Prob
     for topic in recreated:
         yield Problem(
             f"The topic {topic} was deleted and made again, so what was unread in it is lost.", _AFTER_A_LOSS
+        )
+
+
+def of_journal(state: JournalState, tokens: Iterable[Token]) -> Iterator[Problem]:
+    if not state.is_current:
+        yield Problem(
+            f"Writes wait until the database has been rolled forward. It is at offset {state.position} of"
+            " the journal.",
+            "Any worker does this while Kafka is there; so does `streams roll-forward`.",
+        )
+    if state.gap:
+        yield Problem(
+            state.gap,
+            "Make them again, run `streams verify --repair`, and make a new backup. Then run"
+            " `streams status --acknowledge`.",
+        )
+    if suspended := [it.name for it in tokens if it.is_suspended]:
+        yield Problem(
+            f"These tokens are suspended, as Kafka cannot say if they were revoked: {', '.join(suspended)}.",
+            "Run `streams token confirm` or `streams token revoke` on each.",
         )
 
 

@@ -8,6 +8,7 @@ from streams.errors import StreamsError
 from streams.model.pipeline.fetch import PartitionId
 from streams.retry import until_available
 from streams.service.backend import Backend
+from streams.service.journal.roll_forward import ensure_current
 from streams.service.pipeline.roles import ROLES, Role
 
 T = TypeVar("T")
@@ -56,6 +57,7 @@ def wait_until_idle(
     """
     wait = _Waiter(timeout)
     chosen = [ROLES[name] for name in roles]
+    wait.ask(lambda: ensure_current(backend))
     _pass_topics(backend, wait, [role for role in chosen if role.writes])
     if any(role.writes for role in chosen):
         queued = wait.ask(lambda: backend.storage.run(lambda work: work.browse_paths.causes()))

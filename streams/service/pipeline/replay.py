@@ -9,11 +9,14 @@ from streams.errors import Cause, NotFound, Refusal
 from streams.kafka.messages.message import Message
 from streams.kafka.messages.proposals import origin_headers
 from streams.model.metamodel.registry import Model
+from streams.model.pipeline.journal import Redo
 from streams.model.pipeline.records import ChangeType, Origin, Proposal
 from streams.model.text import printable
 from streams.model.urns.identity import identify
 from streams.rules.proposals.checks import check
 from streams.service.backend import Backend
+from streams.service.journal.roll_forward import ensure_current
+from streams.service.write import outbox
 from streams.service.write.submit import new_submission_id, position_header, proposal_message
 from streams.service.write.writer_role import decode_record
 from streams.storage.ports.failures import KeptFailure, Selection
@@ -40,6 +43,7 @@ def replay(backend: Backend, selection: Selection, force: bool = False) -> Repla
     One that is refused again comes back under a new id. Unless forced, one whose aspect has changed since it
     failed stays where it is.
     """
+    ensure_current(backend)
     result, after = Replay(new_submission_id()), 0
     last = backend.storage.run(lambda work: _last_id(work, selection))
     backend.schemas.encoder(backend.topics.proposals)  # may ask the database, so not inside the transaction
@@ -112,8 +116,10 @@ def _send(
             messages[failure.row.id] = _message(backend, failure, result.submission)
         except Refusal as refusal:
             result.skipped.append(Skipped(failure.row.id, refusal.reason))
+    now = work.journal.current_clock()
     taken = work.failures.mark_replayed(list(messages))
     backend.publisher.publish(message for each, message in messages.items() if each in taken)
+    outbox.enqueue(work, outbox.Outgoing(now, redo=Redo(replayed_failures=list(taken))))
     result.replayed += len(taken)
 
 

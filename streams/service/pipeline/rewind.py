@@ -6,9 +6,11 @@ from msgspec import Struct
 
 from streams.kafka.admin import Partition
 from streams.model.pipeline.fetch import PartitionId
+from streams.model.pipeline.journal import Consumed, Redo
 from streams.service.backend import Backend
-from streams.service.pipeline.offsets import stored_offsets
-from streams.service.pipeline.roles import ROLES, Role
+from streams.service.journal.roll_forward import ensure_current
+from streams.service.pipeline.roles import ROLES
+from streams.service.write import outbox
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 
@@ -31,7 +33,8 @@ class Rewind(Struct, frozen=True):
 
 
 def plan_rewind(backend: Backend, millis: int) -> Rewind:
-    """Finds the offsets at a time, in every topic that producers write to. It changes nothing."""
+    """Finds the offsets at a time, in every topic that producers write to. It moves none."""
+    ensure_current(backend)
     groups = {
         topic: backend.group(role.name)
         for role in ROLES.values()
@@ -59,22 +62,6 @@ def rewind(backend: Backend, plan: Rewind) -> int:
     return backend.storage.run(lambda work: sum(_move_back(work, group, plan, ends) for group in groups))
 
 
-def merge_backlog(backend: Backend) -> None:
-    """Has the writers read from their stored offsets up to the topics' present ends merged by time."""
-    for role in ROLES.values():
-        if role.writes:
-            _merge_backlog(backend, role)
-
-
-def _merge_backlog(backend: Backend, role: Role) -> None:
-    topics = backend.admin.describe(role.topics(backend))
-    stored = stored_offsets(backend, role, topics)
-    ends = backend.admin.end_offsets(stored)
-    if any(ends[it] > offset for it, offset in stored.items()):
-        until = {PartitionId(topic, topics[topic].id, number): end for (topic, number), end in ends.items()}
-        backend.storage.run(lambda work: work.offsets.begin_merge(backend.group(role.name), until))
-
-
 def _move_back(work: UnitOfWork, group: str, plan: Rewind, ends: Mapping[Partition, int]) -> int:
     """Moves offsets back, and never forward. The locks make a batch fall wholly before or after."""
     targets = {it.partition_id: it.offset for it in plan.partitions if it.group == group}
@@ -84,4 +71,6 @@ def _move_back(work: UnitOfWork, group: str, plan: Rewind, ends: Mapping[Partiti
         work.offsets.mark_repeats(reached)
         work.offsets.move(group, {partition: targets[partition] for partition in reached})
         work.offsets.begin_merge(group, {it: max(ends[it.in_kafka], stored.get(it, 0)) for it in targets})
+        moves = [Consumed(group, partition, 0, targets[partition]) for partition in reached]
+        outbox.enqueue(work, outbox.Outgoing(work.journal.current_clock(), redo=Redo(consumed=moves)))
     return sum(offset - targets[partition] for partition, offset in reached.items())

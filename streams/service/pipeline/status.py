@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streams.errors import Fatal, Unavailable
 from streams.kafka.admin import TopicInfo
@@ -58,6 +59,7 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
         found += problems.of_topics(missing, work.losses.recreated_topics(_ids(topics)))
         found += problems.of_workers(used_roles(backend), workers)
         found += (problem for check in _STORED_CHECKS for problem in check(backend, work))
+        found += problems.of_journal(work.journal.state(), work.tokens.read_all())
         found += problems.of_lost_ranges(lost)
     return PipelineStatus(
         endpoints=_endpoints(backend),
@@ -74,7 +76,12 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
 def acknowledge_losses(backend: Backend) -> None:
     """Stops reporting the records that Kafka has lost so far."""
     ids = _ids(backend.admin.find(backend.topics.all()))
-    backend.storage.run(lambda work: work.losses.acknowledge(ids))
+
+    def acknowledge(work: UnitOfWork) -> None:
+        work.losses.acknowledge(ids)
+        work.journal.save(replace(work.journal.state(lock=True), gap=None))
+
+    backend.storage.run(acknowledge)
 
 
 def used_roles(backend: Backend) -> list[str]:

@@ -1,6 +1,6 @@
 """Takes a caller's proposals: has them authorized, then stores them at once or hands them to Kafka."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from streams.errors import Refusal
@@ -8,14 +8,16 @@ from streams.kafka.messages.proposals import origin_headers
 from streams.model.metamodel.registry import Model
 from streams.model.pipeline.records import Proposal
 from streams.model.text import quoted
+from streams.rules.entity_state import EntityState
 from streams.rules.proposals.checks import check
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
-from streams.service.write import outbox_relay
+from streams.service.write import outbox
 from streams.service.write.outcomes import Decisions, Entry, save_outcomes
 from streams.service.write.proposals import write
 from streams.service.write.submit import proposal_message
-from streams.service.write.transaction import Edit, commit
+from streams.service.write.transaction import Write, commit
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 _SHOWN_FAULTS = 20
 
@@ -75,8 +77,23 @@ def enqueue(backend: Backend, authorizer: Authorizer, proposals: Sequence[Propos
 
 def _keep_as_failures(backend: Backend, entries: Sequence[Entry]) -> None:
     """Does for proposals that Kafka cannot carry what the writer does for those that it refuses."""
-    outbox_relay.wait_for_room(backend)
-    commit(backend, Edit((), lambda work, state: save_outcomes(backend, work, Decisions(state, entries))))
+    outbox.wait_for_room(backend)
+    commit(backend, _Refused(backend, entries))
+
+
+@dataclass
+class _Refused(Write[Decisions]):
+    backend: Backend
+    entries: Sequence[Entry]
+
+    def claim(self, work: UnitOfWork) -> Iterable[str]:
+        return ()
+
+    def decide(self, work: UnitOfWork, state: EntityState) -> Decisions:
+        return Decisions(state, self.entries)
+
+    def save(self, work: UnitOfWork, decided: Decisions, outgoing: outbox.Outgoing) -> None:
+        save_outcomes(self.backend, work, decided, outgoing)
 
 
 def _faults(model: Model, proposals: Sequence[Proposal]) -> list[tuple[Proposal, Refusal]]:

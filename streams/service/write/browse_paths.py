@@ -19,7 +19,7 @@ from streams.rules.derived.browse_paths import (
 )
 from streams.rules.entity_state import EntityState
 from streams.service.backend import Backend
-from streams.service.write import outbox_relay
+from streams.service.write import outbox
 from streams.service.write.bulk_edits import NextBatch
 from streams.service.write.transaction import commit
 from streams.storage.ports.unit_of_work import UnitOfWork
@@ -38,7 +38,7 @@ def follow_until(backend: Backend, stopping: threading.Event) -> None:
 def follow_once(backend: Backend) -> bool:
     """Takes one step, and returns whether there was one to take."""
     expanded = backend.storage.run(lambda work: work.browse_paths.expand_containers())
-    outbox_relay.wait_for_room(backend)
+    outbox.wait_for_room(backend)
     derived = commit(backend, NextBatch(lambda work: work.browse_paths.take(_BATCH_PATHS), derive_paths))
     return expanded or derived
 

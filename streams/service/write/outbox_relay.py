@@ -5,47 +5,18 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-import cramjam
-import msgspec
-
-from streams.errors import Unavailable
-from streams.kafka.messages.changes import ChangeWriter, change_writer
-from streams.kafka.messages.message import Message
-from streams.model.pipeline.records import Change
+from streams.kafka.messages.journal import Entry, Sent, journal_messages
 from streams.retry import until_available
 from streams.service.backend import Backend
+from streams.service.write.outbox import unpack_messages
+from streams.storage.ports.journal import NotCurrent
+from streams.storage.ports.pipeline import OutboxRow
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 _POLL_SECONDS = 0.1
 _SEND_BYTES = 8 * 1024 * 1024
 
-_unpack = msgspec.msgpack.Decoder(list[Message]).decode
 _written = threading.Event()
-
-
-def prepare(backend: Backend) -> None:
-    """Learns the schema ids, so that no write waits for a registry while it holds locks."""
-    _change_writers(backend)
-
-
-def wait_for_room(backend: Backend) -> None:
-    """Raises `Unavailable` while the outbox is over its limit, which slows the writer to Kafka's rate."""
-    prepare(backend)
-    backlog = backend.storage.run(lambda work: work.outbox.backlog())
-    if backlog.size > backend.settings.outbox_max_bytes:
-        raise Unavailable("the outbox", f"{backlog.messages} messages are waiting for Kafka")
-
-
-def enqueue_changes(backend: Backend, work: UnitOfWork, changes: Sequence[Change]) -> None:
-    aspects, (versioned, timeseries) = backend.model.aspects, _change_writers(backend)
-    writers = [timeseries if aspects[it.aspect].is_timeseries else versioned for it in changes]
-    enqueue(work, list(map(ChangeWriter.message, writers, changes)))
-
-
-def enqueue(work: UnitOfWork, messages: Sequence[Message]) -> None:
-    if messages:
-        packed = msgspec.msgpack.encode(messages)
-        work.outbox.append(bytes(cramjam.lz4.compress_block(packed)), len(messages), len(packed))
 
 
 def wake() -> None:
@@ -60,9 +31,7 @@ def relay_once(backend: Backend) -> int | None:
             return None
         rows = work.outbox.oldest(_SEND_BYTES)
         if rows:
-            backend.publisher.publish(
-                it for _, row in rows for it in _unpack(cramjam.lz4.decompress_block(row))
-            )
+            _send(backend, work, [row for _, row in rows])
             work.outbox.remove([row_id for row_id, _ in rows])
         return len(rows)
 
@@ -81,14 +50,28 @@ def relay_until(backend: Backend, stopping: threading.Event) -> None:
             _written.wait(_POLL_SECONDS)
 
 
+def _send(backend: Backend, work: UnitOfWork, rows: Sequence[OutboxRow]) -> None:
+    """Publishes the rows' entries, then their messages, and then a mark that those need not be sent again."""
+    if not (state := work.journal.state()).is_current:
+        raise NotCurrent
+    in_journal = partial(journal_messages, backend.topics.journal, state.store_id, state.term)
+    backend.publisher.publish(
+        in_journal(
+            Entry(it.entry_id, it.time, it.redo, it.messages, it.message_count, it.size)
+            for it in rows
+            if it.entry_id and it.redo
+        )
+    )
+    # The database still answers, so no other has taken its place without these entries.
+    work.journal.current_clock()
+    backend.publisher.publish(it for row in rows for it in unpack_messages(row.messages))
+    if sent := [it.entry_id for it in rows if it.entry_id and it.message_count]:
+        backend.publisher.publish(in_journal([Sent(sent)]))
+
+
 def _check_on_lock_holder(backend: Backend) -> None:
     if (
         backend.storage.run(lambda work: work.outbox.backlog()).oldest_seconds
         > backend.settings.group_timeout_seconds
     ):
         backend.storage.end_frozen_sessions()
-
-
-def _change_writers(backend: Backend) -> list[ChangeWriter]:
-    topics, limit = backend.topics, backend.settings.max_message_bytes
-    return [change_writer(backend.schemas, topic, limit) for topic in (topics.changes, topics.timeseries)]

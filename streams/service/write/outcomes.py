@@ -9,13 +9,14 @@ from msgspec import Struct
 from streams.errors import Refusal
 from streams.kafka.messages.failures import failure_message
 from streams.model.pipeline.failure import Failure, failure_of
-from streams.model.pipeline.fetch import KafkaRecord
+from streams.model.pipeline.fetch import Fetch, KafkaRecord
+from streams.model.pipeline.journal import Consumed
 from streams.model.pipeline.receipt import Receipt
 from streams.model.pipeline.records import Origin, Outcome, Proposal
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.checks import Request
 from streams.service.backend import Backend
-from streams.service.write import outbox_relay
+from streams.service.write.outbox import Outgoing
 from streams.service.write.proposals import apply_all
 from streams.storage.ports.unit_of_work import UnitOfWork
 
@@ -47,19 +48,43 @@ class Decisions:
         self.failures.append((failure_of(entry.record, entry.proposal, entry.origin, refusal), revision))
 
 
+def save_batch(
+    backend: Backend,
+    work: UnitOfWork,
+    decided: Decisions,
+    outgoing: Outgoing,
+    fetch: Fetch,
+    claimed: Sequence[KafkaRecord],
+) -> None:
+    """Stores the outcomes of a fetch's claimed records, and notes its offsets for the journal."""
+    save_outcomes(backend, work, decided, outgoing, work.offsets.repeats_in(fetch, claimed))
+    starts = {it.partition_id: it.start for it in fetch.spans}
+    # The claim has left them past the fetch if another worker was ahead.
+    outgoing.redo.consumed = [
+        Consumed(fetch.group, each, starts[each], it.offset, it.leader_epoch)
+        for each, it in work.offsets.positions(fetch.group, lock=list(starts)).items()
+    ]
+
+
 def save_outcomes(
-    backend: Backend, work: UnitOfWork, decided: Decisions, repeats: Sequence[KafkaRecord] = ()
+    backend: Backend,
+    work: UnitOfWork,
+    decided: Decisions,
+    outgoing: Outgoing,
+    repeats: Sequence[KafkaRecord] = (),
 ) -> None:
     """Stores failures and receipts. `repeats` had an outcome before a rewind, and are counted only once."""
-    failures = work.failures.settle(repeats, decided.failures)
-    limit, messages = backend.settings.max_message_bytes, []
-    for failure_id, (failure, _) in zip(work.failures.add(failures), failures, strict=True):
-        messages.append(failure_message(backend.schemas, failure_id, failure, limit))
+    redo = outgoing.redo
+    failures, redo.cured_failures = work.failures.settle(repeats, decided.failures)
+    limit = backend.settings.max_message_bytes
+    for failure_id, (failure, revision) in zip(work.failures.add(failures), failures, strict=True):
+        redo.failures.append((failure_id, failure, revision))
+        outgoing.messages.append(failure_message(backend.schemas, failure_id, failure, limit))
         source = {"topic": failure.topic, "partition": failure.partition, "offset": failure.offset}
         log.warning("refused a record: %s", failure.reason, extra={**source, "urn": failure.urn})
-    outbox_relay.enqueue(work, messages)
     repeated, results = set(map(id, repeats)), zip(decided.entries, decided.outcomes, strict=True)
-    work.receipts.add(_receipts(it for it in results if id(it[0].record) not in repeated))
+    redo.receipts = _receipts(it for it in results if id(it[0].record) not in repeated)
+    work.receipts.add(redo.receipts)
 
 
 def _receipts(results: Iterable[tuple[Entry, Outcome]]) -> dict[str, Receipt]:

@@ -1,19 +1,20 @@
 """The one write transaction: claim, lock, decide, save. Kafka, HTTP and the commands all come through it."""
 
-import logging
 import sys
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from streams.rules.derived.browse_paths import outdated_paths
-from streams.rules.entity_state import EntityState, NeedsLocks, Policy
+from streams.cancellation import shield
+from streams.rules.entity_state import EntityState, NeedsLocks
 from streams.service.backend import Backend
-from streams.service.write import outbox_relay
-from streams.storage.ports.unit_of_work import Contended, UnitOfWork
+from streams.service.journal.roll_forward import when_current
+from streams.service.write import outbox, outbox_relay
+from streams.service.write.outbox import Outgoing
+from streams.service.write.saving import lock_state, save_state
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 T = TypeVar("T")
-log = logging.getLogger(__name__)
 
 
 class Write(Protocol[T]):
@@ -28,47 +29,35 @@ class Write(Protocol[T]):
     def decide(self, work: UnitOfWork, state: EntityState) -> T:
         """Applies the rules to the state, in memory."""
 
-    def save(self, work: UnitOfWork, decided: T) -> None:
-        """Stores what commits with the changes, such as failures and receipts."""
+    def save(self, work: UnitOfWork, decided: T, outgoing: Outgoing) -> None:
+        """Stores what commits with the changes, such as failures and receipts, and adds it to `outgoing`."""
         return
 
 
 def commit(backend: Backend, write: Write[T], dry_run: bool = False) -> T:
     """Runs a write in one transaction. A dry run does the same work and rolls it back."""
-    outbox_relay.prepare(backend)
+    outbox.prepare(backend)
     reached: set[str] = set()
+
+    def attempt(work: UnitOfWork) -> T:
+        urns = reached.union(write.claim(work))
+        state = lock_state(backend, work, urns, work.journal.current_clock, write.max_bytes)
+        decided = write.decide(work, state)
+        outgoing = save_state(backend, work, state)
+        write.save(work, decided, outgoing)
+        outbox.enqueue(work, outgoing)
+        if not dry_run:
+            shield()
+        return decided
+
     while True:
         try:
-            with backend.storage.unit_of_work(discard=dry_run) as work:
-                urns = write.claim(work)
-                state = _lock(backend, work, reached.union(urns), write.max_bytes)
-                decided = write.decide(work, state)
-                _save(backend, work, state)
-                write.save(work, decided)
+            decided = when_current(backend, lambda: backend.storage.run(attempt, discard=dry_run))
         except NeedsLocks as more:  # locks are taken in one order, so more of them need a new transaction
             reached |= more.urns
-        except Contended as contended:
-            log.info("trying a transaction again: %s", contended)
         else:
             outbox_relay.wake()
             return decided
-
-
-def _lock(backend: Backend, work: UnitOfWork, urns: set[str], max_bytes: int) -> EntityState:
-    settings = backend.settings
-    policy = Policy(
-        settings.max_message_bytes, settings.manual_lineage == "keep", settings.pipeline_lineage == "merge"
-    )
-    writes, reader = work.entities.lock(urns)
-    writes.bytes_left = max_bytes
-    return EntityState(backend.model, policy, writes, reader, work.clock())
-
-
-def _save(backend: Backend, work: UnitOfWork, state: EntityState) -> None:
-    writes = state.writes
-    work.entities.save(writes, backend.settings.retained_versions)
-    work.browse_paths.enqueue([writes.entities[urn].id for urn in outdated_paths(writes)])
-    outbox_relay.enqueue_changes(backend, work, writes.changes)
 
 
 @dataclass

@@ -10,8 +10,8 @@ from streams.model.pipeline.records import Origin, Proposal
 from streams.model.pipeline.write_set import OverBudget
 from streams.rules.entity_state import EntityState
 from streams.service.backend import Backend
-from streams.service.write import outbox_relay
-from streams.service.write.outcomes import Decisions, Entry, save_outcomes
+from streams.service.write import outbox
+from streams.service.write.outcomes import Decisions, Entry, save_batch
 from streams.service.write.proposals import check_proposal, urns_of
 from streams.service.write.transaction import Write, commit
 from streams.storage.ports.unit_of_work import UnitOfWork
@@ -24,7 +24,7 @@ def handle(backend: Backend, fetch: Fetch, read_ahead: Sequence[Entry] | None = 
     count = len(fetch.records())
     while fetch.spans:
         part, rest = fetch.split(count)
-        outbox_relay.wait_for_room(backend)
+        outbox.wait_for_room(backend)
         try:
             metrics.count_outcomes(commit(backend, _Batch(backend, part, entries)).outcomes)
         except OverBudget:
@@ -50,8 +50,8 @@ class _Batch(Write[Decisions]):
     def decide(self, work: UnitOfWork, state: EntityState) -> Decisions:
         return Decisions(state, self._unread)
 
-    def save(self, work: UnitOfWork, decided: Decisions) -> None:
-        save_outcomes(self._backend, work, decided, work.offsets.repeats_in(self._fetch, self._records))
+    def save(self, work: UnitOfWork, decided: Decisions, outgoing: outbox.Outgoing) -> None:
+        save_batch(self._backend, work, decided, outgoing, self._fetch, self._records)
 
 
 def read(backend: Backend, records: Iterable[KafkaRecord]) -> list[Entry]:

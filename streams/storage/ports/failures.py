@@ -60,10 +60,16 @@ class Failures(Protocol):
     def add(self, failures: Sequence[tuple[Failure, int]]) -> list[int]:
         """Keeps each failure with its entity's revision at that moment, and returns their ids."""
 
+    def put(self, failures: Sequence[tuple[int, Failure, int]]) -> None:
+        """Keeps failures under the ids that they had before a restore."""
+
     def settle(
         self, repeats: Iterable[KafkaRecord], failures: Sequence[tuple[Failure, int]]
-    ) -> Sequence[tuple[Failure, int]]:
-        """Returns the new failures among records read again. Earlier ones that did not recur are removed."""
+    ) -> tuple[Sequence[tuple[Failure, int]], list[int]]:
+        """Gives the new failures among records read again, and removes and gives those that did not recur."""
+
+    def remove(self, ids: Sequence[int]) -> None:
+        """Deletes those of the failures that have not been replayed."""
 
     def count(self) -> int: ...
     def group_by_cause(self, selection: Selection) -> list[CauseGroup]: ...

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from streams.model.alation import Dataflow, Path
 from streams.model.metamodel.schema import Json
+from streams.model.pipeline.journal import DataflowWrites
 
 
 class OpenLineageStates(Protocol):
@@ -41,3 +42,6 @@ class Dataflows(Protocol):
 
     def add_report(self, report: Json) -> int: ...
     def find_report(self, job_id: int) -> Json | None: ...
+
+    def redo(self, writes: DataflowWrites) -> None:
+        """Stores what a call stored, with the ids that it gave."""

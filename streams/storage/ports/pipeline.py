@@ -1,7 +1,9 @@
 """Ports for the outbox, receipts, heartbeats and the schema registry."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct
 
 from streams.model.pipeline.receipt import Receipt
 
@@ -14,19 +16,33 @@ class Backlog(NamedTuple):
     last_id: int | None
 
 
+class OutboxRow(NamedTuple):
+    """One transaction's messages and journal entry, each packed."""
+
+    messages: bytes
+    message_count: int
+    size: int
+    # None in a row from before the journal.
+    entry_id: bytes | None = None
+    time: int = 0
+    # None if the journal has the entry already.
+    redo: bytes | None = None
+
+
 class Outbox(Protocol):
     """Batches of messages that are committed and not yet in Kafka."""
 
-    def append(self, messages: bytes, count: int, size: int) -> None:
+    def append(self, row: OutboxRow) -> None:
         """Adds a batch. Hold the entities' locks: ids then follow each entity's commit order."""
 
     def try_relay_lock(self) -> bool:
         """Takes, without waiting, the lock that one unit of work at a time holds until it ends."""
 
-    def oldest(self, max_bytes: int) -> list[tuple[int, bytes]]:
+    def oldest(self, max_bytes: int) -> list[tuple[int, OutboxRow]]:
         """Reads the first batches with their ids. One with a lower id may still be committed later."""
 
     def remove(self, ids: list[int]) -> None: ...
+    def remove_entries(self, entry_ids: Collection[bytes]) -> None: ...
     def backlog(self) -> Backlog: ...
 
 
@@ -59,6 +75,13 @@ class Workers(Protocol):
     def live(self, silent_seconds: float) -> list[WorkerReport]: ...
 
 
+class SubjectSchema(Struct, frozen=True):
+    subject: str
+    version: int
+    fingerprint: bytes
+    definition: str
+
+
 class Schemas(Protocol):
     """The subjects and Avro schemas of the schema registry."""
 
@@ -71,3 +94,9 @@ class Schemas(Protocol):
 
     def versions(self) -> list[tuple[str, int, int]]:
         """Lists every subject, version and schema id."""
+
+    def unpublished(self) -> list[SubjectSchema]:
+        """Lists those that the state topic is not known to have."""
+
+    def mark_published(self, schemas: Iterable[SubjectSchema]) -> None: ...
+    def mark_all_unpublished(self) -> None: ...

@@ -1,5 +1,6 @@
 """The port for API tokens."""
 
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Protocol
 
@@ -14,6 +15,8 @@ class Token(Struct, frozen=True):
     grants: Grants
     created_at: datetime
     revoked_at: datetime | None
+    # A restore may have lost its revocation, so it is refused until someone confirms it.
+    is_suspended: bool = False
 
 
 class Tokens(Protocol):
@@ -25,3 +28,19 @@ class Tokens(Protocol):
     def find_live(self, digest: bytes) -> Token | None: ...
     def read_all(self) -> list[Token]: ...
     def revoke(self, name: str) -> Token | None: ...
+
+    def confirm(self, name: str | None) -> list[Token]:
+        """Ends the suspension of the named token, or of all."""
+
+    def merge(self, digest: bytes, token: Token) -> None:
+        """Stores a token as the state topic has it. One that is revoked stays so."""
+
+    def suspend_all_but(self, digests: Collection[bytes], even_unpublished: bool) -> None: ...
+
+    def unpublished(self) -> list[tuple[bytes, Token]]:
+        """Lists those that the state topic is not known to have as they are now. None is suspended."""
+
+    def mark_published(self, tokens: Iterable[tuple[bytes, Token]]) -> None:
+        """Marks those that have not been revoked since they were read."""
+
+    def mark_all_unpublished(self) -> None: ...

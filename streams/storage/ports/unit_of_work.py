@@ -11,6 +11,7 @@ from streams.storage.ports.failures import Failures
 from streams.storage.ports.graph import Edges, Lineage, Relationships
 from streams.storage.ports.history import Points, Runs, Versions
 from streams.storage.ports.integrations import Dataflows, OpenLineageStates
+from streams.storage.ports.journal import Journal
 from streams.storage.ports.losses import Losses
 from streams.storage.ports.offsets import Offsets
 from streams.storage.ports.pipeline import Outbox, Receipts, Schemas, Workers
@@ -39,6 +40,7 @@ class UnitOfWork(Protocol):
     offsets: Offsets
     losses: Losses
     outbox: Outbox
+    journal: Journal
     failures: Failures
     receipts: Receipts
     workers: Workers

@@ -39,3 +39,9 @@ def prefer_indexes(tx: Tx) -> None:
     tx.execute(
         "set local enable_seqscan = off; set local enable_hashjoin = off; set local enable_mergejoin = off"
     )
+
+
+def skip_used_ids(tx: Tx, table: str) -> None:
+    """Moves a table's sequence past the rows that were inserted with ids of their own."""
+    sequence = f"pg_get_serial_sequence('{table}', 'id')"
+    tx.execute(f"select setval({sequence}, greatest(max(id), nextval({sequence}) - 1, 1)) from {table}")

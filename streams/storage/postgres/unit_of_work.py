@@ -25,6 +25,7 @@ from streams.storage.postgres.graph.sql import plan_for_probes
 from streams.storage.postgres.integrations.alation import PostgresDataflows
 from streams.storage.postgres.integrations.openlineage import PostgresOpenLineageStates
 from streams.storage.postgres.pipeline.failures import PostgresFailures
+from streams.storage.postgres.pipeline.journal import PostgresJournal
 from streams.storage.postgres.pipeline.losses import PostgresLosses
 from streams.storage.postgres.pipeline.offsets import PostgresOffsets
 from streams.storage.postgres.pipeline.outbox import PostgresOutbox
@@ -55,6 +56,7 @@ class PostgresUnitOfWork(Repository, UnitOfWork):
         self.offsets = PostgresOffsets(tx)
         self.losses = PostgresLosses(tx)
         self.outbox = PostgresOutbox(tx)
+        self.journal = PostgresJournal(tx)
         self.failures = PostgresFailures(tx)
         self.receipts = PostgresReceipts(tx)
         self.workers = PostgresWorkers(tx)

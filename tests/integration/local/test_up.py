@@ -97,7 +97,7 @@ def restores_and_catches_up(home, tmp_path):
     with psycopg.connect(database_url) as connection:
         connection.execute("DELETE FROM aspect")  # the bad day
 
-    assert "verify --repair" in home.run("restore", tmp_path / "backup").stdout
+    assert "rolled it forward" in home.run("restore", tmp_path / "backup").stdout
     home.run("wait")
     aspects = home.json("get", ORDERS, LATE_TAG)
     assert aspects[ORDERS]["datasetProperties"]["name"] == "orders", "from the backup"

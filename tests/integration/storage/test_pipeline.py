@@ -12,7 +12,7 @@ from streams.model.privileges import Privilege
 from streams.projections.search.documents import Refused
 from streams.storage.ports.failures import Selection
 from streams.storage.ports.offsets import LostRange, Position
-from streams.storage.ports.pipeline import WorkerReport
+from streams.storage.ports.pipeline import OutboxRow, WorkerReport
 
 PARTITION = PartitionId("topic", "id", 0)
 GRANTS = {Privilege.READ: ("urn:li:tag:*",)}
@@ -83,12 +83,12 @@ def test_during_a_merge_no_partition_takes_another_fetch(work):
 
 def test_the_outbox_gives_its_oldest_batches_up_to_a_size(work):
     for batch in (b"\0one", b"two", b"three"):
-        work.outbox.append(batch, count=2, size=10)
+        work.outbox.append(OutboxRow(batch, message_count=2, size=10))
 
     oldest = work.outbox.oldest(max_bytes=11)
     work.outbox.remove([batch_id for batch_id, _ in oldest])
 
-    assert [batch for _, batch in oldest] == [b"\0one", b"two"]
+    assert [row.messages for _, row in oldest] == [b"\0one", b"two"]
     backlog = work.outbox.backlog()
     assert (backlog.messages, backlog.size, backlog.first_id > oldest[1][0]) == (2, 10, True)
 
@@ -130,7 +130,7 @@ def test_a_failure_is_kept_whole_and_replayed_once(work):
 
 def test_after_a_rewind_a_failure_that_recurs_keeps_its_id_and_a_cured_one_goes(work):
     recurring, _ = work.failures.add([failure(0), failure(1)])
-    assert work.failures.settle(fetch(0, 2).records(), [failure(0), failure(2)]) == [failure(2)]
+    assert work.failures.settle(fetch(0, 2).records(), [failure(0), failure(2)])[0] == [failure(2)]
     assert [it.id for it in work.failures.page(Selection(), 0, 5, newest_first=False)] == [recurring]
 
 

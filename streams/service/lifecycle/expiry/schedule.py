@@ -10,6 +10,7 @@ from typing import TypeAlias
 from streams.errors import Unavailable
 from streams.retry import Stopping, until_available
 from streams.service.backend import Backend
+from streams.service.journal.position import expire_entry_ids
 from streams.service.lifecycle.expiry.aged_rows import expire_aged_rows
 
 log = logging.getLogger(__name__)
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 Job: TypeAlias = Callable[[Backend], Iterator[int]]
 
 # By the role whose workers run them.
-JOBS: dict[str, list[Job]] = {"writer": [expire_aged_rows]}
+JOBS: dict[str, list[Job]] = {"writer": [expire_entry_ids, expire_aged_rows]}
 
 _INTERVAL_SECONDS = 3600
 _POLL_SECONDS = 60

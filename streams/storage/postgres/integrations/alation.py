@@ -7,7 +7,9 @@ import msgspec
 
 from streams.model.alation import Dataflow, Path
 from streams.model.metamodel.schema import Json
+from streams.model.pipeline.journal import DataflowWrites
 from streams.storage.ports.integrations import Dataflows
+from streams.storage.postgres.bulk import skip_used_ids
 from streams.storage.postgres.database import Repository
 
 _REPORT_DAYS = 7
@@ -74,6 +76,19 @@ class PostgresDataflows(Repository, Dataflows):
     def find_report(self, job_id: int) -> Json | None:
         row = self.tx.execute("SELECT report FROM alation_job WHERE id = %s", [job_id]).fetchone()
         return None if row is None else dict(msgspec.json.decode(row[0]))
+
+    def redo(self, writes: DataflowWrites) -> None:
+        rows = [(it.id, it.key, msgspec.json.encode(it)) for it in writes.saved]
+        cursor = self.tx.cursor()
+        cursor.executemany("DELETE FROM alation_dataflow WHERE id = %s OR key = %s", [it[:2] for it in rows])
+        cursor.executemany("INSERT INTO alation_dataflow OVERRIDING SYSTEM VALUE VALUES (%s, %s, %s)", rows)
+        self.delete_dataflows(writes.deleted_keys)
+        self.delete_paths(writes.cleared_keys)
+        self.add_paths(writes.paths)
+        query = "INSERT INTO alation_job OVERRIDING SYSTEM VALUE VALUES (%s, %s) ON CONFLICT DO NOTHING"
+        self.tx.execute(query, [writes.job_id, msgspec.json.encode(writes.report)])
+        for table in ("alation_dataflow", "alation_job"):
+            skip_used_ids(self.tx, table)
 
 
 def _dataflows(rows: Iterable[tuple[int, bytes]]) -> list[Dataflow]:

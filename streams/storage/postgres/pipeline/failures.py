@@ -11,7 +11,7 @@ from streams.model.pipeline.records import Proposal
 from streams.model.privileges import decode_grants, encode_grants
 from streams.model.text import printable
 from streams.storage.ports.failures import CauseGroup, FailureRow, Failures, KeptFailure, Selection
-from streams.storage.postgres.bulk import copy_rows
+from streams.storage.postgres.bulk import copy_rows, skip_used_ids
 from streams.storage.postgres.database import Repository, Tx
 
 _COLUMNS = {
@@ -55,9 +55,15 @@ class PostgresFailures(Repository, Failures):
         copy_rows(self.tx, "failure", _COLUMNS, rows)
         return ids
 
+    def put(self, failures: Sequence[tuple[int, Failure, int]]) -> None:
+        if failures:
+            self.tx.execute("delete from failure where id = any (%s::int8[])", [[it[0] for it in failures]])
+            copy_rows(self.tx, "failure", _COLUMNS, (_row(*it) for it in failures))
+            skip_used_ids(self.tx, "failure")
+
     def settle(
         self, repeats: Iterable[KafkaRecord], failures: Sequence[tuple[Failure, int]]
-    ) -> Sequence[tuple[Failure, int]]:
+    ) -> tuple[Sequence[tuple[Failure, int]], list[int]]:
         earlier = _earlier_failures(self.tx, repeats)
         new, recurring = [], []
         for it, revision in failures:
@@ -67,10 +73,13 @@ class PostgresFailures(Repository, Failures):
                 new.append((it, revision))
         if recurring:
             self.tx.cursor().executemany("update failure set revision = %s where id = %s", recurring)
-        if cured := [failure_id for ids in earlier.values() for failure_id in ids]:
+        self.remove(cured := [failure_id for ids in earlier.values() for failure_id in ids])
+        return new, cured
+
+    def remove(self, ids: Sequence[int]) -> None:
+        if ids:
             query = "delete from failure where id = any (%s::int8[]) and replayed_at is null"
-            self.tx.execute(query, [cured])
-        return new
+            self.tx.execute(query, [list(ids)])
 
     def count(self) -> int:
         return int(self.scalar("select count(*) from failure where replayed_at is null"))
@@ -117,7 +126,7 @@ class PostgresFailures(Repository, Failures):
 
     def mark_replayed(self, ids: Sequence[int]) -> set[int]:
         rows = self.tx.execute(
-            "update failure set replayed_at = now() where id = any (%s::int8[])"
+            "update failure set replayed_at = write_time() where id = any (%s::int8[])"
             " and replayed_at is null returning id",
             [list(ids)],
         )
@@ -127,17 +136,15 @@ class PostgresFailures(Repository, Failures):
 def _row(failure_id: int, it: Failure, revision: int) -> tuple[object, ...]:
     return (
         *(failure_id, revision, it.topic, it.partition, it.offset),
-        *(it.key, it.value, _packed(it), encode_grants(it.origin.grants)),
+        *(
+            it.key,
+            it.value,
+            it.proposal and msgspec.msgpack.encode(it.proposal),
+            encode_grants(it.origin.grants),
+        ),
         *(it.cause.value, it.reason, it.urn, it.aspect, it.run_id, it.position),
         *(it.origin.submission, it.origin.actor),
     )
-
-
-def _packed(failure: Failure) -> bytes | None:
-    try:
-        return msgspec.msgpack.encode(failure.proposal) if failure.proposal else None
-    except (OverflowError, UnicodeError, TypeError):
-        return None  # the record's own bytes are kept all the same
 
 
 def _earlier_failures(tx: Tx, records: Iterable[KafkaRecord]) -> dict[tuple[object, ...], list[int]]:

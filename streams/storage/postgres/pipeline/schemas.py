@@ -1,6 +1,8 @@
 """The tables of the schema registry."""
 
-from streams.storage.ports.pipeline import Schemas
+from collections.abc import Iterable
+
+from streams.storage.ports.pipeline import Schemas, SubjectSchema
 from streams.storage.postgres.database import Repository
 
 _REGISTRY_LOCK = 0x5354_0003
@@ -42,3 +44,17 @@ class PostgresSchemas(Repository, Schemas):
     def versions(self) -> list[tuple[str, int, int]]:
         query = "select subject, version, schema_id from subject_version order by subject, version"
         return self.tx.execute(query).fetchall()
+
+    def unpublished(self) -> list[SubjectSchema]:
+        query = """
+            select subject, version, fingerprint, definition
+            from subject_version join avro_schema on id = schema_id where not is_published
+        """
+        return [SubjectSchema(*row) for row in self.tx.execute(query)]
+
+    def mark_published(self, schemas: Iterable[SubjectSchema]) -> None:
+        query = "update subject_version set is_published = true where subject = %s and version = %s"
+        self.tx.cursor().executemany(query, sorted((it.subject, it.version) for it in schemas))
+
+    def mark_all_unpublished(self) -> None:
+        self.tx.execute("update subject_version set is_published = false")

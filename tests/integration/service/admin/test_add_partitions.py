@@ -18,7 +18,10 @@ URNS = [dataset(f"t{number}") for number in range(40)]
 
 
 def partition_counts(backend):
-    return {it.partition_count for it in backend.admin.describe(backend.topics.all()).values()}
+    return {
+        it.partition_count
+        for it in backend.admin.describe({*backend.topics.all()} - {*backend.topics.ordered()}).values()
+    }
 
 
 def refusal(backend, count=4):

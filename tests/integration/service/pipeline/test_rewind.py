@@ -13,9 +13,10 @@ from streams.kafka.connection import Connection
 from streams.kafka.messages.message import Message
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.service.integrations import openlineage_role
+from streams.service.journal.roll_forward import roll_forward
 from streams.service.pipeline.failures import Selection, list_failures
 from streams.service.pipeline.replay import replay
-from streams.service.pipeline.rewind import merge_backlog, plan_rewind, rewind
+from streams.service.pipeline.rewind import plan_rewind, rewind
 from streams.service.read.entities import existing_urns
 from streams.service.write import writer_role
 from streams.service.write.proposals import write
@@ -24,7 +25,8 @@ from tests.support.kafka import read_changes
 from tests.support.lineage import erase, tables
 from tests.support.openlineage import event, job_urn
 from tests.support.operations import between_records, command, ends_of, expire, named, names_of, publish
-from tests.support.stack import drain, eventually, next_fetch
+from tests.support.restores import back_up, restored
+from tests.support.stack import drain, eventually, next_fetch, relay_all
 
 
 def apply_again(backend, since):
@@ -61,21 +63,35 @@ def history_of(backend, urn):
     return [re.findall(r'"name":"(\w+)"', it.json.decode())[0] for it in changes]
 
 
+def outdated_backup(backend, folder):
+    drain(backend, "writer")
+    backup = back_up(backend, folder / "backup")
+    write(backend, [named(tables("z")[0], "after the backup")], Origin())
+    relay_all(backend)
+    return backup
+
+
+def history_after_a_restore(backend, urn, backup):
+    with restored(backend, backup) as backend:
+        roll_forward(backend)
+        drain(backend, "writer")
+        return history_of(backend, urn)
+
+
 NAMES = [f"n{number}" for number in range(30)]
 
 
-def test_a_backlog_is_merged_in_the_order_of_arrival_whatever_the_producers_clocks(new_backend):
+def test_a_backlog_is_merged_in_the_order_of_arrival_whatever_the_producers_clocks(new_backend, tmp_path):
     backend, (urn,) = new_backend(batch_records=7), tables("a")
+    backup = outdated_backup(backend, tmp_path)
     scatter(backend, urn, NAMES, slow_clock=NAMES[-2:])
 
-    merge_backlog(backend)
-    drain(backend, "writer")
-
-    assert history_of(backend, urn) == NAMES
+    assert history_after_a_restore(backend, urn, backup) == NAMES
 
 
-def test_a_merge_passes_over_aborted_records_and_markers(new_backend):
+def test_a_merge_passes_over_aborted_records_and_markers(new_backend, tmp_path):
     backend, (urn,) = new_backend(), tables("a")
+    backup = outdated_backup(backend, tmp_path)
     producer = Producer(Connection(backend.settings).config() | {"transactional.id": backend.group("load")})
     producer.init_transactions(60)
     for name, partition in (("first", 2), ("aborted", 0), ("last", 1), ("aborted", 1)):
@@ -86,10 +102,7 @@ def test_a_merge_passes_over_aborted_records_and_markers(new_backend):
         (producer.abort_transaction if name == "aborted" else producer.commit_transaction)(60)
     eventually(lambda: sum(ends_of(backend, backend.topics.proposals).values()) == 8, "the last marker")
 
-    merge_backlog(backend)
-    drain(backend, "writer")
-
-    assert history_of(backend, urn) == ["first", "last"]
+    assert history_after_a_restore(backend, urn, backup) == ["first", "last"]
 
 
 def test_writers_follow_a_rewind_in_order_although_the_one_that_merges_is_killed(new_stack):

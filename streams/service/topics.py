@@ -1,0 +1,35 @@
+"""Creates our topics, each with its settings."""
+
+import time
+from collections.abc import Collection
+
+from streams.service.backend import Backend
+
+_BROKERS_TIME = {"message.timestamp.type": "LogAppendTime"}
+_TIMESERIES_RETENTION_MS = 90 * 24 * 3600 * 1000
+# Kafka counts a batch's own framing against a topic's limit.
+_BATCH_FRAMING_BYTES = 16 * 1024
+
+
+def create_topics(backend: Backend, names: Collection[str]) -> None:
+    """Creates those of the topics that are missing."""
+    if missing := set(names) - backend.admin.find(names).keys():
+        backend.admin.create({name: _config(backend, name) for name in missing}, backend.topics.ordered())
+        # A broker learns of a topic a moment after its controller has made it.
+        deadline = time.monotonic() + 10
+        while len(backend.admin.find(missing)) < len(missing) and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def _config(backend: Backend, name: str) -> dict[str, str]:
+    topics = backend.topics
+    own = {
+        # A rewind orders records by their timestamps, and producers' clocks need not agree.
+        **dict.fromkeys((topics.proposals, topics.snapshots, topics.openlineage), _BROKERS_TIME),
+        topics.timeseries: {"retention.ms": str(_TIMESERIES_RETENTION_MS)},
+        # No worker's clock may put an entry past retention.
+        topics.journal: _BROKERS_TIME | {"cleanup.policy": "delete"},
+        topics.state: {"cleanup.policy": "compact"},
+    }
+    limit = backend.settings.max_message_bytes + _BATCH_FRAMING_BYTES
+    return {"max.message.bytes": str(limit)} | own.get(name, {})

@@ -1,0 +1,38 @@
+"""The two ends of a write's transaction: locking its entities, and saving what the rules made of them."""
+
+import sys
+from collections.abc import Callable, Iterable
+
+from streams.model.pipeline.journal import entity_writes
+from streams.rules.derived.browse_paths import outdated_paths
+from streams.rules.entity_state import EntityState, Policy
+from streams.service.backend import Backend
+from streams.service.write.outbox import Outgoing, change_messages
+from streams.storage.ports.unit_of_work import UnitOfWork
+
+
+def lock_state(
+    backend: Backend,
+    work: UnitOfWork,
+    urns: Iterable[str],
+    clock: Callable[[], int],
+    max_bytes: int = sys.maxsize,
+) -> EntityState:
+    """Locks entities, and only then reads the clock, so that the times of their changes are in order."""
+    settings = backend.settings
+    policy = Policy(
+        settings.max_message_bytes, settings.manual_lineage == "keep", settings.pipeline_lineage == "merge"
+    )
+    writes, reader = work.entities.lock(urns)
+    writes.bytes_left = max_bytes
+    return EntityState(backend.model, policy, writes, reader, clock())
+
+
+def save_state(backend: Backend, work: UnitOfWork, state: EntityState) -> Outgoing:
+    """Saves the entities, and gives what is to go into the outbox for them."""
+    writes, outdated = state.writes, outdated_paths(state.writes)
+    work.entities.save(writes, backend.settings.retained_versions)
+    work.browse_paths.enqueue([writes.entities[urn].id for urn in outdated])
+    outgoing = Outgoing(state.clock, change_messages(backend, writes.changes))
+    outgoing.redo.writes = entity_writes(writes, outdated)
+    return outgoing

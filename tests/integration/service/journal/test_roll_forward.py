@@ -1,0 +1,299 @@
+"""A restored database gets back every commit that had reached Kafka."""
+
+import os
+from unittest import mock
+
+import orjson
+import psycopg
+import pytest
+
+from streams.errors import Unavailable
+from streams.kafka.messages.message import Message
+from streams.model.pipeline.records import ChangeType, Origin, propose
+from streams.service.admin.setup import set_up
+from streams.service.indexing.freshness import make_searchable
+from streams.service.indexing.lost_commits import repair_once
+from streams.service.indexing.verify import verify
+from streams.service.integrations import alation, openlineage_role
+from streams.service.journal import roll_forward as rolling
+from streams.service.journal.position import keep_once
+from streams.service.journal.roll_forward import roll_forward
+from streams.service.lifecycle.delete import hard_delete, soft_delete
+from streams.service.lifecycle.rollback import rollback
+from streams.service.pipeline.failures import Selection, list_failures
+from streams.service.pipeline.replay import replay
+from streams.service.pipeline.rewind import plan_rewind, rewind
+from streams.service.pipeline.status import acknowledge_losses, pipeline_status
+from streams.service.write.outbox_relay import relay_once
+from streams.service.write.proposals import write
+from tests.support.kafka import read_changes
+from tests.support.openlineage import event
+from tests.support.operations import between_records, ends_of, expire, named, names_of, publish, restarted
+from tests.support.restores import back_up, contents_of, restored, url_of
+from tests.support.samples import dataset, upstreams
+from tests.support.search import found
+from tests.support.stack import drain, eventually, relay_all
+
+A, B, C, D = (dataset(name) for name in "abcd")
+STEWARD = Origin("urn:li:corpuser:steward", synchronous=True)
+MODEL, TABLE = dataset("orders", "dbt"), dataset("orders")
+
+
+def in_run(urn, name, run, observed=1):
+    return propose(
+        urn, "datasetProperties", {"name": name}, system_metadata={"runId": run, "lastObserved": observed}
+    )
+
+
+def dataflow(name):
+    path = [
+        [{"otype": "external", "key": "x"}],
+        [{"otype": "dataflow", "key": name}],
+        [{"otype": "external", "key": "y"}],
+    ]
+    return {"dataflow_objects": [{"external_id": name}], "paths": [path]}
+
+
+def write_in_every_way(backend, turn):
+    urns = [dataset(f"{turn}.{number}") for number in range(4)]
+    publish(
+        backend,
+        *(in_run(urn, "first", f"first-{turn}") for urn in (A, *urns)),
+        propose(A, "datasetProfile", {"timestampMillis": len(turn), "rowCount": 1}),
+        propose(urns[0], "container", {"container": f"urn:li:container:{turn}"}),
+        propose(MODEL, "subTypes", {"typeNames": ["Source"]}),
+        propose(MODEL, "upstreamLineage", upstreams(TABLE)),
+        named(TABLE, turn),
+        named(A, 7),
+        named(B, 8),
+        submission=turn,
+    )
+    backend.publisher.publish([Message(backend.topics.proposals, b"key", b"not Avro")])
+    openlineage_role.enqueue(backend, [orjson.dumps(event("COMPLETE", len(turn), inputs=[turn]))], Origin())
+    drain(backend, "writer", "openlineage")
+    replay(backend, Selection(urn=B))
+    publish(
+        backend,
+        in_run(A, "first", "again", observed=2 * 10**12 + len(turn)),
+        in_run(urns[1], "wrong", f"bad-{turn}"),
+    )
+    drain(backend, "writer")
+    rollback(backend, f"bad-{turn}", STEWARD)
+    write(backend, [named(urns[2], "edited"), propose(urns[2], "upstreamLineage", upstreams(A))], STEWARD)
+    write(backend, [propose(urns[2], "upstreamLineage", None, ChangeType.DELETE)], STEWARD)
+    soft_delete(backend, [urns[2]], STEWARD)
+    hard_delete(backend, [urns[3], TABLE], STEWARD)
+    for name in ("api/kept", f"api/{turn}", "api/gone"):
+        alation.create_or_replace(backend, dataflow(name), STEWARD)
+    alation.delete(backend, ["api/gone"], "external_id", STEWARD)
+    relay_all(backend)
+
+
+def problems_of(backend):
+    return [it.cause for it in pipeline_status(backend).problems if "No worker" not in it.cause]
+
+
+def test_every_kind_of_write_is_back_once_with_its_time_and_actor(new_backend, tmp_path):
+    backend = new_backend()
+    write_in_every_way(backend, "early")
+    write(backend, [named(C, "still in the backup's outbox")], STEWARD)
+    backup = back_up(backend, tmp_path / "backup")
+    then = contents_of(backend)
+    write_in_every_way(backend, "much later")
+    before, logged = contents_of(backend), ends_of(backend, backend.topics.changes)
+    lost_at = between_records()
+    assert {kind for kind in before if before[kind] == then[kind]} <= {"tokens", "schemas", "awaited"}
+
+    with restored(backend, backup) as backend:
+        assert contents_of(backend) == then
+        with mock.patch.object(rolling, "_STEP_ITEMS", 3):
+            roll_forward(backend)
+        assert contents_of(backend) == before
+        assert max(it.failed_at for it in list_failures(backend, Selection()).results) < lost_at
+
+        drain(backend)
+        assert contents_of(backend) == before
+        assert ends_of(backend, backend.topics.changes) == logged
+        assert (list(verify(backend)), problems_of(backend)) == ([], [])
+        write_in_every_way(backend, "afterwards")  # no id is given out twice
+
+
+def test_a_write_waits_for_the_roll_forward_and_an_old_proposal_stays_under_an_edit(new_backend, tmp_path):
+    backend = new_backend()
+    publish(backend, named(A, "ingested"), named(B, "ingested"))
+    drain(backend, "writer")
+    backup = back_up(backend, tmp_path / "backup")
+    publish(backend, named(A, "ingested"), named(B, "ingested"))  # no change, so nothing in the change log
+    drain(backend, "writer")
+    write(backend, [named(A, "edited")], STEWARD)
+    hard_delete(backend, [B], STEWARD)
+    relay_all(backend)
+
+    with restored(backend, backup) as backend:
+        rename = [{"op": "add", "path": "/description", "value": "patched"}]
+        write(backend, [propose(A, "datasetProperties", rename, ChangeType.PATCH)], STEWARD)
+        drain(backend, "writer")
+        assert names_of(backend, [A, B]) == {A: "edited"}
+        assert orjson.loads(read_changes(backend, A)[-1].json)["description"] == "patched"
+
+
+def failing_after(backend, calls):
+    """Makes Kafka go away after the relay's first calls."""
+    real = backend.publisher.publish
+    answers = [real] * calls + [mock.Mock(side_effect=Unavailable("Kafka", "gone"))]
+    return mock.patch.object(backend.publisher, "publish", lambda messages: answers.pop(0)(messages))
+
+
+def test_an_entry_that_was_journalled_twice_and_never_sent_is_stored_and_sent_once(new_backend, tmp_path):
+    backend = new_backend()
+    relay_all(backend)
+    backup = back_up(backend, tmp_path / "backup")
+    large = propose(A, "datasetProperties", {"name": "large", "description": os.urandom(200_000).hex()})
+    write(backend, [large], Origin(submission="once"))
+    for _ in range(2):
+        with failing_after(backend, 1), pytest.raises(Unavailable):
+            relay_once(backend)
+    before = contents_of(backend)
+    assert read_changes(backend, A) == []
+
+    with restored(backend, backup) as backend:
+        roll_forward(backend)
+        relay_all(backend)
+        assert contents_of(backend) == before
+        assert [it.aspect for it in read_changes(backend, A)].count("datasetProperties") == 1
+
+
+def test_a_relay_of_the_lost_database_reaches_neither_the_change_log_nor_a_later_restore(
+    new_backend, tmp_path
+):
+    backend = new_backend()
+    relay_all(backend)
+    backup = back_up(backend, tmp_path / "backup")
+    write(backend, [named(A, "lost")], STEWARD)
+    publish_for_real = backend.publisher.publish
+
+    def frozen_through_a_restore(messages):
+        with restored(backend, backup) as other:
+            roll_forward(other)
+        publish_for_real(messages)
+
+    with (
+        mock.patch.object(backend.publisher, "publish", frozen_through_a_restore),
+        pytest.raises(Unavailable),
+    ):
+        relay_once(backend)
+
+    assert read_changes(backend, A) == []
+    with restored(backend, backup) as backend:
+        roll_forward(backend)
+        assert names_of(backend, [A]) == {}
+
+
+def test_a_roll_forward_that_dies_is_finished_by_another_and_writes_wait_meanwhile(new_backend, tmp_path):
+    backend = new_backend()
+    backup = back_up(backend, tmp_path / "backup")
+    for number in range(6):
+        write(backend, [named(A, str(number))], Origin(submission="edits"))
+        relay_all(backend)
+    before = contents_of(backend)
+
+    with restored(backend, backup) as backend:
+        with mock.patch.object(rolling, "_STEP_ITEMS", 6), pytest.raises(Unavailable, match="rolled forward"):
+            rolling.ensure_current(backend, patience=0)
+        assert names_of(backend, [A])[A] in "01234"
+        assert "rolled forward" in problems_of(backend)[0]
+        with restarted(backend) as other:
+            roll_forward(other)
+        assert contents_of(backend) == before
+
+
+def test_a_rewind_that_was_under_way_goes_on(new_backend, tmp_path):
+    backend, since = new_backend(), between_records()
+    publish(backend, named(A, "published"), submission="load")
+    drain(backend, "writer")
+    write(backend, [named(A, "edited")], STEWARD)
+    backup = back_up(backend, tmp_path / "backup")
+    rewind(backend, plan_rewind(backend, since))
+    relay_all(backend)
+    receipts = contents_of(backend)["receipt"]
+
+    with restored(backend, backup) as backend:
+        roll_forward(backend)
+        drain(backend, "writer")
+        assert (names_of(backend, [A]), contents_of(backend)["receipt"]) == ({A: "published"}, receipts)
+
+
+def test_an_empty_database_that_stood_in_for_the_lost_one_leaves_no_trace_in_it(new_backend, tmp_path):
+    backend = new_backend()
+    backup = back_up(backend, tmp_path / "backup")
+    write(backend, [named(A, "real")], STEWARD)
+    relay_all(backend)
+    with psycopg.connect(url_of(backend)) as connection:
+        connection.execute("drop schema public cascade; create schema public")
+    with restarted(backend) as empty:
+        set_up(empty, search=False)
+        assert names_of(empty, [A]) == {}
+        write(empty, [named(A, "stand-in")], STEWARD)
+        relay_all(empty)
+
+    with restored(backend, backup) as backend:
+        roll_forward(backend)
+        assert names_of(backend, [A]) == {A: "real"}
+
+
+def test_documents_of_commits_that_never_reached_kafka_are_repaired(new_backend, tmp_path):
+    backend = new_backend()
+    write(backend, [named(A, "before"), named(B, "before")], STEWARD)
+    drain(backend, "search")
+    backup = back_up(backend, tmp_path / "backup")
+    write(backend, [named(A, "after"), named(C, "after")], STEWARD)
+    hard_delete(backend, [B], STEWARD)
+    make_searchable(backend, [A, B, C])
+    assert (found(backend, "before"), sorted(found(backend, "after"))) == ([], [A, C])
+
+    with restored(backend, backup) as backend:
+        roll_forward(backend)
+        repair_once(backend)
+        assert (sorted(found(backend, "before")), found(backend, "after")) == ([A, B], [])
+
+
+@pytest.mark.parametrize("are_proposals_gone", [False, True])
+def test_a_journal_that_no_longer_reaches_back_is_named(new_backend, tmp_path, are_proposals_gone):
+    backend = new_backend(partitions=1)
+    backup = back_up(backend, tmp_path / "backup")
+    publish(backend, named(A, "published in the gap"))
+    write(backend, [named(B, "edited in the gap")], STEWARD)
+    drain(backend, "writer")
+    expire(
+        backend, ends_of(backend, backend.topics.journal, *[backend.topics.proposals] * are_proposals_gone)
+    )
+    publish(backend, named(C, "published later"))
+    drain(backend, "writer")
+    write(backend, [named(D, "edited later")], STEWARD)
+    relay_all(backend)
+
+    with restored(backend, backup) as backend:
+        roll_forward(backend)
+        drain(backend, "writer")
+        assert names_of(backend, [A, B, C, D]).keys() == {C, D} | (set() if are_proposals_gone else {A})
+        [problem] = problems_of(backend)
+        assert f"of {backend.topics.journal}. If the database was restored" in problem
+        acknowledge_losses(backend)
+        assert problems_of(backend) == []
+
+
+def test_a_journal_that_is_deleted_under_a_live_database_is_made_again(new_backend, tmp_path):
+    backend = new_backend()
+    for future in backend.admin.client.delete_topics(list(backend.topics.ordered())).values():
+        future.result()
+    eventually(lambda: not backend.admin.find(backend.topics.ordered()))
+
+    with restarted(backend) as backend:
+        keep_once(backend)
+        backup = back_up(backend, tmp_path / "backup")
+        write(backend, [named(A, "edited")], STEWARD)
+        relay_all(backend)
+        with restored(backend, backup) as backend:
+            roll_forward(backend)
+            assert names_of(backend, [A]) == {A: "edited"}
+            assert backend.storage.run(lambda work: work.journal.state()).gap is None
