@@ -14,6 +14,7 @@ from streams.model.urns.urn import column_urn
 from streams.service.backend import Backend
 from streams.service.read.entities import existing_urns, get_entities, get_versions
 from streams.service.write import writer_role
+from streams.service.write.outbox import unpack_messages
 from streams.service.write.proposals import write
 from streams.service.write.submit import proposal_message, receipt_of
 from tests.support.kafka import read_changes, read_topic, submit
@@ -223,8 +224,8 @@ def test_small_proposals_for_large_aspects_are_committed_in_parts(new_backend):
 
     writer_role.handle(backend, next_fetch(backend, "writer"))
 
-    with backend.storage.database.transaction() as tx:
-        assert tx.execute("select max(size) from outbox").fetchone()[0] < 3 * 100_000
+    rows = backend.storage.run(lambda work: work.outbox.oldest(10**9))
+    assert max(sum(len(it.value) for it in unpack_messages(row.messages)) for _, row in rows) < 3 * 100_000
     assert receipt_of(backend, "patches").applied == len(patches)
     assert next_fetch(backend, "writer").spans == []
     versions = get_versions(backend, urns[-1])["datasetProperties"]
