@@ -17,10 +17,9 @@ def find_start(
     first = backend.admin.earliest_offsets([partition])[partition]
     end = backend.admin.end_offsets([partition])[partition]
     if state.topic_id is None:
-        if not (newest := backend.storage.run(lambda work: work.journal.newest_revision())):
-            return end, None  # a new catalogue
-        if _newest_logged(backend, reader) <= newest:
-            return first, None  # an upgrade
+        newest = backend.storage.run(lambda work: work.journal.newest_revision())
+        if not newest or _newest_logged(backend, reader) <= newest:
+            return end, None  # a new catalogue, or an upgrade; any entries are of one that was given up
         return first, (
             "The backup is older than the journal, so any synchronous writes, edits and deletes between the"
             " backup and the upgrade are missing."
