@@ -64,11 +64,16 @@ class StackDaemon:
         self._write_state("starting", self._state.detail)
         wait_until_ready(self._services.servers)
 
-    def _start_workers(self) -> None:
+    def _write_settings(self) -> int | None:
+        """Notes the endpoints, with the API's optional port if that is free now, and returns that port."""
         port = self._state.plan.port
         frontend = FRONTEND_PORT if port != FRONTEND_PORT and is_free(FRONTEND_PORT) else None
         ports = {"api_port": port, "api_frontend_port": frontend}
         home.write_settings({**_chosen_settings(), **self._services.settings, **ports})
+        return frontend
+
+    def _start_workers(self) -> None:
+        frontend = self._write_settings()
         self._write_state("starting", "Preparing tables, topics and the index")
         Child("`streams migrate`", [*STREAMS, "migrate", "--no-wait"], log=home.log_file("migrate")).run()
         for worker in self._workers:
@@ -88,6 +93,8 @@ class StackDaemon:
         while True:
             if home.is_locked("pause"):
                 self._pause()
+            if not self._workers[0].running:  # the API, whose optional port may be taken while it is down
+                self._write_settings()
             if supervisor.revive([*self._services.servers, *self._workers]):
                 self._write_state("ready")
             time.sleep(CHECK_SECONDS)
