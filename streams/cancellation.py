@@ -1,6 +1,8 @@
 """Lets one thread cancel another's blocking work, up to the moment when that work makes its first change."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 
@@ -17,6 +19,7 @@ class Cancellation:
         self.shielded = False
         # The service whose answer the work is waiting for, if any.
         self.waiting_for: str | None = None
+        self.is_idle = False  # and no statement of its own is running meanwhile
 
     def cancel(self) -> bool:
         """Makes the work's next check raise, and returns True, unless the work is shielded."""
@@ -37,13 +40,19 @@ class Cancellation:
 current: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
 
 
-def check() -> None:
-    """Raises `Cancelled` if this thread's work has been cancelled."""
-    if cancellation := current.get():
-        cancellation.check()
-
-
 def shield() -> None:
     """Checks for the last time: the work then runs to its end. Call it before a change is made lasting."""
     if cancellation := current.get():
         cancellation.shield()
+
+
+@contextmanager
+def idle(service: str) -> Iterator[None]:
+    """Checks, and marks the block as a wait for a service that uses none of this process's resources."""
+    cancellation = current.get() or Cancellation()
+    cancellation.check()
+    cancellation.waiting_for, cancellation.is_idle = service, True
+    try:
+        yield
+    finally:
+        cancellation.waiting_for, cancellation.is_idle = None, False

@@ -11,6 +11,8 @@ from streams.api import routes
 from streams.api.http.authentication import guard
 from streams.api.http.middleware import RequestMiddleware
 from streams.api.http.replies import JsonReply, translate_errors
+from streams.api.http.scheduled_routes import scheduled
+from streams.api.http.scheduler import Scheduler
 from streams.errors import Fatal
 from streams.service.auth.guarded_services import GuardedServices
 from streams.service.backend import Backend
@@ -25,8 +27,11 @@ def create_app(backend: Backend) -> FastAPI:
     )
     app.state.services = GuardedServices(backend)
     paths = {route.path for route in all_routes()}
-    for router in _routers():
-        app.include_router(router)
+    app.state.scheduler = Scheduler(backend.settings)
+    for route in all_routes():
+        app.add_api_route(
+            route.path, scheduled(route), methods=list(route.methods or ()), dependencies=route.dependencies
+        )
     app.add_middleware(RequestMiddleware, settings=backend.settings, paths=paths)
     translate_errors(app)
     return app

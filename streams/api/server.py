@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import sys
 from contextlib import ExitStack
 
 import uvicorn
@@ -17,11 +18,14 @@ log = logging.getLogger(__name__)
 _GRACE_SECONDS = 10
 # Longer than clients and load balancers keep an idle connection, so that they are the ones to close it.
 _KEEP_ALIVE_SECONDS = 75
+# After each of its dozens of system calls, a quick request waits this long for a slow one to yield the GIL.
+_SWITCH_SECONDS = 0.0005
 
 
 def serve(backend: Backend) -> None:
     settings = backend.settings
     check_exposure(settings)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     config = uvicorn.Config(
         create_app(backend),
         log_config=None,

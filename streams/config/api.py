@@ -25,3 +25,6 @@ class ApiSettings(BaseModel):
     api_max_body_bytes: int = Field(16 * 1024 * 1024, ge=1024)
     # How long a SYNC_WAIT write waits for the indexes. DataHub's Python client gives up at 30 s.
     api_index_wait_seconds: float = Field(25, gt=0)
+    # A request is cancelled after this long, its time in the queue included.
+    api_read_timeout_seconds: float = Field(25, gt=0)
+    api_write_timeout_seconds: float = Field(120, gt=0)

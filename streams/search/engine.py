@@ -10,6 +10,7 @@ import orjson
 from elastic_transport import NodeConfig, Serializer, TlsError, Transport, TransportError
 from elastic_transport.client_utils import url_to_node_config
 
+from streams import cancellation
 from streams.config.search import SearchSettings
 from streams.errors import Fatal, StreamsError, Unavailable
 from streams.model.metamodel.schema import Json
@@ -65,7 +66,8 @@ class Engine:
         content_type = "application/x-ndjson" if isinstance(body, bytes) else _JSON
         headers = {"accept": _JSON} | ({} if body is None else {"content-type": content_type})
         try:
-            meta, reply = self._transport.perform_request(method, path, body=body, headers=headers)
+            with cancellation.idle(SERVICE):
+                meta, reply = self._transport.perform_request(method, path, body=body, headers=headers)
         except TransportError as error:
             raise _connection_error(error) from None
         if meta.status >= 300 and meta.status not in accept:

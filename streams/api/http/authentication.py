@@ -1,12 +1,13 @@
 """Reads a request's token, and has it authenticated and admitted before the route runs."""
 
 import base64
+from functools import partial
 
 from fastapi import Request
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
+from streams.api.http import scheduler
 from streams.api.http.route_privileges import needs_of
 from streams.service.auth.guarded_services import GuardedServices
 
@@ -17,7 +18,8 @@ async def guard(request: Request) -> None:
     if services.tokens_are_on:
         wanted = [need for need in needs_of(request.scope["route"].dependant) if not need.public]
         if wanted:
-            services = await run_in_threadpool(sign_in, services, _secret(request.headers))
+            check = partial(sign_in, services, _secret(request.headers))
+            services = await scheduler.run(request, scheduler.Kind.CHECK, check)
         for need in wanted:
             services.authorizer.admit(*need.privileges, limited=need.limited)
     request.state.services = services

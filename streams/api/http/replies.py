@@ -42,9 +42,14 @@ class RegistryError(HTTPException):
         self.code = code
 
 
+class ClientLeft(Exception):
+    """The client closed its connection before the reply, and its request was cancelled."""
+
+
 def translate_errors(app: FastAPI) -> None:
     for kind in (StreamsError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _on_error)
+    app.add_exception_handler(ClientLeft, _on_client_left)
 
 
 def error_reply(error: Exception, path: str) -> JsonReply:
@@ -61,6 +66,10 @@ async def _on_error(request: Request, error: Exception) -> JsonReply:
     if isinstance(error, Unavailable):
         log.warning("%s %r: %s", request.method, path, error)
     return error_reply(error, path)
+
+
+async def _on_client_left(request: Request, error: Exception) -> Response:
+    return Response(status_code=499)  # as nginx logs it; only the metrics see this
 
 
 def _explain(error: Exception, path: str) -> tuple[int, str]:

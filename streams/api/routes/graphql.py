@@ -1,10 +1,13 @@
 """GraphQL, at the paths of DataHub's back end and of its front end."""
 
+import re
+from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 
 from streams.api.graphql.engine.execution import answer
+from streams.api.http import scheduler
 from streams.api.http.inputs import BodyAs, Message, parse_json
 from streams.api.http.replies import JsonReply
 from streams.api.http.route_privileges import needs
@@ -18,6 +21,8 @@ router = APIRouter()
 _Client = Annotated[
     GuardedServices, needs(Privilege.READ, Privilege.WRITE, Privilege.EDIT_LINEAGE, limited=True)
 ]
+# Only chooses the lane, before the query is parsed. A wrong guess changes no answer.
+_MUTATION = re.compile(r"^[ \t]*mutation\b", re.MULTILINE)
 
 
 class Operation(Message):
@@ -28,7 +33,12 @@ class Operation(Message):
 
 @router.post("/api/graphql")
 @router.post("/api/v2/graphql")
-def graphql(services: _Client, sent: BodyAs[Operation]) -> JsonReply:
+async def graphql(services: _Client, request: Request, sent: BodyAs[Operation]) -> JsonReply:
+    kind = scheduler.Kind.WRITE if _MUTATION.search(sent.query) else scheduler.Kind.READ
+    return await scheduler.run(request, kind, partial(_reply, services, sent))
+
+
+def _reply(services: GuardedServices, sent: Operation) -> JsonReply:
     variables = sent.variables
     if isinstance(variables, str):  # as some editors send them
         variables = parse_json(variables.encode() or b"{}") or {}

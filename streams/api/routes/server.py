@@ -1,11 +1,16 @@
 """The server's health, its features and its metrics."""
 
-from fastapi import APIRouter, Response
+import logging
+
+from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from streams.api.http import scheduler
 from streams.api.http.replies import JsonReply
 from streams.api.http.route_privileges import PUBLIC, AnyCaller
+from streams.errors import Unavailable
 
+log = logging.getLogger(__name__)
 router = APIRouter()
 
 # Clients choose their protocol by this: OpenAPI writes, traces, and patches for every aspect.
@@ -31,6 +36,17 @@ async def health() -> JsonReply:
     return JsonReply({"status": "ok"})
 
 
+@router.api_route("/ready", methods=["GET", "HEAD"], dependencies=[PUBLIC])
+async def ready(request: Request) -> JsonReply:
+    """Says whether the database answers. It needs no token, so it does not say why not."""
+    try:
+        await scheduler.run(request, scheduler.Kind.CHECK, request.state.services.check_database)
+    except Unavailable as outage:
+        log.warning("not ready: %s", outage)
+        raise Unavailable(outage.service, "the server's log has the cause") from None
+    return JsonReply({"status": "ok"})
+
+
 @router.get("/config", dependencies=[PUBLIC])
 async def config() -> JsonReply:
     """Says what clients may expect. It needs no token, so it must hold nothing about this deployment."""
@@ -38,5 +54,5 @@ async def config() -> JsonReply:
 
 
 @router.get("/metrics")
-def metrics(_: AnyCaller) -> Response:
+async def metrics(_: AnyCaller) -> Response:
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

@@ -70,6 +70,10 @@ class GuardedServices:
         caller = tokens.authenticate(self._backend, secret) if self.tokens_are_on else ANYONE
         return None if caller is None else GuardedServices(self._backend, caller)
 
+    def check_database(self) -> None:
+        """Raises `Unavailable` if the database does not answer. It needs no token."""
+        self._backend.storage.run(lambda work: work.clock())
+
     # Reads of one entity, which are refused outside the caller's URN patterns.
     read_aspect = _checking(Authorizer.readable, entities.read_aspect)
     timeline_of = _checking(Authorizer.readable, timeline.timeline)

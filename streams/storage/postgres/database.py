@@ -178,9 +178,9 @@ class Database:
     def _live_connection(self) -> Connection:
         earlier = self._failure
         while True:
-            cancellation.check()
             try:
-                connection = self._pool.getconn(_OUTAGE_CHECK_SECONDS)
+                with cancellation.idle(SERVICE):
+                    connection = self._pool.getconn(_OUTAGE_CHECK_SECONDS)
             except PoolTimeout:
                 if self._failure and self._failure is not earlier:
                     raise self._failure from None

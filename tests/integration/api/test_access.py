@@ -27,7 +27,7 @@ from tests.support.samples import dataset, unique, upstreams
 from tests.support.stack import drain
 
 # These hold no metadata.
-PUBLIC_ROUTES = {"/", "/static/{name:path}", "/health", "/config"}
+PUBLIC_ROUTES = {"/", "/static/{name:path}", "/health", "/ready", "/config"}
 # These need a valid token of any kind: they hold no metadata, or check privileges by what is asked.
 ANY_TOKEN_ROUTES = (
     "/api/web/session",

@@ -7,6 +7,7 @@ from fastapi.testclient import TestClient
 
 from streams.api.app import create_app
 from streams.api.http.route_privileges import PUBLIC
+from streams.api.http.scheduler import Scheduler
 from streams.config import Settings
 from streams.errors import Forbidden
 from streams.model.curation import Describe, Target
@@ -88,7 +89,7 @@ def backend(model):
 
 def test_every_guarded_service_has_a_call_here():
     offered = {name for name, _ in inspect.getmembers(GuardedServices) if not name.startswith("_")}
-    assert offered - {"for_token"} == CALLS.keys()
+    assert offered - {"for_token", "check_database"} == CALLS.keys()
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -121,7 +122,7 @@ def test_a_route_that_checks_nothing_leaks_nothing(backend):
 
 def test_a_route_finds_no_backend_in_the_app():
     state = create_app(Backend(Settings())).state
-    assert [type(state[name]) for name in state] == [GuardedServices]
+    assert [type(state[name]) for name in state] == [GuardedServices, Scheduler]
 
 
 def test_each_kind_of_query_is_limited_whatever_it_asked_for(model):

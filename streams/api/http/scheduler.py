@@ -1,0 +1,176 @@
+"""Runs a request's blocking work in its lane, and cancels it at its deadline or when the client leaves."""
+
+import asyncio
+import contextvars
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from enum import Enum, auto
+from typing import Any, Generic, TypeVar
+
+from fastapi import Request
+from starlette.exceptions import HTTPException
+
+from streams import cancellation
+from streams.api.http.lanes import Lane, Ticket
+from streams.api.http.replies import ClientLeft
+from streams.config import Settings
+from streams.errors import Unavailable
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+# A read that runs for longer is a slow one.
+_QUICK_SECONDS = 0.5
+# Work that only waits for Kafka or an index gives up its slot, and still has a thread.
+_THREADS_PER_ROUTE = 64
+_THREADS = 512
+
+
+class Kind(Enum):
+    CHECK = auto()  # of a token, or of readiness. The request's body is still unread
+    READ = auto()
+    WRITE = auto()
+    # A delete, a rollback or a repair. It may outlast any client, so once begun it is finished.
+    MAINTENANCE = auto()
+
+
+class Scheduler:
+    """The lanes of one process. Those that can hold a connection for long have fewer slots than the pool."""
+
+    def __init__(self, settings: Settings) -> None:
+        def tenths(count: int, least: int = 1) -> int:
+            return max(settings.database_connections * count // 10, least)
+
+        self.lanes = {
+            Kind.CHECK: Lane("checks of tokens", tenths(2), max_queued=256, wait_seconds=5),
+            Kind.READ: Lane("reads", tenths(4, least=2), max_queued=256, wait_seconds=5),
+            Kind.WRITE: Lane("writes", tenths(4), max_queued=256, wait_seconds=15),
+            Kind.MAINTENANCE: Lane("deletes and repairs", tenths(2), max_queued=64, wait_seconds=None),
+        }
+        self.slow_reads = Lane("slow reads", tenths(3), max_queued=16, wait_seconds=15)
+        self.deadlines = {
+            Kind.CHECK: settings.api_read_timeout_seconds,
+            Kind.READ: settings.api_read_timeout_seconds,
+            Kind.WRITE: settings.api_write_timeout_seconds,
+        }
+        self._threads = ThreadPoolExecutor(_THREADS, "request")
+        self._unfinished: defaultdict[str, set[Future[Any]]] = defaultdict(set)
+
+    def start(self, ticket: Ticket, work: Callable[[], T]) -> asyncio.Future[T]:
+        unfinished = self._unfinished[ticket.route]
+        if len(unfinished) >= _THREADS_PER_ROUTE:
+            raise Unavailable(
+                "the API",
+                f"{len(unfinished)} such requests are waiting for other services. Nothing was changed",
+            )
+        context = contextvars.copy_context()
+        context.run(cancellation.current.set, ticket.cancellation)
+        future = self._threads.submit(context.run, work)
+        unfinished.add(future)
+        future.add_done_callback(unfinished.discard)
+        return asyncio.wrap_future(future)
+
+
+async def run(request: Request, kind: Kind, work: Callable[[], T]) -> T:
+    """Does the work when its turn comes. A read may be begun twice; cancelled work has changed nothing."""
+    with closing(_Job(request, kind, work)) as job:
+        return await job.run()
+
+
+class _Job(Generic[T]):
+    def __init__(self, request: Request, kind: Kind, work: Callable[[], T]) -> None:
+        self._scheduler: Scheduler = request.app.state.scheduler
+        self._request, self._kind, self._work = request, kind, work
+        self._lane = self._scheduler.lanes[kind]
+        self._ticket = Ticket(request.scope["route"].path, cancellation.Cancellation())
+        self._result: asyncio.Future[T] | None = None
+        self._ended = asyncio.create_task(self._until_ended())
+
+    async def run(self) -> T:
+        self._lane.join(self._ticket)
+        result = await self._start_in_turn()
+        while not result.done():
+            awaited: list[asyncio.Future[Any]] = [result] if self._ended.done() else [result, self._ended]
+            await asyncio.wait(awaited, timeout=_QUICK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            state = self._ticket.cancellation
+            if result.done() or self._kind is Kind.MAINTENANCE:
+                continue
+            if self._ended.done() and state.cancel():
+                raise self._reason()
+            if self._lane is self._scheduler.slow_reads:
+                continue
+            if state.shielded or state.is_idle:
+                self._lane.leave(self._ticket)
+            elif self._kind is Kind.READ:
+                result = await self._move_to_slow_reads(result)
+        return result.result()
+
+    def close(self) -> None:
+        self._ended.cancel()
+        self._ticket.cancellation.cancel()
+        self._lane.leave(self._ticket)
+        if self._result:
+            self._result.cancel()
+
+    async def _start_in_turn(self) -> asyncio.Future[T]:
+        ticket = self._ticket
+        if not ticket.admitted.done():
+            awaited: list[asyncio.Future[Any]] = [ticket.admitted, self._ended]
+            await asyncio.wait(awaited, timeout=self._lane.wait_seconds, return_when=asyncio.FIRST_COMPLETED)
+            if self._ended.done() and self._ended.result():
+                raise ClientLeft
+            if self._ended.done() or not ticket.admitted.done():
+                raise self._lane.overloaded()
+        slow, is_untried = self._scheduler.slow_reads, self._lane is self._scheduler.lanes[Kind.READ]
+        # In a flood of slow reads, a route tries one read at a time for a quick one.
+        if is_untried and slow.is_full(ticket.route) and self._lane.running(ticket.route) > 1:
+            raise slow.overloaded()
+        if self._kind is Kind.MAINTENANCE:
+            ticket.cancellation.shield()
+        self._result = self._scheduler.start(ticket, self._work)
+        return self._result
+
+    async def _move_to_slow_reads(self, result: asyncio.Future[T]) -> asyncio.Future[T]:
+        """Goes on if that lane has a slot. Or else it begins again later, to queue without a connection."""
+        self._lane.leave(self._ticket)
+        self._lane, self._ticket = (
+            self._scheduler.slow_reads,
+            Ticket(self._ticket.route, self._ticket.cancellation),
+        )
+        try:
+            self._lane.join(self._ticket)
+        except Unavailable:
+            if self._ticket.cancellation.cancel():
+                raise
+        if self._ticket.admitted.done() or not self._ticket.cancellation.cancel():
+            return result
+        result.cancel()
+        self._ticket.cancellation = cancellation.Cancellation()
+        return await self._start_in_turn()
+
+    async def _until_ended(self) -> bool:
+        """Returns True when the client leaves, or False at the deadline."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._scheduler.deadlines.get(self._kind)):
+                if self._kind is Kind.CHECK:
+                    await asyncio.Future()
+                while True:
+                    with suppress(HTTPException):  # a fault in a body that the route does not read
+                        if (await self._request.receive())["type"] == "http.disconnect":
+                            return True
+        return False
+
+    def _reason(self) -> Exception:
+        if self._ended.result():
+            return ClientLeft()
+        setting = f"STREAMS_API_{'WRITE' if self._kind is Kind.WRITE else 'READ'}_TIMEOUT_SECONDS"
+        seconds, awaited = self._scheduler.deadlines[self._kind], self._ticket.cancellation.waiting_for
+        reason = (
+            f"the request was cancelled at its deadline of {seconds:g} s ({setting})"
+            f"{f', while it waited for {awaited}' if awaited else ''}. Nothing was changed"
+        )
+        log.warning("%s %r: %s", self._request.method, self._request.scope["path"], reason)
+        return HTTPException(504, reason)
