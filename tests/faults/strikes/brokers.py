@@ -5,8 +5,8 @@ import time
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from confluent_kafka import ElectionType, KafkaException, TopicPartition
-from confluent_kafka.admin import NewTopic
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 
 from tests.faults.rig import lag_of
 from tests.faults.servers import BROKER_TIMEOUT_SECONDS
@@ -18,7 +18,7 @@ _AT_RISK_RECORDS = 1000
 
 def create_proposal_topic(backend):
     """It has two replicas, of which one is enough. One broker's absence then leaves a leader on its own."""
-    config = {"min.insync.replicas": "1"}
+    config = {"min.insync.replicas": "1", "message.timestamp.type": "LogAppendTime"}
     topic = NewTopic(backend.topics.proposals, backend.settings.partitions, 2, config=config)
     backend.admin.client.create_topics([topic])[topic.topic].result()
 
@@ -62,20 +62,20 @@ def elect_uncleanly(freezing_writers, run):
     topic, admin = run.backend.topics.proposals, run.backend.admin
 
     def strike(chosen):
-        leader = _broker(run, chosen.leader)
-        (follower,) = (_broker(run, it) for it in chosen.replicas if it != chosen.leader)
-        place = topic, chosen.id
+        (heir,) = set(chosen.replicas) - {chosen.leader}
+        leader, follower, place = _broker(run, chosen.leader), _broker(run, heir), (topic, chosen.id)
         run.until(_has_no_open_transaction, "the load's transaction to end")
         follower.kill()
         run.until(lambda run: _is(run, place, lambda it: it.isrs == [chosen.leader]), "a leader on its own")
         run.load.send_at_risk(_AT_RISK_RECORDS)
         run.until(lambda run: not lag_of(run.backend, "writer"), "the writers to read what will be dropped")
         old_end = run.until(lambda _: admin.high_watermarks([place]), "an end")[place]
+        run.until(partial(_allow_unclean_elections, True), "the topic to allow unclean elections")
         with _frozen(run.healthy("writer") if freezing_writers else []):
             leader.kill()
             follower.start()
-            run.until(lambda run: _is(run, place, lambda it: it.leader < 0), "a partition with no leader")
-            run.until(_elect_where_leaderless, "an unclean election")
+            run.until(lambda run: _is(run, place, lambda it: it.leader == heir), "an unclean election")
+            run.until(partial(_allow_unclean_elections, False), "the topic to forbid unclean elections")
             assert run.until(lambda _: admin.high_watermarks([place]), "an end")[place] < old_end
             run.load.send(2 * _AT_RISK_RECORDS)
         run.heal("Kafka", partial(_restart, run, leader))
@@ -91,14 +91,12 @@ def _has_no_open_transaction(run):
     return admin.end_offsets(partitions) == admin.high_watermarks(partitions)
 
 
-def _elect_where_leaderless(run):
-    if not (topic := _topics(run).get(run.backend.topics.proposals)):
-        return False
-    offline = [TopicPartition(topic.topic, it.id) for it in topic.partitions.values() if it.leader < 0]
-    if offline:
-        with suppress(KafkaException):
-            run.backend.admin.client.elect_leaders(ElectionType.UNCLEAN, offline, request_timeout=10).result()
-    return not offline
+def _allow_unclean_elections(allowed, run):
+    setting = "unclean.leader.election.enable", str(allowed).lower()
+    entries = [ConfigEntry(*setting, incremental_operation=AlterConfigOpType.SET)]
+    topic = ConfigResource("topic", run.backend.topics.proposals, incremental_configs=entries)
+    run.backend.admin.result(run.backend.admin.client.incremental_alter_configs([topic])[topic])
+    return True
 
 
 @contextmanager
