@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from confluent_kafka import (
+    OFFSET_INVALID,
     ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
@@ -55,7 +56,8 @@ class Admin:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._connection = Connection(settings)
-        self.client = AdminClient(self._connection.config())
+        # Requests go to the broker that the last metadata named, and wait for it even if it is dead.
+        self.client = AdminClient(self._connection.config() | {"topic.metadata.refresh.interval.ms": 1000})
 
     def find(self, topics: Iterable[str]) -> dict[str, TopicInfo]:
         """Describes those of the topics that exist."""
@@ -150,7 +152,12 @@ class Admin:
             futures = self.client.list_offsets(
                 request, isolation_level=isolation, request_timeout=_TIMEOUT_SECONDS
             )
-            return {(it.topic, it.partition): future.result() for it, future in futures.items()}
+            found = {(it.topic, it.partition): future.result() for it, future in futures.items()}
+            # The client asks nobody about a partition that has no leader, and reports no error.
+            if leaderless := [each for each, it in found.items() if it.offset == OFFSET_INVALID]:
+                reason = "{}:{} has no leader".format(*leaderless[0])
+                raise KafkaException(KafkaError(KafkaError.LEADER_NOT_AVAILABLE, reason))
+            return found
 
         return self._with_retries(ask) if request else {}
 
