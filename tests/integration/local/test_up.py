@@ -5,13 +5,14 @@ import os
 import signal
 import socket
 import stat
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import psutil
 import psycopg
 
 from streams.local import demo
 from streams.local.daemon import FRONTEND_PORT
+from streams.local.processes.ports import answers
 from tests.support.local_stack import temporary_home
 from tests.support.stack import eventually
 
@@ -26,6 +27,7 @@ def test_the_local_stack_from_first_start_to_restore(tmp_path):
         a_second_up_joins_the_first(home)
         home.run("backup", tmp_path / "backup")
         killed_processes_come_back(home, tmp_path)
+        the_api_comes_back_although_the_second_port_is_taken(home)
         home.run("down")
         assert home.processes() == []
 
@@ -79,6 +81,16 @@ def killed_processes_come_back(home, tmp_path):
     (tmp_path / "late.json").write_text(json.dumps([record | {"aspect": {"json": {"name": "latecomer"}}}]))
     home.run("ingest", "--wait", tmp_path / "late.json")
     assert LATE_TAG in urns(home.json("search", "latecomer"))
+
+
+def the_api_comes_back_although_the_second_port_is_taken(home):
+    api = psutil.Process(home.state()["workers"]["api"]["pid"])
+    api.kill()
+    eventually(lambda: not api.is_running(), "the API to end")
+    with ExitStack() as rival:
+        with suppress(OSError):  # another stack on this machine is the rival
+            rival.enter_context(socket.create_server(("127.0.0.1", FRONTEND_PORT)))
+        eventually(lambda: answers(home.state()["plan"]["port"], "/health"), "the API to come back")
 
 
 def starts_although_the_second_port_is_taken_meanwhile(home, up):
