@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import ssl
 from typing import Any, cast
 
 import faust
@@ -11,6 +10,7 @@ from faust.types.auth import SASLMechanism
 from streams.agents.consumer import FetchConsumer, Source, Transport
 from streams.agents.dispatcher import Dispatcher
 from streams.config import Settings
+from streams.kafka.connection import tls_context
 
 
 class App(faust.App):
@@ -63,11 +63,7 @@ def build_app(settings: Settings, dispatcher: Dispatcher, loop: asyncio.Abstract
 
 
 def _credentials(settings: Settings) -> Any:
-    context = None
-    if settings.kafka_security_protocol.endswith("SSL"):
-        context = ssl.create_default_context(cafile=settings.kafka_ca_file)
-        if settings.kafka_cert_file:
-            context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file)
+    context = tls_context(settings)
     if settings.kafka_security_protocol.startswith("SASL"):
         return faust.SASLCredentials(
             username=settings.kafka_username,

@@ -1,6 +1,7 @@
-"""The connection settings that all of confluent-kafka's clients use."""
+"""The connection settings that Kafka's clients use."""
 
 import logging
+import ssl
 from typing import Any
 
 from confluent_kafka import KafkaError
@@ -50,3 +51,13 @@ class Connection:
             self._last_fault = f"check STREAMS_KAFKA_USERNAME and STREAMS_KAFKA_PASSWORD: {error.str()}"
         elif error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._last_fault = error.str()
+
+
+def tls_context(settings: Settings) -> ssl.SSLContext | None:
+    """Makes the context for aiokafka, which unlike librdkafka takes no file names."""
+    if not settings.kafka_security_protocol.endswith("SSL"):
+        return None
+    context = ssl.create_default_context(cafile=settings.kafka_ca_file)
+    if settings.kafka_cert_file:
+        context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file)
+    return context

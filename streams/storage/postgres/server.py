@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from psycopg import errors
+
 from streams.errors import Fatal
 from streams.storage.postgres.database import Tx
 
@@ -15,6 +17,7 @@ class DatabaseServer(NamedTuple):
     has_tables: bool
     may_create: bool
     may_write: bool
+    is_full: bool
 
 
 def describe_server(tx: Tx) -> DatabaseServer:
@@ -24,7 +27,22 @@ def describe_server(tx: Tx) -> DatabaseServer:
                coalesce(has_schema_privilege(current_schema(), 'create'), false),
                coalesce(has_table_privilege(to_regclass('migration'), 'insert'), false)
     """
-    return DatabaseServer(*tx.execute(query).fetchall()[0])
+    version, encoding, read_only, has_tables, may_create, may_write = tx.execute(query).fetchall()[0]
+    return DatabaseServer(version, encoding, read_only, has_tables, may_create, may_write, _is_full(tx))
+
+
+def _is_full(tx: Tx) -> bool:
+    """Tries to write a megabyte to a temporary table, and takes it back. No query tells the free space."""
+    try:
+        with tx.transaction(force_rollback=True):
+            tx.execute(
+                "create temporary table probe as select repeat('x', 1000) from generate_series(1, 1000)"
+            )
+    except errors.DiskFull:
+        return True
+    except (errors.InsufficientPrivilege, errors.ReadOnlySqlTransaction):
+        pass
+    return False
 
 
 def judge(server: DatabaseServer) -> str:
@@ -35,6 +53,8 @@ def judge(server: DatabaseServer) -> str:
         raise Fatal(f"the database's encoding is {server.encoding}, and UTF8 is needed")
     if server.read_only:
         raise Fatal("the database is read-only, as a standby is")
+    if server.is_full:
+        raise Fatal("its disk is full. Free some space, or enlarge the disk")
     if not (server.may_write if server.has_tables else server.may_create):
         raise Fatal(f"the user may not {'write to the' if server.has_tables else 'create'} tables")
     tables = "" if server.has_tables else "; `streams migrate` will make the tables"

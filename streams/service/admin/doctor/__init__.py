@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from streams.service.admin.doctor import servers, topics
+from streams.service.admin.doctor import disks, servers, topics
 from streams.service.admin.doctor.findings import Finding, Verdict, skipped
 from streams.service.backend import Backend
 
@@ -11,12 +11,17 @@ __all__ = ["Finding", "Verdict", "examine"]
 
 def examine(backend: Backend) -> Iterator[Finding]:
     """Yields a finding for each check, as it is made."""
+    yield from disks.check_home()
     yield (database := servers.check_database(backend))
-    yield servers.check_search(backend)
+    yield (search := servers.check_search(backend))
+    if search.verdict is Verdict.OK:
+        yield servers.check_index_is_writable(backend)
+        yield disks.check_search_disks(backend)
     yield (registry := servers.check_registry(backend, database))
     yield (kafka := servers.check_kafka(backend))
     if kafka.verdict is not Verdict.OK:
         yield skipped("topics", kafka)
         return
+    yield disks.check_kafka_disks(backend)
     yield from topics.check_topics(backend)
     yield from topics.check_newest_records(backend, registry)

@@ -7,7 +7,7 @@ import httpx
 from streams.errors import StreamsError
 from streams.kafka.inspection import connection_fault
 from streams.kafka.registry.client import RemoteRegistry
-from streams.search.index import indexes
+from streams.search.index import capacity, indexes
 from streams.service.admin.doctor.findings import Finding, Verdict, failed, passed, skipped
 from streams.service.backend import Backend
 
@@ -34,6 +34,17 @@ def check_search(backend: Backend) -> Finding:
         needed = "Elasticsearch 8 or 9, or OpenSearch 2 or 3, is needed"
         return failed("search", f"its version is {version or 'not given'}; {needed}", "search_url")
     return passed("search", f"version {version}")
+
+
+def check_index_is_writable(backend: Backend) -> Finding:
+    try:
+        blocks = capacity.write_blocks(backend.search)
+    except StreamsError as error:
+        return failed("search index", str(error))
+    if blocks:
+        cure = "Free space if the disk is full; otherwise set that to null"
+        return failed("search index", f"it is read-only: {'; '.join(blocks)}. {cure}")
+    return passed("search index", "nothing blocks writes")
 
 
 def check_registry(backend: Backend, database: Finding) -> Finding:

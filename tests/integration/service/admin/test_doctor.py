@@ -9,7 +9,9 @@ from streams.kafka.messages.message import Message
 from streams.local.installer.install import install
 from streams.local.processes.ports import free_port
 from streams.local.servers.kafka import Kafka
-from streams.service.admin.doctor import Verdict, examine, servers, topics
+from streams.model.pipeline import disk
+from streams.search.index import indexes
+from streams.service.admin.doctor import Verdict, disks, examine, servers, topics
 from tests.support.operations import between_records, command, named, publish, restarted
 from tests.support.proxy import Proxy
 from tests.support.samples import dataset
@@ -141,6 +143,35 @@ def test_a_database_that_cannot_be_written_to_is_reported(backend):
     }.items():
         with restarted(backend, database_url=make_conninfo(url, options=options)) as it:
             assert reason in servers.check_database(it).detail
+
+
+@pytest.mark.parametrize("block", ["read_only_allow_delete", "read_only", "write"])
+def test_a_read_only_index_is_reported(backend, block):
+    (index,) = indexes.existing(backend.search)
+    backend.search.request("PUT", f"/{index}/_settings", {f"index.blocks.{block}": True})
+    try:
+        found = {it.check: it.detail for it in examine(backend) if it.check.startswith("search")}
+    finally:
+        backend.search.request("PUT", f"/{index}/_settings", {f"index.blocks.{block}": None})
+
+    assert f"read-only: index.blocks.{block} is set on {index}." in found["search index"]
+    assert servers.check_index_is_writable(backend).verdict is Verdict.OK
+
+
+def test_kafka_the_search_engine_and_the_home_tell_their_free_space(backend, monkeypatch, tmp_path):
+    (tmp_path / "settings.json").write_text("{}")
+    monkeypatch.setenv("STREAMS_HOME", str(tmp_path))
+    checks = {"Kafka's disks", "search's disks", "the local stack's disk"}
+    assert checks <= {it.check for it in examine(backend) if it.verdict is Verdict.OK}
+
+    monkeypatch.setattr(disk, "_FULL_SHARE", 1)  # so that the real disks count as full
+    monkeypatch.setattr(disk, "_PLENTY_BYTES", 2**62)
+    assert checks <= faults(examine(backend)).keys()
+
+
+def test_a_broker_that_asks_for_a_login_tells_its_free_space(backend, sasl_broker):
+    with restarted(backend, **sasl_broker) as it:
+        assert "MB free" in disks.check_kafka_disks(it).detail
 
 
 def test_a_database_from_a_later_release_is_reported(backend):
