@@ -1,12 +1,13 @@
 """What `streams status` reports as wrong: each problem with its cause and its cure."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
 from streams.storage.ports.journal import JournalState
 from streams.storage.ports.offsets import LostRange
-from streams.storage.ports.pipeline import WorkerReport
+from streams.storage.ports.pipeline import Hold, WorkerReport
 from streams.storage.ports.tokens import Token
 
 # A worker says this of itself for a moment at each start and rebalance.
@@ -39,6 +40,20 @@ def of_workers(roles: Iterable[str], workers: Collection[WorkerReport]) -> Itera
                 f"The {it.role} worker on {it.host} with pid {it.pid} is not working: {it.problem}.",
                 "Read its log, and run `streams doctor`.",
             )
+
+
+def of_holds(holds: Sequence[Hold]) -> Iterator[Problem]:
+    """Reports each topic for which the outbox holds messages back, by its oldest hold."""
+    counts = Counter(it.topic for it in holds)
+    for it in {it.topic: it for it in reversed(holds)}.values():
+        held = "all messages for a topic"
+        if not it.is_topic_wide:
+            others = f" and {counts[it.topic] - 1:,} more" if counts[it.topic] > 1 else ""
+            held = f"the messages of {(it.key or b'no entity').decode(errors='replace')[:600]}{others}"
+        yield Problem(
+            f"The outbox holds back {held}, because {it.cause}.",
+            f"{it.cure[0].upper()}{it.cure[1:]}. A writer then sends them unaided, in order.",
+        )
 
 
 def of_outage(outage: Exception) -> Problem:

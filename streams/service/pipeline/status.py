@@ -57,6 +57,7 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
         failed, lost = work.failures.count(), work.offsets.recent_lost_ranges()
         roles = [_role_status(backend, work, role, ends) for role in ROLES.values()]
         found += problems.of_topics(missing, work.losses.recreated_topics(_ids(topics)))
+        found += problems.of_holds(work.outbox.holds())
         found += problems.of_workers(used_roles(backend), workers)
         found += (problem for check in _STORED_CHECKS for problem in check(backend, work))
         found += problems.of_journal(work.journal.state(), work.tokens.read_all())

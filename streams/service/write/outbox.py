@@ -16,6 +16,9 @@ from streams.service.backend import Backend
 from streams.storage.ports.pipeline import OutboxRow
 from streams.storage.ports.unit_of_work import UnitOfWork
 
+# Held messages keep no others waiting, so they have room of their own: this many times the limit.
+_HELD_ROOM = 16
+
 _NOTHING = Redo()
 _decode_messages = msgspec.msgpack.Decoder(list[Message]).decode
 _decode_redo = msgspec.msgpack.Decoder(Redo).decode
@@ -39,7 +42,8 @@ def wait_for_room(backend: Backend) -> None:
     """Raises `Unavailable` while the outbox is over its limit, which slows the writer to Kafka's rate."""
     prepare(backend)
     backlog = backend.storage.run(lambda work: work.outbox.backlog())
-    if backlog.size > backend.settings.outbox_max_bytes:
+    limit = backend.settings.outbox_max_bytes
+    if backlog.size - backlog.held_size > limit or backlog.held_size > _HELD_ROOM * limit:
         raise Unavailable("the outbox", f"{backlog.messages} messages are waiting for Kafka")
 
 
@@ -49,13 +53,21 @@ def change_messages(backend: Backend, changes: Sequence[Change]) -> list[Message
     return list(map(ChangeWriter.message, writers, changes))
 
 
-def enqueue(work: UnitOfWork, outgoing: Outgoing) -> None:
-    if outgoing.messages or outgoing.redo != _NOTHING:
-        messages, redo = map(msgspec.msgpack.encode, (outgoing.messages, outgoing.redo))
-        count, size = len(outgoing.messages), len(messages) + len(redo)
-        work.outbox.append(
-            OutboxRow(_compressed(messages), count, size, os.urandom(16), outgoing.time, _compressed(redo))
-        )
+def enqueue(work: UnitOfWork, outgoing: Outgoing) -> OutboxRow | None:
+    """Appends the row, if there is anything to send."""
+    if not outgoing.messages and outgoing.redo == _NOTHING:
+        return None
+    row, redo = row_of(outgoing.messages), msgspec.msgpack.encode(outgoing.redo)
+    row = row._replace(
+        size=row.size + len(redo), entry_id=os.urandom(16), time=outgoing.time, redo=_compressed(redo)
+    )
+    work.outbox.append(row)
+    return row
+
+
+def row_of(messages: Sequence[Message]) -> OutboxRow:
+    encoded = msgspec.msgpack.encode(messages)
+    return OutboxRow(_compressed(encoded), len(messages), len(encoded))
 
 
 def unpack_messages(packed: bytes) -> list[Message]:

@@ -14,6 +14,8 @@ class Backlog(NamedTuple):
     oldest_seconds: float
     first_id: int | None
     last_id: int | None
+    # The part of `size` that is held back.
+    held_size: int
 
 
 class OutboxRow(NamedTuple):
@@ -29,6 +31,18 @@ class OutboxRow(NamedTuple):
     redo: bytes | None = None
 
 
+class Hold(NamedTuple):
+    """Kafka refuses a message with this key, or all of this topic. Those and any later ones wait."""
+
+    topic: str
+    key: bytes | None
+    is_topic_wide: bool
+    # The id of the first row that has such a message.
+    first_row: int
+    cause: str
+    cure: str
+
+
 class Outbox(Protocol):
     """Batches of messages that are committed and not yet in Kafka."""
 
@@ -39,11 +53,23 @@ class Outbox(Protocol):
         """Takes, without waiting, the lock that one unit of work at a time holds until it ends."""
 
     def oldest(self, max_bytes: int) -> list[tuple[int, OutboxRow]]:
-        """Reads the first batches with their ids. One with a lower id may still be committed later."""
+        """Reads the first batches that are not held. One with a lower id may still be committed later."""
 
     def remove(self, ids: list[int]) -> None: ...
     def remove_entries(self, entry_ids: Collection[bytes]) -> None: ...
     def backlog(self) -> Backlog: ...
+    def read(self, row_id: int) -> OutboxRow | None: ...
+
+    def hold_row(self, row_id: int, left: OutboxRow) -> None:
+        """Leaves only these messages in a row, and holds it. The journal must have its entry."""
+
+    def holds(self) -> list[Hold]: ...
+
+    def set_holds(self, topic: str, holds: Iterable[Hold]) -> None:
+        """Replaces the topic's holds."""
+
+    def lift_holds(self, topic: str) -> None:
+        """Removes the topic's holds, and has `oldest` give every held row again."""
 
 
 class Receipts(Protocol):

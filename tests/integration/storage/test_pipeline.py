@@ -12,7 +12,7 @@ from streams.model.privileges import Privilege
 from streams.projections.search.documents import Refused
 from streams.storage.ports.failures import Selection
 from streams.storage.ports.offsets import LostRange, Position
-from streams.storage.ports.pipeline import OutboxRow, WorkerReport
+from streams.storage.ports.pipeline import Hold, OutboxRow, WorkerReport
 
 PARTITION = PartitionId("topic", "id", 0)
 GRANTS = {Privilege.READ: ("urn:li:tag:*",)}
@@ -180,3 +180,23 @@ def test_the_newest_refusal_of_a_document_is_kept(work):
     assert work.search_indexes.read_refusals(["urn"]) == {"urn": Refused("urn", 2, "why")}
     work.search_indexes.forget_refusals(["urn"])
     assert work.search_indexes.read_refusals(["urn"]) == {}
+
+
+def test_a_held_row_keeps_its_place_and_is_passed_over_until_a_hold_is_lifted(work):
+    work.outbox.remove([row_id for row_id, _ in work.outbox.oldest(10**9)])
+    for name in (b"first", b"second"):
+        work.outbox.append(OutboxRow(name, 2, 10, name, 1, b"redo"))
+    (first, _), (second, _) = work.outbox.oldest(100)
+    holds = [Hold("a", b"key", False, first, "cause", "cure"), Hold("b", None, True, second, "cause", "cure")]
+    work.outbox.hold_row(first, OutboxRow(b"left", 1, 4))
+    for hold in holds * 2:
+        work.outbox.set_holds(hold.topic, [hold])
+
+    assert [row_id for row_id, _ in work.outbox.oldest(100)] == [second]
+    assert work.outbox.read(first) == OutboxRow(b"left", 1, 4, b"first", 1, None)
+    backlog = work.outbox.backlog()
+    assert (backlog.messages, backlog.size, backlog.held_size, work.outbox.holds()) == (3, 14, 4, holds)
+
+    work.outbox.lift_holds("a")
+    assert [row_id for row_id, _ in work.outbox.oldest(100)] == [first, second]
+    assert (work.outbox.holds(), work.outbox.read(second + 1)) == (holds[1:], None)

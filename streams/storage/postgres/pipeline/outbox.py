@@ -1,11 +1,12 @@
 """Messages that are committed and not yet in Kafka."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
-from streams.storage.ports.pipeline import Backlog, Outbox, OutboxRow
+from streams.storage.ports.pipeline import Backlog, Hold, Outbox, OutboxRow
 from streams.storage.postgres.database import Repository
 
 _RELAY_LOCK = 0x5354_0002
+_ROW = "messages, message_count, size, entry_id, coalesce(entry_time, 0), redo"
 
 
 class PostgresOutbox(Repository, Outbox):
@@ -25,10 +26,10 @@ class PostgresOutbox(Repository, Outbox):
         return bool(self.scalar(query, [_RELAY_LOCK]))
 
     def oldest(self, max_bytes: int) -> list[tuple[int, OutboxRow]]:
-        query = """
-            select id, messages, message_count, size, entry_id, coalesce(entry_time, 0), redo from (
+        query = f"""
+            select id, {_ROW} from (
                 select *, sum(size) over (order by id) - size as size_before
-                from outbox order by id limit 1000
+                from outbox where not is_held order by id limit 1000
             ) queued where size_before < %s order by id
         """
         rows = self.tx.execute(query, [max_bytes], binary=True)
@@ -44,7 +45,30 @@ class PostgresOutbox(Repository, Outbox):
         query = """
             select coalesce(sum(message_count), 0)::bigint, coalesce(sum(size), 0)::bigint,
                    coalesce(extract(epoch from clock_timestamp() - min(created_at)), 0)::float,
-                   min(id), max(id)
+                   min(id), max(id), coalesce(sum(size) filter (where is_held), 0)::bigint
             from outbox
         """
         return Backlog(*self.tx.execute(query).fetchall()[0])
+
+    def read(self, row_id: int) -> OutboxRow | None:
+        row = self.tx.execute(f"select {_ROW} from outbox where id = %s", [row_id], binary=True).fetchone()
+        return OutboxRow(*row) if row else None
+
+    def hold_row(self, row_id: int, left: OutboxRow) -> None:
+        query = """
+            update outbox set messages = %b, message_count = %s, size = %s, redo = null, is_held = true
+            where id = %s
+        """
+        self.tx.execute(query, [left.messages, left.message_count, left.size, row_id])
+
+    def holds(self) -> list[Hold]:
+        query = "select topic, key, is_topic_wide, first_row, cause, cure from outbox_hold order by first_row"
+        return [Hold(*row) for row in self.tx.execute(query)]
+
+    def set_holds(self, topic: str, holds: Iterable[Hold]) -> None:
+        self.tx.execute("delete from outbox_hold where topic = %s", [topic])
+        self.tx.cursor().executemany("insert into outbox_hold values (%s, %s, %s, %s, %s, %s)", holds)
+
+    def lift_holds(self, topic: str) -> None:
+        self.set_holds(topic, ())
+        self.tx.execute("update outbox set is_held = false where is_held")
