@@ -137,11 +137,9 @@ def test_a_write_waits_for_the_roll_forward_and_an_old_proposal_stays_under_an_e
         assert orjson.loads(read_changes(backend, A)[-1].json)["description"] == "patched"
 
 
-def failing_after(backend, calls):
-    """Makes Kafka go away after the relay's first calls."""
-    real = backend.publisher.publish
-    answers = [real] * calls + [mock.Mock(side_effect=Unavailable("Kafka", "gone"))]
-    return mock.patch.object(backend.publisher, "publish", lambda messages: answers.pop(0)(messages))
+def failing_after_the_journal(backend):
+    """Makes Kafka go away between a row's entry and its messages."""
+    return mock.patch.object(backend.publisher, "publish_or_hold", side_effect=Unavailable("Kafka", "gone"))
 
 
 def test_an_entry_that_was_journalled_twice_and_never_sent_is_stored_and_sent_once(new_backend, tmp_path):
@@ -151,7 +149,7 @@ def test_an_entry_that_was_journalled_twice_and_never_sent_is_stored_and_sent_on
     large = propose(A, "datasetProperties", {"name": "large", "description": os.urandom(200_000).hex()})
     write(backend, [large], Origin(submission="once"))
     for _ in range(2):
-        with failing_after(backend, 1), pytest.raises(Unavailable):
+        with failing_after_the_journal(backend), pytest.raises(Unavailable):
             relay_once(backend)
     before = contents_of(backend)
     assert read_changes(backend, A) == []
@@ -172,10 +170,10 @@ def test_a_relay_of_the_lost_database_reaches_neither_the_change_log_nor_a_later
     write(backend, [named(A, "lost")], STEWARD)
     publish_for_real = backend.publisher.publish
 
-    def frozen_through_a_restore(messages):
+    def frozen_through_a_restore(*arguments):
         with restored(backend, backup) as other:
             roll_forward(other)
-        publish_for_real(messages)
+        publish_for_real(*arguments)
 
     with (
         mock.patch.object(backend.publisher, "publish", frozen_through_a_restore),
