@@ -10,7 +10,7 @@ from streams.search.index import indexes
 from streams.search.index.mapping import index_format
 from streams.service.backend import Backend
 from streams.service.indexing.document_sender import fill
-from streams.storage.ports.search import LiveIndex
+from streams.storage.ports.search import BuildLock, LiveIndex
 
 log = logging.getLogger(__name__)
 
@@ -28,12 +28,12 @@ def ensure_index(backend: Backend, wait: bool = True) -> str | None:
     """Names the serving index, building one if needed. Without `wait`, None if another process is."""
     if serving := serving_index(backend):
         return serving
-    with backend.storage.index_build_lock(wait) as held:
-        if not held:
+    with backend.storage.index_build_lock(wait) as lock:
+        if not lock:
             return None
-        if _tidy(backend) is None:
+        if _tidy(backend, lock) is None:
             log.info("there is no search index: building one from the store")
-            _complete(backend, _begin(backend))
+            _complete(backend, lock, _begin(backend))
         return serving_index(backend)
 
 
@@ -46,17 +46,18 @@ def refresh(backend: Backend) -> None:
 
 def rebuild_index(backend: Backend) -> int:
     """Builds a new index, after any build under way, and returns the number of its documents."""
-    with backend.storage.index_build_lock(wait=True):
-        _tidy(backend, keep_upgrade=False)
-        return _complete(backend, _begin(backend))
+    with backend.storage.index_build_lock(wait=True) as lock:
+        assert lock
+        _tidy(backend, lock, keep_upgrade=False)
+        return _complete(backend, lock, _begin(backend))
 
 
 def begin_upgrade(backend: Backend) -> None:
     """Lists an empty index beside one of an earlier format, unless another process is building."""
     if is_outdated(backend):
-        with backend.storage.index_build_lock(wait=False) as held:
-            if held:
-                _upgrade_target(backend)
+        with backend.storage.index_build_lock(wait=False) as lock:
+            if lock:
+                _upgrade_target(backend, lock)
 
 
 def upgrade_index(backend: Backend, stopping: threading.Event | None = None) -> None:
@@ -65,10 +66,10 @@ def upgrade_index(backend: Backend, stopping: threading.Event | None = None) -> 
     Another process's build is waited for, unless `stopping` is given: then it is left to that process.
     """
     if is_outdated(backend):
-        with backend.storage.index_build_lock(wait=stopping is None) as held:
-            if held and (index := _upgrade_target(backend)):
+        with backend.storage.index_build_lock(wait=stopping is None) as lock:
+            if lock and (index := _upgrade_target(backend, lock)):
                 log.info("rebuilding the search index in today's format; the old one serves meanwhile")
-                _complete(backend, index, stopping)
+                _complete(backend, lock, index, stopping)
                 log.info("the search index is rebuilt")
 
 
@@ -97,18 +98,18 @@ def is_upgrading(backend: Backend) -> bool:
 def drop_abandoned(backend: Backend) -> None:
     """Stops writes to an index whose build was killed, unless an upgrade will go on with it."""
     if len(live_indexes(backend)) > 1:
-        with backend.storage.index_build_lock(wait=False) as held:
-            if held:
-                _tidy(backend)
+        with backend.storage.index_build_lock(wait=False) as lock:
+            if lock:
+                _tidy(backend, lock)
 
 
 def live_indexes(backend: Backend) -> list[LiveIndex]:
     return backend.storage.run(lambda work: work.search_indexes.live(backend.search.alias))
 
 
-def _upgrade_target(backend: Backend) -> str | None:
-    """Finds or creates the unfinished index that will replace an outdated one. Hold the build lock."""
-    _tidy(backend)
+def _upgrade_target(backend: Backend, lock: BuildLock) -> str | None:
+    """Finds or creates the unfinished index that will replace an outdated one."""
+    _tidy(backend, lock)
     current = [it for it in live_indexes(backend) if it.format == index_format(backend.model)]
     if not current:
         return _begin(backend)
@@ -124,18 +125,19 @@ def _begin(backend: Backend) -> str:
     return index
 
 
-def _complete(backend: Backend, index: str, stopping: threading.Event | None = None) -> int:
+def _complete(backend: Backend, lock: BuildLock, index: str, stopping: threading.Event | None = None) -> int:
     count = fill(backend, index, stopping)
     indexes.finish(backend.search, index)
     if not backend.storage.run(lambda work: work.search_indexes.mark_complete(index)):
         raise IndexMissing
-    _tidy(backend)
+    _tidy(backend, lock)
     return count
 
 
-def _tidy(backend: Backend, keep_upgrade: bool = True) -> str | None:
-    """Serves the newest complete index and drops the rest. Hold the build lock. It may stop anywhere."""
+def _tidy(backend: Backend, lock: BuildLock, keep_upgrade: bool = True) -> str | None:
+    """Serves the newest complete index and drops the rest. It may stop anywhere."""
     live, held = live_indexes(backend), indexes.existing(backend.search)
+    lock.confirm()  # after a freeze, these may be another builder's
     writable, today = _writable(live, held), index_format(backend.model)
     newest = max((it for it in writable if it.complete), default=None)
     kept = [newest.name] if newest else []

@@ -29,6 +29,11 @@ class LiveIndex(NamedTuple):
     format: str
 
 
+class BuildLock(Protocol):
+    def confirm(self) -> None:
+        """Ends the lock's block with `Unavailable` if the lock has been lost."""
+
+
 class SearchIndexes(Protocol):
     """Which search indexes take writes, and which documents were refused."""
 

@@ -16,7 +16,7 @@ from streams.storage.ports.losses import Losses
 from streams.storage.ports.offsets import Offsets
 from streams.storage.ports.pipeline import Outbox, Receipts, Schemas, Workers
 from streams.storage.ports.queues import BrowsePathQueue, Upgrades
-from streams.storage.ports.search import DocumentSources, SearchIndexes
+from streams.storage.ports.search import BuildLock, DocumentSources, SearchIndexes
 from streams.storage.ports.tokens import Tokens
 
 T = TypeVar("T")
@@ -77,10 +77,11 @@ class Storage(Protocol):
     def graph_snapshot(self) -> AbstractContextManager[UnitOfWork]:
         """Opens a snapshot for reading the graph, which takes many small look-ups by key."""
 
-    def index_build_lock(self, wait: bool) -> AbstractContextManager[bool]:
-        """Lets one process at a time build a search index, and yields whether this one may.
+    def index_build_lock(self, wait: bool) -> AbstractContextManager[BuildLock | None]:
+        """Lets one process at a time build a search index, and yields None if this one may not.
 
-        The lock keeps no transaction open, and ends with its process.
+        The lock keeps no transaction open, and ends with its process. Whoever wants it takes it from a
+        process that has been frozen for the group timeout.
         """
 
     def after_each_transaction(self, note: Callable[[], None]) -> AbstractContextManager[None]:

@@ -1,13 +1,14 @@
 """`Storage` and `UnitOfWork` on PostgreSQL."""
 
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 from streams.config import Settings
+from streams.storage.ports.search import BuildLock
 from streams.storage.ports.unit_of_work import Storage, UnitOfWork
 from streams.storage.postgres import migrate, server
+from streams.storage.postgres.build_lock import build_lock
 from streams.storage.postgres.database import READ_ONLY_SNAPSHOT, Database, Repository, Tx, after_transaction
 from streams.storage.postgres.entities.aspects import PostgresAspects
 from streams.storage.postgres.entities.browse_paths import PostgresBrowsePathQueue
@@ -37,9 +38,6 @@ from streams.storage.postgres.search.indexes import PostgresSearchIndexes
 from streams.storage.postgres.tokens import PostgresTokens
 
 T = TypeVar("T")
-
-_BUILD_LOCK = 0x5354_0501
-_LOCK_POLL_SECONDS = 0.1
 
 
 class PostgresUnitOfWork(Repository, UnitOfWork):
@@ -78,6 +76,7 @@ class PostgresUnitOfWork(Repository, UnitOfWork):
 class PostgresStorage(Storage):
     def __init__(self, settings: Settings) -> None:
         self.database = Database(settings)
+        self._group_timeout = settings.group_timeout_seconds
 
     @contextmanager
     def unit_of_work(self, discard: bool = False) -> Iterator[PostgresUnitOfWork]:
@@ -99,16 +98,8 @@ class PostgresStorage(Storage):
             plan_for_probes(work.tx)
             yield work
 
-    @contextmanager
-    def index_build_lock(self, wait: bool) -> Iterator[bool]:
-        with self.database.session() as own:
-            while (
-                not (held := Repository(own).scalar("select pg_try_advisory_lock(%s)", [_BUILD_LOCK]))
-                and wait
-            ):
-                after_transaction.get()()  # waiting for another's build is no hang
-                time.sleep(_LOCK_POLL_SECONDS)
-            yield held
+    def index_build_lock(self, wait: bool) -> AbstractContextManager[BuildLock | None]:
+        return build_lock(self.database, self._group_timeout, wait)
 
     @contextmanager
     def after_each_transaction(self, note: Callable[[], None]) -> Iterator[None]:

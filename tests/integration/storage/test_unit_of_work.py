@@ -85,7 +85,8 @@ def test_one_unit_of_work_at_a_time_holds_the_relay_lock(storage):
 
 def test_one_holder_at_a_time_may_build_an_index(storage):
     with storage.index_build_lock(wait=False) as first, storage.index_build_lock(wait=False) as second:
-        assert (first, second) == (True, False)
+        assert first and not second
+        first.confirm()
     with storage.index_build_lock(wait=True) as third:
         assert third
 
