@@ -8,6 +8,7 @@ from typing import Any
 
 from benchmarks.rig import Rig, RunDoesNotCount
 from streams.kafka.messages.message import Message
+from streams.model.pipeline.grouping import in_groups
 from streams.search.index import bulk, indexes
 from tests.support.kafka import read_topic
 
@@ -40,7 +41,7 @@ def prepare(backend: Any) -> Prepared:
         for kind in ("changes", "timeseries", "events")
     }
     writes = _documents(backend.search)
-    groups = bulk.in_groups(writes, lambda write: len(write.lines), backend.settings.search_bulk_bytes)
+    groups = in_groups(writes, lambda write: len(write.lines), backend.settings.search_bulk_bytes)
     requests = [b"".join(write.lines for write in group) for group in groups]
     return Prepared(rows, messages, requests, len(writes))
 

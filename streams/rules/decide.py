@@ -31,6 +31,7 @@ from streams.rules.lineage import siblings
 from streams.rules.proposals.checks import Request, check
 from streams.rules.proposals.draft import Draft
 from streams.rules.proposals.points import point_slot
+from streams.rules.proposals.side_effects import note_refused
 from streams.rules.proposals.system_metadata import check_sendable, run_of, stamp_metadata
 
 APPLIED = Outcome(Status.APPLIED)
@@ -140,8 +141,13 @@ def _set(state: EntityState, request: Request, stored: StoredAspect | None, orig
     outcome = _store(state, request, json or _computed(value, stored), stored, origin)
     if not draft.side_effects and not draft.unresolved:
         return outcome
-    side_outcomes = [apply(state, proposal, origin) for proposal in draft.side_effects]
-    status = Status.APPLIED if any(it.status is Status.APPLIED for it in side_outcomes) else outcome.status
+    status = outcome.status
+    for proposal in draft.side_effects:
+        side = apply(state, proposal, origin)
+        if side.refusal:
+            note_refused(state, proposal, origin, side.refusal, f"a write of {name}")
+        elif side.status is Status.APPLIED:
+            status = Status.APPLIED
     return Outcome(status, unresolved=tuple(draft.unresolved))
 
 

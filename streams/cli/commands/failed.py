@@ -14,13 +14,14 @@ Reason = Annotated[
     str | None, typer.Option("--reason", "--cause", help="A cause, or some words of a reason.")
 ]
 Urn = Annotated[str | None, typer.Option(help="Only this entity's.")]
+Role = Annotated[str | None, typer.Option(help="Only this role's, such as writer or events.")]
 
 _ROWS_OF_A_CAUSE = 5
 _ROWS_IN_JSON = 1000
 _SHOWN_BYTES = 256
 
 group = typer.Typer(
-    name="failed", help="Records that were refused: see why, and send them again.", no_args_is_help=True
+    name="failed", help="Records that a role set aside: see why, and try them again.", no_args_is_help=True
 )
 
 
@@ -29,6 +30,7 @@ def list_(
     run: Run = None,
     reason: Reason = None,
     urn: Urn = None,
+    role: Role = None,
     limit: Annotated[
         int | None,
         typer.Option(min=0, help=f"Default: {_ROWS_OF_A_CAUSE} of each cause; {_ROWS_IN_JSON} in JSON."),
@@ -44,17 +46,20 @@ def list_(
         limit = _ROWS_IN_JSON if as_json else _ROWS_OF_A_CAUSE
     with open_backend() as backend:
         page = list_failures(
-            backend, Selection(run=run, reason=reason, urn=urn), offset, limit if as_json else 0
+            backend, Selection(run=run, reason=reason, urn=urn, role=role), offset, limit if as_json else 0
         )
         if as_json:
             print_json(page)
             return
         for each in page.groups:
-            of_cause = Selection(run=run, reason=reason, urn=urn, cause=each.cause)
+            of_cause = Selection(run=run, reason=reason, urn=urn, role=role, cause=each.cause)
             failures = list_failures(backend, of_cause, offset, limit).results
             out.print(f"{each.cause}: {each.count:,}", style="bold red")
-            if rows := [(it.id, show_time(it.failed_at), it.urn, it.aspect, it.reason) for it in failures]:
-                print_table(["Id", "Failed", "Entity", "Aspect", "Reason"], rows)
+            rows = [
+                (it.id, show_time(it.failed_at), it.role, it.urn, it.aspect, it.reason) for it in failures
+            ]
+            if rows:
+                print_table(["Id", "Failed", "Role", "Entity", "Aspect", "Reason"], rows)
             out.print()
     total = counted(page.total, "failure")
     out.print(f"{total}; `streams failed show ID` shows one" if page.total else "No failures")
@@ -72,7 +77,10 @@ def show(failure_id: Annotated[int, typer.Argument(metavar="ID")], as_json: Json
         print_json(failure)
         return
     facts = {
-        **{name.capitalize(): failure[name] for name in ("cause", "reason", "aspect", "position", "actor")},
+        **{
+            name.capitalize(): failure[name]
+            for name in ("role", "cause", "reason", "aspect", "position", "actor")
+        },
         "Entity": failure["urn"],
         "Run": failure["run_id"],
         "Submission": failure["submission"],
@@ -95,23 +103,24 @@ def replay(
     run: Run = None,
     reason: Reason = None,
     urn: Urn = None,
+    role: Role = None,
     every: Annotated[bool, typer.Option("--all", help="Every listed failure.")] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Also overwrite aspects that have changed since.")
+        bool, typer.Option("--force", help="Also those whose aspect has changed since.")
     ] = False,
     wait: WaitFlag = False,
     timeout: Timeout = 120,
     as_json: JsonFlag = False,
 ) -> None:
-    """Send failures to the writers again. One that is refused again comes back under a new id."""
+    """Try failures again, each for its role. One that fails again comes back under a new id."""
     from streams.bootstrap import open_backend
     from streams.service.pipeline import replay as service
     from streams.service.pipeline.failures import Selection
 
-    if not (ids or run or reason or urn or every):
-        raise BadRequest("say which failures to replay: ids, --run, --reason, --urn or --all")
+    if not (ids or run or reason or urn or role or every):
+        raise BadRequest("say which failures to replay: ids, --run, --reason, --urn, --role or --all")
     with open_backend() as backend:
-        done = service.replay(backend, Selection(ids or (), run, reason, urn=urn), force)
+        done = service.replay(backend, Selection(ids or (), run, reason, urn=urn, role=role), force)
         outcomes = await_outcomes(backend, done.submission, 0, timeout) if wait else {}
     if as_json:
         print_json(done, **outcomes)

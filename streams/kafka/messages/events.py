@@ -1,8 +1,6 @@
 """Encodes PlatformEvent messages. A bulk load gives several a proposal, so the Avro is written by hand."""
 
-from collections.abc import Iterable
 from functools import lru_cache
-from typing import TypeAlias
 
 from msgspec.structs import replace
 
@@ -13,19 +11,14 @@ from streams.model.pipeline.records import JSON_TYPE
 
 CLIPPED_HEADER = "streams-clipped"
 
-# An event's name, the URN in its key, and its JSON.
-EncodedEvent: TypeAlias = tuple[str, str, bytes]
-
 _CONTENT_TYPE = encode_string(JSON_TYPE)
 
 
-def write_events(topic: str, frame: bytes, revision: int, events: Iterable[EncodedEvent]) -> list[Message]:
-    """Encodes the events of one change, which share its time and revision."""
-    time, headers, messages = revision // 1000, [(REVISION_HEADER, b"%d" % revision)], []
-    for name, urn, payload in events:
-        value = b"".join((_start(frame, time, name), encode_long(len(payload)), payload, _CONTENT_TYPE))
-        messages.append(Message(topic, f"{name}-{urn}".encode(), value, headers, time))
-    return messages
+def event_message(topic: str, frame: bytes, revision: int, name: str, urn: str, payload: bytes) -> Message:
+    """Encodes one event of the change with this revision. `urn` goes into its key, and `payload` is JSON."""
+    time = revision // 1000
+    value = b"".join((_start(frame, time, name), encode_long(len(payload)), payload, _CONTENT_TYPE))
+    return Message(topic, f"{name}-{urn}".encode(), value, [(REVISION_HEADER, b"%d" % revision)], time)
 
 
 def marked_as_clipped(message: Message) -> Message:

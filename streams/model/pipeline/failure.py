@@ -2,6 +2,7 @@
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streams.errors import Cause, Refusal
 from streams.model.pipeline.fetch import KafkaRecord
@@ -30,6 +31,9 @@ class Failure(Struct, frozen=True):
     run_id: str | None
     position: str | None
     origin: Origin
+    role: str = "writer"
+    # Kept only for a record of the change log. A writer's failure has what it needs of them in `origin`.
+    headers: list[tuple[str, bytes]] | None = None
 
 
 def failure_of(record: KafkaRecord, proposal: Proposal | None, origin: Origin, refusal: Refusal) -> Failure:
@@ -48,6 +52,19 @@ def failure_of(record: KafkaRecord, proposal: Proposal | None, origin: Origin, r
         position=_storable((dict(record.headers).get(POSITION_HEADER) or b"").decode(errors="replace"))
         or None,
         origin=origin,
+    )
+
+
+def change_failure_of(
+    role: str, record: KafkaRecord, aspect: str | None, origin: Origin, refusal: Refusal
+) -> Failure:
+    """Makes the failure of a record of the change log, whose key is its entity's URN."""
+    return replace(
+        failure_of(record, None, origin, refusal),
+        urn=_storable((record.key or b"").decode(errors="replace")) or None,
+        aspect=_storable(aspect) or None,
+        role=role,
+        headers=[(name, value or b"") for name, value in record.headers],
     )
 
 

@@ -20,6 +20,20 @@ class KafkaRecord(Protocol):
     leader_epoch: int | None
 
 
+@dataclass
+class KeptRecord:
+    """A record that was read from the failure table, or that stands for one that was never in Kafka."""
+
+    topic: str
+    partition: int = -1
+    offset: int = 0
+    key: bytes | None = None
+    value: bytes | None = None
+    headers: Sequence[tuple[str, bytes]] = ()
+    timestamp: int = 0
+    leader_epoch: int | None = None
+
+
 def merged_by_time(partitions: Iterable[Iterable[KafkaRecord]]) -> Iterable[KafkaRecord]:
     """Takes the oldest of the partitions' next records each time, so each partition keeps its own order."""
     return heapq.merge(*partitions, key=attrgetter("timestamp"))

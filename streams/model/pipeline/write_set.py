@@ -7,7 +7,8 @@ from typing import Protocol, TypeAlias
 
 from msgspec import Struct
 
-from streams.model.pipeline.records import Change, StoredAspect
+from streams.errors import Refusal
+from streams.model.pipeline.records import Change, Origin, Proposal, StoredAspect
 
 # A URN and an aspect's name.
 Slot: TypeAlias = tuple[str, str]
@@ -26,6 +27,16 @@ class LockedEntity(Struct, gc=False):
     # False once it is known that the tables hold nothing of this entity that still counts.
     has_rows: bool
     changed: bool = False
+
+
+class RefusedSideEffect(Struct, frozen=True):
+    """A write that a rule wanted to make because of another, which stands without it."""
+
+    proposal: Proposal
+    origin: Origin
+    refusal: Refusal
+    # The entity's revision then.
+    revision: int
 
 
 @dataclass
@@ -54,6 +65,7 @@ class WriteSet:
     outdated_paths: set[str] = field(default_factory=set)
     # An erased dataset, and a dataset to pair it with if it is created again.
     awaited: set[tuple[str, str]] = field(default_factory=set)
+    refused: list[RefusedSideEffect] = field(default_factory=list)
 
     def spend(self, size: int) -> None:
         self.bytes_left -= size

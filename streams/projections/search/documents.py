@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import orjson
 from msgspec import Struct
 
+from streams.errors import Cause
 from streams.model.metamodel.registry import AspectSpec, EntitySpec, Model
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import NO_RUN
@@ -53,6 +54,9 @@ class Refused(NamedTuple):
     urn: str
     revision: int
     reason: str
+    cause: Cause = Cause.REFUSED_BY_SEARCH
+    # The aspect whose stored value does not fit today's schema, if that is the cause.
+    misfit: str | None = None
 
 
 def build_document(model: Model, source: Source) -> Json:

@@ -1,7 +1,6 @@
 """The derived `browsePathsV2`: an entity's containers, or else the parts of its name."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,8 +13,9 @@ from streams.model.pipeline.records import Change, Entity, Origin, is_removed
 from streams.model.pipeline.write_set import WriteSet
 from streams.model.urns.identity import identify, key_of
 from streams.rules.builtins.entities import name_delimiter
-from streams.rules.derived.values import derive
+from streams.rules.derived.values import derive, derived_proposal
 from streams.rules.entity_state import EntityState
+from streams.rules.proposals.side_effects import note_refused
 
 PATH = "browsePathsV2"
 MAX_CONTAINERS = 64
@@ -58,8 +58,11 @@ def follow_containers(state: EntityState, urn: str, nodes: Mapping[str, PathNode
     if stored and stored.is_default:
         entity = identify(state.model, urn)[1]
         path = browse_path(state, entity, key_of(urn, entity), _containers(urn, nodes))
-        with suppress(Refusal):  # too long for a message, so the old path stays
+        try:
             derive(state, urn, PATH, path, Origin(), {})
+        except Refusal as refusal:  # it is too long, so the old path stays
+            proposal = derived_proposal(state, urn, PATH, path, {})
+            note_refused(state, proposal, Origin(), refusal, "a change of its containers")
 
 
 def path_node_of(entity: Entity) -> PathNode:

@@ -1,7 +1,7 @@
 """Derived aspects: values that follow from other aspects, until a producer sends its own."""
 
 from streams.model.metamodel.schema import Json
-from streams.model.pipeline.records import NO_PROPOSAL, Origin, StoredAspect
+from streams.model.pipeline.records import NO_PROPOSAL, Origin, Proposal, StoredAspect, propose
 from streams.model.validation.validator import canonical_json
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.system_metadata import check_sendable, run_of, stamp_metadata
@@ -35,6 +35,13 @@ def put_checked(
     metadata = stamp_metadata(given, state.model.aspects[name], state.aspect(urn, name), state.now)
     check_sendable(json, metadata, NO_PROPOSAL, state.policy.max_message_bytes)
     state.put(urn, name, json, metadata, origin, is_default=is_default)
+
+
+def derived_proposal(state: EntityState, urn: str, name: str, value: Json, given: Json) -> Proposal:
+    """Makes a proposal of a rule's value. It stays a derived one, unless it replaces a producer's."""
+    stored = state.aspect(urn, name)
+    mark = {} if stored and not stored.is_default else {"properties": {_EXPORT_MARK: "true"}}
+    return propose(urn, name, value, system_metadata=run_of(given) | mark)
 
 
 def exported_metadata(stored: StoredAspect) -> Json:

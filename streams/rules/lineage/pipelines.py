@@ -1,13 +1,13 @@
 """Changes a pipeline's claims from outside its own writes: for a withdrawal, a rollback or an upgrade."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from streams.errors import Refusal
-from streams.model.pipeline.records import Origin, StoredAspect
+from streams.model.pipeline.records import Origin, StoredAspect, propose
 from streams.rules.entity_state import EntityState
 from streams.rules.lineage.claims import (
+    BY_HAND,
     Claims,
     claimed_by_others,
     is_in_a_run,
@@ -20,6 +20,7 @@ from streams.rules.lineage.edits import is_added
 from streams.rules.lineage.items import Edge, edges_in, edges_of, filtered, items_in, merged
 from streams.rules.lineage.manual import write_aspect, write_provenance
 from streams.rules.lineage.provenance import PROVENANCE, Lineage, lineage_in
+from streams.rules.proposals.side_effects import note_refused
 
 
 def withdraw(state: EntityState, urn: str, aspect: str, pipeline: str, origin: Origin) -> None:
@@ -48,9 +49,12 @@ def return_edges(state: EntityState, urn: str, before: Lineage, claims: Claims, 
     after = replace(before, shown=merged(rest, aspect, before.shown, lost), claims=now.claims)
     for pipeline, edges in within(claims, lost).items():
         after = replace(after, claims=with_claim(after.claims, pipeline, edges))
-    with suppress(Refusal):  # the two values together are over a limit
+    try:
         write_aspect(state, urn, aspect, after.shown, origin)
         _store_claims(state, urn, replace(after, last_seen=now.last_seen | before.last_seen), origin)
+    except Refusal as refusal:  # the two values together are over a limit
+        proposal = propose(urn, aspect, after.shown, system_metadata=BY_HAND)
+        note_refused(state, proposal, origin, refusal, "a rollback, to keep other pipelines' edges")
 
 
 def infer_claims(state: EntityState, urn: str, aspect: str, versions: Sequence[StoredAspect]) -> None:

@@ -5,7 +5,6 @@ sides' `siblings` lists change together. A list is derived, until a producer sen
 """
 
 from collections.abc import Collection
-from contextlib import suppress
 
 from streams.errors import Cause, Refusal
 from streams.model.metamodel.schema import Json
@@ -15,9 +14,10 @@ from streams.model.urns.identity import identify
 from streams.model.urns.urn import parse_urn
 from streams.model.validation.validator import canonical_json
 from streams.rules.derived.defaults import create_entity
-from streams.rules.derived.values import derive, put_checked
+from streams.rules.derived.values import derive, derived_proposal, put_checked
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.draft import Draft
+from streams.rules.proposals.side_effects import note_refused
 from streams.rules.proposals.system_metadata import check_sendable, run_of
 
 SIBLINGS = "siblings"
@@ -163,13 +163,17 @@ def _add_pair(state: EntityState, urn: str, other: str, origin: Origin, run: Jso
         for side, sibling in ((urn, other), (other, urn))
         if sibling not in _listed(state, side)
     }
-    with suppress(Refusal):  # a list has grown too long for a message
+    try:
         for value in sides.values():
             check_sendable(canonical_json(value), run, NO_PROPOSAL, state.policy.max_message_bytes)
         if not state.exists(other):
             create_entity(state, other, identify(state.model, other)[1], origin, run)
         for side, value in sides.items():
             _store_list(state, side, value, origin, run)
+    except Refusal as refusal:  # a list has grown too long
+        for side, value in sides.items():
+            proposal = derived_proposal(state, side, SIBLINGS, value, run)
+            note_refused(state, proposal, origin, refusal, f"pairing {urn} with {other}")
 
 
 def drop_sibling(state: EntityState, urn: str, sibling: str, origin: Origin) -> None:
@@ -180,8 +184,11 @@ def drop_sibling(state: EntityState, urn: str, sibling: str, origin: Origin) -> 
     rest = [each for each in siblings if each != sibling]
     if rest or not stored.is_default:
         value, origin = stored.value() | {"siblings": rest}, Origin(origin.actor, stored.submission)
-        with suppress(Refusal):  # the limit on a message has been lowered
+        try:
             _store_list(state, urn, value, origin, run_of(stored.system_metadata))
+        except Refusal as refusal:  # the limit has been lowered
+            proposal = derived_proposal(state, urn, SIBLINGS, value, stored.system_metadata)
+            note_refused(state, proposal, origin, refusal, f"parting it from {sibling}")
     else:
         state.remove(urn, SIBLINGS, origin)
 

@@ -1,12 +1,11 @@
 """Writes whole documents in bulk. An older revision never replaces a newer, and each item is checked."""
 
 import hashlib
-import sys
 from base64 import urlsafe_b64encode
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import orjson
 from msgspec import Struct
@@ -17,8 +16,6 @@ from streams.projections.search.documents import Refused
 from streams.retry import a_few_times
 from streams.search.engine import SERVICE, Engine, Rejected, classify
 from streams.search.index.indexes import write_alias
-
-T = TypeVar("T")
 
 _WRITE = b'{"index":{"_id":"%b","version":%d,"version_type":"external_gte"}}\n%b\n'
 _REPLY = "filter_path=errors,items.*.status,items.*.error"
@@ -63,23 +60,6 @@ def document_id(urn: str) -> str:
 
 def encode(urn: str, revision: int, document: Json) -> Write:
     return Write(urn, revision, _WRITE % (document_id(urn).encode(), revision, orjson.dumps(document)))
-
-
-def in_groups(
-    items: Iterable[T], size_of: Callable[[T], int], max_bytes: int, max_items: int = sys.maxsize
-) -> Iterator[list[T]]:
-    """Splits items into groups no larger than `max_bytes`, unless one item alone is."""
-    group: list[T] = []
-    total = 0
-    for item in items:
-        size = size_of(item)
-        if group and (total + size > max_bytes or len(group) == max_items):
-            yield group
-            group, total = [], 0
-        group.append(item)
-        total += size
-    if group:
-        yield group
 
 
 def send(engine: Engine, index: str, writes: Sequence[Write]) -> Written:

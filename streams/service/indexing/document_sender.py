@@ -1,6 +1,5 @@
 """Sends entities' documents to the search engine, for the search role, `reindex` and `verify` alike."""
 
-import logging
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,9 +8,13 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import count
 
+from streams.kafka.messages.changes import ASPECT_HEADER, REVISION_HEADER
 from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json
+from streams.model.pipeline.fetch import KeptRecord
+from streams.model.pipeline.grouping import in_groups
 from streams.model.text import printable
+from streams.model.validation.misfits import VALUE_ERRORS, Fault, explain
 from streams.projections.search.documents import Refused, Source, build_document
 from streams.retry import Stopping
 from streams.search.engine import IndexMissing
@@ -19,8 +22,7 @@ from streams.search.index import bulk
 from streams.search.index.bulk import Write
 from streams.search.index.indexes import refresh
 from streams.service.backend import Backend
-
-log = logging.getLogger(__name__)
+from streams.service.pipeline.failure_policy import Attempts, Batch
 
 PAGE = 1_000
 _SCANNED_AT_ONCE = 3_000
@@ -38,9 +40,9 @@ class Sent:
 def document_or_refusal(model: Model, source: Source) -> Json | Refused:
     try:
         return build_document(model, source)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        # A custom schema has changed under a stored value. That must not stop every other entity.
-        return Refused(source.urn, source.revision, f"a stored aspect does not fit its schema: {error!r}")
+    except VALUE_ERRORS as error:
+        fault = explain(model, error, (aspect[:2] for aspect in source.aspects))
+        return Refused(source.urn, source.revision, fault.reason, fault.cause, fault.misfit)
 
 
 class Sender:
@@ -51,6 +53,7 @@ class Sender:
         self._threads = ThreadPoolExecutor(_REQUESTS_IN_FLIGHT)
         self._pending: deque[tuple[str, Future[bulk.Written]]] = deque()
         self.sent = Sent()
+        self._unrecorded: list[Refused] = []
 
     def __enter__(self) -> "Sender":
         return self
@@ -64,15 +67,16 @@ class Sender:
         """Waits for every answer, and records the refusals."""
         while self._pending:
             self._collect()
-        record_refusals(self._backend, self.sent.refused)
-        self.sent.refused = []
+        record_refusals(self._backend, self._unrecorded)
+        self.sent.refused += self._unrecorded
+        self._unrecorded = []
 
     def send(self, sources: Iterable[Source], indexes: Sequence[str]) -> dict[str, int]:
         """Builds and sends the documents, and returns the revision at which each entity was read."""
         revisions: dict[str, int] = {}
         writes = self._writes(sources, revisions)
         max_bytes = self._backend.settings.search_bulk_bytes
-        for request in bulk.in_groups(writes, lambda write: len(write.lines), max_bytes, PAGE):
+        for request in in_groups(writes, lambda write: len(write.lines), max_bytes, PAGE):
             for index in indexes:
                 if len(self._pending) >= _REQUESTS_IN_FLIGHT:
                     self._collect()
@@ -86,14 +90,14 @@ class Sender:
             revisions[source.urn] = source.revision
             document = document_or_refusal(self._backend.model, source)
             if isinstance(document, Refused):
-                self.sent.refused.append(document)
+                self._unrecorded.append(document)
             else:
                 yield bulk.encode(source.urn, source.revision, document)
 
     def _collect(self) -> None:
         index, answer = self._pending.popleft()
         try:
-            self.sent.refused += answer.result().refused
+            self._unrecorded += answer.result().refused
         except IndexMissing:
             self.sent.missing.add(index)
 
@@ -103,7 +107,8 @@ def fill(backend: Backend, index: str, stopping: threading.Event | None = None) 
 
     Tombstones are written too, to bar a late write.
     """
-    written, ids = 0, range(backend.storage.run(lambda work: work.search_indexes.read_checkpoint(index)))
+    written = judged = 0
+    ids = range(backend.storage.run(lambda work: work.search_indexes.read_checkpoint(index)))
     near_the_end: int | None = backend.storage.run(
         lambda work: work.documents.id_from_the_end(_SCANNED_AT_ONCE)
     )
@@ -122,12 +127,31 @@ def fill(backend: Backend, index: str, stopping: threading.Event | None = None) 
                 with closing(work.documents.of_ids(backend.model, ids)) as sources:
                     written += len(sender.send(sources, [index]))
             if scans % _SCANS_PER_CHECKPOINT == 0:
-                sender.flush()
+                _set_aside(backend, sender, written - judged)
+                judged = written
                 with backend.storage.unit_of_work() as work:
                     work.search_indexes.save_checkpoint(index, ids.stop)
+        _set_aside(backend, sender, written - judged)
     if sender.sent.missing:
         raise IndexMissing
     return written
+
+
+def _set_aside(backend: Backend, sender: Sender, tried: int) -> None:
+    """Keeps a build's refused documents as failures of the search role, which can be replayed."""
+    sender.flush()
+    refused, sender.sent.refused = sender.sent.refused, []
+    records = [_as_change(backend.topics.changes, it) for it in refused]
+    attempts = Attempts(backend, Batch("search", records, lambda _: records), by_entity=True)
+    attempts.tried = tried
+    for record, it in zip(records, refused, strict=True):
+        attempts.note_fault(record, Fault(it.cause, it.reason, it.misfit))
+    attempts.commit()
+
+
+def _as_change(topic: str, refused: Refused) -> KeptRecord:
+    headers = [(REVISION_HEADER, b"%d" % refused.revision), (ASPECT_HEADER, b"")]
+    return KeptRecord(topic, key=refused.urn.encode(), headers=headers)
 
 
 def written_pages(backend: Backend, like: str | None = None) -> Iterator[list[str]]:
@@ -143,7 +167,5 @@ def written_pages(backend: Backend, like: str | None = None) -> Iterator[list[st
 
 def record_refusals(backend: Backend, refusals: Sequence[Refused]) -> None:
     storable = [refusal._replace(reason=printable(refusal.reason)) for refusal in refusals]
-    for refusal in storable:
-        log.error("%s cannot be indexed: %s", refusal.urn, refusal.reason)
     if storable:
         backend.storage.run(lambda work: work.search_indexes.record_refusals(storable))

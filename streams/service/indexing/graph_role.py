@@ -11,7 +11,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from streams.errors import Fatal, Refusal, Unavailable
+from streams.errors import Refusal
 from streams.kafka.avro.primitives import FRAME_BYTES
 from streams.kafka.messages.changes import ChangeHead, decode_change, peek
 from streams.model.limits import MAX_COLUMN_URN_BYTES
@@ -25,6 +25,8 @@ from streams.projections.graph.edges import edges_of, might_hold_edges
 from streams.service.backend import Backend
 from streams.service.indexing import edge_pages
 from streams.service.indexing.verify_edges import rebuild_edges
+from streams.service.journal.roll_forward import when_current
+from streams.service.pipeline.failure_policy import BAD_RECORD, Attempts, Batch
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 log = logging.getLogger(__name__)
@@ -43,8 +45,17 @@ class _Entry(Struct, frozen=True, gc=False):
 
 
 def handle(backend: Backend, fetch: Fetch) -> None:
-    _load_codecs(backend, fetch.records())
-    backend.storage.run(lambda work: _index(backend, work, work.offsets.claim(fetch)))
+    follow(backend, Batch.of_fetch("graph", fetch))
+
+
+def follow(backend: Backend, batch: Batch) -> None:
+    def index(work: UnitOfWork) -> None:
+        claimed, attempts = batch.claim(work), Attempts(backend, batch)
+        _Indexer(backend, work, attempts).index(claimed)
+        attempts.save(work, claimed)
+
+    _load_codecs(backend, batch.records)
+    when_current(backend, lambda: backend.storage.run(index))
 
 
 def recover(backend: Backend) -> None:
@@ -59,27 +70,66 @@ def _load_codecs(backend: Backend, records: Iterable[KafkaRecord]) -> None:
             backend.schemas.codec_of(record.topic, record.value)
 
 
-def _index(backend: Backend, work: UnitOfWork, records: Sequence[KafkaRecord]) -> None:
-    entries = _by_entity(backend.model, records)
-    if not entries:
-        return
-    last_revisions = {urn: {entry.slot: entry.revision for entry in each} for urn, each in entries.items()}
-    new, known = work.edges.lock(last_revisions)
-    _update(backend, work, new, entries)
-    for group in edge_pages.loaded_groups(work, [(owner, _touched(entries[owner.urn])) for owner in known]):
-        _update(backend, work, group, entries)
-    work.edges.save_revisions(known)
+class _Indexer:
+    """Applies changes to the edges, in one unit of work."""
 
+    def __init__(self, backend: Backend, work: UnitOfWork, attempts: Attempts) -> None:
+        self._backend, self._work, self._attempts = backend, work, attempts
+        self._with_failures: dict[str, EdgeOwner] = {}
 
-def _update(
-    backend: Backend, work: UnitOfWork, owners: Sequence[EdgeOwner], entries: Mapping[str, Sequence[_Entry]]
-) -> None:
-    saver = edge_pages.Saver(work)
-    for owner in owners:
-        for entry in entries[owner.urn]:
-            _apply(backend, owner, entry)
-            saver.note_change(owner)
-    saver.flush()
+    def index(self, records: Sequence[KafkaRecord]) -> None:
+        work, entries = self._work, _by_entity(self._backend.model, records)
+        if not entries:
+            return
+        last_revisions = {urn: {it.slot: it.revision for it in each} for urn, each in entries.items()}
+        new, known = work.edges.lock(last_revisions)
+        self._update(new, entries)
+        # A new owner was stored with the revisions of all its changes, which would bar a failure's replay.
+        outdated = [*known, *self._with_failures.values()]
+        for group in edge_pages.loaded_groups(work, [(it, _touched(entries[it.urn])) for it in known]):
+            self._update(group, entries)
+        work.edges.save_revisions(outdated)
+
+    def _update(self, owners: Sequence[EdgeOwner], entries: Mapping[str, Sequence[_Entry]]) -> None:
+        saver = edge_pages.Saver(self._work)
+        for owner in owners:
+            for entry in entries[owner.urn]:
+                if not owner.has_applied(entry.slot, entry.revision):
+                    self._apply(owner, entry)
+                    saver.note_change(owner)
+        saver.flush()
+
+    def _apply(self, owner: EdgeOwner, entry: _Entry) -> None:
+        if entry.slot == ERASED:
+            owner.erase(entry.head.aspect, entry.revision)
+        elif not self._set_aspect(owner, entry):
+            self._with_failures[owner.urn] = owner
+            return
+        owner.mark_applied(entry.slot, entry.revision)
+
+    def _set_aspect(self, owner: EdgeOwner, entry: _Entry) -> bool:
+        """Applies a change to an aspect. If it is set aside, changes nothing and returns False."""
+        model, aspect, revision = self._backend.model, entry.slot, entry.revision
+        change, edges, stamp, removed = None, None, Stamp(revision), False
+        # The aspect's JSON lies in the message as it is, so most statuses and schemas need no decoding.
+        message = entry.record.value or b""
+        if might_hold_edges(model, aspect, message) or (aspect == STATUS and b"true" in message):
+            self._attempts.tried += 1
+            try:
+                change = decode_change(self._backend.schemas, entry.record, entry.head)
+                edges = edges_of(model, owner.urn, aspect, change.json)
+                stamp = stamp_of(revision, change.actor, change.system_metadata)
+                removed = aspect == STATUS and is_removed(change.json)
+            except BAD_RECORD as error:
+                self._attempts.note_error(entry.record, error, change)
+                return False
+        if model.aspects[aspect].is_key:
+            owner.set_deleted(False, revision, hard=True)
+        elif aspect == STATUS:
+            owner.set_deleted(removed, revision, hard=False)
+        if edges or aspect in owner.open_edges or aspect in owner.unloaded:
+            owner.update(aspect, edges or AspectEdges(), stamp)
+        return True
 
 
 def _by_entity(model: Model, records: Iterable[KafkaRecord]) -> dict[str, list[_Entry]]:
@@ -105,41 +155,3 @@ def _by_entity(model: Model, records: Iterable[KafkaRecord]) -> dict[str, list[_
 def _touched(entries: Sequence[_Entry]) -> set[str] | None:
     slots = {entry.slot for entry in entries}
     return None if ERASED in slots else slots
-
-
-def _apply(backend: Backend, owner: EdgeOwner, entry: _Entry) -> None:
-    if owner.has_applied(entry.slot, entry.revision):
-        return
-    if entry.slot == ERASED:
-        owner.erase(entry.head.aspect, entry.revision)
-    else:
-        try:
-            _set_aspect(backend, owner, entry)
-        except (Unavailable, Fatal):
-            raise
-        except Exception:
-            record = entry.record
-            source = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
-            log.exception(
-                "skipped a change to %s; `streams verify --repair` mends it", owner.urn, extra=source
-            )
-    owner.mark_applied(entry.slot, entry.revision)
-
-
-def _set_aspect(backend: Backend, owner: EdgeOwner, entry: _Entry) -> None:
-    model, aspect, revision = backend.model, entry.slot, entry.revision
-    # The aspect's JSON lies in the message as it is, so most statuses and schemas need no decoding.
-    message = entry.record.value or b""
-    if model.aspects[aspect].is_key:
-        owner.set_deleted(False, revision, hard=True)
-    elif aspect == STATUS:
-        removed = b"true" in message and is_removed(
-            decode_change(backend.schemas, entry.record, entry.head).json
-        )
-        owner.set_deleted(removed, revision, hard=False)
-    if might_hold_edges(model, aspect, message):
-        change = decode_change(backend.schemas, entry.record, entry.head)
-        edges = edges_of(model, owner.urn, aspect, change.json)
-        owner.update(aspect, edges, stamp_of(revision, change.actor, change.system_metadata))
-    elif aspect in owner.open_edges or aspect in owner.unloaded:
-        owner.update(aspect, AspectEdges(), Stamp(revision))

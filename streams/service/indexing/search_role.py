@@ -9,6 +9,8 @@ from streams.errors import Unavailable
 from streams.kafka.messages.changes import peek
 from streams.model.metamodel.registry import Model
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
+from streams.model.validation.misfits import Fault
+from streams.projections.search.documents import Refused
 from streams.projections.search.fields import is_searchable
 from streams.search.engine import SERVICE
 from streams.search.index import indexes
@@ -21,6 +23,7 @@ from streams.service.indexing.search_index import (
     live_indexes,
     rebuild_index,
 )
+from streams.service.pipeline.failure_policy import Attempts, Batch
 from streams.service.write.bulk_edits import batches
 from streams.storage.ports.search import LiveIndex
 
@@ -41,13 +44,22 @@ def prepare(backend: Backend) -> None:
 
 
 def handle(backend: Backend, fetch: Fetch) -> None:
-    """Indexes a fetch's entities and then moves the offsets. A crash repeats writes, harmlessly."""
-    indexed = _indexed.setdefault(backend, {})
-    urns = _changed(backend.model, fetch.records(), indexed)
-    indexed |= index_entities(backend, urns)
+    follow(backend, Batch.of_fetch("search", fetch))
+
+
+def follow(backend: Backend, batch: Batch) -> None:
+    """Indexes a batch's entities and then claims it. A crash repeats writes, harmlessly."""
+    indexed, attempts = _indexed.setdefault(backend, {}), Attempts(backend, batch, by_entity=True)
+    changed = _changed(backend.model, batch.records, {} if batch.submission else indexed)
+    revisions, refused = index_entities(backend, list(changed))
+    attempts.tried = len(revisions)
+    for each in refused:
+        attempts.note_fault(changed[each.urn], Fault(each.cause, each.reason, each.misfit))
+        revisions.pop(each.urn, None)
+    attempts.commit()
+    indexed |= revisions
     if len(indexed) > _REMEMBERED_ENTITIES:
         _indexed[backend] = dict(islice(indexed.items(), len(indexed) - _REMEMBERED_ENTITIES // 2, None))
-    backend.storage.run(lambda work: work.offsets.claim(fetch))
 
 
 def recover(backend: Backend) -> None:
@@ -55,8 +67,8 @@ def recover(backend: Backend) -> None:
     rebuild_index(backend)
 
 
-def index_entities(backend: Backend, urns: Sequence[str]) -> dict[str, int]:
-    """Writes their documents to every live index, and returns the revisions written."""
+def index_entities(backend: Backend, urns: Sequence[str]) -> tuple[dict[str, int], list[Refused]]:
+    """Writes their documents to every live index. Returns the revisions read, and the refused documents."""
     revisions: dict[str, int] = {}
     live: list[LiveIndex] = []
     with Sender(backend) as sender:
@@ -68,19 +80,22 @@ def index_entities(backend: Backend, urns: Sequence[str]) -> dict[str, int]:
                     revisions |= sender.send(sources, [index.name for index in live])
     if urns and not any(index.complete and index.name not in sender.sent.missing for index in live):
         _replace_lost_index(backend, sender.sent.missing)
-    return revisions
+    return revisions, sender.sent.refused
 
 
-def _changed(model: Model, records: Iterable[KafkaRecord], indexed: Mapping[str, int]) -> list[str]:
-    urns: dict[str, None] = {}
+def _changed(
+    model: Model, records: Iterable[KafkaRecord], indexed: Mapping[str, int]
+) -> dict[str, KafkaRecord]:
+    """Gives the entities whose documents are out of date, each with a record that says so."""
+    urns: dict[str, KafkaRecord] = {}
     for record in records:
         urn = (record.key or b"").decode(errors="replace")
         if urn in urns or (head := peek(record)) is None or head.revision <= indexed.get(urn, 0):
             continue
         aspect = model.aspects.get(head.aspect)
         if (aspect is None or is_searchable(aspect)) and "\0" not in urn:
-            urns[urn] = None
-    return list(urns)
+            urns[urn] = record
+    return urns
 
 
 def _replace_lost_index(backend: Backend, missing: set[str]) -> None:

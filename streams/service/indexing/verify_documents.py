@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.drift import Drift, DriftKind
+from streams.model.pipeline.grouping import in_groups
 from streams.projections.search.documents import Refused
 from streams.search.engine import IndexMissing
 from streams.search.index import bulk, contents, indexes
@@ -75,7 +76,7 @@ def _compare(backend: Backend, urns: Sequence[str]) -> dict[str, _Suspect]:
         refusals = work.search_indexes.read_refusals(urns)
         with closing(work.documents.of_urns(backend.model, urns)) as sources:
             built = ((it.urn, it.revision, document_or_refusal(backend.model, it)) for it in sources)
-            for group in bulk.in_groups(built, _size, backend.settings.search_bulk_bytes):
+            for group in in_groups(built, _size, backend.settings.search_bulk_bytes):
                 held = contents.fetch(backend.search, backend.search.alias, [urn for urn, _, _ in group])
                 for urn, revision, expected in group:
                     found, before = held.get(urn), versions.get(urn)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
+from functools import partial
 
 from streams import metrics
 from streams.errors import Cause, Fatal, Refusal
@@ -15,6 +16,7 @@ from streams.rules.entity_state import EntityState
 from streams.rules.proposals.points import point_slot
 from streams.service.backend import Backend
 from streams.service.write import outbox
+from streams.service.write.isolation import apply_isolating, dry_run
 from streams.service.write.outcomes import Decisions, Entry, save_batch
 from streams.service.write.proposals import check_proposal, urns_of
 from streams.service.write.transaction import Write, commit
@@ -28,6 +30,7 @@ from streams.translate.openlineage.state import StateCache
 from streams.translate.openlineage.translator import prepare, translate
 
 _MAX_KEY_LENGTH = 1000
+_GOOD_EVENT = b'{"eventTime":"2020-01-01T00:00:00Z","job":{"namespace":"streams","name":"self-test"}}'
 
 # One proposal of a record, or the reason why it gave none.
 _Step = tuple[KafkaRecord, Proposal | Refusal]
@@ -53,6 +56,11 @@ def enqueue(backend: Backend, events: Sequence[bytes], origin: Origin) -> dict[i
 
 
 def handle(backend: Backend, fetch: Fetch) -> None:
+    self_test = partial(dry_run, backend, backend.topics.openlineage, _GOOD_EVENT, partial(_Batch, backend))
+    apply_isolating(backend, fetch, partial(_apply, backend), self_test)
+
+
+def _apply(backend: Backend, fetch: Fetch) -> None:
     """Merges a fetch's events, and starts again without those whose proposals are refused."""
     batch = _Batch(backend, fetch)
     outbox.wait_for_room(backend)

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from streams.errors import NotFound
 from streams.model.metamodel.schema import Json
 from streams.service.backend import Backend
+from streams.service.pipeline.roles import role_named
 from streams.storage.ports.failures import CauseGroup, FailureRow, KeptFailure, Selection
 from streams.translate.datahub.proposals import json_of_proposal
 
@@ -24,6 +25,8 @@ class FailurePage(Struct, frozen=True):
 def list_failures(
     backend: Backend, selection: Selection, start: int = 0, count: int = 100, newest_first: bool = True
 ) -> FailurePage:
+    if selection.role is not None:
+        role_named(selection.role)
     with backend.storage.snapshot() as work:
         groups = work.failures.group_by_cause(selection)
         rows = work.failures.page(selection, start, count, newest_first)

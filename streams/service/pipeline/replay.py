@@ -1,4 +1,4 @@
-"""Sends refused records to the writers again, once what refused them has been put right."""
+"""Tries failures again, each for its role, once what refused them has been put right."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,6 +9,7 @@ from streams.errors import Cause, NotFound, Refusal
 from streams.kafka.messages.message import Message
 from streams.kafka.messages.proposals import origin_headers
 from streams.model.metamodel.registry import Model
+from streams.model.pipeline.fetch import KafkaRecord, KeptRecord
 from streams.model.pipeline.journal import Redo
 from streams.model.pipeline.records import ChangeType, Origin, Proposal
 from streams.model.text import printable
@@ -16,6 +17,8 @@ from streams.model.urns.identity import identify
 from streams.rules.proposals.checks import check
 from streams.service.backend import Backend
 from streams.service.journal.roll_forward import ensure_current
+from streams.service.pipeline.failure_policy import Batch
+from streams.service.pipeline.roles import ROLES, Role, role_named
 from streams.service.write import outbox
 from streams.service.write.submit import new_submission_id, position_header, proposal_message
 from streams.service.write.writer_role import decode_record
@@ -24,6 +27,7 @@ from streams.storage.ports.unit_of_work import UnitOfWork
 
 _BATCH_BYTES = 16 * 1024 * 1024
 _CHANGED = "the aspect has changed since it failed; force the replay to overwrite it"
+_OUTDATED = "the aspect has changed since; force the replay to publish its events out of order"
 
 
 class Skipped(Struct, frozen=True):
@@ -38,26 +42,60 @@ class Replay(Struct):
 
 
 def replay(backend: Backend, selection: Selection, force: bool = False) -> Replay:
-    """Publishes the selected failures in their order and takes them off the list.
+    """Takes the selected failures off the list, and tries them again in their order.
 
-    One that is refused again comes back under a new id. Unless forced, one whose aspect has changed since it
-    failed stays where it is.
+    A writer's is published, and a follower's is handled in this process. One that fails again comes back
+    under a new id. Unless forced, one whose aspect has changed since it failed stays where it is.
     """
     ensure_current(backend)
     result, after = Replay(new_submission_id()), 0
     last = backend.storage.run(lambda work: _last_id(work, selection))
-    backend.schemas.encoder(backend.topics.proposals)  # may ask the database, so not inside the transaction
     while batch := _next_batch(backend, selection, after, last):
         after = batch[-1].row.id
-        targets = [_targets(backend, failure) for failure in batch]
-        with backend.storage.unit_of_work() as work:
-            changed = set() if force else _changed_since(work, batch, targets, result.submission)
-            _send(backend, work, batch, changed, result)
+        if written := [it for it in batch if ROLES[it.row.role].writes]:
+            _write_again(backend, written, force, result)
+        for role in (it for it in ROLES.values() if not it.writes):
+            if followed := [it for it in batch if it.row.role == role.name]:
+                _follow_again(backend, role, followed, force, result)
     return result
+
+
+def _write_again(backend: Backend, batch: Sequence[KeptFailure], force: bool, result: Replay) -> None:
+    backend.schemas.encoder(backend.topics.proposals)  # may ask the database, so not inside the transaction
+    targets = [_targets(backend, failure) for failure in batch]
+    with backend.storage.unit_of_work() as work:
+        changed = set() if force else _changed_since(work, batch, targets, result.submission)
+        _send(backend, work, batch, changed, result)
+
+
+def _follow_again(
+    backend: Backend, role: Role, batch: Sequence[KeptFailure], force: bool, result: Replay
+) -> None:
+    changed: set[int] = set()
+    if not force and not role.is_index:  # an index never puts an older change over a newer one
+        targets = [[(it.row.urn or "", it.row.aspect or "", False)] for it in batch]
+        changed = backend.storage.run(lambda work: _changed_since(work, batch, targets, result.submission))
+    result.skipped += [Skipped(each, _OUTDATED) for each in sorted(changed)]
+    records = {
+        it.row.id: KeptRecord(it.row.topic, it.row.partition, it.row.offset, it.key, it.value, it.headers)
+        for it in batch
+        if it.row.id not in changed
+    }
+    taken: set[int] = set()
+
+    def claim(work: UnitOfWork) -> list[KafkaRecord]:
+        nonlocal taken
+        taken = work.failures.mark_replayed(list(records))
+        return [record for each, record in records.items() if each in taken]
+
+    role.handler().follow(backend, Batch(role.name, list(records.values()), claim, result.submission))
+    result.replayed += len(taken)
 
 
 def _last_id(work: UnitOfWork, selection: Selection) -> int:
     """Bounds the replay, which must not meet its own failures."""
+    if selection.role is not None:
+        role_named(selection.role)
     if selection.ids:
         listed = work.failures.page(Selection(selection.ids), 0, len(selection.ids), False)
         if missing := set(selection.ids) - {row.id for row in listed}:

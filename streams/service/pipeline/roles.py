@@ -8,12 +8,16 @@ from typing import Protocol, cast
 from streams.errors import BadRequest
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.service.backend import Backend
+from streams.service.pipeline.failure_policy import Batch
 
 
 class Handler(Protocol):
     """A role's module. `handle` claims the fetch's offsets, and is safe to call again."""
 
     def handle(self, backend: Backend, fetch: Fetch, *read_ahead: object) -> None: ...
+
+    def follow(self, backend: Backend, batch: Batch) -> None:
+        """Does the work of `handle` on a fetch or on failures. Only a follower of the change log has this."""
 
     def read(self, backend: Backend, records: Iterable[KafkaRecord]) -> object:
         """Decodes records for `handle`, ahead of their turn. Only a role that reads ahead has this."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from streams.errors import Refusal
 from streams.kafka.messages.proposals import origin_headers
 from streams.model.metamodel.registry import Model
+from streams.model.pipeline.fetch import KeptRecord
 from streams.model.pipeline.records import Proposal
 from streams.model.text import quoted
 from streams.rules.entity_state import EntityState
@@ -20,20 +21,6 @@ from streams.service.write.transaction import Write, commit
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 _SHOWN_FAULTS = 20
-
-
-@dataclass
-class _Unsent:
-    """Stands for the Kafka record of a proposal that never became one."""
-
-    topic: str
-    partition: int = -1
-    offset: int = 0
-    timestamp: int = 0
-    key: bytes | None = None
-    value: bytes | None = None
-    headers: Sequence[tuple[str, bytes]] = ()
-    leader_epoch: int | None = None
 
 
 def store_now(
@@ -63,7 +50,7 @@ def enqueue(backend: Backend, authorizer: Authorizer, proposals: Sequence[Propos
         try:
             messages.append(proposal_message(backend, proposal, headers))
         except Refusal as refusal:
-            unsent.append(Entry(_Unsent(backend.topics.proposals), origin, proposal, refusal))
+            unsent.append(Entry(KeptRecord(backend.topics.proposals), origin, proposal, refusal))
             faults.append((proposal, refusal))
         else:
             if len(faults) == index:  # after the first valid one, checking is left to the writer

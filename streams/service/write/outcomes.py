@@ -1,13 +1,11 @@
 """Gives each proposal from a topic its one outcome, and stores the failures and receipts among them."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from streams.errors import Refusal
-from streams.kafka.messages.failures import failure_message
 from streams.model.pipeline.failure import Failure, failure_of
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.model.pipeline.journal import Consumed
@@ -16,11 +14,10 @@ from streams.model.pipeline.records import Origin, Outcome, Proposal
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.checks import Request
 from streams.service.backend import Backend
+from streams.service.write.failures import keep_failures
 from streams.service.write.outbox import Outgoing
 from streams.service.write.proposals import apply_all
 from streams.storage.ports.unit_of_work import UnitOfWork
-
-log = logging.getLogger(__name__)
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -76,12 +73,7 @@ def save_outcomes(
     """Stores failures and receipts. `repeats` had an outcome before a rewind, and are counted only once."""
     redo = outgoing.redo
     failures, redo.cured_failures = work.failures.settle(repeats, decided.failures)
-    limit = backend.settings.max_message_bytes
-    for failure_id, (failure, revision) in zip(work.failures.add(failures), failures, strict=True):
-        redo.failures.append((failure_id, failure, revision))
-        outgoing.messages.append(failure_message(backend.schemas, failure_id, failure, limit))
-        source = {"topic": failure.topic, "partition": failure.partition, "offset": failure.offset}
-        log.warning("refused a record: %s", failure.reason, extra={**source, "urn": failure.urn})
+    keep_failures(backend, work, failures, outgoing)
     repeated, results = set(map(id, repeats)), zip(decided.entries, decided.outcomes, strict=True)
     redo.receipts = _receipts(it for it in results if id(it[0].record) not in repeated)
     work.receipts.add(redo.receipts)

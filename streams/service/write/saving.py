@@ -7,6 +7,7 @@ from streams.model.pipeline.journal import entity_writes
 from streams.rules.derived.browse_paths import outdated_paths
 from streams.rules.entity_state import EntityState, Policy
 from streams.service.backend import Backend
+from streams.service.write.failures import keep_side_effects
 from streams.service.write.outbox import Outgoing, change_messages
 from streams.storage.ports.unit_of_work import UnitOfWork
 
@@ -35,4 +36,6 @@ def save_state(backend: Backend, work: UnitOfWork, state: EntityState) -> Outgoi
     work.browse_paths.enqueue([writes.entities[urn].id for urn in outdated])
     outgoing = Outgoing(state.clock, change_messages(backend, writes.changes))
     outgoing.redo.writes = entity_writes(writes, outdated)
+    if writes.refused:
+        keep_side_effects(backend, work, writes.refused, outgoing)
     return outgoing

@@ -1,24 +1,32 @@
 """The writer role: turns a fetch of proposals into aspects, failures, receipts and changes to publish."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from streams import metrics
-from streams.errors import Refusal
-from streams.kafka.messages.proposals import decode_proposal, origin_of
+from streams.errors import BadRequest, Refusal
+from streams.kafka.messages.proposals import decode_proposal, origin_of, proposal_record
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
-from streams.model.pipeline.records import Origin, Proposal
+from streams.model.pipeline.records import Origin, Proposal, propose
 from streams.model.pipeline.write_set import OverBudget
 from streams.rules.entity_state import EntityState
 from streams.service.backend import Backend
 from streams.service.write import outbox
+from streams.service.write.isolation import apply_isolating, dry_run
 from streams.service.write.outcomes import Decisions, Entry, save_batch
 from streams.service.write.proposals import check_proposal, urns_of
 from streams.service.write.transaction import Write, commit
 from streams.storage.ports.unit_of_work import UnitOfWork
 from streams.translate.datahub.snapshots import proposals_of_event
 
+_SELF_TEST_URN = "urn:li:dataset:(urn:li:dataPlatform:streams,self-test,PROD)"
+
 
 def handle(backend: Backend, fetch: Fetch, read_ahead: Sequence[Entry] | None = None) -> None:
+    apply_isolating(backend, fetch, partial(_apply, backend, read_ahead), partial(_self_test, backend))
+
+
+def _apply(backend: Backend, read_ahead: Sequence[Entry] | None, fetch: Fetch) -> None:
     """Commits a fetch in one transaction, or in several if its aspects are too large to hold at once."""
     entries = read(backend, fetch.records()) if read_ahead is None else read_ahead
     count = len(fetch.records())
@@ -31,6 +39,20 @@ def handle(backend: Backend, fetch: Fetch, read_ahead: Sequence[Entry] | None = 
             count = len(part.records()) // 2
         else:
             fetch, count = rest, count + count // 4 + 1
+
+
+def _self_test(backend: Backend) -> None:
+    topic, good = backend.topics.proposals, propose(_SELF_TEST_URN, "status", {"removed": False})
+    try:
+        value = backend.schemas.encoder(topic)(proposal_record(good))
+    except BadRequest:  # the topic is only read, so no schema of ours is registered for it
+        value = b""
+
+    def batch_of(fetch: Fetch) -> _Batch:
+        undecoded = [Entry(it, Origin(), good, check_proposal(backend.model, good)) for it in fetch.records()]
+        return _Batch(backend, fetch, read(backend, fetch.records()) if value else undecoded)
+
+    dry_run(backend, topic, value, batch_of)
 
 
 class _Batch(Write[Decisions]):

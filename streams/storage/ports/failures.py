@@ -19,6 +19,7 @@ class Selection(Struct, frozen=True):
     reason: str | None = None  # a cause, or part of a reason in any case
     cause: str | None = None
     urn: str | None = None
+    role: str | None = None
 
 
 class FailureRow(Struct, frozen=True):
@@ -36,6 +37,7 @@ class FailureRow(Struct, frozen=True):
     offset: int
     failed_at: int
     replayed_at: int | None
+    role: str
 
 
 class KeptFailure(Struct, frozen=True):
@@ -45,6 +47,7 @@ class KeptFailure(Struct, frozen=True):
     proposal: Proposal | None
     revision: int
     grants: Grants | None
+    headers: list[tuple[str, bytes]]
 
 
 class CauseGroup(Struct, frozen=True):
@@ -70,6 +73,9 @@ class Failures(Protocol):
 
     def remove(self, ids: Sequence[int]) -> None:
         """Deletes those of the failures that have not been replayed."""
+
+    def remove_of_entities(self, role: str, urns: Sequence[str]) -> None:
+        """Deletes the role's listed failures of these entities."""
 
     def count(self) -> int: ...
     def group_by_cause(self, selection: Selection) -> list[CauseGroup]: ...

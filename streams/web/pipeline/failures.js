@@ -67,17 +67,18 @@ export function failureList(params, signal) {
     );
   }
 
-  function record({ id, reason, urn, aspect, position, topic, partition, offset, failed_at }) {
+  function record({ id, role, reason, urn, aspect, position, topic, partition, offset, failed_at }) {
     const payload = h("div");
     const ontoggle = ({ target }) =>
       target.open && load(payload, async () => payloadOf(await get(`failures/${id}`, {}, signal)));
     const source = position ?? `${topic}, partition ${partition}, offset ${offset}`;
+    const facts = [`#${id}`, role, aspect, dateTime(failed_at), source];
     const text = h(
       "div",
       {},
       h("p", {}, reason),
       urn && h("p", { class: "mono muted" }, urn),
-      h("p", { class: "kind" }, [`#${id}`, aspect, dateTime(failed_at), source].filter(Boolean).join(" · ")),
+      h("p", { class: "kind" }, facts.filter(Boolean).join(" · ")),
       h("details", { ontoggle }, h("summary", {}, "Payload"), payload),
     );
     return h("article", { class: "failure" }, text, replayButton("Replay", { ids: [id] }));

@@ -24,6 +24,8 @@ _COLUMNS = {
     **dict.fromkeys(
         ("cause", "reason", "urn", "aspect", "run_id", "position", "submission", "actor"), "text"
     ),
+    "role": "text",
+    "headers": "bytea",
 }
 
 _MAX_ID = 2**63 - 1
@@ -31,9 +33,9 @@ _MAX_ID = 2**63 - 1
 
 _ROW = """
     id, cause, reason, urn, aspect, run_id, submission, position, actor, topic, partition, source_offset,
-    (extract(epoch from failed_at) * 1000)::int8, (extract(epoch from replayed_at) * 1000)::int8
+    (extract(epoch from failed_at) * 1000)::int8, (extract(epoch from replayed_at) * 1000)::int8, role
 """
-_KEPT = f"{_ROW}, key, value, proposal, revision, grants"
+_KEPT = f"{_ROW}, key, value, proposal, revision, grants, headers"
 _SELECTED = """
     replayed_at is null
     and (%(ids)s::int8[] is null or id = any (%(ids)s))
@@ -41,6 +43,7 @@ _SELECTED = """
     and (%(reason)s::text is null or cause = %(reason)s or strpos(lower(reason), lower(%(reason)s)) > 0)
     and (%(cause)s::text is null or cause = %(cause)s)
     and (%(urn)s::text is null or urn = %(urn)s)
+    and (%(role)s::text is null or role = %(role)s)
 """
 
 
@@ -80,6 +83,10 @@ class PostgresFailures(Repository, Failures):
         if ids:
             query = "delete from failure where id = any (%s::int8[]) and replayed_at is null"
             self.tx.execute(query, [list(ids)])
+
+    def remove_of_entities(self, role: str, urns: Sequence[str]) -> None:
+        query = "delete from failure where role = %s and urn = any (%s::text[]) and replayed_at is null"
+        self.tx.execute(query, [role, list(urns)])
 
     def count(self) -> int:
         return int(self.scalar("select count(*) from failure where replayed_at is null"))
@@ -144,6 +151,7 @@ def _row(failure_id: int, it: Failure, revision: int) -> tuple[object, ...]:
         ),
         *(it.cause.value, it.reason, it.urn, it.aspect, it.run_id, it.position),
         *(it.origin.submission, it.origin.actor),
+        *(it.role, msgspec.msgpack.encode(it.headers) if it.headers else None),
     )
 
 
@@ -165,12 +173,13 @@ def _earlier_failures(tx: Tx, records: Iterable[KafkaRecord]) -> dict[tuple[obje
 
 
 def _parameters(selection: Selection) -> dict[str, Any]:
-    texts = {name: getattr(selection, name) for name in ("run", "reason", "cause", "urn")}
+    texts = {name: getattr(selection, name) for name in ("run", "reason", "cause", "urn", "role")}
     ids = [each for each in selection.ids if 0 < each <= _MAX_ID] if selection.ids else None
     return {"ids": ids} | {name: text and printable(text) for name, text in texts.items()}
 
 
 def _kept(row: Sequence[Any]) -> KeptFailure:
-    *listed, key, value, packed, revision, grants = row
+    *listed, key, value, packed, revision, grants, packed_headers = row
     proposal = msgspec.msgpack.decode(packed, type=Proposal) if packed else None
-    return KeptFailure(FailureRow(*listed), key, value, proposal, revision, decode_grants(grants))
+    headers = msgspec.msgpack.decode(packed_headers, type=list[tuple[str, bytes]]) if packed_headers else []
+    return KeptFailure(FailureRow(*listed), key, value, proposal, revision, decode_grants(grants), headers)

@@ -35,7 +35,7 @@ class PostgresSearchIndexes(Repository, SearchIndexes):
             on conflict (urn) do update set revision = excluded.revision, reason = excluded.reason
             where refused_document.revision <= excluded.revision
         """
-        self.tx.cursor().executemany(query, sorted(refusals))
+        self.tx.cursor().executemany(query, sorted(it[:3] for it in refusals))
 
     def read_refusals(self, urns: Sequence[str]) -> dict[str, Refused]:
         query = "select urn, revision, reason from refused_document where urn = any(%s)"
