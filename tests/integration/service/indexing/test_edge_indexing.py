@@ -50,7 +50,7 @@ def copy_of(record, **changed):
     fields = {
         name: getattr(record, name) for name in ("topic", "partition", "offset", "key", "value", "headers")
     }
-    return SimpleNamespace(**fields | changed)
+    return SimpleNamespace(**fields | changed, leader_epoch=None)
 
 
 def skip(backend, fetch):

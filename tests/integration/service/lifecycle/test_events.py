@@ -114,14 +114,14 @@ def test_an_event_too_large_for_a_message_is_clipped(backend, put, urn):
 
 
 def test_an_outage_loses_no_event_and_a_stale_fetch_repeats_none(backend, put, urn, monkeypatch):
-    def refuse(messages):
+    def refuse(*_):
         raise Unavailable("Kafka", "it is down")
 
     put(urn, globalTags=tags("a"))
     relay_all(backend)
     fetch = next_fetch(backend, "events")
     with monkeypatch.context() as outage, pytest.raises(Unavailable):
-        outage.setattr(backend.publisher, "publish", refuse)
+        outage.setattr(backend.publisher, "publish_or_hold", refuse)
         events_role.handle(backend, fetch)
     events_role.handle(backend, fetch)
     events_role.handle(backend, fetch)
