@@ -11,6 +11,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # t
 from streams.config import Settings
 from streams.kafka.admin import Admin, TopicInfo
 from streams.kafka.connection import Connection
+from streams.kafka.reader import ANY_BATCH
 
 _TIMEOUT_SECONDS = 10
 # Enough to see past the markers that close transactions.
@@ -75,7 +76,7 @@ def _last_records(settings: Settings, topic: str, starts: dict[int, int]) -> lis
         "fetch.wait.max.ms": 10,
     }
     unfinished, deadline = set(starts), time.monotonic() + 2 * _TIMEOUT_SECONDS
-    with closing(Consumer(connection.config() | options)) as consumer:
+    with closing(Consumer(connection.config() | ANY_BATCH | options)) as consumer:
         consumer.assign([TopicPartition(topic, number, offset) for number, offset in starts.items()])
         while unfinished:
             if (message := consumer.poll(max(deadline - time.monotonic(), 0))) is None:

@@ -14,7 +14,9 @@ from streams.kafka.connection import Connection
 _TIMEOUT_SECONDS = 20
 # About what a record takes in memory beside its value.
 _RECORD_OVERHEAD_BYTES = 300
-_OPTIONS = {
+# librdkafka fails on a zstd batch that unpacks to more than this, by default 100 MB, and would never pass it.
+ANY_BATCH = {"receive.message.max.bytes": 2**31 - 1}
+_OPTIONS = ANY_BATCH | {
     "enable.auto.commit": False,
     "enable.partition.eof": True,
     "auto.offset.reset": "earliest",

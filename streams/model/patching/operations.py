@@ -3,13 +3,15 @@
 from typing import Any, NamedTuple, TypeAlias
 
 from streams.errors import Cause, Refusal
-from streams.model.limits import MAX_PATCH_OPERATIONS
+from streams.model.limits import MAX_PATCH_OPERATIONS, MAX_VALUES
 from streams.model.text import quoted
+from streams.model.validation.counts import too_many
 from streams.model.validation.validator import parse_payload
 
 Path: TypeAlias = tuple[str, ...]
 
 MAX_KEYS_OF_AN_ARRAY = 16
+MAX_PATH_SEGMENTS = 1000
 _VERBS = ("add", "remove", "replace", "test", "move", "copy")
 
 
@@ -39,8 +41,19 @@ def parse_patch(payload: bytes) -> Patch:
             Cause.OVER_LIMIT, f"the patch has {len(listed)} operations; the limit is {MAX_PATCH_OPERATIONS}"
         )
     array_keys = _array_keys(envelope.get("arrayPrimaryKeys") or {})
+    _check_segments(listed)
     operations = [_operation(index, each) for index, each in enumerate(listed)]
     return Patch(operations, array_keys, bool(array_keys) or envelope.get("forceGenericPatch") is True)
+
+
+def _check_segments(listed: list[Any]) -> None:
+    """Counts the paths' segments before each becomes a string of its own."""
+    pointers = (it.get(member) for it in listed if isinstance(it, dict) for member in ("path", "from"))
+    counts = [pointer.count("/") for pointer in pointers if isinstance(pointer, str)]
+    if max(counts, default=0) > MAX_PATH_SEGMENTS:
+        raise too_many("a path of the patch", MAX_PATH_SEGMENTS, "segments")
+    if sum(counts) > MAX_VALUES:
+        raise too_many("the patch", MAX_VALUES, "segments in its paths")
 
 
 def _array_keys(sent: Any) -> dict[str, list[str]]:

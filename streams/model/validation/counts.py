@@ -39,4 +39,4 @@ def most_values(text: bytes | str) -> int:
 
 
 def too_many(what: str, limit: int = MAX_VALUES, things: str = "values") -> Refusal:
-    return Refusal(Cause.OVER_LIMIT, f"{what} has more than the limit of {limit:,} {things}")
+    return Refusal(Cause.OVER_LIMIT, f"{what} has too many {things}; the limit is {limit:,}")

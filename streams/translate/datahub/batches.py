@@ -22,7 +22,7 @@ def take_batch(proposals: Iterable[Proposal], what: str = "the request") -> list
         if len(taken) > MAX_BATCH_ITEMS:
             raise too_many(what, MAX_BATCH_ITEMS, "proposals")
         if size > MAX_BATCH_ENVELOPE_BYTES:
-            things = "bytes of URNs and system metadata, counted for each aspect"
+            things = "bytes of URNs and system metadata, counted once an aspect"
             raise too_many(what, MAX_BATCH_ENVELOPE_BYTES, things)
     return taken
 

@@ -42,7 +42,7 @@ def test_every_route_with_a_body_counts_its_values(send, api):
 
     assert len(replies) > 50
     assert {request: it.text for request, it in replies.items() if it.status_code != 413} == {}
-    assert all("the limit of" in it.json()["message"] for it in replies.values())
+    assert all("limit" in it.json()["message"] for it in replies.values())
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_json_inside_a_string_is_counted_too(send, api, path, around):
         reply = send(path, body)
 
     assert reply.is_client_error
-    assert "000 values" in reply.json()["message"]
+    assert "too many values; the limit is" in reply.json()["message"]
 
 
 def with_value(text):
@@ -75,7 +75,7 @@ def test_a_million_events_are_refused_at_once(send, api):
         reply = send("/api/v1/lineage/batch", json.dumps([0] * 1_000_000).encode())
 
     assert reply.status_code == 413
-    assert "limit of 100,000 events" in reply.json()["message"]
+    assert "too many events; the limit is 100,000" in reply.json()["message"]
 
 
 def test_a_reply_lists_the_first_bad_events_and_counts_them_all(send):
@@ -91,4 +91,4 @@ def test_too_many_proposals_are_refused(send):
     reply = send("/aspects?action=ingestProposalBatch", json.dumps({"proposals": proposals}).encode())
 
     assert reply.status_code == 422
-    assert "limit of 100,000 proposals" in reply.json()["message"]
+    assert "too many proposals; the limit is 100,000" in reply.json()["message"]

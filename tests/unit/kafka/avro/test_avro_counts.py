@@ -39,7 +39,7 @@ def test_too_many_values_are_refused_undecoded(method, schema, body):
     refusal = refusal_within(10, lambda: method(Codec(record("R", schema)), message))
 
     assert refusal.cause is Cause.OVER_LIMIT
-    assert "limit of 2,000,000 values" in refusal.reason
+    assert "too many values; the limit is 2,000,000" in refusal.reason
 
 
 def test_the_count_follows_every_type_to_the_value_after_it():

@@ -48,7 +48,9 @@ def test_the_count_is_exact_wherever_the_text_is_cut_into_pieces(value, piece_by
     ids=["value", "patch", "key"],
 )
 def test_too_many_values_are_refused_unparsed(model, proposal):
-    assert "limit of 2,000,000 values" in refusal_within(40, lambda: check(model, proposal)).reason
+    assert (
+        "too many values; the limit is 2,000,000" in refusal_within(40, lambda: check(model, proposal)).reason
+    )
 
 
 def test_a_schema_of_16_mib_with_the_shortest_columns_is_within_the_limit():
@@ -72,7 +74,7 @@ def test_a_patch_cannot_grow_an_aspect_past_the_limit(model):
     outcome = table.patch("datasetProperties", {"op": "add", "path": "/name", "value": "n"})
 
     assert outcome.refusal.cause is Cause.OVER_LIMIT
-    assert "limit of 2,000,000 values" in outcome.refusal.reason
+    assert "too many values; the limit is 2,000,000" in outcome.refusal.reason
     assert table["datasetProperties"] == full
 
 
@@ -83,6 +85,14 @@ def test_a_patch_is_stopped_while_it_copies_too_many_values(model):
     outcome = Subject(Entities(model), URN).patch("datasetProperties", seed, *copies)
 
     assert "the patch copies or visits too much" in outcome.refusal.reason
+
+
+@pytest.mark.parametrize(("operations", "segments"), [(1, 2_000_000), (2001, 1000)])
+def test_the_paths_of_a_patch_are_counted_before_they_are_split(model, operations, segments):
+    removals = [{"op": "remove", "path": "/ab" * segments}] * operations
+    proposal = propose(URN, "datasetProperties", removals, ChangeType.PATCH)
+
+    assert "segments" in refusal_within(100, lambda: check(model, proposal)).reason
 
 
 def test_a_value_stored_before_there_was_a_limit_can_be_shrunk_and_deleted(model):

@@ -37,5 +37,5 @@ def test_a_record_of_too_many_values_fails_alone_and_is_not_parsed_whole(model, 
     with allocating_at_most(170):
         check_load(model, Settings(), load)
 
-    assert [it.reason for it in problems] == ["the record has more than the limit of 2,000,000 values"]
+    assert [it.reason for it in problems] == ["the record has too many values; the limit is 2,000,000"]
     assert load.proposals == 1

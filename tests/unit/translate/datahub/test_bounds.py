@@ -27,12 +27,12 @@ def reason(work, *arguments):
 
 def test_a_snapshot_has_a_limit_on_its_aspects(model):
     assert len(proposals_of_snapshot(model, snapshot(100))) == 100
-    assert "limit of 100 aspects" in reason(proposals_of_snapshot, model, snapshot(101))
+    assert "too many aspects; the limit is 100" in reason(proposals_of_snapshot, model, snapshot(101))
 
 
 def test_what_the_aspects_of_an_entity_share_counts_for_each(model):
     entities = [{"urn": URN + HUGE} | {f"a{number}": {"value": {}} for number in range(100)}]
-    spec, limit = model.entity_named("tag"), "limit of 67,108,864 bytes of URNs and system metadata"
+    spec, limit = model.entity_named("tag"), "the limit is 67,108,864"
 
     assert limit in reason(proposals_of_snapshot, model, snapshot(100), {"properties": {"a": HUGE}})
     assert limit in reason(proposals_of_entities, spec, entities, ChangeType.UPSERT)
