@@ -16,6 +16,7 @@ from streams.kafka.connection import tls_context
 class App(faust.App):
     logger = logging.getLogger("faust.app")
     source: Source
+    max_record_bytes: int
 
     def _new_transport(self) -> Transport:
         return Transport(self.conf.broker_consumer, self)
@@ -51,7 +52,7 @@ def build_app(settings: Settings, dispatcher: Dispatcher, loop: asyncio.Abstract
         web_enabled=False,
     )
 
-    app.source = dispatcher
+    app.source, app.max_record_bytes = dispatcher, settings.max_record_bytes
 
     @app.agent(app.topic(*dispatcher.topics), name="agent")
     async def agent(stream: Any) -> None:

@@ -15,7 +15,7 @@ from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import aiokafka.client
 import aiokafka.consumer.fetcher
@@ -29,6 +29,7 @@ from mode import Service
 from mode.utils.futures import notify
 from msgspec import Struct
 
+from streams.agents.compressed import CODECS, CompressedBatch
 from streams.agents.linger import Linger
 
 # No partition is fetched again while a request for the idle ones is waiting, so the wait is short under load.
@@ -37,6 +38,8 @@ _IDLE_WAIT_MS = 1000
 # Faust's other calls to the consumer's thread wait behind a fetch.
 _LONGEST_WAIT_SECONDS = 0.5
 _LINGER_POLL_SECONDS = 0.015
+# The least that a header takes in memory beside its text.
+_HEADER_OVERHEAD_BYTES = 64
 
 # Otherwise Faust's talk of starting and stopping would be logged as ours.
 _FAUST_LOGGER = logging.getLogger("faust.consumer")
@@ -75,7 +78,8 @@ class _Batches:
     _HEAD = struct.Struct(">8xiib")
     _UNCOUNTED_BYTES = 12
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, max_value_bytes: int, data: bytes) -> None:
+        self._max_value_bytes = max_value_bytes
         batches = MemoryRecords(data)
         self.has_next, self.size_in_bytes = batches.has_next, batches.size_in_bytes
         self._next_batch, self._data, self._position = batches.next_batch, data, 0
@@ -83,9 +87,15 @@ class _Batches:
 
     def next_batch(self) -> Any:
         length, epoch, magic = self._HEAD.unpack_from(self._data, self._position)
+        start = self._position
         self._position += self._UNCOUNTED_BYTES + length
         self.leader_epoch = epoch if magic >= 2 and epoch >= 0 else None
-        return self._next_batch()
+        batch = self._next_batch()
+        if magic >= 2 and batch.compression_type in CODECS and not batch.is_control_batch:
+            return CompressedBatch(
+                batch, memoryview(self._data)[start : self._position], self._max_value_bytes
+            )
+        return batch
 
 
 @dataclass
@@ -254,8 +264,11 @@ def _unpack(buffered: Any, partition: TP, limit: int, max_bytes: int) -> tuple[l
 
 
 def _record(response: PartitionRecords, partition: TP, it: Any) -> _Record:
-    value, epoch = it.value, response._records.leader_epoch
-    return _Record(*partition, it.offset, it.timestamp, it.key, value, it.headers, len(value or b""), epoch)
+    key, value, headers, epoch = it.key, it.value, it.headers, response._records.leader_epoch
+    size = len(key or b"") + len(value or b"")
+    for name, content in headers:
+        size += len(name) + len(content or b"") + _HEADER_OVERHEAD_BYTES
+    return _Record(*partition, it.offset, it.timestamp, key, value, headers, size, epoch)
 
 
 def _position(consumer: Any, partition: TP) -> int:
@@ -379,6 +392,6 @@ class Transport(driver.Transport):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         PartitionRecords._consumer_record = _record
-        aiokafka.consumer.fetcher.MemoryRecords = _Batches
+        aiokafka.consumer.fetcher.MemoryRecords = partial(_Batches, cast(Any, self.app).max_record_bytes)
         # Otherwise the broker may make a missing topic with its own defaults. aiokafka has no setting for it.
         aiokafka.client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)

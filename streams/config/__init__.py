@@ -36,6 +36,11 @@ class Settings(
         env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True, extra="ignore"
     )
 
+    @property
+    def max_record_bytes(self) -> int:
+        """The longest Kafka value that is decoded. A topic's own limit counts only compressed bytes."""
+        return 2 * max(self.max_aspect_bytes, self.max_message_bytes)
+
     def model_post_init(self, _: object) -> None:
         if "max_aspect_bytes" not in self.model_fields_set:
             self.__dict__["max_aspect_bytes"] = max(self.max_aspect_bytes, self.max_message_bytes)

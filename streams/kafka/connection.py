@@ -9,6 +9,9 @@ from confluent_kafka import KafkaError
 from streams.config import Settings
 from streams.errors import Unavailable
 
+# For consumers. By default librdkafka never gets past a zstd batch that unpacks to over 100 MB.
+ANY_BATCH = {"receive.message.max.bytes": 2**31 - 1}
+
 
 class Connection:
     """One client's settings, and the last fault that it met, which a time-out alone would not name."""

@@ -10,8 +10,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # t
 
 from streams.config import Settings
 from streams.kafka.admin import Admin, TopicInfo
-from streams.kafka.connection import Connection
-from streams.kafka.reader import ANY_BATCH
+from streams.kafka.connection import ANY_BATCH, Connection
 
 _TIMEOUT_SECONDS = 10
 # Enough to see past the markers that close transactions.

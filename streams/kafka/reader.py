@@ -9,13 +9,11 @@ from msgspec import Struct
 
 from streams.config import Settings
 from streams.kafka.admin import Partition
-from streams.kafka.connection import Connection
+from streams.kafka.connection import ANY_BATCH, Connection
 
 _TIMEOUT_SECONDS = 20
 # About what a record takes in memory beside its value.
 _RECORD_OVERHEAD_BYTES = 300
-# librdkafka fails on a zstd batch that unpacks to more than this, by default 100 MB, and would never pass it.
-ANY_BATCH = {"receive.message.max.bytes": 2**31 - 1}
 _OPTIONS = ANY_BATCH | {
     "enable.auto.commit": False,
     "enable.partition.eof": True,

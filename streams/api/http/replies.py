@@ -13,10 +13,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from streams.errors import BadRequest, Cause, Forbidden, NotFound, Refusal, StreamsError, Unavailable
-from streams.model.text import printable
+from streams.model.text import printable, shortened
 
 log = logging.getLogger(__name__)
 
+# Room for the 20 faults that a batch's message names.
+_MAX_MESSAGE_LENGTH = 20_000
 _STATUSES = {BadRequest: 400, Forbidden: 403, NotFound: 404, Unavailable: 503}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
 
@@ -54,7 +56,8 @@ def translate_errors(app: FastAPI) -> None:
 
 def error_reply(error: Exception, path: str) -> JsonReply:
     status, message = _explain(error, path)
-    body = {"message": printable(message), "status": status, "error": HTTPStatus(status).phrase}
+    message = printable(shortened(message, _MAX_MESSAGE_LENGTH))
+    body = {"message": message, "status": status, "error": HTTPStatus(status).phrase}
     if path.startswith("/schema-registry/"):
         body["error_code"] = error.code if isinstance(error, RegistryError) else status
     headers: Mapping[str, str] = getattr(error, "headers", None) or _HEADERS.get(status, {})

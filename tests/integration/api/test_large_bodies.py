@@ -92,3 +92,12 @@ def test_too_many_proposals_are_refused(send):
 
     assert reply.status_code == 422
     assert "too many proposals; the limit is 100,000" in reply.json()["message"]
+
+
+def test_an_error_does_not_repeat_a_huge_name(send):
+    proposals = [restli_proposal(dataset("large"), name, {}) for name in ("status", "x" * 1_000_000)]
+
+    reply = send("/aspects?action=ingestProposalBatch", json.dumps({"proposals": proposals}).encode())
+
+    assert reply.status_code == 422
+    assert len(reply.content) < 21_000
