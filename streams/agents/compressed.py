@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import cramjam
 from aiokafka.errors import CorruptRecordException
@@ -59,7 +59,8 @@ class CompressedBatch:
         head = self._head.copy()
         head[_CODEC_AT] &= ~_CODEC_BITS
         _INT.pack_into(head, _LENGTH_AT, _HEAD_BYTES - _COUNTED_FROM + size)
-        return iter(DefaultRecordBatch(b"".join((head, unpacked[:size]))))
+        plain: Any = DefaultRecordBatch(b"".join((head, unpacked[:size])))
+        return cast(Iterator[Any], iter(plain))
 
     def _one_by_one(self) -> Iterator[_Record]:
         with _unpacking(self._codec, self._packed) as stream:

@@ -94,7 +94,8 @@ def show(failure_id: Annotated[int, typer.Argument(metavar="ID")], as_json: Json
         print_json(failure["proposal"])
     else:
         value = b64decode(failure["bytes"] or "")
-        out.print(f"{counted(len(value), 'byte')}, all given by --json: {value[:_SHOWN_BYTES]!r}")
+        kept = ("The first " if failure["is_cut"] else "") + counted(len(value), "byte")
+        out.print(f"{kept}, all given by --json: {value[:_SHOWN_BYTES]!r}")
 
 
 @group.command()

@@ -31,7 +31,7 @@ def failure_message(schemas: Schemas, failure_id: int, failure: Failure, max_byt
     forms: list[Callable[[], Message | None]] = [
         lambda: _failed_snapshot(schemas, failure, headers),
         lambda: _failed_proposal(schemas, failure, failure.proposal, headers) if failure.proposal else None,
-        lambda: _failed_proposal(schemas, failure, as_bytes, headers),
+        lambda: _failed_proposal(schemas, failure, as_bytes, headers) if not failure.is_cut else None,
     ]
     for form in forms:
         with suppress(Refusal, *UNENCODABLE):
@@ -42,7 +42,7 @@ def failure_message(schemas: Schemas, failure_id: int, failure: Failure, max_byt
 
 
 def _failed_snapshot(schemas: Schemas, failure: Failure, headers: list[tuple[str, bytes]]) -> Message | None:
-    if failure.topic != schemas.topics.snapshots or failure.proposal is None:
+    if failure.topic != schemas.topics.snapshots or failure.proposal is None or failure.is_cut:
         return None
     event = schemas.codec_of(failure.topic, failure.value).decode_with_names(failure.value or b"")
     topic = schemas.topics.failed_snapshots

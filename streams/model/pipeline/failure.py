@@ -1,5 +1,7 @@
 """A record that was refused, with all that is needed to look at it and to send it again."""
 
+from collections.abc import Iterable, Iterator
+
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,6 +13,9 @@ from streams.model.text import printable
 
 # A Kafka header in which a producer may say where in its own source a record came from.
 POSITION_HEADER = "streams-position"
+
+# What is kept of a record that is not kept whole.
+CUT_BYTES = 64 * 1024
 
 _MAX_TEXT_LENGTH = 3000
 
@@ -34,6 +39,8 @@ class Failure(Struct, frozen=True):
     role: str = "writer"
     # Kept only for a record of the change log. A writer's failure has what it needs of them in `origin`.
     headers: list[tuple[str, bytes]] | None = None
+    # Whether `key` and `value` are only the first `CUT_BYTES` of the record's.
+    is_cut: bool = False
 
 
 def failure_of(record: KafkaRecord, proposal: Proposal | None, origin: Origin, refusal: Refusal) -> Failure:
@@ -66,6 +73,19 @@ def change_failure_of(
         role=role,
         headers=[(name, value or b"") for name, value in record.headers],
     )
+
+
+def cut_to_size(failures: Iterable[Failure], max_record_bytes: int) -> Iterator[Failure]:
+    """Cuts a record that is over the limit, and a snapshot that its first failure already holds whole."""
+    seen: set[tuple[str, int, int]] = set()
+    for it in failures:
+        source, size = (it.topic, it.partition, it.offset), max(len(it.key or b""), len(it.value or b""))
+        if size > (CUT_BYTES if source in seen else max_record_bytes):
+            key, value = (each and each[:CUT_BYTES] for each in (it.key, it.value))
+            yield replace(it, key=key, value=value, is_cut=True)
+        else:
+            yield it
+        seen.add(source)
 
 
 def _packable(proposal: Proposal) -> Proposal | None:

@@ -17,6 +17,12 @@ def check_values(text: bytes | str, what: str, limit: int = MAX_VALUES) -> None:
         raise too_many(what, limit)
 
 
+def check_record_size(value: bytes | None, limit: int) -> None:
+    """Raises `Refusal` for a Kafka record's value that is too long to be counted or decoded."""
+    if value and len(value) > limit:
+        raise too_many("the record", limit, "bytes once unpacked")
+
+
 def has_more_values(text: bytes | str, limit: int = MAX_VALUES) -> bool:
     if len(text) <= limit or most_values(text) <= limit:
         return False

@@ -11,6 +11,7 @@ from streams.kafka.messages.proposals import origin_headers, origin_of
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.model.pipeline.records import Origin, Outcome, Proposal
 from streams.model.urns.identity import identify
+from streams.model.validation.counts import check_record_size
 from streams.model.validation.validator import parse_payload
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.points import point_slot
@@ -50,7 +51,7 @@ def enqueue(backend: Backend, events: Sequence[bytes], origin: Origin) -> dict[i
         try:
             messages.append(_message(backend, data, origin))
         except Refusal as refusal:
-            refusals[position] = refusal
+            refusals[position] = refusal.detached()
     backend.publisher.publish(messages)
     return refusals
 
@@ -74,7 +75,7 @@ def _apply(backend: Backend, fetch: Fetch) -> None:
 class _Batch(Write[Decisions]):
     def __init__(self, backend: Backend, fetch: Fetch) -> None:
         self._backend, self._fetch, self._options = backend, fetch, _options(backend)
-        self.reports = {id(record): _read(record, self._options) for record in fetch.records()}
+        self.reports = {id(record): _read(backend, record, self._options) for record in fetch.records()}
 
     def claim(self, work: UnitOfWork) -> set[str]:
         """Locks states before entities, so that workers with events of one job take turns."""
@@ -150,11 +151,12 @@ def _first_refusals(entries: Sequence[Entry], outcomes: Sequence[Outcome]) -> di
     return dict(first.values())
 
 
-def _read(record: KafkaRecord, options: Options) -> Report | Refusal:
+def _read(backend: Backend, record: KafkaRecord, options: Options) -> Report | Refusal:
     try:
+        check_record_size(record.value, backend.settings.max_record_bytes)
         return report(parse_event(record.value or b""), options)
     except Refusal as refusal:
-        return refusal.with_traceback(None)
+        return refusal.detached()
     except RecursionError:
         return Refusal(Cause.OVER_LIMIT, "the fields of a schema facet are nested too deeply")
 

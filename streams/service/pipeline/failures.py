@@ -36,7 +36,8 @@ def list_failures(
 def find_failure(backend: Backend, failure_id: int) -> Json:
     """Reads a failure, with `proposal` as `ingest` takes it, and the Kafka value as `bytes` in base64.
 
-    `text` is that value where it gave no proposal and is plain text.
+    `text` is that value where it gave no proposal and is plain text. `is_cut` says that the value
+    is only the record's beginning.
     """
     kept = backend.storage.run(lambda work: work.failures.read(failure_id))
     if kept is None:
@@ -45,6 +46,7 @@ def find_failure(backend: Backend, failure_id: int) -> Json:
         "proposal": _proposal(kept),
         "text": None if kept.proposal else _text(kept.value),
         "bytes": None if kept.value is None else b64encode(kept.value).decode(),
+        "is_cut": kept.is_cut,
     }
 
 

@@ -9,6 +9,7 @@ from streams.errors import Cause, NotFound, Refusal
 from streams.kafka.messages.message import Message
 from streams.kafka.messages.proposals import origin_headers
 from streams.model.metamodel.registry import Model
+from streams.model.pipeline.failure import CUT_BYTES
 from streams.model.pipeline.fetch import KafkaRecord, KeptRecord
 from streams.model.pipeline.journal import Redo
 from streams.model.pipeline.records import ChangeType, Origin, Proposal
@@ -27,6 +28,7 @@ from streams.storage.ports.unit_of_work import UnitOfWork
 
 _BATCH_BYTES = 16 * 1024 * 1024
 _CHANGED = "the aspect has changed since it failed; force the replay to overwrite it"
+_CUT = f"only its first {CUT_BYTES:,} bytes were kept; send it again from its source"
 _OUTDATED = "the aspect has changed since; force the replay to publish its events out of order"
 
 
@@ -169,6 +171,8 @@ def _message(backend: Backend, failure: KeptFailure, submission: str) -> Message
     # A snapshot or an OpenLineage event may have given other proposals, which must not be applied twice.
     if failure.proposal:
         return proposal_message(backend, failure.proposal, headers)
+    if failure.is_cut:
+        raise Refusal(Cause.OVER_LIMIT, _CUT)
     message = Message(row.topic, failure.key, failure.value or b"", headers)
     if message.size() > (limit := backend.settings.max_message_bytes):
         raise Refusal(Cause.OVER_LIMIT, f"the message has {message.size()} bytes; the limit is {limit}")

@@ -50,7 +50,7 @@ def enqueue(backend: Backend, authorizer: Authorizer, proposals: Sequence[Propos
         try:
             messages.append(proposal_message(backend, proposal, headers))
         except Refusal as refusal:
-            unsent.append(Entry(KeptRecord(backend.topics.proposals), origin, proposal, refusal))
+            unsent.append(Entry(KeptRecord(backend.topics.proposals), origin, proposal, refusal.detached()))
             faults.append((proposal, refusal))
         else:
             if len(faults) == index:  # after the first valid one, checking is left to the writer
@@ -89,7 +89,7 @@ def _faults(model: Model, proposals: Sequence[Proposal]) -> list[tuple[Proposal,
         try:
             check(model, proposal)
         except Refusal as refusal:
-            faults.append((proposal, refusal))
+            faults.append((proposal, refusal.detached()))
     return faults
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from streams.kafka.messages.failures import failure_message
-from streams.model.pipeline.failure import Failure, failure_of
+from streams.model.pipeline.failure import Failure, cut_to_size, failure_of
 from streams.model.pipeline.fetch import KeptRecord
 from streams.model.pipeline.write_set import RefusedSideEffect
 from streams.service.backend import Backend
@@ -20,9 +20,10 @@ def keep_failures(
     backend: Backend, work: UnitOfWork, failures: Sequence[tuple[Failure, int]], outgoing: Outgoing
 ) -> None:
     """Stores each failure with its entity's revision, and adds it to `outgoing`."""
+    kept = cut_to_size((it for it, _ in failures), backend.settings.max_record_bytes)
     failures = [
         (replace(it, role="openlineage") if it.topic == backend.topics.openlineage else it, revision)
-        for it, revision in failures
+        for it, (_, revision) in zip(kept, failures, strict=True)
     ]
     limit = backend.settings.max_message_bytes
     for failure_id, (failure, revision) in zip(work.failures.add(failures), failures, strict=True):

@@ -9,6 +9,7 @@ from streams.kafka.messages.proposals import decode_proposal, origin_of, proposa
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.model.pipeline.records import Origin, Proposal, propose
 from streams.model.pipeline.write_set import OverBudget
+from streams.model.validation.counts import check_record_size
 from streams.rules.entity_state import EntityState
 from streams.service.backend import Backend
 from streams.service.write import outbox
@@ -87,12 +88,13 @@ def read(backend: Backend, records: Iterable[KafkaRecord]) -> list[Entry]:
             for proposal in decode_record(backend, record.topic, record.value):
                 entries.append(Entry(record, origin, proposal, check_proposal(model, proposal)))
         except Refusal as refusal:
-            entries.append(Entry(record, origin, None, refusal.with_traceback(None)))
+            entries.append(Entry(record, origin, None, refusal.detached()))
     return entries
 
 
 def decode_record(backend: Backend, topic: str, value: bytes | None) -> list[Proposal]:
     """Decodes the proposals in a record of the proposal or the snapshot topic. Raises `Refusal`."""
+    check_record_size(value, backend.settings.max_record_bytes)
     if topic != backend.topics.snapshots:
         return [decode_proposal(backend.schemas, topic, value)]
     return proposals_of_event(

@@ -48,6 +48,7 @@ class KeptFailure(Struct, frozen=True):
     revision: int
     grants: Grants | None
     headers: list[tuple[str, bytes]]
+    is_cut: bool
 
 
 class CauseGroup(Struct, frozen=True):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from streams.errors import Cause, PositionLost, Refusal
-from streams.model.pipeline.failure import failure_of
+from streams.model.pipeline.failure import CUT_BYTES, cut_to_size, failure_of
 from streams.model.pipeline.fetch import Fetch, PartitionId, Span
 from streams.model.pipeline.receipt import Receipt
 from streams.model.pipeline.records import Origin, propose
@@ -132,6 +132,17 @@ def test_after_a_rewind_a_failure_that_recurs_keeps_its_id_and_a_cured_one_goes(
     recurring, _ = work.failures.add([failure(0), failure(1)])
     assert work.failures.settle(fetch(0, 2).records(), [failure(0), failure(2)])[0] == [failure(2)]
     assert [it.id for it in work.failures.page(Selection(), 0, 5, newest_first=False)] == [recurring]
+
+
+def test_a_failure_whose_record_was_cut_says_so_and_recurs_too(work):
+    long = record(0)
+    long.value = b"x" * (CUT_BYTES + 1)
+    (cut,) = cut_to_size([whole := failure_of(long, None, Origin(), Refusal(Cause.OVER_LIMIT, "Long"))], 10)
+    (failure_id,) = work.failures.add([(cut, 0)])
+
+    assert work.failures.settle([long], [(whole, 0)]) == ([], [])
+    kept = work.failures.read(failure_id)
+    assert (kept.value, kept.is_cut) == (long.value[:CUT_BYTES], True)
 
 
 def test_a_workers_last_report_counts(work):

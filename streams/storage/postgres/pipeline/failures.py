@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from streams.model.pipeline.failure import Failure
+from streams.model.pipeline.failure import CUT_BYTES, Failure
 from streams.model.pipeline.fetch import KafkaRecord
 from streams.model.pipeline.records import Proposal
 from streams.model.privileges import decode_grants, encode_grants
@@ -26,6 +26,7 @@ _COLUMNS = {
     ),
     "role": "text",
     "headers": "bytea",
+    "is_cut": "bool",
 }
 
 _MAX_ID = 2**63 - 1
@@ -35,7 +36,7 @@ _ROW = """
     id, cause, reason, urn, aspect, run_id, submission, position, actor, topic, partition, source_offset,
     (extract(epoch from failed_at) * 1000)::int8, (extract(epoch from replayed_at) * 1000)::int8, role
 """
-_KEPT = f"{_ROW}, key, value, proposal, revision, grants, headers"
+_KEPT = f"{_ROW}, key, value, proposal, revision, grants, headers, is_cut"
 _SELECTED = """
     replayed_at is null
     and (%(ids)s::int8[] is null or id = any (%(ids)s))
@@ -151,7 +152,7 @@ def _row(failure_id: int, it: Failure, revision: int) -> tuple[object, ...]:
         ),
         *(it.cause.value, it.reason, it.urn, it.aspect, it.run_id, it.position),
         *(it.origin.submission, it.origin.actor),
-        *(it.role, msgspec.msgpack.encode(it.headers) if it.headers else None),
+        *(it.role, msgspec.msgpack.encode(it.headers) if it.headers else None, it.is_cut),
     )
 
 
@@ -160,14 +161,15 @@ def _earlier_failures(tx: Tx, records: Iterable[KafkaRecord]) -> dict[tuple[obje
     found: dict[tuple[object, ...], list[int]] = {}
     if values:
         query = """
-            select id, value, topic, partition, source_offset, urn, aspect, reason from failure
+            select id, value, is_cut, topic, partition, source_offset, urn, aspect, reason from failure
             where (topic, partition, source_offset)
                 in (select * from unnest(%s::text[], %s::int[], %s::int8[]))
         """
         rows = tx.execute(query, [list(column) for column in zip(*values, strict=True)], binary=True)
-        for failure_id, value, *key in rows:
+        for failure_id, value, is_cut, *key in rows:
+            read = values[key[0], key[1], key[2]]
             # An older topic of the same name had other records at these offsets.
-            if value == values[key[0], key[1], key[2]]:
+            if value == (read[:CUT_BYTES] if read and is_cut else read):
                 found.setdefault(tuple(key), []).append(failure_id)
     return found
 
@@ -179,7 +181,9 @@ def _parameters(selection: Selection) -> dict[str, Any]:
 
 
 def _kept(row: Sequence[Any]) -> KeptFailure:
-    *listed, key, value, packed, revision, grants, packed_headers = row
+    *listed, key, value, packed, revision, grants, packed_headers, is_cut = row
     proposal = msgspec.msgpack.decode(packed, type=Proposal) if packed else None
     headers = msgspec.msgpack.decode(packed_headers, type=list[tuple[str, bytes]]) if packed_headers else []
-    return KeptFailure(FailureRow(*listed), key, value, proposal, revision, decode_grants(grants), headers)
+    return KeptFailure(
+        FailureRow(*listed), key, value, proposal, revision, decode_grants(grants), headers, is_cut
+    )
