@@ -10,3 +10,7 @@ class RetentionSettings(BaseModel):
     bookkeeping_days: Days = 30
     # Users' data is kept for ever unless one of these is set.
     retained_failure_days: Days | None = None
+    retained_point_days: Days | None = None
+    retained_point_days_by_aspect: dict[str, Days | None] = {}
+    retained_past_edge_days: Days | None = None
+    retained_process_instance_days: Days | None = None

@@ -121,6 +121,11 @@ class Admin:
         found = self._offsets(ends, OffsetSpec.for_timestamp(millis))
         return {partition: offset if offset >= 0 else ends[partition] for partition, offset in found.items()}
 
+    def oldest_timestamp(self, partitions: Iterable[Partition]) -> int | None:
+        """The earliest time, in ms, among the partitions' first records, or None if all are empty."""
+        firsts = self._list_offsets(partitions, OffsetSpec.for_timestamp(0)).values()
+        return min((it.timestamp for it in firsts if it.offset >= 0), default=None)
+
     def group_offsets(self, group: str) -> dict[Partition, int]:
         def ask() -> Any:
             request = [ConsumerGroupTopicPartitions(group)]

@@ -65,7 +65,9 @@ def rollback(
     mode = rollbacks.Mode.SOFT if soft else rollbacks.Mode.HARD if hard else rollbacks.Mode.EXACT
     with open_backend() as backend:
         if not is_known(backend, run_id):
-            raise NotFound(f"no run or submission {quoted(run_id)} has changed anything; see `streams runs`")
+            raise NotFound(
+                f"no run or submission {quoted(run_id)} has changed anything that is kept; see `streams runs`"
+            )
         done = rollbacks.rollback(backend, run_id, made_by(actor), dry_run=dry_run, mode=mode)
     if as_json:
         rows = [{"urn": row.urn, "aspect": row.aspect} for row in done.rows]

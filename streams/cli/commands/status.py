@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.filesize import decimal
 
 from streams.cli.output.console import JsonFlag, counted, out, print_error, print_json, print_table
 from streams.errors import Unavailable
@@ -96,6 +97,9 @@ def _show(current: "PipelineStatus", rates: dict[str, float], as_json: bool) -> 
         for it in current.workers
     )
     print_table(["Worker", "Host", "Pid", "Partitions", "Records", "State"], rows)
+    out.print()
+    sizes = ((it.kind, f"{it.rows:,}", decimal(it.bytes), it.kept) for it in current.stored)
+    print_table(["Data", "Rows, about", "Size", "Kept"], sizes)
     out.print(
         f"\nOutbox: {current.outbox_messages:,} messages, waiting {current.outbox_oldest_seconds:.1f} s"
     )

@@ -2,7 +2,7 @@
 
 import hashlib
 from base64 import urlsafe_b64encode
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -73,6 +73,19 @@ def send(engine: Engine, index: str, writes: Sequence[Write]) -> Written:
 def delete(engine: Engine, index: str, documents: Sequence[Listed]) -> None:
     """Deletes documents, except any that has been written since it was listed."""
     actions = ({"_id": each.id, "if_seq_no": each.seq_no, "if_primary_term": each.term} for each in documents)
+    _delete(engine, index, actions)
+
+
+def delete_up_to(engine: Engine, index: str, revisions: Mapping[str, int]) -> None:
+    """Deletes each URN's document, unless it is of a later revision."""
+    actions = (
+        {"_id": document_id(urn), "version": revision, "version_type": "external_gte"}
+        for urn, revision in revisions.items()
+    )
+    _delete(engine, index, actions)
+
+
+def _delete(engine: Engine, index: str, actions: Iterable[Json]) -> None:
     lines = (orjson.dumps({"delete": action}) + b"\n" for action in actions)
     reply = engine.request("POST", f"/{write_alias(index)}/_bulk?{_REPLY}", b"".join(lines))
     for item in (item["delete"] for item in reply["items"]):

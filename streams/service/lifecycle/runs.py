@@ -26,7 +26,7 @@ def describe_run(
 
 
 def is_known(backend: Backend, run_id: str) -> bool:
-    """Whether it ever changed anything, even if that has been undone."""
+    """Whether it changed anything. One of which nothing is kept is forgotten in time."""
     with backend.storage.unit_of_work() as work:
         return work.runs.is_known(printable(run_id))
 

@@ -1,6 +1,7 @@
 """Walks lineage. Each answer comes from one snapshot, and nothing is cached."""
 
 from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
 from functools import partial
 
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from streams.model.queries.lineage import (
     View,
     Walk,
 )
+from streams.model.queries.times import last_revision_at
 from streams.model.text import printable, quoted
 from streams.model.urns.columns import (
     by_column,
@@ -53,6 +55,7 @@ def walk_in(
         raise BadRequest(f"the depth must be between 1 and {MAX_DEPTH}")
     if query.limit < 1 or (query.per_node_limit or 0) < 0:
         raise BadRequest("a limit on the nodes reached must be positive")
+    _check_kept(work, query.view)
     if work.lineage.hard_deleted([query.urn], query.view):
         return Walk(query.urn, query.direction, [])
     query = replace(query, also=_other_names(work, query.urn))
@@ -227,9 +230,21 @@ def _only_in(graph: LineageGraph, other: LineageGraph) -> list[Relationship]:
     return [edge for edge in graph.edges if _link(edge) not in shared]
 
 
+def _check_kept(work: UnitOfWork, view: View) -> None:
+    """Refuses a time of which retention has removed edges, since the answer would lack them unnoticed."""
+    if view.as_of is not None and last_revision_at(view.as_of) < (
+        kept := work.retention.past_edges_removed_through()
+    ):
+        start = datetime.fromtimestamp(kept // 1_000_000 + 1, UTC)
+        raise BadRequest(
+            f"lineage is kept only from {start:%Y-%m-%dT%H:%M:%SZ}; see STREAMS_RETAINED_PAST_EDGE_DAYS"
+        )
+
+
 def _neighbours(
     work: UnitOfWork, urns: Sequence[str], direction: Direction, view: View
 ) -> dict[str, list[Neighbour]]:
+    _check_kept(work, view)
     gone = work.lineage.hard_deleted(urns, view)
     steps = [each for each in _shown_steps(work, direction, view, urns) if each.step[0] not in gone]
     presence = work.entities.presence({entity_of(each.step[1]) for each in steps})

@@ -12,6 +12,7 @@ from streams.model.pipeline.fetch import PartitionId
 from streams.service.backend import Backend
 from streams.service.pipeline import problems
 from streams.service.pipeline.problems import Problem
+from streams.service.pipeline.retentions import Stored, check_retentions, stored_data
 from streams.service.pipeline.roles import ROLES, Role
 from streams.storage.ports.unit_of_work import UnitOfWork
 
@@ -19,7 +20,9 @@ from streams.storage.ports.unit_of_work import UnitOfWork
 _SILENT_SECONDS = 8
 
 # Each finds problems in what is stored, and writes nothing.
-_STORED_CHECKS: list[Callable[[Backend, UnitOfWork], Iterable[Problem]]] = []
+_STORED_CHECKS: list[Callable[[Backend, UnitOfWork], Iterable[Problem]]] = [
+    check_retentions,
+]
 
 
 class RoleStatus(Struct, frozen=True):
@@ -39,6 +42,7 @@ class PipelineStatus(Struct, frozen=True):
     outbox_oldest_seconds: float
     failed: int
     lost: list[dict[str, object]]
+    stored: list[Stored]
     problems: list[Problem]
 
 
@@ -56,6 +60,7 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
         workers, backlog = work.workers.live(_SILENT_SECONDS), work.outbox.backlog()
         failed, lost = work.failures.count(), work.offsets.recent_lost_ranges()
         roles = [_role_status(backend, work, role, ends) for role in ROLES.values()]
+        stored = stored_data(backend, work)
         found += problems.of_topics(missing, work.losses.recreated_topics(_ids(topics)))
         found += problems.of_holds(work.outbox.holds())
         found += problems.of_workers(used_roles(backend), workers)
@@ -70,6 +75,7 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
         outbox_oldest_seconds=backlog.oldest_seconds,
         failed=failed,
         lost=[it._asdict() for it in lost],
+        stored=stored,
         problems=found,
     )
 

@@ -8,7 +8,7 @@ from streams.model.pipeline.write_set import Reader, WriteSet
 
 
 class Entities(Protocol):
-    """Entities with their current aspects. A hard-deleted entity is kept as a URN with a revision."""
+    """Entities with their current aspects. A hard-deleted entity leaves a tombstone: a URN and a revision."""
 
     def lock(self, urns: Iterable[str]) -> tuple[WriteSet, Reader]:
         """Locks entities, new ones too, in URN order, so that writers queue and do not deadlock.

@@ -12,6 +12,8 @@ class Aged(Enum):
     OPEN_FAILURES = auto()
     LOST_RANGES = auto()
     SILENT_WORKERS = auto()
+    # Left by the lock of a write that changed nothing, such as a refused one. They have no age.
+    UNWRITTEN_ENTITIES = auto()
 
 
 class Expiry(Protocol):

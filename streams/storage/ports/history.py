@@ -70,7 +70,7 @@ class Runs(Protocol):
         """Lists the runs that wrote something current, newest first."""
 
     def is_known(self, run: str) -> bool:
-        """Whether the run ever changed anything, even if that has been undone."""
+        """Whether the run changed anything. One of which nothing is kept is forgotten by `compact`."""
 
     def current_aspects(
         self, run: str, offset: int, limit: int, include_soft: bool
@@ -79,6 +79,13 @@ class Runs(Protocol):
 
     def entities(self, run: str, columns: bool, after: int, limit: int) -> dict[int, str]:
         """Lists the next existing entities that the run changed, by id: the columns, or else the others."""
+
+    def compact(self, before: int, limit: int) -> int | None:
+        """Forgets that a run changed an entity which holds no version or point of it any more.
+
+        It looks at the oldest records, of about `limit` entities, that were last looked at before a revision.
+        Returns by how many the records shrank, or None if there were none.
+        """
 
     def footprints(self, run: str, urns_by_id: Mapping[int, str]) -> dict[str, Footprint]:
         """Says which of each entity's versions and points the run wrote, and which others did."""

@@ -16,6 +16,7 @@ from streams.storage.ports.losses import Losses
 from streams.storage.ports.offsets import Offsets
 from streams.storage.ports.pipeline import Outbox, Receipts, Schemas, Workers
 from streams.storage.ports.queues import BrowsePathQueue, Upgrades
+from streams.storage.ports.retention import Retention, Tombstones
 from streams.storage.ports.search import BuildLock, DocumentSources, SearchIndexes
 from streams.storage.ports.tokens import Tokens
 
@@ -45,6 +46,8 @@ class UnitOfWork(Protocol):
     receipts: Receipts
     workers: Workers
     expiry: Expiry
+    retention: Retention
+    tombstones: Tombstones
     schemas: Schemas
     tokens: Tokens
     edges: Edges

@@ -11,6 +11,7 @@ _AGED = {
     Aged.REPLAYED_FAILURES: ("failure", f"replayed_at < {_CUTOFF}"),
     Aged.OPEN_FAILURES: ("failure", f"replayed_at is null and failed_at < {_CUTOFF}"),
     Aged.LOST_RANGES: ("lost_range", f"noticed_at < {_CUTOFF}"),
+    Aged.UNWRITTEN_ENTITIES: ("entity", "revision = 0"),
     Aged.SILENT_WORKERS: ("worker", f"seen_at < {_CUTOFF}"),
 }
 

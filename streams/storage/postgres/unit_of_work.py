@@ -33,9 +33,11 @@ from streams.storage.postgres.pipeline.outbox import PostgresOutbox
 from streams.storage.postgres.pipeline.receipts import PostgresReceipts
 from streams.storage.postgres.pipeline.schemas import PostgresSchemas
 from streams.storage.postgres.pipeline.workers import PostgresWorkers
+from streams.storage.postgres.retention import PostgresRetention
 from streams.storage.postgres.search.documents import PostgresDocumentSources
 from streams.storage.postgres.search.indexes import PostgresSearchIndexes
 from streams.storage.postgres.tokens import PostgresTokens
+from streams.storage.postgres.tombstones import PostgresTombstones
 
 T = TypeVar("T")
 
@@ -59,6 +61,8 @@ class PostgresUnitOfWork(Repository, UnitOfWork):
         self.receipts = PostgresReceipts(tx)
         self.workers = PostgresWorkers(tx)
         self.expiry = PostgresExpiry(tx)
+        self.retention = PostgresRetention(tx)
+        self.tombstones = PostgresTombstones(tx)
         self.schemas = PostgresSchemas(tx)
         self.tokens = PostgresTokens(tx)
         self.edges = PostgresEdges(tx)

@@ -5,17 +5,15 @@ from functools import partial
 
 from streams.config import Settings
 from streams.service.backend import Backend
+from streams.service.lifecycle.expiry.steps import until_done
 from streams.storage.ports.expiry import Aged
 from streams.storage.ports.unit_of_work import UnitOfWork
-
-ROWS_A_STEP = 1000
 
 
 def expire_aged_rows(backend: Backend) -> Iterator[int]:
     for kind, days in _days_kept(backend.settings).items():
-        removed = ROWS_A_STEP
-        while days is not None and removed == ROWS_A_STEP:
-            yield (removed := backend.storage.run(partial(_remove, kind, days)))
+        if days is not None:
+            yield from until_done(backend, partial(_remove, kind, days))
 
 
 def _days_kept(settings: Settings) -> dict[Aged, float | None]:
@@ -26,8 +24,9 @@ def _days_kept(settings: Settings) -> dict[Aged, float | None]:
         Aged.OPEN_FAILURES: settings.retained_failure_days,
         Aged.LOST_RANGES: 30,  # as long as `streams status` shows them
         Aged.SILENT_WORKERS: 1,
+        Aged.UNWRITTEN_ENTITIES: 0,
     }
 
 
-def _remove(kind: Aged, days: float, work: UnitOfWork) -> int:
-    return work.expiry.remove_aged(kind, days, ROWS_A_STEP)
+def _remove(kind: Aged, days: float, work: UnitOfWork, limit: int) -> int:
+    return work.expiry.remove_aged(kind, days, limit)

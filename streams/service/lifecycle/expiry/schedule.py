@@ -7,11 +7,18 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TypeAlias
 
-from streams.errors import Unavailable
+from streams.errors import StreamsError
 from streams.retry import Stopping, until_available
 from streams.service.backend import Backend
 from streams.service.journal.position import expire_entry_ids
 from streams.service.lifecycle.expiry.aged_rows import expire_aged_rows
+from streams.service.lifecycle.expiry.runs import compact_runs
+from streams.service.lifecycle.expiry.tombstones import expire_tombstones
+from streams.service.lifecycle.expiry.users_data import (
+    expire_past_edges,
+    expire_points,
+    expire_process_instances,
+)
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +26,17 @@ log = logging.getLogger(__name__)
 Job: TypeAlias = Callable[[Backend], Iterator[int]]
 
 # By the role whose workers run them.
-JOBS: dict[str, list[Job]] = {"writer": [expire_entry_ids, expire_aged_rows]}
+JOBS: dict[str, list[Job]] = {
+    "writer": [
+        expire_entry_ids,
+        expire_aged_rows,
+        compact_runs,
+        expire_points,
+        expire_past_edges,
+        expire_process_instances,
+    ],
+    "search": [expire_tombstones],
+}
 
 _INTERVAL_SECONDS = 3600
 _POLL_SECONDS = 60
@@ -36,7 +53,7 @@ def expire_until(backend: Backend, role: str, stopping: threading.Event) -> None
                 return
             except Exception as error:  # rows that stay another hour are no reason to stop the role's work
                 log.warning(
-                    "%s ended early: %s", job.__name__, error, exc_info=not isinstance(error, Unavailable)
+                    "%s ended early: %s", job.__name__, error, exc_info=not isinstance(error, StreamsError)
                 )
         stopping.wait(_POLL_SECONDS)
 

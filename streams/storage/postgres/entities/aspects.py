@@ -7,6 +7,7 @@ from streams.storage.ports.entities import Aspects
 from streams.storage.postgres.bulk import json_array
 from streams.storage.postgres.database import Repository
 from streams.storage.postgres.patterns import PERMITTED, like_patterns
+from streams.storage.postgres.tombstones import TOMBSTONES
 
 _WANTED = "json_array_elements_text(%s::json) wanted (urn)"
 
@@ -50,8 +51,10 @@ class PostgresAspects(Repository, Aspects):
     def last_changes(self, slots: Sequence[tuple[str, str, bool]], ignored_submission: str) -> list[int]:
         if not slots:
             return []
-        query = """
+        query = f"""
             select coalesce(case
+                when coalesce(entity.revision, 0) = 0
+                    then (select revision from removed_through where kind = '{TOMBSTONES}')
                 when slot.whole or not entity.present then entity.revision
                 when not aspect.is_default and aspect.submission is distinct from %s then aspect.revision
             end, 0)

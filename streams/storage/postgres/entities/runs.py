@@ -59,6 +59,39 @@ class PostgresRuns(Repository, Runs):
         wanted = {"run": run, "columns": columns, "after": after, "limit": limit}
         return dict(self.tx.execute(query, wanted, binary=True).fetchall())
 
+    def compact(self, before: int, limit: int) -> int | None:
+        # One statement, so a rollback finds each entity in either the old rows or the new.
+        query = f"""
+            with oldest as (
+                select ctid, written_at, cardinality(entity_ids) as size from run_entity
+                where written_at < to_timestamp(%(before)s / 1e6)
+                order by written_at limit %(limit)s for update skip locked
+            ), taken as (
+                delete from run_entity where ctid = any(array(
+                    select ctid from (
+                        select ctid, sum(size) over (order by written_at, ctid) - size as before from oldest
+                    ) sized where before < %(limit)s
+                )) returning run_id, submission, entity_ids
+            ), listed as (
+                select run_id, submission, unnest(entity_ids) as id from taken
+            ), needed as (
+                select * from listed
+                intersect
+                select a.* from (select distinct id from listed) e, lateral (
+                    select run_id, submission, entity_id
+                    from {_rows_of("aspect", "aspect_version", "timeseries_point")} a
+                    where entity_id = e.id offset 0
+                ) a
+            ), kept as (
+                insert into run_entity (run_id, submission, entity_ids, changes)
+                select run_id, submission, array_agg(id order by id), count(*) from needed group by 1, 2
+                returning 1
+            )
+            select nullif(count(*), 0) - (select count(*) from kept) from taken
+        """
+        shrunk: int | None = self.scalar(query, {"before": before, "limit": limit})
+        return shrunk
+
     def footprints(self, run: str, urns_by_id: Mapping[int, str]) -> dict[str, Footprint]:
         found = {urn: Footprint() for urn in urns_by_id.values()}
         wanted = {"run": run, "ids": list(urns_by_id), "prefix": COLUMN_PREFIX}
