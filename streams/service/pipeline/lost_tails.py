@@ -4,6 +4,7 @@ An unclean election or a power cut can take a partition's end, and new records t
 They are told from the old ones by their leader epoch, which is higher.
 """
 
+import time
 from collections.abc import Mapping
 from contextlib import closing
 
@@ -28,6 +29,8 @@ class LostTails:
         self._backend, self._role, self._group = backend, role, backend.group(role.name)
         # What was last found intact, so that an idle partition is not looked at again and again.
         self._intact: dict[PartitionId, tuple[Position, LogEnd]] = {}
+        # When each position was first found past its partition's end, with no new leader to account for it.
+        self._doubted: dict[PartitionId, tuple[Position, float]] = {}
 
     def check_fetch(self, fetch: Fetch, stored: Positions, topics: Mapping[str, TopicInfo]) -> None:
         """Raises `PositionLost` if the fetch comes from a log that diverges below the stored offsets."""
@@ -67,6 +70,9 @@ class LostTails:
             each: it for each, it in positions.items() if each.in_kafka in partitions and each.topic_id in ids
         }
         ends = self._backend.admin.log_ends(it.in_kafka for it in stored)
+        for each, it in stored.items():
+            if it.offset <= ends[each.in_kafka].offset:
+                self._doubted.pop(each, None)
         return {each: it for each, it in stored.items() if it.offset >= ends[each.in_kafka].offset}, ends
 
     def _find(self, stored: Positions, ends: Mapping[Partition, LogEnd]) -> dict[PartitionId, int]:
@@ -75,7 +81,20 @@ class LostTails:
         unchecked = {each: stored[each] for each, it in seen.items() if self._intact.get(each) != it}
         firsts = self._past_the_end(unchecked, ends) | self._overwritten(unchecked, ends)
         self._intact |= {each: it for each, it in seen.items() if each not in firsts}
-        return firsts
+        return {each: first for each, first in firsts.items() if self._is_certain(each, *seen[each])}
+
+    def _is_certain(self, partition: PartitionId, position: Position, end: LogEnd) -> bool:
+        """Believes a new leader at once, and any other only if the loss lasts.
+
+        A leader that was deposed while it was paused goes on giving its old end until it learns of that.
+        """
+        if position.precedes(end.leader_epoch):
+            return True
+        doubted, since = self._doubted.get(partition, (None, 0.0))
+        if doubted != position:
+            self._doubted[partition] = position, time.monotonic()
+            return False
+        return time.monotonic() - since > 2 * self._backend.settings.group_timeout_seconds
 
     def _past_the_end(self, stored: Positions, ends: Mapping[Partition, LogEnd]) -> dict[PartitionId, int]:
         # An offset taken over from another group may lie inside a producer's open transaction.
