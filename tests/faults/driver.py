@@ -72,6 +72,11 @@ def _relayed_settings(network, servers, backend, search):
     }
 
 
+def _has_checked_its_index(run):
+    state = run.backend.storage.run(lambda work: work.journal.state())
+    return state.is_current and state.search_term == state.term
+
+
 class Run:
     def __init__(self, servers, stack, load, caller, network, search, registry, healers, chance):
         self.servers, self.stack, self.backend = servers, stack, stack.backend
@@ -203,6 +208,7 @@ class Run:
             self.until(
                 lambda _, left=left: time.sleep(1) or lag() < max(left - 100_000, _MAX_BACKLOG), "progress"
             )
+        self.until(_has_checked_its_index, "the search role to check its index after a restore")
         self.stack.wait(TIMEOUT_SECONDS)
         self._replace_crashed()
 

@@ -66,11 +66,11 @@ def _services():
     yield Fault("index deleted", "search", services.delete_index, 2)
     yield Fault("partitions added", "writer", services.add_partitions, 3)
     yield Fault("restore", "writer", partial(restore.restore, False), 2, False)
-    yield Fault("restore with writes unrelayed", "writer", partial(restore.restore, True), 2, False)
+    yield Fault("restore with writes unrelayed", "writer", partial(restore.restore, True), 2)
 
 
 def _full_disks():
-    yield Fault("full disk under PostgreSQL", "writer", partial(services.fill_disk, "PostgreSQL"), 3, False)
+    yield Fault("full disk under PostgreSQL", "writer", partial(services.fill_disk, "PostgreSQL"), 3)
     yield Fault("full disk under Kafka", "writer", partial(services.fill_disk, "Kafka"), 2, False)
     yield Fault("full disk under OpenSearch", "search", partial(services.fill_disk, "OpenSearch"), 2, False)
 
