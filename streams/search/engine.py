@@ -95,9 +95,10 @@ def classify(status: int, error: Any) -> StreamsError:
     if status in (408, 429) or status >= 500 or kind in _TEMPORARY:
         return Unavailable(SERVICE, f"status {status}: {reason}")
     if status in (401, 403):
-        return Fatal(
-            f"{SERVICE} refused the credentials in STREAMS_SEARCH_USERNAME and STREAMS_SEARCH_PASSWORD, "
-            f"or in STREAMS_SEARCH_API_KEY (status {status}: {reason})"
+        return Unavailable(
+            SERVICE,
+            "it refused the credentials in STREAMS_SEARCH_USERNAME and STREAMS_SEARCH_PASSWORD, "
+            f"or in STREAMS_SEARCH_API_KEY (status {status}: {reason})",
         )
     return Rejected(status, reason)
 
@@ -151,7 +152,7 @@ def _authorization(settings: SearchSettings) -> dict[str, str]:
 def _connection_error(error: TransportError) -> StreamsError:
     detail = str(error.message)[:300]
     if isinstance(error, TlsError) and "certificate" in detail.lower():
-        return Fatal(f"{SERVICE}'s certificate is not trusted; see STREAMS_SEARCH_CA_FILE ({detail})")
+        return Unavailable(SERVICE, f"its certificate is not trusted; see STREAMS_SEARCH_CA_FILE ({detail})")
     return Unavailable(SERVICE, detail)
 
 

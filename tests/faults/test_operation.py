@@ -1,6 +1,7 @@
 """What an operator sees of running workers, and how they bear a slow index and large messages."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 from streams.kafka.messages.proposals import origin_headers
 from streams.model.pipeline.records import Origin, propose
+from streams.service.pipeline.status import pipeline_status
 from streams.service.write.proposals import write
 from streams.service.write.submit import proposal_message, receipt_of
 from tests.faults.checker import check
@@ -102,7 +104,9 @@ def test_a_worker_that_waits_out_an_outage_is_live_and_not_ready(running):
     running.engine.down = True
     submit(backend, [propose(dataset(unique()), "datasetProperties", {"name": "waiting"})], Origin())
 
-    eventually(lambda: "search engine is unavailable" in probe(backend, search, "/ready").text, "the outage")
+    lasting = re.compile(r"waiting for [1-9]\d* s: the search engine is unavailable")
+    eventually(lambda: lasting.match(probe(backend, search, "/ready").text), "the outage and its length")
+    eventually(lambda: any(lasting.match(it["problem"] or "") for it in pipeline_status(backend).workers))
     assert probe(backend, search, "/ready").status_code == 503
     assert probe(backend, search, "/live").status_code == 200
     assert metric(backend, search, "streams_outage_retries_total", service="the search engine") > 0

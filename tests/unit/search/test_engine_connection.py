@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from streams.config.search import SearchSettings
-from streams.errors import Fatal
+from streams.errors import Unavailable
 from streams.search.engine import Engine
 from tests.support.tls import self_signed
 
@@ -48,10 +48,10 @@ def test_a_password_or_an_api_key_is_sent_over_tls(version):
 
 
 def test_a_wrong_password_names_its_setting(version):
-    with pytest.raises(Fatal, match="STREAMS_SEARCH_PASSWORD"):
+    with pytest.raises(Unavailable, match="STREAMS_SEARCH_PASSWORD"):
         version(search_username="user", search_password="wrong")
 
 
 def test_an_untrusted_certificate_names_its_setting(version):
-    with pytest.raises(Fatal, match="STREAMS_SEARCH_CA_FILE"):
+    with pytest.raises(Unavailable, match="STREAMS_SEARCH_CA_FILE"):
         version(search_ca_file=None)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streams.config.search import SearchSettings
-from streams.errors import BadRequest, Fatal, Unavailable
+from streams.errors import BadRequest, Unavailable
 from streams.model.metamodel.registry import Model
 from streams.model.queries.filters import parse_filter
 from streams.model.queries.search import Criterion
@@ -128,7 +128,7 @@ def test_a_malformed_filter_is_not_read_as_no_filter(sent):
         (503, "unavailable_shards_exception", Unavailable),
         (403, "cluster_block_exception", Unavailable),
         (404, "index_not_found_exception", IndexMissing),
-        (401, "security_exception", Fatal),
+        (401, "security_exception", Unavailable),
         (400, "mapper_parsing_exception", Rejected),
     ],
 )

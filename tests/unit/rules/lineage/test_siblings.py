@@ -1,5 +1,6 @@
 """dbt siblings follow from the lineage, on both sides, whatever the order."""
 
+from dataclasses import replace
 from itertools import permutations
 
 import pytest
@@ -68,3 +69,18 @@ def test_a_producers_list_keeps_its_entries_and_gets_the_pair(entities, siblings
     assert [it.status for it in entities.write(own)] == [Status.UNCHANGED]
     entities.write((table, "upstreamLineage", upstreams()))
     assert siblings(table, model) == [[twin], None]
+
+
+def test_a_pair_that_is_refused_is_noted_for_both_sides_and_can_be_applied_later(entities, siblings):
+    model, table = new_pair()
+    many = [dataset(unique() * 10) for _ in range(500)]
+    entities.write((model, "siblings", {"siblings": many, "primary": True}))
+    roomy = entities.policy
+    entities.policy = replace(roomy, **{name: 40_000 for name in vars(roomy) if name.endswith("_bytes")})
+    entities.write((table, "upstreamLineage", copies(model)))
+    assert siblings(model, table) == [many, None]
+
+    entities.policy = roomy
+    entities.write(*(it.proposal for it in entities.writes.refused))
+    assert siblings(model, table) == [[*many, table], [model]]
+    assert [entities.aspects(urn)["siblings"].is_default for urn in (model, table)] == [False, True]
