@@ -54,7 +54,10 @@ class Tombstones(Protocol):
         """Lists, by id, the next ones from before a revision."""
 
     def unneeded(self, tombstones: Sequence[Tombstone]) -> list[Tombstone]:
-        """Picks those that no edge and no past lineage involves, even by a column. It may scan all edges."""
+        """Picks those that no edge, past lineage or open failure of the graph role involves.
+
+        An edge of one of the entity's columns counts too, so it may scan all edges.
+        """
 
     def remove(self, tombstones: Sequence[Tombstone]) -> int:
         """Removes and counts them, except any that is locked or has changed.

@@ -35,7 +35,10 @@ class PostgresTombstones(Repository, Tombstones):
         return [Tombstone(*row) for row in self.tx.execute(query, [after_id, revision, limit])]
 
     def unneeded(self, tombstones: Sequence[Tombstone]) -> list[Tombstone]:
-        query = f"SELECT urn FROM unnest(%b::text[]) t (urn) WHERE {_NOT_AT_AN_END}"
+        query = f"""
+            SELECT urn FROM unnest(%b::text[]) t (urn) WHERE {_NOT_AT_AN_END}
+            EXCEPT SELECT urn FROM failure WHERE role = 'graph' AND replayed_at IS NULL
+        """
         free = {urn for (urn,) in self.tx.execute(query, [[it.urn for it in tombstones]])}
         if free:
             query = f"SELECT DISTINCT urn FROM ({_INDIRECT_MENTIONS}) m (urn) WHERE urn = ANY (%b::text[])"

@@ -9,9 +9,11 @@ from streams.kafka.messages.message import Message
 from streams.local.installer.install import install
 from streams.local.processes.ports import free_port
 from streams.local.servers.kafka import Kafka
+from streams.local.servers.postgres import Postgres
 from streams.model.pipeline import disk
 from streams.search.index import indexes
 from streams.service.admin.doctor import Verdict, disks, examine, servers, topics
+from tests.faults.disks import mounted
 from tests.support.operations import between_records, command, named, publish, restarted
 from tests.support.proxy import Proxy
 from tests.support.samples import dataset
@@ -172,6 +174,25 @@ def test_kafka_the_search_engine_and_the_home_tell_their_free_space(backend, mon
 def test_a_broker_that_asks_for_a_login_tells_its_free_space(backend, sasl_broker):
     with restarted(backend, **sasl_broker) as it:
         assert "MB free" in disks.check_kafka_disks(it).detail
+
+
+def test_a_full_disk_under_the_database_and_the_home_is_reported(backend, monkeypatch):
+    with server_folder() as folder, mounted(folder / "small") as small:
+        if small.refusal:
+            pytest.skip(small.refusal)
+        monkeypatch.setenv("STREAMS_HOME", str(small.folder))
+        postgres = Postgres(install(), small.folder / "postgres", free_port(), log=folder / "log")
+        try:
+            postgres.start()
+            with restarted(backend, database_url=postgres.url) as it:
+                assert faults([servers.check_database(it), *disks.check_home()]) == {}
+                small.fill()
+                assert "its disk is full" in servers.check_database(it).detail
+                assert "0 MB free" in next(disks.check_home()).detail
+                assert faults(disks.check_home()).keys() == {"the local stack's disk"}
+        finally:
+            small.enlarge()
+            postgres.stop()
 
 
 def test_a_database_from_a_later_release_is_reported(backend):

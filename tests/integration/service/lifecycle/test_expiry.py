@@ -5,6 +5,7 @@ import time
 import pytest
 
 from streams.errors import BadRequest, Fatal
+from streams.kafka.messages.message import Message
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.queries.timeseries import Selection as Points
 from streams.model.urns.urn import column_urn
@@ -234,6 +235,22 @@ def test_a_failure_from_before_a_removed_tombstone_does_not_bring_its_entity_bac
     assert traces_of(backend, urn) == set()
 
     assert [it.id for it in replay(backend, Selection([failure])).skipped] == [failure]
+
+
+def test_a_tombstone_stays_while_the_graph_role_could_replay_an_earlier_change(backend):
+    store(backend, named(urn := dataset(unique()), "soon erased"))
+    headers = [("streams-revision", b"1"), ("streams-aspect", b"upstreamLineage")]
+    backend.publisher.publish([Message(backend.topics.changes, urn.encode(), b"junk", headers)])
+    drain(backend)
+    store(backend, erase(urn))
+    let_kafka_forget(backend)
+
+    run(backend, expire_tombstones, bookkeeping_days=AN_INSTANT)
+    assert "asserter" in traces_of(backend, urn)
+
+    run(backend, expire_aged_rows, retained_failure_days=AN_INSTANT)
+    run(backend, expire_tombstones, bookkeeping_days=AN_INSTANT)
+    assert traces_of(backend, urn) == set()
 
 
 def test_a_tombstone_stays_while_lineage_involves_it_and_past_lineage_goes_by_its_retention(backend):
