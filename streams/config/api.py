@@ -21,8 +21,9 @@ class ApiSettings(BaseModel):
     api_allow_open: bool = False
     # Further names by which clients may call the API while tokens are off.
     api_allowed_hosts: Names = ()
-    # Counted after decompression. DataHub's Python client sends batches of up to 15 MiB.
-    api_max_body_bytes: int = Field(16 * 1024 * 1024, ge=1024)
+    # Counted after decompression. DataHub's Python client sends aspects of up to 15 MiB, and Rest.li's
+    # escaping can make one twice as long.
+    api_max_body_bytes: int = Field(32 * 1024 * 1024, ge=1024)
     # How long a SYNC_WAIT write waits for the indexes. DataHub's Python client gives up at 30 s.
     api_index_wait_seconds: float = Field(25, gt=0)
     # A request is cancelled after this long, its time in the queue included.

@@ -177,7 +177,7 @@ def _store(
         state.see_again(urn, name, stored, given.get("lastObserved") or state.now)
         return UNCHANGED
     metadata = stamp_metadata(given, request.aspect, stored, state.now)
-    check_sendable(json, metadata, request.proposal, state.policy.max_message_bytes)
+    check_sendable(json, metadata, request.proposal, state.policy)
     is_new = not state.exists(urn)
     was_erased = is_new and state.is_erased(urn)
     was_removed = stored and name == "status" and state.is_removed(urn)
@@ -203,7 +203,7 @@ def _take_over(state: EntityState, request: Request, derived: StoredAspect, orig
 def _load_derived(state: EntityState, request: Request, origin: Origin) -> Outcome:
     """Stores an exported value that was a derived one, so that it goes on following its sources."""
     urn, name, given = request.urn, request.aspect.name, request.system_metadata
-    check_sendable(request.json or b"", given, request.proposal, state.policy.max_message_bytes)
+    check_sendable(request.json or b"", given, request.proposal, state.policy)
     outcome = _ensure_entity(state, request, origin)
     if not derive(state, urn, name, request.value(), origin, given):
         return outcome
@@ -218,7 +218,7 @@ def _equals_stored(request: Request, stored: StoredAspect, json: bytes) -> bool:
 def _ensure_entity(state: EntityState, request: Request, origin: Origin) -> Outcome:
     if state.exists(request.urn):
         return UNCHANGED
-    check_sendable(b"", request.system_metadata, request.proposal, state.policy.max_message_bytes)
+    check_sendable(b"", request.system_metadata, request.proposal, state.policy)
     _create(state, request, origin, state.is_erased(request.urn))
     return APPLIED
 
@@ -239,7 +239,7 @@ def _add_point(state: EntityState, request: Request, origin: Origin) -> Outcome:
         return UNCHANGED
     metadata = stamp_metadata(request.system_metadata, request.aspect, None, state.now)
     metadata.pop("version", None)
-    check_sendable(json, metadata, request.proposal, state.policy.max_message_bytes)
+    check_sendable(json, metadata, request.proposal, state.policy)
     _ensure_entity(state, request, origin)
     state.put_point(slot, json, metadata, origin, request.proposal)
     return APPLIED
@@ -251,13 +251,13 @@ def _restate(state: EntityState, request: Request, stored: StoredAspect | None, 
         return outcome
     if stored is None:
         return UNCHANGED
-    check_sendable(stored.json, stored.system_metadata, request.proposal, state.policy.max_message_bytes)
+    check_sendable(stored.json, stored.system_metadata, request.proposal, state.policy)
     state.restate(request.urn, request.aspect.name, origin, request.proposal)
     return APPLIED
 
 
 def _delete(state: EntityState, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
-    check_sendable(b"", {}, request.proposal, state.policy.max_message_bytes)
+    check_sendable(b"", {}, request.proposal, state.policy)
     if stored is None:
         return UNCHANGED
     if not request.aspect.is_key:

@@ -34,6 +34,7 @@ class Policy:
     max_message_bytes: int = 5 * 1024 * 1024
     keep_manual_lineage: bool = True
     merge_pipeline_lineage: bool = True
+    max_aspect_bytes: int = 16 * 1024 * 1024
 
 
 class NeedsLocks(Exception):

@@ -13,6 +13,7 @@ _CONTENTS = {
     **{table: f"urn, {_ASPECT.format(table)}" for table in ("aspect", "aspect_version", "timeseries_point")},
     "runs": "run_id, submission, changes, array(select urn from entity where id = any(entity_ids) order by 1)"
     " from run_entity",
+    "large values": "digest from large_value",
     "awaited": "a.urn, b.urn from awaited_sibling join entity a on a.id = entity_id"
     " join entity b on b.id = sibling_id",
     "failure": "to_jsonb(f) - 'failed_at' - 'replayed_at', replayed_at is null from failure f",

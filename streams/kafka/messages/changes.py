@@ -9,6 +9,7 @@ from streams.errors import Cause, Refusal
 from streams.kafka.avro.codec import Codec
 from streams.kafka.messages.message import Message
 from streams.kafka.messages.proposals import generic_aspect
+from streams.kafka.messages.references import REFERENCE_HEADER, set_aside
 from streams.kafka.registry.schemas import Schemas
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.fetch import KafkaRecord
@@ -18,9 +19,11 @@ REVISION_HEADER = "streams-revision"
 ASPECT_HEADER = "streams-aspect"
 DELETED_HEADER = "streams-deleted"
 PREVIOUS_OMITTED_HEADER = "streams-previous-omitted"
+VALUE_OMITTED_HEADER = "streams-value-omitted"
 
 _CHANGE_TYPES = dict(ChangeType.__members__)  # quicker than the enum's own look-up
 _NO_PREVIOUS = {"previousAspectValue": None, "previousSystemMetadata": None}
+_OF_A_REFERENCE = (REFERENCE_HEADER, PREVIOUS_OMITTED_HEADER, VALUE_OMITTED_HEADER)
 _NOT_OURS = "not a MetadataChangeLog with a revision header"
 
 
@@ -29,6 +32,7 @@ class ChangeHead(Struct, frozen=True, gc=False):
     aspect: str
     deleted: bool
     previous_omitted: bool
+    value_omitted: bool
 
 
 class ChangeWriter:
@@ -39,18 +43,28 @@ class ChangeWriter:
         self._topic, self._frame, self._max_bytes = topic, schemas.frame(topic), max_bytes
         self._encode = Codec(schemas.schema(topic)).encode
 
-    def message(self, change: Change) -> Message:
-        """Encodes a change. Where both values would not fit, it leaves out the old one and sets a header."""
+    def message(self, change: Change, large_values: dict[str, bytes]) -> Message:
+        """Encodes a change. One that does not fit goes into `large_values`, and its message refers to that.
+
+        Such a message leaves out the old value, and the new one too if need be. Headers say which.
+        """
         headers = [(REVISION_HEADER, b"%d" % change.revision), (ASPECT_HEADER, change.aspect.encode())]
         if change.json is None:
             headers.append((DELETED_HEADER, b"true"))
         record = _record(change)
         value = self._frame + self._encode(record)
         message = Message(self._topic, change.urn.encode(), value, headers, change.time)
-        if change.previous_json is None or message.size() <= self._max_bytes:
+        if message.size() <= self._max_bytes:
             return message
-        shortened = self._frame + self._encode(record | _NO_PREVIOUS)
-        return replace(message, value=shortened, headers=[*headers, (PREVIOUS_OMITTED_HEADER, b"true")])
+        headers.append((REFERENCE_HEADER, set_aside(value, large_values)))
+        if change.previous_json is not None:
+            headers.append((PREVIOUS_OMITTED_HEADER, b"true"))
+            record |= _NO_PREVIOUS
+            message = replace(message, value=self._frame + self._encode(record))
+        if message.size() > self._max_bytes:
+            headers.append((VALUE_OMITTED_HEADER, b"true"))
+            message = replace(message, value=self._frame + self._encode(record | {"aspect": None}))
+        return message
 
 
 change_writer = lru_cache(maxsize=8)(ChangeWriter)
@@ -65,9 +79,15 @@ def peek(record: KafkaRecord) -> ChangeHead | None:
             headers[ASPECT_HEADER].decode(),
             DELETED_HEADER in headers,
             PREVIOUS_OMITTED_HEADER in headers,
+            VALUE_OMITTED_HEADER in headers,
         )
     except (KeyError, ValueError, TypeError, AttributeError):
         return None
+
+
+def headers_of_whole(record: KafkaRecord) -> list[tuple[str, bytes]]:
+    """The headers that a record which went by reference would have had, had it fitted."""
+    return [it for it in record.headers if it[0] not in _OF_A_REFERENCE]
 
 
 def decode_change(schemas: Schemas, record: KafkaRecord, head: ChangeHead | None = None) -> Change:

@@ -67,6 +67,8 @@ class Redo(Struct, omit_defaults=True):
     receipts: dict[str, Receipt] = field(default_factory=dict)
     openlineage_states: dict[str, bytes] = field(default_factory=dict)
     dataflows: DataflowWrites | None = None
+    # What goes by reference, by its digest.
+    large_values: dict[str, bytes] = field(default_factory=dict)
 
 
 class Undo(Struct, frozen=True):

@@ -33,7 +33,7 @@ def put_checked(
 ) -> None:
     """Stores a value that no proposal sent. Raises `Refusal` if its change would not fit in a message."""
     metadata = stamp_metadata(given, state.model.aspects[name], state.aspect(urn, name), state.now)
-    check_sendable(json, metadata, NO_PROPOSAL, state.policy.max_message_bytes)
+    check_sendable(json, metadata, NO_PROPOSAL, state.policy)
     state.put(urn, name, json, metadata, origin, is_default=is_default)
 
 

@@ -190,7 +190,7 @@ def _update_provenance(draft: Draft, before: Lineage, after: Lineage) -> None:
         metadata = run_of(draft.metadata) | ({"properties": times} if times else {})
         proposal = propose(urn, PROVENANCE, new, system_metadata=metadata)
         try:  # a side effect that is refused would leave the value with the wrong owners
-            check_sendable(proposal.payload or b"", metadata, proposal, state.policy.max_message_bytes)
+            check_sendable(proposal.payload or b"", metadata, proposal, state.policy)
         except Refusal as refusal:
             raise Refusal(refusal.cause, f"{refusal.reason} (in the {PROVENANCE} that it needs)") from None
         draft.side_effects.append(proposal)

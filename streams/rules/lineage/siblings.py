@@ -165,7 +165,7 @@ def _add_pair(state: EntityState, urn: str, other: str, origin: Origin, run: Jso
     }
     try:
         for value in sides.values():
-            check_sendable(canonical_json(value), run, NO_PROPOSAL, state.policy.max_message_bytes)
+            check_sendable(canonical_json(value), run, NO_PROPOSAL, state.policy)
         if not state.exists(other):
             create_entity(state, other, identify(state.model, other)[1], origin, run)
         for side, value in sides.items():

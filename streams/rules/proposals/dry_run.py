@@ -5,22 +5,19 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from streams.errors import Cause, Refusal
 from streams.model.metamodel.registry import Model
 from streams.model.pipeline.records import Origin, Proposal, StoredAspect
 from streams.model.pipeline.write_set import LockedEntity, PointSlot, Slot, WriteSet
 from streams.rules.decide import apply_request
 from streams.rules.entity_state import EntityState, NeedsLocks, Policy
 from streams.rules.proposals.checks import check
+from streams.rules.proposals.system_metadata import check_aspect_size
 
 
 def dry_run(model: Model, policy: Policy, proposal: Proposal) -> None:
     """Raises `Refusal` for a bad proposal. Conditions and patches need the store, and are skipped."""
     request = check(model, proposal)
-    if (size := len(proposal.payload or b"")) > policy.max_message_bytes:
-        raise Refusal(
-            Cause.OVER_LIMIT, f"aspect: it has {size} bytes; the limit is {policy.max_message_bytes}"
-        )
+    check_aspect_size(len(proposal.payload or b""), policy)
     if request.json is None:
         return
     writes = WriteSet({request.urn: LockedEntity(id=0, revision=0, present=False, has_rows=False)})

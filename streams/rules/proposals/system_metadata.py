@@ -1,4 +1,6 @@
-"""The system metadata of a new version, and the check that its change fits in a Kafka message."""
+"""The system metadata of a new version, and the check of its size."""
+
+from typing import Protocol
 
 import orjson
 
@@ -8,8 +10,12 @@ from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import NO_RUN, Proposal, StoredAspect
 from streams.model.urns.urn import SYSTEM_ACTOR
 
-# The rest of a change's message: names, the actor, Kafka's framing, and the URN as key and as field.
-_ENVELOPE_BYTES = 8 * 1024
+
+class ByteLimits(Protocol):
+    @property
+    def max_message_bytes(self) -> int: ...
+    @property
+    def max_aspect_bytes(self) -> int: ...
 
 
 def stamp_metadata(given: Json, aspect: AspectSpec, previous: StoredAspect | None, now: int) -> Json:
@@ -48,19 +54,21 @@ def run_of(metadata: Json) -> Json:
     return {name: metadata[name] for name in ("runId", "pipelineName", "lastObserved") if name in metadata}
 
 
-def check_sendable(json: bytes, metadata: Json, proposal: Proposal, max_message_bytes: int) -> None:
-    """Raises `Refusal` if the change's message would be too large, even without the old value."""
+def check_sendable(json: bytes, metadata: Json, proposal: Proposal, limits: ByteLimits) -> None:
+    """Raises `Refusal` if the value is too large, or what its message must carry even by reference."""
     try:
         carried = len(orjson.dumps((metadata, proposal.headers, proposal.audit_header), default=repr))
     except orjson.JSONEncodeError as error:
         raise Refusal(Cause.INVALID_PROPOSAL, f"systemMetadata or headers: {error}") from None
     carried += len(proposal.key_payload or b"")
     # The key and default aspects of a new entity carry the same, and must fit as well.
-    if carried > (limit := max_message_bytes // 4):
+    if carried > (limit := limits.max_message_bytes // 4):
         reason = f"systemMetadata and headers: they take {carried} bytes; the limit is {limit}"
         raise Refusal(Cause.OVER_LIMIT, reason)
-    if (size := len(json) + carried + _ENVELOPE_BYTES) > max_message_bytes:
-        reason = (
-            f"aspect: its {len(json)} bytes make a message of {size} bytes; the limit is {max_message_bytes}"
-        )
+    check_aspect_size(len(json), limits)
+
+
+def check_aspect_size(size: int, limits: ByteLimits) -> None:
+    if size > limits.max_aspect_bytes:
+        reason = f"aspect: it has {size} bytes; the limit is {limits.max_aspect_bytes}"
         raise Refusal(Cause.OVER_LIMIT, reason)

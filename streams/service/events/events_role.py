@@ -11,6 +11,7 @@ from streams.errors import Cause, Refusal
 from streams.kafka.messages.changes import decode_change, peek
 from streams.kafka.messages.events import event_message, marked_as_clipped
 from streams.kafka.messages.message import Message
+from streams.kafka.messages.references import is_reference
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.model.pipeline.grouping import in_groups
 from streams.model.pipeline.records import Change, ChangeType, Entity
@@ -20,9 +21,11 @@ from streams.projections.events.differs import PROCESS_RUN
 from streams.projections.events.platform_events import PlatformEvent
 from streams.projections.events.value_differs import run_parents
 from streams.service.backend import Backend
+from streams.service.journal.roll_forward import when_current
 from streams.service.lineage.impact import schema_impact_events
 from streams.service.pipeline.failure_policy import BAD_RECORD, Attempts, Batch
 from streams.service.read.entities import get_entities
+from streams.service.write.large_values import resolved
 
 # An event, with the record of its change.
 _Event: TypeAlias = tuple[KafkaRecord, Message]
@@ -73,12 +76,13 @@ def _messages(backend: Backend, attempts: Attempts, records: Sequence[KafkaRecor
     runs = [it.key.decode(errors="replace") for it, head in heads if head.aspect == PROCESS_RUN and it.key]
     relationships = get_entities(backend, set(runs), [_RUN_RELATIONSHIPS]) if runs else {}
     for record, head in heads:
-        if markers[head.aspect] not in (record.value or b"") and not head.previous_omitted:
+        is_whole = not (head.previous_omitted or head.value_omitted)
+        if is_whole and markers[head.aspect] not in (record.value or b""):
             continue
         attempts.tried += 1
         change = None
         try:
-            change = _with_previous(backend, decode_change(backend.schemas, record, head))
+            change = decode_change(backend.schemas, record, head) if is_whole else _whole(backend, record)
             if change.change_type is not _RESTATE:
                 for message in _messages_of(backend, change, relationships):
                     yield record, message
@@ -105,9 +109,13 @@ def _clipped(topic: str, frame: bytes, change: Change, event: PlatformEvent, lim
     return marked_as_clipped(event_message(topic, frame, change.revision, name, *shorter))
 
 
-def _with_previous(backend: Backend, change: Change) -> Change:
-    if not change.previous_omitted:
-        return change
+def _whole(backend: Backend, record: KafkaRecord) -> Change:
+    """Reads a change that did not fit in its message."""
+    if is_reference(record):
+        whole = when_current(backend, lambda: backend.storage.run(lambda work: resolved(work, record)))
+        return decode_change(backend.schemas, whole)
+    # Release 0.1.0 left the old value out with no reference.
+    change = decode_change(backend.schemas, record)
     with backend.storage.unit_of_work() as work:
         previous = work.versions.replaced_by(change)
     if previous is None:

@@ -14,8 +14,8 @@ from streams.translate.files.records import proposals_of_record
 
 T = TypeVar("T")
 
-# Indentation and a snapshot's several aspects can make a record longer than any one message.
-_MESSAGES_IN_A_RECORD = 4
+# Indentation and a snapshot's several aspects can make a record longer than any one aspect.
+_ASPECTS_IN_A_RECORD = 4
 
 
 class Problem(NamedTuple):
@@ -45,7 +45,7 @@ class Load:
         for source in self.sources:
             good_before, number = self.good_records, 0
             try:
-                for line, record in source.records(settings.max_message_bytes * _MESSAGES_IN_A_RECORD):
+                for line, record in source.records(settings.max_aspect_bytes * _ASPECTS_IN_A_RECORD):
                     number += 1
                     position = f"{source.name}, record {number} (line {line})"
                     yield from self._accepted(model, record, position, accept)
@@ -92,6 +92,6 @@ def check_load(model: Model, settings: Settings, load: Load) -> None:
     from streams.rules.entity_state import Policy  # a load that is published has no use for the rules
     from streams.rules.proposals.dry_run import dry_run
 
-    policy = Policy(settings.max_message_bytes)
+    policy = Policy(settings.max_message_bytes, max_aspect_bytes=settings.max_aspect_bytes)
     for _ in load.read(model, settings, lambda proposal, _: dry_run(model, policy, proposal), "checked"):
         pass

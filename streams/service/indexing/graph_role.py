@@ -27,6 +27,7 @@ from streams.service.indexing import edge_pages
 from streams.service.indexing.verify_edges import rebuild_edges
 from streams.service.journal.roll_forward import when_current
 from streams.service.pipeline.failure_policy import BAD_RECORD, Attempts, Batch
+from streams.service.write.large_values import resolved
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 log = logging.getLogger(__name__)
@@ -113,10 +114,16 @@ class _Indexer:
         change, edges, stamp, removed = None, None, Stamp(revision), False
         # The aspect's JSON lies in the message as it is, so most statuses and schemas need no decoding.
         message = entry.record.value or b""
-        if might_hold_edges(model, aspect, message) or (aspect == STATUS and b"true" in message):
+        is_omitted = entry.head.value_omitted
+        if (
+            is_omitted
+            or might_hold_edges(model, aspect, message)
+            or (aspect == STATUS and b"true" in message)
+        ):
             self._attempts.tried += 1
             try:
-                change = decode_change(self._backend.schemas, entry.record, entry.head)
+                record = resolved(self._work, entry.record) if is_omitted else entry.record
+                change = decode_change(self._backend.schemas, record, entry.head)
                 edges = edges_of(model, owner.urn, aspect, change.json)
                 stamp = stamp_of(revision, change.actor, change.system_metadata)
                 removed = aspect == STATUS and is_removed(change.json)

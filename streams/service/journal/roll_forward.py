@@ -146,6 +146,7 @@ class _RollForward:
         state.is_restored = True
         work.journal.note_entry(entry.id, entry.time)
         logged = outbox.unpack_redo(entry.redo)
+        work.large_values.put(logged.large_values)  # Kafka refers to them even if the entry is undone
         own = [] if state.until is None else [Undo(state.until, 2**63, state.skips_proposals)]
         undo = next((it for it in standing([*own, *self._kept.undos]) if it.covers(entry.time, term)), None)
         if undo is None or undo.skips_proposals:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 
 import cramjam
 import msgspec
@@ -47,16 +48,20 @@ def wait_for_room(backend: Backend) -> None:
         raise Unavailable("the outbox", f"{backlog.messages} messages are waiting for Kafka")
 
 
-def change_messages(backend: Backend, changes: Sequence[Change]) -> list[Message]:
+def change_messages(
+    backend: Backend, changes: Sequence[Change], large_values: dict[str, bytes]
+) -> list[Message]:
+    """Encodes changes. Those that go by reference are added to `large_values`."""
     aspects, (versioned, timeseries) = backend.model.aspects, _change_writers(backend)
     writers = [timeseries if aspects[it.aspect].is_timeseries else versioned for it in changes]
-    return list(map(ChangeWriter.message, writers, changes))
+    return list(map(ChangeWriter.message, writers, changes, repeat(large_values)))
 
 
 def enqueue(work: UnitOfWork, outgoing: Outgoing) -> OutboxRow | None:
-    """Appends the row, if there is anything to send."""
+    """Appends the row, if there is anything to send, and keeps the values that go by reference."""
     if not outgoing.messages and outgoing.redo == _NOTHING:
         return None
+    work.large_values.put(outgoing.redo.large_values)
     row, redo = row_of(outgoing.messages), msgspec.msgpack.encode(outgoing.redo)
     row = row._replace(
         size=row.size + len(redo), entry_id=os.urandom(16), time=outgoing.time, redo=_compressed(redo)

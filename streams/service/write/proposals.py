@@ -24,7 +24,7 @@ Requests = Sequence[tuple[Request | Refusal, Origin]]
 def write(backend: Backend, proposals: Sequence[Proposal], origin: Origin) -> list[Outcome]:
     """Applies the proposals in order, in one transaction. If one is refused, raises that and stores none."""
     checked = [check_proposal(backend.model, proposal) for proposal in proposals]
-    max_bytes = _REQUEST_BATCHES * max(backend.settings.batch_bytes, backend.settings.max_message_bytes)
+    max_bytes = _REQUEST_BATCHES * max(backend.settings.batch_bytes, backend.settings.max_aspect_bytes // 2)
     change = partial(_decide, proposals, [(request, origin) for request in checked])
     try:
         outcomes = commit(backend, Edit(urns_of(checked), change, max_bytes))

@@ -22,7 +22,10 @@ def lock_state(
     """Locks entities, and only then reads the clock, so that the times of their changes are in order."""
     settings = backend.settings
     policy = Policy(
-        settings.max_message_bytes, settings.manual_lineage == "keep", settings.pipeline_lineage == "merge"
+        settings.max_message_bytes,
+        settings.manual_lineage == "keep",
+        settings.pipeline_lineage == "merge",
+        settings.max_aspect_bytes,
     )
     writes, reader = work.entities.lock(urns)
     writes.bytes_left = max_bytes
@@ -34,7 +37,8 @@ def save_state(backend: Backend, work: UnitOfWork, state: EntityState) -> Outgoi
     writes, outdated = state.writes, outdated_paths(state.writes)
     work.entities.save(writes, backend.settings.retained_versions)
     work.browse_paths.enqueue([writes.entities[urn].id for urn in outdated])
-    outgoing = Outgoing(state.clock, change_messages(backend, writes.changes))
+    outgoing = Outgoing(state.clock)
+    outgoing.messages = change_messages(backend, writes.changes, outgoing.redo.large_values)
     outgoing.redo.writes = entity_writes(writes, outdated)
     if writes.refused:
         keep_side_effects(backend, work, writes.refused, outgoing)

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import cast
+
+from msgspec.structs import replace
 
 from streams import metrics
 from streams.errors import BadRequest, Refusal
 from streams.kafka.messages.proposals import decode_proposal, origin_of, proposal_record
+from streams.kafka.messages.references import REFERENCE_TYPE
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.model.pipeline.records import Origin, Proposal, propose
 from streams.model.pipeline.write_set import OverBudget
 from streams.model.validation.counts import check_record_size
 from streams.rules.entity_state import EntityState
 from streams.service.backend import Backend
-from streams.service.write import outbox
+from streams.service.write import large_values, outbox
 from streams.service.write.isolation import apply_isolating, dry_run
 from streams.service.write.outcomes import Decisions, Entry, save_batch
 from streams.service.write.proposals import check_proposal, urns_of
@@ -30,16 +34,33 @@ def handle(backend: Backend, fetch: Fetch, read_ahead: Sequence[Entry] | None = 
 def _apply(backend: Backend, read_ahead: Sequence[Entry] | None, fetch: Fetch) -> None:
     """Commits a fetch in one transaction, or in several if its aspects are too large to hold at once."""
     entries = read(backend, fetch.records()) if read_ahead is None else read_ahead
+    references = {
+        id(it.record): it for it in entries if it.proposal and it.proposal.content_type == REFERENCE_TYPE
+    }
     count = len(fetch.records())
     while fetch.spans:
-        part, rest = fetch.split(count)
         outbox.wait_for_room(backend)
+        part, rest = fetch.split(count)
+        own = entries
+        # A proposal that came by reference has a transaction of its own, so one payload is held at a time.
+        if references and (found := [n for n, it in enumerate(part.records()) if id(it) in references]):
+            part, rest = fetch.split(found[0] or 1)
+            if found[0] == 0:
+                own = [_resolved(backend, references[id(part.records()[0])])]
         try:
-            metrics.count_outcomes(commit(backend, _Batch(backend, part, entries)).outcomes)
+            metrics.count_outcomes(commit(backend, _Batch(backend, part, own)).outcomes)
         except OverBudget:
             count = len(part.records()) // 2
         else:
             fetch, count = rest, count + count // 4 + 1
+
+
+def _resolved(backend: Backend, entry: Entry) -> Entry:
+    try:
+        proposal = large_values.resolved_proposal(backend, cast(Proposal, entry.proposal))
+    except Refusal as refusal:
+        return replace(entry, checked=refusal.detached())
+    return replace(entry, proposal=proposal, checked=check_proposal(backend.model, proposal))
 
 
 def _self_test(backend: Backend) -> None:

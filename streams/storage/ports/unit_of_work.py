@@ -12,6 +12,7 @@ from streams.storage.ports.graph import Edges, Lineage, Relationships
 from streams.storage.ports.history import Points, Runs, Versions
 from streams.storage.ports.integrations import Dataflows, OpenLineageStates
 from streams.storage.ports.journal import Journal
+from streams.storage.ports.large_values import LargeValues
 from streams.storage.ports.losses import Losses
 from streams.storage.ports.offsets import Offsets
 from streams.storage.ports.pipeline import Outbox, Receipts, Schemas, Workers
@@ -41,6 +42,7 @@ class UnitOfWork(Protocol):
     offsets: Offsets
     losses: Losses
     outbox: Outbox
+    large_values: LargeValues
     journal: Journal
     failures: Failures
     receipts: Receipts

@@ -27,6 +27,7 @@ from streams.storage.postgres.integrations.alation import PostgresDataflows
 from streams.storage.postgres.integrations.openlineage import PostgresOpenLineageStates
 from streams.storage.postgres.pipeline.failures import PostgresFailures
 from streams.storage.postgres.pipeline.journal import PostgresJournal
+from streams.storage.postgres.pipeline.large_values import PostgresLargeValues
 from streams.storage.postgres.pipeline.losses import PostgresLosses
 from streams.storage.postgres.pipeline.offsets import PostgresOffsets
 from streams.storage.postgres.pipeline.outbox import PostgresOutbox
@@ -57,6 +58,7 @@ class PostgresUnitOfWork(Repository, UnitOfWork):
         self.losses = PostgresLosses(tx)
         self.outbox = PostgresOutbox(tx)
         self.journal = PostgresJournal(tx)
+        self.large_values = PostgresLargeValues(tx)
         self.failures = PostgresFailures(tx)
         self.receipts = PostgresReceipts(tx)
         self.workers = PostgresWorkers(tx)

@@ -143,9 +143,9 @@ def test_a_malformed_proposal_refuses_an_asynchronous_batch_whole(backend, http,
     assert applied(backend, urns[:2]) == [False, False]
 
 
-def test_a_proposal_too_large_for_kafka_fails_alone_and_is_kept_whole(backend, http, urns):
+def test_a_proposal_over_the_limit_fails_alone_and_is_kept_whole(backend, http, urns):
     large, small = urns[:2]
-    value = {"description": "x" * backend.settings.max_message_bytes}
+    value = {"description": "x" * backend.settings.max_aspect_bytes}
     batch = restli_proposal(large, "datasetProperties", value), restli_proposal(small, "status", {})
 
     reply = ingest(http, *batch, asynchronous=True)

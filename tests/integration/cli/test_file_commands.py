@@ -17,7 +17,7 @@ def test_a_load_accounts_for_every_record_and_its_failures_can_be_followed_up(st
         upsert(urn, "status", {"removed": False}),
         upsert(urn, "ownership", {"owners": [{"owner": STAMP["actor"], "type": "OWNR"}]}),
         '{"entityType": "dataset", "score": NaN}',
-        upsert(urn, "datasetProperties", {"description": "x" * 6_000_000}),
+        upsert(urn, "datasetProperties", {"description": "x" * 17_000_000}),
         {"bucket": 86_400_000, "duration": "DAY", "resource": urn, "metrics": {"totalSqlQueries": 3}},
     )
     done = stack.cli("ingest", path, "--wait", check=False)
@@ -25,7 +25,7 @@ def test_a_load_accounts_for_every_record_and_its_failures_can_be_followed_up(st
     assert "2 applied, 1 unchanged, 3 failed" in done.stdout
     assert f'{path}, record 3 (line 3): owners[0].type: "OWNR" is not one of' in done.stderr
     assert f"{path}, record 4 (line 4): NaN" in done.stderr
-    assert "the limit is 5242880" in done.stderr
+    assert "the limit is 16777216" in done.stderr
     run = done.stdout.split("Run id: ")[1].split()[0]
 
     listed = stack.cli("failed", "list", "--run", run, "--json").json()

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 from streams.errors import Cause, PositionLost, Refusal
-from streams.model.pipeline.failure import CUT_BYTES, cut_to_size, failure_of
-from streams.model.pipeline.fetch import Fetch, PartitionId, Span
+from streams.model.pipeline.failure import CUT_BYTES, change_failure_of, cut_to_size, failure_of
+from streams.model.pipeline.fetch import Fetch, KeptRecord, PartitionId, Span
 from streams.model.pipeline.receipt import Receipt
 from streams.model.pipeline.records import Origin, propose
 from streams.model.privileges import Privilege
@@ -211,3 +211,22 @@ def test_a_held_row_keeps_its_place_and_is_passed_over_until_a_hold_is_lifted(wo
     work.outbox.lift_holds("a")
     assert [row_id for row_id, _ in work.outbox.oldest(100)] == [first, second]
     assert (work.outbox.holds(), work.outbox.read(second + 1)) == (holds[1:], None)
+
+
+def test_large_values_are_kept_by_digest_until_a_time_after_they_were_put(work):
+    before = work.clock() - 60_000_000
+    for _ in range(2):
+        work.large_values.put({"a": b"\0one", "b": b"two"})
+    assert [work.large_values.get(it) for it in "ac"] == [b"\0one", None]
+    assert work.large_values.remove_before(before, 5) == 0
+    assert [work.large_values.remove_before(work.clock(), 1) for _ in range(3)] == [1, 1, 0]
+
+
+def test_a_large_value_stays_while_an_open_failure_names_it(work):
+    work.large_values.put({"digest": b"value"})
+    record = KeptRecord("changes", headers=[("streams-reference", b"digest")])
+    failure = change_failure_of("events", record, None, Origin(), Refusal(Cause.INVALID_ASPECT, "why"))
+    ids = work.failures.add([(failure, 0)])
+    assert work.large_values.remove_before(work.clock(), 5) == 0
+    work.failures.mark_replayed(ids)
+    assert work.large_values.remove_before(work.clock(), 5) == 1

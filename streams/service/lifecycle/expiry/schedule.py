@@ -12,6 +12,7 @@ from streams.retry import Stopping, until_available
 from streams.service.backend import Backend
 from streams.service.journal.position import expire_entry_ids
 from streams.service.lifecycle.expiry.aged_rows import expire_aged_rows
+from streams.service.lifecycle.expiry.large_values import expire_large_values
 from streams.service.lifecycle.expiry.runs import compact_runs
 from streams.service.lifecycle.expiry.tombstones import expire_tombstones
 from streams.service.lifecycle.expiry.users_data import (
@@ -30,6 +31,7 @@ JOBS: dict[str, list[Job]] = {
     "writer": [
         expire_entry_ids,
         expire_aged_rows,
+        expire_large_values,
         compact_runs,
         expire_points,
         expire_past_edges,

@@ -8,14 +8,13 @@ from functools import partial
 
 from streams.service.backend import Backend
 from streams.service.lifecycle.expiry import steps
-from streams.service.pipeline.roles import ROLES
 from streams.service.write import bulk_edits
 from streams.storage.ports.retention import Tombstone
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 
 def expire_tombstones(backend: Backend) -> Iterator[int]:
-    horizon, after = _horizon(backend), 0
+    horizon, after = steps.oldest_readable(backend, backend.settings.bookkeeping_days), 0
     while True:
         with backend.storage.snapshot() as work:
             page = work.tombstones.before(horizon, after, bulk_edits.PAGE)
@@ -27,18 +26,6 @@ def expire_tombstones(backend: Backend) -> Iterator[int]:
             _remove_documents(backend, batch)  # first, since nothing names them afterwards
             yield backend.storage.run(partial(_remove, batch))
         after = page[-1].id
-
-
-def _horizon(backend: Backend) -> int:
-    """Gives a revision older than every record that a follower, a rewind or a restore could still read."""
-    # The outbox is read before Kafka, so a change on its way from one to the other is seen.
-    waiting = backend.storage.run(lambda work: work.outbox.backlog()).oldest_seconds / 86_400
-    horizon = steps.days_ago(backend, backend.settings.bookkeeping_days + waiting)
-    # That topic is kept far longer, and a point's change brings nothing back: its readers ask the store.
-    names = {it for role in ROLES.values() for it in role.topics(backend)} - {backend.topics.timeseries}
-    topics = backend.admin.describe(names).values()
-    oldest = backend.admin.oldest_timestamp(it for topic in topics for it in topic.partitions())
-    return horizon if oldest is None else min(horizon, oldest * 1000)
 
 
 def _remove_documents(backend: Backend, tombstones: Sequence[Tombstone]) -> None:

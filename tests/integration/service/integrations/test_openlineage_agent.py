@@ -102,8 +102,8 @@ def test_a_failure_that_arrives_after_the_success_takes_its_place(backend, toget
 
 
 def test_a_bad_event_is_kept_with_its_reason_and_harms_no_neighbour(new_backend):
-    backend = new_backend(max_message_bytes=128 * 1024)
-    # It fits in a message, and the aspect that it amounts to does not.
+    backend = new_backend(max_aspect_bytes=128 * 1024)
+    # It is within the limit, and the aspect that it amounts to is not.
     wide = {f"c{n}": {"inputFields": [{"namespace": "db", "name": "a", "field": "x"}]} for n in range(900)}
     too_wide = json.dumps(
         event("RUNNING", 1, outputs=[dataset("wide", columnLineage={"fields": wide})])
@@ -135,7 +135,7 @@ def test_a_refused_event_is_replayed_whole_and_merged_with_the_rest_of_its_run(n
     wide = {f"c{n}": {"inputFields": [{"namespace": "db", "name": "a", "field": "x"}]} for n in range(900)}
     refused = event("RUNNING", 1, outputs=[dataset("wide", columnLineage={"fields": wide})])
     with monkeypatch.context() as strict:
-        strict.setattr(backend, "settings", backend.settings.model_copy(update={"max_message_bytes": 2**17}))
+        strict.setattr(backend, "settings", backend.settings.model_copy(update={"max_aspect_bytes": 2**17}))
         send(backend, event("START", 0, inputs=["a"]), refused, b"{", event("COMPLETE", 2, outputs=["b"]))
     before = list_failures(backend, Selection())
     assert {row.cause for row in before.results} == {"over-limit", "undecodable"}

@@ -79,24 +79,34 @@ def test_dropping_a_column_that_is_read_announces_its_impact(backend, put, urn):
     assert [it["fieldPath"] for it in impact.payload["columns"]] == ["amount"]
 
 
-def test_an_old_value_that_did_not_fit_is_read_from_history(backend, put, urn):
+def test_an_old_value_that_did_not_fit_is_read_by_reference_or_else_from_history(backend, put, urn):
     def big(*names):
         return schema(*map(column, names), hash="x" * (backend.settings.max_message_bytes * 2 // 3))
 
     run = unique()
     put(urn, schemaMetadata=big("a"))
     put(urn, schemaMetadata=big("a", "b"))
+    relay_all(backend)
+    fetch = next_fetch(backend, "events")
+    for record in fetch.records():  # as the first release wrote them
+        if record.key == urn.encode():
+            record.headers = [it for it in record.headers if it[0] != "streams-reference"]
+    events_role.handle(backend, fetch)
     added = [
         event.payload["parameters"]["fieldPath"] for event in of_category(backend, urn, "TECHNICAL_SCHEMA")
     ]
     assert added == ["a", "b"]
     assert read_changes(backend, urn)[-1].previous_omitted
 
-    # A rollback erases the value that it replaces, and an older one must not be taken for it.
+    # A rollback erases the value that it replaces, so history does not have it.
     put(urn, run, schemaMetadata=big("a", "b", "c"))
     drain(backend, "events")
     rollback(backend, run, Origin())
-    assert len(of_category(backend, urn, "TECHNICAL_SCHEMA")) == 3
+    last = of_category(backend, urn, "TECHNICAL_SCHEMA")[2:]
+    assert [(it.payload["operation"], it.payload["parameters"]["fieldPath"]) for it in last] == [
+        ("ADD", "c"),
+        ("REMOVE", "c"),
+    ]
 
 
 def test_an_event_too_large_for_a_message_is_clipped(backend, put, urn):

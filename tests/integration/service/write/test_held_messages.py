@@ -133,7 +133,7 @@ def test_messages_are_stamped_by_the_databases_clock(backend):
         drain(backend, "writer", "events")
 
     topics = backend.topics
-    for topic in (topics.changes,):
+    for topic in (topics.changes, topics.events):
         records = [it for it in read_topic(backend, topic) if urn.encode() in it.key]
         revisions = [int(dict(it.headers)["streams-revision"]) for it in records]
         assert records

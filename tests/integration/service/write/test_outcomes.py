@@ -140,7 +140,7 @@ def test_a_change_too_large_for_both_values_is_sent_without_the_old_one_and_grow
 ):
     urn, big = dataset(unique()), 3_000_000
     values = [schema("id") | {"hash": letter * big} for letter in "ab"]
-    grow = [{"op": "add", "path": "/cluster", "value": "c" * big}]
+    grow = [{"op": "add", "path": "/cluster", "value": "c" * (backend.settings.max_aspect_bytes - big)}]
 
     receipt, failed = run(
         backend,
@@ -152,7 +152,7 @@ def test_a_change_too_large_for_both_values_is_sent_without_the_old_one_and_grow
 
     assert (receipt.applied, receipt.failed) == (2, 1)
     assert failed[0][1] == "over-limit"
-    assert f"the limit is {backend.settings.max_message_bytes}" in failed[0][2]
+    assert f"the limit is {backend.settings.max_aspect_bytes}" in failed[0][2]
     second = [it for it in read_changes(backend, urn) if it.aspect == "schemaMetadata"][1]
     assert (json.loads(second.json), second.previous_json, second.previous_omitted) == (values[1], None, True)
 
@@ -207,7 +207,7 @@ def test_a_writer_pauses_while_the_outbox_is_over_its_limit(new_backend):
 
 
 def test_small_proposals_for_large_aspects_are_committed_in_parts(new_backend):
-    backend = new_backend(batch_bytes=100_000, max_message_bytes=100_000, partitions=1)
+    backend = new_backend(batch_bytes=100_000, max_aspect_bytes=100_000, partitions=1)
     urns = [dataset(f"t{number}") for number in range(12)]
     write(
         backend, [propose(urn, "datasetProperties", {"description": "x" * 40_000}) for urn in urns], Origin()

@@ -107,7 +107,7 @@ def read_proposal(message):
 
 
 def write_and_read(change):
-    message = WRITER.message(change)
+    message = WRITER.message(change, {})
     record = SimpleNamespace(topic=message.topic, value=message.value, headers=message.headers)
     return message.value[FRAME_BYTES:], decode_change(SCHEMAS, record)
 

@@ -239,7 +239,7 @@ def test_a_models_jobs_are_merged_and_its_other_fields_are_the_last_writers(stor
 
 
 def test_a_write_whose_owners_cannot_be_recorded_is_refused(model):
-    store = Store(model, max_message_bytes=64 * 1024)
+    store = Store(model, max_aspect_bytes=64 * 1024)
     entry = column_entry([(A, str(n)) for n in range(60)], [(T, str(n)) for n in range(60)])
     store.send("x", upstreams(A) | {"fineGrainedLineages": [entry]})
     with pytest.raises(Refusal, match=r"the limit is 65536 \(in the lineageProvenance"):
