@@ -4,7 +4,6 @@ import asyncio
 import os
 import socket
 import threading
-import time
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
@@ -16,7 +15,6 @@ from streams.service.pipeline import heartbeat, offsets
 
 _WATCH_SECONDS = 2
 _JOINING_SECONDS = 0.25
-_EXPIRY_SECONDS = 600
 
 
 class Watcher:
@@ -26,7 +24,6 @@ class Watcher:
         self._backend = dispatcher.backend
         self._health = health
         self._health_port = health_port
-        self._expire_at = 0.0
         self._seek: Future[Any] | None = None
 
     def watch_until(self, stopping: threading.Event) -> None:
@@ -47,9 +44,6 @@ class Watcher:
         topics = offsets.check_topics(self._backend, self._dispatcher.topics)
         if self._health.joined:
             self._check_position(topics)
-        if self._dispatcher.role.writes and time.monotonic() > self._expire_at:
-            heartbeat.expire_receipts(self._backend)
-            self._expire_at = time.monotonic() + _EXPIRY_SECONDS
 
     def _check_position(self, topics: Any) -> None:
         consumer, dispatcher = self._app.consumer, self._dispatcher

@@ -1,4 +1,4 @@
-"""A worker's heartbeat: it reports its state, measures its lag, and clears what has expired."""
+"""A worker's heartbeat: it reports its state and measures its lag."""
 
 from collections.abc import Mapping
 
@@ -27,7 +27,3 @@ def measure_lag(stored: Mapping[Partition, int], ends: Mapping[Partition, int]) 
     metrics.LAG.clear()
     for partition, end in ends.items():
         metrics.LAG.labels(*partition).set(max(end - stored[partition], 0))
-
-
-def expire_receipts(backend: Backend) -> None:
-    backend.storage.run(lambda work: work.receipts.expire(backend.settings.receipt_days))

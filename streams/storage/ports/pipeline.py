@@ -80,8 +80,6 @@ class Receipts(Protocol):
     def read(self, submission: str) -> Receipt:
         """Sums the outcomes so far: all zero for a submission that is unknown, unread or expired."""
 
-    def expire(self, days: float) -> None: ...
-
 
 class WorkerReport(NamedTuple):
     host: str

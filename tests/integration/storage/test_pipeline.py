@@ -10,6 +10,7 @@ from streams.model.pipeline.receipt import Receipt
 from streams.model.pipeline.records import Origin, propose
 from streams.model.privileges import Privilege
 from streams.projections.search.documents import Refused
+from streams.storage.ports.expiry import Aged
 from streams.storage.ports.failures import Selection
 from streams.storage.ports.offsets import LostRange, Position
 from streams.storage.ports.pipeline import Hold, OutboxRow, WorkerReport
@@ -96,9 +97,9 @@ def test_the_outbox_gives_its_oldest_batches_up_to_a_size(work):
 def test_receipts_add_up_until_they_expire(work):
     work.receipts.add({"mine": Receipt(applied=1), "other": Receipt(applied=5)})
     work.receipts.add({"mine": Receipt(applied=1, failed=3)})
-    work.receipts.expire(days=1)
+    work.expiry.remove_aged(Aged.RECEIPTS, 1, 10)
     assert work.receipts.read("mine") == Receipt(applied=2, failed=3)
-    work.receipts.expire(days=-1)
+    work.expiry.remove_aged(Aged.RECEIPTS, -1, 10)
     assert work.receipts.read("mine") == Receipt()
 
 

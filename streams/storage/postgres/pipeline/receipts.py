@@ -38,6 +38,3 @@ class PostgresReceipts(Repository, Receipts):
             total.unresolved += unresolved
             total.details += msgspec.json.decode(details, type=list[Detail])
         return total
-
-    def expire(self, days: float) -> None:
-        self.tx.execute("delete from receipt where created_at < now() - %s * interval '1 day'", [days])
