@@ -25,11 +25,11 @@ def lineage(source, table, first=0):
     return column_lineage(column_entry(upstreams, [(table, name(n)) for n in range(WIDTH)]))
 
 
-def within_bound(work):
+def within_bound(work, max_bytes=MAX_BYTES):
     tracemalloc.start()
     try:
         result = work()
-        assert tracemalloc.get_traced_memory()[1] < MAX_BYTES
+        assert tracemalloc.get_traced_memory()[1] < max_bytes
     finally:
         tracemalloc.stop()
     return result
@@ -66,7 +66,7 @@ def test_edges_are_added_changed_checked_followed_and_ended_in_bounded_memory(ne
     store(backend, (source, "schemaMetadata", schema()))
     relay_all(backend)
     dropped = read_changes(backend, source)[-1:]
-    [(_, impact)] = within_bound(lambda: schema_impact_events(backend, dropped))
+    [(_, impact)] = within_bound(lambda: schema_impact_events(backend, dropped), MAX_BYTES * 2 // 3)
     assert (len(impact["columns"]), [it["urn"] for it in impact["affected"]]) == (WIDTH - 1, [table])
 
     store(backend, erase(table))

@@ -5,13 +5,14 @@ from contextlib import closing
 
 import pytest
 
-from streams.errors import Fatal
+from streams.errors import Fatal, Unavailable
 from streams.kafka.messages.message import Message
 from streams.model.pipeline.drift import DriftKind
 from streams.model.pipeline.records import Origin, propose
 from streams.rules.aspects.rule_table import RULES
 from streams.service.backend import Backend
 from streams.service.indexing.reindex import reindex
+from streams.service.indexing.search_index import ensure_index
 from streams.service.indexing.verify_edges import verify_edges
 from streams.service.integrations import openlineage_role
 from streams.service.pipeline.failures import Selection, list_failures
@@ -25,7 +26,7 @@ from tests.support.kafka import submit
 from tests.support.lineage import UP, degrees, store, tables
 from tests.support.samples import dataset, unique, upstreams
 from tests.support.search import found
-from tests.support.stack import Stack, drain, next_fetch
+from tests.support.stack import Stack, drain, eventually, next_fetch
 from tests.support.topics import set_message_limit
 
 FOLLOWERS = ("events", "graph", "search")
@@ -47,19 +48,22 @@ def schema_folder(folder, as_list):
     field = {"name": "sources", "type": {"type": "array", "items": record} if as_list else record}
     field |= {"Relationship": {path: link}, "Searchable": {path: {"fieldName": "fedBy", "fieldType": "URN"}}}
     aspect = {"name": "feeds", "entities": ["dataset"]}
-    folder.mkdir()
     (folder / "Feeds.avsc").write_text(
         json.dumps({"type": "record", "name": "Feeds", "Aspect": aspect, "fields": [field]})
     )
     return folder
 
 
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    return [schema_folder(tmp_path_factory.mktemp("schemas"), as_list) for as_list in (False, True)]
+
+
 @pytest.fixture
-def releases(new_backend, tmp_path):
+def releases(new_backend, folders):
     """One installation before and after a custom schema changed."""
-    before = new_backend(schema_folder=schema_folder(tmp_path / "before", as_list=False))
-    changed = {"schema_folder": schema_folder(tmp_path / "after", as_list=True)}
-    with closing(Backend(before.settings.model_copy(update=changed))) as after:
+    before = new_backend(schema_folder=folders[0])
+    with closing(Backend(before.settings.model_copy(update={"schema_folder": folders[1]}))) as after:
         yield before, after
 
 
@@ -146,6 +150,25 @@ def test_a_follower_stops_where_it_is_if_nearly_all_fail_even_in_small_batches(n
     assert (unread(backend, role), len(listed(backend))) == (0, 250)
 
 
+def test_the_search_role_stops_if_the_engine_refuses_nearly_all(new_backend):
+    backend, limit = new_backend(), "index.mapping.nested_objects.limit"
+    values = [{"propertyUrn": f"urn:li:structuredProperty:{it}", "values": [{"string": it}]} for it in "ab"]
+    urns = tables([str(n) for n in range(101)])
+    ensure_index(backend)
+    backend.search.request("PUT", f"/{backend.search.alias}/_settings", {limit: 1})
+    store(backend, (urns[0], "structuredProperties", {"properties": values}))
+    drain(backend, "search")
+    store(backend, *((urn, "structuredProperties", {"properties": values}) for urn in urns[1:]))
+    with pytest.raises(Fatal, match=r"100 of the search role's last 100 records failed.*nested"):
+        drain(backend, "search")
+    assert [(it.urn, it.cause) for it in listed(backend)] == [(urns[0], "refused-by-search")]
+
+    backend.search.request("PUT", f"/{backend.search.alias}/_settings", {limit: 100})
+    replay(backend, Selection())
+    drain(backend, "search")
+    assert len(found(backend, urns=urns)) == len(urns)
+
+
 def test_a_worker_that_stops_says_why_and_the_command_replays_for_one_role(new_backend, tmp_path):
     backend = new_backend()
     garble(backend, [dataset("first")])
@@ -181,6 +204,17 @@ def test_an_event_that_kafka_refuses_as_too_large_is_set_aside_alone(new_backend
     set_message_limit(backend, backend.topics.events, 2_000_000)
     replay(backend, Selection())
     assert (described(), listed(backend)) == ([len(long), 5], [])
+
+
+def test_a_topic_that_takes_no_event_is_a_wait_that_names_the_cure(new_backend):
+    backend = new_backend()
+    store(backend, (dataset(unique()), "globalTags", tags("a")))
+    topic = backend.topics.events
+    backend.admin.result(backend.admin.client.delete_topics([topic])[topic])
+    eventually(lambda: not backend.admin.find([topic]))
+    with pytest.raises(Unavailable, match="streams migrate"):
+        drain(backend, "events")
+    assert (listed(backend), unread(backend, "events") > 0) == ([], True)
 
 
 def test_a_proposal_that_meets_a_bug_fails_alone_however_many_do(new_backend, monkeypatch):
