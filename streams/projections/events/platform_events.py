@@ -1,7 +1,7 @@
 """Builds the payloads of the platform events that a change puts on PlatformEvent_v1."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import chain
 from operator import call
@@ -89,7 +89,7 @@ def _relationship_events(model: Model, change: Change) -> Iterator[PlatformEvent
 def _changed_edges(old: AspectEdges, new: AspectEdges) -> Iterator[tuple[str, Edge]]:
     parts = [(old, new)] if old.size + new.size <= PAGE_BYTES else _by_source(old, new)
     for old_part, new_part in parts:
-        before, after = _by_identity(old_part), _by_identity(new_part)
+        before, after = _by_identity(old_part) if old.size else {}, _by_identity(new_part)
         for operation, these, others in (("REMOVE", before, after), ("ADD", after, before)):
             for identity, edge in these.items():
                 if identity not in others:
@@ -98,7 +98,7 @@ def _changed_edges(old: AspectEdges, new: AspectEdges) -> Iterator[tuple[str, Ed
 
 def _by_source(old: AspectEdges, new: AspectEdges) -> Iterator[tuple[Iterable[Edge], Iterable[Edge]]]:
     """Yields the old and the new edges out of each source, under all its spellings."""
-    spellings: defaultdict[str, list[list[Callable[[], list[Edge]]]]] = defaultdict(lambda: [[], []])
+    spellings: defaultdict[str, list[list[Callable[[], Sequence[Edge]]]]] = defaultdict(lambda: [[], []])
     for side, edges in enumerate((old, new)):
         for source, list_edges in edges.by_source().items():
             spellings[node_id(source)][side].append(list_edges)

@@ -5,7 +5,7 @@ many edges. The edges out of one source are never more than the value's own ment
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import TypeAlias
@@ -15,7 +15,8 @@ from streams.model.queries.graph import Edge
 EdgeKey: TypeAlias = tuple[str, str, str, str | None]
 # Makes the edges from a source to these destinations.
 Join: TypeAlias = Callable[[str, Iterable[str]], list[Edge]]
-_Product: TypeAlias = tuple[Join, Iterable[str], Sequence[str]]
+# An edge from each of these sources to each of these destinations.
+Product: TypeAlias = tuple[Join, Collection[str], Sequence[str]]
 
 # How much of the graph, by `size_of`, is held in memory at once.
 PAGE_BYTES = 8 * 1024 * 1024
@@ -40,30 +41,22 @@ class AspectEdges:
 
     __slots__ = ("_listed", "_products", "size")
 
-    def __init__(self, listed: Iterable[Edge] = ()) -> None:
-        self._listed = list(listed)
-        self._products: list[_Product] = []
+    def __init__(self, listed: Sequence[Edge] = (), products: Sequence[Product] = ()) -> None:
+        """Raises `TypeError` or `AttributeError` now, and not later, if a product's ends are not texts."""
+        self._listed, self._products = listed, products
         # The sum of `size_of`, with repeats.
-        self.size = sum(map(size_of, self._listed))
-
-    def add_product(self, sources: Sequence[str], destinations: Sequence[str], join: Join) -> None:
-        """Adds an edge from each source to each destination. Raises `TypeError` unless all are texts."""
-        if len(sources) == 1:
-            self._listed += (edges := join(sources[0], destinations))
-            self.size += sum(map(size_of, edges))
-            return
-        distinct, destination_bytes = dict.fromkeys(sources), sum(map(str.__len__, destinations))
-        for source in distinct:
-            self.size += size_of(join(source, [""])[0]) * len(destinations) + destination_bytes
-        self._products.append((join, distinct, destinations))
+        self.size = sum(map(size_of, listed)) if listed else 0
+        for join, sources, destinations in products:
+            self.size += len(sources) * sum(map(str.__len__, destinations))
+            self.size += len(destinations) * sum(size_of(join(source, [""])[0]) for source in sources)
 
     def __iter__(self) -> Iterator[Edge]:
         """Lists them all at once, which is quickest while `size` is within a page."""
         return iter(_expanded(self._listed, self._products))
 
-    def by_source(self) -> dict[str, Callable[[], list[Edge]]]:
+    def by_source(self) -> dict[str, Callable[[], Sequence[Edge]]]:
         """Gives for each source a function that lists its edges."""
-        parts: defaultdict[str, tuple[list[Edge], list[_Product]]] = defaultdict(lambda: ([], []))
+        parts: defaultdict[str, tuple[list[Edge], list[Product]]] = defaultdict(lambda: ([], []))
         for edge in self._listed:
             parts[edge.source][0].append(edge)
         for join, sources, destinations in self._products:
@@ -78,15 +71,16 @@ class AspectEdges:
             yield from sorted(by_source[source](), key=sort_key)
 
 
-def _expanded(listed: list[Edge], products: Sequence[_Product]) -> list[Edge]:
-    found = listed.copy()
-    for join, sources, destinations in products:
-        for source in sources:
-            found += join(source, destinations)
+def _expanded(found: Sequence[Edge], products: Sequence[Product]) -> Sequence[Edge]:
+    if products:
+        found = list(found)
+        for join, sources, destinations in products:
+            for source in sources:
+                found += join(source, destinations)
     return found if len(found) < 2 or len(set(map(key_of, found))) == len(found) else _each_once(found)
 
 
-def _each_once(found: list[Edge]) -> list[Edge]:
+def _each_once(found: Sequence[Edge]) -> list[Edge]:
     edges: dict[EdgeKey, Edge] = {}
     for edge in found:
         kept = edges.setdefault(key_of(edge), edge)

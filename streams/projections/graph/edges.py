@@ -12,7 +12,7 @@ from streams.model.metamodel.schema import Json
 from streams.model.queries.graph import MAX_COLUMN_EDGES, Edge, Flow
 from streams.model.text import printable
 from streams.model.urns.urn import column_urn, entity_type_of
-from streams.projections.graph.aspect_edges import AspectEdges
+from streams.projections.graph.aspect_edges import AspectEdges, Product
 from streams.projections.graph.relationships import Relation, lineage_flows, relations_of
 
 _Flows = dict[tuple[str, str], Flow]
@@ -46,10 +46,8 @@ def edges_of(model: Model, urn: str, aspect: str, json: bytes | None) -> AspectE
     for relation in relations_of(model.aspects[aspect]):
         if relation.marker in json:
             found += _annotated_edges(urn, relation, flows, value)
-    edges = AspectEdges(found)
-    if aspect in _COLUMN_EDGES:
-        _COLUMN_EDGES[aspect](model, urn, value, edges)
-    return edges
+    products = _COLUMN_EDGES[aspect](model, urn, value, found) if aspect in _COLUMN_EDGES else ()
+    return AspectEdges(found, products)
 
 
 @cache
@@ -82,23 +80,29 @@ def _attributes(holder: Json, relation: Relation) -> tuple[Any, ...]:
     )
 
 
-def _add_fine_grained(model: Model, value: Json, via: str | None, edges: AspectEdges) -> None:
+def _fine_grained(model: Model, value: Json, via: str | None, listed: list[Edge]) -> list[Product]:
+    products: list[Product] = []
     room = MAX_COLUMN_EDGES
     for entry in value.get("fineGrainedLineages") or ():
         if upstreams := entry.get("upstreams"):
             details = _as_details({name: entry[name] for name in _COLUMN_DETAILS if name in entry})
+            query = via or _text(entry.get("query"))
             downstreams = (entry.get("downstreams") or ())[: room // len(upstreams)]
             room -= len(downstreams) * len(upstreams)
-            join = partial(_downstream_of, model, via or _text(entry.get("query")), details)
-            edges.add_product(downstreams, upstreams, join)
+            if len(downstreams) == 1:
+                listed += _downstream_of(model, query, details, downstreams[0], upstreams)
+            else:
+                join = partial(_downstream_of, model, query, details)
+                products.append((join, dict.fromkeys(downstreams), upstreams))
+    return products
 
 
-def _add_input_fields(model: Model, urn: str, value: Json, edges: AspectEdges) -> None:
-    join = partial(_downstream_of, model, None, None)
+def _input_fields(model: Model, urn: str, value: Json, listed: list[Edge]) -> list[Product]:
     for entry in value.get("fields") or ():
         if entry.get("schemaField") and entry.get("schemaFieldUrn"):
             column = column_urn(urn, entry["schemaField"]["fieldPath"])
-            edges.add_product([column], [entry["schemaFieldUrn"]], join)
+            listed += _downstream_of(model, None, None, column, [entry["schemaFieldUrn"]])
+    return []
 
 
 def _downstream_of(
@@ -113,11 +117,12 @@ def _downstream_of(
     ]
 
 
-# DataHub makes these edges in code; no annotation describes them.
-_COLUMN_EDGES: dict[str, Callable[[Model, str, Json, AspectEdges], None]] = {
-    "upstreamLineage": lambda model, urn, value, edges: _add_fine_grained(model, value, None, edges),
-    "dataJobInputOutput": lambda model, urn, value, edges: _add_fine_grained(model, value, urn, edges),
-    "inputFields": _add_input_fields,
+# DataHub makes these edges in code; no annotation describes them. Each function adds to the listed edges,
+# and returns those that are too many to list.
+_COLUMN_EDGES: dict[str, Callable[[Model, str, Json, list[Edge]], list[Product]]] = {
+    "upstreamLineage": lambda model, urn, value, listed: _fine_grained(model, value, None, listed),
+    "dataJobInputOutput": lambda model, urn, value, listed: _fine_grained(model, value, urn, listed),
+    "inputFields": _input_fields,
 }
 
 
