@@ -82,8 +82,15 @@ class PostgresRetention(Repository, Retention):
         return [urn for (urn,) in self.tx.execute(query, [*bounds, since, limit])]
 
     def sizes(self) -> list[Size]:
+        # Measuring would wait for VACUUM FULL or REINDEX, so such a table gives its last known size.
         query = """
-            select relname, pg_stat_get_live_tuples(oid), reltuples::bigint, pg_total_relation_size(oid)
+            with locked as (
+                select coalesce(indrelid, relation) from pg_locks left join pg_index on indexrelid = relation
+                where mode = 'AccessExclusiveLock'
+            )
+            select relname, pg_stat_get_live_tuples(oid), reltuples::bigint,
+                case when oid in (table locked) then relpages * current_setting('block_size')::bigint
+                else pg_total_relation_size(oid) end
             from pg_class
             where relkind = 'r'
               and relnamespace = (select relnamespace from pg_class where oid = 'entity'::regclass)

@@ -298,7 +298,9 @@ def test_status_shows_the_size_and_retention_of_each_kind(backend):
 
     assert after["timeseries points"]["bytes"] > before["bytes"] and after["timeseries points"]["rows"] >= 300
     assert (after["past edges"]["kept"], before["kept"]) == ("400 days", "for ever")
-    assert "timeseries points" in command(backend, "status").stdout
+    with backend.storage.database.transaction() as vacuum:
+        vacuum.execute("lock table timeseries_point")
+        assert "timeseries points" in command(backend, "status").stdout
 
 
 def test_a_running_writer_expires_unaided(backend, tmp_path):
