@@ -19,7 +19,7 @@ _CONTENTS = {
     "failure": "to_jsonb(f) - 'failed_at' - 'replayed_at', replayed_at is null from failure f",
     "receipt": "to_jsonb(r) - 'created_at' from receipt r",
     "offsets": "consumer_group, topic, partition, next_offset, leader_epoch from consumed_offset"
-    " where consumer_group ~ '(writer|openlineage)$' and next_offset > 0",
+    " where consumer_group ~ '(writer|openlineage|events)$' and next_offset > 0",
     "openlineage": "key, state from openlineage_state where state <> '{}'",
     "dataflows": "id, key, convert_from(submitted, 'utf8')::jsonb - 'id' from alation_dataflow",
     "paths": "digest, submitted, touches from alation_path",

@@ -67,6 +67,8 @@ class Redo(Struct, omit_defaults=True):
     receipts: dict[str, Receipt] = field(default_factory=dict)
     openlineage_states: dict[str, bytes] = field(default_factory=dict)
     dataflows: DataflowWrites | None = None
+    # It only notes what others have been told, so it holds even if it came after a restore's `--until`.
+    is_final: bool = False
     # What goes by reference, by its digest.
     large_values: dict[str, bytes] = field(default_factory=dict)
 

@@ -5,6 +5,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from msgspec.structs import replace
 
+from streams.cancellation import shield
 from streams.errors import Refusal
 from streams.model.privileges import ANYONE, NOBODY, Caller, Privilege
 from streams.model.queries.graph import RelationshipPage, Side
@@ -17,6 +18,7 @@ from streams.service.backend import Backend
 from streams.service.curation import edits, lineage_edits
 from streams.service.indexing import freshness, verify, verify_edges
 from streams.service.integrations import alation, openlineage_role
+from streams.service.journal.state_topic import try_to_publish_changes
 from streams.service.lifecycle import delete, references, rollback, runs
 from streams.service.lineage import impact, lineage_map, relationships, walks
 from streams.service.lineage.lineage_map import MapRequest, Trail
@@ -219,7 +221,11 @@ class GuardedServices:
         return alation.delete(self._backend, body, key_field, self.authorizer.integration_origin())
 
     def register_schema(self, subject: str, schema: str) -> int:
-        return self._admitted(Privilege.WRITE, limited=True).registry.register(subject, schema)
+        backend = self._admitted(Privilege.WRITE, limited=True)
+        shield()
+        schema_id = backend.registry.register(subject, schema)
+        try_to_publish_changes(backend)
+        return schema_id
 
     def find_schema(self, subject: str, schema: str) -> int | None:
         return self._admitted().registry.find(subject, schema)

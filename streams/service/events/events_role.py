@@ -38,7 +38,7 @@ _CLIPPED_KEY_CHARACTERS = 2500
 
 
 def handle(backend: Backend, fetch: Fetch) -> None:
-    follow(backend, Batch.of_fetch("events", fetch))
+    follow(backend, Batch.of_fetch("events", fetch, is_journalled=True))
 
 
 def follow(backend: Backend, batch: Batch) -> None:

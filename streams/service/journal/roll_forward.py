@@ -148,7 +148,8 @@ class _RollForward:
         logged = outbox.unpack_redo(entry.redo)
         work.large_values.put(logged.large_values)  # Kafka refers to them even if the entry is undone
         own = [] if state.until is None else [Undo(state.until, 2**63, state.skips_proposals)]
-        undo = next((it for it in standing([*own, *self._kept.undos]) if it.covers(entry.time, term)), None)
+        undos = [] if logged.is_final else standing([*own, *self._kept.undos])
+        undo = next((it for it in undos if it.covers(entry.time, term)), None)
         if undo is None or undo.skips_proposals:
             redo.redo_offsets(work, logged.consumed, self._is_readable)
         if undo is None:

@@ -15,11 +15,13 @@ from streams.errors import Cause, Fatal, Refusal
 from streams.kafka.messages.changes import peek
 from streams.model.pipeline.failure import Failure, change_failure_of
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
+from streams.model.pipeline.journal import Redo
 from streams.model.pipeline.receipt import Receipt
 from streams.model.pipeline.records import Change, Origin
 from streams.model.validation.misfits import VALUE_ERRORS, Fault, explain
 from streams.service.backend import Backend
 from streams.service.journal.roll_forward import when_current
+from streams.service.write import outbox
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 log = logging.getLogger(__name__)
@@ -44,10 +46,18 @@ class Batch:
     claim: Callable[[UnitOfWork], Sequence[KafkaRecord]]
     # The id of the replay, if this is one.
     submission: str | None = None
+    # The fetch, for a role that is not to read its records again after a restore.
+    journalled: Fetch | None = None
 
     @classmethod
-    def of_fetch(cls, role: str, fetch: Fetch) -> "Batch":
-        return cls(role, fetch.records(), lambda work: work.offsets.claim(fetch))
+    def of_fetch(cls, role: str, fetch: Fetch, is_journalled: bool = False) -> "Batch":
+        return cls(
+            role,
+            fetch.records(),
+            lambda work: work.offsets.claim(fetch),
+            None,
+            fetch if is_journalled else None,
+        )
 
 
 class Attempts:
@@ -88,7 +98,11 @@ class Attempts:
             work.journal.current_clock()
         if failures and self._by_entity:
             work.failures.remove_of_entities(batch.role, [it.urn or "" for it, _ in failures])
-        work.failures.add(failures)
+        ids = work.failures.add(failures)
+        if batch.journalled:
+            kept = [(each, *it) for each, it in zip(ids, failures, strict=True)]
+            redo = Redo(consumed=outbox.consumed_by(work, batch.journalled), failures=kept, is_final=True)
+            outbox.enqueue(work, outbox.Outgoing(work.journal.current_clock(), redo=redo))
         for (record, _), (failure, _) in zip(faults, failures, strict=True):
             log.warning(
                 "set a record aside: %s", failure.reason, extra={**_source(record), "urn": failure.urn}

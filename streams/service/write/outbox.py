@@ -11,7 +11,8 @@ import msgspec
 from streams.errors import Unavailable
 from streams.kafka.messages.changes import ChangeWriter, change_writer
 from streams.kafka.messages.message import Message
-from streams.model.pipeline.journal import Redo
+from streams.model.pipeline.fetch import Fetch
+from streams.model.pipeline.journal import Consumed, Redo
 from streams.model.pipeline.records import Change
 from streams.service.backend import Backend
 from streams.storage.ports.pipeline import OutboxRow
@@ -55,6 +56,15 @@ def change_messages(
     aspects, (versioned, timeseries) = backend.model.aspects, _change_writers(backend)
     writers = [timeseries if aspects[it.aspect].is_timeseries else versioned for it in changes]
     return list(map(ChangeWriter.message, writers, changes, repeat(large_values)))
+
+
+def consumed_by(work: UnitOfWork, fetch: Fetch) -> list[Consumed]:
+    """Reads where a fetch's claim has left the offsets, which is past it if another worker was ahead."""
+    starts = {it.partition_id: it.start for it in fetch.spans}
+    return [
+        Consumed(fetch.group, each, starts[each], it.offset, it.leader_epoch)
+        for each, it in work.offsets.positions(fetch.group, lock=list(starts)).items()
+    ]
 
 
 def enqueue(work: UnitOfWork, outgoing: Outgoing) -> OutboxRow | None:

@@ -8,14 +8,13 @@ from msgspec import Struct
 from streams.errors import Refusal
 from streams.model.pipeline.failure import Failure, failure_of
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
-from streams.model.pipeline.journal import Consumed
 from streams.model.pipeline.receipt import Receipt
 from streams.model.pipeline.records import Origin, Outcome, Proposal
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.checks import Request
 from streams.service.backend import Backend
 from streams.service.write.failures import keep_failures
-from streams.service.write.outbox import Outgoing
+from streams.service.write.outbox import Outgoing, consumed_by
 from streams.service.write.proposals import apply_all
 from streams.storage.ports.unit_of_work import UnitOfWork
 
@@ -55,12 +54,7 @@ def save_batch(
 ) -> None:
     """Stores the outcomes of a fetch's claimed records, and notes its offsets for the journal."""
     save_outcomes(backend, work, decided, outgoing, work.offsets.repeats_in(fetch, claimed))
-    starts = {it.partition_id: it.start for it in fetch.spans}
-    # The claim has left them past the fetch if another worker was ahead.
-    outgoing.redo.consumed = [
-        Consumed(fetch.group, each, starts[each], it.offset, it.leader_epoch)
-        for each, it in work.offsets.positions(fetch.group, lock=list(starts)).items()
-    ]
+    outgoing.redo.consumed = consumed_by(work, fetch)
 
 
 def save_outcomes(

@@ -81,12 +81,13 @@ def write_in_every_way(backend, turn):
     rollback(backend, f"bad-{turn}", STEWARD)
     write(backend, [named(urns[2], "edited"), propose(urns[2], "upstreamLineage", upstreams(A))], STEWARD)
     write(backend, [propose(urns[2], "upstreamLineage", None, ChangeType.DELETE)], STEWARD)
+    write(backend, [propose(D, "datasetProperties", {"description": turn * 20_000})], STEWARD)
     soft_delete(backend, [urns[2]], STEWARD)
     hard_delete(backend, [urns[3], TABLE], STEWARD)
     for name in ("api/kept", f"api/{turn}", "api/gone"):
         alation.create_or_replace(backend, dataflow(name), STEWARD)
     alation.delete(backend, ["api/gone"], "external_id", STEWARD)
-    relay_all(backend)
+    drain(backend, "events")
 
 
 def problems_of(backend):
@@ -94,13 +95,14 @@ def problems_of(backend):
 
 
 def test_every_kind_of_write_is_back_once_with_its_time_and_actor(new_backend, tmp_path):
-    backend = new_backend()
+    backend = new_backend(max_message_bytes=64 * 1024)
+    outputs = backend.topics.changes, backend.topics.failed_proposals, backend.topics.events
     write_in_every_way(backend, "early")
     write(backend, [named(C, "still in the backup's outbox")], STEWARD)
     backup = back_up(backend, tmp_path / "backup")
     then = contents_of(backend)
     write_in_every_way(backend, "much later")
-    before, logged = contents_of(backend), ends_of(backend, backend.topics.changes)
+    before, logged = contents_of(backend), ends_of(backend, *outputs)
     lost_at = between_records()
     assert {kind for kind in before if before[kind] == then[kind]} <= {"tokens", "schemas", "awaited"}
 
@@ -113,7 +115,7 @@ def test_every_kind_of_write_is_back_once_with_its_time_and_actor(new_backend, t
 
         drain(backend)
         assert contents_of(backend) == before
-        assert ends_of(backend, backend.topics.changes) == logged
+        assert ends_of(backend, *outputs) == logged
         assert (list(verify(backend)), problems_of(backend)) == ([], [])
         write_in_every_way(backend, "afterwards")  # no id is given out twice
 

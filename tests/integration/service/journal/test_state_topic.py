@@ -3,15 +3,18 @@
 from unittest import mock
 
 import pytest
+from fastapi.testclient import TestClient
 
+from streams.api.app import create_app
 from streams.errors import NotFound, Unavailable
 from streams.service.auth.tokens import authenticate, create_token, parse_grants, revoke_token
 from streams.service.journal.position import keep_once
 from streams.service.journal.roll_forward import roll_forward
 from streams.service.pipeline.status import pipeline_status
-from tests.support.operations import command, ends_of, expire
+from tests.support.operations import command, ends_of, expire, named, names_of, publish_in_own_schema
 from tests.support.restores import back_up, contents_of, restored
-from tests.support.stack import eventually, relay_all
+from tests.support.samples import dataset
+from tests.support.stack import drain, eventually, relay_all
 
 
 def secret_of(backend, name):
@@ -68,3 +71,21 @@ def test_tokens_are_suspended_until_confirmed_if_their_revocations_may_be_lost(n
         assert command(backend, "token", "confirm", "--all", "--json").json()["total"] == 1
         assert working(backend, **secrets) == {"one", "two"}
         assert not [it for it in pipeline_status(backend).problems if "token" in it.cause]
+
+
+def test_a_producers_schema_is_not_forgotten(new_backend, tmp_path):
+    backend, urn = new_backend(), dataset("orders")
+    backup = back_up(backend, tmp_path / "backup")
+
+    def register_over_http(subject, schema):
+        with TestClient(create_app(backend), base_url="http://localhost") as client:
+            reply = client.post(f"/schema-registry/api/subjects/{subject}/versions", json={"schema": schema})
+        return reply.json()["id"]
+
+    publish_in_own_schema(backend, named(urn, "newer client"), register=register_over_http)
+    before = contents_of(backend)["schemas"]
+
+    with restored(backend, backup) as backend:
+        roll_forward(backend)
+        drain(backend, "writer")
+        assert (names_of(backend, [urn]), contents_of(backend)["schemas"]) == ({urn: "newer client"}, before)
