@@ -34,13 +34,15 @@ class EntityWrites(Struct, omit_defaults=True):
 
 
 class Consumed(Struct, frozen=True):
-    """A group read a partition from `start`, and its offset was then `end`. A rewind starts at 0."""
+    """A group read a partition from `start`, and its offset was then `end`."""
 
     group: str
     partition: PartitionId
     start: int
     end: int
     leader_epoch: int | None = None
+    # Nothing was read: the offset was moved back to `end`.
+    is_rewind: bool = False
 
 
 class DataflowWrites(Struct, frozen=True):

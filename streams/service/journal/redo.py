@@ -48,7 +48,7 @@ def redo_offsets(work: UnitOfWork, consumed: Iterable[Consumed], is_readable: Is
         )
         # These records have had their outcomes, and will be read again.
         repeats = {it.partition: it.end for it in behind}
-        repeats |= {it.partition: at for it in moved if (at := stored.get(it.partition, 0)) > it.end}
+        repeats |= {it.partition: stored.get(it.partition, 0) for it in moved if it.is_rewind}
         if repeats:
             work.offsets.mark_repeats(repeats)
 

@@ -71,6 +71,6 @@ def _move_back(work: UnitOfWork, group: str, plan: Rewind, ends: Mapping[Partiti
         work.offsets.mark_repeats(reached)
         work.offsets.move(group, {partition: targets[partition] for partition in reached})
         work.offsets.begin_merge(group, {it: max(ends[it.in_kafka], stored.get(it, 0)) for it in targets})
-        moves = [Consumed(group, partition, 0, targets[partition]) for partition in reached]
+        moves = [Consumed(group, partition, 0, targets[partition], is_rewind=True) for partition in reached]
         outbox.enqueue(work, outbox.Outgoing(work.journal.current_clock(), redo=Redo(consumed=moves)))
     return sum(offset - targets[partition] for partition, offset in reached.items())

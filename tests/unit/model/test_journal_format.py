@@ -15,7 +15,7 @@ RELEASED = {
     "LockedEntity": "id revision present has_rows changed",
     "StoredAspect": "json version revision actor system_metadata submission is_default written_revision"
     " rolled_back_by",
-    "Consumed": "group partition start end leader_epoch",
+    "Consumed": "group partition start end leader_epoch is_rewind",
     "PartitionId": "topic topic_id partition",
     "Failure": "topic partition offset key value proposal cause reason urn aspect run_id position"
     " origin role headers is_cut",
