@@ -74,8 +74,10 @@ def peek(record: KafkaRecord) -> ChangeHead | None:
     """Reads a change's Kafka headers. Returns None for a record that our relay did not write."""
     headers = dict(record.headers)
     try:
+        if not 0 <= (revision := int(headers[REVISION_HEADER])) < 2**63:
+            return None
         return ChangeHead(
-            int(headers[REVISION_HEADER]),
+            revision,
             headers[ASPECT_HEADER].decode(),
             DELETED_HEADER in headers,
             PREVIOUS_OMITTED_HEADER in headers,

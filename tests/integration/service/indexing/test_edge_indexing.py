@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from streams.kafka.messages.changes import ASPECT_HEADER, REVISION_HEADER
 from streams.model.pipeline.drift import DriftKind
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.queries.graph import Side
@@ -151,7 +152,9 @@ def test_an_unreadable_change_harms_no_neighbour_and_is_repaired(backend):
         return copy_of(record, value=record.value[:9]) if record.key == spoilt.encode() else record
 
     foreign = copy_of(fetch.records()[0], key=None, value=None, headers=[])
-    deliver(backend, fetch, [foreign, *map(cut_short, fetch.records())])
+    lineage = next(it for it in fetch.records() if (ASPECT_HEADER, b"upstreamLineage") in it.headers)
+    forged = copy_of(lineage, key=a.encode(), headers=[*lineage.headers, (REVISION_HEADER, b"9" * 30)])
+    deliver(backend, fetch, [foreign, forged, *map(cut_short, fetch.records())])
     skip(backend, fetch)
     assert degrees(backend, a) == {fine: 1}
     assert drift(backend, spoilt, fine, repair=True) == [(spoilt, DriftKind.MISSING)]
