@@ -153,7 +153,7 @@ def test_a_refused_event_is_replayed_whole_and_merged_with_the_rest_of_its_run(n
 
 def test_state_offsets_and_aspects_commit_together_or_not_at_all(backend, monkeypatch):
     publish(backend, [event("START", 0, "crash", "crash", inputs=["a"])])
-    with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
+    with monkeypatch.context() as patched, pytest.raises(Fatal, match="ZeroDivisionError"):
         patched.setattr(
             PostgresOpenLineageStates, "forget_runs", lambda *_: 1 / 0
         )  # the transaction's last step
