@@ -119,7 +119,7 @@ def test_an_outage_is_no_refusal(dead_port, monkeypatch):
     assert not isinstance(raised.value, Refused)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def guarded():
     """A broker of its own, with an authorizer."""
     properties = {
@@ -166,3 +166,34 @@ def test_a_topic_that_may_not_be_written_holds_no_other_until_that_is_granted(gu
     eventually(lambda: not guarded.publisher.publish_or_hold([Message(closed, b"a", b"granted")]))
     assert [it for it in values_in(guarded, closed) if it != b"probe"] == [b"granted"]
     assert values_in(guarded, other) == [b"2", b"2"]
+
+
+def test_a_producer_that_meets_a_fatal_error_is_replaced(guarded):
+    """A client that may write nowhere gets no producer id, which is fatal to it."""
+    topic, client = new_topic(guarded), guarded.admin.client
+    denials = [
+        (kind, name, ResourcePatternType.LITERAL, "User:ANONYMOUS", "*", operation, permission)
+        for kind, name, denied in (
+            (ResourceType.TOPIC, "*", AclOperation.WRITE),
+            (ResourceType.BROKER, "kafka-cluster", AclOperation.IDEMPOTENT_WRITE),
+        )
+        for operation, permission in (
+            (AclOperation.ALL, AclPermissionType.ALLOW),
+            (denied, AclPermissionType.DENY),
+        )
+    ]
+    for future in client.create_acls([AclBinding(*it) for it in denials]).values():
+        future.result(60)
+
+    def refusal():
+        try:
+            guarded.publisher.publish([Message(topic, b"k", b"v")])
+        except Refused as refused:
+            return refused.cause
+        guarded.publisher.close()  # its id is from before the denial
+        return None
+
+    eventually(lambda: refusal() == "this client is not authorised to write to its topics")
+    for future in client.delete_acls([AclBindingFilter(*it) for it in denials]).values():
+        future.result(60)
+    eventually(lambda: refusal() is None)
