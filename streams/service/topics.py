@@ -3,12 +3,11 @@
 import time
 from collections.abc import Collection
 
+from streams.kafka.messages.refusals import topic_limit
 from streams.service.backend import Backend
 
 _BROKERS_TIME = {"message.timestamp.type": "LogAppendTime"}
 _TIMESERIES_RETENTION_MS = 90 * 24 * 3600 * 1000
-# Kafka counts a batch's own framing against a topic's limit.
-_BATCH_FRAMING_BYTES = 16 * 1024
 
 
 def create_topics(backend: Backend, names: Collection[str]) -> None:
@@ -31,5 +30,5 @@ def _config(backend: Backend, name: str) -> dict[str, str]:
         topics.journal: _BROKERS_TIME | {"cleanup.policy": "delete"},
         topics.state: {"cleanup.policy": "compact"},
     }
-    limit = backend.settings.max_message_bytes + _BATCH_FRAMING_BYTES
+    limit = topic_limit(backend.settings.max_message_bytes)
     return {"max.message.bytes": str(limit)} | own.get(name, {})

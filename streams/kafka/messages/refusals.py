@@ -23,7 +23,8 @@ class Refused(Unavailable):
     """Retry: Kafka refuses a message, or all that go to its topic, until a person changes its set-up."""
 
     def __init__(self, cause: str, cure: str, message: Message | None, topic_wide: bool = True) -> None:
-        super().__init__("Kafka", f"{cause}; {cure}")
+        super().__init__("Kafka", cause)
+        self.args = (f"Kafka refuses a write: {cause}; {cure}",)
         self.cause, self.cure = cause, cure
         self.message = message
         self.topic_wide = topic_wide

@@ -113,6 +113,7 @@ def test_an_asynchronous_write_that_kafka_refuses_is_told_why(new_backend, tmp_p
 
         refused = post(LONG)
         assert refused.status_code == 503
+        assert refused.json()["message"].startswith("Kafka refuses a write")
         assert "as too large; raise the topic's max.message.bytes" in refused.json()["message"]
         assert post("short").is_success
 
