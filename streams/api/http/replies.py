@@ -68,6 +68,9 @@ async def _on_error(request: Request, error: Exception) -> JsonReply:
     path = request.scope["path"]
     if isinstance(error, Unavailable):
         log.warning("%s %r: %s", request.method, path, error)
+    if isinstance(error, StreamsError | HTTPException):
+        # One from a thread is in a cycle with its frames, which would hold the body until a collection.
+        error.__traceback__ = None
     return error_reply(error, path)
 
 

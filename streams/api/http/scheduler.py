@@ -114,6 +114,8 @@ class _Job(Generic[T]):
         self._lane.leave(self._ticket)
         if self._result:
             self._result.cancel()
+        # Their tracebacks lead back here, and that cycle would hold the body until a collection.
+        del self._ended, self._result
 
     async def _start_in_turn(self) -> asyncio.Future[T]:
         ticket = self._ticket
