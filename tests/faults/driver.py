@@ -37,6 +37,8 @@ _TOP_UP = 200
 _MAX_BACKLOG = 20_000
 _CALL_PAUSE_SECONDS = 0.1
 _MAX_CRASHES = 5
+# Most conditions ask Kafka, which would otherwise spend more on them than on the load.
+_POLL_SECONDS = 0.2
 
 
 @contextmanager
@@ -124,7 +126,9 @@ class Run:
             for subject in list(self._healing):
                 self.is_healing(subject)
             with suppress(Unavailable):
-                return condition(self)
+                if result := condition(self):
+                    return result
+            time.sleep(_POLL_SECONDS)
             return None
 
         return eventually(attempt, what, TIMEOUT_SECONDS)

@@ -61,7 +61,11 @@ def fill_disk(service, run):
             time.sleep(_FULL_SECONDS)
         finally:
             disk.enlarge()
-        eventually(partial(_RECOVERIES[service], run), f"{service} to recover", TIMEOUT_SECONDS)
+        if service == "PostgreSQL":
+            eventually(partial(_revive_postgres, run), "PostgreSQL to recover", TIMEOUT_SECONDS)
+        else:  # a broker gives up its folder for good, and the engine can keep a failed shard locked
+            _kill(run, service)
+            _start(run, service)
 
     def strike():
         before = complaints()
@@ -69,13 +73,6 @@ def fill_disk(service, run):
         run.heal(service, partial(recover, before))
 
     return not run.is_healing(service) and strike
-
-
-def _restart_kafka(run):
-    """A broker never uses a folder again in which a write has failed."""
-    _kill(run, "Kafka")
-    _start(run, "Kafka")
-    return True
 
 
 def _revive_postgres(run):
@@ -86,19 +83,6 @@ def _revive_postgres(run):
     with suppress(psycopg.OperationalError), psycopg.connect(postgres.url):
         return True
     return False
-
-
-def _retry_failed_shards(run):
-    """The engine gives a shard up after five failures, until it is asked to try again."""
-    search = run.servers.search
-    if not search.running:
-        search.start()
-    with suppress(httpx.TransportError):
-        httpx.post(f"{search.url}/_cluster/reroute?retry_failed=true", timeout=60)
-    return search.is_ready()
-
-
-_RECOVERIES = {"Kafka": _restart_kafka, "PostgreSQL": _revive_postgres, "OpenSearch": _retry_failed_shards}
 
 
 def cut_registry(run):
