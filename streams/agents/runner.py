@@ -9,10 +9,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NoReturn, TypeVar
 
+from streams import liveness
 from streams.agents.health import Health
 from streams.errors import Fatal, MustRestart
 from streams.retry import Stopping, until_available
-from streams.service.backend import Backend
 
 T = TypeVar("T")
 
@@ -22,8 +22,7 @@ _EXIT_CRASHED = 70
 
 
 class Runner:
-    def __init__(self, backend: Backend, health: Health) -> None:
-        self._backend = backend
+    def __init__(self, health: Health) -> None:
         self.stopping = threading.Event()
         self._health = health
         self._threads = ThreadPoolExecutor()
@@ -31,7 +30,7 @@ class Runner:
     def until_done(self, work: Callable[[], T]) -> T:
         """Does the work again after each outage."""
         # A rebuild of an index can take hours, and must not look like a hang.
-        with self._backend.storage.after_each_transaction(self._health.note_step):
+        with liveness.on_progress(self._health.note_step):
             result = until_available(work, "waiting", self.stopping, lambda _: self._health.note_step())
         self._health.note_progress()
         return result

@@ -30,7 +30,7 @@ def run(backend: Backend, role: Role) -> int:
     settings = backend.settings
     health = Health(settings.stuck_after_seconds)
     health_port = serve_health(health, settings.health_host, settings.health_port)
-    runner = Runner(backend, health)
+    runner = Runner(health)
     runner.until_done(lambda: set_up(backend, search=role.name == "search"))
     dispatcher = runner.until_done(lambda: Dispatcher(backend, role, runner))
 

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import orjson
 from msgspec.structs import replace
 
+from streams import liveness
 from streams.errors import Cause, Refusal
 from streams.kafka.messages.changes import decode_change, peek
 from streams.kafka.messages.events import event_message, marked_as_clipped
@@ -50,6 +51,7 @@ def follow(backend: Backend, batch: Batch) -> None:
     messages = _messages(backend, attempts, records)
     for group in in_groups(messages, lambda it: it[1].size(), backend.settings.max_message_bytes):
         _publish(backend, attempts, group, now_ms)
+        liveness.note_progress()
     attempts.commit()
 
 
@@ -80,6 +82,7 @@ def _messages(backend: Backend, attempts: Attempts, records: Sequence[KafkaRecor
         if is_whole and markers[head.aspect] not in (record.value or b""):
             continue
         attempts.tried += 1
+        liveness.note_progress()  # a wide change takes seconds, even if it gives no event
         change = None
         try:
             change = decode_change(backend.schemas, record, head) if is_whole else _whole(backend, record)

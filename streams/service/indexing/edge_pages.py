@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from streams import liveness
 from streams.projections.graph.aspect_edges import PAGE_BYTES
 from streams.projections.graph.edge_owner import EdgeOwner
 from streams.storage.ports.unit_of_work import UnitOfWork
@@ -40,9 +41,11 @@ class Saver:
         work, owners = self._work, self._owners
         self._owners, self._earlier_bytes = [], 0
         work.edges.save(owners)
+        liveness.note_progress()
         for owner in owners:
             for aspect, edges, stamp in owner.deferred:
                 for part, page in owner.in_pages(aspect, work.edges.read_in_order(owner, aspect), edges):
                     part.set_edges(aspect, page, stamp)
                     work.edges.save([part])
+                    liveness.note_progress()
             owner.deferred.clear()

@@ -89,9 +89,6 @@ class Storage(Protocol):
         process that has been frozen for the group timeout.
         """
 
-    def after_each_transaction(self, note: Callable[[], None]) -> AbstractContextManager[None]:
-        """Calls `note` whenever this thread completes a unit of work inside the block."""
-
     def end_frozen_sessions(self) -> None:
         """Frees the locks of our own workers that have been silent for the group timeout."""
 

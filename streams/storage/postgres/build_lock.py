@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 
 import psycopg
 
+from streams import liveness
 from streams.storage.ports.search import BuildLock
-from streams.storage.postgres.database import Database, Repository, Tx, after_transaction
+from streams.storage.postgres.database import Database, Repository, Tx
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ class _Held(Repository, BuildLock):
 def build_lock(database: Database, timeout: float, wait: bool) -> Iterator[BuildLock | None]:
     with database.session() as own:
         while not (held := _take(own, timeout)) and wait:
-            after_transaction.get()()  # waiting for another's build is no hang
+            liveness.note_progress()  # waiting for another's build is no hang
             time.sleep(_POLL_SECONDS)
         if not held:
             yield None

@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar, cast
 
 import psycopg
@@ -12,7 +11,7 @@ from psycopg import errors
 from psycopg.abc import Params
 from psycopg_pool import ConnectionPool, PoolTimeout
 
-from streams import cancellation
+from streams import cancellation, liveness
 from streams.config import Settings
 from streams.errors import Fatal, Unavailable
 from streams.storage.ports.unit_of_work import Contended
@@ -52,8 +51,6 @@ _OLDEST_WRITER = """
                   where granted and mode like '%ExclusiveLock' and locktype <> 'virtualxid')
     order by wait_event_type is not distinct from 'Lock', xact_start limit 1
 """
-
-after_transaction: ContextVar[Callable[[], None]] = ContextVar("after_transaction", default=lambda: None)
 
 
 class Repository:
@@ -109,7 +106,7 @@ class Database:
         """Commits unless the block raises or `discard` is set. `wait` limits the wait for a connection."""
         with self._translating_errors(), self._borrowed(wait) as tx, tx.transaction(force_rollback=discard):
             yield tx
-        after_transaction.get()()
+        liveness.note_progress()
 
     @contextmanager
     def session(self) -> Iterator[Tx]:

@@ -9,7 +9,7 @@ from streams.storage.ports.search import BuildLock
 from streams.storage.ports.unit_of_work import Storage, UnitOfWork
 from streams.storage.postgres import migrate, server
 from streams.storage.postgres.build_lock import build_lock
-from streams.storage.postgres.database import READ_ONLY_SNAPSHOT, Database, Repository, Tx, after_transaction
+from streams.storage.postgres.database import READ_ONLY_SNAPSHOT, Database, Repository, Tx
 from streams.storage.postgres.entities.aspects import PostgresAspects
 from streams.storage.postgres.entities.browse_paths import PostgresBrowsePathQueue
 from streams.storage.postgres.entities.entities import PostgresEntities
@@ -106,14 +106,6 @@ class PostgresStorage(Storage):
 
     def index_build_lock(self, wait: bool) -> AbstractContextManager[BuildLock | None]:
         return build_lock(self.database, self._group_timeout, wait)
-
-    @contextmanager
-    def after_each_transaction(self, note: Callable[[], None]) -> Iterator[None]:
-        token = after_transaction.set(note)
-        try:
-            yield
-        finally:
-            after_transaction.reset(token)
 
     def end_frozen_sessions(self) -> None:
         self.database.end_frozen_sessions()

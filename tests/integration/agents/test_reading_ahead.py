@@ -32,7 +32,7 @@ def test_a_batch_is_decoded_once_or_again_after_an_outage(backend, monkeypatch, 
         return read(*arguments)
 
     monkeypatch.setattr(writer_role, "read", read_unless_down)
-    dispatcher = Dispatcher(backend, ROLES["writer"], Runner(backend, Health(60)))
+    dispatcher = Dispatcher(backend, ROLES["writer"], Runner(Health(60)))
     spans = next_fetch(backend, "writer").spans
     fetched = Fetched({(it.topic, it.partition): Stretch(it.start, it.end, it.records) for it in spans})
 

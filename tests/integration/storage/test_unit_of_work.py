@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from streams import liveness
 from streams.model.pipeline.receipt import Receipt
 from streams.storage.ports.unit_of_work import Contended
 
@@ -93,7 +94,7 @@ def test_one_holder_at_a_time_may_build_an_index(storage):
 
 def test_each_completed_unit_of_work_is_noted_inside_the_block(storage):
     times = []
-    with storage.after_each_transaction(lambda: times.append("noted")):
+    with liveness.on_progress(lambda: times.append("noted")):
         first, second = (storage.run(lambda work: work.clock()) for _ in range(2))
     storage.run(lambda work: work.clock())
     assert (times, 10**15 < first < second) == (["noted", "noted"], True)

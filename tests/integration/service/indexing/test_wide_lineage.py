@@ -2,7 +2,9 @@
 
 import tracemalloc
 
+from streams import liveness
 from streams.model.urns.urn import column_urn
+from streams.projections.graph.aspect_edges import PAGE_BYTES
 from streams.service.indexing.verify_edges import is_current
 from streams.service.lineage.impact import schema_impact_events
 from streams.service.pipeline.roles import ROLES
@@ -12,7 +14,7 @@ from tests.support.lineage import UP, column_entry, column_lineage, degrees, era
 from tests.support.stack import drain, next_fetch, relay_all
 
 WIDTH = 100
-# The edges' texts alone take 42 MB.
+EDGES_BYTES = 42_000_000  # their texts alone
 MAX_BYTES = 24 * 1024 * 1024
 
 
@@ -36,9 +38,12 @@ def within_bound(work, max_bytes=MAX_BYTES):
 
 
 def follow(backend, role):
+    """Handles a fetch, and counts the signs of progress, without which a worker is no longer live."""
     relay_all(backend)
-    fetch, handler = next_fetch(backend, role), ROLES[role].handler()
-    within_bound(lambda: handler.handle(backend, fetch))
+    fetch, handler, signs = next_fetch(backend, role), ROLES[role].handler(), []
+    with liveness.on_progress(lambda: signs.append(1)):
+        within_bound(lambda: handler.handle(backend, fetch))
+    return len(signs)
 
 
 def test_edges_are_added_changed_checked_followed_and_ended_in_bounded_memory(new_backend):
@@ -51,7 +56,7 @@ def test_edges_are_added_changed_checked_followed_and_ended_in_bounded_memory(ne
         return {column_urn(source, name(n)) for n in range(first, first + WIDTH)}
 
     store(backend, (table, "upstreamLineage", lineage(source, table)))
-    follow(backend, "graph")
+    assert follow(backend, "graph") > EDGES_BYTES // PAGE_BYTES
     at_first = moment(backend)
     store(backend, (table, "upstreamLineage", lineage(source, table, first=1)))
     assert not within_bound(lambda: is_current(backend, [table]))
@@ -87,5 +92,5 @@ def test_the_events_role_publishes_every_edge_in_bounded_memory(new_backend):
     before = published()
     store(backend, (table, "upstreamLineage", lineage(source, table)))
     store(backend, (table, "upstreamLineage", lineage(source, table, first=1)))
-    follow(backend, "events")
+    assert follow(backend, "events") > EDGES_BYTES // backend.settings.max_message_bytes
     assert published() - before == (WIDTH + 2) * (WIDTH + 1)
