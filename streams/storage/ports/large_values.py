@@ -13,5 +13,5 @@ class LargeValues(Protocol):
     def remove_before(self, micros: int, limit: int) -> int:
         """Removes and counts at most `limit` values that were last put before that time.
 
-        One stays while the headers of an open failure name it, since a replay needs it.
+        One stays while an open failure's record refers to it, since a replay needs it.
         """

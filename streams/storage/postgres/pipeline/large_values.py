@@ -22,8 +22,8 @@ class PostgresLargeValues(Repository, LargeValues):
         query = """
             delete from large_value where digest = any(array(
                 select digest from large_value where kept_at < to_timestamp(%s / 1e6) and not exists (
-                    select from failure
-                    where replayed_at is null and position(convert_to(digest, 'utf8') in headers) > 0
+                    select from failure where replayed_at is null and proposal is null
+                        and position(convert_to(digest, 'utf8') in coalesce(headers, value)) > 0
                 )
                 limit %s for update skip locked
             ))

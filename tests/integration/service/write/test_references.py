@@ -4,6 +4,7 @@ import pytest
 
 from streams.kafka.messages.references import REFERENCE_TYPE
 from streams.model.pipeline.records import ChangeType, Origin, Proposal, propose
+from streams.rules.aspects.rule_table import RULES
 from streams.service.indexing.verify import verify
 from streams.service.lifecycle.expiry.large_values import expire_large_values
 from streams.service.pipeline.failures import Selection, list_failures
@@ -132,3 +133,20 @@ def test_a_value_expires_only_after_kafka_has_dropped_the_records_of_its_time(ne
     with restarted(backend, bookkeeping_days=1) as patient:
         assert sum(expire_large_values(patient)) == 0
     assert sum(expire_large_values(backend)) == 1
+
+
+def test_a_large_proposal_that_met_a_bug_can_be_replayed_after_kafka_has_dropped_it(new_backend, monkeypatch):
+    backend, [urn] = new_backend(max_message_bytes=MESSAGE, bookkeeping_days=1e-8), tables("a")
+    drain(backend, "writer")
+    publish(backend, named(urn, PADDING))
+    with monkeypatch.context() as release:
+        release.setitem(RULES, "datasetProperties", lambda draft: draft.value["no such field"])
+        drain(backend, "writer")
+    relay_all(backend)
+    for topic in (backend.topics.proposals, backend.topics.changes):
+        expire(backend, ends_of(backend, topic))
+    assert sum(expire_large_values(backend)) == 0
+
+    assert replay(backend, Selection()).replayed == 1
+    drain(backend, "writer")
+    assert names_of(backend, [urn]) == {urn: PADDING}
