@@ -21,6 +21,8 @@ _JSON = "application/json"
 _MISSING_INDEX = "index_not_found_exception"
 # These pass without any change to the request, whatever their status.
 _TEMPORARY = frozenset({"cluster_block_exception", "index_closed_exception"})
+# A node that restarts forgets its scrolls. The listing must begin again.
+_LOST_SCROLL = "search_context_missing_exception"
 # Elasticsearch gives these the status 500.
 _QUERY_FAULTS = ("too_many_clauses", "too_many_nested_clauses", "too_complex_to_determinize_exception")
 
@@ -92,7 +94,7 @@ def classify(status: int, error: Any) -> StreamsError:
         return IndexMissing()
     if status >= 500 and any(fault in str(error) for fault in _QUERY_FAULTS):
         return Rejected(400, reason)
-    if status in (408, 429) or status >= 500 or kind in _TEMPORARY:
+    if status in (408, 429) or status >= 500 or kind in _TEMPORARY or reason.startswith(_LOST_SCROLL):
         return Unavailable(SERVICE, f"status {status}: {reason}")
     if status in (401, 403):
         return Unavailable(

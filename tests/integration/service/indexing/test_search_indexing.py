@@ -287,3 +287,19 @@ def test_a_killed_build_is_cleared_up_and_two_at_once_take_turns(backend, monkey
     assert runs[0].result() == runs[1].result()
     assert [it.name for it in live_indexes(backend)] == list(indexes.existing(backend.search))
     assert drift(backend) == set()
+
+
+def test_a_scroll_that_the_engine_has_lost_is_an_outage(backend, urn, monkeypatch):
+    describe(backend, urn, "listed")
+    drain(backend)
+    refresh(backend)
+    request = backend.search.request
+
+    def as_after_a_restart(method, path, body=None, **options):
+        if (method, path) == ("POST", "/_search/scroll"):
+            request("DELETE", path, {"scroll_id": body["scroll_id"]})
+        return request(method, path, body, **options)
+
+    monkeypatch.setattr(backend.search, "request", as_after_a_restart)
+    with pytest.raises(Unavailable):
+        list(contents.pages(backend.search, serving_index(backend), EVERYTHING))
