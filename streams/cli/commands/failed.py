@@ -128,7 +128,7 @@ def replay(
     else:
         for skipped in done.skipped:
             err.print(f"skipped {skipped.id}: {skipped.reason}")
-        out.print(f"Replayed {counted(done.replayed, 'failure')}, skipped {len(done.skipped):,}")
+        out.print(f"Replayed {counted(done.replayed, 'failure')}, skipped {done.skipped_total:,}")
         if wait:
             show_outcomes(done.submission, outcomes)
     if outcomes.get("failed"):

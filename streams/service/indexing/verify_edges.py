@@ -18,6 +18,7 @@ from streams.storage.ports.unit_of_work import UnitOfWork
 _PAGE = 500
 _PAGE_BYTES = 4 * 1024 * 1024
 _SUSPECTS_PER_WAIT = 5000
+_STRAYS_A_SCAN = 20_000
 
 
 def verify_edges(
@@ -32,8 +33,7 @@ def verify_edges(
             suspects = []
     yield from _settle(backend, suspects, repair)
     if urns is None and like is None:
-        for urn in backend.storage.run(lambda work: work.edges.find_strays(remove=repair)):
-            yield Drift("graph", DriftKind.ORPHANED, urn, "rows that no entity asserts", repair)
+        yield from _strays(backend, repair)
 
 
 def rebuild_edges(backend: Backend) -> int:
@@ -57,6 +57,16 @@ def is_current(backend: Backend, urns: Sequence[str]) -> bool:
     """Whether the graph holds what the entities' stored aspects assert, as far as it ever can."""
     pages = _in_pages(backend, sorted(set(urns)))
     return not any(each.is_repairable for page in pages for each in _compare(backend, page))
+
+
+def _strays(backend: Backend, repair: bool) -> Iterator[Drift]:
+    def next_page(work: UnitOfWork) -> list[str]:
+        return work.edges.find_strays(page[-1], _STRAYS_A_SCAN, remove=repair)
+
+    page = [""]
+    while page := backend.storage.run(next_page):
+        for urn in page:
+            yield Drift("graph", DriftKind.ORPHANED, urn, "rows that no entity asserts", repair)
 
 
 def _pages(backend: Backend, like: str | None) -> Iterator[Sequence[str]]:

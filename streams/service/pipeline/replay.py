@@ -27,6 +27,7 @@ from streams.storage.ports.failures import KeptFailure, Selection
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 _BATCH_BYTES = 16 * 1024 * 1024
+_LISTED = 1000
 _CHANGED = "the aspect has changed since it failed; force the replay to overwrite it"
 _CUT = f"only its first {CUT_BYTES:,} bytes were kept; send it again from its source"
 _OUTDATED = "the aspect has changed since; force the replay to publish its events out of order"
@@ -40,7 +41,13 @@ class Skipped(Struct, frozen=True):
 class Replay(Struct):
     submission: str
     replayed: int = 0
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped_total: int = 0
+    skipped: list[Skipped] = field(default_factory=list)  # the first of them
+
+    def skip(self, failure_id: int, reason: str) -> None:
+        self.skipped_total += 1
+        if len(self.skipped) < _LISTED:
+            self.skipped.append(Skipped(failure_id, reason))
 
 
 def replay(backend: Backend, selection: Selection, force: bool = False) -> Replay:
@@ -77,7 +84,8 @@ def _follow_again(
     if not force and not role.is_index:  # an index never puts an older change over a newer one
         targets = [[(it.row.urn or "", it.row.aspect or "", False)] for it in batch]
         changed = backend.storage.run(lambda work: _changed_since(work, batch, targets, result.submission))
-    result.skipped += [Skipped(each, _OUTDATED) for each in sorted(changed)]
+    for each in sorted(changed):
+        result.skip(each, _OUTDATED)
     records = {
         it.row.id: KeptRecord(it.row.topic, it.row.partition, it.row.offset, it.key, it.value, it.headers)
         for it in batch
@@ -150,12 +158,12 @@ def _send(
     messages: dict[int, Message] = {}
     for failure in batch:
         if failure.row.id in changed:
-            result.skipped.append(Skipped(failure.row.id, _CHANGED))
+            result.skip(failure.row.id, _CHANGED)
             continue
         try:
             messages[failure.row.id] = _message(backend, failure, result.submission)
         except Refusal as refusal:
-            result.skipped.append(Skipped(failure.row.id, refusal.reason))
+            result.skip(failure.row.id, refusal.reason)
     now = work.journal.current_clock()
     taken = work.failures.mark_replayed(list(messages))
     backend.publisher.publish(message for each, message in messages.items() if each in taken)

@@ -45,8 +45,8 @@ class Edges(Protocol):
     def save_revisions(self, owners: Sequence[EdgeOwner]) -> None: ...
     def scan(self, after: str, limit: int, like: str | None) -> list[str]: ...
 
-    def find_strays(self, remove: bool) -> list[str]:
-        """Finds the URNs in edges and open deletions that have no owner, which only damage leaves."""
+    def find_strays(self, after: str, limit: int, remove: bool) -> list[str]:
+        """Finds the next URNs in edges and open deletions that have no owner, which only damage leaves."""
 
 
 class DetailedStep(NamedTuple):

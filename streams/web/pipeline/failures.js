@@ -94,18 +94,18 @@ export function failureList(params, signal) {
   }
 
   async function replay(selection) {
-    const { replayed, skipped } = await post("failures/replay", selection);
+    const { replayed, skipped, skipped_total } = await post("failures/replay", selection);
     await refresh();
     if (replayed)
       notify(`Replayed ${counted(replayed, "record")}. One that is refused again comes back to this list.`);
     if (!skipped.length) return;
-    const force =
-      !selection.force && replayButton("Replay anyway", { ids: skipped.map(({ id }) => id), force: true });
+    const left = skipped.length < skipped_total ? selection : { ids: skipped.map(({ id }) => id) };
+    const force = !selection.force && replayButton("Replay anyway", { ...left, force: true });
     fill(
       news,
       banner(
         "warn",
-        h("span", {}, `Skipped ${counted(skipped.length, "record")}: ${skipped[0].reason}.`),
+        h("span", {}, `Skipped ${counted(skipped_total, "record")}: ${skipped[0].reason}.`),
         force,
       ),
     );

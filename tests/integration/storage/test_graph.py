@@ -58,7 +58,17 @@ def test_an_edge_holds_from_its_start_until_its_end(work, index):
     assert [it.relationship.since for it in work.lineage.detailed_hop([B], DOWN, View())] == [2000]
     assert (work.lineage.is_mentioned(A), work.lineage.is_mentioned(JOB)) == (True, False)
     assert {it.urn: it.revisions for it in work.edges.find([A, C])} == {A: {}, C: {LINEAGE: 2 * SECOND}}
-    assert (work.edges.scan("", 10, None), work.edges.find_strays(remove=False)) == ([C], [])
+    assert (work.edges.scan("", 10, None), work.edges.find_strays("", 10, remove=False)) == ([C], [])
+
+
+def test_strays_are_listed_and_removed_a_page_at_a_time(work, index, change):
+    index(B, upstreams(A))
+    index(C, upstreams(A))
+    change(A, SECOND, lambda owner: owner.set_deleted(True, SECOND, hard=False))
+    work.tx.execute("delete from asserter")
+
+    assert [work.edges.find_strays(after, 2, remove=False) for after in ("", B, C)] == [[A, B], [C], []]
+    assert [work.edges.find_strays("", 2, remove=True) for _ in range(3)] == [[A, B], [C], []]
 
 
 def test_deleted_and_forbidden_nodes_are_marked_or_left_out(work, index, change):

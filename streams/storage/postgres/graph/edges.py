@@ -129,17 +129,20 @@ class PostgresEdges(Repository, Edges):
         rows = self.tx.execute(query, [after, like or "%", limit])
         return [urn for (urn,) in rows]
 
-    def find_strays(self, remove: bool) -> list[str]:
+    def find_strays(self, after: str, limit: int, remove: bool) -> list[str]:
         edges = "edge WHERE NOT EXISTS (SELECT FROM asserter a WHERE a.id = asserter_id)"
         deletions = (
             "deletion d WHERE until IS NULL AND NOT EXISTS (SELECT FROM asserter a WHERE a.urn = d.urn)"
         )
-        query = f"SELECT source FROM {edges} UNION SELECT urn FROM {deletions} ORDER BY 1"
-        found = self.tx.execute(query).fetchall()
+        query = f"""
+            SELECT * FROM (SELECT source FROM {edges} UNION SELECT urn FROM {deletions}) stray
+            WHERE source > %s ORDER BY 1 LIMIT %s
+        """
+        found = [urn for (urn,) in self.tx.execute(query, [after, limit])]
         if found and remove:
-            self.tx.execute(f"DELETE FROM {edges}")
-            self.tx.execute(f"DELETE FROM {deletions}")
-        return [urn for (urn,) in found]
+            self.tx.execute(f"DELETE FROM {edges} AND source = ANY (%s)", [found])
+            self.tx.execute(f"DELETE FROM {deletions} AND urn = ANY (%s)", [found])
+        return found
 
 
 def _open_edge(

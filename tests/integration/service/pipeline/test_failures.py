@@ -96,6 +96,14 @@ def test_a_later_write_in_the_same_batch_counts_as_a_change(backend):
     assert (len(replayed(backend, selection).skipped), description(backend, urn)) == (1, "new")
 
 
+def test_a_replay_counts_all_that_it_skips_and_lists_the_first(backend, monkeypatch):
+    monkeypatch.setattr("streams.service.pipeline.replay._LISTED", 2)
+    urn = dataset(unique())
+    stale = [described(urn, "old", headers={"If-Version-Match": "1"})] * 3
+    done = replay(backend, fail(backend, *stale, described(urn, "new")))
+    assert (done.replayed, done.skipped_total, len(done.skipped)) == (0, 3, 2)
+
+
 def test_a_replay_does_not_bring_back_an_entity_deleted_since(backend):
     urn = dataset(unique())
     write(backend, [described(urn, "first")], Origin())
