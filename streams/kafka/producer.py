@@ -16,6 +16,7 @@ from streams.config import Settings
 from streams.kafka.connection import Connection
 from streams.kafka.messages.message import Message
 from streams.kafka.messages.refusals import Refused, is_refusal, refusal_of
+from streams.model.pipeline.grouping import in_groups
 
 _STALL_SECONDS = 8.0  # below the ten seconds that Java clients wait for a reply
 _MAX_AGE_MS = 10 * 60 * 1000
@@ -108,7 +109,7 @@ class _PooledProducer:
     def send(self, messages: Iterable[Message], now_ms: int) -> Iterator[tuple[int, Refused]]:
         """Sends the messages, and yields the index of each that is held back, with the reason."""
         try:
-            for window in _windows(messages, self._settings.max_message_bytes):
+            for window in in_groups(enumerate(messages), _size, self._settings.max_message_bytes):
                 for topic in {message.topic for _, message in window} - self._known_topics:
                     self._look_up(topic)
                 yield from self._send_window(window, now_ms)
@@ -174,15 +175,5 @@ class _PooledProducer:
         return dict(self._faults)
 
 
-def _windows(messages: Iterable[Message], max_bytes: int) -> Iterator[_Window]:
-    window: _Window = []
-    total = 0
-    for numbered in enumerate(messages):
-        size = len(numbered[1].value or b"") + _RECORD_BYTES
-        if window and total + size > max_bytes:
-            yield window
-            window, total = [], 0
-        window.append(numbered)
-        total += size
-    if window:
-        yield window
+def _size(numbered: tuple[int, Message]) -> int:
+    return len(numbered[1].value or b"") + _RECORD_BYTES

@@ -116,7 +116,7 @@ class Attempts:
         aspect, revision = (head.aspect, head.revision) if (head := peek(record)) else (None, 0)
         origin, refusal = Origin(submission=self._batch.submission), Refusal(fault.cause, fault.reason)
         failure = change_failure_of(self._batch.role, record, fault.misfit or aspect, origin, refusal)
-        return failure, revision if 0 <= revision < 2**63 else 0
+        return failure, revision
 
     def _stop_if_nearly_all_fail(self) -> None:
         """One entity's failures count once, and so do those of one changed schema: neither stops the rest."""

@@ -27,7 +27,7 @@ def point_days(backend: Backend) -> dict[str, float | None]:
     return dict.fromkeys(series, settings.retained_point_days) | settings.retained_point_days_by_aspect
 
 
-def check_retentions(backend: Backend, _: UnitOfWork) -> Iterator[Problem]:
+def check_retentions(backend: Backend) -> Iterator[Problem]:
     if backend.settings.retained_point_days_by_aspect:
         try:
             point_days(backend)

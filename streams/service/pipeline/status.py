@@ -1,7 +1,7 @@
 """The state of the pipeline, for `streams status` and the web page."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,11 +18,6 @@ from streams.storage.ports.unit_of_work import UnitOfWork
 
 # Workers report every two seconds.
 _SILENT_SECONDS = 8
-
-# Each finds problems in what is stored, and writes nothing.
-_STORED_CHECKS: list[Callable[[Backend, UnitOfWork], Iterable[Problem]]] = [
-    check_retentions,
-]
 
 
 class RoleStatus(Struct, frozen=True):
@@ -64,7 +59,7 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
         found += problems.of_topics(missing, work.losses.recreated_topics(_ids(topics)))
         found += problems.of_holds(work.outbox.holds())
         found += problems.of_workers(used_roles(backend), workers)
-        found += (problem for check in _STORED_CHECKS for problem in check(backend, work))
+        found += check_retentions(backend)
         found += problems.of_journal(work.journal.state(), work.tokens.read_all())
         found += problems.of_lost_ranges(lost)
     return PipelineStatus(
