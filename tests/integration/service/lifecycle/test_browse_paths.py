@@ -8,13 +8,15 @@ from streams.errors import Unavailable
 from streams.model.pipeline.records import ChangeType, Origin
 from streams.service.lifecycle.delete import hard_delete, soft_delete
 from streams.service.lifecycle.rollback import rollback
+from streams.service.pipeline.failures import Selection
 from streams.service.pipeline.progress import WaitTimedOut, wait_until_idle
+from streams.service.pipeline.replay import replay
 from streams.service.read.entities import get_versions
 from streams.service.write import browse_paths
 from tests.support.kafka import read_changes
 from tests.support.lineage import job, store
 from tests.support.samples import dataset, unique
-from tests.support.stack import relay_all
+from tests.support.stack import drain, relay_all
 
 BY_NAME = ["db"]
 
@@ -157,6 +159,20 @@ def test_an_awkward_container_is_stored_and_followed(backend, path, urn):
     store(backend, (urn, "container", {"container": inner, "unknown": "\0"}))
     assert path(urn) == [inner]
     store(backend, inside(inner, outer))
+    assert path(urn) == [outer, inner]
+
+
+def test_a_path_that_is_over_the_limit_is_listed_and_replayed(backend, path, urn, monkeypatch):
+    outer, inner = f"urn:li:container:{'x' * 2000}", *containers(1)
+    store(backend, inside(urn, inner))
+    assert path(urn) == [inner]
+    store(backend, inside(inner, outer))
+    with monkeypatch.context() as lowered:
+        lowered.setattr(backend, "settings", backend.settings.model_copy(update={"max_aspect_bytes": 1000}))
+        assert path(urn) == [inner]
+
+    assert replay(backend, Selection(urn=urn, reason="a change of its containers")).replayed == 1
+    drain(backend, "writer")
     assert path(urn) == [outer, inner]
 
 
