@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
+from msgspec.structs import replace
+
 from streams import metrics
 from streams.errors import Cause, Fatal, Refusal
 from streams.kafka.messages.changes import peek
@@ -46,8 +48,8 @@ class Batch:
     claim: Callable[[UnitOfWork], Sequence[KafkaRecord]]
     # The id of the replay, if this is one.
     submission: str | None = None
-    # The fetch, for a role that is not to read its records again after a restore.
-    journalled: Fetch | None = None
+    # Gives what the claim stored, for a role that is not to do its records again after a restore.
+    journalled: Callable[[UnitOfWork], Redo] | None = None
 
     @classmethod
     def of_fetch(cls, role: str, fetch: Fetch, is_journalled: bool = False) -> "Batch":
@@ -56,7 +58,7 @@ class Batch:
             fetch.records(),
             lambda work: work.offsets.claim(fetch),
             None,
-            fetch if is_journalled else None,
+            (lambda work: Redo(consumed=outbox.consumed_by(work, fetch))) if is_journalled else None,
         )
 
 
@@ -101,7 +103,7 @@ class Attempts:
         ids = work.failures.add(failures)
         if batch.journalled:
             kept = [(each, *it) for each, it in zip(ids, failures, strict=True)]
-            redo = Redo(consumed=outbox.consumed_by(work, batch.journalled), failures=kept, is_final=True)
+            redo = replace(batch.journalled(work), failures=kept, is_final=True)
             outbox.enqueue(work, outbox.Outgoing(work.journal.current_clock(), redo=redo))
         for (record, _), (failure, _) in zip(faults, failures, strict=True):
             log.warning(

@@ -98,7 +98,10 @@ def _follow_again(
         taken = work.failures.mark_replayed(list(records))
         return [record for each, record in records.items() if each in taken]
 
-    role.handler().follow(backend, Batch(role.name, list(records.values()), claim, result.submission))
+    # A restored index reads its changes again, and so finds its own failures.
+    journalled = None if role.is_index else lambda _: Redo(replayed_failures=list(taken))
+    again = Batch(role.name, list(records.values()), claim, result.submission, journalled)
+    role.handler().follow(backend, again)
     result.replayed += len(taken)
 
 

@@ -24,9 +24,10 @@ from tests.support.aspects import column, schema, tags
 from tests.support.events import read_events
 from tests.support.kafka import submit
 from tests.support.lineage import UP, degrees, store, tables
+from tests.support.restores import back_up, restored
 from tests.support.samples import dataset, unique, upstreams
 from tests.support.search import found
-from tests.support.stack import Stack, drain, eventually, next_fetch
+from tests.support.stack import Stack, drain, eventually, next_fetch, relay_all
 from tests.support.topics import set_message_limit
 
 FOLLOWERS = ("events", "graph", "search")
@@ -204,6 +205,24 @@ def test_an_event_that_kafka_refuses_as_too_large_is_set_aside_alone(new_backend
     set_message_limit(backend, backend.topics.events, 2_000_000)
     replay(backend, Selection())
     assert (described(), listed(backend)) == ([len(long), 5], [])
+
+
+def test_a_restore_does_not_list_events_again_that_a_replay_has_published(new_backend, tmp_path):
+    backend = new_backend()
+    set_message_limit(backend, backend.topics.events, 20_000)
+    for length in (10_000, 50_000):
+        long = "".join(unique() for _ in range(length))
+        store(backend, (dataset(unique()), "datasetProperties", {"description": long}))
+    drain(backend, "events")
+    file = back_up(backend, tmp_path / "backup")
+    set_message_limit(backend, backend.topics.events, 3 * len(long) // 10)
+    assert replay(backend, Selection()).replayed == 2
+    [refused_again] = listed(backend)
+    relay_all(backend)
+
+    with restored(backend, file) as backend:
+        drain(backend, "events")
+        assert [it.id for it in listed(backend)] == [refused_again.id]
 
 
 def test_a_topic_that_takes_no_event_is_a_wait_that_names_the_cure(new_backend):
