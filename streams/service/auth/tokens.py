@@ -3,7 +3,8 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from streams.errors import BadRequest, NotFound
 from streams.model.privileges import EVERY_URN, Caller, Grants, Privilege
@@ -12,8 +13,10 @@ from streams.model.urns.identity import identify
 from streams.service.backend import Backend
 from streams.service.journal.roll_forward import when_current
 from streams.service.journal.state_topic import try_to_publish_changes
-from streams.storage.ports.tokens import Token
+from streams.storage.ports.tokens import Token, Tokens
 from streams.storage.ports.unit_of_work import UnitOfWork
+
+T = TypeVar("T")
 
 _SECRET_PREFIX = "mst_"  # lets a secret scanner recognise a leaked token
 _NAME = re.compile(r"\w[\w.@-]{0,99}")
@@ -25,8 +28,7 @@ def create_token(backend: Backend, name: str, actor: str, grants: Grants) -> tup
         raise BadRequest(f"the name {quoted(name)} must be up to 100 letters, digits and the marks _ . @ -")
     actor_urn, _ = identify(backend.model, actor if actor.startswith("urn:") else f"urn:li:corpuser:{actor}")
     secret = _SECRET_PREFIX + secrets.token_urlsafe(32)
-    with backend.storage.unit_of_work() as work:
-        token = work.tokens.add(_digest(secret), name, actor_urn, grants)
+    token = _with_tokens(backend, lambda it: it.add(_digest(secret), name, actor_urn, grants))
     if token is None:
         raise BadRequest(f"there is already a token named {quoted(name)}; revoke it or choose another name")
     try_to_publish_changes(backend)
@@ -39,8 +41,7 @@ def list_tokens(backend: Backend) -> list[Token]:
 
 
 def revoke_token(backend: Backend, name: str) -> Token:
-    with backend.storage.unit_of_work() as work:
-        token = work.tokens.revoke(name) if _NAME.fullmatch(name) else None
+    token = _with_tokens(backend, lambda it: it.revoke(name)) if _NAME.fullmatch(name) else None
     if token is None:
         raise NotFound(f"no live token is named {quoted(name)}")
     try_to_publish_changes(backend)
@@ -49,8 +50,9 @@ def revoke_token(backend: Backend, name: str) -> Token:
 
 def confirm_tokens(backend: Backend, name: str | None) -> list[Token]:
     """Lets the named token, or every one, work again after a restore has suspended it."""
-    with backend.storage.unit_of_work() as work:
-        tokens = work.tokens.confirm(name) if name is None or _NAME.fullmatch(name) else []
+    tokens = (
+        _with_tokens(backend, lambda it: it.confirm(name)) if name is None or _NAME.fullmatch(name) else []
+    )
     if name is not None and not tokens:
         raise NotFound(f"no suspended token is named {quoted(name)}")
     try_to_publish_changes(backend)
@@ -59,12 +61,7 @@ def confirm_tokens(backend: Backend, name: str | None) -> list[Token]:
 
 def authenticate(backend: Backend, secret: str) -> Caller | None:
     """Finds a token's caller. Nothing is cached, so a revocation holds at once on every server."""
-
-    def find(work: UnitOfWork) -> Token | None:
-        work.journal.current_clock()  # a restored database has yet to learn of revocations
-        return work.tokens.find_live(_digest(secret))
-
-    token = when_current(backend, lambda: backend.storage.run(find))
+    token = _with_tokens(backend, lambda it: it.find_live(_digest(secret)))
     return None if token is None else Caller(token.actor, token.grants)
 
 
@@ -79,6 +76,16 @@ def parse_grants(privileges: Iterable[str], patterns: Sequence[str] = ()) -> Gra
                 raise BadRequest("admin cannot be limited to URN patterns; limit the other privileges")
             grants[privilege] = (*grants.get(privilege, ()), *limits)
     return grants
+
+
+def _with_tokens(backend: Backend, use: Callable[[Tokens], T]) -> T:
+    """Uses the tokens once a restored database has learnt of the later ones and of revocations."""
+
+    def run(work: UnitOfWork) -> T:
+        work.journal.current_clock()
+        return use(work.tokens)
+
+    return when_current(backend, lambda: backend.storage.run(run))
 
 
 def _privilege(name: str) -> Privilege:

@@ -6,7 +6,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from streams.api.app import create_app
-from streams.errors import NotFound, Unavailable
+from streams.errors import BadRequest, NotFound, Unavailable
 from streams.service.auth.tokens import authenticate, create_token, parse_grants, revoke_token
 from streams.service.journal.position import keep_once
 from streams.service.journal.roll_forward import roll_forward
@@ -43,6 +43,20 @@ def test_a_revocation_holds_from_the_first_request_even_without_the_journal(new_
         assert authenticate(backend, secrets["leaked"]) is None
         assert working(backend, **secrets) == {"kept", "replacement"}
         assert contents_of(backend)["tokens"] == before
+
+
+def test_a_token_command_on_a_restored_database_knows_the_tokens_since_the_backup(new_backend, tmp_path):
+    backend = new_backend()
+    secrets = {"first": secret_of(backend, "ci")}
+    backup = back_up(backend, tmp_path / "backup")
+    revoke_token(backend, "ci")
+    secrets |= {"second": secret_of(backend, "ci"), "later": secret_of(backend, "later")}
+
+    with restored(backend, backup) as backend:
+        revoke_token(backend, "ci")
+        assert working(backend, **secrets) == {"later"}
+    with restored(backend, backup) as backend, pytest.raises(BadRequest, match="already a token"):
+        secret_of(backend, "later")
 
 
 def test_tokens_are_suspended_until_confirmed_if_their_revocations_may_be_lost(new_backend, tmp_path):
