@@ -118,7 +118,7 @@ class EntityState:
     def is_erased(self, urn: str) -> bool:
         """Whether a locked entity was hard-deleted, and has not been written since."""
         entity = self.writes.entities[urn]
-        return entity.revision > 0 and not entity.present
+        return entity.revision > 0 and not (entity.present or entity.is_undone)
 
     def is_removed(self, urn: str) -> bool:
         """Whether the entity is soft-deleted."""
@@ -210,6 +210,8 @@ class EntityState:
         """Logs a change to the stored value, or to none, from one that is only in the change log."""
         stored = self.aspect(urn, name)
         self._advance(urn)
+        # For a later restore, whose backup may have the undone versions.
+        self._cut_history((urn, name), stored.version if stored else 0)
         self._set((urn, name), stored, stored)
         self._log_change(
             urn, name, _UPSERT if stored else ChangeType.DELETE, origin, stored, logged, NO_PROPOSAL
@@ -247,7 +249,7 @@ class EntityState:
         spec, writes = identify(self.model, urn)[1], self.writes
         if key := self.aspect(urn, spec.key.name):
             entity = self._advance(urn)
-            entity.present = entity.has_rows = False
+            entity.present = entity.has_rows = entity.is_undone = False
             self._forget(urn, spec)
             writes.erased.add(urn)
             self._log_change(urn, spec.key.name, ChangeType.DELETE, origin, None, key, proposal)

@@ -9,7 +9,7 @@ from tests.support.operations import restarted
 _ASPECT = "to_jsonb(a) - 'entity_id' from {} a join entity e on e.id = entity_id"
 # Entities' ids are the database's own, and a row's time of writing is only near its entry's.
 _CONTENTS = {
-    "entity": "urn, revision, present from entity where revision > 0",
+    "entity": "urn, revision, present, is_undone from entity where revision > 0",
     **{table: f"urn, {_ASPECT.format(table)}" for table in ("aspect", "aspect_version", "timeseries_point")},
     "runs": "run_id, submission, changes, array(select urn from entity where id = any(entity_ids) order by 1)"
     " from run_entity",

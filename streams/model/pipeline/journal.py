@@ -129,6 +129,7 @@ def redo_writes(logged: EntityWrites, writes: WriteSet) -> None:
         ids[then.id] = now.id
         if then.changed:
             now.revision, now.present, now.changed = max(now.revision, then.revision), then.present, True
+            now.is_undone = then.is_undone
     for slot, last_seen in logged.seen_again.items():
         if stored := writes.aspects.get(slot):
             metadata = stored.system_metadata | {"lastObserved": last_seen}

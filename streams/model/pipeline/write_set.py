@@ -20,13 +20,15 @@ class OverBudget(Exception):
     """The transaction would hold too many bytes of values. Small proposals can touch large aspects."""
 
 
-class LockedEntity(Struct, gc=False):
+class LockedEntity(Struct, gc=False, omit_defaults=True):
     id: int
     revision: int
     present: bool
     # False once it is known that the tables hold nothing of this entity that still counts.
     has_rows: bool
     changed: bool = False
+    # While it is not present: a restore undid its creation, and nobody deleted it.
+    is_undone: bool = False
 
 
 class RefusedSideEffect(Struct, frozen=True):

@@ -44,6 +44,9 @@ def stop_at(restored: Backend, millis: int, skip_proposals: bool = False) -> Non
 def catch_up(restored: Backend) -> list[str]:
     """Rolls the database forward, and lists the reasons why it will not be as it was before."""
     set_up(restored, search=False)
+    # An undo already holds for every later restore, which would find no changes back in the journal.
+    while relay_once(restored):
+        pass
     found = restored.storage.run(
         lambda work: list(problems.of_journal(work.journal.state(), work.tokens.read_all()))
     )

@@ -1,11 +1,13 @@
 """Stores a journal entry in a database that lacks it, or takes back one that a restore has undone."""
 
+import sys
 from collections.abc import Callable, Iterable
 
 from streams.kafka.messages.journal import Entry
 from streams.model.pipeline.fetch import PartitionId
 from streams.model.pipeline.journal import Consumed, EntityWrites, Redo, redo_writes
 from streams.model.pipeline.records import Origin
+from streams.model.pipeline.write_set import OverBudget
 from streams.rules.lifecycle.undo import take_back
 from streams.service.backend import Backend
 from streams.service.write import outbox
@@ -60,9 +62,17 @@ def send_again(work: UnitOfWork, entry: Entry) -> None:
 
 def undo_writes(backend: Backend, work: UnitOfWork, undone: EntityWrites) -> None:
     """Logs the stored state of all that an undone entry changed, so that the change log ends with it."""
-    state = lock_state(backend, work, undone.entities, work.clock)
-    take_back(state, undone, Origin())
-    outbox.enqueue(work, save_state(backend, work, state))
+    # A hard delete's entry is small, however large the values that come back.
+    batches = [[urn for urn, it in undone.entities.items() if it.changed]]
+    while batches and (urns := batches.pop()):
+        max_bytes = backend.settings.batch_bytes if len(urns) > 1 else sys.maxsize
+        state = lock_state(backend, work, urns, work.clock, max_bytes)
+        try:
+            take_back(state, undone, Origin())
+        except OverBudget:
+            batches += urns[len(urns) // 2 :], urns[: len(urns) // 2]
+        else:
+            outbox.enqueue(work, save_state(backend, work, state))
 
 
 def _redo_writes(backend: Backend, work: UnitOfWork, logged: EntityWrites) -> None:

@@ -26,9 +26,10 @@ def lock_entities(tx: Tx, urns: Iterable[str]) -> WriteSet:
     created = tx.execute(_LOCK, [array_of(ordered)], binary=True).fetchall()
     entities = {urn: LockedEntity(entity_id, 0, False, False) for urn, entity_id in created}
     if known := [urn for urn in ordered if urn not in entities]:
-        query = "select urn, id, revision, present from entity where urn = any(%s::text[])"
-        for urn, entity_id, revision, present in tx.execute(query, [array_of(known)], binary=True).fetchall():
-            entities[urn] = LockedEntity(entity_id, revision, present, present)
+        query = "select urn, id, revision, present, is_undone from entity where urn = any(%s::text[])"
+        rows = tx.execute(query, [array_of(known)], binary=True).fetchall()
+        for urn, entity_id, revision, present, is_undone in rows:
+            entities[urn] = LockedEntity(entity_id, revision, present, present, False, is_undone)
     return WriteSet(entities)
 
 

@@ -92,11 +92,13 @@ def _save_sightings(tx: Tx, writes: WriteSet) -> None:
 
 def _save_entities(tx: Tx, writes: WriteSet) -> None:
     query = """
-        update entity e set revision = new.revision, present = new.present
-        from unnest(%s::bigint[], %s::bigint[], %s::boolean[]) as new (id, revision, present)
+        update entity e set revision = new.revision, present = new.present, is_undone = new.is_undone
+        from unnest(%s::bigint[], %s::bigint[], %s::boolean[], %s::boolean[])
+            as new (id, revision, present, is_undone)
         where e.id = new.id
     """
-    _for_rows(tx, query, [(it.id, it.revision, it.present) for it in writes.entities.values() if it.changed])
+    changed = (it for it in writes.entities.values() if it.changed)
+    _for_rows(tx, query, [(it.id, it.revision, it.present, it.is_undone) for it in changed])
 
 
 def _save_runs(tx: Tx, writes: WriteSet) -> None:

@@ -4,17 +4,20 @@ import pytest
 
 from streams.errors import BadRequest
 from streams.model.pipeline.records import Origin, propose
+from streams.service.admin.restore import stop_at
 from streams.service.auth.tokens import authenticate, create_token, parse_grants, revoke_token
 from streams.service.indexing.verify import verify
+from streams.service.journal.roll_forward import roll_forward
 from streams.service.lifecycle.delete import hard_delete
+from streams.service.read.entities import get_entities
 from streams.service.write.proposals import write
-from tests.support.kafka import read_changes
+from tests.support.kafka import read_changes, read_topic
 from tests.support.lineage import UP, degrees, erase
 from tests.support.operations import between_records, command, named, names_of, publish
 from tests.support.restores import back_up, contents_of, restored
 from tests.support.samples import dataset, upstreams
 from tests.support.search import found
-from tests.support.stack import drain
+from tests.support.stack import drain, relay_all
 
 URNS = SOURCE, DELETED, RENAMED, CREATED, PUBLISHED = [dataset(name) for name in "abcde"]
 STEWARD = Origin("urn:li:corpuser:steward", synchronous=True)
@@ -78,6 +81,9 @@ def test_a_restore_until_a_time_undoes_what_came_after_but_not_revocations(new_b
             write(backend, [named(CREATED, "can be made again")], STEWARD)
             hard_delete(backend, [CREATED], STEWARD)
             drain(backend, "writer")
+            if file is with_the_mistake:  # its history has the version that is current again
+                write(backend, [named(RENAMED, "edited again")], STEWARD)
+                assert names_of(backend, [RENAMED]) == {RENAMED: "edited again"}
 
 
 def test_a_mistake_that_came_through_kafka_is_undone_by_skipping_the_later_proposals(new_backend, tmp_path):
@@ -95,3 +101,70 @@ def test_a_mistake_that_came_through_kafka_is_undone_by_skipping_the_later_propo
             command(backend, "roll-forward", "--skip-proposals")
         command(backend, "roll-forward", "--until", just_before, "--skip-proposals")
         assert_shows(backend, {DELETED: "precious", PUBLISHED: "not yet read"})
+
+
+def test_an_undo_is_in_kafka_when_the_command_returns(new_backend, tmp_path):
+    backend = new_backend()
+    write(backend, [named(RENAMED, "right")], STEWARD)
+    backup, just_before = back_up(backend, tmp_path / "backup"), moment()
+    write(backend, [named(RENAMED, "wrong")], STEWARD)
+    relay_all(backend)
+    with restored(backend, backup) as backend:
+        command(backend, "roll-forward", "--until", just_before)
+
+    with restored(backend, backup) as backend:
+        command(backend, "roll-forward")
+        assert_shows(backend, {RENAMED: "right"})
+
+
+def test_an_undone_timeseries_point_does_not_announce_its_entity_as_new(new_backend, tmp_path):
+    backend = new_backend()
+    write(backend, [named(SOURCE, "source")], STEWARD)
+    backup, just_before = back_up(backend, tmp_path / "backup"), moment()
+    write(backend, [propose(SOURCE, "datasetProfile", {"timestampMillis": 1, "rowCount": 1})], STEWARD)
+    drain(backend)
+    events = len(read_topic(backend, backend.topics.events))
+
+    with restored(backend, backup) as backend:
+        command(backend, "roll-forward", "--until", just_before)
+        assert_shows(backend, {SOURCE: "source"})
+        assert len(read_topic(backend, backend.topics.events)) == events
+
+
+def test_an_undone_hard_delete_is_taken_back_a_batch_of_bytes_at_a_time(new_backend, tmp_path):
+    backend = new_backend(batch_bytes=100_000)
+    large = {"description": "x" * 40_000}
+    write(backend, [propose(urn, "editableDatasetProperties", large) for urn in URNS], STEWARD)
+    backup, just_before = back_up(backend, tmp_path / "backup"), moment()
+    hard_delete(backend, URNS, STEWARD)
+    relay_all(backend)
+
+    with restored(backend, backup) as backend:
+        stop_at(backend, just_before)
+        roll_forward(backend)
+        rows = backend.storage.run(lambda work: work.outbox.oldest(10**9))
+        # A row has each value twice: in its messages and in its entry.
+        assert max(row.size for _, row in rows) < 2 * 100_000
+        relay_all(backend)
+        back = [it.urn for it in read_changes(backend) if it.aspect == "editableDatasetProperties"]
+        assert sorted(back) == sorted(URNS * 2)
+
+
+def test_a_sibling_whose_creation_was_undone_is_created_again_unlike_a_deleted_one(new_backend, tmp_path):
+    backend, model, table = new_backend(), dataset("orders", "dbt"), dataset("orders")
+    source = propose(model, "subTypes", {"typeNames": ["Source"]})
+    backup, just_before = back_up(backend, tmp_path / "backup"), moment()
+    publish(backend, source, propose(model, "upstreamLineage", upstreams(table)))
+    drain(backend)
+
+    with restored(backend, backup) as backend:
+        command(backend, "roll-forward", "--until", just_before)
+    with restored(backend, backup) as backend:  # the journal knows the difference too
+        roll_forward(backend)
+        drain(backend)
+        assert degrees(backend, model, UP) == {table: 1}
+        assert get_entities(backend, [table], ["siblings"])[table].aspects
+
+        hard_delete(backend, [table, model], STEWARD)
+        write(backend, [source, propose(model, "upstreamLineage", upstreams(table))], STEWARD)
+        assert table not in get_entities(backend, [table], ["siblings"])
