@@ -189,7 +189,9 @@ class Run:
     def _replace_crashed(self):
         """A worker that exits unasked is a finding. The run goes on, since it may have more to show."""
         for worker in [it for it in self.workers if it.poll() is not None]:
-            self._say(f"{worker.log} ended unasked: {worker.log.read_text()[-3000:]}")
+            self._say(
+                f"{worker.log} ended unasked with {worker.returncode}: {worker.log.read_text()[-3000:]}"
+            )
             self._crashes.append(Finding("crashed", worker.role, str(worker.log)))
             assert len(self._crashes) < _MAX_CRASHES, self._crashes
             self.workers.remove(worker)
