@@ -40,7 +40,7 @@ def test_an_interrupted_upgrade_mends_paths_siblings_and_stamps_once(released, m
     monkeypatch.setattr(bulk_edits, "BATCH_ENTITIES", 2)
     edited = []
 
-    def fail_the_fourth(write, work, changed):
+    def fail_the_fourth(write, work, changed, outgoing):
         if changed:
             edited.append(sorted(write._urns))
             if len(edited) == 4:
