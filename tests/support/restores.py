@@ -2,6 +2,9 @@
 
 from contextlib import contextmanager
 
+import psycopg
+from pydantic import SecretStr
+
 from streams.service.journal.position import keep_once
 from tests.support.backup import dump, restore
 from tests.support.operations import restarted
@@ -52,3 +55,18 @@ def restored(backend, file):
     restore(url_of(backend), file)
     with restarted(backend) as backend:
         yield backend
+
+
+@contextmanager
+def restored_beside(backend, file):
+    """Loads the backup into a second database, and gives a backend on that and the same topics."""
+    with psycopg.connect(url_of(backend), autocommit=True) as connection:
+        name = connection.info.dbname
+        url = url_of(backend).replace(name, f"{name}_copy")
+        connection.execute(f'create database "{name}_copy"')
+        try:
+            restore(url, file)
+            with restarted(backend, database_url=SecretStr(url)) as copy:
+                yield copy
+        finally:
+            connection.execute(f'drop database "{name}_copy" with (force)')

@@ -66,6 +66,9 @@ class JournalDecoder:
 
     def __init__(self, store_id: int, position: int, term: int) -> None:
         self.term = term
+        # A void entry was marked as sent, which takes a database that went on after its term had ended.
+        self.has_void_commits = False
+        self._has_void_entries = False
         self._store_id = store_id
         self._next_offset = position
         # By entry, since a relay that was frozen may write between another's parts.
@@ -83,7 +86,11 @@ class JournalDecoder:
             head = _decode_head(dict(record.headers).get(_HEADER) or b"")
         except msgspec.DecodeError:
             return None  # someone else's record
-        if head.store_id != self._store_id or head.term < self.term:
+        if head.store_id != self._store_id:
+            return None
+        if head.term < self.term:
+            self._has_void_entries |= bool(head.entry_id)
+            self.has_void_commits |= self._has_void_entries and not head.entry_id
             return None
         if head.term > self.term:
             self.term, self._begun = head.term, {}

@@ -101,8 +101,7 @@ class _RollForward:
         def start(_: UnitOfWork, state: JournalState) -> None:
             state.topic_id, state.position = self._journal.id, position
             if gap:
-                log.error("%s", gap)
-                state.gap, state.is_restored, state.is_incomplete = gap, True, True
+                _note_gap(state, gap)
 
         self._step(start)
 
@@ -120,6 +119,8 @@ class _RollForward:
         start, end = self._state.position, self._backend.admin.end_offsets([self._partition])[self._partition]
         decoder = JournalDecoder(self._state.store_id, start, self._state.term)
         for items in _steps(decoder, reader, self._partition, start, end):
+            if decoder.has_void_commits and self._state.gap != gaps.TWO_DATABASES:
+                self._step(lambda _, state: _note_gap(state, gaps.TWO_DATABASES))
             self._store(items, decoder)
             if start < decoder.position < end and time.monotonic() > deadline:
                 raise NotCurrent
@@ -188,6 +189,11 @@ class _RollForward:
         self._step(finish)
         if before.is_restored:
             log.warning("the database lacked commits, and has been rolled forward from the journal")
+
+
+def _note_gap(state: JournalState, gap: str) -> None:
+    log.error("%s", gap)
+    state.gap, state.is_restored, state.is_incomplete = gap, True, True
 
 
 def _steps(

@@ -29,7 +29,7 @@ from streams.service.write.proposals import write
 from tests.support.kafka import read_changes
 from tests.support.openlineage import event
 from tests.support.operations import between_records, ends_of, expire, named, names_of, publish, restarted
-from tests.support.restores import back_up, contents_of, restored, url_of
+from tests.support.restores import back_up, contents_of, restored, restored_beside, url_of
 from tests.support.samples import dataset, upstreams
 from tests.support.search import found
 from tests.support.stack import drain, eventually, relay_all
@@ -186,7 +186,30 @@ def test_a_relay_of_the_lost_database_reaches_neither_the_change_log_nor_a_later
     assert read_changes(backend, A) == []
     with restored(backend, backup) as backend:
         roll_forward(backend)
-        assert names_of(backend, [A]) == {}
+        assert (names_of(backend, [A]), problems_of(backend)) == ({}, [])
+
+
+def test_commits_that_a_rolled_forward_copy_made_void_are_named_and_their_proposals_read_again(
+    new_backend, tmp_path
+):
+    backend = new_backend(partitions=1)
+    backup = back_up(backend, tmp_path / "backup")
+    with restored_beside(backend, backup) as copy:
+        roll_forward(copy)
+    publish(backend, named(A, "void"))
+    drain(backend, "writer")
+    with restored(backend, back_up(backend, tmp_path / "later")) as backend:
+        roll_forward(backend)  # as after a restart, the original starts a term of its own
+        publish(backend, named(B, "in the next term"))
+        drain(backend, "writer")
+        assert problems_of(backend) == []
+
+    with restored(backend, backup) as backend:
+        roll_forward(backend)
+        drain(backend, "writer")
+        assert names_of(backend, [A, B]).keys() == {A, B}
+        [problem] = problems_of(backend)
+        assert "after a copy of it had been rolled forward" in problem
 
 
 def test_a_roll_forward_that_dies_is_finished_by_another_and_writes_wait_meanwhile(new_backend, tmp_path):
