@@ -1,14 +1,16 @@
 """Runs before routing: normalizes the path, checks Host and Origin, bounds the body and times the reply."""
 
+import asyncio
 import time
 from collections.abc import Set
+from contextlib import closing
 from urllib.parse import parse_qs
 
 from prometheus_client import Histogram
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from streams.api.http.bodies import BoundedBody
+from streams.api.http.bodies import LARGE_BODIES, BoundedBody
 from streams.api.http.hosts import check_host_and_origin
 from streams.api.http.replies import error_reply
 from streams.config.api import ApiSettings
@@ -30,6 +32,7 @@ class RequestMiddleware:
         self._app = app
         self._settings = settings
         self._paths = paths
+        self._large_slots = asyncio.Semaphore(LARGE_BODIES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -43,7 +46,9 @@ class RequestMiddleware:
         except StreamsError as error:
             await error_reply(error, scope["path"])(scope, receive, send)
         else:
-            await self._app(scope, BoundedBody(receive, headers, self._settings.api_max_body_bytes), send)
+            limit = self._settings.api_max_body_bytes
+            with closing(BoundedBody(receive, headers, limit, self._large_slots)) as body:
+                await self._app(scope, body, send)
 
     def _check(self, scope: Scope, headers: Headers) -> None:
         if not self._settings.api_tokens:

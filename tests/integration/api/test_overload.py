@@ -1,5 +1,6 @@
 """Deadlines, cancellation and lanes. A request is made slow by a lock that the test holds."""
 
+import gzip
 import json
 import socket
 import time
@@ -13,6 +14,7 @@ import psycopg
 import pytest
 from pydantic import SecretStr
 
+from streams.api.http import bodies
 from streams.model.privileges import EVERY_URN, Privilege
 from streams.service.auth.tokens import create_token
 from streams.service.backend import Backend
@@ -113,6 +115,26 @@ def test_blocked_writes_starve_no_read(backend, api, threads):
         assert not any(exists(http, urn) for urn in urns)
         assert blocked(backend) == 3
     assert {it.result().status_code for it in writes} == {200}
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_few_large_bodies_are_held_at_once(backend, api, threads, monkeypatch, is_packed):
+    monkeypatch.setattr(bodies, "_WAIT_SECONDS", 1)
+    http = api()
+
+    def send(number):
+        large = restli_proposal(dataset(f"large {number}"), "datasetProperties", {"description": "x" * 2**20})
+        body = json.dumps({"proposals": [large], "async": "false"}).encode()
+        headers = {"Content-Encoding": "gzip" if is_packed else "identity"}
+        return http.post(INGEST, content=gzip.compress(body) if is_packed else body, headers=headers)
+
+    with locked(backend, "entity"):
+        writes = [threads.submit(send, number) for number in range(7)]
+        refused = [it.result() for it in islice(as_completed(writes, 60), 3)]
+        assert {(it.status_code, it.headers["Retry-After"]) for it in refused} == {(503, "2")}
+        assert "large requests" in refused[0].json()["message"]
+    assert [it.result().status_code for it in writes].count(200) == 4
+    assert send(7).status_code == 200
 
 
 def test_a_read_is_cancelled_with_its_statement_at_its_deadline(backend, api):
