@@ -7,6 +7,10 @@ from streams.service.backend import Backend
 from streams.storage.ports.journal import JournalState
 
 _LOSS = "If the database was restored, synchronous writes, edits and deletes of that time are missing."
+COPY_ROLLED_FORWARD = (
+    "A copy of this database was rolled forward on the same topics. It must be stopped. Earlier backups may"
+    " now lack the synchronous writes, edits and deletes of that moment."
+)
 TWO_DATABASES = (
     "A database went on writing after a copy of it had been rolled forward, so its later commits are void."
     f" {_LOSS}"

@@ -113,6 +113,7 @@ class _RollForward:
 
         self._step(choose)
         topic, store_id, term = self._journal.name, self._state.store_id, self._state.next_term or 0
+        state_topic.publish_term(self._backend, store_id, term)
         self._backend.publisher.publish(journal_messages(topic, store_id, term, [TermStart()]))
 
     def _read_to_end(self, reader: Reader, deadline: float) -> None:

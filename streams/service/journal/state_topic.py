@@ -30,6 +30,7 @@ class _Record(Struct, omit_defaults=True):
     token: tuple[bytes, Token] | None = None
     schema: SubjectSchema | None = None
     undo: Undo | None = None
+    term: int | None = None
 
     @property
     def key(self) -> str:
@@ -38,13 +39,14 @@ class _Record(Struct, omit_defaults=True):
             return f"{'revoked' if self.token[1].revoked_at else 'token'}/{self.token[0].hex()}"
         if self.schema:
             return f"schema/{self.schema.subject}/{self.schema.fingerprint.hex()}"
-        return f"undo/{self.store_id}/{self.undo and self.undo.term}"
+        return f"undo/{self.store_id}/{self.undo.term}" if self.undo else f"term/{self.store_id}"
 
 
 class KeptState(NamedTuple):
     tokens: list[tuple[bytes, Token]]
     schemas: list[SubjectSchema]
     undos: list[Undo]
+    term: int
 
 
 def publish_changes(backend: Backend) -> None:
@@ -75,6 +77,10 @@ def publish_undo(backend: Backend, store_id: int, undo: Undo) -> None:
     _publish(backend, [_Record(store_id, undo=undo)])
 
 
+def publish_term(backend: Backend, store_id: int, term: int) -> None:
+    _publish(backend, [_Record(store_id, term=term)])
+
+
 def read_state(backend: Backend, store_id: int) -> KeptState:
     """Reads the whole topic. Schemas count whichever store published them: their records are still there."""
     records = list(_records(backend))
@@ -83,6 +89,7 @@ def read_state(backend: Backend, store_id: int) -> KeptState:
         [it.token for it in own if it.token],
         [it.schema for it in records if it.schema],
         [it.undo for it in own if it.undo],
+        max((it.term for it in own if it.term), default=0),
     )
 
 

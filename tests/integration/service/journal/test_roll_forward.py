@@ -198,16 +198,20 @@ def test_commits_that_a_rolled_forward_copy_made_void_are_named_and_their_propos
         roll_forward(copy)
     publish(backend, named(A, "void"))
     drain(backend, "writer")
-    with restored(backend, back_up(backend, tmp_path / "later")) as backend:
-        roll_forward(backend)  # as after a restart, the original starts a term of its own
-        publish(backend, named(B, "in the next term"))
-        drain(backend, "writer")
-        assert problems_of(backend) == []
+    keep_once(backend)
+    [problem] = problems_of(backend)
+    assert "A copy of this database was rolled forward" in problem
+    publish(backend, named(B, "published once the original had noticed"))
+    write(backend, [named(C, "edited then")], STEWARD)
+    drain(backend, "writer")
+    acknowledge_losses(backend)
+    keep_once(backend)
+    assert problems_of(backend) == []
 
     with restored(backend, backup) as backend:
         roll_forward(backend)
         drain(backend, "writer")
-        assert names_of(backend, [A, B]).keys() == {A, B}
+        assert names_of(backend, [A, B, C]).keys() == {A, B, C}
         [problem] = problems_of(backend)
         assert "after a copy of it had been rolled forward" in problem
 
