@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from tests.faults.load import EDITS, KEY, LINEAGE, PROPERTIES, STATUS, choose_entity, proposal_of, table
+from tests.faults.load import EDITS, KEY, LINEAGE, PROPERTIES, STATUS, proposal_of, table
 
 # What a reply says of a call. After a 503, or with no reply, the call may have taken effect or not.
 DONE, NO_EFFECT, UNKNOWN = "done", "no effect", "unknown"
@@ -50,9 +50,9 @@ def now():
 
 
 class Caller:
-    def __init__(self, http, *, seed, entities):
+    def __init__(self, http, load, *, seed):
         self.calls = []
-        self._http, self._random, self._entities = http, random.Random(seed), entities
+        self._http, self._random, self._load = http, random.Random(seed), load
         self._written = deque(maxlen=20)
         self._ever_removed, self._removed = set(), []
         self._deletes_in_doubt = set()
@@ -81,7 +81,7 @@ class Caller:
     def _target(self, kind):
         """Chooses so that a write is always a change, and a logged delete can be traced to its call."""
         if kind in ("UPSERT", "PATCH"):
-            return table(f"t{choose_entity(self._random, self._entities)}")
+            return table(f"t{self._load.choose_entity(self._random)}")
         if kind == "reinstate":
             return self._removed.pop(0) if len(self._removed) > 2 else None
         unfit = {"soft delete": self._ever_removed, "DELETE": self._deletes_in_doubt}.get(kind, ())

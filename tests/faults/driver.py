@@ -24,7 +24,7 @@ from streams.service.write.submit import receipt_of
 from tests.faults.calls import DONE, UNKNOWN, Caller
 from tests.faults.checker import Finding, judge
 from tests.faults.evidence import gather
-from tests.faults.load import SUBMISSION
+from tests.faults.load import RECORDS_PER_ENTITY, SUBMISSION
 from tests.faults.network import running_network
 from tests.faults.plan import COPY, plan
 from tests.faults.rig import lag_of, open_load, reports, site_of, wait_until_consuming
@@ -55,10 +55,10 @@ def fault_run(servers, folder, *, seed, proposals):
         stack.env |= _relayed_settings(network, servers, backend, search)
         healers = held.enter_context(ThreadPoolExecutor(32))
         held.enter_context(stack)
-        entities = max(proposals // 25, 100)
+        entities = max(proposals // RECORDS_PER_ENTITY, 100)
         load = held.enter_context(open_load(backend, seed=seed, entities=entities))
         http = held.enter_context(httpx.Client(base_url=stack.url, timeout=15))
-        caller = Caller(http, seed=seed, entities=entities)
+        caller = Caller(http, load, seed=seed)
         run = Run(servers, stack, load, caller, network, search, registry, healers, random.Random(seed))
         held.callback(run.stop_calling)
         yield run

@@ -37,6 +37,9 @@ _KINDS = {
 }
 # A tenth of the records go to these few entities, so that writers contend.
 _HOT_ENTITIES = 10
+# The rest go to a window that moves through the entities. Later writes would hide damage to an index.
+_WINDOW_ENTITIES = 400
+RECORDS_PER_ENTITY = 25
 
 
 @dataclass(slots=True)
@@ -55,10 +58,6 @@ class Sent:
 
 def table(name):
     return f"urn:li:dataset:(urn:li:dataPlatform:faults,{name},PROD)"
-
-
-def choose_entity(chance, entities):
-    return chance.randrange(_HOT_ENTITIES if chance.randrange(10) == 0 else entities)
 
 
 def property_key(mark):
@@ -89,7 +88,6 @@ class Load:
 
     def __init__(self, kafka, topic, schema_id, *, seed, entities, crossing=True):
         self.schema_id = schema_id
-        self.entities = entities
         self.committed = {}
         self.good = 0
         self.at_risk = set()
@@ -103,6 +101,12 @@ class Load:
         self._undelivered = []
         self._producers = [self._producer(lane) for lane in range(len(_LANES))]
         _retrying(self._producers[_TRANSACTIONAL].init_transactions)
+
+    def choose_entity(self, chance):
+        if chance.randrange(10) == 0:
+            return chance.randrange(_HOT_ENTITIES)
+        width = min(_WINDOW_ENTITIES, len(self._urns))
+        return min(self._marks // RECORDS_PER_ENTITY, len(self._urns) - width) + chance.randrange(width)
 
     def send(self, count):
         """Returns once Kafka has them. Every third call aborts its transactional producer's share."""
@@ -151,7 +155,7 @@ class Load:
             "compression.type": codec,
             "partitioner": partitioner,
             "enable.idempotence": True,
-            "linger.ms": 50,
+            "linger.ms": 1000,  # `flush` does not wait for it
             "reconnect.backoff.max.ms": 500,
             "topic.metadata.refresh.interval.ms": 2000,
             "log_level": 0,
@@ -163,7 +167,7 @@ class Load:
     def _invent(self, count):
         """Gives each new record with the lane that is to send it."""
         for kind, aspect in self._random.choices(list(_KINDS), list(_KINDS.values()), k=count):
-            entity = choose_entity(self._random, self.entities)
+            entity = self.choose_entity(self._random)
             lane = self._random.randrange(len(_LANES)) if self._crossing else entity % len(_LANES)
             self._marks += 1
             yield lane, Sent(f"m{self._marks}", self._urns[entity], kind, aspect)

@@ -42,7 +42,7 @@ def edited(services):
     """A second scene, in which a client also writes, edits and deletes."""
     with namespace(services) as backend, open_load(backend, entities=20) as load:
         with TestClient(create_app(backend), base_url="http://127.0.0.1") as http:
-            caller = Caller(http, seed=1, entities=20)
+            caller = Caller(http, load, seed=1)
             for _ in range(2):
                 load.send(100)
                 drain(backend, "writer")
@@ -202,7 +202,7 @@ def test_a_missing_call_is_reported_unless_a_restore_may_have_caught_it_in_the_o
         return {it.subject for it in findings if (it.damage, it.place) == (LOST, "change log")}
 
     copy = copy_of(backend, backend.topics.changes, backend.topics.events + ".changes", damage)
-    site, caller = replace(edited.site, changes_topic=copy), Caller(None, seed=1, entities=20)
+    site, caller = replace(edited.site, changes_topic=copy), Caller(None, edited.load, seed=1)
     caller.calls = [replace(call) for call in edited.caller.calls]
     assert reported() == {call.mark for call in missing}
 
