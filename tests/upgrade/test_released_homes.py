@@ -26,6 +26,7 @@ RELEASES = ["7b24121e497dc07fe65d3c44c846550469f7986c"]
 REPOSITORY = Path(__file__).parents[2]
 
 A, B, C, D, FORMER, BY_HAND = (dataset(f"kept.{name}") for name in ("a", "b", "c", "d", "former", "by_hand"))
+AFTER_BACKUP = dataset("kept.after_backup")
 REGION, CITY = dataset("FY24Q1Top10Region"), dataset("Wrocław")
 MODEL, READER = dataset("kept.orders", "dbt"), dataset("kept.report")
 INNER, OUTER = "urn:li:container:inner", "urn:li:container:outer"
@@ -77,7 +78,12 @@ def test_a_released_home_opens_with_right_answers_and_no_further_step(commit, tm
             earlier = time.time_ns() // 1_000_000
             ingest(home, tmp_path / "second.json", SECOND_LOAD)
             home.run("lineage", "add", BY_HAND, C, "--actor", "steward")
+            for name in ("kept", "leaked"):
+                home.run("token", "create", name)
             home.run("wait")
+            home.run("backup", tmp_path / "backup")
+            home.run("token", "revoke", "leaked")
+            ingest(home, tmp_path / "third.json", [(AFTER_BACKUP, "status", {"removed": False})])
             stored = exported(home, tmp_path / "before.json")
             showcase = home.json("lineage", demo.SHOWCASE, "--direction", "up")
             history = home.json("history", B, "--aspect", "schemaMetadata")
@@ -117,6 +123,30 @@ def test_a_released_home_opens_with_right_answers_and_no_further_step(commit, tm
         edges = home.json("lineage", C, "--direction", "up", "--depth", 1)["edges"]
         assert {it["upstream"]: it["is_manual"] for it in edges} == {B: False, BY_HAND: True}
         home.run("verify")
+        assert home.json("status")["problems"] == []
+
+        restores_the_releases_backup(home, tmp_path, now)
+
+
+def restores_the_releases_backup(home, folder, expected):
+    home.run("delete", D)
+
+    [warning] = home.json("restore", folder / "backup")["warnings"]
+
+    assert "older than the journal" in warning
+    home.run("wait")
+    restored = exported(home, folder / "restored.json")
+    assert restored[D, "status"] == {"removed": True}, "from the journal"
+    assert restored[AFTER_BACKUP, "status"] == {"removed": False}, "from the proposal topic"
+    lineage_of_c = {(C, "upstreamLineage"), (C, "lineageProvenance")}  # stamped anew since
+    assert {slot: restored.get(slot) for slot in expected.keys() - lineage_of_c} == {
+        slot: value for slot, value in expected.items() if slot not in lineage_of_c
+    }
+    tokens = {
+        it["name"]: (bool(it["revoked_at"]), it["suspended"]) for it in home.json("token", "list")["results"]
+    }
+    assert tokens == {"kept": (False, False), "leaked": (True, False)}
+    home.run("verify")
 
 
 @contextmanager
