@@ -43,13 +43,18 @@ def status(
 def wait(timeout: Annotated[float, typer.Option(min=0, help="Seconds; 0 waits for ever.")] = 600) -> None:
     """Return once all that has been published is stored and searchable."""
     from streams.bootstrap import open_backend
-    from streams.service.pipeline.progress import wait_for_index_upgrade, wait_until_idle
+    from streams.service.pipeline.progress import (
+        wait_for_index_check,
+        wait_for_index_upgrade,
+        wait_until_idle,
+    )
     from streams.service.pipeline.status import used_roles
 
     with open_backend() as backend:
         if "search" in (roles := used_roles(backend)):
             wait_for_index_upgrade(backend, timeout or None)
         wait_until_idle(backend, timeout or None, roles)
+        wait_for_index_check(backend, timeout or None)
 
 
 def _watch(read: Callable[[], "PipelineStatus"], as_json: bool) -> None:

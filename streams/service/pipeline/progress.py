@@ -10,10 +10,13 @@ from streams.retry import until_available
 from streams.service.backend import Backend
 from streams.service.journal.roll_forward import ensure_current
 from streams.service.pipeline.roles import ROLES, Role
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
+# Workers report every two seconds.
+SILENT_SECONDS = 8
 
 
 class WaitTimedOut(StreamsError):
@@ -76,6 +79,17 @@ def wait_for_index_upgrade(backend: Backend, timeout: float | None) -> None:
     from streams.service.indexing.search_index import is_upgrading
 
     _Waiter(timeout).until(lambda: "the search role to rebuild its index" if is_upgrading(backend) else None)
+
+
+def wait_for_index_check(backend: Backend, timeout: float | None) -> None:
+    """Returns once a running search role has checked its index after the last roll-forward."""
+
+    def stage(work: UnitOfWork) -> str | None:
+        state, roles = work.journal.state(), {it.role for it in work.workers.live(SILENT_SECONDS)}
+        is_due = state.search_term != state.term and "search" in roles
+        return "the search role to check its index against the store" if is_due else None
+
+    _Waiter(timeout).until(lambda: backend.storage.run(stage))
 
 
 def _pass_topics(backend: Backend, wait: "_Waiter", roles: list[Role]) -> None:

@@ -12,12 +12,10 @@ from streams.model.pipeline.fetch import PartitionId
 from streams.service.backend import Backend
 from streams.service.pipeline import problems
 from streams.service.pipeline.problems import Problem
+from streams.service.pipeline.progress import SILENT_SECONDS
 from streams.service.pipeline.retentions import Stored, check_retentions, stored_data
 from streams.service.pipeline.roles import ROLES, Role
 from streams.storage.ports.unit_of_work import UnitOfWork
-
-# Workers report every two seconds.
-_SILENT_SECONDS = 8
 
 
 class RoleStatus(Struct, frozen=True):
@@ -52,7 +50,7 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
         topics, ends, missing = {}, None, []
         found.append(problems.of_outage(outage))
     with backend.storage.unit_of_work() as work:
-        workers, backlog = work.workers.live(_SILENT_SECONDS), work.outbox.backlog()
+        workers, backlog = work.workers.live(SILENT_SECONDS), work.outbox.backlog()
         failed, lost = work.failures.count(), work.offsets.recent_lost_ranges()
         roles = [_role_status(backend, work, role, ends) for role in ROLES.values()]
         stored = stored_data(backend, work)

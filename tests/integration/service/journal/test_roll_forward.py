@@ -21,6 +21,8 @@ from streams.service.journal.roll_forward import roll_forward
 from streams.service.lifecycle.delete import hard_delete, soft_delete
 from streams.service.lifecycle.rollback import rollback
 from streams.service.pipeline.failures import Selection, list_failures
+from streams.service.pipeline.heartbeat import WorkerReport
+from streams.service.pipeline.progress import WaitTimedOut, wait_for_index_check
 from streams.service.pipeline.replay import replay
 from streams.service.pipeline.rewind import plan_rewind, rewind
 from streams.service.pipeline.status import acknowledge_losses, pipeline_status
@@ -280,7 +282,11 @@ def test_documents_of_commits_that_never_reached_kafka_are_repaired(new_backend,
 
     with restored(backend, backup) as backend:
         roll_forward(backend)
+        backend.storage.run(lambda work: work.workers.save(WorkerReport("host", 1, "search", 0, 0, 0, None)))
+        with pytest.raises(WaitTimedOut, match="to check its index"):
+            wait_for_index_check(backend, timeout=0)
         repair_once(backend)
+        wait_for_index_check(backend, timeout=0)
         assert (sorted(found(backend, "before")), found(backend, "after")) == ([A, B], [])
 
 
