@@ -44,7 +44,15 @@ class Runner:
         self._threads.shutdown()
 
     def in_background(self, work: Callable[[], None]) -> threading.Thread:
-        thread = threading.Thread(target=self._or_exit, args=[work], daemon=True)
+        def until_stopped() -> None:
+            try:
+                work()
+            except RuntimeError:
+                # Work that outlasts a stop finds Faust's loop closed, or can start no thread.
+                if not self.stopping.is_set():
+                    raise
+
+        thread = threading.Thread(target=self._or_exit, args=[until_stopped], daemon=True)
         thread.start()
         return thread
 

@@ -186,14 +186,15 @@ class Run:
             self.top_up()
         return lag_of(self.backend, role)
 
+    def note_crash(self, worker):
+        """An exit unasked, or with a wrong code, is a finding. The run goes on: it may have more to show."""
+        self._say(f"{worker.log} crashed with {worker.returncode}: {worker.log.read_text()[-3000:]}")
+        self._crashes.append(Finding("crashed", worker.role, str(worker.log)))
+        assert len(self._crashes) < _MAX_CRASHES, self._crashes
+
     def _replace_crashed(self):
-        """A worker that exits unasked is a finding. The run goes on, since it may have more to show."""
         for worker in [it for it in self.workers if it.poll() is not None]:
-            self._say(
-                f"{worker.log} ended unasked with {worker.returncode}: {worker.log.read_text()[-3000:]}"
-            )
-            self._crashes.append(Finding("crashed", worker.role, str(worker.log)))
-            assert len(self._crashes) < _MAX_CRASHES, self._crashes
+            self.note_crash(worker)
             self.workers.remove(worker)
             self.launch(worker.role)
 

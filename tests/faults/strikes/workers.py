@@ -48,8 +48,8 @@ def replace(role, how, run):
 
 def _end(run, victim, how):
     def await_exit():
-        code = victim.wait(TIMEOUT_SECONDS)
-        assert code == (0 if how == signal.SIGTERM else -how), victim.log.read_text()[-3000:]
+        if victim.wait(TIMEOUT_SECONDS) != (0 if how == signal.SIGTERM else -how):
+            run.note_crash(victim)
 
     victim.send_signal(how)
     run.workers.remove(victim)
