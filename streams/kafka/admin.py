@@ -19,6 +19,7 @@ from confluent_kafka.cimpl import NewPartitions, NewTopic
 from streams.config import Settings
 from streams.errors import Fatal, Unavailable
 from streams.kafka.connection import Connection
+from streams.model.pipeline.fetch import PartitionId
 from streams.retry import until_available
 
 Partition: TypeAlias = tuple[str, int]
@@ -104,6 +105,12 @@ class Admin:
     def end_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         """The last stable offsets, which stop short of an open transaction, as our consumers do."""
         return self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+
+    def ends_by_id(self, topics: Iterable[TopicInfo]) -> dict[PartitionId, int]:
+        """The `end_offsets` of all these topics' partitions, keyed as stored offsets are."""
+        partitions = [PartitionId(it.name, it.id, n) for it in topics for n in range(it.partition_count)]
+        ends = self.end_offsets(it.in_kafka for it in partitions)
+        return {it: ends[it.in_kafka] for it in partitions}
 
     def log_ends(self, partitions: Iterable[Partition]) -> dict[Partition, LogEnd]:
         """The last stable offsets, with the leaders' epochs."""

@@ -176,7 +176,8 @@ class _RollForward:
         if before.until is not None:
             undo = Undo(before.until, before.term, before.skips_proposals)
             state_topic.publish_undo(backend, before.store_id, undo)
-        ends = _ends_of_proposals(backend) if before.is_restored else None
+        inputs = backend.topics.proposals, backend.topics.snapshots
+        ends = backend.admin.ends_by_id(backend.admin.find(inputs).values()) if before.is_restored else None
 
         def finish(work: UnitOfWork, state: JournalState) -> None:
             is_from_before_the_topic = state.is_incomplete and state.state_topic_id is None
@@ -211,9 +212,3 @@ def _steps(
         if size > _STEP_BYTES or len(items) >= _STEP_ITEMS or start == end:
             yield items
             items, size = [], 0
-
-
-def _ends_of_proposals(backend: Backend) -> dict[PartitionId, int]:
-    topics = backend.admin.find([backend.topics.proposals, backend.topics.snapshots])
-    ends = backend.admin.end_offsets(it for topic in topics.values() for it in topic.partitions())
-    return {PartitionId(name, topics[name].id, number): end for (name, number), end in ends.items()}

@@ -118,10 +118,7 @@ def _outbox_stage(backend: Backend, last_id: int) -> str | None:
 
 def _end_offsets(backend: Backend, roles: Iterable[Role]) -> dict[PartitionId, int]:
     topics = backend.admin.describe({topic for role in roles for topic in role.topics(backend)})
-    ends = backend.admin.end_offsets(
-        partition for topic in topics.values() for partition in topic.partitions()
-    )
-    return {PartitionId(topic, topics[topic].id, number): end for (topic, number), end in ends.items()}
+    return backend.admin.ends_by_id(topics.values())
 
 
 def _stored(backend: Backend, role: Role) -> dict[PartitionId, int]:

@@ -98,8 +98,7 @@ def _ids(topics: Mapping[str, TopicInfo]) -> dict[str, str]:
 
 def _end_offsets(backend: Backend, topics: Mapping[str, TopicInfo]) -> dict[PartitionId, int]:
     read = {name for role in ROLES.values() for name in role.topics(backend)} & topics.keys()
-    ends = backend.admin.end_offsets(it for name in read for it in topics[name].partitions())
-    return {PartitionId(name, topics[name].id, number): end for (name, number), end in ends.items()}
+    return backend.admin.ends_by_id(topics[name] for name in read)
 
 
 def _role_status(
