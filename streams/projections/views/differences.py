@@ -1,7 +1,6 @@
 """Finds the differences between two JSON values, for a person to read or as a JSON Patch."""
 
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from typing import Any, Literal
 
 import orjson
@@ -9,6 +8,7 @@ from msgspec import Struct
 
 from streams.model.metamodel.schema import Json
 from streams.model.urns.columns import column_id
+from streams.projections.views.matching_blocks import matching_blocks
 
 # The fields that name an item of a list, so that an edited item is not shown as removed and added.
 _NAMING_FIELDS = (
@@ -69,17 +69,15 @@ def _between_lists(before: list[Any], after: list[Any], path: str, pointer: str)
     def label(items: list[Any], index: int) -> str:
         return f"{path}[{_name(items[index]) or index}]"
 
-    matcher = SequenceMatcher(None, list(map(_identity, before)), list(map(_identity, after)))
-    for kind, old_start, old_end, start, end in matcher.get_opcodes():
-        old, new = range(old_start, old_end), range(start, end)
-        if kind == "equal":
-            for was, now in zip(old, new, strict=True):
-                yield from _between(before[was], after[now], label(after, now), f"{pointer}/{now}")
-            continue
-        for was in old:
+    old_start = start = 0
+    for block in matching_blocks(list(map(_identity, before)), list(map(_identity, after))):
+        for was in range(old_start, block.old):
             yield Difference("remove", label(before, was), f"{pointer}/{start}", before=before[was])
-        for now in new:
+        for now in range(start, block.new):
             yield Difference("add", label(after, now), f"{pointer}/{now}", after=after[now])
+        old_start, start = block.old + block.size, block.new + block.size
+        for was, now in enumerate(range(block.new, start), block.old):
+            yield from _between(before[was], after[now], label(after, now), f"{pointer}/{now}")
 
 
 def _name(item: Any) -> str | None:
