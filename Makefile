@@ -1,6 +1,8 @@
 # Each target does its own set-up, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+# The benchmark has its own, on a Python built with profile-guided optimisation.
+BENCH_VENV := build/bench/venv
 # The tests spend much of their time waiting, so this is more than two cores would suggest. 0 runs them in turn.
 TEST_WORKERS ?= 3
 # The tests start many processes, which would each compile the package again.
@@ -10,7 +12,7 @@ DEMO_TABLE := urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.marts.daily_rev
 LINTERS := mypy ruff import-linter
 SIDE_BY_SIDE := --no-print-directory --jobs 2 --output-sync --keep-going
 
-.PHONY: run stop check test browser test-elasticsearch test-upgrade test-jvm chaos bench lint format constraints
+.PHONY: run stop check test browser test-elasticsearch test-upgrade test-jvm chaos bench bench-quick lint format constraints
 .PHONY: unit-tests $(LINTERS)
 
 run: .venv/product
@@ -46,8 +48,12 @@ test-jvm: .venv/tools
 chaos: .venv/tools
 	$(BIN)/pytest -m chaos -s
 
-bench: .venv/tools
-	$(BIN)/python -m benchmarks
+bench: $(BENCH_VENV)/tools
+	$(BENCH_VENV)/bin/python -m benchmarks $(BENCH_OPTIONS)
+
+bench-quick: $(BENCH_VENV)/tools
+	$(BENCH_VENV)/bin/python -m benchmarks --only pipeline latency reindex api lineage \
+		--size 50000 --seconds 5 --rounds 3 $(BENCH_OPTIONS)
 
 lint: .venv/tools
 	@$(MAKE) $(SIDE_BY_SIDE) $(LINTERS)
@@ -84,3 +90,10 @@ $(BIN)/pip:
 .venv/tools: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@ .venv/product
+
+$(BENCH_VENV)/bin/pip: | .venv/product
+	python="$$($(BIN)/python -m benchmarks.install)" && "$$python" -m venv $(BENCH_VENV)
+
+$(BENCH_VENV)/tools: pyproject.toml constraints.txt | $(BENCH_VENV)/bin/pip
+	$(BENCH_VENV)/bin/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

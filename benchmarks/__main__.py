@@ -1,77 +1,105 @@
 """Runs every side on the same services, and prints the medians."""
 
 import argparse
-import statistics
+import dataclasses
 import sys
 import tempfile
-from collections import defaultdict
+import time
+import traceback
 from collections.abc import Callable
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
-from benchmarks import report, rounds, walk
-from benchmarks.corpus import repeated_corpus
+from benchmarks import report, rounds
+from benchmarks.install import REPOSITORY
 from benchmarks.rig import Rig
-from benchmarks.workload import catalogue
+from benchmarks.sides import RELEASE, TODAY
 from streams.cli.output.console import print_json
 from streams.gc_tuning import tune_for_batches
 from tests.support.stack import named_or_new_services
 
-PARTS = ("writers", "pipeline", "ingest", "lineage", "corpus", "large")
+# In the order in which they run, each with its number of rounds. The last three take minutes a round.
+PARTS = {
+    "pipeline": 5,
+    "latency": 5,
+    "reindex": 5,
+    "api": 5,
+    "start": 5,
+    "lineage": 5,
+    "small": 5,
+    "writers": 5,
+    "corpus": 3,
+    "ingest": 3,
+    "large": 3,
+}
+_NEED_WARM_UP = {"pipeline", "reindex", "writers", "corpus", "large"}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--json", action="store_true", help="print the rows by key")
-    parser.add_argument(
-        "--size", type=int, default=100_000, help="proposals; the large load has ten times as many"
-    )
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="`large` needs `pipeline`")
-    parser.add_argument("--chart", type=Path, help="also write an SVG chart here")
-    options = parser.parse_args()
-    if "large" in options.only and "pipeline" not in options.only:
-        parser.error("`large` is measured against `pipeline`: name both")
-
+    options = _parse_options()
+    subject = report.subject(options.workers)
+    _say("\n".join(f"{name}: {value}" for name, value in subject.items()))
+    RELEASE.find_python()  # installs it, before anything is timed
     with named_or_new_services() as services, tempfile.TemporaryDirectory() as folder:
-        rows = report.summarise(measure(Rig(services), options, Path(folder)))
+        today = dataclasses.replace(TODAY, workers=tuple(options.workers))
+        run = rounds.Run(Rig(services), today, options.size, options.seconds, Path(folder))
+        plan = {"warm_up": 1} if _NEED_WARM_UP & set(options.only) else {}
+        plan |= {name: options.rounds or count for name, count in PARTS.items() if name in options.only}
+
+        def save() -> None:
+            report.save(options.output, subject, run.readings)
+
+        failed = [name for name, count in plan.items() if not _measure(run, name, count, save)]
+    rows = report.summarise(run.readings)
     if options.json:
         print_json(rows)
     else:
         report.print_rows(rows)
     if options.chart:
         options.chart.write_text(report.chart(rows))
+    _say(f"The table, the chart and every reading are in {options.output}.")
+    if failed:
+        sys.exit(f"These parts failed, and have fewer rounds or none: {', '.join(failed)}")
 
 
-def measure(rig: Rig, options: argparse.Namespace, folder: Path) -> dict[str, list[float]]:
-    readings: dict[str, list[float]] = defaultdict(list)
+def _parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("--only", nargs="+", choices=PARTS, default=list(PARTS), help="`latency` needs `pipeline`")
+    add("--size", type=int, default=100_000, help="proposals; the large load has ten times as many")
+    add("--seconds", type=float, default=10, help="of a steady load; the floor and the API scale with it")
+    add("--rounds", type=int, help="of every part; otherwise five, or three of the long ones")
+    add("--workers", nargs="+", default=TODAY.workers, help="today's processes; otherwise `streams up`'s")
+    add("--json", action="store_true", help="print the rows by key")
+    add("--output", type=Path, default=REPOSITORY / "build" / "bench", help="the folder for the results")
+    add("--chart", type=Path, help="also write the SVG chart here")
+    options = parser.parse_args()
+    if "latency" in options.only and "pipeline" not in options.only:
+        parser.error("`latency` takes its rate from `pipeline`: name both")
+    return options
 
-    def repeat(one_round: Callable[[], rounds.Readings]) -> None:
-        tune_for_batches()  # as `streams reindex` does; it also keeps the collector off the workload
-        for _ in range(options.rounds):
-            taken = one_round()
-            print(
-                ", ".join(f"{key} {value:.4g}" for key, value in taken.items()), file=sys.stderr, flush=True
-            )
-            for key, value in taken.items():
-                readings[key].append(value)
 
-    proposals = catalogue(options.size)
-    rounds.warm_up(rig, options.size)
-    if "writers" in options.only:
-        repeat(lambda: rounds.writers(rig, proposals))
-    if "pipeline" in options.only:
-        repeat(lambda: rounds.pipeline(rig, proposals))
-    if "ingest" in options.only:
-        repeat(lambda: rounds.ingest(rig, proposals[: options.size // 2], folder))
-    if "lineage" in options.only:
-        with walk.large_graph(rig) as backend:
-            repeat(lambda: rounds.lineage(backend))
-    if "corpus" in options.only and (recorded := repeated_corpus(options.size)):
-        repeat(lambda: rounds.corpus(rig, recorded))
-    if "large" in options.only:
-        many = catalogue(10 * options.size)
-        repeat(lambda: rounds.large(rig, many, statistics.median(readings["pipeline_rate"])))
-    return readings
+def _measure(run: rounds.Run, part: str, count: int, save: Callable[[], None]) -> bool:
+    """Takes the part's rounds, printing and saving each as it ends, and says whether none failed."""
+    started = time.monotonic()
+    tune_for_batches()  # as `streams reindex` does; it also keeps the collector off the workload
+    try:
+        with closing(getattr(rounds, part)(run)) as all_rounds:
+            for number, taken in enumerate(islice(all_rounds, count), start=1):
+                readings = ", ".join(f"{key} {report.number(value)}" for key, value in taken.items())
+                _say(f"{part} {number}/{count} ({time.monotonic() - started:.0f} s) {readings}")
+                for key, value in taken.items():
+                    run.readings[key].append(value)
+                save()
+    except Exception:
+        _say(f"{part} FAILED\n{traceback.format_exc()}")
+        return False
+    return True
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
 
 
 if __name__ == "__main__":

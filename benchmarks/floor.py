@@ -1,108 +1,145 @@
-"""The floor: what a load left in the three services, sent straight to them in bulk, side by side."""
+"""The floor: what a load left in the three services, sent straight to them in bulk, side by side.
 
+The journal is left out. It is a second copy of the changes, and so a cost of ours and not of the services.
+"""
+
+import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from benchmarks.rig import Rig, RunDoesNotCount
-from streams.kafka.messages.message import Message
+import psycopg
+
+from benchmarks.rig import Rig, RunDoesNotCount, bulk_producer, connect, records_in
 from streams.model.pipeline.grouping import in_groups
 from streams.search.index import bulk, indexes
+from streams.service.backend import Backend
 from tests.support.kafka import read_topic
 
-_TABLES = (
-    "entity",
-    "aspect",
-    "aspect_version",
-    "timeseries_point",
-    "asserter",
-    "edge",
-    "past_edge",
-    "deletion",
-)
+_TOPIC_KINDS = ("changes", "timeseries", "events")
+
+
+@dataclass(frozen=True)
+class Documents:
+    count: int
+    bulk_requests: list[bytes]
 
 
 @dataclass(frozen=True)
 class Prepared:
+    # For each table that has rows, its binary COPY data.
     rows: dict[str, bytes]
     # For each kind of topic, the keys, values and headers.
     messages: dict[str, list[tuple[bytes, bytes, Any]]]
-    bulk_requests: list[bytes]
-    documents: int
+    documents: Documents
 
 
-def prepare(backend: Any) -> Prepared:
-    with backend.storage.database.transaction() as tx:
-        rows = {table: _dump(tx, table) for table in _TABLES}
+def prepare(backend: Backend) -> Prepared:
+    with connect(backend) as database:
+        rows = {table: _dump(database, table) for table in _filled_tables(database)}
     messages = {
-        kind: [(it.key, it.value, it.headers) for it in read_topic(backend, getattr(backend.topics, kind))]
-        for kind in ("changes", "timeseries", "events")
+        kind: [
+            (it.key, it.value, list(it.headers)) for it in read_topic(backend, getattr(backend.topics, kind))
+        ]
+        for kind in _TOPIC_KINDS
     }
-    writes = _documents(backend.search)
-    groups = in_groups(writes, lambda write: len(write.lines), backend.settings.search_bulk_bytes)
-    requests = [b"".join(write.lines for write in group) for group in groups]
-    return Prepared(rows, messages, requests, len(writes))
+    return Prepared(rows, messages, prepare_documents(backend))
 
 
-def pipeline_seconds(rig: Rig, prepared: Prepared) -> float:
-    with rig.stack() as stack, ThreadPoolExecutor(3) as pool:
-        backend = stack.backend
-        with backend.storage.database.transaction() as tx:
-            tx.execute(f"truncate {', '.join(_TABLES)}")
-        messages = [
-            Message(getattr(backend.topics, kind), *each)
-            for kind, of_kind in prepared.messages.items()
-            for each in of_kind
-        ]
-        backend.publisher.publish(messages[:1])  # connects
-        rig.settle(backend)
-        started = time.perf_counter()
-        lanes = [
-            pool.submit(_copy_rows, backend, prepared),
-            pool.submit(backend.publisher.publish, messages),
-            pool.submit(_index_documents, backend, prepared),
-        ]
-        for lane in lanes:
-            lane.result()
-        return time.perf_counter() - started
-
-
-def documents_seconds(rig: Rig, prepared: Prepared) -> float:
-    with rig.stack() as stack:
-        started = time.perf_counter()
-        _index_documents(stack.backend, prepared)
-        return time.perf_counter() - started
-
-
-def _dump(tx: Any, table: str) -> bytes:
-    with tx.cursor().copy(f"copy {table} to stdout (format binary)") as copy:
-        return b"".join(map(bytes, copy))
-
-
-def _documents(engine: Any) -> list[bulk.Write]:
+def prepare_documents(backend: Backend) -> Documents:
+    engine = backend.search
     reply = engine.request("POST", f"/{engine.alias}/_search?scroll=1m", {"size": 5000, "sort": ["_doc"]})
     writes = []
     while hits := reply["hits"]["hits"]:
         writes += [bulk.encode(hit["_source"]["urn"], 1, hit["_source"]) for hit in hits]
         reply = engine.request("POST", "/_search/scroll", {"scroll": "1m", "scroll_id": reply["_scroll_id"]})
     engine.request("DELETE", "/_search/scroll", {"scroll_id": reply["_scroll_id"]})
-    return writes
+    groups = in_groups(writes, lambda write: len(write.lines), backend.settings.search_bulk_bytes)
+    return Documents(len(writes), [b"".join(write.lines for write in group) for group in groups])
 
 
-def _copy_rows(backend: Any, prepared: Prepared) -> None:
-    with backend.storage.database.transaction() as tx:
+def pipeline_seconds(rig: Rig, prepared: Prepared, total_seconds: float) -> float:
+    """The mean time of a pass. One is too short to be steady, so they go on for `total_seconds`."""
+    passes: list[float] = []
+    with rig.stack() as stack, connect(stack.backend) as database:
+        producer = bulk_producer(stack.backend, {"delivery.report.only.error": True})
+        producer.list_topics(timeout=60)  # connects
+        while sum(passes) < total_seconds:
+            database.execute(f"truncate {', '.join(prepared.rows)} cascade")
+            rig.settle(stack.backend)
+            passes.append(_pass_seconds(stack.backend, database, producer, prepared))
+    return statistics.mean(passes)
+
+
+def documents_seconds(backend: Backend, documents: Documents) -> float:
+    started = time.perf_counter()
+    index = _index_documents(backend, documents)
+    seconds = time.perf_counter() - started
+    _check_and_drop(backend, index, documents)
+    return seconds
+
+
+def _pass_seconds(backend: Backend, database: Any, producer: Any, prepared: Prepared) -> float:
+    expected = _output_records(backend) + sum(map(len, prepared.messages.values()))
+    started = time.perf_counter()
+    with ThreadPoolExecutor(3) as pool:
+        indexing = pool.submit(_index_documents, backend, prepared.documents)
+        copying = pool.submit(_copy_rows, database, prepared)
+        publishing = pool.submit(_publish, backend, producer, prepared)
+    seconds = time.perf_counter() - started
+    copying.result()
+    publishing.result()
+    _check_and_drop(backend, indexing.result(), prepared.documents)
+    if _output_records(backend) != expected:
+        raise RunDoesNotCount("Kafka lacks some of the floor's messages")
+    return seconds
+
+
+def _filled_tables(database: psycopg.Connection[Any]) -> list[str]:
+    """In the order of their creation, so that a table follows those to which it refers."""
+    tables = "select relname from pg_class where relkind = 'r' and relnamespace = 'public'::regnamespace"
+    names = [name for (name,) in database.execute(f"{tables} order by oid").fetchall()]
+    return [name for name in names if database.execute(f"select 1 from {name} limit 1").fetchone()]
+
+
+def _dump(database: psycopg.Connection[Any], table: str) -> bytes:
+    with database.cursor().copy(f"copy {table} to stdout (format binary)") as copy:
+        return b"".join(map(bytes, copy))
+
+
+def _copy_rows(database: psycopg.Connection[Any], prepared: Prepared) -> None:
+    with database.transaction():
         for table, data in prepared.rows.items():
-            with tx.cursor().copy(f"copy {table} from stdin (format binary)") as copy:
+            with database.cursor().copy(f"copy {table} from stdin (format binary)") as copy:
                 copy.write(data)
 
 
-def _index_documents(backend: Any, prepared: Prepared) -> None:
+def _publish(backend: Backend, producer: Any, prepared: Prepared) -> None:
+    for kind, messages in prepared.messages.items():
+        topic = getattr(backend.topics, kind)
+        for key, value, headers in messages:
+            producer.produce(topic, value, key, headers=headers)
+    producer.flush()
+
+
+def _output_records(backend: Backend) -> int:
+    return sum(records_in(backend, getattr(backend.topics, kind)) for kind in _TOPIC_KINDS)
+
+
+def _index_documents(backend: Backend, documents: Documents) -> str:
     engine = backend.search
     index = indexes.create(engine, backend.model)
     send = partial(engine.request, "POST", f"/{index}/_bulk?filter_path=errors")
     with ThreadPoolExecutor(2) as pool:  # as many at once as the product sends
-        if any(reply["errors"] for reply in pool.map(send, prepared.bulk_requests)):
+        if any(reply["errors"] for reply in pool.map(send, documents.bulk_requests)):
             raise RunDoesNotCount("the search engine refused a document")
     indexes.finish(engine, index)
+    return index
+
+
+def _check_and_drop(backend: Backend, index: str, documents: Documents) -> None:
+    if backend.search.request("GET", f"/{index}/_count")["count"] != documents.count:
+        raise RunDoesNotCount("some of the floor's documents are not searchable")
+    indexes.drop(backend.search, [index])

@@ -1,55 +1,79 @@
-"""The other sides: the usual Faust writer, and `datahub ingest` to Kafka and to DataHub Lite."""
+"""The peers: the two baseline writers, and `datahub ingest` to Kafka and to DataHub Lite."""
 
+import io
 import json
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import fastavro
 import orjson
 
-from benchmarks.rig import Rig, RunDoesNotCount
+from benchmarks.rig import Rig, RunDoesNotCount, query, records_in
 from streams.model.pipeline.records import ChangeType, Origin, Proposal
+from streams.service.backend import Backend
 from streams.translate.datahub.proposals import json_of_proposal
 from tests.support.datahub import run_datahub
-from tests.support.kafka import submit
+from tests.support.kafka import read_topic, submit
 from tests.support.stack import eventually
 
 _WARM_UP = 300
 
 
-def baseline_rate(rig: Rig, proposals: Sequence[Proposal]) -> float:
-    """By the times of its own writes, so that its start-up and its first proposals do not count."""
+def baseline_rate(rig: Rig, proposals: Sequence[Proposal], module: str) -> float:
+    """Runs a baseline's worker on the upserts, and checks its result.
+
+    The rate is by the times of its own writes, so that its start-up and its first proposals do not count.
+    """
     upserts = [proposal for proposal in proposals if proposal.change_type is ChangeType.UPSERT]
     with rig.stack() as stack:
         backend = stack.backend
         columns = "urn text, aspect text, version integer, value text"
-        _query(backend, f"create table baseline_history ({columns}, primary key (urn, aspect, version))")
-        _query(backend, f"create table baseline_aspect ({columns}, at float, primary key (urn, aspect))")
+        query(backend, f"create table baseline_history ({columns}, primary key (urn, aspect, version))")
+        query(backend, f"create table baseline_aspect ({columns}, at float, primary key (urn, aspect))")
         submit(backend, upserts, Origin())
         rig.settle(backend)
-        command = [
-            sys.executable,
-            "-m",
-            "benchmarks.baseline_worker",
-            "--datadir",
-            stack.folder,
-            "--quiet",
-            "worker",
-        ]
+        before = records_in(backend, backend.topics.changes)
+        command = [sys.executable, "-m", module, "--datadir", stack.folder, "--quiet", "worker"]
         worker = subprocess.Popen(command, env=stack.env, stdout=subprocess.DEVNULL)
+
+        def is_done() -> bool:
+            if worker.poll() is not None:
+                raise RunDoesNotCount(f"{module} stopped")
+            time.sleep(0.5)
+            return records_in(backend, backend.topics.changes) >= before + len(upserts)
+
         try:
-            while _records_in(backend, backend.topics.changes) < len(upserts):
-                if worker.poll() is not None:
-                    raise RunDoesNotCount("the baseline's worker stopped")
-                time.sleep(0.5)
+            eventually(is_done, f"{module} to finish", 600)
         finally:
             worker.kill()
             worker.wait()
-        times = [at for (at,) in _query(backend, "select at from baseline_aspect order by at")][_WARM_UP:]
-    return float((len(times) - 1) / (times[-1] - times[0]))
+        _check_baseline(backend, upserts)
+        times = [at for (at,) in query(backend, "select at from baseline_aspect order by at")]
+    # The rows of a batch share one time.
+    warm_at = times[_WARM_UP]
+    return float(sum(at > warm_at for at in times) / (times[-1] - warm_at))
+
+
+def _check_baseline(backend: Backend, upserts: Sequence[Proposal]) -> None:
+    """Each aspect's last value is stored, and each proposal has its change in the log."""
+    stored = query(backend, "select urn, aspect, value from baseline_aspect")
+    if {(urn, aspect): value.encode() for urn, aspect, value in stored} != {
+        (it.urn, it.aspect): it.payload for it in upserts
+    }:
+        raise RunDoesNotCount("a baseline stored other values than it was sent")
+    schema = fastavro.parse_schema(backend.model.envelopes["MetadataChangeLog"])
+    changes = (
+        fastavro.schemaless_reader(io.BytesIO(record.value[5:]), schema)
+        for record in read_topic(backend, backend.topics.changes)
+    )
+    logged = Counter((it["entityUrn"], it["aspectName"], it["aspect"]["value"]) for it in changes)
+    if Counter((it.urn, it.aspect, it.payload) for it in upserts) - logged:
+        raise RunDoesNotCount("a baseline's change log lacks some of its changes")
 
 
 def write_file(proposals: Sequence[Proposal], path: Path) -> Path:
@@ -70,10 +94,10 @@ def file_to_topic_rates(rig: Rig, file: Path, count: int) -> tuple[float, float]
         sink = {"type": "datahub-kafka", "config": {"connection": connection, "topic_routes": routes}}
 
         def rate(command: Callable[[], object]) -> float:
-            before = _records_in(stack.backend, routes["MetadataChangeProposal"])
+            before = records_in(stack.backend, routes["MetadataChangeProposal"])
             seconds = _seconds(command)
             eventually(
-                lambda: _records_in(stack.backend, routes["MetadataChangeProposal"]) >= before + count,
+                lambda: records_in(stack.backend, routes["MetadataChangeProposal"]) >= before + count,
                 "every record",
                 10,
             )
@@ -98,13 +122,3 @@ def _seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
-
-
-def _records_in(backend: Any, topic: str) -> int:
-    return sum(backend.admin.end_offsets(backend.admin.describe([topic])[topic].partitions()).values())
-
-
-def _query(backend: Any, statement: str) -> list[Any]:
-    with backend.storage.database.transaction() as tx:
-        cursor = tx.execute(statement)
-        return cursor.fetchall() if cursor.description else []

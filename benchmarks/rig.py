@@ -3,28 +3,29 @@
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
 import psutil
+import psycopg
 from confluent_kafka import Producer
 
+from benchmarks.sides import TODAY, RunDoesNotCount, Side, SideStack
 from streams.kafka.connection import Connection
 from streams.kafka.messages.proposals import origin_headers
 from streams.model.pipeline.records import Origin, Proposal
-from streams.service.write.submit import new_submission_id, proposal_message, receipt_of
-from tests.support.stack import Stack, namespace
+from streams.service.backend import Backend
+from streams.service.write.submit import new_submission_id, proposal_message
+from tests.support.stack import namespace
 
 PARTITIONS = 12
-PATIENCE_SECONDS = 3600
 
-
-class RunDoesNotCount(Exception):
-    pass
+# The key and value of each proposal. Schema ids are the same in every namespace, and on both sides.
+Encoded: TypeAlias = Sequence[tuple[bytes | None, bytes | None]]
 
 
 @dataclass(frozen=True)
@@ -46,85 +47,94 @@ class Rig:
         self.services = services
 
     @contextmanager
-    def stack(self, *roles: str) -> Iterator[Any]:
+    def stack(self, *roles: str, side: Side = TODAY) -> Iterator[SideStack]:
+        """A fresh namespace, which the side has set up, with the roles running and idle."""
+        is_today = side.name == TODAY.name
         with (
-            namespace(self.services, partitions=PARTITIONS) as backend,
+            namespace(self.services, create=is_today, partitions=PARTITIONS) as backend,
             tempfile.TemporaryDirectory() as folder,
-            Stack(backend, Path(folder)) as stack,
+            SideStack(side, backend, Path(folder)) as stack,
         ):
-            stack.start(*roles)
+            if not is_today:
+                stack.cli("migrate")
             if roles:
+                stack.start(*roles)
                 stack.wait()
             yield stack
 
-    def load(
-        self, stack: Any, proposals: Sequence[Proposal], unchanged: bool = False, refused: int = 0
-    ) -> Load:
+    def encode(self, proposals: Iterable[Proposal]) -> Encoded:
+        with self.stack() as stack:
+            messages = (proposal_message(stack.backend, proposal, []) for proposal in proposals)
+            return [(message.key, message.value) for message in messages]
+
+    def load(self, stack: SideStack, proposals: Encoded, unchanged: bool = False, refused: int = 0) -> Load:
         """Times the running roles from a full topic until they are idle.
 
         The proposals are published in one Kafka transaction, so that its commit starts the race.
         """
         submission = new_submission_id()
-        producer = self._publish_uncommitted(stack.backend, proposals, submission)
+        producer = _publish_uncommitted(stack.backend, proposals, submission)
         self.settle(stack.backend)
         before, started = self._cpu(stack), time.perf_counter()
         producer.commit_transaction()
-        while not receipt_of(stack.backend, submission).total:
-            time.sleep(0.02)
-        _await_every_outcome(stack, submission, len(proposals))
+        receipt = stack.wait(submission, len(proposals))
         seconds = time.perf_counter() - started
         cpu = self._cpu(stack)
-        receipt = receipt_of(stack.backend, submission)
         if receipt.total != len(proposals) or receipt.failed > refused or (unchanged and receipt.applied):
             raise RunDoesNotCount(f"{len(proposals)} proposals gave {receipt}")
         return Load(len(proposals), seconds, {name: cpu[name] - before[name] for name in cpu})
 
-    def verify(self, stack: Any) -> None:
-        from streams.service.indexing.verify import verify
+    def verify(self, stack: SideStack) -> None:
+        """Has the side's own `streams verify` compare its indexes with its store."""
+        if (done := stack.cli("verify", "--limit", 5, check=False)).returncode:
+            raise RunDoesNotCount(f"verify said: {done.stdout}{done.stderr}")
 
-        if drift := next(iter(verify(stack.backend)), None):
-            raise RunDoesNotCount(f"verify found {drift}")
+    def settle(self, backend: Backend) -> None:
+        """Flushes the database, so that no side pays for the writes of the one before it."""
+        query(backend, "checkpoint")
 
-    def settle(self, backend: Any) -> None:
-        """So that no side pays for the writes of the one before it."""
-        with backend.storage.database.transaction() as tx:
-            tx.execute("checkpoint")
-
-    def _publish_uncommitted(self, backend: Any, proposals: Sequence[Proposal], submission: str) -> Producer:
-        options = {"transactional.id": submission, "transaction.timeout.ms": 600_000, "linger.ms": 100}
-        options |= {"compression.type": "lz4", "partitioner": "murmur2_random"}
-        producer = Producer(Connection(backend.settings).config() | options)
-        producer.init_transactions()
-        producer.begin_transaction()
-        headers = origin_headers(Origin(submission=submission))
-        for number, proposal in enumerate(proposals):
-            message = proposal_message(backend, proposal, headers)
-            producer.produce(message.topic, message.value, message.key, headers=list(headers))
-            if number % 50_000 == 0:
-                producer.flush()
-        producer.flush()
-        return producer
-
-    def _cpu(self, stack: Any) -> Counter[str]:
+    def _cpu(self, stack: SideStack) -> dict[str, float]:
         seconds: Any = Counter()
         for process in stack.processes:
             seconds[process.role] += _cpu_seconds(psutil.Process(process.pid))
-        with stack.backend.storage.database.transaction() as tx:
-            database_port = tx.info.port
         ports = {
-            database_port: "postgresql",
+            int(psycopg.conninfo.conninfo_to_dict(self.services["database_url"])["port"]): "postgresql",
             int(self.services["kafka_bootstrap"].rpartition(":")[2]): "kafka",
-            urlsplit(self.services["search_url"]).port: "search engine",
+            urlsplit(self.services["search_url"]).port: "search_engine",
         }
         listeners = {
             it.laddr.port: it.pid for it in psutil.net_connections() if it.status == "LISTEN" and it.laddr
         }
         for port, name in ports.items():
             seconds[name] = _cpu_seconds(psutil.Process(listeners[port]))
-        return seconds  # type: ignore[no-any-return]
+        return dict(seconds)
 
 
-def peak_rss_mb(stack: Any) -> dict[str, float]:
+def connect(backend: Backend) -> psycopg.Connection[Any]:
+    return psycopg.connect(backend.settings.database_url.get_secret_value(), autocommit=True)
+
+
+def query(backend: Backend, statement: str) -> list[Any]:
+    with connect(backend) as connection:
+        cursor = connection.execute(statement)
+        return cursor.fetchall() if cursor.description else []
+
+
+def bulk_producer(backend: Backend, more_options: dict[str, Any]) -> Producer:
+    options = {"linger.ms": 100, "compression.type": "lz4", "partitioner": "murmur2_random"}
+    options |= {"enable.idempotence": True, "queue.buffering.max.messages": 0}
+    return Producer(Connection(backend.settings).config() | options | more_options)
+
+
+def records_in(backend: Backend, topic: str) -> int:
+    return sum(backend.admin.end_offsets(backend.admin.describe([topic])[topic].partitions()).values())
+
+
+def documents_in(backend: Backend) -> int:
+    return int(backend.search.request("GET", f"/{backend.search.alias}/_count")["count"])
+
+
+def peak_rss_mb(stack: SideStack) -> dict[str, float]:
     """The kernel's own high-water mark of each worker."""
     peaks = {}
     for process in stack.processes:
@@ -133,10 +143,17 @@ def peak_rss_mb(stack: Any) -> dict[str, float]:
     return peaks
 
 
-def _await_every_outcome(stack: Any, submission: str, count: int) -> None:
-    stack.wait(PATIENCE_SECONDS)
-    if receipt_of(stack.backend, submission).total < count:  # the commit had not reached every partition
-        stack.wait(PATIENCE_SECONDS)
+def _publish_uncommitted(backend: Backend, proposals: Encoded, submission: str) -> Producer:
+    producer = bulk_producer(backend, {"transactional.id": submission, "transaction.timeout.ms": 600_000})
+    producer.init_transactions()
+    producer.begin_transaction()
+    topic, headers = backend.topics.proposals, origin_headers(Origin(submission=submission))
+    for number, (key, value) in enumerate(proposals):
+        producer.produce(topic, value, key, headers=headers)
+        if number % 50_000 == 0:
+            producer.flush()
+    producer.flush()
+    return producer
 
 
 def _cpu_seconds(process: psutil.Process) -> float:

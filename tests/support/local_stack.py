@@ -15,6 +15,8 @@ from streams.local.processes.process import is_alive
 
 
 class Home:
+    python = sys.executable
+
     def __init__(self, folder):
         self.folder = folder
         self.port, self.kafka_port = free_port(), free_port()
@@ -26,7 +28,7 @@ class Home:
         } | {"STREAMS_HOME": str(folder)}
 
     def command(self, *arguments):
-        return [sys.executable, "-m", "streams", *map(str, arguments)]
+        return [self.python, "-m", "streams", *map(str, arguments)]
 
     def spawn(self, *arguments):
         """As in a terminal: Ctrl-C is heard even if the tests run as a background job, which ignores it."""
