@@ -61,7 +61,7 @@ def confirm_tokens(backend: Backend, name: str | None) -> list[Token]:
 
 def authenticate(backend: Backend, secret: str) -> Caller | None:
     """Finds a token's caller. Nothing is cached, so a revocation holds at once on every server."""
-    token = _with_tokens(backend, lambda it: it.find_live(_digest(secret)))
+    token = _with_tokens(backend, lambda it: it.find_live(_digest(secret)), only_reads=True)
     return None if token is None else Caller(token.actor, token.grants)
 
 
@@ -78,14 +78,14 @@ def parse_grants(privileges: Iterable[str], patterns: Sequence[str] = ()) -> Gra
     return grants
 
 
-def _with_tokens(backend: Backend, use: Callable[[Tokens], T]) -> T:
+def _with_tokens(backend: Backend, use: Callable[[Tokens], T], only_reads: bool = False) -> T:
     """Uses the tokens once a restored database has learnt of the later ones and of revocations."""
 
     def run(work: UnitOfWork) -> T:
         work.journal.current_clock()
         return use(work.tokens)
 
-    return when_current(backend, lambda: backend.storage.run(run))
+    return when_current(backend, lambda: (backend.storage.read if only_reads else backend.storage.run)(run))
 
 
 def _privilege(name: str) -> Privilege:

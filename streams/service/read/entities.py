@@ -12,17 +12,16 @@ _LAST_VERSION = 2**62
 def get_entities(
     backend: Backend, urns: Iterable[str], aspects: Collection[str] | None = None, latest_points: bool = False
 ) -> dict[str, Entity]:
-    """Reads those that exist, soft-deleted ones too, in one snapshot and a fixed number of queries."""
+    """Reads those that exist, soft-deleted ones too, at one moment and in a fixed number of queries."""
+    if not latest_points:
+        return backend.storage.read(lambda work: work.entities.read(urns, aspects, tombstones=False))
     with backend.storage.snapshot() as work:
-        entities = work.entities.read(urns, aspects, latest_points)
-        bare = [urn for urn, entity in entities.items() if not entity.aspects]
-        present = work.entities.presence(bare) if bare else {}
-    return {urn: entity for urn, entity in entities.items() if entity.aspects or present.get(urn)}
+        return work.entities.read(urns, aspects, latest_points, tombstones=False)
 
 
 def existing_urns(backend: Backend, urns: Iterable[str]) -> set[str]:
-    with backend.storage.unit_of_work() as work:
-        return {urn for urn, present in work.entities.presence(urns).items() if present}
+    presence = backend.storage.read(lambda work: work.entities.presence(urns))
+    return {urn for urn, present in presence.items() if present}
 
 
 def get_versions(
@@ -37,8 +36,7 @@ def read_aspect(backend: Backend, urn: str, aspect: str, version: int = 0) -> St
     """Reads a version of an aspect: 1 is the first, 0 the current one, and -1 the one before that."""
     if abs(version) > _LAST_VERSION:
         return None
-    with backend.storage.unit_of_work() as work:
-        return work.versions.read_one(urn, aspect, version)
+    return backend.storage.read(lambda work: work.versions.read_one(urn, aspect, version))
 
 
 def list_urns(

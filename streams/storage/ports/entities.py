@@ -20,11 +20,16 @@ class Entities(Protocol):
         """Stores all of a write set, and keeps so many old versions of each aspect that it changed."""
 
     def read(
-        self, urns: Iterable[str], aspects: Collection[str] | None = None, latest_points: bool = False
+        self,
+        urns: Iterable[str],
+        aspects: Collection[str] | None = None,
+        latest_points: bool = False,
+        tombstones: bool = True,
     ) -> dict[str, Entity]:
-        """Reads the named aspects, or all. A hard-deleted entity has none; one never written is left out.
+        """Reads the named aspects, or all, at one moment. With `latest_points`, that takes a snapshot.
 
-        Use a snapshot where the revision must agree with the aspects.
+        An entity that was never written is left out. A hard-deleted one has no aspects, or without
+        `tombstones` is left out too.
         """
 
     def presence(self, urns: Iterable[str]) -> dict[str, bool]:

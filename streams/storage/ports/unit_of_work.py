@@ -79,6 +79,9 @@ class Storage(Protocol):
     def snapshot(self) -> AbstractContextManager[UnitOfWork]:
         """Opens a read-only unit of work in which every read sees the same moment."""
 
+    def read(self, work: Callable[[UnitOfWork], T]) -> T:
+        """Calls `work`, which only reads, with no transaction. Each read sees what is committed by then."""
+
     def graph_snapshot(self) -> AbstractContextManager[UnitOfWork]:
         """Opens a snapshot for reading the graph, which takes many small look-ups by key."""
 

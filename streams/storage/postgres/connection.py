@@ -1,14 +1,17 @@
-"""One connection: its settings, and a wait for the server that ends on cancellation or on silence."""
+"""One connection: its settings, its transactions, and a wait that ends on cancellation or on silence."""
 
 import select
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import Any, Self, TypeVar
 
 import psycopg
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.pq import PipelineStatus, TransactionStatus
 
 from streams.cancellation import Cancellation, Cancelled
+from streams.storage.postgres.pipelining import Pipeline, Row
 
 T = TypeVar("T")
 
@@ -47,7 +50,7 @@ def with_our_options(url: str) -> str:
     return make_conninfo(**options | given | _OPTIONS)
 
 
-class Connection(psycopg.Connection[tuple[Any, ...]]):
+class Connection(psycopg.Connection[Row]):
     """Closes itself to abandon a wait, so that the server rolls back whatever was under way."""
 
     cancellation: Cancellation | None = None
@@ -55,6 +58,11 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
     _timeout = 0.0
     _pid: int | None = None  # the server's own; behind a pooler, libpq knows a made-up one
     _abandoned: BaseException | None = None
+    _in_transaction = False
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._deferred = Pipeline(self)
 
     @classmethod
     def open(cls, conninfo: str, timeout: float, set_up: bool = True) -> Self:
@@ -66,6 +74,39 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
             connection._pid = connection.execute(settings.encode()).fetchall()[0][0]
         return connection
 
+    def defer(self, statement: str, parameters: Sequence[object] = ()) -> None:
+        """Has a statement of a transaction sent with the next one, which raises its error, if any.
+
+        It is prepared, with one plan for all parameters, so it must be one of few texts and touch few rows.
+        """
+        self._deferred.add(statement, parameters)
+
+    def look_up(self, statement: str, parameters: Sequence[object] = ()) -> list[Row]:
+        """Runs a statement that `defer` would take at once, and gives its rows."""
+        self._deferred.add(statement, parameters)
+        return self._send_deferred()
+
+    def begin(self) -> None:
+        self._in_transaction = True
+        self.defer("begin")
+
+    def end(self, discard: bool) -> None:
+        """Commits, or with `discard` rolls back, once what was deferred has succeeded."""
+        self._in_transaction = False
+        self.look_up("rollback" if discard else "commit")
+
+    def abort(self) -> None:
+        """Rolls back whatever is open, or else closes the connection. It raises no error of its own."""
+        self._in_transaction = False
+        self._deferred.clear()
+        try:
+            if self.pgconn.pipeline_status != PipelineStatus.OFF:
+                self.close()
+            elif self.pgconn.transaction_status != TransactionStatus.IDLE:
+                self.look_up("rollback")
+        except (psycopg.Error, Cancelled):
+            self.close()
+
     def was_ended(self) -> bool:
         """Whether the server has ended this idle session. It then sends an error, so no query is needed."""
         poll = select.poll()
@@ -73,16 +114,28 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
         return bool(poll.poll(0))
 
     def wait(self, gen: PQGen[T], interval: float = _TICK_SECONDS, timeout: float | None = None) -> T:
+        """Waits for any of the driver's operations, after sending what was deferred."""
+        if self._deferred.queued:
+            self._send_deferred()
+        return self._wait(gen, interval, timeout)
+
+    def _deallocate(self, name: bytes | None) -> PQGen[None]:
+        # After a DROP or an ALTER the driver drops every prepared statement, ours too.
+        if name is None:
+            self._deferred.forget_prepared()
+        return super()._deallocate(name)
+
+    def _send_deferred(self) -> list[Row]:
+        return self._wait(self._deferred.send(self._in_transaction))
+
+    def _wait(self, gen: PQGen[T], interval: float = _TICK_SECONDS, timeout: float | None = None) -> T:
         if self._abandoned:  # by the clean-up of a COPY, whose own error would hide the cause
             raise self._abandoned
         try:
             return super().wait(self._watched(gen, interval), interval, timeout)
         except (Cancelled, _Silent) as reason:
             self._abandoned = reason
-            if (
-                isinstance(reason, Cancelled)
-                and self.pgconn.transaction_status == psycopg.pq.TransactionStatus.ACTIVE
-            ):
+            if isinstance(reason, Cancelled) and self.pgconn.transaction_status == TransactionStatus.ACTIVE:
                 with suppress(psycopg.Error):
                     self.cancel_safe(timeout=_CANCEL_SECONDS)
             self.close()

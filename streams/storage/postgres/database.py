@@ -3,8 +3,8 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from typing import Any, TypeAlias, TypeVar, cast
+from contextlib import closing, contextmanager
+from typing import Any, NoReturn, TypeAlias, TypeVar, cast
 
 import psycopg
 from psycopg import errors
@@ -17,7 +17,7 @@ from streams.errors import Fatal, Unavailable
 from streams.storage.ports.unit_of_work import Contended
 from streams.storage.postgres.connection import SERVICE, Connection, with_our_options
 
-Tx: TypeAlias = psycopg.Connection[tuple[Any, ...]]
+Tx: TypeAlias = Connection
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
@@ -102,17 +102,38 @@ class Database:
             return work(tx)
 
     @contextmanager
-    def transaction(self, discard: bool = False, wait: float = _WAIT_FOR_CONNECTION_SECONDS) -> Iterator[Tx]:
-        """Commits unless the block raises or `discard` is set. `wait` limits the wait for a connection."""
-        with self._translating_errors(), self._borrowed(wait) as tx, tx.transaction(force_rollback=discard):
-            yield tx
+    def transaction(
+        self, discard: bool = False, wait: float = _WAIT_FOR_CONNECTION_SECONDS, autocommit: bool = False
+    ) -> Iterator[Tx]:
+        """Commits unless the block raises or `discard` is set. `wait` limits the wait for a connection.
+
+        With `autocommit`, each statement is a transaction of its own.
+        """
+        try:
+            tx = self._borrow(wait)
+            try:
+                if not autocommit:
+                    tx.begin()
+                yield tx
+                if not autocommit:
+                    tx.end(discard)
+            except BaseException:
+                tx.abort()
+                raise
+            finally:
+                self._give_back(tx)
+        except psycopg.Error as error:
+            self._raise_translated(error)
         liveness.note_progress()
 
     @contextmanager
     def session(self) -> Iterator[Tx]:
         """Opens a connection outside the pool, for a lock that outlasts transactions."""
-        with self._translating_errors(), closing(self.connect()) as connection:
-            yield connection
+        try:
+            with closing(self.connect()) as connection:
+                yield connection
+        except psycopg.Error as error:
+            self._raise_translated(error)
 
     def connect(self, *_: object) -> Connection:
         """Opens a connection. It keeps a failure, which the pool's background thread would only log."""
@@ -132,23 +153,20 @@ class Database:
     def close(self) -> None:
         self._pool.close(timeout=0)
 
-    @contextmanager
-    def _translating_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (errors.DeadlockDetected, errors.SerializationFailure) as error:
-            raise Contended(SERVICE, _summary(error)) from None
-        except errors.LockNotAvailable as error:
-            holder = self._likely_lock_holder()
-            self.end_frozen_sessions()
-            raise Contended(SERVICE, _summary(error) + holder) from None
-        except (errors.UndefinedTable, errors.UndefinedColumn) as error:
-            raise Unavailable(SERVICE, f"{_summary(error)}; run `streams migrate`") from None
-        except psycopg.Error as error:
-            if not _is_outage(error):
-                raise
-            self._pool.drain()  # the other connections have most likely gone too
-            raise Unavailable(SERVICE, _summary(error)) from None
+    def _raise_translated(self, error: psycopg.Error) -> NoReturn:
+        match error:
+            case errors.DeadlockDetected() | errors.SerializationFailure():
+                raise Contended(SERVICE, _summary(error)) from None
+            case errors.LockNotAvailable():
+                holder = self._likely_lock_holder()
+                self.end_frozen_sessions()
+                raise Contended(SERVICE, _summary(error) + holder) from None
+            case errors.UndefinedTable() | errors.UndefinedColumn():
+                raise Unavailable(SERVICE, f"{_summary(error)}; run `streams migrate`") from None
+        if not _is_outage(error):
+            raise error
+        self._pool.drain()  # the other connections have most likely gone too
+        raise Unavailable(SERVICE, _summary(error)) from None
 
     def _likely_lock_holder(self) -> str:
         with self.transaction() as tx:
@@ -159,18 +177,24 @@ class Database:
             else ""
         )
 
-    @contextmanager
-    def _borrowed(self, wait: float) -> Iterator[Tx]:
+    def _borrow(self, wait: float) -> Connection:
         if not self._permits.acquire(timeout=wait):
             raise Unavailable(
                 "the connection pool", "every connection is in use; see STREAMS_DATABASE_CONNECTIONS"
             )
-        with ExitStack() as borrowed:
-            borrowed.callback(self._permits.release)
+        try:
             connection = self._live_connection()
-            borrowed.callback(self._pool.putconn, connection)
-            connection.cancellation = cancellation.current.get()
-            yield connection
+        except BaseException:
+            self._permits.release()
+            raise
+        connection.cancellation = cancellation.current.get()
+        return connection
+
+    def _give_back(self, connection: Connection) -> None:
+        try:
+            self._pool.putconn(connection)
+        finally:
+            self._permits.release()
 
     def _live_connection(self) -> Connection:
         earlier = self._failure

@@ -21,7 +21,8 @@ class PostgresTokens(Repository, Tokens):
 
     def find_live(self, digest: bytes) -> Token | None:
         live = "revoked_at is null and not is_suspended"
-        return self._one(f"select {_COLUMNS} from api_token where digest = %s and {live}", digest)
+        rows = self.tx.look_up(f"select {_COLUMNS} from api_token where digest = %s and {live}", [digest])
+        return _token(*rows[0]) if rows else None
 
     def read_all(self) -> list[Token]:
         query = f"select {_COLUMNS} from api_token order by created_at"

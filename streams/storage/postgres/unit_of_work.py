@@ -94,9 +94,13 @@ class PostgresStorage(Storage):
 
     @contextmanager
     def snapshot(self) -> Iterator[PostgresUnitOfWork]:
-        with self.unit_of_work() as work:
-            work.tx.execute(READ_ONLY_SNAPSHOT)
-            yield work
+        with self.database.transaction() as tx:
+            tx.defer(READ_ONLY_SNAPSHOT)
+            yield PostgresUnitOfWork(self.database, tx)
+
+    def read(self, work: Callable[[UnitOfWork], T]) -> T:
+        with self.database.transaction(autocommit=True) as tx:
+            return work(PostgresUnitOfWork(self.database, tx))
 
     @contextmanager
     def graph_snapshot(self) -> Iterator[UnitOfWork]:

@@ -38,6 +38,7 @@ def test_an_entity_is_unknown_until_written_and_leaves_its_revision_when_erased(
     assert work.entities.presence([A, B, C]) == {A: True, B: False}
     erased = work.entities.read([B])[B]
     assert (erased.aspects, erased.revision > revision) == ({}, True)
+    assert list(work.entities.read([A, B, C], ["ownership"], tombstones=False)) == [A]
     assert work.entities.scan("", 10, "urn:li:dataset:%") == [A, B]
     assert work.entities.scan(A, 10, "%,_,PROD)") == [B]
     assert work.entities.page_of_type("dataset", 0, 10, None) == (1, [A])

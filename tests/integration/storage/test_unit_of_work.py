@@ -39,6 +39,15 @@ def test_only_a_snapshot_is_blind_to_later_commits(storage, name, kind, seen):
         assert work.receipts.read(name).applied == seen
 
 
+def test_a_read_with_no_transaction_sees_each_commit(storage, name):
+    def twice(work):
+        before = work.receipts.read(name).applied
+        storage.run(lambda other: add(other, name))
+        return before, work.receipts.read(name).applied
+
+    assert storage.read(twice) == (0, 1)
+
+
 def test_the_loser_of_a_deadlock_is_run_again_whole(storage, name):
     both_hold_one, tries = threading.Barrier(2, timeout=60), []
 

@@ -6,7 +6,7 @@ from streams.model.pipeline.records import Entity
 from streams.model.pipeline.write_set import Reader, WriteSet
 from streams.model.urns.urn import COLUMN_PREFIX
 from streams.storage.ports.entities import Entities
-from streams.storage.postgres.bulk import json_array
+from streams.storage.postgres.bulk import array_of, json_array, read_rows
 from streams.storage.postgres.database import Repository
 from streams.storage.postgres.entities.locking import PostgresReader, column_entities, lock_entities
 from streams.storage.postgres.entities.rows import NAMED, SELECTED, storable, stored_aspect
@@ -14,14 +14,20 @@ from streams.storage.postgres.entities.saving import save_writes
 from streams.storage.postgres.patterns import PERMITTED, like_patterns
 
 # `offset 0` keeps each look-up on its index, whatever the planner believes of a growing table.
-_ENTITIES = """
-    select e.* from unnest(%b::text[]) as wanted (urn),
-    lateral (select id, urn, type, revision, present from entity where urn = wanted.urn offset 0) e
+_PRESENCE = """
+    select wanted.urn, e.present from unnest(%s::text[]) as wanted (urn),
+    lateral (select revision, present from entity where urn = wanted.urn offset 0) e
     where e.revision > 0
 """
-_ASPECTS = f"""
-    select a.entity_id, a.name, {SELECTED} from unnest(%(ids)b::bigint[]) as wanted (id),
-    lateral (select * from aspect a where entity_id = wanted.id and {NAMED} offset 0) a
+_WITH_ASPECTS = f"""
+    select wanted.place, e.id, e.type, e.revision, a.name, {SELECTED}
+    from unnest(%s::text[]) with ordinality as wanted (urn, place)
+    cross join lateral (select id, type, revision, present from entity where urn = wanted.urn offset 0) e
+    left join lateral (
+        select * from aspect where entity_id = e.id and e.present and coalesce(name = any(%s::text[]), true)
+        offset 0
+    ) a on true
+    where e.revision > 0 and (e.present or %s)
 """
 # Steps from one aspect's name to the one before, so that a long series is not read through.
 _LATEST_POINTS = f"""
@@ -47,26 +53,29 @@ class PostgresEntities(Repository, Entities):
         save_writes(self.tx, writes, retained_versions)
 
     def read(
-        self, urns: Iterable[str], aspects: Collection[str] | None = None, latest_points: bool = False
+        self,
+        urns: Iterable[str],
+        aspects: Collection[str] | None = None,
+        latest_points: bool = False,
+        tombstones: bool = True,
     ) -> dict[str, Entity]:
-        heads = self.tx.execute(_ENTITIES, [storable(urns)], binary=True).fetchall()
-        entities = {
-            entity_id: Entity(urn, entity_type, revision, {})
-            for entity_id, urn, entity_type, revision, _ in heads
-        }
-        wanted = {
-            "ids": [head[0] for head in heads if head[4]],
-            "names": None if aspects is None else list(aspects),
-        }
-        if wanted["ids"]:
-            for query in (_ASPECTS, _LATEST_POINTS) if latest_points else (_ASPECTS,):
-                for row in self.tx.execute(query, wanted, binary=True).fetchall():
-                    entities[row[0]].aspects[row[1]] = stored_aspect(row)
+        wanted, names = storable(urns), None if aspects is None else list(aspects)
+        parameters = [array_of(wanted), None if names is None else array_of(names), tombstones]
+        entities: dict[int, Entity] = {}
+        for row in read_rows(self.tx, _WITH_ASPECTS, parameters, len(wanted)):
+            place, entity_id, entity_type, revision, name = row[:5]
+            if (entity := entities.get(entity_id)) is None:
+                entity = entities[entity_id] = Entity(wanted[place - 1], entity_type, revision, {})
+            if name is not None:
+                entity.aspects[name] = stored_aspect(row)
+        if latest_points and entities:
+            for row in self.tx.execute(_LATEST_POINTS, {"ids": list(entities), "names": names}, binary=True):
+                entities[row[0]].aspects[row[1]] = stored_aspect(row)
         return {entity.urn: entity for entity in entities.values()}
 
     def presence(self, urns: Iterable[str]) -> dict[str, bool]:
-        rows = self.tx.execute(_ENTITIES, [storable(urns)], binary=True)
-        return {urn: present for _, urn, _, _, present in rows}
+        wanted = storable(urns)
+        return dict(read_rows(self.tx, _PRESENCE, [array_of(wanted)], len(wanted)))
 
     def scan(self, after: str, limit: int, like: str | None) -> list[str]:
         query = "SELECT urn FROM entity WHERE urn > %s AND urn LIKE %s AND revision > 0 ORDER BY urn LIMIT %s"

@@ -6,7 +6,7 @@ from typing import TypeVar
 from streams.model.pipeline.records import StoredAspect
 from streams.model.pipeline.write_set import LockedEntity, PointSlot, Slot, WriteSet
 from streams.model.urns.urn import COLUMN_PREFIX
-from streams.storage.postgres.bulk import array_of, prefer_indexes
+from streams.storage.postgres.bulk import FEW_ROWS, array_of, prefer_indexes, read_rows
 from streams.storage.postgres.database import Tx
 from streams.storage.postgres.entities.rows import SELECTED, stored_aspect
 
@@ -23,11 +23,15 @@ _LOCK = """
 def lock_entities(tx: Tx, urns: Iterable[str]) -> WriteSet:
     ordered = sorted(urns)
     prefer_indexes(tx)
-    created = tx.execute(_LOCK, [array_of(ordered)], binary=True).fetchall()
+    created = []
+    if len(ordered) <= FEW_ROWS:
+        tx.defer(_LOCK, [array_of(ordered)])  # reading the new ones too saves a round trip
+    else:
+        created = tx.execute(_LOCK, [array_of(ordered)], binary=True).fetchall()
     entities = {urn: LockedEntity(entity_id, 0, False, False) for urn, entity_id in created}
     if known := [urn for urn in ordered if urn not in entities]:
         query = "select urn, id, revision, present, is_undone from entity where urn = any(%s::text[])"
-        rows = tx.execute(query, [array_of(known)], binary=True).fetchall()
+        rows = read_rows(tx, query, [array_of(known)], len(known))
         for urn, entity_id, revision, present, is_undone in rows:
             entities[urn] = LockedEntity(entity_id, revision, present, present, False, is_undone)
     return WriteSet(entities)
@@ -64,8 +68,7 @@ class PostgresReader:
         if "\0" in urn:
             return None
         query = f"select {SELECTED} from entity join aspect a on entity_id = id where urn = %s and name = %s"
-        row = self._tx.execute(query, [urn, name], binary=True).fetchone()
-        return stored_aspect(row) if row else None
+        return next(map(stored_aspect, self._tx.look_up(query, [urn, name])), None)
 
     def columns_of(self, urn: str) -> list[str]:
         return column_entities(self._tx, [urn])[urn]
@@ -80,7 +83,7 @@ class PostgresReader:
 
     def awaiting(self, urn: str) -> list[str]:
         query = "select urn from awaited_sibling join entity on id = sibling_id where entity_id = %s"
-        return [other for (other,) in self._tx.execute(query, [self._writes.entities[urn].id])]
+        return [other for (other,) in self._tx.look_up(query, [self._writes.entities[urn].id])]
 
     def _read(
         self, table: str, key: dict[str, str], slots: Collection[AnySlot]
@@ -93,11 +96,10 @@ class PostgresReader:
                 select *, sum(octet_length(value)) over () as total, row_number() over () as number
                 from unnest({", ".join(f"%s::{kind}[]" for kind in key.values())}) as wanted ({columns})
                 join {table} using ({columns})
-            ) a where total <= %s or number = 1
+            ) a where total <= %s::bigint or number = 1
         """
-        rows = self._tx.execute(
-            query, [*map(array_of, zip(*wanted, strict=True)), self._writes.bytes_left], binary=True
-        ).fetchall()
+        parameters = [*map(array_of, zip(*wanted, strict=True)), self._writes.bytes_left]
+        rows = read_rows(self._tx, query, parameters, len({key[0] for key in wanted}))
         width = len(key)
         self._writes.spend(rows[0][width] if rows else 0)
         return {wanted[row[:width]]: stored_aspect(row) for row in rows}

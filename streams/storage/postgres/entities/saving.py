@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from streams.model.pipeline.write_set import WriteSet
-from streams.storage.postgres.bulk import array_of, copy_rows
+from streams.storage.postgres.bulk import array_of, change_rows, copy_rows
 from streams.storage.postgres.database import Tx
 from streams.storage.postgres.entities.rows import COPIED, aspect_row
 
@@ -118,4 +118,4 @@ def _save_awaited(tx: Tx, writes: WriteSet) -> None:
 def _for_rows(tx: Tx, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
     """Runs the statement with one array for each column of the rows, unless there are none."""
     if rows:
-        tx.execute(statement, list(map(array_of, zip(*rows, strict=True))))
+        change_rows(tx, statement, list(map(array_of, zip(*rows, strict=True))), len(rows))

@@ -46,17 +46,15 @@ class PostgresVersions(Repository, Versions):
         query = f"""
             with held as (
                 select * from aspect
-                where entity_id = (select id from entity where urn = %(urn)s) and name = %(name)s
+                where entity_id = (select id from entity where urn = %s) and name = %s
             ), wanted as (
-                select entity_id, name,
-                    case when %(version)s > 0 then %(version)s else version + %(version)s end as version
-                from held
+                select entity_id, name, case when number > 0 then number else version + number end as version
+                from held, cast(%s as bigint) number
             )
             select {SELECTED} from (select * from held union all select * from aspect_version) a
             join wanted using (entity_id, name, version)
         """
-        row = self.tx.execute(query, {"urn": urn, "name": aspect, "version": version}, binary=True).fetchone()
-        return None if row is None else stored_aspect(row)
+        return next(map(stored_aspect, self.tx.look_up(query, [urn, aspect, version])), None)
 
     def read_old(self, wanted: Collection[tuple[int, str, int]]) -> dict[tuple[int, str], StoredAspect]:
         if not wanted:

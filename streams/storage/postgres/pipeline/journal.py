@@ -29,10 +29,9 @@ class PostgresJournal(Repository, Journal):
         self.tx.execute(query, asdict(state))
 
     def current_clock(self) -> int:
-        clock = self.scalar(_CURRENT_CLOCK)
-        if clock is None:
+        if not (rows := self.tx.look_up(_CURRENT_CLOCK)):
             raise NotCurrent
-        return int(clock)
+        return int(rows[0][0])
 
     def note_entry(self, entry_id: bytes, time: int) -> None:
         self.tx.execute("insert into journal_entry values (%s, %s)", [entry_id, time])

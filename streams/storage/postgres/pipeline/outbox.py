@@ -18,7 +18,7 @@ class PostgresOutbox(Repository, Outbox):
             )
             insert into journal_entry select entry_id, entry_time from added where is_new
         """
-        self.tx.execute(query, row)
+        self.tx.look_up(query, row)  # not deferred: until this is done, a write can be cancelled
 
     def try_relay_lock(self) -> bool:
         # A read-only server could not remove the rows, and would have them sent again and again.

@@ -17,6 +17,7 @@ from graphql import (
 from streams.api.graphql.resolvers.entities import KINDS
 from streams.api.graphql.schema import schema_of
 from streams.model.urns.urn import column_urn
+from streams.storage.postgres.connection import Connection
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.graphql import (
     DATABASE,
@@ -301,9 +302,10 @@ def test_a_page_takes_the_same_number_of_queries_whatever_its_size(ask, backend,
         entities = [each["entity"] for each in found["searchResults"]]
         assert [len(each["lineage"]["relationships"]) for each in entities] == [1] * count
         assert [len(each["parentContainers"]["containers"]) for each in entities] == [2] * count
-        return sent.count(execute), sent.count(request)
+        return len(sent) - sent.count(request), sent.count(request)
 
     monkeypatch.setattr(psycopg.Cursor, "execute", counted(execute))
+    monkeypatch.setattr(Connection, "look_up", counted(Connection.look_up))
     monkeypatch.setattr(backend.search, "request", counted(request))
     few, many = queries_for(2), queries_for(20)
     assert few == many

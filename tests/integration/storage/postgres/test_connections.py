@@ -82,6 +82,7 @@ def test_the_servers_timeouts_do_not_cut_work_short(own_url):
             owner.execute(f"alter database {owner.info.dbname} set {name}_timeout = 600")
     with database_at(own_url) as database, database.session() as idle:
         with database.transaction() as tx:
+            one(tx)
             time.sleep(0.7)
             tx.execute("select pg_sleep(0.7)")
         assert one(idle) == 1
@@ -91,6 +92,7 @@ def test_the_servers_timeouts_do_not_cut_work_short(own_url):
 def test_a_timeout_in_the_connection_string_holds_and_is_an_outage(services, name):
     limited = database_at(services["database_url"], options=f"-c {name}_timeout=300")
     with limited as database, pytest.raises(Unavailable), database.transaction() as tx:
+        one(tx)
         time.sleep(0.5)
         tx.execute("select pg_sleep(60)")
 
