@@ -83,10 +83,11 @@ class SideStack(Stack):
 
     def start(self, *roles: str) -> None:
         """Starts the workers, or "api", and waits until each is ready."""
-        ports = [self.backend.settings.api_port if role == "api" else free_port() for role in roles]
-        for role, port in zip(roles, ports, strict=True):
-            self.launch(role, STREAMS_HEALTH_PORT=str(port))
-        eventually(lambda: self._all_answer(ports), f"{roles} to start", 180)
+        probes = []
+        for role in roles:
+            self.launch(role, STREAMS_HEALTH_PORT=str(port := free_port()))
+            probes.append((self.backend.settings.api_port, "/health") if role == "api" else (port, "/ready"))
+        eventually(lambda: self._all_answer(probes), f"{roles} to start", 180)
 
     def wait(self, submission: str = "none", count: int = 0) -> Receipt:
         """Waits until the submission has `count` outcomes and the started roles are idle."""
@@ -104,10 +105,10 @@ class SideStack(Stack):
             command, env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
 
-    def _all_answer(self, ports: list[int]) -> bool:
+    def _all_answer(self, probes: list[tuple[int, str]]) -> bool:
         if any(process.poll() is not None for process in self.processes):
             raise RunDoesNotCount(f"a process of the {self._side.name} side stopped\n{self._logs()}")
-        return all(answers(port, "/ready") for port in ports)
+        return all(answers(*probe) for probe in probes)
 
     def _logs(self) -> str:
         return "\n".join(f"{it.log.name}: {it.log.read_text()[-1500:]}" for it in self.processes)
