@@ -123,10 +123,13 @@ services:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/health')"]
 
   writer: {<<: *worker, command: [worker, writer]}
-  search: {<<: *worker, command: [worker, search]}
-  graph: {<<: *worker, command: [worker, graph]}
-  events: {<<: *worker, command: [worker, events]}
   openlineage: {<<: *worker, command: [worker, openlineage]}
+  followers: {<<: *worker, command: [worker, followers]}
+  # Off unless scaled: `--scale followers=0 --scale search=2 --scale graph=1 --scale events=1 --scale relay=1`.
+  search: {<<: *worker, command: [worker, search], scale: 0}
+  graph: {<<: *worker, command: [worker, graph], scale: 0}
+  events: {<<: *worker, command: [worker, events], scale: 0}
+  relay: {<<: *worker, command: [worker, relay], scale: 0}
 
 volumes:
   kafka:

@@ -20,12 +20,17 @@ def open_backend(settings: Settings | None = None) -> Iterator[Backend]:
         yield backend
 
 
-def run_worker(role_name: str) -> int:
-    from streams.agents.worker import run
-    from streams.service.pipeline.roles import role_named
+def run_worker(kind: str) -> int:
+    from streams.service.pipeline.roles import roles_of
 
-    role = role_named(role_name)
-    return run(_long_running(role.name, load_settings()), role)
+    if not roles_of(kind):
+        from streams.agents.relay import run_relay
+
+        return run_relay(_long_running(kind, load_settings()))
+
+    from streams.agents.worker import run
+
+    return run(_long_running(kind, load_settings()), kind)
 
 
 def run_api(**overrides: object) -> None:

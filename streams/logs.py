@@ -3,9 +3,13 @@
 import logging
 import re
 from collections.abc import Iterable
+from contextvars import ContextVar
 from datetime import UTC, datetime
 
 import orjson
+
+# The role that this thread is working for, in a worker. None is work for the whole process.
+current_role: ContextVar[str | None] = ContextVar("role", default=None)
 
 _CONTEXT = ("topic", "partition", "offset", "urn")
 # In a URL, or in libpq's `password=...`.
@@ -27,7 +31,7 @@ class JsonFormatter(logging.Formatter):
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname,
-            "role": self._role,
+            "role": current_role.get() or self._role,
             "pid": record.process,
             "logger": record.name,
             "message": self._redacted(record.getMessage()),

@@ -6,16 +6,16 @@ from typing import Any
 
 from prometheus_client import Counter, Gauge, Histogram
 
-RECORDS = Counter("streams_records", "Records consumed", ["topic"])
-BATCH_SECONDS = Histogram("streams_batch_seconds", "Time to handle one fetch")
+RECORDS = Counter("streams_records", "Records consumed", ["role", "topic"])
+BATCH_SECONDS = Histogram("streams_batch_seconds", "Time to handle one fetch", ["role"])
 BATCH_BYTES = Histogram(
     "streams_batch_bytes", "Size of the values in one fetch", buckets=[4**power for power in range(6, 15)]
 )
 OUTCOMES = Counter("streams_outcomes", "Proposals by outcome", ["outcome"])
-SET_ASIDE = Counter("streams_set_aside", "Records of the change log that this role could not handle")
+SET_ASIDE = Counter("streams_set_aside", "Records of the change log that a role could not handle", ["role"])
 UNRESOLVED = Counter("streams_unresolved", "Proposals kept although a definition that they name is missing")
 UNKNOWN_FIELDS = Counter("streams_unknown_fields", "Fields kept although the schema lacks them", ["aspect"])
-LAG = Gauge("streams_lag", "Records left to read in this worker's partitions", ["topic", "partition"])
+LAG = Gauge("streams_lag", "Records left to read in this worker's partitions", ["role", "topic", "partition"])
 OUTBOX_AGE = Gauge("streams_outbox_age_seconds", "Age of the oldest change that is not yet in Kafka")
 OUTBOX_BYTES = Gauge("streams_outbox_bytes", "Size of the changes that are not yet in Kafka")
 OUTAGES = Counter("streams_outage_retries", "Attempts that met an outage", ["service"])

@@ -4,13 +4,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from streams import metrics
+from streams import liveness, metrics
 from streams.errors import Unavailable
+from streams.logs import current_role
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -30,6 +31,7 @@ class Wait:
     """How long some work has been meeting outages, and the latest of them."""
 
     waiting: str
+    role: str | None = field(default_factory=current_role.get)
     outage: str = ""
     _first: float = 0
     _last: float | None = None
@@ -53,11 +55,10 @@ class Wait:
 _waits: dict[int, Wait] = {}
 
 
-def longest_wait(*others: Wait) -> str | None:
-    """Describes the longest of this process's waits and these, if any is under way."""
-    waits = [
-        (seconds, it) for it in (*_waits.copy().values(), *others) if (seconds := it.seconds()) is not None
-    ]
+def longest_wait(*others: Wait, role: str | None = None) -> str | None:
+    """Describes the longest of these waits and the process's, but for those of other roles."""
+    ours = [it for it in _waits.copy().values() if it.role in (None, role)]
+    waits = [(seconds, it) for it in (*ours, *others) if (seconds := it.seconds()) is not None]
     if not waits:
         return None
     seconds, wait = max(waits, key=lambda each: each[0])
@@ -83,6 +84,7 @@ def until_available(
             log.warning("%s: %s", waiting, outage)
             metrics.OUTAGES.labels(outage.service).inc()
             wait.note(str(outage))
+        liveness.note_progress()  # a restart would not end an outage
         on_outage(outage)
 
     def sleep(seconds: float) -> None:

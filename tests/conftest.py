@@ -9,9 +9,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from streams.model.metamodel.loading import load_model
+from streams.service.pipeline.roles import DEFAULT_WORKERS
 from tests.support.parallel import services_of
 from tests.support.ports import own_block_of_ports
-from tests.support.stack import ALL_ROLES, Stack, namespace
+from tests.support.stack import Stack, namespace
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -73,7 +74,7 @@ def new_backend(services):
 def stack(services, tmp_path_factory):
     """Every role and the API as real processes, shared by all tests: use URNs of your own."""
     with namespace(services) as backend, Stack(backend, tmp_path_factory.mktemp("stack")) as stack:
-        stack.start(*ALL_ROLES, "api")
+        stack.start(*DEFAULT_WORKERS, "api")
         yield stack
 
 
@@ -82,7 +83,7 @@ def new_stack(new_backend, tmp_path_factory):
     """Makes private stacks. `roles` may hold "api", and a role twice."""
     with ExitStack() as made:
 
-        def make(roles=(*ALL_ROLES, "api"), **overrides):
+        def make(roles=(*DEFAULT_WORKERS, "api"), **overrides):
             stack = made.enter_context(Stack(new_backend(**overrides), tmp_path_factory.mktemp("stack")))
             stack.start(*roles)
             return stack

@@ -1,4 +1,4 @@
-"""A role's Faust app: its settings, and its one agent."""
+"""A worker's Faust app: its settings, and its one agent."""
 
 import asyncio
 import logging
@@ -7,8 +7,8 @@ from typing import Any, cast
 import faust
 from faust.types.auth import SASLMechanism
 
+from streams import metrics
 from streams.agents.consumer import FetchConsumer, Source, Transport
-from streams.agents.dispatcher import Dispatcher
 from streams.config import Settings
 from streams.kafka.connection import tls_context
 
@@ -16,6 +16,7 @@ from streams.kafka.connection import tls_context
 class App(faust.App):
     logger = logging.getLogger("faust.app")
     source: Source
+    batch_bytes: int
     max_record_bytes: int
 
     def _new_transport(self) -> Transport:
@@ -25,9 +26,9 @@ class App(faust.App):
         """Creates none: they are for Faust's tables, and we have no tables."""
 
 
-def build_app(settings: Settings, dispatcher: Dispatcher, loop: asyncio.AbstractEventLoop) -> App:
+def build_app(settings: Settings, source: Source, loop: asyncio.AbstractEventLoop) -> App:
     app = App(
-        dispatcher.group,
+        source.group,
         loop=loop,
         broker=[f"kafka://{server.strip()}" for server in settings.kafka_bootstrap.split(",")],
         broker_credentials=_credentials(settings),
@@ -52,12 +53,18 @@ def build_app(settings: Settings, dispatcher: Dispatcher, loop: asyncio.Abstract
         web_enabled=False,
     )
 
-    app.source, app.max_record_bytes = dispatcher, settings.max_record_bytes
+    app.source, app.batch_bytes = source, settings.batch_bytes
+    app.max_record_bytes = settings.max_record_bytes
 
-    @app.agent(app.topic(*dispatcher.topics), name="agent")
+    @app.agent(app.topic(*source.topics), name="agent")
     async def agent(stream: Any) -> None:
         async for event in stream.noack().events():
-            await dispatcher.on_fetch(cast(FetchConsumer, app.consumer), event.value)
+            consumer, fetched = cast(FetchConsumer, app.consumer), event.value
+            if fetched.epoch == consumer.epoch:
+                metrics.BATCH_BYTES.observe(fetched.size)
+                await source.on_fetch(consumer, fetched)
+            fetched.clear()  # Faust keeps its last event
+            fetched.ahead = None
             await stream.ack(event)
 
     return app

@@ -48,13 +48,20 @@ _FAUST_LOGGER = logging.getLogger("faust.consumer")
 class Source(Protocol):
     """The worker, as its consumer sees it."""
 
-    batch_bytes: int
+    @property
+    def group(self) -> str: ...
+    @property
+    def topics(self) -> Collection[str]: ...
 
-    async def stored_offsets(
-        self, partitions: Collection[tuple[str, int]]
-    ) -> Mapping[tuple[str, int], int]: ...
+    # A fetch is in hand.
+    busy: bool
+    fetches: int
+
+    async def stored_offsets(self, consumer: "FetchConsumer") -> Mapping[tuple[str, int], int]:
+        """Says where to read the consumer's partitions. One that is left out is not read."""
 
     def read_ahead(self, fetched: "Fetched") -> None: ...
+    async def on_fetch(self, consumer: "FetchConsumer", fetched: "Fetched") -> None: ...
 
 
 class _Record(Struct, gc=False):
@@ -114,6 +121,9 @@ class Fetched(dict[TP, Stretch]):
     linger: Linger | None = None
     ahead: Future[object] | None = None
 
+    def ends(self) -> dict[tuple[str, int], int]:
+        return {partition: stretch.end for partition, stretch in self.items()}
+
 
 class _WholeFetch:
     def iterate(self, fetched: Fetched) -> Iterator[tuple[TP, Fetched]]:
@@ -136,7 +146,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"
-        consumer._fetch_max_bytes = self.app.source.batch_bytes
+        consumer._fetch_max_bytes = self.app.batch_bytes
         consumer._fetch_max_wait_ms = _BUSY_WAIT_MS
         return consumer
 
@@ -184,7 +194,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
                 fetched[partition] = Stretch(start, end, taken)
                 self.positions[partition] = end
         count = sum(map(len, records.values()))
-        if count >= max_records or size >= self.app.source.batch_bytes:
+        if count >= max_records or size >= self.app.batch_bytes:
             self.app.source.read_ahead(fetched)
         elif count and not consumer._fetcher._records:
             fetched.linger = self._begin_linger(consumer, count)
@@ -215,7 +225,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
     ) -> tuple[dict[TP, list[Any]], int]:
         """Waits for a record, then takes more one by one, since a compressed fetch can unpack to any size."""
         taken: Any = await super()._fetch_records(consumer, partitions, timeout, 1)
-        fetcher, max_bytes = consumer._fetcher, self.app.source.batch_bytes
+        fetcher, max_bytes = consumer._fetcher, self.app.batch_bytes
         fetcher._fetch_max_wait_ms = _BUSY_WAIT_MS if taken else _IDLE_WAIT_MS
         fetcher._fetcher_timeout = fetcher._fetch_max_wait_ms / 1000
         first = [record for records in taken.values() for record in records]
@@ -301,10 +311,9 @@ class FetchConsumer(driver.Consumer):
     async def seek_to_committed(self) -> Mapping[TP, int]:
         if not self.assignment():
             return {}
-        stored = await self.app.source.stored_offsets(self.assignment())
+        stored = await self.app.source.stored_offsets(self)
         positions = {it: stored[it.topic, it.partition] for it in self.assignment() if it in stored}
         await self.seek_wait(positions)
-        self._acked.update({it: [offset] for it, offset in positions.items()})  # a merge moves them unseen
         return {}
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
@@ -333,9 +342,9 @@ class FetchConsumer(driver.Consumer):
         notify(self._waiting_for_ack)
         return True
 
-    def show_progress(self, fetched: Fetched) -> None:
-        for partition, stretch in fetched.items():
-            self._acked[partition] = [stretch.end]
+    def show_progress(self, offsets: Mapping[tuple[str, int], int]) -> None:
+        """Has these committed as the group's offsets."""
+        self._acked.update({it: [offsets[it]] for it in self.assignment() if it in offsets})
 
     def highwater(self, tp: TP) -> int:
         return 0  # only Faust's monitor asks, and aiokafka raises for a partition that was just revoked

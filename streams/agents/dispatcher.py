@@ -1,13 +1,18 @@
 """Hands each fetch to its role's service, and tells the consumer where to read."""
 
+import asyncio
 import logging
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+
+from faust.types import TP
 
 from streams import metrics
-from streams.agents.consumer import FetchConsumer, Fetched
+from streams.agents.consumer import FetchConsumer, Fetched, Stretch
 from streams.agents.runner import Runner
 from streams.errors import PositionLost
+from streams.kafka.admin import Partition
 from streams.model.pipeline.fetch import Fetch, Span
 from streams.service.backend import Backend
 from streams.service.journal.roll_forward import ensure_current
@@ -21,27 +26,27 @@ log = logging.getLogger(__name__)
 
 class Dispatcher:
     def __init__(self, backend: Backend, role: Role, runner: Runner) -> None:
-        self.backend = backend
-        self.role = role
+        self.backend, self.role, self.runner = backend, role, runner
         self.group = backend.group(role.name)
-        self.batch_bytes = backend.settings.batch_bytes
         self.topics = backend.admin.describe(role.topics(backend))
         self.lost_tails = LostTails(backend, role)
         self.busy = False
         self.fetches = 0
         self.records = 0
         self._handler = role.handler()
-        self._runner = runner
         self._reader = ThreadPoolExecutor(1)
-        offsets.stored_offsets(backend, role, self.topics)  # fixes where a new group starts
 
-    async def stored_offsets(self, partitions: Collection[tuple[str, int]]) -> Mapping[tuple[str, int], int]:
-        def read() -> dict[tuple[str, int], int]:
-            self.topics = offsets.check_topics(self.backend, self.topics)
-            self.lost_tails.check_idle(set(partitions), self.topics)
-            return offsets.stored_offsets(self.backend, self.role, self.topics)
+    def find_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        """Reads the stored offsets, once those of these partitions have been checked against Kafka."""
+        self.topics = offsets.check_topics(self.backend, self.topics)
+        self.lost_tails.check_idle(set(partitions), self.topics)
+        return offsets.stored_offsets(self.backend, self.role, self.topics)
 
-        return await self._runner.in_thread(read) or {}
+    async def stored_offsets(self, consumer: FetchConsumer) -> Mapping[Partition, int]:
+        assigned = set(consumer.assignment())
+        stored = await asyncio.wrap_future(self.runner.submit(lambda: self.find_offsets(assigned))) or {}
+        consumer.show_progress(stored)  # a merge moves them unseen
+        return stored
 
     def read_ahead(self, fetched: Fetched) -> None:
         """Decodes a batch while the one before it waits for the database."""
@@ -50,25 +55,27 @@ class Dispatcher:
             fetched.ahead = self._reader.submit(self._handler.read, self.backend, records)
 
     async def on_fetch(self, consumer: FetchConsumer, fetched: Fetched) -> None:
-        if fetched.epoch != consumer.epoch or self._runner.stopping.is_set():
+        if self.runner.stopping.is_set():
             return
+        self.busy = True
+        work = partial(self.handle, consumer, self.fetch_of(fetched), fetched.ahead)
+        handled = await asyncio.wrap_future(self.runner.submit(work))
+        self.fetches, self.busy = self.fetches + 1, False
+        if handled:
+            consumer.show_progress(fetched.ends())
+        elif not self.runner.stopping.is_set():
+            await consumer.seek_to_committed()
+
+    def fetch_of(self, fetched: Mapping[TP, Stretch]) -> Fetch:
+        """Takes what was fetched of the role's topics."""
         spans = [
             Span(topic, self.topics[topic].id, partition, it.start, it.end, it.records)
             for (topic, partition), it in fetched.items()
+            if topic in self.topics
         ]
-        metrics.BATCH_BYTES.observe(fetched.size)
-        self.busy = True
-        fetch = Fetch(self.group, spans)
-        handled = await self._runner.in_thread(lambda: self._handle(consumer, fetch, fetched.ahead))
-        self.fetches, self.busy = self.fetches + 1, False
-        if handled:
-            consumer.show_progress(fetched)
-        elif not self._runner.stopping.is_set():
-            await consumer.seek_to_committed()
-        fetched.clear()  # Faust keeps its last event
-        fetched.ahead = None
+        return Fetch(self.group, spans)
 
-    def _handle(self, consumer: FetchConsumer, fetch: Fetch, ahead: Future[object] | None) -> bool:
+    def handle(self, consumer: FetchConsumer, fetch: Fetch, ahead: Future[object] | None = None) -> bool:
         """Applies the fetch, or a rewound range in its place. False if reading must go on from elsewhere."""
         ensure_current(self.backend)  # or a follower would pass changes that the store has yet to get back
         try:
@@ -82,7 +89,7 @@ class Dispatcher:
                 self.topics,
                 lambda step: self._apply(step, self._positions()),
                 lambda partition: partition in consumer.assignment(),
-                self._runner.stopping,
+                self.runner.stopping,
             )
         except PositionLost as lost:
             log.info("going back to the stored offsets: %s", lost)
@@ -96,13 +103,13 @@ class Dispatcher:
         offsets.check_topics(self.backend, self.topics)
         self.lost_tails.check_fetch(fetch, stored, self.topics)
         offsets.account_for_losses(self.backend, self.role, fetch)
-        with metrics.BATCH_SECONDS.time():
+        with metrics.BATCH_SECONDS.labels(self.role.name).time():
             # After an error, such as an outage of the registry, the handler reads for itself.
             read = [ahead.result()] if ahead and not ahead.exception() else []
             self._handler.handle(self.backend, fetch, *read)
         for span in fetch.spans:
             self.records += len(span.records)
-            metrics.RECORDS.labels(span.topic).inc(len(span.records))
+            metrics.RECORDS.labels(self.role.name, span.topic).inc(len(span.records))
             log.debug(
                 "handled", extra={"topic": span.topic, "partition": span.partition, "offset": span.end - 1}
             )

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -13,6 +14,9 @@ from streams.retry import Wait, longest_wait
 
 @dataclass
 class Health:
+    """The state of one of a worker's roles."""
+
+    role: str
     stuck_after_seconds: float
     joined: bool = False
     # An outage that was met while the worker had nothing to do.
@@ -38,19 +42,22 @@ class Health:
 
     def why_not_ready(self) -> str | None:
         joining = None if self.joined else "joining the consumer group"
-        return self.why_not_live() or longest_wait(self.idle_wait) or joining
+        return self.why_not_live() or longest_wait(self.idle_wait, role=self.role) or joining
 
 
-def serve_health(health: Health, host: str, port: int) -> int:
+def serve_health(roles: Sequence[Health], host: str, port: int) -> int:
     """Serves from its own thread, to answer while the event loop is stuck, and returns the port."""
-    checks = {"/live": health.why_not_live, "/ready": health.why_not_ready}
+    checks: dict[str, Callable[[Health], str | None]] = {
+        "/live": Health.why_not_live,
+        "/ready": Health.why_not_ready,
+    }
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             if self.path == "/metrics":
                 self._reply(200, generate_latest(), CONTENT_TYPE_LATEST)
             elif check := checks.get(self.path):
-                problem = check()
+                problem = next(filter(None, map(check, roles)), None)
                 self._reply(503 if problem else 200, f"{problem or 'ok'}\n".encode())
             else:
                 self._reply(404, b"the paths are /live, /ready and /metrics\n")

@@ -1,17 +1,17 @@
-"""Runs a worker's blocking work in threads. After an error it retries, restarts or exits, unseen by Faust."""
+"""Runs a role's blocking work in threads. After an error it retries, restarts or exits, unseen by Faust."""
 
-import asyncio
 import logging
 import os
 import sys
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NoReturn, TypeVar
 
 from streams import liveness
 from streams.agents.health import Health
 from streams.errors import Fatal, MustRestart
+from streams.logs import current_role
 from streams.retry import Stopping, until_available
 
 T = TypeVar("T")
@@ -19,31 +19,39 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _EXIT_CRASHED = 70
+_THREAD_STOP_SECONDS = 5
 
 
 class Runner:
-    def __init__(self, health: Health) -> None:
-        self.stopping = threading.Event()
-        self._health = health
-        self._threads = ThreadPoolExecutor()
+    def __init__(self, health: Health, stopping: threading.Event, threads: int | None = None) -> None:
+        self.health, self.stopping = health, stopping
+        self._threads = ThreadPoolExecutor(threads)
+        self._background: list[threading.Thread] = []
 
-    def until_done(self, work: Callable[[], T]) -> T:
-        """Does the work again after each outage."""
+    def until_done(self, work: Callable[[], T], others: Sequence[Health] = ()) -> T:
+        """Does the work again after each outage. Its progress counts for this role and the `others`."""
+
+        def note_step() -> None:
+            for health in (self.health, *others):
+                health.note_step()
+
         # A rebuild of an index can take hours, and must not look like a hang.
-        with liveness.on_progress(self._health.note_step):
-            result = until_available(work, "waiting", self.stopping, lambda _: self._health.note_step())
-        self._health.note_progress()
+        with liveness.on_progress(note_step):
+            result = until_available(work, "waiting", self.stopping)
+        self.health.note_progress()
         return result
 
-    async def in_thread(self, work: Callable[[], T]) -> T | None:
-        """Awaits the work, or None if the worker is stopping. Any error but an outage ends the process."""
-        return await asyncio.wrap_future(self._threads.submit(self._or_exit, lambda: self.until_done(work)))
+    def submit(self, work: Callable[[], T]) -> Future[T | None]:
+        """Does the work in a thread, or gives None if the worker stops. Any error but an outage exits."""
+        return self._threads.submit(self._or_exit, lambda: self.until_done(work))
 
     def finish(self) -> None:
         """Waits for work that Faust gave up on. Once Python is exiting, that work could start no thread."""
         self._threads.shutdown()
+        for thread in self._background:
+            thread.join(_THREAD_STOP_SECONDS)
 
-    def in_background(self, work: Callable[[], None]) -> threading.Thread:
+    def in_background(self, work: Callable[[], None]) -> None:
         def until_stopped() -> None:
             try:
                 work()
@@ -54,7 +62,7 @@ class Runner:
 
         thread = threading.Thread(target=self._or_exit, args=[until_stopped], daemon=True)
         thread.start()
-        return thread
+        self._background.append(thread)
 
     def start_again(self, reason: str) -> NoReturn:
         """Replaces this program, for what aiokafka does not recover from. That needs no supervisor."""
@@ -64,6 +72,7 @@ class Runner:
         os.execv(sys.executable, sys.orig_argv)
 
     def _or_exit(self, work: Callable[[], T]) -> T | None:
+        current_role.set(self.health.role)
         try:
             return work()
         except Stopping:

@@ -3,12 +3,16 @@
 import asyncio
 import logging
 import threading
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import faust
 
 from streams.agents.app import App, build_app
+from streams.agents.consumer import Source
 from streams.agents.dispatcher import Dispatcher
+from streams.agents.followers import Followers
 from streams.agents.health import Health, serve_health
 from streams.agents.runner import Runner
 from streams.agents.watcher import Watcher
@@ -17,51 +21,65 @@ from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
 from streams.service.journal import position
 from streams.service.lifecycle.expiry import schedule
-from streams.service.pipeline.roles import Role
-from streams.service.write import browse_paths, outbox_relay
+from streams.service.pipeline import offsets, standby_relay
+from streams.service.pipeline.roles import roles_of
+from streams.service.write import browse_paths
 
 log = logging.getLogger(__name__)
 
-_THREAD_STOP_SECONDS = 5
 
-
-def run(backend: Backend, role: Role) -> int:
+def run(backend: Backend, kind: str) -> int:
     """Runs a worker until SIGTERM or SIGINT, commits the batch in hand, and returns the exit code."""
-    settings = backend.settings
-    health = Health(settings.stuck_after_seconds)
-    health_port = serve_health(health, settings.health_host, settings.health_port)
-    runner = Runner(health)
-    runner.until_done(lambda: set_up(backend, search=role.name == "search"))
-    dispatcher = runner.until_done(lambda: Dispatcher(backend, role, runner))
+    settings, roles, stopping = backend.settings, roles_of(kind), threading.Event()
+    is_alone = len(roles) == 1
+    runners = [
+        Runner(Health(it.name, settings.stuck_after_seconds), stopping, None if is_alone else 1)
+        for it in roles
+    ]
+    health_port = serve_health([it.health for it in runners], settings.health_host, settings.health_port)
 
+    def set_up_roles() -> list[Dispatcher]:
+        set_up(backend, search=False)
+        return [Dispatcher(backend, *each) for each in zip(roles, runners, strict=True)]
+
+    dispatchers = runners[0].until_done(set_up_roles, [it.health for it in runners[1:]])
+    source: Source = dispatchers[0] if is_alone else Followers(backend.group(kind), dispatchers)
     asyncio.set_event_loop(loop := asyncio.new_event_loop())
-    app = build_app(settings, dispatcher, loop)
-    watcher = Watcher(app, dispatcher, health, health_port)
-    threads = [runner.in_background(lambda: watcher.watch_until(runner.stopping))]
-    if role.writes:
-        threads.append(runner.in_background(lambda: outbox_relay.relay_until(backend, runner.stopping)))
-        threads.append(runner.in_background(lambda: position.keep_until(backend, runner.stopping)))
-        threads.append(runner.in_background(lambda: browse_paths.follow_until(backend, runner.stopping)))
-    if role.name in schedule.JOBS:
-        threads.append(
-            runner.in_background(lambda: schedule.expire_until(backend, role.name, runner.stopping))
-        )
-    if role.name == "search":
-        from streams.service.indexing.lost_commits import repair_until
-        from streams.service.indexing.search_index import (
-            upgrade_until,  # the engine's client is slow to import
-        )
+    app = build_app(settings, source, loop)
+    watchers = [Watcher(app, it, health_port) for it in dispatchers]
+    for dispatcher, watcher in zip(dispatchers, watchers, strict=True):
+        start, runner = partial(_start_role, dispatcher, watcher), dispatcher.runner
+        if is_alone:
+            runner.until_done(start)
+        else:  # one whose service is away must not keep the others from starting
+            runner.submit(start)
+        runner.in_background(partial(watcher.watch_until, stopping))
 
-        threads.append(runner.in_background(lambda: upgrade_until(backend, runner.stopping)))
-        threads.append(runner.in_background(lambda: repair_until(backend, runner.stopping)))
-
-    log.info("consuming %s as the group %s", " and ".join(dispatcher.topics), dispatcher.group)
-    _consume(app, runner)
-    runner.finish()
-    for thread in threads:
-        thread.join(_THREAD_STOP_SECONDS)
-    watcher.retire()
+    log.info("consuming %s as the group %s", " and ".join(source.topics), source.group)
+    _consume(app, runners[0])
+    for runner, watcher in zip(runners, watchers, strict=True):
+        runner.finish()
+        watcher.retire()
     return 0
+
+
+def _start_role(dispatcher: Dispatcher, watcher: Watcher) -> None:
+    """Readies a role's index and offsets, and starts what it does beside consuming."""
+    backend, role, runner = dispatcher.backend, dispatcher.role, dispatcher.runner
+    jobs: list[Callable[[Backend, threading.Event], None]] = []
+    if role.writes:
+        jobs += [standby_relay.relay_until, position.keep_until, browse_paths.follow_until]
+    if role.name == "search":  # the engine's client is slow to import
+        from streams.service.indexing import lost_commits, search_index, search_role
+
+        search_role.prepare(backend)
+        jobs += [search_index.upgrade_until, lost_commits.repair_until]
+    offsets.stored_offsets(backend, role, dispatcher.topics)  # fixes where a new group starts
+    for job in jobs:
+        runner.in_background(partial(job, backend, runner.stopping))
+    if role.name in schedule.JOBS:
+        runner.in_background(partial(schedule.expire_until, backend, role.name, runner.stopping))
+    watcher.has_started = True
 
 
 def _consume(app: App, runner: Runner) -> None:

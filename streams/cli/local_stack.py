@@ -15,10 +15,10 @@ from streams.local import demo, home, stack
 from streams.local.daemon import STREAMS
 from streams.local.processes.process import Child
 from streams.local.processes.supervisor import CHECK_SECONDS, until_signalled
-from streams.service.pipeline.roles import ROLES
+from streams.service.pipeline.roles import DEFAULT_WORKERS
 
 # DataHub's own, so that its clients need no settings.
-DEFAULT_PLAN = home.Plan(port=8080, kafka_port=9092, workers=tuple(ROLES))
+DEFAULT_PLAN = home.Plan(port=8080, kafka_port=9092, workers=DEFAULT_WORKERS)
 _INDEX_UPGRADE_SECONDS = 60
 
 

@@ -20,6 +20,7 @@ from psycopg.conninfo import make_conninfo
 
 from streams.errors import Unavailable
 from streams.service.admin.setup import set_up
+from streams.service.pipeline.roles import DEFAULT_WORKERS, FOLLOWERS, ROLES
 from streams.service.write.submit import receipt_of
 from tests.faults.calls import DONE, UNKNOWN, Caller
 from tests.faults.checker import Finding, judge
@@ -42,7 +43,7 @@ _POLL_SECONDS = 0.2
 
 
 @contextmanager
-def fault_run(servers, folder, *, seed, proposals):
+def fault_run(servers, folder, *, seed, proposals, apart):
     settings = {"group_timeout_seconds": GROUP_TIMEOUT_SECONDS, "partitions": 4, "batch_records": 1000}
     with ExitStack() as held:
         backend = held.enter_context(namespace(servers.settings, create=False, **settings))
@@ -60,6 +61,7 @@ def fault_run(servers, folder, *, seed, proposals):
         http = held.enter_context(httpx.Client(base_url=stack.url, timeout=15))
         caller = Caller(http, load, seed=seed)
         run = Run(servers, stack, load, caller, network, search, registry, healers, random.Random(seed))
+        run.apart = apart
         held.callback(run.stop_calling)
         yield run
 
@@ -85,6 +87,8 @@ class Run:
         self.load, self.caller, self.chance = load, caller, chance
         self.network, self.search, self.registry = network, search, registry
         self.workers = []  # and the API
+        # Each role and the relay have processes of their own. Otherwise the followers share one.
+        self.apart = False
         self.copies = []
         # For each kind of fault, how many records its role had waiting at each strike.
         self.struck = defaultdict(list)
@@ -95,7 +99,9 @@ class Run:
 
     def go(self, faults, fault_count, proposals):
         """Returns the findings. If there are any, it saves them in the folder, with what they rest on."""
-        _, *workers = map(self.launch, ("api", "writer", *ALL_ROLES))
+        for name in ("api", "relay") if self.apart else ("api",):
+            self.launch(name)
+        workers = list(map(self.launch, ("writer", *(ALL_ROLES if self.apart else DEFAULT_WORKERS))))
         wait_until_consuming(self.backend, *workers)
         calling = self._healers.submit(self.caller.call_until, self._enough_calls, _CALL_PAUSE_SECONDS)
         steps = plan(faults, self.chance, fault_count)
@@ -111,7 +117,11 @@ class Run:
         self._say("every role has caught up")
         return self._check()
 
+    def worker_of(self, role):
+        return FOLLOWERS if not self.apart and role in ROLES and not ROLES[role].writes else role
+
     def launch(self, role):
+        role = self.worker_of(role)
         url = self.stack.registry_url.replace(self.stack.url, self.registry.url)
         self.workers.append(
             self.stack.launch(role, **({} if role == "api" else {"STREAMS_REGISTRY_URL": url}))
@@ -144,12 +154,14 @@ class Run:
         return bool(healing and not healing.done())
 
     def healthy(self, role):
-        return [it for it in self.workers if it.role == role and not self.is_healing(it)]
+        return [it for it in self.workers if it.role == self.worker_of(role) and not self.is_healing(it)]
 
     def consuming(self, role):
-        """The role's workers that are in good health and have partitions."""
+        """The role's workers that are in good health and have partitions, which a relay never has."""
         seen = reports(self.backend)
-        return [it for it in self.healthy(role) if it.pid in seen and seen[it.pid].partitions]
+        return [
+            it for it in self.healthy(role) if it.pid in seen and (seen[it.pid].partitions or role == "relay")
+        ]
 
     def applied(self):
         return receipt_of(self.backend, SUBMISSION).applied

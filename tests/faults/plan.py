@@ -26,13 +26,14 @@ class Fault(NamedTuple):
 COPY = Fault("(a copy of PostgreSQL is taken)", "writer", restore.take_copy)
 
 
-def kinds(servers):
-    """The faults that these servers allow. It says why any other is left out."""
+def kinds(servers, apart):
+    """The faults that these servers and workers allow. It says why no disk is filled, if none is."""
     disks = list(_full_disks())
     if refusal := servers.disks["Kafka"].refusal:
         print(f"No disk is filled, because {refusal}")
         disks = []
-    return [*_workers(), *_partitions(), *_services(), *disks, *(_cluster() if servers.brokers[1:] else ())]
+    cluster, relay = _cluster() if servers.brokers[1:] else (), _relay() if apart else ()
+    return [*_workers(), *relay, *_partitions(), *_services(), *disks, *cluster]
 
 
 def _workers():
@@ -41,11 +42,17 @@ def _workers():
         yield Fault(f"SIGTERM {role}", role, partial(workers.replace, role, signal.SIGTERM))
         yield Fault(f"SIGSTOP {role}", role, partial(workers.freeze, role))
     for lock, query in (("entity locks", workers.ENTITY_LOCKS), ("the relay lock", workers.RELAY_LOCK)):
-        yield Fault(f"SIGSTOP writer holding {lock}", "writer", partial(workers.freeze_holder, query))
+        yield Fault(f"SIGSTOP the holder of {lock}", "writer", partial(workers.freeze_holder, query))
     yield Fault("SIGKILL api", "writer", partial(workers.replace, "api", signal.SIGKILL), 4, False)
     yield Fault("writer worker joins", "writer", partial(workers.join, "writer"), 4)
     for role in ("search", "graph", "events"):
         yield Fault(f"{role} worker joins", role, partial(workers.join, role), 3, False)
+
+
+def _relay():
+    yield Fault("SIGKILL relay", "writer", partial(workers.replace, "relay", signal.SIGKILL), 4)
+    yield Fault("SIGTERM relay", "writer", partial(workers.replace, "relay", signal.SIGTERM), 4)
+    yield Fault("relay cut off from Kafka", "writer", partial(workers.cut_off, "relay", "Kafka"), 2, False)
 
 
 def _partitions():

@@ -24,7 +24,7 @@ from streams.service.backend import Backend
 from streams.service.pipeline import offsets
 from streams.service.pipeline.merge import finish_merge
 from streams.service.pipeline.progress import wait_until_idle
-from streams.service.pipeline.roles import ROLES
+from streams.service.pipeline.roles import ROLES, roles_of
 from streams.service.pipeline.status import pipeline_status
 from streams.service.write import browse_paths, outbox_relay
 from tests.support.kafka import read_ranges
@@ -193,7 +193,7 @@ class Stack:
 
     def wait(self, timeout=180):
         """Until all that was published has passed every role that was started."""
-        roles = {process.role for process in self.processes} - {"api"}
+        roles = {role.name for it in self.processes if it.role != "api" for role in roles_of(it.role)}
         try:
             wait_until_idle(self.backend, timeout, roles)
         except Exception as error:
@@ -212,7 +212,8 @@ class Stack:
         assert process.poll() is None, process.log.read_text()
         if process.role != "api":
             time.sleep(0.1)
-            return self.workers().get(process.pid, {}).get("problem", "unseen") is None
+            reports = [it for it in pipeline_status(self.backend).workers if it["pid"] == process.pid]
+            return [it["problem"] for it in reports] == [None] * (len(roles_of(process.role)) or 1)
         with suppress(httpx.TransportError):
             return httpx.get(f"{self.url}/health").is_success
         return False

@@ -4,7 +4,7 @@ import yaml
 from hatchling.builders.wheel import WheelBuilder
 
 from streams.config import ENV_PREFIX, Settings
-from streams.service.pipeline.roles import ROLES
+from streams.service.pipeline.roles import DEFAULT_WORKERS, WORKERS
 from tests.support.services import REPOSITORY
 
 SERVICES = yaml.safe_load((REPOSITORY / "docker-compose.yml").read_text())["services"]
@@ -25,8 +25,9 @@ def test_the_wheel_holds_the_schemas_and_every_file_of_the_package(tmp_path):
 
 
 def test_compose_runs_every_role_so_that_it_can_be_scaled():
-    for role in ROLES:
+    for role in WORKERS:
         assert SERVICES[role]["command"] == ["worker", role]
+        assert SERVICES[role].get("scale", 1) == (role in DEFAULT_WORKERS)
         assert SERVICES[role].keys() & {"healthcheck", "ports", "container_name"} == {"healthcheck"}
 
 

@@ -10,7 +10,12 @@ from streams.cli.output.progress import showing_steps
 
 
 def worker(
-    role: Annotated[str, typer.Argument(help="writer, search, graph, events or openlineage.")],
+    role: Annotated[
+        str,
+        typer.Argument(
+            help="writer, openlineage, search, graph, events, followers (those three together) or relay."
+        ),
+    ],
     processes: Annotated[
         int, typer.Option(min=1, help="How many to run; one that dies is started again.")
     ] = 1,
@@ -24,9 +29,10 @@ def worker(
     from streams.config import load_settings
     from streams.local.processes.process import Child
     from streams.local.processes.supervisor import supervise
-    from streams.service.pipeline.roles import role_named
+    from streams.service.pipeline.roles import roles_of
 
-    command = [sys.executable, "-m", "streams", "worker", role_named(role).name]
+    roles_of(role)  # a wrong name is better found now than by each process
+    command = [sys.executable, "-m", "streams", "worker", role]
     first_port = load_settings().health_port
     ports = [first_port and first_port + number for number in range(processes)]
     envs = [{**os.environ, "STREAMS_HEALTH_PORT": str(port)} for port in ports]

@@ -109,7 +109,7 @@ class Attempts:
             log.warning(
                 "set a record aside: %s", failure.reason, extra={**_source(record), "urn": failure.urn}
             )
-        metrics.SET_ASIDE.inc(len(failures))
+        metrics.SET_ASIDE.labels(batch.role).inc(len(failures))
         if batch.submission:
             receipt = Receipt(applied=len(claimed) - len(failures), failed=len(failures))
             work.receipts.add({batch.submission: receipt})

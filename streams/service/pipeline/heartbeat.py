@@ -1,5 +1,7 @@
 """A worker's heartbeat: it reports its state and measures its lag."""
 
+import os
+import socket
 from collections.abc import Mapping
 
 from streams import metrics
@@ -8,6 +10,14 @@ from streams.service.backend import Backend
 from streams.storage.ports.pipeline import WorkerReport
 
 __all__ = ["WorkerReport"]
+
+INTERVAL_SECONDS = 2
+
+
+def report_of(
+    role: str, health_port: int, problem: str | None, partitions: int = 0, records: int = 0
+) -> WorkerReport:
+    return WorkerReport(socket.gethostname(), os.getpid(), role, health_port, partitions, records, problem)
 
 
 def report(backend: Backend, worker: WorkerReport) -> None:
@@ -22,8 +32,8 @@ def retire(backend: Backend, worker: WorkerReport) -> None:
     backend.storage.run(lambda work: work.workers.remove(worker))
 
 
-def measure_lag(stored: Mapping[Partition, int], ends: Mapping[Partition, int]) -> None:
+def measure_lag(role: str, stored: Mapping[Partition, int], ends: Mapping[Partition, int]) -> None:
     """Sets the lag metric, only for the partitions in `ends`, so that a role's workers add up."""
-    metrics.LAG.clear()
+    metrics.LAG.remove_by_labels({"role": role})
     for partition, end in ends.items():
-        metrics.LAG.labels(*partition).set(max(end - stored[partition], 0))
+        metrics.LAG.labels(role, *partition).set(max(end - stored[partition], 0))

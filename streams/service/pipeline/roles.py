@@ -1,4 +1,4 @@
-"""The roles that workers play. Each is a consumer group of its own."""
+"""The roles, each with offsets of its own, and the kinds of worker that play them."""
 
 import importlib
 from collections.abc import Iterable
@@ -54,6 +54,20 @@ ROLES = {
         Role("events", "events.events_role", ("changes", "timeseries")),
     )
 }
+
+# A worker of one of these kinds plays several roles, or none. Any other kind is a role's name.
+FOLLOWERS, RELAY = "followers", "relay"
+WORKERS: dict[str, list[Role]] = {name: [role] for name, role in ROLES.items()} | {
+    FOLLOWERS: [role for role in ROLES.values() if not role.writes],
+    RELAY: [],
+}
+DEFAULT_WORKERS = ("writer", "openlineage", FOLLOWERS)
+
+
+def roles_of(worker: str) -> list[Role]:
+    if worker not in WORKERS:
+        raise BadRequest(f'"{worker}" is not a role; a worker is one of {", ".join(WORKERS)}')
+    return WORKERS[worker]
 
 
 def role_named(name: str) -> Role:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from streams.kafka.messages.journal import Entry, Item, Sent, journal_messages
@@ -38,11 +38,13 @@ def relay_once(backend: Backend, retry_held: bool = False) -> int | None:
         return len(rows)
 
 
-def relay_until(backend: Backend, stopping: threading.Event) -> None:
-    """Relays until told to stop. Every writer does, so what HTTP and dead writers left goes out too."""
+def relay_until(
+    backend: Backend, stopping: threading.Event, stands_by: Callable[[], bool] = lambda: False
+) -> None:
+    """Relays what any process has written, until told to stop or to stand by."""
     retried = partial(until_available, waiting="the outbox is waiting", stopping=stopping)
     checked_at = retried_at = time.monotonic()
-    while not stopping.is_set():
+    while not stopping.is_set() and not stands_by():
         _written.clear()
         is_due = time.monotonic() - retried_at > _RETRY_HELD_SECONDS
         sent = retried(partial(relay_once, backend, is_due))

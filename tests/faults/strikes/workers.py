@@ -72,10 +72,10 @@ def _thaw(victim):
 
 
 def freeze_holder(query, run):
-    """The writer stays frozen until another has ended its session, so the run fails if none does."""
+    """The worker stays frozen until another has ended its session, so the run fails if none does."""
 
     def strike():
-        victim, session = run.until(partial(_catch_holder, query), "a writer that holds the lock")
+        victim, session = run.until(partial(_catch_holder, query), "a worker that holds the lock")
 
         def thaw_once_ended():
             eventually(lambda: _has_ended(run, session), "a frozen session to be ended", TIMEOUT_SECONDS)
@@ -91,7 +91,7 @@ def _catch_holder(query, run):
         rows = run.backend.storage.database.run(lambda tx: tx.execute(query).fetchall())
         return [(session, relayed.get(port)) for session, port in rows]
 
-    writers, relayed = run.healthy("writer"), run.network.client_ports()
+    writers, relayed = run.healthy("writer") + run.healthy("relay"), run.network.client_ports()
     owners = {link.laddr.port: it for it in writers for link in psutil.Process(it.pid).net_connections()}
     run.top_up()
     for _ in range(50):

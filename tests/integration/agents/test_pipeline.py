@@ -12,6 +12,7 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerialize
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from streams.model.pipeline.records import propose
+from streams.service.pipeline.roles import roles_of
 from streams.service.read.entities import get_entities
 from streams.service.write.submit import proposal_message
 from tests.support import datahub  # noqa: F401
@@ -146,7 +147,9 @@ def test_status_names_each_worker_and_their_probes_answer(stack):
     status = stack.cli("status", "--json").json()
 
     workers = {(worker["role"], worker["pid"]) for worker in status["workers"]}
-    assert workers == {(it.role, it.pid) for it in stack.processes if it.role != "api"}
+    assert workers == {
+        (role.name, it.pid) for it in stack.processes if it.role != "api" for role in roles_of(it.role)
+    }
     assert {role["lag"] for role in status["roles"]} == {0}
     assert "writer" in stack.cli("status").stdout
     for worker in status["workers"]:

@@ -1,6 +1,7 @@
 """The writer decodes a batch during the one before it."""
 
 import asyncio
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -32,12 +33,12 @@ def test_a_batch_is_decoded_once_or_again_after_an_outage(backend, monkeypatch, 
         return read(*arguments)
 
     monkeypatch.setattr(writer_role, "read", read_unless_down)
-    dispatcher = Dispatcher(backend, ROLES["writer"], Runner(Health(60)))
+    dispatcher = Dispatcher(backend, ROLES["writer"], Runner(Health("writer", 60), threading.Event()))
     spans = next_fetch(backend, "writer").spans
     fetched = Fetched({(it.topic, it.partition): Stretch(it.start, it.end, it.records) for it in spans})
 
     dispatcher.read_ahead(fetched)
-    asyncio.run(dispatcher.on_fetch(SimpleNamespace(epoch=0, show_progress=lambda fetched: None), fetched))
+    asyncio.run(dispatcher.on_fetch(SimpleNamespace(show_progress=lambda offsets: None), fetched))
 
     receipt = receipt_of(backend, submission)
     assert (receipt.applied, receipt.failed, len(calls)) == (2, 1, 1 + outages)

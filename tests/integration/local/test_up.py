@@ -65,7 +65,7 @@ def a_second_up_joins_the_first(home):
 
 def killed_processes_come_back(home, tmp_path):
     state = home.state()
-    victims = {state["workers"]["search"]["pid"], state["servers"]["PostgreSQL"]["pid"]}
+    victims = {state["workers"]["followers"]["pid"], state["servers"]["PostgreSQL"]["pid"]}
     for pid in victims:
         os.kill(pid, signal.SIGKILL)
     eventually(lambda: "PostgreSQL exited" in (home.folder / "logs" / "stack.log").read_text())
