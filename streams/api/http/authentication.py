@@ -1,6 +1,7 @@
 """Reads a request's token, and has it authenticated and admitted before the route runs."""
 
 import base64
+from collections.abc import Sequence
 from functools import partial
 
 from fastapi import Request
@@ -8,15 +9,15 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
 from streams.api.http import scheduler
-from streams.api.http.route_privileges import needs_of
+from streams.api.http.route_privileges import Need
 from streams.service.auth.guarded_services import GuardedServices
 
 
-async def guard(request: Request) -> None:
+async def guard(request: Request, needs: Sequence[Need]) -> None:
     """Runs before every route, and binds the services to the caller."""
     services: GuardedServices = request.app.state.services
     if services.tokens_are_on:
-        wanted = [need for need in needs_of(request.scope["route"].dependant) if not need.public]
+        wanted = [need for need in needs if not need.public]
         if wanted:
             check = partial(sign_in, services, _secret(request.headers))
             services = await scheduler.run(request, scheduler.Kind.CHECK, check)

@@ -20,7 +20,7 @@ _UPLOAD_SECONDS = 120
 
 
 class BoundedBody:
-    """Wraps ASGI's `receive`. It raises `HTTPException`, the only kind that FastAPI lets through."""
+    """Wraps ASGI's `receive`. A fault in the body raises `HTTPException`."""
 
     def __init__(
         self, receive: Receive, headers: Headers, limit: int, large_slots: asyncio.Semaphore

@@ -1,5 +1,6 @@
 """Checks Host and Origin while tokens are off, so that no other site's page can call the API."""
 
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
 
@@ -8,6 +9,7 @@ from streams.errors import Forbidden
 from streams.model.text import quoted
 
 
+@lru_cache(maxsize=64)
 def is_loopback(name: str) -> bool:
     address = _address(name)
     return name.lower() == "localhost" if address is None else address.is_loopback
@@ -31,6 +33,7 @@ def _is_ours(settings: ApiSettings, name: str) -> bool:
     return settings.api_allow_open and bool(name) and ("." not in name or _address(name) is not None)
 
 
+@lru_cache(maxsize=64)
 def _name_in(host: str) -> str:
     try:
         return urlsplit(f"//{host}").hostname or ""

@@ -1,8 +1,8 @@
 """A bounded queue for one kind of request, in which routes take turns."""
 
-import asyncio
 from collections import deque
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from streams.cancellation import Cancellation
 from streams.errors import Unavailable
@@ -14,7 +14,8 @@ class Ticket:
 
     route: str
     cancellation: Cancellation
-    admitted: asyncio.Future[None] = field(default_factory=asyncio.Future)
+    on_admitted: Callable[[], None]
+    is_admitted: bool = False
 
 
 class Lane:
@@ -70,7 +71,8 @@ class Lane:
             if queue:
                 self._queues[route] = queue
             self._running.add(ticket)
-            ticket.admitted.set_result(None)
+            ticket.is_admitted = True
+            ticket.on_admitted()
 
     def _has_room(self, route: str) -> bool:
         return self.running(route) < self._route_slots

@@ -7,10 +7,11 @@ from typing import Any
 
 import msgspec
 import orjson
-from fastapi import FastAPI, Request, Response
+from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Scope
 
 from streams.errors import BadRequest, Cause, Forbidden, NotFound, Refusal, StreamsError, Unavailable
 from streams.model.text import printable, shortened
@@ -48,13 +49,18 @@ class ClientLeft(Exception):
     """The client closed its connection before the reply, and its request was cancelled."""
 
 
-def translate_errors(app: FastAPI) -> None:
-    for kind in (StreamsError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, _on_error)
-    app.add_exception_handler(ClientLeft, _on_client_left)
+EXPECTED_ERRORS = (StreamsError, HTTPException, RequestValidationError, ClientDisconnect, ClientLeft)
 
 
-def error_reply(error: Exception, path: str) -> JsonReply:
+def error_reply(error: Exception, scope: Scope) -> Response:
+    path = scope["path"]
+    if isinstance(error, Unavailable):
+        log.warning("%s %r: %s", scope["method"], path, error)
+    if isinstance(error, EXPECTED_ERRORS):
+        # One from a thread is in a cycle with its frames, which would hold the body until a collection.
+        error.__traceback__ = None
+    if isinstance(error, ClientLeft):
+        return Response(status_code=499)  # as nginx logs it; only the metrics see this
     status, message = _explain(error, path)
     message = printable(shortened(message, _MAX_MESSAGE_LENGTH))
     body = {"message": message, "status": status, "error": HTTPStatus(status).phrase}
@@ -62,20 +68,6 @@ def error_reply(error: Exception, path: str) -> JsonReply:
         body["error_code"] = error.code if isinstance(error, RegistryError) else status
     headers: Mapping[str, str] = getattr(error, "headers", None) or _HEADERS.get(status, {})
     return JsonReply(body, status, headers)
-
-
-async def _on_error(request: Request, error: Exception) -> JsonReply:
-    path = request.scope["path"]
-    if isinstance(error, Unavailable):
-        log.warning("%s %r: %s", request.method, path, error)
-    if isinstance(error, StreamsError | HTTPException):
-        # One from a thread is in a cycle with its frames, which would hold the body until a collection.
-        error.__traceback__ = None
-    return error_reply(error, path)
-
-
-async def _on_client_left(request: Request, error: Exception) -> Response:
-    return Response(status_code=499)  # as nginx logs it; only the metrics see this
 
 
 def _explain(error: Exception, path: str) -> tuple[int, str]:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
+from dataclasses import replace
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar
 
@@ -24,6 +25,8 @@ log = logging.getLogger(__name__)
 
 # A read that runs for longer is a slow one.
 _QUICK_SECONDS = 0.5
+# Most requests are over sooner, and need no task to watch for their deadline or for their client's leaving.
+_UNWATCHED_SECONDS = 0.05
 # Work that only waits for Kafka or an index gives up its slot, and still has a thread.
 _THREADS_PER_ROUTE = 64
 _THREADS = 512
@@ -59,7 +62,7 @@ class Scheduler:
         self._threads = ThreadPoolExecutor(_THREADS, "request")
         self._unfinished: defaultdict[str, set[Future[Any]]] = defaultdict(set)
 
-    def start(self, ticket: Ticket, work: Callable[[], T]) -> asyncio.Future[T]:
+    def start(self, ticket: Ticket, work: Callable[[], T]) -> Future[T]:
         unfinished = self._unfinished[ticket.route]
         if len(unfinished) >= _THREADS_PER_ROUTE:
             raise Unavailable(
@@ -71,7 +74,7 @@ class Scheduler:
         future = self._threads.submit(context.run, work)
         unfinished.add(future)
         future.add_done_callback(unfinished.discard)
-        return asyncio.wrap_future(future)
+        return future
 
 
 async def run(request: Request, kind: Kind, work: Callable[[], T]) -> T:
@@ -81,24 +84,32 @@ async def run(request: Request, kind: Kind, work: Callable[[], T]) -> T:
 
 
 class _Job(Generic[T]):
+    """It sleeps until it is admitted, its work is done, or it has ended: each of these wakes it."""
+
     def __init__(self, request: Request, kind: Kind, work: Callable[[], T]) -> None:
         self._scheduler: Scheduler = request.app.state.scheduler
         self._request, self._kind, self._work = request, kind, work
         self._lane = self._scheduler.lanes[kind]
-        self._ticket = Ticket(request.scope["route"].path, cancellation.Cancellation())
-        self._result: asyncio.Future[T] | None = None
-        self._ended = asyncio.create_task(self._until_ended())
+        self._ticket = Ticket(request.scope["route"].path, cancellation.Cancellation(), self._wake)
+        self._loop = asyncio.get_running_loop()
+        self._result: Future[T] | None = None
+        self._woken: asyncio.Future[None] | None = None
+        self._has_ended = self._client_left = False
+        seconds = self._scheduler.deadlines.get(kind)
+        self._deadline = None if seconds is None else self._loop.time() + seconds
+        self._watcher: asyncio.TimerHandle | asyncio.Task[None] = self._loop.call_later(
+            min(_UNWATCHED_SECONDS, seconds or _UNWATCHED_SECONDS), self._start_watching
+        )
 
     async def run(self) -> T:
         self._lane.join(self._ticket)
         result = await self._start_in_turn()
         while not result.done():
-            awaited: list[asyncio.Future[Any]] = [result] if self._ended.done() else [result, self._ended]
-            await asyncio.wait(awaited, timeout=_QUICK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            await self._sleep(_QUICK_SECONDS)
             state = self._ticket.cancellation
             if result.done() or self._kind is Kind.MAINTENANCE:
                 continue
-            if self._ended.done() and state.cancel():
+            if self._has_ended and state.cancel():
                 raise self._reason()
             if self._lane is self._scheduler.slow_reads:
                 continue
@@ -109,22 +120,23 @@ class _Job(Generic[T]):
         return result.result()
 
     def close(self) -> None:
-        self._ended.cancel()
+        self._watcher.cancel()
         self._ticket.cancellation.cancel()
         self._lane.leave(self._ticket)
         if self._result:
             self._result.cancel()
-        # Their tracebacks lead back here, and that cycle would hold the body until a collection.
-        del self._ended, self._result
+        # These lead back here, and that cycle would hold the body until a collection.
+        self._result = None
+        del self._watcher, self._ticket
 
-    async def _start_in_turn(self) -> asyncio.Future[T]:
+    async def _start_in_turn(self) -> Future[T]:
         ticket = self._ticket
-        if not ticket.admitted.done():
-            awaited: list[asyncio.Future[Any]] = [ticket.admitted, self._ended]
-            await asyncio.wait(awaited, timeout=self._lane.wait_seconds, return_when=asyncio.FIRST_COMPLETED)
-            if self._ended.done() and self._ended.result():
+        if not ticket.is_admitted:
+            if not self._has_ended:
+                await self._sleep(self._lane.wait_seconds)
+            if self._client_left:
                 raise ClientLeft
-            if self._ended.done() or not ticket.admitted.done():
+            if self._has_ended or not ticket.is_admitted:
                 raise self._lane.overloaded()
         slow, is_untried = self._scheduler.slow_reads, self._lane is self._scheduler.lanes[Kind.READ]
         # In a flood of slow reads, a route tries one read at a time for a quick one.
@@ -133,40 +145,63 @@ class _Job(Generic[T]):
         if self._kind is Kind.MAINTENANCE:
             ticket.cancellation.shield()
         self._result = self._scheduler.start(ticket, self._work)
+        self._result.add_done_callback(self._note_result)
         return self._result
 
-    async def _move_to_slow_reads(self, result: asyncio.Future[T]) -> asyncio.Future[T]:
+    async def _move_to_slow_reads(self, result: Future[T]) -> Future[T]:
         """Goes on if that lane has a slot. Or else it begins again later, to queue without a connection."""
         self._lane.leave(self._ticket)
-        self._lane, self._ticket = (
-            self._scheduler.slow_reads,
-            Ticket(self._ticket.route, self._ticket.cancellation),
-        )
+        self._lane, self._ticket = self._scheduler.slow_reads, replace(self._ticket, is_admitted=False)
         try:
             self._lane.join(self._ticket)
         except Unavailable:
             if self._ticket.cancellation.cancel():
                 raise
-        if self._ticket.admitted.done() or not self._ticket.cancellation.cancel():
+        if self._ticket.is_admitted or not self._ticket.cancellation.cancel():
             return result
+        self._result = None
         result.cancel()
         self._ticket.cancellation = cancellation.Cancellation()
         return await self._start_in_turn()
 
-    async def _until_ended(self) -> bool:
-        """Returns True when the client leaves, or False at the deadline."""
+    async def _sleep(self, seconds: float | None) -> None:
+        self._woken = self._loop.create_future()
+        timer = None if seconds is None else self._loop.call_later(seconds, self._wake)
+        try:
+            await self._woken
+        finally:
+            if timer:
+                timer.cancel()
+
+    def _wake(self) -> None:
+        if self._woken and not self._woken.done():
+            self._woken.set_result(None)
+
+    def _note_result(self, result: Future[T]) -> None:
+        with suppress(RuntimeError):  # this thread has outlasted the loop
+            self._loop.call_soon_threadsafe(self._wake_for, result)
+
+    def _wake_for(self, result: Future[T]) -> None:
+        if result is self._result:  # and not work that was given up
+            self._wake()
+
+    def _start_watching(self) -> None:
+        self._watcher = self._loop.create_task(self._watch())
+
+    async def _watch(self) -> None:
+        """Ends the job when its client leaves, or at its deadline."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._scheduler.deadlines.get(self._kind)):
+            async with asyncio.timeout_at(self._deadline):
                 if self._kind is Kind.CHECK:
                     await asyncio.Future()
-                while True:
+                while not self._client_left:
                     with suppress(HTTPException):  # a fault in a body that the route does not read
-                        if (await self._request.receive())["type"] == "http.disconnect":
-                            return True
-        return False
+                        self._client_left = (await self._request.receive())["type"] == "http.disconnect"
+        self._has_ended = True
+        self._wake()
 
     def _reason(self) -> Exception:
-        if self._ended.result():
+        if self._client_left:
             return ClientLeft()
         setting = f"STREAMS_API_{'WRITE' if self._kind is Kind.WRITE else 'READ'}_TIMEOUT_SECONDS"
         seconds, awaited = self._scheduler.deadlines[self._kind], self._ticket.cancellation.waiting_for

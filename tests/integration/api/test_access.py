@@ -4,6 +4,8 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from fastapi import Response
+from fastapi.routing import APIRoute
 from fastapi.testclient import TestClient
 
 from tests.support.clients import encoded, graph_at, mcp
@@ -110,8 +112,7 @@ def test_every_route_refuses_a_token_with_only_other_privileges(http, token):
 
 
 def test_a_route_that_declares_nothing_needs_admin(stack, token):
-    app = create_app(stack.backend)
-    app.get("/forgotten")(lambda: "secret")
+    app = create_app(stack.backend, [APIRoute("/forgotten", lambda: Response("secret"))])
     headers = [{}, token("read,write,edit-lineage,delete").headers, token("admin").headers]
 
     assert [TestClient(app).get("/forgotten", headers=each).status_code for each in headers] == [

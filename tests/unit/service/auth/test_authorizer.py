@@ -3,6 +3,7 @@
 import inspect
 
 import pytest
+from fastapi.routing import APIRoute
 from fastapi.testclient import TestClient
 
 from streams.api.app import create_app
@@ -111,11 +112,10 @@ def test_a_limited_token_is_refused_what_can_lie_outside_its_patterns(backend, n
 
 
 def test_a_route_that_checks_nothing_leaks_nothing(backend):
-    app = create_app(backend)
-
-    @app.get("/careless")
     def careless(services=PUBLIC):
         return services.get_entities([SALARIES])
+
+    app = create_app(backend, [APIRoute("/careless", careless)])
 
     assert TestClient(app).get("/careless").status_code == 403
 
