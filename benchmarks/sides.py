@@ -10,14 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.install import release_python
-from streams.cli.local_stack import DEFAULT_PLAN
 from streams.local.processes.ports import answers, free_port
 from streams.model.pipeline.receipt import Receipt
 from streams.service.backend import Backend
+from streams.service.pipeline.roles import DEFAULT_WORKERS, roles_of
 from tests.support.stack import Stack, eventually
-
-# The roles of each process whose name is not that of its one role.
-_ROLES = {"followers": ("search", "graph", "events"), "relay": (), "api": ()}
 
 
 class RunDoesNotCount(Exception):
@@ -40,7 +37,7 @@ class Side:
 TODAY = Side(
     "today",
     lambda: Path(sys.executable),
-    DEFAULT_PLAN.workers,
+    DEFAULT_WORKERS,
     ("streams.service.pipeline.progress", "streams.service.write.submit"),
 )
 RELEASE = Side(
@@ -66,21 +63,6 @@ class SideStack(Stack):
             self._observer.communicate()
         super().__exit__(*error)
 
-    def launch(self, role: str, **env: str) -> Any:
-        log = self.folder / f"{role}-{len(self.processes)}.log"
-        command = [self.python, "-m", "streams", *(["serve"] if role == "api" else ["worker", role])]
-        with log.open("wb") as output:
-            process: Any = subprocess.Popen(
-                command, env=self.env | env, stdout=output, stderr=output, cwd=self.folder
-            )
-        process.role, process.log = role, log
-        self.processes.append(process)
-        return process
-
-    def cli(self, *arguments: object, check: bool = True) -> Any:
-        command = [self.python, "-m", "streams", *map(str, arguments)]
-        return subprocess.run(command, env=self.env, capture_output=True, text=True, check=check)
-
     def start(self, *roles: str) -> None:
         """Starts the workers, or "api", and waits until each is ready."""
         probes = []
@@ -91,7 +73,7 @@ class SideStack(Stack):
 
     def wait(self, submission: str = "none", count: int = 0) -> Receipt:
         """Waits until the submission has `count` outcomes and the started roles are idle."""
-        roles = {role for it in self.processes for role in _ROLES.get(it.role, [it.role])}
+        roles = {role.name for it in self.processes if it.role != "api" for role in roles_of(it.role)}
         print(json.dumps([sorted(roles), submission, count]), file=self._observer.stdin, flush=True)
         if not (answer := self._observer.stdout.readline()):
             raise RunDoesNotCount(f"the {self._side.name} side did not become idle\n{self._logs()}")

@@ -140,6 +140,8 @@ def relay_all(backend):
 
 
 class Stack:
+    python = sys.executable
+
     def __init__(self, backend, folder):
         self.backend = backend
         self.folder = folder
@@ -168,7 +170,7 @@ class Stack:
     def launch(self, role, **env):
         """Starts a worker, or "api", and does not wait. The process has `role` and `log` attributes."""
         log = self.folder / f"{role}-{len(self.processes)}.log"
-        command = [sys.executable, "-m", "streams", *(["serve"] if role == "api" else ["worker", role])]
+        command = [self.python, "-m", "streams", *(["serve"] if role == "api" else ["worker", role])]
         with log.open("wb") as output:
             process = subprocess.Popen(
                 command, env=self.env | env, stdout=output, stderr=output, cwd=self.folder
@@ -202,7 +204,7 @@ class Stack:
 
     def cli(self, *arguments, check=True, stdin=None):
         """Runs `streams`; the result has `stdout`, `stderr`, `returncode` and `json()`."""
-        command = [sys.executable, "-m", "streams", *map(str, arguments)]
+        command = [self.python, "-m", "streams", *map(str, arguments)]
         done = subprocess.run(command, env=self.env, input=stdin, capture_output=True, text=True, timeout=300)
         assert not check or done.returncode == 0, done.stdout + done.stderr
         done.json = lambda: json.loads(done.stdout)
