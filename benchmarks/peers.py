@@ -38,12 +38,15 @@ def baseline_rate(rig: Rig, proposals: Sequence[Proposal], module: str) -> float
         submit(backend, upserts, Origin())
         rig.settle(backend)
         before = records_in(backend, backend.topics.changes)
-        command = [sys.executable, "-m", module, "--datadir", stack.folder, "--quiet", "worker"]
-        worker = subprocess.Popen(command, env=stack.env, stdout=subprocess.DEVNULL)
+        # At any higher level, Faust makes a record of each debug message to turn its spinner.
+        command = [sys.executable, "-m", module, "--datadir", stack.folder, "worker", "--loglevel", "info"]
+        log = stack.folder / "baseline.log"
+        with log.open("wb") as output:
+            worker = subprocess.Popen(command, env=stack.env, stdout=output, stderr=output)
 
         def is_done() -> bool:
             if worker.poll() is not None:
-                raise RunDoesNotCount(f"{module} stopped")
+                raise RunDoesNotCount(f"{module} stopped: {log.read_text()[-1500:]}")
             time.sleep(0.5)
             return records_in(backend, backend.topics.changes) >= before + len(upserts)
 
