@@ -1,6 +1,6 @@
 """Builds a backend, a worker or the API from the settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from pydantic import SecretStr
@@ -33,13 +33,13 @@ def run_worker(kind: str) -> int:
     return run(_long_running(kind, load_settings()), kind)
 
 
-def run_api(**overrides: object) -> None:
+def run_api(inherited: Sequence[int] = (), **overrides: object) -> None:
     from streams.api.server import serve
     from streams.service.admin.setup import set_up
 
     with closing(_long_running("api", load_settings(**overrides))) as backend:
         until_available(lambda: set_up(backend, search=False), "waiting to start")
-        serve(backend)
+        serve(backend, inherited)
 
 
 def _long_running(name: str, settings: Settings) -> Backend:

@@ -3,12 +3,13 @@
 import logging
 
 from fastapi import APIRouter, Request, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 
 from streams.api.http import scheduler
 from streams.api.http.replies import JsonReply
 from streams.api.http.route_privileges import PUBLIC, AnyCaller
 from streams.errors import Unavailable
+from streams.metrics import exposition
 
 log = logging.getLogger(__name__)
 router = APIRouter()
@@ -55,4 +56,4 @@ async def config() -> JsonReply:
 
 @router.get("/metrics")
 async def metrics(_: AnyCaller) -> Response:
-    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+    return Response(exposition(), media_type=CONTENT_TYPE_LATEST)

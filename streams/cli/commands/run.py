@@ -42,11 +42,32 @@ def worker(
 def serve(
     host: Annotated[str | None, typer.Option(help="The address to listen on.")] = None,
     port: Annotated[int | None, typer.Option(help="The port to listen on.")] = None,
+    processes: Annotated[
+        int, typer.Option(min=1, help="How many share the port; one that dies is started again.")
+    ] = 1,
+    inherited_socket: Annotated[list[int] | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run the HTTP API, the schema registry and the web page."""
-    from streams.bootstrap import run_api
+    overrides = {name: value for name, value in (("api_host", host), ("api_port", port)) if value is not None}
+    if processes == 1:
+        from streams.bootstrap import run_api
 
-    run_api(**{name: value for name, value in (("api_host", host), ("api_port", port)) if value is not None})
+        run_api(inherited_socket or (), **overrides)
+        return
+
+    from tempfile import TemporaryDirectory
+
+    from streams.api.listening import listening
+    from streams.config import load_settings
+    from streams.local.processes.listening_child import ListeningChild
+    from streams.local.processes.supervisor import supervise
+    from streams.metrics import SHARED_FOLDER_VARIABLE
+
+    with listening(load_settings(**overrides)) as sockets, TemporaryDirectory(prefix="streams-") as folder:
+        inherited = [f"--inherited-socket={it.fileno()}" for it in sockets]
+        command = [sys.executable, "-m", "streams", "serve", *inherited]
+        env = {**os.environ, SHARED_FOLDER_VARIABLE: folder}
+        supervise([ListeningChild(f"api-{it + 1}", command, env, sockets) for it in range(processes)])
 
 
 def migrate(
