@@ -121,6 +121,9 @@ class Fetched(dict[TP, Stretch]):
     linger: Linger | None = None
     ahead: Future[object] | None = None
 
+    def records(self) -> list[Any]:
+        return [record for stretch in self.values() for record in stretch.records]
+
     def ends(self) -> dict[tuple[str, int], int]:
         return {partition: stretch.end for partition, stretch in self.items()}
 

@@ -51,8 +51,7 @@ class Dispatcher:
     def read_ahead(self, fetched: Fetched) -> None:
         """Decodes a batch while the one before it waits for the database."""
         if self.role.reads_ahead:
-            records = [record for stretch in fetched.values() for record in stretch.records]
-            fetched.ahead = self._reader.submit(self._handler.read, self.backend, records)
+            fetched.ahead = self._reader.submit(self._handler.read, self.backend, fetched.records())
 
     async def on_fetch(self, consumer: FetchConsumer, fetched: Fetched) -> None:
         if self.runner.stopping.is_set():

@@ -7,7 +7,7 @@ role that is behind reads what it has missed by itself.
 import asyncio
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from typing import Any, TypeAlias
@@ -17,6 +17,7 @@ from streams.agents.dispatcher import Dispatcher
 from streams.kafka.admin import Partition
 from streams.kafka.reader import Reader
 from streams.model.pipeline.fetch import Fetch, PartitionId
+from streams.service.pipeline.change_decoder import ChangeDecoder
 from streams.service.pipeline.ranges import read_in_batches, still_there
 
 Offsets: TypeAlias = dict[Partition, int]
@@ -56,12 +57,14 @@ class _Follower:
         self.reached = {each: stored[each] for each in partitions & stored.keys()}
         return self.reached
 
-    def follow(self, consumer: FetchConsumer, starts: Offsets, fetch: Fetch) -> None:
+    def follow(
+        self, consumer: FetchConsumer, starts: Offsets, fetch: Fetch, decoder: Future[object] | None = None
+    ) -> None:
         """Handles what lies before `starts`, and then the fetch. What is left undone, the next call does."""
         starts = {each: it for each, it in starts.items() if each[0] in self.dispatcher.topics}
         is_level = all(self.reached.get(each, -1) >= it for each, it in starts.items())
         if (is_level or self._catch_up(consumer, starts)) and fetch.spans:
-            self._handle(consumer, fetch)
+            self._handle(consumer, fetch, decoder)
 
     def _catch_up(self, consumer: FetchConsumer, goals: Offsets) -> bool:
         dispatcher, backend, seeks = self.dispatcher, self.dispatcher.backend, self._seeks
@@ -80,10 +83,10 @@ class _Follower:
                 for spans, _ in read_in_batches(backend.settings, reader, missed)
             )
 
-    def _handle(self, consumer: FetchConsumer, fetch: Fetch) -> bool:
+    def _handle(self, consumer: FetchConsumer, fetch: Fetch, decoder: Future[object] | None = None) -> bool:
         if self.dispatcher.runner.stopping.is_set():
             return False
-        handled = self.dispatcher.handle(consumer, fetch)
+        handled = self.dispatcher.handle(consumer, fetch, decoder)
         ends = {(it.topic, it.partition): it.end for it in fetch.spans}
         self.reached = self.reached | ends if handled else {}
         return handled
@@ -96,6 +99,7 @@ class Followers:
         self.busy = False
         self.fetches = 0
         self._followers = [_Follower(it) for it in dispatchers]
+        self._reader = ThreadPoolExecutor(1)
         # Where the next fetch begins.
         self._starts: Offsets = {}
 
@@ -115,14 +119,16 @@ class Followers:
         return starts
 
     def read_ahead(self, fetched: Fetched) -> None:
-        """Does nothing: one role decodes while another waits for a service."""
+        fetched.ahead = self._reader.submit(ChangeDecoder, fetched.records())
 
     async def on_fetch(self, consumer: FetchConsumer, fetched: Fetched) -> None:
         starts = self._starts | {partition: it.start for partition, it in fetched.items()}
         self._starts, self.busy = starts | fetched.ends(), True
+        if not fetched.ahead:
+            self.read_ahead(fetched)
         await self._have_each(
             consumer,
-            lambda it: partial(it.follow, consumer, starts, it.dispatcher.fetch_of(fetched)),
+            lambda it: partial(it.follow, consumer, starts, it.dispatcher.fetch_of(fetched), fetched.ahead),
             [it for it in self._followers if it.is_idle],
         )
         self.fetches, self.busy = self.fetches + 1, False

@@ -70,10 +70,10 @@ def _start_role(dispatcher: Dispatcher, watcher: Watcher) -> None:
     if role.writes:
         jobs += [standby_relay.relay_until, position.keep_until, browse_paths.follow_until]
     if role.name == "search":  # the engine's client is slow to import
-        from streams.service.indexing import lost_commits, search_index, search_role
+        from streams.service.indexing import lost_commits, refreshes, search_index, search_role
 
         search_role.prepare(backend)
-        jobs += [search_index.upgrade_until, lost_commits.repair_until]
+        jobs += [search_index.upgrade_until, lost_commits.repair_until, refreshes.refresh_until]
     offsets.stored_offsets(backend, role, dispatcher.topics)  # fixes where a new group starts
     for job in jobs:
         runner.in_background(partial(job, backend, runner.stopping))

@@ -14,7 +14,7 @@ class SearchSettings(BaseModel):
 
     # The alias that searches read. The name of each index begins with it.
     search_index: str = Field("streams-entities", pattern=r"^[a-z0-9][a-z0-9._-]*$", max_length=200)
-    # These three apply to the next index that is built. Unset, there is one replica once a second node joins.
+    # These two apply to the next index that is built. Unset, there is one replica once a second node joins.
     search_shards: int = Field(1, ge=1)
     search_replicas: int | None = Field(None, ge=0)
     search_refresh_ms: int = Field(500, ge=1)

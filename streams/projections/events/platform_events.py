@@ -38,12 +38,14 @@ def event_markers(model: Model) -> dict[str, bytes]:
     return texts if can_have_edges(model, "status") else texts | {"status": b'"removed":true'}
 
 
-def platform_events_of(model: Model, change: Change, extra: Json | None = None) -> Iterator[PlatformEvent]:
-    """Yields a change's entity and relationship events. `extra` adds to the parameters of the former."""
+def platform_events_of(
+    model: Model, change: Change, edges: AspectEdges, extra: Json | None = None
+) -> Iterator[PlatformEvent]:
+    """Yields a change's events, given its new value's edges. `extra` adds to an entity event's parameters."""
     if differs := differs_of(model, change.aspect):
         yield from _entity_events(differs, change, extra)
     if can_have_edges(model, change.aspect):
-        yield from _relationship_events(model, change)
+        yield from _relationship_events(model, change, edges)
 
 
 def _entity_events(differs: Iterable[Differ], change: Change, extra: Json | None) -> Iterator[PlatformEvent]:
@@ -67,10 +69,9 @@ def _entity_events(differs: Iterable[Differ], change: Change, extra: Json | None
             yield ENTITY_EVENT, event.urn, payload
 
 
-def _relationship_events(model: Model, change: Change) -> Iterator[PlatformEvent]:
+def _relationship_events(model: Model, change: Change, new: AspectEdges) -> Iterator[PlatformEvent]:
     stamp = {"time": change.time, "actor": change.actor}
     old = edges_of(model, change.urn, change.aspect, change.previous_json)
-    new = edges_of(model, change.urn, change.aspect, change.json)
     for operation, edge in _changed_edges(old, new):
         payload: Json = {
             "sourceUrn": edge.source,

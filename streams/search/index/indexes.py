@@ -10,6 +10,7 @@ from streams.search.engine import SERVICE, Engine
 from streams.search.index.mapping import index_settings, mapping
 
 _SEARCH_POLL_SECONDS = 0.1
+_OWN_REFRESH_MS = 30_000
 
 
 def write_alias(index: str) -> str:
@@ -27,10 +28,14 @@ def create(engine: Engine, model: Model) -> str:
 
 
 def finish(engine: Engine, index: str) -> None:
-    engine.request(
-        "PUT", f"/{index}/_settings", {"refresh_interval": f"{engine.settings.search_refresh_ms}ms"}
-    )
+    set_refresh_interval(engine, index)
     refresh(engine, index)
+
+
+def set_refresh_interval(engine: Engine, index: str) -> None:
+    """Has the engine refresh now and then by itself, for what a killed worker wrote and did not refresh."""
+    interval = max(engine.settings.search_refresh_ms, _OWN_REFRESH_MS)
+    engine.request("PUT", f"/{index}/_settings", {"refresh_interval": f"{interval}ms"}, accept=[404])
 
 
 def add_new_fields(engine: Engine, model: Model, index: str) -> None:
@@ -55,6 +60,7 @@ def serve(engine: Engine, index: str) -> None:
         actions = [{"remove": {"index": name, "alias": engine.alias}} for name in holders if name != index]
         actions.append({"add": {"index": index, "alias": engine.alias}})
         engine.request("POST", "/_aliases", {"actions": actions})
+        refresh(engine, index)  # until now, workers refreshed the old one
         for old in set(holders) - {index}:
             _wait_for_searches(engine, old)
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from streams import liveness
 from streams.errors import Cause, Refusal
-from streams.kafka.messages.changes import decode_change, peek
+from streams.kafka.messages.changes import decode_change
 from streams.kafka.messages.events import event_message, marked_as_clipped
 from streams.kafka.messages.message import Message
 from streams.kafka.messages.references import is_reference
@@ -21,9 +21,11 @@ from streams.projections.events import platform_events
 from streams.projections.events.differs import PROCESS_RUN
 from streams.projections.events.platform_events import PlatformEvent
 from streams.projections.events.value_differs import run_parents
+from streams.projections.graph.aspect_edges import AspectEdges
 from streams.service.backend import Backend
 from streams.service.journal.roll_forward import when_current
 from streams.service.lineage.impact import schema_impact_events
+from streams.service.pipeline.change_decoder import ChangeDecoder
 from streams.service.pipeline.failure_policy import BAD_RECORD, Attempts, Batch
 from streams.service.read.entities import get_entities
 from streams.service.write.large_values import resolved
@@ -38,8 +40,8 @@ _RUN_RELATIONSHIPS = "dataProcessInstanceRelationships"
 _CLIPPED_KEY_CHARACTERS = 2500
 
 
-def handle(backend: Backend, fetch: Fetch) -> None:
-    follow(backend, Batch.of_fetch("events", fetch, is_journalled=True))
+def handle(backend: Backend, fetch: Fetch, decoder: ChangeDecoder | None = None) -> None:
+    follow(backend, Batch.of_fetch("events", fetch, decoder, is_journalled=True))
 
 
 def follow(backend: Backend, batch: Batch) -> None:
@@ -48,7 +50,7 @@ def follow(backend: Backend, batch: Batch) -> None:
     with backend.storage.unit_of_work(discard=True) as work:
         records, now_ms = batch.claim(work), work.clock() // 1000
     attempts = Attempts(backend, batch)
-    messages = _messages(backend, attempts, records)
+    messages = _messages(backend, attempts, batch.decoder, records)
     for group in in_groups(messages, lambda it: it[1].size(), backend.settings.max_message_bytes):
         _publish(backend, attempts, group, now_ms)
         liveness.note_progress()
@@ -71,10 +73,12 @@ def _publish(backend: Backend, attempts: Attempts, group: Sequence[_Event], now_
         group = behind
 
 
-def _messages(backend: Backend, attempts: Attempts, records: Sequence[KafkaRecord]) -> Iterator[_Event]:
+def _messages(
+    backend: Backend, attempts: Attempts, decoder: ChangeDecoder, records: Sequence[KafkaRecord]
+) -> Iterator[_Event]:
     """Yields the events one by one, holding one change at a time."""
     markers = platform_events.event_markers(backend.model)
-    heads = [(it, head) for it in records if (head := peek(it)) and head.aspect in markers]
+    heads = [each for each in decoder.with_heads(records) if each[1].aspect in markers]
     runs = [it.key.decode(errors="replace") for it, head in heads if head.aspect == PROCESS_RUN and it.key]
     relationships = get_entities(backend, set(runs), [_RUN_RELATIONSHIPS]) if runs else {}
     for record, head in heads:
@@ -85,22 +89,27 @@ def _messages(backend: Backend, attempts: Attempts, records: Sequence[KafkaRecor
         liveness.note_progress()  # a wide change takes seconds, even if it gives no event
         change = None
         try:
-            change = decode_change(backend.schemas, record, head) if is_whole else _whole(backend, record)
+            change = decoder.change(backend, record, head) if is_whole else _whole(backend, record)
             if change.change_type is not _RESTATE:
-                for message in _messages_of(backend, change, relationships):
+                edges = decoder.edges(backend, record, change)
+                for message in _messages_of(backend, change, edges, relationships):
                     yield record, message
         except BAD_RECORD as error:
             attempts.note_error(record, error, change)
 
 
-def _messages_of(backend: Backend, change: Change, runs: Mapping[str, Entity]) -> Iterator[Message]:
+def _messages_of(
+    backend: Backend, change: Change, edges: AspectEdges, runs: Mapping[str, Entity]
+) -> Iterator[Message]:
     topic, limit = backend.topics.events, backend.settings.max_message_bytes
     frame, parents = backend.schemas.frame(topic), None
     if change.aspect == PROCESS_RUN and (run := runs.get(change.urn)) and run.aspects:
         parents = run_parents(run.aspects[_RUN_RELATIONSHIPS].value())
-    events = platform_events.platform_events_of(backend.model, change, parents)
-    impacts = [(_IMPACT_EVENT, change.urn, it) for _, it in schema_impact_events(backend, [change])]
-    for event in chain(events, impacts):
+    events = platform_events.platform_events_of(backend.model, change, edges, parents)
+    if change.previous_json:
+        impacts = [(_IMPACT_EVENT, change.urn, it) for _, it in schema_impact_events(backend, [change])]
+        events = chain(events, impacts)
+    for event in events:
         name, urn, payload = event
         message = event_message(topic, frame, change.revision, name, urn, orjson.dumps(payload))
         yield message if message.size() <= limit else _clipped(topic, frame, change, event, limit)

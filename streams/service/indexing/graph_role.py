@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from streams.errors import Refusal
 from streams.kafka.avro.primitives import FRAME_BYTES
-from streams.kafka.messages.changes import ChangeHead, decode_change, peek
+from streams.kafka.messages.changes import ChangeHead
 from streams.model.limits import MAX_COLUMN_URN_BYTES
 from streams.model.metamodel.registry import Model
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
@@ -21,11 +21,12 @@ from streams.model.pipeline.records import is_removed
 from streams.model.text import printable
 from streams.projections.graph.aspect_edges import AspectEdges
 from streams.projections.graph.edge_owner import ERASED, STATUS, EdgeOwner, Stamp, stamp_of, tracked_aspects
-from streams.projections.graph.edges import edges_of, might_hold_edges
+from streams.projections.graph.edges import might_hold_edges
 from streams.service.backend import Backend
 from streams.service.indexing import edge_pages
 from streams.service.indexing.verify_edges import rebuild_edges
 from streams.service.journal.roll_forward import when_current
+from streams.service.pipeline.change_decoder import ChangeDecoder
 from streams.service.pipeline.failure_policy import BAD_RECORD, Attempts, Batch
 from streams.service.write.large_values import resolved
 from streams.storage.ports.unit_of_work import UnitOfWork
@@ -45,14 +46,14 @@ class _Entry(Struct, frozen=True, gc=False):
     record: KafkaRecord
 
 
-def handle(backend: Backend, fetch: Fetch) -> None:
-    follow(backend, Batch.of_fetch("graph", fetch))
+def handle(backend: Backend, fetch: Fetch, decoder: ChangeDecoder | None = None) -> None:
+    follow(backend, Batch.of_fetch("graph", fetch, decoder))
 
 
 def follow(backend: Backend, batch: Batch) -> None:
     def index(work: UnitOfWork) -> None:
         claimed, attempts = batch.claim(work), Attempts(backend, batch)
-        _Indexer(backend, work, attempts).index(claimed)
+        _Indexer(backend, work, attempts, batch.decoder).index(claimed)
         attempts.save(work, claimed)
 
     _load_codecs(backend, batch.records)
@@ -74,12 +75,14 @@ def _load_codecs(backend: Backend, records: Iterable[KafkaRecord]) -> None:
 class _Indexer:
     """Applies changes to the edges, in one unit of work."""
 
-    def __init__(self, backend: Backend, work: UnitOfWork, attempts: Attempts) -> None:
-        self._backend, self._work, self._attempts = backend, work, attempts
+    def __init__(
+        self, backend: Backend, work: UnitOfWork, attempts: Attempts, decoder: ChangeDecoder
+    ) -> None:
+        self._backend, self._work, self._attempts, self._decoder = backend, work, attempts, decoder
         self._with_failures: dict[str, EdgeOwner] = {}
 
     def index(self, records: Sequence[KafkaRecord]) -> None:
-        work, entries = self._work, _by_entity(self._backend.model, records)
+        work, entries = self._work, _by_entity(self._backend.model, self._decoder.with_heads(records))
         if not entries:
             return
         last_revisions = {urn: {it.slot: it.revision for it in each} for urn, each in entries.items()}
@@ -123,8 +126,8 @@ class _Indexer:
             self._attempts.tried += 1
             try:
                 record = resolved(self._work, entry.record) if is_omitted else entry.record
-                change = decode_change(self._backend.schemas, record, entry.head)
-                edges = edges_of(model, owner.urn, aspect, change.json)
+                change = self._decoder.change(self._backend, record, entry.head)
+                edges = self._decoder.edges(self._backend, record, change)
                 stamp = stamp_of(revision, change.actor, change.system_metadata)
                 removed = aspect == STATUS and is_removed(change.json)
             except BAD_RECORD as error:
@@ -139,18 +142,12 @@ class _Indexer:
         return True
 
 
-def _by_entity(model: Model, records: Iterable[KafkaRecord]) -> dict[str, list[_Entry]]:
+def _by_entity(model: Model, records: Iterable[tuple[KafkaRecord, ChangeHead]]) -> dict[str, list[_Entry]]:
     """Groups the changes that can alter the graph by entity, in the order of their revisions."""
     tracked = tracked_aspects(model)
     entries = defaultdict(list)
-    for record in records:
-        head = peek(record)
-        if (
-            head is not None
-            and head.aspect in tracked
-            and record.key
-            and len(record.key) <= MAX_COLUMN_URN_BYTES
-        ):
+    for record, head in records:
+        if head.aspect in tracked and record.key and len(record.key) <= MAX_COLUMN_URN_BYTES:
             erases = head.deleted and model.aspects[head.aspect].is_key
             entries[record.key].append(_Entry(head.revision, ERASED if erases else head.aspect, head, record))
     return {

@@ -6,7 +6,7 @@ from itertools import islice
 from weakref import WeakKeyDictionary
 
 from streams.errors import Unavailable
-from streams.kafka.messages.changes import peek
+from streams.kafka.messages.changes import ChangeHead
 from streams.model.metamodel.registry import Model
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.model.validation.misfits import Fault
@@ -15,6 +15,7 @@ from streams.projections.search.fields import is_searchable
 from streams.search.engine import SERVICE
 from streams.search.index import indexes
 from streams.service.backend import Backend
+from streams.service.indexing import refreshes
 from streams.service.indexing.document_sender import PAGE, Sender
 from streams.service.indexing.search_index import (
     begin_upgrade,
@@ -22,7 +23,9 @@ from streams.service.indexing.search_index import (
     ensure_index,
     live_indexes,
     rebuild_index,
+    refresh,
 )
+from streams.service.pipeline.change_decoder import ChangeDecoder
 from streams.service.pipeline.failure_policy import Attempts, Batch
 from streams.service.write.bulk_edits import batches
 from streams.storage.ports.search import LiveIndex
@@ -41,17 +44,24 @@ def prepare(backend: Backend) -> None:
     begin_upgrade(backend)
     for index in live_indexes(backend):
         indexes.add_new_fields(backend.search, backend.model, index.name)
+        if index.complete:
+            indexes.set_refresh_interval(backend.search, index.name)
 
 
-def handle(backend: Backend, fetch: Fetch) -> None:
-    follow(backend, Batch.of_fetch("search", fetch))
+def handle(backend: Backend, fetch: Fetch, decoder: ChangeDecoder | None = None) -> None:
+    follow(backend, Batch.of_fetch("search", fetch, decoder))
 
 
 def follow(backend: Backend, batch: Batch) -> None:
     """Indexes a batch's entities and then claims it. A crash repeats writes, harmlessly."""
     indexed, attempts = _indexed.setdefault(backend, {}), Attempts(backend, batch, by_entity=True)
-    changed = _changed(backend.model, batch.records, {} if batch.submission else indexed)
+    changed = _changed(
+        backend.model, batch.decoder.with_heads(batch.records), {} if batch.submission else indexed
+    )
     revisions, refused = index_entities(backend, list(changed))
+    if batch.submission:  # a replay runs in a command or the API, which refresh nothing by themselves
+        refresh(backend)
+    refreshes.note_written(backend, len(revisions))
     attempts.tried = len(revisions)
     for each in refused:
         attempts.note_fault(changed[each.urn], Fault(each.cause, each.reason, each.misfit))
@@ -84,13 +94,13 @@ def index_entities(backend: Backend, urns: Sequence[str]) -> tuple[dict[str, int
 
 
 def _changed(
-    model: Model, records: Iterable[KafkaRecord], indexed: Mapping[str, int]
+    model: Model, records: Iterable[tuple[KafkaRecord, ChangeHead]], indexed: Mapping[str, int]
 ) -> dict[str, KafkaRecord]:
     """Gives the entities whose documents are out of date, each with a record that says so."""
     urns: dict[str, KafkaRecord] = {}
-    for record in records:
+    for record, head in records:
         urn = (record.key or b"").decode(errors="replace")
-        if urn in urns or (head := peek(record)) is None or head.revision <= indexed.get(urn, 0):
+        if urn in urns or head.revision <= indexed.get(urn, 0):
             continue
         aspect = model.aspects.get(head.aspect)
         if (aspect is None or is_searchable(aspect)) and "\0" not in urn:

@@ -7,7 +7,7 @@ the role goes on. If nearly all fail, the fault is not in the records, and the r
 import logging
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
@@ -23,6 +23,7 @@ from streams.model.pipeline.records import Change, Origin
 from streams.model.validation.misfits import VALUE_ERRORS, Fault, explain
 from streams.service.backend import Backend
 from streams.service.journal.roll_forward import when_current
+from streams.service.pipeline.change_decoder import ChangeDecoder
 from streams.service.write import outbox
 from streams.storage.ports.unit_of_work import UnitOfWork
 
@@ -50,15 +51,19 @@ class Batch:
     submission: str | None = None
     # Gives what the claim stored, for a role that is not to do its records again after a restore.
     journalled: Callable[[UnitOfWork], Redo] | None = None
+    decoder: ChangeDecoder = field(default_factory=ChangeDecoder)
 
     @classmethod
-    def of_fetch(cls, role: str, fetch: Fetch, is_journalled: bool = False) -> "Batch":
+    def of_fetch(
+        cls, role: str, fetch: Fetch, decoder: ChangeDecoder | None, is_journalled: bool = False
+    ) -> "Batch":
         return cls(
             role,
             fetch.records(),
             lambda work: work.offsets.claim(fetch),
             None,
             (lambda work: Redo(consumed=outbox.consumed_by(work, fetch))) if is_journalled else None,
+            decoder or ChangeDecoder(),
         )
 
 

@@ -9,6 +9,7 @@ from streams.model.urns.urn import column_urn
 from streams.projections.events.differs import differs_of, events_between
 from streams.projections.events.platform_events import platform_events_of
 from streams.projections.events.value_differs import run_parents
+from streams.projections.graph.edges import edges_of
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.corpus import datahub_records
 from tests.support.lineage import column_entry, column_lineage
@@ -309,7 +310,9 @@ def test_a_column_edge_that_is_only_respelled_or_retyped_stays(model):
         change = Change(URN, "dataset", "upstreamLineage", ChangeType.UPSERT, 1, "", after, None, before)
         return [
             (key, it["operation"], it["sourceUrn"], it["destinationUrn"])
-            for _, key, it in platform_events_of(model, change)
+            for _, key, it in platform_events_of(
+                model, change, edges_of(model, change.urn, change.aspect, change.json)
+            )
         ]
 
     def told_of(operation, path):
