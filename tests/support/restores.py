@@ -16,6 +16,9 @@ _CONTENTS = {
     **{table: f"urn, {_ASPECT.format(table)}" for table in ("aspect", "aspect_version", "timeseries_point")},
     "runs": "run_id, submission, changes, array(select urn from entity where id = any(entity_ids) order by 1)"
     " from run_entity",
+    "run counts": "with_soft, run_id, count, newest / 1000 from (table changed_run_count union all"
+    " select * from run_count where (with_soft, run_id) not in"
+    " (select with_soft, run_id from changed_run_count)) counted where count > 0",
     "large values": "digest from large_value",
     "awaited": "a.urn, b.urn from awaited_sibling join entity a on a.id = entity_id"
     " join entity b on b.id = sibling_id",

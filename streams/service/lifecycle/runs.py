@@ -9,7 +9,7 @@ from streams.service.backend import Backend
 
 
 def list_runs(backend: Backend, offset: int = 0, limit: int = 100, *, include_soft: bool = True) -> list[Run]:
-    """Lists the runs that wrote something current, newest first. It scans the store."""
+    """Lists the runs that wrote something current, newest first."""
     _check_page(offset, limit)
     with backend.storage.snapshot() as work:
         return work.runs.page(offset, limit, include_soft)

@@ -1,11 +1,12 @@
 """The queries for what a run wrote."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from streams.model.pipeline.records import StoredAspect
 from streams.model.pipeline.runs import Footprint, Mark, Run, Writer
 from streams.model.urns.urn import COLUMN_PREFIX
 from streams.storage.ports.history import Runs
+from streams.storage.postgres.bulk import array_of
 from streams.storage.postgres.database import Repository
 from streams.storage.postgres.entities.rows import SELECTED, stored_aspect
 
@@ -14,21 +15,40 @@ BY_RUN = "((run_id = %(run)s or submission = %(run)s) is true)"
 _ENTITY_IDS = (
     "select distinct unnest(entity_ids) from run_entity where run_id = %(run)s or submission = %(run)s"
 )
-_SHOWN = """(%(include_soft)s or not exists (
-    select from aspect s
-    where s.entity_id = a.entity_id and s.name = 'status' and s.value like '%%"removed":true%%'
-))"""
+# The run's first rows of `run_entity`, by their lowest ids.
+_FIRST_ROWS = " union all ".join(
+    f"(select entity_ids from run_entity where {column} = %(run)s order by entity_ids[1] limit %(rows)s)"
+    for column in ("run_id", "submission")
+)
+# The run's lowest entity ids, and whether they are all. A later row may have any id from `bound` on.
+_FIRST_IDS = f"""
+    with first as (select entity_ids from ({_FIRST_ROWS}) either order by entity_ids[1] limit %(rows)s)
+    select array(
+        select distinct id from first, unnest(entity_ids) id where (id < bound) is not false order by id
+    ), bound is null
+    from (select case when count(*) = %(rows)s then max(entity_ids[1]) end as bound from first) last
+"""
+_SHOWN = """(%(include_soft)s or (
+    select is_soft_delete(name, value) from aspect where entity_id = wanted.id and name = 'status'
+) is not true)"""
+_MAX_ROWS = 2**63 - 1
 
 
 class PostgresRuns(Repository, Runs):
     def page(self, offset: int, limit: int, include_soft: bool) -> list[Run]:
-        query = f"""
-            select run_id, count(*), max(revision) / 1000 from {_rows_of("aspect", "timeseries_point")} a
-            where {_SHOWN} group by run_id order by max(revision) desc, run_id
-            offset %(offset)s limit %(limit)s
+        query = """
+            with changed as (select * from changed_run_count where with_soft = %(include_soft)s)
+            select run_id, count, newest / 1000 from (
+                select * from changed where count > 0
+                union all (
+                    select * from run_count
+                    where with_soft = %(include_soft)s and run_id not in (select run_id from changed)
+                    order by newest desc, run_id limit %(end)s
+                )
+            ) counted order by newest desc, run_id offset %(offset)s limit %(limit)s
         """
-        rows = self.tx.execute(query, {"offset": offset, "limit": limit, "include_soft": include_soft})
-        return [Run(*row) for row in rows]
+        page = {"offset": offset, "limit": limit, "end": min(offset + limit, _MAX_ROWS)}
+        return [Run(*row) for row in self.tx.execute(query, page | {"include_soft": include_soft})]
 
     def is_known(self, run: str) -> bool:
         query = "select from run_entity where run_id = %(run)s or submission = %(run)s limit 1"
@@ -38,15 +58,28 @@ class PostgresRuns(Repository, Runs):
         self, run: str, offset: int, limit: int, include_soft: bool
     ) -> list[tuple[str, str, StoredAspect]]:
         query = f"""
-            select e.urn, a.name, {SELECTED} from (
-                select * from aspect a where entity_id in ({_ENTITY_IDS}) and {BY_RUN} and {_SHOWN}
-                order by entity_id, name offset %(offset)s limit %(limit)s
-            ) a join entity e on e.id = a.entity_id order by a.entity_id, a.name
+            select (select urn from entity where id = a.entity_id), a.name, {SELECTED} from (
+                select a.* from unnest(%(ids)s::bigint[]) with ordinality wanted (id, place), lateral (
+                    select * from aspect where entity_id = wanted.id and {BY_RUN} offset 0
+                ) a
+                where {_SHOWN} order by place, name offset %(offset)s limit %(limit)s
+            ) a order by a.entity_id, a.name
         """
-        rows = self.tx.execute(
-            query, {"run": run, "offset": offset, "limit": limit, "include_soft": include_soft}, binary=True
-        )
+        wanted = {"run": run, "offset": offset, "limit": limit, "include_soft": include_soft}
+        rows = []
+        for ids in self._ever_more_entities(run):
+            rows = self.tx.execute(query, wanted | {"ids": array_of(ids)}, binary=True).fetchall()
+            if len(rows) == limit:
+                break
         return [(row[0], row[1], stored_aspect(row)) for row in rows]
+
+    def _ever_more_entities(self, run: str) -> Iterator[list[int]]:
+        """Yields the lowest ids of the entities that the run changed, more each time, and at last all."""
+        rows, is_all = 4, False
+        while not is_all:
+            [(ids, is_all)] = self.tx.execute(_FIRST_IDS, {"run": run, "rows": rows}, binary=True)
+            yield ids
+            rows *= 8
 
     def entities(self, run: str, columns: bool, after: int, limit: int) -> dict[int, str]:
         query = f"""

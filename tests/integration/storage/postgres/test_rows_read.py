@@ -1,0 +1,59 @@
+"""A small answer reads few rows, whether this release or an earlier one stored them."""
+
+from unittest import mock
+
+import pytest
+
+from streams.model.pipeline.runs import Run
+from streams.storage.postgres import migrate
+from tests.support.stack import namespace
+
+# 100 runs of 50 tables each, of which the last is soft-deleted; and one run that wrote a subtype for all.
+EARLIER_ROWS = """
+    insert into entity (urn, revision, present)
+    select format('urn:li:dataset:(urn:li:dataPlatform:hive,t%s,PROD)', n), n * 1000, true
+    from generate_series(1, 5000) n;
+    insert into aspect (
+        entity_id, name, run_id, revision, value, version, last_seen, is_default, actor, system_metadata
+    )
+    select id, new.*, 1, 0, false, 'urn:li:corpuser:etl', '{}' from entity, lateral (values
+        ('status', 'run-' || (id - 1) / 50, revision, format('{"removed":%s}', (id % 50 = 0)::text)),
+        ('subTypes', 'wide', 1000, '{"typeNames":[]}')
+    ) new;
+    insert into run_entity (run_id, entity_ids, changes)
+    select 'wide', array_agg(id order by id), 50 from entity group by (id - 1) / 50;
+"""
+READ = "select sum(seq_tup_read + coalesce(idx_tup_fetch, 0)) from pg_stat_xact_user_tables"
+
+
+@pytest.fixture(scope="module")
+def upgraded(services):
+    earlier = {name: sql for name, sql in migrate._migrations().items() if not name.startswith("store/07")}
+    with namespace(services, create=False) as backend:
+        with mock.patch.object(migrate, "_migrations", lambda: earlier):
+            backend.storage.migrate()
+        backend.storage.database.run(lambda tx: tx.execute(EARLIER_ROWS))
+        backend.storage.migrate()
+        backend.storage.database.run(lambda tx: tx.execute("analyze"))
+        yield backend
+
+
+def answer_and_rows(backend, ask):
+    with backend.storage.snapshot() as work:
+        before = work.scalar(READ)
+        return ask(work), work.scalar(READ) - before
+
+
+@pytest.mark.parametrize(("include_soft", "hidden"), [(True, 0), (False, 1)])
+def test_the_newest_runs(upgraded, include_soft, hidden):
+    runs, rows = answer_and_rows(upgraded, lambda work: work.runs.page(0, 2, include_soft))
+
+    assert runs == [Run("run-99", 50 - hidden, 5000 - hidden), Run("run-98", 50 - hidden, 4950 - hidden)]
+    assert rows < 20
+
+
+def test_the_first_values_of_a_large_run(upgraded):
+    found, rows = answer_and_rows(upgraded, lambda work: work.runs.current_aspects("wide", 0, 2, False))
+
+    assert [urn.split(",")[1] for urn, _, _ in found] == ["t1", "t2"]
+    assert rows < 50
