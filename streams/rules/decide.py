@@ -32,7 +32,7 @@ from streams.rules.proposals.checks import Request, check
 from streams.rules.proposals.draft import Draft
 from streams.rules.proposals.points import point_slot
 from streams.rules.proposals.side_effects import note_refused
-from streams.rules.proposals.system_metadata import check_sendable, run_of, stamp_metadata
+from streams.rules.proposals.system_metadata import check_sendable, run_of
 
 APPLIED = Outcome(Status.APPLIED)
 UNCHANGED = Outcome(Status.UNCHANGED)
@@ -176,12 +176,11 @@ def _store(
             stored = _take_over(state, request, stored, origin)
         state.see_again(urn, name, stored, given.get("lastObserved") or state.now)
         return UNCHANGED
-    metadata = stamp_metadata(given, request.aspect, stored, state.now)
-    check_sendable(json, metadata, request.proposal, state.policy)
+    check_sendable(json, given, request.proposal, state.policy)
     is_new = not state.exists(urn)
     was_erased = is_new and state.is_erased(urn)
     was_removed = stored and name == "status" and state.is_removed(urn)
-    state.put(urn, name, json, metadata, origin, request.proposal)
+    state.put(urn, name, json, given, origin, request.proposal)
     if is_new:
         _create(state, request, origin, was_erased)
     elif was_removed and not state.is_removed(urn):  # a soft rollback takes the default aspects away
@@ -237,11 +236,9 @@ def _add_point(state: EntityState, request: Request, origin: Origin) -> Outcome:
     stored = state.point(slot)
     if stored and _equals_stored(request, stored, json):
         return UNCHANGED
-    metadata = stamp_metadata(request.system_metadata, request.aspect, None, state.now)
-    metadata.pop("version", None)
-    check_sendable(json, metadata, request.proposal, state.policy)
+    check_sendable(json, request.system_metadata, request.proposal, state.policy)
     _ensure_entity(state, request, origin)
-    state.put_point(slot, json, metadata, origin, request.proposal)
+    state.put_point(slot, json, request.system_metadata, origin, request.proposal)
     return APPLIED
 
 

@@ -20,7 +20,7 @@ from streams.model.pipeline.records import (
 from streams.model.pipeline.write_set import LockedEntity, PointSlot, Reader, Slot, WriteSet
 from streams.model.urns.identity import identify
 from streams.model.urns.urn import COLUMN_PREFIX
-from streams.rules.proposals.system_metadata import add_audit_stamps
+from streams.rules.proposals.system_metadata import Stamper
 
 # Looking up an enum's member costs as much as a call.
 _UPSERT = ChangeType.UPSERT
@@ -68,6 +68,7 @@ class EntityState:
         self.now = clock_micros // 1000
         self.clock = clock_micros
         self._reader = reader
+        self._stamper = Stamper(self.now)
 
     # Reading
 
@@ -154,35 +155,35 @@ class EntityState:
         urn: str,
         name: str,
         json: bytes,
-        system_metadata: Json,
+        given: Json,
         origin: Origin,
         proposal: Proposal = NO_PROPOSAL,
         is_default: bool = False,
     ) -> None:
-        """Adds a version, or replaces one derived value by another. It takes over `system_metadata`."""
+        """Adds a version, or replaces one derived value by another. `given` is the sent system metadata."""
         entity, writes, slot = self._advance(urn), self.writes, (urn, name)
         previous = writes.aspects.get(slot) or (self.aspect(urn, name) if entity.has_rows else None)
-        version = previous.version if previous else 1
-        if previous and not (is_default and previous.is_default):
-            version += 1
-            writes.retired.setdefault(slot, []).append(previous)
-        system_metadata["version"] = str(version)
-        add_audit_stamps(system_metadata, previous, origin.actor, entity.revision // 1000)
-        stored = StoredAspect(
-            json, version, entity.revision, origin.actor, system_metadata, origin.submission, is_default
-        )
+        aspect, actor, revision, version = self.model.aspects[name], origin.actor, entity.revision, 1
+        if previous is None:
+            metadata = self._stamper.first(given, aspect, actor, revision // 1000)
+        else:
+            version = previous.version
+            if not (is_default and previous.is_default):
+                version += 1
+                writes.retired.setdefault(slot, []).append(previous)
+            metadata = self._stamper.version(given, aspect, actor, revision // 1000, version, previous)
+        stored = StoredAspect(json, version, revision, actor, metadata, origin.submission, is_default)
         self._set(slot, stored, previous)
         self._log_change(urn, name, _UPSERT, origin, stored, previous, proposal)
         self._note_run(entity, stored)
         entity.present = True
 
     def put_point(
-        self, slot: PointSlot, json: bytes, system_metadata: Json, origin: Origin, proposal: Proposal
+        self, slot: PointSlot, json: bytes, given: Json, origin: Origin, proposal: Proposal
     ) -> None:
-        entity = self._advance(slot[0])
-        add_audit_stamps(system_metadata, None, origin.actor, entity.revision // 1000)
-        del system_metadata["aspectCreated"]  # a point has no versions
-        stored = StoredAspect(json, 0, entity.revision, origin.actor, system_metadata, origin.submission)
+        entity, aspect = self._advance(slot[0]), self.model.aspects[slot[1]]
+        metadata = self._stamper.point(given, aspect, origin.actor, entity.revision // 1000)
+        stored = StoredAspect(json, 0, entity.revision, origin.actor, metadata, origin.submission)
         self.writes.points[slot] = stored
         self.writes.written_points.add(slot)
         self._log_change(slot[0], slot[1], ChangeType.UPSERT, origin, stored, None, proposal)

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 import msgspec
 
@@ -49,7 +50,7 @@ class _Envelope(msgspec.Struct, gc=False, rename="camel"):
     aspect_name: str | None = None
     aspect: _Payload | None = None
     entity_key_aspect: _Payload | None = None
-    system_metadata: Json | None = None
+    system_metadata: Any = None  # a declared type would copy it, and consecutive proposals share theirs
     headers: dict[str, str] | None = None
     audit_header: _AuditHeader | None = None
 
@@ -62,6 +63,8 @@ def decode_proposal(schemas: Schemas, topic: str, message: bytes | None) -> Prop
     except msgspec.ValidationError as error:
         why = printable(shortened(str(error)))
         raise Refusal(Cause.UNDECODABLE, f"not a MetadataChangeProposal: {why}") from None
+    if it.system_metadata is not None and type(it.system_metadata) is not dict:
+        raise Refusal(Cause.UNDECODABLE, "not a MetadataChangeProposal: its systemMetadata is not a record")
     return Proposal(
         it.entity_type,
         it.entity_urn,

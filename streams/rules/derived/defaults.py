@@ -11,7 +11,7 @@ from streams.model.validation.validator import canonical_json
 from streams.rules.derived.browse_paths import PATH, browse_path
 from streams.rules.derived.values import DEFAULT_ASPECTS, derive
 from streams.rules.entity_state import EntityState
-from streams.rules.proposals.system_metadata import run_of, stamp_metadata
+from streams.rules.proposals.system_metadata import run_of
 
 
 def create_entity(state: EntityState, urn: str, entity: EntitySpec, origin: Origin, given: Json) -> None:
@@ -19,8 +19,7 @@ def create_entity(state: EntityState, urn: str, entity: EntitySpec, origin: Orig
     key = key_of(urn, entity)
     if "schemaVersion" in given:
         given = {name: item for name, item in given.items() if name != "schemaVersion"}
-    metadata = stamp_metadata(given, entity.key, None, state.now)
-    state.put(urn, entity.key.name, canonical_json(key), metadata, origin)
+    state.put(urn, entity.key.name, canonical_json(key), given, origin)
     _add_defaults(state, urn, entity, key, DEFAULT_ASPECTS, origin, given)
 
 
@@ -53,8 +52,7 @@ def _add_defaults(
         if name not in entity.aspects or state.aspect(urn, name):
             continue
         if value := browse_path(state, entity, key) if name == PATH else _platform_instance(urn):
-            metadata = stamp_metadata(given, entity.aspects[name], None, state.now)
-            state.put(urn, name, canonical_json(value), metadata, origin, is_default=True)
+            state.put(urn, name, canonical_json(value), given, origin, is_default=True)
             added.append(name)
     return added
 

@@ -4,7 +4,7 @@ from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import NO_PROPOSAL, Origin, Proposal, StoredAspect, propose
 from streams.model.validation.validator import canonical_json
 from streams.rules.entity_state import EntityState
-from streams.rules.proposals.system_metadata import check_sendable, run_of, stamp_metadata
+from streams.rules.proposals.system_metadata import check_sendable, run_of
 
 DEFAULT_ASPECTS = ("browsePathsV2", "dataPlatformInstance")
 DROPPED_COLUMN = "droppedColumn"
@@ -32,9 +32,8 @@ def put_checked(
     state: EntityState, urn: str, name: str, json: bytes, origin: Origin, given: Json, *, is_default: bool
 ) -> None:
     """Stores a value that no proposal sent. Raises `Refusal` if its change would not fit in a message."""
-    metadata = stamp_metadata(given, state.model.aspects[name], state.aspect(urn, name), state.now)
-    check_sendable(json, metadata, NO_PROPOSAL, state.policy)
-    state.put(urn, name, json, metadata, origin, is_default=is_default)
+    check_sendable(json, given, NO_PROPOSAL, state.policy)
+    state.put(urn, name, json, given, origin, is_default=is_default)
 
 
 def derived_proposal(state: EntityState, urn: str, name: str, value: Json, given: Json) -> Proposal:

@@ -18,16 +18,52 @@ class ByteLimits(Protocol):
     def max_aspect_bytes(self) -> int: ...
 
 
-def stamp_metadata(given: Json, aspect: AspectSpec, previous: StoredAspect | None, now: int) -> Json:
-    metadata = {"runId": NO_RUN, "lastRunId": NO_RUN, "schemaVersion": aspect.schema_version, **given}
-    if not metadata.get("lastObserved"):
-        metadata["lastObserved"] = now
-    if previous:
-        metadata["lastRunId"] = previous.run_id
-    return metadata
+class Stamper:
+    """Makes the system metadata of one transaction's new values.
+
+    A new entity's aspects mostly get the same, and then share one dict, which is encoded only once.
+    So neither what is given nor what is returned may be changed afterwards.
+    """
+
+    def __init__(self, now: int) -> None:
+        self._now = now
+        self._given: Json | None = None
+        self._firsts: dict[tuple[int, str, int], Json] = {}
+
+    def first(self, given: Json, aspect: AspectSpec, actor: str, time: int) -> Json:
+        """The system metadata of a value that replaces none."""
+        if given is not self._given:
+            self._given, self._firsts = given, {}
+        if (metadata := self._firsts.get(key := (aspect.schema_version, actor, time))) is None:
+            metadata = self._firsts[key] = self.version(given, aspect, actor, time, 1, None)
+        return metadata
+
+    def version(
+        self,
+        given: Json,
+        aspect: AspectSpec,
+        actor: str,
+        time: int,
+        number: int,
+        previous: StoredAspect | None,
+    ) -> Json:
+        metadata = {"runId": NO_RUN, "lastRunId": NO_RUN, "schemaVersion": aspect.schema_version, **given}
+        if not metadata.get("lastObserved"):
+            metadata["lastObserved"] = self._now
+        if previous:
+            metadata["lastRunId"] = previous.run_id
+        metadata["version"] = str(number)
+        _add_audit_stamps(metadata, previous, actor, time)
+        return metadata
+
+    def point(self, given: Json, aspect: AspectSpec, actor: str, time: int) -> Json:
+        """The system metadata of a timeseries point, which has no versions."""
+        metadata = self.first(given, aspect, actor, time).copy()
+        del metadata["version"], metadata["aspectCreated"]
+        return metadata
 
 
-def add_audit_stamps(metadata: Json, previous: StoredAspect | None, actor: str, time: int) -> None:
+def _add_audit_stamps(metadata: Json, previous: StoredAspect | None, actor: str, time: int) -> None:
     """Sets `aspectModified` and `aspectCreated`.
 
     As in DataHub, the stamps that were sent count only from the system user, who loads exports.

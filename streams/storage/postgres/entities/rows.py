@@ -32,6 +32,10 @@ COPIED = {
     "value": "bytea",
 }
 
+# The last system metadata that was encoded, the columns that it depends on, and the result.
+# A new entity's aspects share theirs, and it is never changed.
+_last: tuple[object, object, bytes] = None, None, b""
+
 
 def stored_aspect(row: Sequence[Any]) -> StoredAspect:
     """Reads a row that ends with the `SELECTED` columns."""
@@ -46,28 +50,38 @@ def stored_aspect(row: Sequence[Any]) -> StoredAspect:
 
 
 def aspect_row(entity_id: int, name: str, it: StoredAspect) -> tuple[object, ...]:
-    """Makes a row in the order of `COPIED`. What its columns say is left out of the system metadata."""
-    metadata = it.system_metadata.copy()
-    last_seen, modified = metadata.pop("lastObserved"), metadata["aspectModified"]
-    if it.version == 1 and metadata.get("aspectCreated") == modified:
-        del metadata["aspectCreated"]
-    if modified == it.audit_stamp():
-        del metadata["aspectModified"]
+    """Makes a row in the order of `COPIED`."""
+    global _last
+    metadata, said = it.system_metadata, (it.version, it.actor, (it.written_revision or it.revision) // 1000)
+    if (last := _last)[0] is not metadata or last[1] != said:
+        last = _last = metadata, said, _stored_metadata(it)
     return (
         entity_id,
         name,
         it.version,
         it.revision,
-        last_seen,
+        metadata["lastObserved"],
         it.is_default,
         it.actor,
         metadata["runId"],
         it.submission,
         it.written_revision,
         it.rolled_back_by,
-        orjson.dumps(metadata),
+        last[2],
         it.json,
     )
+
+
+def _stored_metadata(it: StoredAspect) -> bytes:
+    """Encodes the system metadata, less what the row's columns say."""
+    metadata = it.system_metadata.copy()
+    del metadata["lastObserved"]
+    modified = metadata["aspectModified"]
+    if it.version == 1 and metadata.get("aspectCreated") == modified:
+        del metadata["aspectCreated"]
+    if modified == it.audit_stamp():
+        del metadata["aspectModified"]
+    return orjson.dumps(metadata)
 
 
 def storable(urns: Iterable[str]) -> list[str]:
