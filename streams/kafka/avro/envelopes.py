@@ -24,6 +24,18 @@ def envelope_schema(model: Model, name: str) -> Json:
     return dict(_define_on_first_use(model.envelopes[name], named, set()))
 
 
+def field_schemas(schema: Json) -> dict[str, Json]:
+    """Gives each field of a record as a record of its own. Their encodings, joined, are that of the whole."""
+    named: Json = {}
+    parsed: Any = fastavro.parse_schema(schema, named)
+    return {
+        field["name"]: _define_on_first_use(
+            {"type": "record", "name": "Field", "fields": [field]}, named, set()
+        )
+        for field in parsed["fields"]
+    }
+
+
 def _define_on_first_use(schema: Any, named: Json, defined: set[str]) -> Any:
     if isinstance(schema, list):
         return [_define_on_first_use(each, named, defined) for each in schema]

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
 
 import cramjam
 import msgspec
@@ -43,7 +42,7 @@ def prepare(backend: Backend) -> None:
 def wait_for_room(backend: Backend) -> None:
     """Raises `Unavailable` while the outbox is over its limit, which slows the writer to Kafka's rate."""
     prepare(backend)
-    backlog = backend.storage.run(lambda work: work.outbox.backlog())
+    backlog = backend.storage.read(lambda work: work.outbox.backlog())
     limit = backend.settings.outbox_max_bytes
     if backlog.size - backlog.held_size > limit or backlog.held_size > _HELD_ROOM * limit:
         raise Unavailable("the outbox", f"{backlog.messages} messages are waiting for Kafka")
@@ -54,8 +53,9 @@ def change_messages(
 ) -> list[Message]:
     """Encodes changes. Those that go by reference are added to `large_values`."""
     aspects, (versioned, timeseries) = backend.model.aspects, _change_writers(backend)
-    writers = [timeseries if aspects[it.aspect].is_timeseries else versioned for it in changes]
-    return list(map(ChangeWriter.message, writers, changes, repeat(large_values)))
+    points = [it for it in changes if aspects[it.aspect].is_timeseries]
+    others = [it for it in changes if not aspects[it.aspect].is_timeseries] if points else changes
+    return versioned.messages(others, large_values) + timeseries.messages(points, large_values)
 
 
 def consumed_by(work: UnitOfWork, fetch: Fetch) -> list[Consumed]:

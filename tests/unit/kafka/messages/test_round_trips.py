@@ -107,7 +107,7 @@ def read_proposal(message):
 
 
 def write_and_read(change):
-    message = WRITER.message(change, {})
+    [message] = WRITER.messages([change], {})
     record = SimpleNamespace(topic=message.topic, value=message.value, headers=message.headers)
     return message.value[FRAME_BYTES:], decode_change(SCHEMAS, record)
 
@@ -161,6 +161,28 @@ def test_a_change_is_written_as_fastavro_writes_it_and_read_as_it_was(change):
         key_payload=None,
         audit_header=None,
     )
+
+
+@settings(max_examples=50)
+@given(st.lists(SOME_CHANGES, min_size=1, max_size=4))
+def test_a_change_is_written_the_same_whatever_comes_before_it(changes):
+    first = changes[0]
+    # Each differs from the first in one field.
+    near = [replace(first, **{name: getattr(changes[-1], name)}) for name in Change.__struct_fields__]
+    batch = [*changes, *(each for it in near for each in (first, it))]
+
+    assert WRITER.messages(batch, {}) == [WRITER.messages([it], {})[0] for it in batch]
+
+
+def test_a_proposal_whose_system_metadata_is_no_record_is_refused():
+    fields = [{"name": name, "type": "string"} for name in ("entityType", "changeType", "systemMetadata")]
+    schema = {"type": "record", "name": "Odd", "fields": fields}
+    start = frame(REGISTRY.register("odd", json.dumps(schema)))
+
+    with pytest.raises(Refusal, match="systemMetadata"):
+        read_proposal(
+            start + Codec(schema).encode({"entityType": "tag", "changeType": "UPSERT", "systemMetadata": ""})
+        )
 
 
 def test_system_metadata_that_repeats_or_nearly_repeats_stays_with_its_change():
