@@ -5,9 +5,10 @@ With two batches in flight, a broker that refuses a new producer's first takes i
 """
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from itertools import compress
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
@@ -22,9 +23,7 @@ _STALL_SECONDS = 8.0  # below the ten seconds that Java clients wait for a reply
 _MAX_AGE_MS = 10 * 60 * 1000
 _NO_LIMIT = 1_000_000_000
 _RECORD_BYTES = 100  # about what a key and headers take
-
-# Messages, each with its index among those of the call.
-_Window: TypeAlias = list[tuple[int, Message]]
+_ANY_PARTITION = -1
 
 
 class Publisher:
@@ -109,10 +108,11 @@ class _PooledProducer:
     def send(self, messages: Iterable[Message], now_ms: int) -> Iterator[tuple[int, Refused]]:
         """Sends the messages, and yields the index of each that is held back, with the reason."""
         try:
-            for window in in_groups(enumerate(messages), _size, self._settings.max_message_bytes):
-                for topic in {message.topic for _, message in window} - self._known_topics:
+            start = 0
+            for window in in_groups(messages, _size, self._settings.max_message_bytes):
+                for topic in {message.topic for message in window} - self._known_topics:
                     self._look_up(topic)
-                yield from self._send_window(window, now_ms)
+                yield from self._send_window(window, range(start, start := start + len(window)), now_ms)
         except (KafkaException, SystemError) as raised:
             # The client wraps a fatal error in `SystemError` if any callback runs after it.
             cause = raised if isinstance(raised, KafkaException) else raised.__cause__
@@ -137,16 +137,20 @@ class _PooledProducer:
             self.refused[topic] = refusal_of(self._settings, topic, error)
         self._known_topics.add(topic)
 
-    def _send_window(self, window: _Window, now_ms: int) -> Iterator[tuple[int, Refused]]:
+    def _send_window(
+        self, window: list[Message], indexes: Sequence[int], now_ms: int
+    ) -> Iterator[tuple[int, Refused]]:
         """Sends a window. What is refused as too large is sent again in halves, down to single messages."""
         if refused := self.refused:
-            reasons = {n: refused.get(it.topic) or refused.get((it.topic, it.key)) for n, it in window}
-            yield from ((n, reason) for n, reason in reasons.items() if reason)
-            window = [(n, it) for n, it in window if not reasons[n]]
+            reasons = [refused.get(it.topic) or refused.get((it.topic, it.key)) for it in window]
+            yield from ((n, reason) for n, reason in zip(indexes, reasons, strict=True) if reason)
+            window, indexes = _picked(window, indexes, [not reason for reason in reasons])
         if not (faults := self._attempt(window, now_ms)):
             return
-        failed = [(n, it) for n, it in window if (it.topic, it.key or it.value) in faults]
-        for _, message in failed:
+        failed, indexes = _picked(
+            window, indexes, [(it.topic, it.key or it.value) in faults for it in window]
+        )
+        for message in failed:
             if not is_refusal(error := faults[message.topic, message.key or message.value]):
                 raise self._connection.unavailable(f"{message.topic}: {error.str()}")
             refusal = refusal_of(self._settings, message.topic, error, message)
@@ -155,17 +159,18 @@ class _PooledProducer:
             elif len(failed) == 1:
                 refused[message.topic, message.key] = refusal
         half = len(failed) // 2
-        yield from self._send_window(failed[:half], now_ms)
-        yield from self._send_window(failed[half:], now_ms)
+        yield from self._send_window(failed[:half], indexes[:half], now_ms)
+        yield from self._send_window(failed[half:], indexes[half:], now_ms)
 
-    def _attempt(self, window: _Window, now_ms: int) -> dict[tuple[str, bytes], KafkaError]:
+    def _attempt(self, window: list[Message], now_ms: int) -> dict[tuple[str, bytes], KafkaError]:
         produce: Any = self._producer.produce
         oldest = now_ms - _MAX_AGE_MS
         self._faults.clear()
-        for _, it in window:
+        for it in window:
             stamp = it.time or now_ms
             stamp = now_ms if stamp > now_ms else oldest if stamp < oldest else stamp
-            produce(it.topic, it.value, it.key, headers=it.headers, timestamp=stamp)
+            # Keywords would take a third of the call's time. The two `None` are callbacks.
+            produce(it.topic, it.value, it.key, _ANY_PARTITION, None, None, stamp, it.headers)
         waiting, progressed_at = len(self._producer), time.monotonic()
         while left := self._producer.flush(0.5):
             if left < waiting:
@@ -175,5 +180,11 @@ class _PooledProducer:
         return dict(self._faults)
 
 
-def _size(numbered: tuple[int, Message]) -> int:
-    return len(numbered[1].value or b"") + _RECORD_BYTES
+def _size(message: Message) -> int:
+    return len(message.value or b"") + _RECORD_BYTES
+
+
+def _picked(
+    window: list[Message], indexes: Sequence[int], kept: list[bool]
+) -> tuple[list[Message], list[int]]:
+    return list(compress(window, kept)), list(compress(indexes, kept))
