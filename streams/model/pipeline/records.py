@@ -95,8 +95,8 @@ class Outcome(Struct, frozen=True):
     unresolved: tuple[str, ...] = ()
 
 
-class StoredAspect(Struct, frozen=True, gc=False):
-    """One version of an aspect."""
+class StoredAspect(Struct, frozen=True, gc=False, array_like=True, omit_defaults=True):
+    """One version of an aspect. The journal stores its fields by position, so add one only at the end."""
 
     json: bytes
     version: int

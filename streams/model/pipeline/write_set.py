@@ -20,7 +20,9 @@ class OverBudget(Exception):
     """The transaction would hold too many bytes of values. Small proposals can touch large aspects."""
 
 
-class LockedEntity(Struct, gc=False, omit_defaults=True):
+class LockedEntity(Struct, gc=False, array_like=True, omit_defaults=True):
+    """An entity's locked row. The journal stores its fields by position, so add one only at the end."""
+
     id: int
     revision: int
     present: bool

@@ -1,8 +1,11 @@
 """Entries stay in Kafka across an upgrade, so a later release must read today's."""
 
+import pytest
 from msgspec import inspect
 
 from streams.model.pipeline.journal import Redo, Undo, standing
+from streams.model.pipeline.records import StoredAspect
+from streams.model.pipeline.write_set import LockedEntity
 from streams.storage.ports.pipeline import SubjectSchema
 from streams.storage.ports.tokens import Token
 
@@ -12,7 +15,7 @@ RELEASED = {
     " openlineage_states dataflows is_final large_values",
     "EntityWrites": "entities aspects points seen_again retired history_cuts erased runs outdated_paths"
     " awaited",
-    "LockedEntity": "id revision present has_rows changed",
+    "LockedEntity": "id revision present has_rows changed is_undone",
     "StoredAspect": "json version revision actor system_metadata submission is_default written_revision"
     " rolled_back_by",
     "Consumed": "group partition start end leader_epoch is_rewind",
@@ -48,6 +51,12 @@ def test_no_stored_field_is_renamed_and_every_new_one_has_a_default():
     for name, released in RELEASED.items():
         assert {it.name for it in today[name] if it.required} <= set(released.split())
         assert set(released.split()) <= {it.name for it in today[name]}
+
+
+@pytest.mark.parametrize("record", [StoredAspect, LockedEntity])
+def test_fields_that_are_stored_by_position_keep_their_places(record):
+    released = RELEASED[record.__name__].split()
+    assert list(record.__struct_fields__[: len(released)]) == released
 
 
 def test_an_undo_stands_unless_a_later_one_went_back_before_it():
