@@ -9,7 +9,7 @@ import orjson
 from streams.errors import Refusal
 from streams.model.metamodel.registry import EntitySpec
 from streams.model.metamodel.schema import Json
-from streams.model.pipeline.records import Change, Entity, Origin, is_removed
+from streams.model.pipeline.records import Change, Origin, is_removed
 from streams.model.pipeline.write_set import WriteSet
 from streams.model.urns.identity import identify, key_of
 from streams.rules.builtins.entities import name_delimiter
@@ -19,8 +19,6 @@ from streams.rules.proposals.side_effects import note_refused
 
 PATH = "browsePathsV2"
 MAX_CONTAINERS = 64
-# What a path depends on, of the entity and of each container above it.
-PATH_ASPECTS = ("container", "containerKey", "status")
 
 
 class PathNode(NamedTuple):
@@ -65,11 +63,11 @@ def follow_containers(state: EntityState, urn: str, nodes: Mapping[str, PathNode
             note_refused(state, proposal, Origin(), refusal, "a change of its containers")
 
 
-def path_node_of(entity: Entity) -> PathNode:
-    """Reads an entity's `PathNode` from its `PATH_ASPECTS`."""
-    container, status = entity.aspects.get("container"), entity.aspects.get("status")
-    is_deleted = not entity.aspects or is_removed(status.json if status else None)
-    return PathNode(container.value()["container"] if container else None, is_deleted)
+def path_node_of(exists: bool, container: bytes | None, status: bytes | None) -> PathNode:
+    """Reads an entity's `PathNode` from the JSON of these two aspects."""
+    return PathNode(
+        orjson.loads(container)["container"] if container else None, not exists or is_removed(status)
+    )
 
 
 def _moves_or_deletes(change: Change) -> bool:

@@ -10,13 +10,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from streams.retry import until_available
-from streams.rules.derived.browse_paths import (
-    MAX_CONTAINERS,
-    PATH_ASPECTS,
-    PathNode,
-    follow_containers,
-    path_node_of,
-)
+from streams.rules.derived.browse_paths import MAX_CONTAINERS, PathNode, follow_containers, path_node_of
 from streams.rules.entity_state import EntityState
 from streams.service.backend import Backend
 from streams.service.write import outbox
@@ -51,7 +45,7 @@ def derive_paths(work: UnitOfWork, state: EntityState, urns: Sequence[str]) -> N
     nodes: dict[str, PathNode] = {}
     level = set(urns)
     for _ in range(MAX_CONTAINERS + 1):
-        found = {urn: path_node_of(it) for urn, it in work.entities.read(level, PATH_ASPECTS).items()}
+        found = {it[0]: path_node_of(*it[1:]) for it in work.browse_paths.placements(level)}
         nodes |= found
         level = {it.container for it in found.values() if it.container} - nodes.keys()
         if not level:
@@ -62,7 +56,7 @@ def derive_paths(work: UnitOfWork, state: EntityState, urns: Sequence[str]) -> N
 
 def _follow_queued(backend: Backend, stopping: threading.Event) -> None:
     queued = _await_pause(backend, stopping)
-    while not stopping.is_set() and backend.storage.run(lambda work: work.browse_paths.is_pending(queued)):
+    while not stopping.is_set() and backend.storage.read(lambda work: work.browse_paths.is_pending(queued)):
         if not follow_once(backend):
             break
 
@@ -74,10 +68,10 @@ def _await_pause(backend: Backend, stopping: threading.Event) -> range:
     """
     deadline, queued = (
         time.monotonic() + _MAX_DELAY_SECONDS,
-        backend.storage.run(lambda work: work.browse_paths.causes()),
+        backend.storage.read(lambda work: work.browse_paths.causes()),
     )
     while not stopping.wait(_PAUSE_SECONDS) and time.monotonic() < deadline:
-        earlier, queued = queued, backend.storage.run(lambda work: work.browse_paths.causes())
+        earlier, queued = queued, backend.storage.read(lambda work: work.browse_paths.causes())
         if queued and queued.stop <= earlier.stop:
             break
     return queued

@@ -1,6 +1,6 @@
 """Ports for work that is done on stored entities a batch at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 
@@ -15,6 +15,12 @@ class BrowsePathQueue(Protocol):
 
     def take(self, limit: int) -> list[str]:
         """Removes the oldest entries that no other transaction holds, and returns their entities."""
+
+    def placements(self, urns: Collection[str]) -> list[tuple[str, bool, bytes | None, bytes | None]]:
+        """Gives each entity's URN, whether it exists, and the JSON of its `container` and of its `status`.
+
+        It takes no locks, and leaves out URNs that were never written.
+        """
 
     def causes(self) -> range:
         """Gives the numbers of the changes that are still being followed, from first to last."""

@@ -160,6 +160,17 @@ def test_a_queued_container_expands_to_the_entities_below_it(work, put):
     assert not work.browse_paths.is_pending(queued)
 
 
+def test_placements_give_the_container_and_status_of_what_was_ever_written(work, put):
+    put(work, A, "container", {"container": BOX})
+    put(work, B, "status", {"removed": True})
+    work.entities.lock([C])
+
+    assert sorted(work.browse_paths.placements([A, B, C, BOX, "urn:li:container:\0"])) == [
+        (A, True, b'{"container":"%s"}' % BOX.encode(), None),
+        (B, True, None, b'{"removed":true}'),
+    ]
+
+
 def test_an_upgrade_visits_each_entity_once(work, put):
     for urn in (A, B, C):
         put(work, urn, PROPERTIES, named("any"))

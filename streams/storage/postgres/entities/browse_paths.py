@@ -1,10 +1,11 @@
 """The queue of entities whose derived browse path, or whose descendants' paths, may be out of date."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from streams.storage.ports.queues import BrowsePathQueue
-from streams.storage.postgres.bulk import array_of, prefer_indexes
+from streams.storage.postgres.bulk import array_of, prefer_indexes, read_rows
 from streams.storage.postgres.database import Repository
+from streams.storage.postgres.entities.rows import storable
 
 _CONTAINERS_AT_ONCE = 10_000
 
@@ -46,6 +47,14 @@ _TAKE = """
     )
     select urn from entity where id = any(array(select entity_id from taken))
 """
+_PLACEMENTS = """
+    select wanted.urn, e.present,
+        (select textsend(value) from aspect where entity_id = e.id and name = 'container'),
+        (select textsend(value) from aspect where entity_id = e.id and name = 'status')
+    from unnest(%s::text[]) as wanted (urn),
+    lateral (select id, revision, present from entity where urn = wanted.urn offset 0) e
+    where e.revision > 0
+"""
 
 
 class PostgresBrowsePathQueue(Repository, BrowsePathQueue):
@@ -66,6 +75,9 @@ class PostgresBrowsePathQueue(Repository, BrowsePathQueue):
         prefer_indexes(self.tx)
         return [urn for (urn,) in self.tx.execute(_TAKE, [limit])]
 
+    def placements(self, urns: Collection[str]) -> list[tuple[str, bool, bytes | None, bytes | None]]:
+        return read_rows(self.tx, _PLACEMENTS, [array_of(storable(urns))], len(urns))
+
     def causes(self) -> range:
-        [(first, last)] = self.tx.execute("select min(cause), max(cause) from outdated_path")
+        [(first, last)] = self.tx.look_up("select min(cause), max(cause) from outdated_path")
         return range(first, last + 1) if first else range(0)
