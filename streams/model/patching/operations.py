@@ -41,7 +41,8 @@ def parse_patch(payload: bytes) -> Patch:
             Cause.OVER_LIMIT, f"the patch has {len(listed)} operations; the limit is {MAX_PATCH_OPERATIONS}"
         )
     array_keys = _array_keys(envelope.get("arrayPrimaryKeys") or {})
-    _check_segments(listed)
+    if len(payload) > MAX_PATH_SEGMENTS:  # a segment takes at least a byte
+        _check_segments(listed)
     operations = [_operation(index, each) for index, each in enumerate(listed)]
     return Patch(operations, array_keys, bool(array_keys) or envelope.get("forceGenericPatch") is True)
 

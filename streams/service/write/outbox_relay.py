@@ -15,6 +15,8 @@ from streams.storage.ports.pipeline import OutboxRow
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 _POLL_SECONDS = 0.1
+# A round costs three requests to Kafka however little it sends, so other processes' rows are left to gather.
+_ROUND_SECONDS = 0.05
 _RETRY_HELD_SECONDS = 2
 _SEND_BYTES = 8 * 1024 * 1024
 
@@ -46,7 +48,8 @@ def relay_until(
     checked_at = retried_at = time.monotonic()
     while not stopping.is_set() and not stands_by():
         _written.clear()
-        is_due = time.monotonic() - retried_at > _RETRY_HELD_SECONDS
+        began = time.monotonic()
+        is_due = began - retried_at > _RETRY_HELD_SECONDS
         sent = retried(partial(relay_once, backend, is_due))
         if is_due and sent is not None:
             retried_at = time.monotonic()
@@ -55,6 +58,8 @@ def relay_until(
             checked_at = time.monotonic()
         if not sent:
             _written.wait(_POLL_SECONDS)
+        else:
+            _written.wait(began + _ROUND_SECONDS - time.monotonic())
 
 
 def publish_entries(backend: Backend, work: UnitOfWork, rows: Iterable[OutboxRow]) -> int:

@@ -21,7 +21,7 @@ _PLAIN_COLUMNS = JournalState.__struct_fields__[2:]
 class PostgresJournal(Repository, Journal):
     def state(self, lock: bool = False) -> JournalState:
         query = f"select store_id, {_IS_CURRENT}, {', '.join(_PLAIN_COLUMNS)} from journal_state"
-        return JournalState(*self.tx.execute(query + (" for update" if lock else "")).fetchall()[0])
+        return JournalState(*self.tx.look_up(query + (" for update" if lock else ""))[0])
 
     def save(self, state: JournalState) -> None:
         plain = ", ".join(f"{name} = %({name})s" for name in _PLAIN_COLUMNS)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from streams.model.pipeline.fetch import Fetch, KafkaRecord, PartitionId
 from streams.storage.ports.offsets import LostRange, Offsets, Position
+from streams.storage.postgres.bulk import array_of
 from streams.storage.postgres.database import Repository
 
 
@@ -14,15 +15,14 @@ class PostgresOffsets(Repository, Offsets):
             where consumer_group = %s
         """
         if lock is None:
-            rows = self.tx.execute(query, [group])
+            rows = self.tx.look_up(query, [group])
         else:
             locking = """
                 and (topic_id, partition) in (select * from unnest(%s::text[], %s::int[]))
                 order by topic_id, partition for update
             """
-            rows = self.tx.execute(
-                query + locking, [group, [it.topic_id for it in lock], [it.partition for it in lock]]
-            )
+            wanted = array_of([it.topic_id for it in lock]), array_of([it.partition for it in lock])
+            rows = self.tx.look_up(query + locking, [group, *wanted])
         return {PartitionId(*row[:3]): Position(*row[3:]) for row in rows}
 
     def move(
@@ -60,7 +60,7 @@ class PostgresOffsets(Repository, Offsets):
         )
 
     def repeats_in(self, fetch: Fetch, records: Iterable[KafkaRecord]) -> list[KafkaRecord]:
-        rows = self.tx.execute("select topic_id, partition, repeats_until from rewound_partition")
+        rows = self.tx.look_up("select topic_id, partition, repeats_until from rewound_partition")
         marks = {(topic_id, partition): until for topic_id, partition, until in rows}
         limits = {(it.topic, it.partition): marks.get((it.topic_id, it.partition), 0) for it in fetch.spans}
         return [it for it in records if it.offset < limits[it.topic, it.partition]] if marks else []
@@ -104,4 +104,4 @@ class PostgresOffsets(Repository, Offsets):
                 from unnest(%s::text[], %s::int[], %s::text[], %s::bigint[], %s::int[])
                 on conflict (consumer_group, topic_id, partition) {on_conflict}
             """
-            self.tx.execute(query, [group, group, *map(list, zip(*rows, strict=True))])
+            self.tx.look_up(query, [group, group, *map(array_of, zip(*rows, strict=True))])

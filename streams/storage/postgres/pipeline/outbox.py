@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from streams.storage.ports.pipeline import Backlog, Hold, Outbox, OutboxRow
+from streams.storage.postgres.bulk import array_of
 from streams.storage.postgres.database import Repository
 
 _RELAY_LOCK = 0x5354_0002
@@ -23,7 +24,7 @@ class PostgresOutbox(Repository, Outbox):
     def try_relay_lock(self) -> bool:
         # A read-only server could not remove the rows, and would have them sent again and again.
         query = "select not current_setting('transaction_read_only')::bool and pg_try_advisory_xact_lock(%s)"
-        return bool(self.scalar(query, [_RELAY_LOCK]))
+        return bool(self.tx.look_up(query, [_RELAY_LOCK])[0][0])
 
     def oldest(self, max_bytes: int) -> list[tuple[int, OutboxRow]]:
         query = f"""
@@ -32,11 +33,10 @@ class PostgresOutbox(Repository, Outbox):
                 from outbox where not is_held order by id limit 1000
             ) queued where size_before < %s order by id
         """
-        rows = self.tx.execute(query, [max_bytes], binary=True)
-        return [(row_id, OutboxRow(*row)) for row_id, *row in rows]
+        return [(row_id, OutboxRow(*row)) for row_id, *row in self.tx.look_up(query, [max_bytes])]
 
     def remove(self, ids: list[int]) -> None:
-        self.tx.execute("delete from outbox where id = any(%s::bigint[])", [ids])
+        self.tx.defer("delete from outbox where id = any(%s::bigint[])", [array_of(ids)])
 
     def remove_entries(self, entry_ids: Collection[bytes]) -> None:
         self.tx.execute("delete from outbox where entry_id = any(%s::bytea[])", [list(entry_ids)])
@@ -48,7 +48,7 @@ class PostgresOutbox(Repository, Outbox):
                    min(id), max(id), coalesce(sum(size) filter (where is_held), 0)::bigint
             from outbox
         """
-        return Backlog(*self.tx.execute(query).fetchall()[0])
+        return Backlog(*self.tx.look_up(query)[0])
 
     def read(self, row_id: int) -> OutboxRow | None:
         row = self.tx.execute(f"select {_ROW} from outbox where id = %s", [row_id], binary=True).fetchone()
@@ -63,7 +63,7 @@ class PostgresOutbox(Repository, Outbox):
 
     def holds(self) -> list[Hold]:
         query = "select topic, key, is_topic_wide, first_row, cause, cure from outbox_hold order by first_row"
-        return [Hold(*row) for row in self.tx.execute(query)]
+        return [Hold(*row) for row in self.tx.look_up(query)]
 
     def set_holds(self, topic: str, holds: Iterable[Hold]) -> None:
         self.tx.execute("delete from outbox_hold where topic = %s", [topic])
