@@ -47,6 +47,16 @@ def meets(fields: Json, branches: Filter) -> bool:
     )
 
 
+def may_be_refused(criterion: Criterion) -> bool:
+    """Whether testing some point against it raises `BadRequest`."""
+    try:
+        for wanted in criterion.values:
+            _holds([0], Criterion(criterion.field, [wanted], criterion.condition))
+    except BadRequest:
+        return True
+    return False
+
+
 def _holds(values: list[Any], criterion: Criterion) -> bool:
     if criterion.condition in (Condition.EXISTS, Condition.IS_NULL):
         return bool(values) == (criterion.condition is Condition.EXISTS)

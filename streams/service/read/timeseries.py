@@ -21,8 +21,9 @@ from streams.projections.timeseries.fields import fields_of, meets
 from streams.projections.timeseries.statistics import tabulate
 from streams.service.backend import Backend
 
-_FROM = (Condition.GREATER_THAN, Condition.GREATER_THAN_OR_EQUAL_TO)
-_UNTIL = (Condition.LESS_THAN, Condition.LESS_THAN_OR_EQUAL_TO)
+_AT = (Condition.EQUAL, Condition.IN)
+_FROM = (*_AT, Condition.GREATER_THAN, Condition.GREATER_THAN_OR_EQUAL_TO)
+_UNTIL = (*_AT, Condition.LESS_THAN, Condition.LESS_THAN_OR_EQUAL_TO)
 
 
 def read_points(
@@ -33,7 +34,8 @@ def read_points(
     selection, filtered = _narrowed(selection), any(selection.filter)
     found: defaultdict[str, list[Point]] = defaultdict(list)
     with backend.storage.snapshot() as work:
-        points = work.points.by_entity(selection, None if filtered else limit, oldest_first)
+        read = work.points.candidates if filtered else work.points.by_entity
+        points = read(selection, limit, oldest_first)
         with closing(points):
             room = None if selection.urns is None else limit * len(selection.urns)
             for point in points:
@@ -82,7 +84,7 @@ def _narrowed_by(criterion: Criterion, selection: Selection) -> Selection:
     if criterion.field == "urn" and criterion.condition is Condition.EQUAL and selection.urns is None:
         return replace(selection, urns=criterion.values)
     if criterion.field in TIME_FIELDS and criterion.condition in _FROM and selection.start is None:
-        return replace(selection, start=min(map(int, criterion.values)))
+        selection = replace(selection, start=min(map(int, criterion.values)))
     if criterion.field in TIME_FIELDS and criterion.condition in _UNTIL and selection.end is None:
-        return replace(selection, end=max(map(int, criterion.values)))
+        selection = replace(selection, end=max(map(int, criterion.values)))
     return selection

@@ -56,6 +56,14 @@ class Points(Protocol):
     ) -> Generator[Point, None, None]:
         """Yields the points of one entity after another, at most `each` of each."""
 
+    def candidates(
+        self, selection: Selection, wanted: int, oldest_first: bool
+    ) -> Generator[Point, None, None]:
+        """Yields the points of one entity after another, but for some that cannot meet the filter.
+
+        The first `wanted` that have a value which the filter asks for are found without reading the rest.
+        """
+
     def newest_first(self, selection: Selection) -> Generator[Point, None, None]:
         """Yields the points of all the entities together."""
 

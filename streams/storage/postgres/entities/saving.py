@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from streams.model.pipeline.write_set import WriteSet
+from streams.projections.timeseries.terms import terms_of
 from streams.storage.postgres.bulk import array_of, change_rows, copy_rows
 from streams.storage.postgres.database import Tx
 from streams.storage.postgres.entities.rows import COPIED, aspect_row
@@ -69,8 +70,9 @@ def _save_points(tx: Tx, writes: WriteSet) -> None:
         where (a.entity_id, a.name, a.time, a.point_id) = (old.id, old.name, old.time, old.point_id)
     """
     _for_rows(tx, query, list(points))
-    if rows := [(*aspect_row(key[0], key[1], it), key[2], key[3]) for key, it in points.items() if it]:
-        copy_rows(tx, "timeseries_point", COPIED | {"time": "int8", "point_id": "text"}, rows)
+    if rows := [(*aspect_row(*key[:2], it), *key[2:], terms_of(it)) for key, it in points.items() if it]:
+        columns = COPIED | {"time": "int8", "point_id": "text", "terms": "int4[]"}
+        copy_rows(tx, "timeseries_point", columns, rows)
 
 
 def _save_sightings(tx: Tx, writes: WriteSet) -> None:

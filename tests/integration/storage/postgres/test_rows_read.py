@@ -1,11 +1,15 @@
 """A small answer reads few rows, whether this release or an earlier one stored them."""
 
+from contextlib import closing
 from unittest import mock
 
 import pytest
 
 from streams.model.pipeline.runs import Run
+from streams.model.queries.search import Criterion
+from streams.model.queries.timeseries import Selection
 from streams.storage.postgres import migrate
+from tests.support.samples import dataset
 from tests.support.stack import namespace
 
 # 100 runs of 50 tables each, of which the last is soft-deleted; and one run that wrote a subtype for all.
@@ -23,6 +27,16 @@ EARLIER_ROWS = """
     insert into run_entity (run_id, entity_ids, changes)
     select 'wide', array_agg(id order by id), 50 from entity group by (id - 1) / 50;
 """
+EARLIER_POINTS = r"""
+    insert into timeseries_point (
+        entity_id, name, time, point_id, run_id, revision, value,
+        version, last_seen, is_default, actor, system_metadata
+    )
+    select 1, 'operation', n, '', 'points-' || n, 1, format(
+        '{"timestampMillis":%s,"count":%s,"share":%se-7,"spec":{"name":"\"é %s"},"common":true%s}',
+        n, n, n % 9 + 1, n, case n when 7 then ',"list":["seven"]' when 2 then ',"odd":"\u0000"' end
+    ), 0, 0, false, 'urn:li:corpuser:etl', '{}' from generate_series(1, 3000) n
+"""
 READ = "select sum(seq_tup_read + coalesce(idx_tup_fetch, 0)) from pg_stat_xact_user_tables"
 
 
@@ -32,7 +46,7 @@ def upgraded(services):
     with namespace(services, create=False) as backend:
         with mock.patch.object(migrate, "_migrations", lambda: earlier):
             backend.storage.migrate()
-        backend.storage.database.run(lambda tx: tx.execute(EARLIER_ROWS))
+        backend.storage.database.run(lambda tx: tx.execute(EARLIER_ROWS + EARLIER_POINTS))
         backend.storage.migrate()
         backend.storage.database.run(lambda tx: tx.execute("analyze"))
         yield backend
@@ -57,3 +71,36 @@ def test_the_first_values_of_a_large_run(upgraded):
 
     assert [urn.split(",")[1] for urn, _, _ in found] == ["t1", "t2"]
     assert rows < 50
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "time"),
+    [
+        ("count", "5", 5),
+        ("spec.name", '"é 5', 5),
+        ("runId", "points-5", 5),
+        ("list", "seven", 7),
+        ("odd", "\0", 2),
+        ("share", "1e-7", 2997),
+        ("common", "true", 3000),
+    ],
+)
+def test_one_point_chosen_by_a_filter(upgraded, field, value, time):
+    wanted = [[Criterion(field, [value])]]
+    selection = Selection(entity_type="dataset", aspect="operation", urns=[dataset("t1")], filter=wanted)
+
+    def first(work):
+        with closing(work.points.candidates(selection, 1, oldest_first=False)) as points:
+            return next(points)
+
+    point, rows = answer_and_rows(upgraded, first)
+
+    assert point.time == time
+    assert rows < 600
+
+
+def test_the_entities_of_a_rare_type(upgraded):
+    page, rows = answer_and_rows(upgraded, lambda work: work.entities.page_of_type("tag", 0, 10, None))
+
+    assert page == (0, [])
+    assert rows < 20
