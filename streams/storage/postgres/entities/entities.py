@@ -85,8 +85,16 @@ class PostgresEntities(Repository, Entities):
     def page_of_type(
         self, entity_type: str, start: int, count: int, patterns: Sequence[str] | None
     ) -> tuple[int, list[str]]:
-        among = f"from entity where present and type = %(type)s and {PERMITTED}"
-        parameters = {"type": entity_type, "start": start, "count": count, "likes": like_patterns(patterns)}
+        # ";" is the character after ":", so the range holds the URNs of the type.
+        among = (
+            f"from entity where present and urn > %(type)s || ':' and urn < %(type)s || ';' and {PERMITTED}"
+        )
+        parameters = {
+            "type": f"urn:li:{entity_type}",
+            "start": start,
+            "count": count,
+            "likes": like_patterns(patterns),
+        }
         [(total,)] = self.tx.execute(f"select count(*) {among}", parameters)
         query = f"select urn {among} order by urn offset %(start)s limit %(count)s"
         rows = self.tx.execute(query, parameters)
