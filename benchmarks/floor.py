@@ -98,9 +98,8 @@ def _pass_seconds(backend: Backend, database: Any, producer: Any, prepared: Prep
 
 
 def _filled_tables(database: psycopg.Connection[Any]) -> list[str]:
-    """In the order of their creation, so that a table follows those to which it refers."""
     tables = "select relname from pg_class where relkind = 'r' and relnamespace = 'public'::regnamespace"
-    names = [name for (name,) in database.execute(f"{tables} order by oid").fetchall()]
+    names = [name for (name,) in database.execute(tables).fetchall()]
     return [name for name in names if database.execute(f"select 1 from {name} limit 1").fetchone()]
 
 
@@ -111,6 +110,7 @@ def _dump(database: psycopg.Connection[Any], table: str) -> bytes:
 
 def _copy_rows(database: psycopg.Connection[Any], prepared: Prepared) -> None:
     with database.transaction():
+        database.execute("set local session_replication_role = replica")  # what triggers wrote is copied too
         for table, data in prepared.rows.items():
             with database.cursor().copy(f"copy {table} from stdin (format binary)") as copy:
                 copy.write(data)
