@@ -6,6 +6,7 @@ import orjson
 import typer
 
 from streams.cli.output.console import JsonFlag, out, print_json, show_time
+from streams.gc_tuning import tune_for_batches
 
 if TYPE_CHECKING:
     from streams.projections.views.differences import Difference
@@ -28,6 +29,7 @@ def history(
     from streams.service.read import timeline
 
     with open_backend() as backend:
+        tune_for_batches()  # or collecting would take half the time for a wide table
         versions = timeline.history(backend, urn, aspect, limit=limit)
     if as_json:
         print_json({"total": len(versions), "results": versions})
