@@ -4,8 +4,11 @@ The journal is left out. It is a second copy of the changes, and so a cost of ou
 """
 
 import statistics
+import sys
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -74,8 +77,10 @@ def pipeline_seconds(rig: Rig, prepared: Prepared, total_seconds: float) -> floa
 
 
 def documents_seconds(backend: Backend, documents: Documents) -> float:
+    """Like a rebuild, and unlike a load, this begins with no index."""
     started = time.perf_counter()
-    index = _index_documents(backend, documents)
+    index = indexes.create(backend.search, backend.model)
+    _index_documents(backend, index, documents)
     seconds = time.perf_counter() - started
     _check_and_drop(backend, index, documents)
     return seconds
@@ -83,18 +88,32 @@ def documents_seconds(backend: Backend, documents: Documents) -> float:
 
 def _pass_seconds(backend: Backend, database: Any, producer: Any, prepared: Prepared) -> float:
     expected = _output_records(backend) + sum(map(len, prepared.messages.values()))
+    index = indexes.create(backend.search, backend.model)
     started = time.perf_counter()
-    with ThreadPoolExecutor(3) as pool:
-        indexing = pool.submit(_index_documents, backend, prepared.documents)
-        copying = pool.submit(_copy_rows, database, prepared)
-        publishing = pool.submit(_publish, backend, producer, prepared)
+    with _short_switch_interval(), ThreadPoolExecutor(3) as pool:
+        sending = [
+            pool.submit(_index_documents, backend, index, prepared.documents),
+            pool.submit(_copy_rows, database, prepared),
+            pool.submit(_publish, backend, producer, prepared),
+        ]
     seconds = time.perf_counter() - started
-    copying.result()
-    publishing.result()
-    _check_and_drop(backend, indexing.result(), prepared.documents)
+    for each in sending:
+        each.result()
+    _check_and_drop(backend, index, prepared.documents)
     if _output_records(backend) != expected:
         raise RunDoesNotCount("Kafka lacks some of the floor's messages")
     return seconds
+
+
+@contextmanager
+def _short_switch_interval() -> Iterator[None]:
+    """Otherwise each write to a socket waits 5 ms for the GIL, which the thread that publishes holds."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(0.0002)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def _filled_tables(database: psycopg.Connection[Any]) -> list[str]:
@@ -128,15 +147,13 @@ def _output_records(backend: Backend) -> int:
     return sum(records_in(backend, getattr(backend.topics, kind)) for kind in _TOPIC_KINDS)
 
 
-def _index_documents(backend: Backend, documents: Documents) -> str:
+def _index_documents(backend: Backend, index: str, documents: Documents) -> None:
     engine = backend.search
-    index = indexes.create(engine, backend.model)
     send = partial(engine.request, "POST", f"/{index}/_bulk?filter_path=errors")
     with ThreadPoolExecutor(2) as pool:  # as many at once as the product sends
         if any(reply["errors"] for reply in pool.map(send, documents.bulk_requests)):
             raise RunDoesNotCount("the search engine refused a document")
     indexes.finish(engine, index)
-    return index
 
 
 def _check_and_drop(backend: Backend, index: str, documents: Documents) -> None:
