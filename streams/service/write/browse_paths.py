@@ -6,9 +6,12 @@ one transaction too, so a crash loses nothing. A path's own change queues nothin
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
+from streams.errors import Unavailable
+from streams.model.pipeline.fetch import PartitionId
 from streams.retry import until_available
 from streams.rules.derived.browse_paths import MAX_CONTAINERS, PathNode, follow_containers, path_node_of
 from streams.rules.entity_state import EntityState
@@ -21,6 +24,7 @@ from streams.storage.ports.unit_of_work import UnitOfWork
 _BATCH_PATHS = 1000  # more than other edits take, because each batch reads the containers above it again
 _PAUSE_SECONDS = 0.3
 _MAX_DELAY_SECONDS = 5
+_MAX_BACKLOG_SECONDS = 25
 
 
 def follow_until(backend: Backend, stopping: threading.Event) -> None:
@@ -55,17 +59,22 @@ def derive_paths(work: UnitOfWork, state: EntityState, urns: Sequence[str]) -> N
 
 
 def _follow_queued(backend: Backend, stopping: threading.Event) -> None:
-    queued = _await_pause(backend, stopping)
+    """Takes the steps for what is queued, once the writing has paused.
+
+    A load brings containers in any order, and would otherwise have each path written again for each of them.
+    """
+    if not _await_pause(backend, stopping):
+        return
+    with suppress(Unavailable):  # paths need no Kafka
+        _await_writers(backend, stopping)
+    queued = backend.storage.read(lambda work: work.browse_paths.causes())
     while not stopping.is_set() and backend.storage.read(lambda work: work.browse_paths.is_pending(queued)):
         if not follow_once(backend):
             break
 
 
 def _await_pause(backend: Backend, stopping: threading.Event) -> range:
-    """Waits until the queue stops growing, and returns its causes.
-
-    A load brings containers in any order, and would otherwise have each path written again for each of them.
-    """
+    """Waits until the queue stops growing, and returns its causes."""
     deadline, queued = (
         time.monotonic() + _MAX_DELAY_SECONDS,
         backend.storage.read(lambda work: work.browse_paths.causes()),
@@ -75,3 +84,18 @@ def _await_pause(backend: Backend, stopping: threading.Event) -> range:
         if queued and queued.stop <= earlier.stop:
             break
     return queued
+
+
+def _await_writers(backend: Backend, stopping: threading.Event) -> None:
+    """Waits until the writers have less than a batch to read. A long batch looks like a pause."""
+    deadline = time.monotonic() + _MAX_BACKLOG_SECONDS
+    topics = backend.admin.find([backend.topics.proposals, backend.topics.snapshots]).values()
+    while _is_behind(backend, ends := backend.admin.ends_by_id(topics)):
+        while _is_behind(backend, ends):
+            if stopping.wait(_PAUSE_SECONDS) or time.monotonic() > deadline:
+                return
+
+
+def _is_behind(backend: Backend, ends: Mapping[PartitionId, int]) -> bool:
+    stored = backend.storage.read(lambda work: work.offsets.read(backend.group("writer")))
+    return sum(end - stored.get(each, end) for each, end in ends.items()) >= backend.settings.batch_records

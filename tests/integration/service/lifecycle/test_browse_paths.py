@@ -1,6 +1,7 @@
 """A derived `browsePathsV2` follows the entity's containers."""
 
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,11 +13,12 @@ from streams.service.pipeline.failures import Selection
 from streams.service.pipeline.progress import WaitTimedOut, wait_until_idle
 from streams.service.pipeline.replay import replay
 from streams.service.read.entities import get_versions
-from streams.service.write import browse_paths
+from streams.service.write import browse_paths, writer_role
 from tests.support.kafka import read_changes
 from tests.support.lineage import job, store
+from tests.support.operations import named, publish
 from tests.support.samples import dataset, unique
-from tests.support.stack import drain, relay_all
+from tests.support.stack import drain, next_fetch, relay_all
 
 BY_NAME = ["db"]
 
@@ -103,6 +105,26 @@ def test_each_path_is_derived_once_however_many_of_its_containers_changed(backen
     assert sorted(derived) == sorted([urn, *chain[:-1]])
     store(backend, (chain[-1], "status", {"removed": False}))
     assert not browse_paths.follow_once(backend), "a container's first arrival changes no path"
+
+
+@pytest.mark.parametrize("catches_up", [True, False])
+def test_paths_wait_for_writers_that_are_behind_but_not_for_ever(new_backend, urn, monkeypatch, catches_up):
+    backend, [container] = new_backend(batch_records=3), containers(1)
+    drain(backend, "writer")
+    store(backend, inside(urn, container))
+    publish(backend, *(named(dataset(unique()), "unread") for _ in range(3)))
+    monkeypatch.setattr(browse_paths, "_MAX_BACKLOG_SECONDS", 600 if catches_up else 0)
+    pending = []
+
+    def wait(_):
+        pending.append(bool(backend.storage.run(lambda work: work.browse_paths.causes())))
+        if len(pending) == 4:
+            writer_role.handle(backend, next_fetch(backend, "writer"))
+
+    browse_paths._follow_queued(backend, SimpleNamespace(wait=wait, is_set=lambda: False))
+
+    assert pending == [True] * (4 if catches_up else 2)
+    assert not backend.storage.run(lambda work: work.browse_paths.causes())
 
 
 def test_a_container_that_moves_during_a_step_is_not_missed(backend, path, urn, monkeypatch):
