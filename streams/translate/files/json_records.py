@@ -178,6 +178,8 @@ class _Splitter:
         problem = error.msg.removesuffix(" at").lower()
         if problem.startswith("expecting") and (found := error.doc[error.pos : error.pos + 1]) in _HINTS:
             problem += f"; {_HINTS[found]}"
+        elif "trailing comma" in problem:  # Python 3.13 and later point at the comma, not at the bracket
+            problem += "; remove the comma, or add what is missing"
         return MalformedText(f"not valid JSON at {self._window.position(error.pos)}: {problem}")
 
     def _cut_off(self, where: str) -> MalformedText:
