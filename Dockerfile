@@ -1,4 +1,6 @@
 # One image for every role: `migrate`, `serve` and `worker ROLE`.
+# The official image's Python is built with profile-guided and link-time optimisation: its Dockerfile, in
+# github.com/docker-library/python, passes --enable-optimizations and --with-lto. Another base should too.
 FROM python:3.11-slim AS build
 COPY . /source
 RUN python -m venv /opt/streams \
