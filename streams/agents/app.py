@@ -5,6 +5,7 @@ import logging
 from typing import Any, cast
 
 import faust
+from faust.tables import TableManager
 from faust.types.auth import SASLMechanism
 
 from streams import metrics
@@ -24,6 +25,15 @@ class App(faust.App):
 
     def _create_directories(self) -> None:
         """Creates none: they are for Faust's tables, and we have no tables."""
+
+
+class _NoTables(TableManager):
+    logger = logging.getLogger("faust.tables")
+
+    async def on_start(self) -> None:
+        """Starts at once. Faust would first wait a second for tables to be declared."""
+        await self._update_channels()
+        await self.recovery.start()
 
 
 def build_app(settings: Settings, source: Source, loop: asyncio.AbstractEventLoop) -> App:
@@ -51,6 +61,7 @@ def build_app(settings: Settings, source: Source, loop: asyncio.AbstractEventLoo
         topic_allow_declare=False,
         topic_disable_leader=True,
         web_enabled=False,
+        TableManager=_NoTables,
     )
 
     app.source, app.batch_bytes = source, settings.batch_bytes
