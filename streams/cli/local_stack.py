@@ -12,7 +12,7 @@ from streams.cli.output.console import err, out, print_json
 from streams.cli.output.progress import showing_steps
 from streams.errors import BadRequest, Fatal
 from streams.local import demo, home, stack
-from streams.local.daemon import STREAMS
+from streams.local.preload import STREAMS
 from streams.local.processes.process import Child
 from streams.local.processes.supervisor import CHECK_SECONDS, until_signalled
 from streams.service.pipeline.roles import DEFAULT_WORKERS

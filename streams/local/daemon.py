@@ -14,6 +14,7 @@ from streams import config
 from streams.errors import Fatal
 from streams.local import home
 from streams.local.installer.install import install
+from streams.local.preload import Command
 from streams.local.processes.ports import LOOPBACK, answers, free_port, is_free
 from streams.local.processes.process import Child, Identity, stop_all, wait_until_ready
 from streams.local.processes.supervisor import CHECK_SECONDS, Supervisor, until_signalled
@@ -23,17 +24,15 @@ from streams.local.servers.search import OpenSearch
 from streams.local.servers.services import Services
 
 FRONTEND_PORT = 9002
-# -P: a folder named `streams` in the user's working directory must not stand in for this package.
-STREAMS = (sys.executable, "-P", "-m", "streams")
 
 
-class Worker(Child):
+class Worker(Command):
     """A worker or the API, which is ready once `path` answers."""
 
     def __init__(
         self, name: str, arguments: Sequence[str], port: int, path: str, env: dict[str, str]
     ) -> None:
-        super().__init__(name, [*STREAMS, *arguments], env=os.environ | env, log=home.log_file(name))
+        super().__init__(name, arguments, env=os.environ | env, log=home.log_file(name))
         self._port, self._path = port, path
 
     def is_ready(self) -> bool:
@@ -48,7 +47,12 @@ class StackDaemon:
             Postgres(programs, data / "postgres", free_port(), log=home.log_file("postgres")),
             OpenSearch(programs, data / "opensearch", free_port(), log=home.log_file("opensearch")),
         )
+        self._java_servers = (self._services.kafka, self._services.search)
+        for server in self._java_servers:
+            server.archives_classes = True
+        self._migrate = Command("`streams migrate`", ["migrate", "--no-wait"], log=home.log_file("migrate"))
         self._workers = _workers(plan)
+        self._servers_started = False
         self._state = home.State(plan, Identity.of(os.getpid()))
 
     def run(self) -> None:
@@ -61,8 +65,11 @@ class StackDaemon:
         for server in self._services.servers:
             self._write_state("starting", "Starting Kafka, PostgreSQL and OpenSearch")
             server.launch()
+        for command in (self._migrate, *self._workers):
+            command.preload()
         self._write_state("starting", self._state.detail)
         wait_until_ready(self._services.servers)
+        self._servers_started = True
 
     def _write_settings(self) -> int | None:
         """Notes the endpoints, with the API's optional port if that is free now, and returns that port."""
@@ -75,7 +82,7 @@ class StackDaemon:
     def _start_workers(self) -> None:
         frontend = self._write_settings()
         self._write_state("starting", "Preparing tables, topics and the index")
-        Child("`streams migrate`", [*STREAMS, "migrate", "--no-wait"], log=home.log_file("migrate")).run()
+        self._migrate.run()
         for worker in self._workers:
             worker.launch()
         self._write_state("starting", "Starting the API and the workers")
@@ -107,8 +114,12 @@ class StackDaemon:
         self._start_workers()
 
     def _stop(self) -> None:
-        stop_all(self._workers)  # first, because they need the servers to finish their batches
+        # These first, because they need the servers to finish their batches.
+        stop_all([self._migrate, *self._workers])
         self._services.stop()
+        if not self._servers_started:
+            for server in self._java_servers:
+                server.class_archive.unlink(missing_ok=True)  # Java would keep one that lacks most classes
         home.clear_state()
 
     def _write_state(self, phase: home.Phase, detail: str = "") -> None:

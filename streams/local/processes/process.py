@@ -126,6 +126,7 @@ class Child:
             self.kill()  # in case we were interrupted
 
     def _spawn(self, command: Sequence[str], **options: Any) -> None:
+        options.setdefault("stdin", subprocess.DEVNULL)
         if not self.outlives_us:
             options["preexec_fn"] = _signal_when_orphaned(self.stop_signal)
         with _stop_signals_deferred(), ExitStack() as files:
@@ -134,7 +135,7 @@ class Child:
                 self._log_start = log.tell()
                 options |= {"stdout": log, "stderr": log, "start_new_session": True}
             try:
-                self._process = subprocess.Popen(command, env=self.env, stdin=subprocess.DEVNULL, **options)
+                self._process = subprocess.Popen(command, env=self.env, **options)
             except OSError as error:
                 raise Fatal(f"cannot run {self.name}: {error}") from None
             self.identity = Identity.of(self._process.pid)

@@ -8,7 +8,7 @@ from pathlib import Path
 from streams.local.installer.install import Programs
 from streams.local.processes.ports import LOOPBACK, free_port
 from streams.local.servers import account
-from streams.local.servers.server import LOG4J_CONSOLE, Server
+from streams.local.servers.server import LOG4J_CONSOLE, JavaServer
 
 _ONE_NODE = {
     "process.roles": "broker,controller",
@@ -44,7 +44,7 @@ logger.life.level=INFO
 """
 
 
-class Kafka(Server):
+class Kafka(JavaServer):
     """A Kafka node whose one listener for clients speaks `protocol`, and is named after it.
 
     `properties` override the broker's, and `format_arguments` go to the tool that creates its data.
@@ -87,4 +87,4 @@ class Kafka(Server):
             cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
             tool = ("kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", "server.properties")
             self._run_tool(self._java("-XX:TieredStopAtLevel=1", *common, *tool, *self._format_arguments))
-        return self._java("-Xms256m", "-Xmx512m", *common, "kafka.Kafka", "server.properties")
+        return self._java_server("-Xms256m", "-Xmx512m", *common, "kafka.Kafka", "server.properties")

@@ -6,7 +6,7 @@ from pathlib import Path
 from streams.local.installer.install import Programs
 from streams.local.processes.ports import LOOPBACK, answers
 from streams.local.servers import account
-from streams.local.servers.server import LOG4J_CONSOLE, Server
+from streams.local.servers.server import LOG4J_CONSOLE, JavaServer
 
 HEAP = ("-Xms1g", "-Xmx1g")
 
@@ -24,7 +24,7 @@ _ONE_NODE = {
 _LOGGING = f"{LOG4J_CONSOLE}rootLogger.level=INFO\n"
 
 
-class OpenSearch(Server):
+class OpenSearch(JavaServer):
     """An OpenSearch node, run from a home folder that holds only the HTTP module, as we use no other."""
 
     def __init__(self, programs: Programs, folder: Path, port: int, *, log: Path | None = None) -> None:
@@ -54,11 +54,13 @@ class OpenSearch(Server):
         for name in ("bin", "lib", "modules/transport-netty4"):
             (self.folder / name).unlink(missing_ok=True)
             (self.folder / name).symlink_to(package / name)
+        # Its Java agent confines plug-ins and scripts, and this node has neither. The agent inspects each
+        # class that loads, which doubles the work of a start, so we give only the jar that the node calls.
+        [agent_api] = (package / "agent").glob("opensearch-agent-bootstrap-*.jar")
         # Its start script runs three other JVMs to arrive at these options.
-        return self._java(
+        return self._java_server(
             *HEAP,
             "-XX:MaxDirectMemorySize=512m",
-            f"-javaagent:{package}/agent/opensearch-agent.jar",
             "--add-modules=jdk.incubator.vector",
             "-Dfile.encoding=UTF-8",
             "-Dio.netty.noUnsafe=true",
@@ -73,6 +75,6 @@ class OpenSearch(Server):
             f"-Dopensearch.path.conf={self.folder / 'config'}",
             "-Dopensearch.distribution.type=tar",
             "-cp",
-            f"{package}/lib/*",
+            f"{package}/lib/*:{agent_api}",
             "org.opensearch.bootstrap.OpenSearch",
         )

@@ -56,5 +56,25 @@ class Server(Child, ABC):
         self._spawn(command, cwd=self.folder, **account.as_server())
         self._finish("could not create its data folder")
 
+
+class JavaServer(Server, ABC):
+    """A server in Java. One that `archives_classes` saves them as it stops, and starts sooner next time."""
+
+    archives_classes = False
+
+    @property
+    def class_archive(self) -> Path:
+        return self.folder / "classes.jsa"
+
     def _java(self, *arguments: str) -> list[str]:
         return [str(self.programs.java_home / "bin" / "java"), *JAVA_OPTIONS, *arguments]
+
+    def _java_server(self, *arguments: str) -> list[str]:
+        # Java ignores and rewrites an archive that was made from other jars, or whose checksum is wrong.
+        archive = (
+            f"-XX:SharedArchiveFile={self.class_archive.name}",
+            "-XX:+AutoCreateSharedArchive",
+            "-XX:+VerifySharedSpaces",
+            "-Xlog:cds*=off",  # its notes on the classes that it skips would hide why a server ended
+        )
+        return self._java(*(archive if self.archives_classes else ()), *arguments)

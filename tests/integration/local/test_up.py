@@ -30,15 +30,20 @@ def test_the_local_stack_from_first_start_to_restore(tmp_path):
         the_api_comes_back_although_the_second_port_is_taken(home)
         home.run("down")
         assert home.processes() == []
+        cut_short = home.folder / "data" / "kafka" / "classes.jsa"
+        cut_short.chmod(0o644)
+        os.truncate(cut_short, cut_size := cut_short.stat().st_size // 2)
 
         with home.spawn("up", *home.ports) as up:
             try:
                 starts_although_the_second_port_is_taken_meanwhile(home, up)
+                assert servers_with_archived_classes(home) == {"OpenSearch"}
                 assert LATE_TAG in urns(home.json("search", "latecomer")), "the data is kept"
                 restores_and_catches_up(home, tmp_path)
             finally:
                 up.send_signal(signal.SIGINT)
         assert up.returncode == 0
+        assert cut_short.stat().st_size > cut_size, "it is written again"
         assert home.processes() == []
 
 
@@ -114,6 +119,16 @@ def restores_and_catches_up(home, tmp_path):
     aspects = home.json("get", ORDERS, LATE_TAG)
     assert aspects[ORDERS]["datasetProperties"]["name"] == "orders", "from the backup"
     assert aspects[LATE_TAG]["tagProperties"]["name"] == "latecomer", "from Kafka"
+
+
+def servers_with_archived_classes(home):
+    data = str((home.folder / "data").resolve())
+    return {
+        name
+        for name, server in home.state()["servers"].items()
+        for mapped in psutil.Process(server["pid"]).memory_maps()
+        if mapped.path.startswith(data) and mapped.path.endswith(".jsa")
+    }
 
 
 def accepts_connections(database_url):

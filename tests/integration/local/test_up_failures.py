@@ -71,4 +71,5 @@ def test_ctrl_c_during_the_start_leaves_nothing_running(home):
         eventually(lambda: (home.folder / "state.json").exists() and home.state()["servers"])
         up.send_signal(signal.SIGINT)
     assert up.returncode == 130
+    assert not list(home.folder.glob("data/*/*.jsa")), "an archive of half a start would be kept for good"
     assert home.processes() == []
