@@ -13,7 +13,7 @@ from typing import TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
-from benchmarks import floor, peers, small_answers, small_store, walk
+from benchmarks import floor, peers, small_answers, small_lineage, small_store, walk
 from benchmarks.api import Traffic
 from benchmarks.corpus import repeated_corpus
 from benchmarks.latency import searchable_p99
@@ -191,7 +191,7 @@ def lineage(run: Run) -> Iterator[Readings]:
 
 
 def small(run: Run) -> Iterator[Readings]:
-    with small_answers.built(run.rig, small_store.SUBJECTS) as one_round:
+    with small_answers.built(run.rig, [*small_store.SUBJECTS, *small_lineage.SUBJECTS]) as one_round:
         while True:
             yield one_round()
 

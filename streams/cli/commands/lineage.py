@@ -60,6 +60,9 @@ def show(
     ] = False,
     drawing: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TREE,
     as_json: JsonFlag = False,
+    paths: Annotated[
+        bool, typer.Option(help="With --json, give each result its path from the start.")
+    ] = True,
 ) -> None:
     """Draw what is downstream or upstream of an entity or a column."""
     from streams.bootstrap import open_backend
@@ -79,10 +82,12 @@ def show(
         query = LineageQuery(
             node, Direction.UPSTREAM if direction is Side.UP else Direction.DOWNSTREAM, depth, view
         )
-        if before is not None:
-            (report.print_diff_json if as_json else report.print_diff)(walks.diff(backend, query, before))
+        if before is not None and as_json:
+            report.print_diff_json(walks.diff(backend, query, before), paths)
+        elif before is not None:
+            report.print_diff(walks.diff(backend, query, before))
         elif as_json:
-            report.print_graph_json(walks.lineage_graph(backend, query))
+            report.print_graph_json(walks.lineage_graph(backend, query), paths)
         else:
             report.print_graph(backend.model, walks.lineage_graph(backend, query), drawing)
 

@@ -9,8 +9,8 @@ from streams.model.queries.lineage import MAX_REACHED, CutOff, LineageDiff, Line
 from streams.model.urns.columns import node_id, split_column
 
 
-def print_graph_json(graph: LineageGraph) -> None:
-    results = [_node_json(each) for each in _results(graph.walk)]
+def print_graph_json(graph: LineageGraph, paths: bool) -> None:
+    results = [_node_json(each, paths) for each in _results(graph.walk)]
     edges = [edge_json(edge) for edge in graph.edges]
     print_json({"total": len(results), "results": results, "edges": edges, "cut_off": graph.walk.cut_off})
 
@@ -27,13 +27,17 @@ def print_graph(model: Model, graph: LineageGraph, drawing: str) -> None:
     warn_if_cut_off(graph.walk.cut_off)
 
 
-def print_diff_json(diff: LineageDiff) -> None:
+def print_diff_json(diff: LineageDiff, paths: bool) -> None:
     before, after = (
         {node_id(each.urn): each for each in _results(graph.walk)} for graph in (diff.before, diff.after)
     )
     results = [
-        *(_node_json(each) | {"change": "added"} for urn, each in after.items() if urn not in before),
-        *(_node_json(each) | {"change": "removed"} for urn, each in before.items() if urn not in after),
+        *(_node_json(each, paths) | {"change": "added"} for urn, each in after.items() if urn not in before),
+        *(
+            _node_json(each, paths) | {"change": "removed"}
+            for urn, each in before.items()
+            if urn not in after
+        ),
     ]
     print_json(
         {
@@ -75,12 +79,12 @@ def _results(walk: Walk) -> list[Reached]:
     return [each for each in walk.results if not each.is_query]
 
 
-def _node_json(reached: Reached) -> Json:
+def _node_json(reached: Reached, paths: bool) -> Json:
     column = split_column(reached.urn)
     node = {
         "urn": reached.urn,
         "degree": reached.degree,
-        "path": reached.path,
+        **({"path": reached.path} if paths else {}),
         "soft_deleted": reached.soft_deleted,
     }
     return node if column is None else node | {"entity": column[0], "column": column[1]}

@@ -78,7 +78,7 @@ class Relationship(Struct, frozen=True, kw_only=True):
 
 
 class RelationshipPage(Struct, frozen=True):
-    total: int
+    total: int | None  # None if it was not asked for
     relationships: list[Relationship]
 
 

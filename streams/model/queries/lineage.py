@@ -27,6 +27,22 @@ class View(Struct, frozen=True, kw_only=True):
     patterns: tuple[str, ...] | None = None
 
 
+class First(Struct, frozen=True):
+    """Selects a node's first neighbours by URN, of those after a URN."""
+
+    count: int
+    after: str = ""
+
+
+class Only(Struct, frozen=True):
+    """Selects those of a node's neighbours that are listed."""
+
+    urns: tuple[str, ...]
+
+
+Selection = First | Only
+
+
 class LineageQuery(Struct, frozen=True):
     urn: str  # an entity or a column
     direction: Direction
@@ -117,6 +133,11 @@ class Neighbour(Struct, frozen=True):
     relationship: Relationship
     soft_deleted: bool
     exists: bool  # False for a URN that edges mention and nobody has ingested
+
+
+class NeighbourPage(Struct, frozen=True):
+    total: int | None  # None if it was not asked for
+    neighbours: list[Neighbour]
 
 
 class Link(Struct, frozen=True, order=True):

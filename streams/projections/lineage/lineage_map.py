@@ -1,6 +1,7 @@
 """Chooses the part of the lineage that a picture shows, so that it stays small however large the graph is."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -9,8 +10,24 @@ from streams.model.queries.lineage import Direction, Neighbour
 
 FAN_OUT = 10
 MAX_NODES = 150
+# A node's neighbours are counted no further than this.
+MAX_COUNTED = 1_000
 
-NeighboursOf = Callable[[Sequence[str], Direction], Mapping[str, Sequence[Neighbour]]]
+
+class Graph(Protocol):
+    """Finds the neighbours that can be drawn."""
+
+    def first(
+        self, urns: Sequence[str], direction: Direction
+    ) -> tuple[Mapping[str, list[Neighbour]], set[str]]:
+        """Gives the neighbours from which each node's first are chosen, and the nodes that may have more."""
+
+    def among(
+        self, urns: Sequence[str], others: Collection[str], direction: Direction
+    ) -> Mapping[str, list[Neighbour]]: ...
+
+    def count(self, urns: Sequence[str], direction: Direction) -> Mapping[str, tuple[int, bool]]:
+        """Counts each node's neighbours up to `MAX_COUNTED`, and says whether there are more."""
 
 
 class MapRequest(Struct, frozen=True):
@@ -27,6 +44,8 @@ class Side(Struct, frozen=True):
     hidden: int
     # Expanding it would show no more of them.
     expanded: bool
+    # There are too many to count, and more than `hidden`.
+    more: bool = False
 
 
 class LineageMap(Struct, frozen=True):
@@ -34,21 +53,23 @@ class LineageMap(Struct, frozen=True):
     edges: list[Relationship]
 
 
-def choose(request: MapRequest, neighbours_of: NeighboursOf) -> LineageMap:
+def choose(request: MapRequest, graph: Graph) -> LineageMap:
     """Chooses the nodes and edges to draw. Each neighbour of a drawn node is drawn or counted as hidden."""
-    chooser = _Chooser(request, neighbours_of)
+    chooser = _Chooser(request, graph)
     chooser.take_hops()
     chooser.take_expansions()
     return chooser.result()
 
 
 class _Chooser:
-    def __init__(self, request: MapRequest, neighbours_of: NeighboursOf) -> None:
+    def __init__(self, request: MapRequest, graph: Graph) -> None:
         self._request = request
-        self._neighbours_of = neighbours_of
+        self._graph = graph
         self._shown = dict.fromkeys([request.centre, *request.pinned])
         self._pinned = set(request.pinned)
         self._known: dict[Direction, dict[str, Sequence[Neighbour]]] = {each: {} for each in Direction}
+        # The nodes of which only some neighbours are known.
+        self._wide: dict[Direction, set[str]] = {each: set() for each in Direction}
         self._opened: dict[Direction, set[str]] = {each: set() for each in Direction}
 
     def take_hops(self) -> None:
@@ -72,17 +93,22 @@ class _Chooser:
         edges: dict[tuple[str, str], Relationship] = {}
         for direction in Direction:
             self._learn(self._shown, direction)
+            wide = self._learn_among(self._shown, nodes, direction)
+            counts = self._graph.count(wide, direction) if wide else {}
             for urn, sides in nodes.items():
                 around = self._known[direction][urn]
                 drawn = [each.relationship for each in around if each.urn in nodes]
                 edges |= {(edge.upstream, edge.downstream): edge for edge in drawn}
-                sides[direction] = Side(len(around) - len(drawn), urn in self._opened[direction])
+                count, more = counts.get(urn, (len(around), False))
+                sides[direction] = Side(max(count - len(drawn), 0), urn in self._opened[direction], more)
         return LineageMap(nodes, list(edges.values()))
 
     def _open(self, urns: Sequence[str], direction: Direction, limit: int | None) -> list[str]:
         """Shows the first neighbours of each, and returns them with those that were shown already."""
         waiting = [urn for urn in urns if urn not in self._opened[direction]]
         self._learn(waiting, direction)
+        if self._pinned:
+            self._learn_among(waiting, self._pinned, direction)
         reached: dict[str, None] = {}
         for urn in waiting:
             if limit is not None and len(self._shown) >= limit:
@@ -96,7 +122,17 @@ class _Chooser:
 
     def _learn(self, urns: Iterable[str], direction: Direction) -> None:
         if unknown := [urn for urn in urns if urn not in self._known[direction]]:
-            self._known[direction].update(self._neighbours_of(unknown, direction))
+            found, wide = self._graph.first(unknown, direction)
+            self._known[direction].update(found)
+            self._wide[direction] |= wide
+
+    def _learn_among(self, urns: Iterable[str], others: Collection[str], direction: Direction) -> list[str]:
+        """Returns the wide ones of these nodes, after finding which of the others are their neighbours."""
+        known = self._known[direction]
+        if wide := [urn for urn in urns if urn in self._wide[direction]]:
+            for urn, found in self._graph.among(wide, others, direction).items():
+                known[urn] = list({each.urn: each for each in (*known[urn], *found)}.values())
+        return wide
 
 
 def _interest(neighbour: Neighbour) -> tuple[bool, bool, bool, str]:

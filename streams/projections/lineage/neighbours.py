@@ -1,11 +1,13 @@
 """Chooses the edges that one hop of lineage shows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from streams.model.metamodel.schema import Json
 from streams.model.queries.graph import Relationship
-from streams.model.queries.lineage import Neighbour, View
+from streams.model.queries.lineage import First, Neighbour, View
 from streams.model.urns.columns import node_id
+from streams.projections.lineage.walks import HIDDEN, Step, blocks_lineage
 
 
 def in_window(edge: Relationship, view: View) -> bool:
@@ -21,6 +23,27 @@ def in_window(edge: Relationship, view: View) -> bool:
     )
 
 
+def is_shown(urn: str, step: Step, view: View) -> bool:
+    """Whether a step gives the URN a neighbour: not itself, a hidden one, or one through a deleted job."""
+    _, far, via, _, via_deleted = step
+    return (
+        far != HIDDEN
+        and node_id(far) != node_id(urn)
+        and not (via_deleted and not view.include_soft_deleted and blocks_lineage(via, True))
+    )
+
+
+def known_ends(steps: Iterable[Step], first: First) -> dict[int, str]:
+    """Gives the `node_id` of the last of each node's `first` neighbours, unless it has fewer."""
+    found: defaultdict[int, set[str]] = defaultdict(set)
+    for step in steps:
+        if (node := node_id(step[1])) > first.after:
+            found[step[0]].add(node)
+    return {
+        place: sorted(nodes)[first.count - 1] for place, nodes in found.items() if len(nodes) >= first.count
+    }
+
+
 def one_for_each_node(found: Iterable[Neighbour]) -> list[Neighbour]:
     """Keeps one edge to each node, a manual one or else the oldest, and sorts them by URN."""
     chosen: dict[str, Neighbour] = {}
@@ -34,13 +57,18 @@ def merge_siblings(
 ) -> list[Neighbour]:
     """The neighbours of a group of siblings, seen as one. `siblings` holds the neighbours' own aspects."""
     merged = one_for_each_node(each for member in group for each in found[member] if each.urn not in group)
-    shown = {each.urn for each in merged if not each.soft_deleted}
-    primaries = {urn for urn in shown if siblings.get(urn, {}).get("primary")}
-    return [
-        each
-        for each in merged
-        if each.urn in primaries or primaries.isdisjoint(siblings.get(each.urn, {}).get("siblings", ()))
-    ]
+    behind = behind_primaries({each.urn for each in merged if not each.soft_deleted}, siblings)
+    return [each for each in merged if each.urn not in behind]
+
+
+def behind_primaries(shown: Container[str], siblings: Mapping[str, Json]) -> set[str]:
+    """Finds the neighbours for which a primary sibling is shown. `siblings` holds the neighbours' aspects."""
+    primaries = {urn for urn, aspect in siblings.items() if aspect.get("primary") and urn in shown}
+    return {
+        urn
+        for urn, aspect in siblings.items()
+        if urn not in primaries and not primaries.isdisjoint(aspect.get("siblings", ()))
+    }
 
 
 def _preference(neighbour: Neighbour) -> tuple[str, bool, int, str]:

@@ -19,15 +19,21 @@ Hop = Callable[[Sequence[str]], Iterable[Step]]
 # Stands in a step for a node that the caller may not read.
 HIDDEN = ""
 
+QUERY_PREFIX = "urn:li:query:"
 _JOB_PREFIX = "urn:li:dataJob:"
 
 _urn, _is_soft_deleted, _is_ignored_as_hop = map(attrgetter, ("urn", "soft_deleted", "ignored_as_hop"))
 _is_possible = attrgetter("possible")
 
 
-def walk(query: LineageQuery, hop: Hop) -> Walk:
-    """Walks breadth first and visits each node once, so cycles end. The start is never a result."""
-    return _Walker(query, _in_one_spelling(query, hop) if query.urn.startswith(COLUMN_PREFIX) else hop).run()
+def walk(query: LineageQuery, hop: Hop, sample: Hop | None = None) -> Walk:
+    """Walks breadth first and visits each node once, so cycles end. The start is never a result.
+
+    `sample` gives some of a hop's steps cheaply, which can show that there is more beyond the depth.
+    """
+    if query.urn.startswith(COLUMN_PREFIX):
+        return _Walker(query, _in_one_spelling(query, hop), None).run()
+    return _Walker(query, hop, sample).run()
 
 
 def is_job(urn: str) -> bool:
@@ -63,9 +69,10 @@ def _in_one_spelling(query: LineageQuery, hop: Hop) -> Hop:
 
 
 class _Walker:
-    def __init__(self, query: LineageQuery, hop: Hop) -> None:
+    def __init__(self, query: LineageQuery, hop: Hop, sample: Hop | None) -> None:
         self._query = query
         self._hop = hop
+        self._sample = sample
         self._hide_deleted = not query.view.include_soft_deleted
         self._seen = {query.urn, *query.also}
         # Apart, because a job that stood on one edge is still walked through when another reaches it.
@@ -94,17 +101,17 @@ class _Walker:
     def _level(self, frontier: list[Reached], degree: int) -> list[Reached]:
         level: list[Reached] = []
         while frontier and not self._full:
-            found = self._expand(frontier, degree)
+            found = self._expand(frontier, degree, self._hop)
             level += found
             frontier = self._passable(filter(_is_ignored_as_hop, found))
         return sorted(level, key=_urn)
 
-    def _expand(self, frontier: list[Reached], degree: int) -> list[Reached]:
+    def _expand(self, frontier: list[Reached], degree: int, hop: Hop) -> list[Reached]:
         query, seen, vias = self._query, self._seen, self._vias
         limit, per_node_limit, ignores_any = query.limit, query.per_node_limit, bool(query.ignore_as_hops)
         limit += len(query.also)
         found: list[Reached] = []
-        for index, urn, via, deleted, via_deleted in self._hop(list(map(_urn, frontier))):
+        for index, urn, via, deleted, via_deleted in hop(list(map(_urn, frontier))):
             if urn in seen and (via is None or via in vias):
                 continue
             parent = frontier[index]
@@ -156,7 +163,8 @@ class _Walker:
     def _cut_off(self, frontier: list[Reached]) -> CutOff | None:
         if self._full or self._truncated:
             return CutOff.LIMIT
-        if frontier and (self._expand(frontier, 0) or self._full or self._truncated):
-            self._truncated.clear()
-            return CutOff.DEPTH
+        for hop in filter(None, (self._sample, self._hop)):
+            if frontier and (self._expand(frontier, 0, hop) or self._full or self._truncated):
+                self._truncated.clear()
+                return CutOff.DEPTH
         return None

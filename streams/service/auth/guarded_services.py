@@ -9,7 +9,15 @@ from streams.cancellation import shield
 from streams.errors import Refusal
 from streams.model.privileges import ANYONE, NOBODY, Caller, Privilege
 from streams.model.queries.graph import RelationshipPage, Side
-from streams.model.queries.lineage import MAX_DEPTH, Direction, Impact, LineageQuery, Link, Neighbour, View
+from streams.model.queries.lineage import (
+    MAX_DEPTH,
+    Direction,
+    Impact,
+    LineageQuery,
+    Link,
+    NeighbourPage,
+    View,
+)
 from streams.model.queries.search import SearchRequest
 from streams.projections.lineage.lineage_map import LineageMap
 from streams.service.auth import tokens
@@ -20,7 +28,7 @@ from streams.service.indexing import freshness, verify, verify_edges
 from streams.service.integrations import alation, openlineage_role
 from streams.service.journal.state_topic import try_to_publish_changes
 from streams.service.lifecycle import delete, references, rollback, runs
-from streams.service.lineage import impact, lineage_map, relationships, walks
+from streams.service.lineage import impact, lineage_map, neighbours, relationships, walks
 from streams.service.lineage.lineage_map import MapRequest, Trail
 from streams.service.lineage.lineage_search import LineageSearch
 from streams.service.pipeline import failures, progress, replay, status, trace
@@ -137,35 +145,46 @@ class GuardedServices:
         start: int,
         count: int,
         deleted: bool = True,
+        counted: bool = True,
     ) -> dict[str, RelationshipPage]:
         shown, patterns = self.authorizer.only_readable(urns), self.authorizer.read_patterns()
-        return relationships.relationships(self._backend, shown, side, names, start, count, deleted, patterns)
+        return relationships.relationships(
+            self._backend, shown, side, names, start, count, deleted, patterns, counted
+        )
 
     def neighbours(
-        self, urns: Iterable[str], direction: Direction, view: View, separate_siblings: bool
-    ) -> dict[str, list[Neighbour]]:
+        self,
+        urns: Iterable[str],
+        direction: Direction,
+        view: View,
+        separate_siblings: bool,
+        count: int = 100,
+        counted: bool = True,
+    ) -> dict[str, NeighbourPage]:
         urns, view = self.authorizer.only_readable(urns), self.authorizer.limited(view)
         # A sibling may be outside a limited token's patterns, and its edges with it.
         apart = separate_siblings or view.patterns is not None
-        return walks.neighbours(self._backend, urns, direction, view, apart)
+        return neighbours.neighbours(self._backend, urns, direction, view, apart, count, counted)
 
-    def drawn_neighbours(self, urn: str, direction: Direction, view: View) -> list[Neighbour]:
+    def drawn_neighbours(
+        self, urn: str, direction: Direction, view: View, count: int | None = None
+    ) -> list[str]:
         urn, view = self.authorizer.readable(urn), self.authorizer.limited(view)
-        return lineage_map.drawn_neighbours(self._backend, view, [urn], direction)[urn]
+        return lineage_map.drawn_neighbours(self._backend, view, urn, direction, count)
 
     def narrowed_at(self, urns: Iterable[str], direction: Direction, view: View) -> dict[str, bool]:
         urns, view = self.authorizer.only_readable(urns), self.authorizer.limited(view)
-        return walks.narrowed_at(self._backend, urns, direction, view)
+        return neighbours.narrowed_at(self._backend, urns, direction, view)
 
     def impact(self, urn: str, view: View, depth: int = MAX_DEPTH) -> Impact:
         urn, view = self.authorizer.readable(urn), self.authorizer.limited(view)
         return impact.impact(self._backend, urn, depth, view)
 
     def lineage_search(
-        self, query: LineageQuery, request: SearchRequest, keep_columns: bool
+        self, query: LineageQuery, request: SearchRequest, keep_columns: bool, whole: bool = True
     ) -> LineageSearch:
         query, request = self.authorizer.limited(query), self.authorizer.limited(request)
-        return LineageSearch(self._backend, query, request, keep_columns)
+        return LineageSearch(self._backend, query, request, keep_columns, whole)
 
     def column_trail(self, urn: str, column: str, view: View) -> Trail:
         urn, view = self.authorizer.readable(urn), self.authorizer.limited(view)

@@ -1,19 +1,40 @@
 """Lineage as the web page draws it."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from msgspec import Struct
 
-from streams.model.queries.lineage import Direction, LineageQuery, Neighbour, View
+from streams.model.queries.lineage import Direction, First, LineageQuery, Neighbour, Only, View
 from streams.model.urns.columns import column_id, split_column
-from streams.projections.lineage.lineage_map import MAX_NODES, LineageMap, MapRequest, choose
+from streams.projections.lineage.lineage_map import (
+    FAN_OUT,
+    MAX_COUNTED,
+    MAX_NODES,
+    Graph,
+    LineageMap,
+    MapRequest,
+    choose,
+)
 from streams.projections.lineage.walks import blocks_lineage
 from streams.rules.lineage.edge_locations import JOINABLE_TYPES
 from streams.service.backend import Backend
 from streams.service.lineage import walks as lineage
+from streams.service.lineage.neighbours import GROWTH, OneHop
+from streams.storage.ports.unit_of_work import UnitOfWork
 
-__all__ = ["JOINABLE_TYPES", "MapRequest", "Trail", "column_trail", "drawn_neighbours", "lineage_map"]
+__all__ = [
+    "JOINABLE_TYPES",
+    "MAX_COUNTED",
+    "MapRequest",
+    "Trail",
+    "column_trail",
+    "drawn_neighbours",
+    "lineage_map",
+]
+
+# The neighbours to draw are chosen from the first so many by URN, and as many that were added by hand.
+_CANDIDATES = 50
 
 
 class ColumnLink(Struct, frozen=True):
@@ -35,14 +56,69 @@ class Trail(Struct, frozen=True):
 
 
 def lineage_map(backend: Backend, request: MapRequest, view: View) -> LineageMap:
-    return choose(request, partial(drawn_neighbours, backend, view))
+    with backend.storage.graph_snapshot() as work:
+        lineage.check_kept(work, view)
+        return choose(request, _DrawnGraph(work, view))
 
 
 def drawn_neighbours(
-    backend: Backend, view: View, urns: Sequence[str], direction: Direction
-) -> dict[str, list[Neighbour]]:
-    """Finds the neighbours to draw. A soft-deleted table stays, as data still reached what is beyond."""
-    found = lineage.neighbours(backend, urns, direction, view, separate_siblings=True)
+    backend: Backend, view: View, urn: str, direction: Direction, count: int | None
+) -> list[str]:
+    """Lists a node's first neighbours that can be drawn, by URN, or all of them for None."""
+    with backend.storage.graph_snapshot() as work:
+        lineage.check_kept(work, view)
+        return _DrawnGraph(work, view).urns([urn], direction, count)[urn]
+
+
+@dataclass(frozen=True)
+class _DrawnGraph(Graph):
+    """A soft-deleted job is not drawn. A soft-deleted table is, as data still reached what is beyond."""
+
+    work: UnitOfWork
+    view: View
+
+    def first(self, urns: Sequence[str], direction: Direction) -> tuple[dict[str, list[Neighbour]], set[str]]:
+        hop, first = OneHop(self.work, direction, self.view), First(_CANDIDATES)
+        found: dict[str, list[Neighbour]] = {}
+        wide: set[str] = set()
+        while urns:
+            around, ends = hop.neighbours(urns, first)
+            found |= _drawn(around)
+            wide = wide - set(urns) | ends.keys()
+            urns, first = [urn for urn in ends if len(found[urn]) < FAN_OUT], First(first.count * GROWTH)
+        return found, wide
+
+    def among(
+        self, urns: Sequence[str], others: Collection[str], direction: Direction
+    ) -> dict[str, list[Neighbour]]:
+        return _drawn(OneHop(self.work, direction, self.view).neighbours(urns, Only(tuple(others)))[0])
+
+    def count(self, urns: Sequence[str], direction: Direction) -> dict[str, tuple[int, bool]]:
+        found = self.urns(urns, direction, MAX_COUNTED + 1)
+        return {urn: (min(len(each), MAX_COUNTED), len(each) > MAX_COUNTED) for urn, each in found.items()}
+
+    def urns(self, urns: Sequence[str], direction: Direction, count: int | None) -> dict[str, list[str]]:
+        hop, first = (
+            OneHop(self.work, direction, self.view),
+            None if count is None else First(count + _CANDIDATES),
+        )
+        found: dict[str, list[str]] = {}
+        while urns:
+            steps, ends = hop.steps(urns, first)
+            for urn, around in steps.items():
+                known = sorted(node for node in around if urn not in ends or node <= ends[urn])
+                reached = (around[node] for node in known)
+                found[urn] = [far for _, far, _, deleted, _ in reached if not blocks_lineage(far, deleted)][
+                    :count
+                ]
+            urns, first = (
+                [urn for urn in ends if len(found[urn]) != count],
+                first and First(first.count * GROWTH),
+            )
+        return found
+
+
+def _drawn(found: dict[str, list[Neighbour]]) -> dict[str, list[Neighbour]]:
     return {
         urn: [each for each in around if not blocks_lineage(each.urn, each.soft_deleted)]
         for urn, around in found.items()

@@ -5,16 +5,19 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import msgspec
 
 from streams.errors import BadRequest
-from streams.model.queries.lineage import MAX_DEPTH, Direction, LineageQuery, ReachedEntity
+from streams.model.metamodel.registry import Model
+from streams.model.queries.lineage import MAX_DEPTH, Direction, LineageQuery, Reached, ReachedEntity, Walk
 from streams.model.queries.search import Condition, Criterion, Facet, FacetValue, SearchRequest
 from streams.model.text import quoted
 from streams.model.urns.columns import entity_of
 from streams.model.urns.urn import COLUMN_PREFIX, entity_type_of
+from streams.projections.graph.relationships import lineage_flows
+from streams.projections.lineage.nearest import Position, can_stop_early
 from streams.service.backend import Backend
 from streams.service.lineage import walks
 from streams.service.lineage.impact import impact_walk
@@ -23,13 +26,23 @@ from streams.service.search import queries
 _DEGREE = re.compile(r"([0-9]{1,4})(\+?)")
 _ALL_DEGREES = frozenset(range(MAX_DEPTH + 1))
 _MATCHED_AT_ONCE = 5_000
+# How many neighbours beyond a page a try reads, for those that do not match. The last walks everything.
+_SPARE = (20, 500)
 
 
 class LineageSearch:
-    """A search across lineage, whose filter may hold `degree`. It sorts by degree and URN by default."""
+    """A search across lineage, whose filter may hold `degree`. It sorts by degree and URN by default.
+
+    A page reads only as much lineage as it needs, unless `whole` says that the whole walk will be wanted too.
+    """
 
     def __init__(
-        self, backend: Backend, query: LineageQuery, request: SearchRequest, keep_columns: bool = False
+        self,
+        backend: Backend,
+        query: LineageQuery,
+        request: SearchRequest,
+        keep_columns: bool = False,
+        whole: bool = True,
     ) -> None:
         self._backend = backend
         self._in_the_past = query.view.as_of is not None
@@ -38,17 +51,19 @@ class LineageSearch:
             self._branches[_degrees_of(branch)].append([each for each in branch if each.field != "degree"])
         # A column is matched by its parent. In the past, only the walk knows what was deleted.
         types = [name for name in request.types if name != "schemaField"]
-        query = self._narrowed(query, request)
+        self._query = query = self._narrowed(query, request)
         deleted = query.view.include_soft_deleted or self._in_the_past
         self._request = replace(request, types=types, all_types=True, include_soft_deleted=deleted, filter=())
+        self._keep_columns = keep_columns
+        wants_all = whole or request.sort or "query" in types or _joins_columns_to_entities(backend.model)
+        self._stops_early = not wants_all and can_stop_early(query)
+
+    @cached_property
+    def walk(self) -> Walk:
+        query = self._query
         # What is downstream of a column is its impact, as in DataHub's impact analysis.
         is_impact = query.direction is Direction.DOWNSTREAM and query.urn.startswith(COLUMN_PREFIX)
-        self.walk = (impact_walk if is_impact else walks.walk)(backend, query)
-        each_alone = (
-            ReachedEntity(each.urn, each.degree, [each.path], each.certainty) for each in self.walk.results
-        )
-        reached = each_alone if keep_columns else walks.by_entity(self.walk)
-        self._candidates = sorted((each for each in reached if self._is_of_type(each.urn)), key=_position)
+        return (impact_walk if is_impact else walks.walk)(self._backend, query)
 
     @cached_property
     def matches(self) -> list[ReachedEntity]:
@@ -58,6 +73,10 @@ class LineageSearch:
         ordered = queries.matching_urns(self._backend, replace(self._request, urns=_entities(found)))
         places = {urn: place for place, urn in enumerate(ordered)}
         return sorted(found, key=lambda each: places.get(entity_of(each.urn), len(places)))
+
+    def page(self, start: int, count: int) -> list[ReachedEntity]:
+        found = self._nearest_after(None, start + count) if self._stops_early else self.matches
+        return found[start : start + count]
 
     def scroll(self, count: int, scroll_id: str | None) -> tuple[list[ReachedEntity], str | None]:
         """Gives the page after `scroll_id`, and the id of the next one."""
@@ -70,6 +89,22 @@ class LineageSearch:
         degrees = Facet("degree", "Degree", [FacetValue(name, counts[name]) for name in ("1", "2", "3+")])
         request = replace(self._request, urns=_entities(self.matches), start=0, count=0, facets=None)
         return [degrees, *queries.search(self._backend, request).facets]
+
+    def has_truncated_children(self, found: ReachedEntity) -> bool:
+        is_limited = self._query.per_node_limit is not None
+        return is_limited and any(path[-1] in self.walk.truncated_children for path in found.paths)
+
+    def is_ignored_as_hop(self, found: ReachedEntity) -> bool:
+        return bool(self._query.ignore_as_hops) and found.urn in self._ignored_as_hops
+
+    @cached_property
+    def _ignored_as_hops(self) -> set[str]:
+        return {each.urn for each in self.walk.results if each.ignored_as_hop}
+
+    @cached_property
+    def _candidates(self) -> list[ReachedEntity]:
+        reached = _each_alone(self.walk.results) if self._keep_columns else walks.by_entity(self.walk)
+        return sorted((each for each in reached if self._is_of_type(each.urn)), key=_position)
 
     def _narrowed(self, query: LineageQuery, request: SearchRequest) -> LineageQuery:
         depth = max(max(degrees, default=1) for degrees in self._branches)
@@ -85,15 +120,29 @@ class LineageSearch:
         entity_type = entity_type_of(entity_of(urn))
         return entity_type in self._request.types if self._request.types else entity_type != "query"
 
-    def _nearest_after(self, after: tuple[int, str] | None, enough: int) -> list[ReachedEntity]:
-        rest = [each for each in self._candidates if after is None or _position(each) > after]
+    def _nearest_after(self, after: Position | None, enough: int) -> list[ReachedEntity]:
+        """Finds at least `enough` matches after a position, if there are so many. All come from one walk."""
+        nearest_degree = min(min(degrees, default=MAX_DEPTH) for degrees in self._branches)
+        after = max(after or (0, ""), (nearest_degree, ""))
+        for spare in _SPARE if self._stops_early else ():
+            if (near := walks.nearest(self._backend, self._query, after, enough + spare)) is None:
+                break
+            found = self._first_matching(
+                [it for it in _each_alone(near.results) if self._is_of_type(it.urn)], enough
+            )
+            if near.is_all or len(found) >= enough:
+                return found
+        return self._first_matching([each for each in self._candidates if _position(each) > after], enough)
+
+    def _first_matching(self, rest: list[ReachedEntity], enough: int) -> list[ReachedEntity]:
         found: list[ReachedEntity] = []
+        at_once = enough + _SPARE[0]
         while rest and len(found) < enough:
-            found += self._matching(rest[:_MATCHED_AT_ONCE])
-            rest = rest[_MATCHED_AT_ONCE:]
+            found += self._matching(rest[:at_once])
+            rest, at_once = rest[at_once:], _MATCHED_AT_ONCE
         return found
 
-    def _sorted_after(self, after: tuple[int, str] | None) -> list[ReachedEntity]:
+    def _sorted_after(self, after: Position | None) -> list[ReachedEntity]:
         urns = [each.urn for each in self.matches]
         if after and after[1] not in urns:
             raise BadRequest("the last result of this sorted scroll has left the lineage; begin again")
@@ -121,6 +170,16 @@ class LineageSearch:
         return set(queries.matching_urns(self._backend, request))
 
 
+@cache
+def _joins_columns_to_entities(model: Model) -> bool:
+    """Whether a walk from an entity can reach a column, whose place in the order is that of its parent."""
+    return any(
+        (source == "schemaField") != (destination == "schemaField")
+        for source in model.entities
+        for _, destination in lineage_flows(model, source)
+    )
+
+
 def _degrees_of(branch: Sequence[Criterion]) -> frozenset[int]:
     degrees = _ALL_DEGREES
     for criterion in (each for each in branch if each.field == "degree"):
@@ -138,11 +197,15 @@ def _degree_range(value: str) -> range:
     return range(int(match[1]), (MAX_DEPTH if match[2] else int(match[1])) + 1)
 
 
+def _each_alone(results: Sequence[Reached]) -> list[ReachedEntity]:
+    return [ReachedEntity(each.urn, each.degree, [each.path], each.certainty) for each in results]
+
+
 def _entities(reached: Sequence[ReachedEntity]) -> set[str]:
     return {entity_of(each.urn) for each in reached}
 
 
-def _position(reached: ReachedEntity) -> tuple[int, str]:
+def _position(reached: ReachedEntity) -> Position:
     return reached.degree, reached.urn
 
 
@@ -150,8 +213,8 @@ def _scroll_id(last: ReachedEntity) -> str:
     return urlsafe_b64encode(msgspec.json.encode(_position(last))).decode()
 
 
-def _read_scroll_id(scroll_id: str) -> tuple[int, str]:
+def _read_scroll_id(scroll_id: str) -> Position:
     try:
-        return msgspec.json.decode(urlsafe_b64decode(scroll_id), type=tuple[int, str])
+        return msgspec.json.decode(urlsafe_b64decode(scroll_id), type=Position)
     except (ValueError, msgspec.DecodeError):
         raise BadRequest(f"{quoted(scroll_id)} is not the id of a lineage scroll") from None

@@ -16,13 +16,21 @@ def relationships(
     count: int = 100,
     include_soft_deleted: bool = True,
     patterns: tuple[str, ...] | None = None,
+    counted: bool = True,
 ) -> dict[str, RelationshipPage]:
-    """Reads one page for each URN, ordered by name and then by the other end, in one query."""
+    """Reads one page for each URN, ordered by name and then by the other end. A total reads all its edges."""
     if start < 0 or count < 0:
         raise BadRequest("start and count cannot be negative")
     among = EdgeFilter(names=tuple(names), include_soft_deleted=include_soft_deleted, patterns=patterns)
     with backend.storage.graph_snapshot() as work:
-        return dict(zip(urns, work.relationships.pages(urns, side, among, start, count), strict=True))
+        pages = dict(zip(urns, work.relationships.pages(urns, side, among, start, count), strict=True))
+        # A page that ends early shows the total.
+        totals = {
+            urn: start + len(page) for urn, page in pages.items() if len(page) < count and (page or not start)
+        }
+        if counted and (longer := [urn for urn in pages if urn not in totals]):
+            totals.update(zip(longer, work.relationships.totals(longer, side, among), strict=True))
+    return {urn: RelationshipPage(totals[urn] if counted else None, page) for urn, page in pages.items()}
 
 
 def scroll_edges(

@@ -12,10 +12,11 @@ from streams.model.queries.graph import Relationship
 from streams.model.queries.lineage import (
     MAX_DEPTH,
     Direction,
+    First,
     LineageDiff,
     LineageGraph,
     LineageQuery,
-    Neighbour,
+    Only,
     View,
     Walk,
 )
@@ -32,12 +33,18 @@ from streams.model.urns.columns import (
 )
 from streams.model.urns.urn import column_urn
 from streams.projections.lineage import walks
-from streams.projections.lineage.neighbours import in_window, merge_siblings, one_for_each_node
-from streams.projections.lineage.walks import HIDDEN, Step, blocks_lineage
+from streams.projections.lineage.nearest import Nearest, Position, walk_nearest
+from streams.projections.lineage.neighbours import in_window, is_shown
+from streams.projections.lineage.walks import Step
 from streams.projections.lineage.walks import by_entity as by_entity
 from streams.service.backend import Backend
 from streams.storage.ports.graph import DetailedStep
 from streams.storage.ports.unit_of_work import UnitOfWork
+
+# To see whether a walk goes on beyond its depth, so many neighbours are read of so many nodes.
+_SAMPLE = 20
+# Up to so many nodes, asking for the edges between them is cheaper than reading a wide one's.
+_FEW_NODES = 200
 
 
 def walk(backend: Backend, query: LineageQuery) -> Walk:
@@ -51,17 +58,23 @@ def walk_in(
     walker: Callable[[LineageQuery], Walk] | None = None,
 ) -> Walk:
     """Checks the query, and walks along lineage unless a `walker` is given."""
-    if not 1 <= query.depth <= MAX_DEPTH:
-        raise BadRequest(f"the depth must be between 1 and {MAX_DEPTH}")
-    if query.limit < 1 or (query.per_node_limit or 0) < 0:
-        raise BadRequest("a limit on the nodes reached must be positive")
-    _check_kept(work, query.view)
+    check_query(work, query)
     if work.lineage.hard_deleted([query.urn], query.view):
         return Walk(query.urn, query.direction, [])
     query = replace(query, also=_other_names(work, query.urn))
     if walker is not None:
         return walker(query)
-    return walks.walk(query, partial(steps_from, work, query.direction, query.view))
+    hop = partial(steps_from, work, query.direction, query.view)
+    return walks.walk(query, hop, lambda urns: hop(urns[:_SAMPLE], First(_SAMPLE)))
+
+
+def nearest(backend: Backend, query: LineageQuery, after: Position, count: int) -> Nearest | None:
+    """Walks only as far as the next results after a position, reading `count` neighbours of each node."""
+    with backend.storage.graph_snapshot() as work:
+        check_query(work, query)
+        if work.lineage.hard_deleted([query.urn], query.view):
+            return Nearest([], is_all=True)
+        return walk_nearest(query, partial(steps_from, work, query.direction, query.view), after, count)
 
 
 def lineage_graph(backend: Backend, query: LineageQuery) -> LineageGraph:
@@ -76,37 +89,6 @@ def diff(backend: Backend, query: LineageQuery, since: int) -> LineageDiff:
         before = _graph(work, replace(query, view=replace(query.view, as_of=since)))
         after = _graph(work, query)
     return LineageDiff(before, after, _only_in(after, before), _only_in(before, after))
-
-
-def neighbours(
-    backend: Backend,
-    urns: Sequence[str],
-    direction: Direction,
-    view: View = View(),  # noqa: B008 - frozen
-    separate_siblings: bool = False,
-) -> dict[str, list[Neighbour]]:
-    """Takes one hop from each URN. Unless kept separate, a dataset and its siblings count as one."""
-    with backend.storage.graph_snapshot() as work:
-        if separate_siblings:
-            return _neighbours(work, urns, direction, view)
-        own = aspect_of_each(work, urns, "siblings")
-        groups = {urn: [urn, *own.get(urn, {}).get("siblings", ())] for urn in urns}
-        found = _neighbours(
-            work, list({member for group in groups.values() for member in group}), direction, view
-        )
-        theirs = aspect_of_each(
-            work, {each.urn for group in found.values() for each in group if each.exists}, "siblings"
-        )
-    return {urn: merge_siblings(group, found, theirs) for urn, group in groups.items()}
-
-
-def narrowed_at(backend: Backend, urns: Sequence[str], direction: Direction, view: View) -> dict[str, bool]:
-    """Says for each URN whether the view's patterns hide one of its neighbours."""
-    if view.patterns is None:
-        return dict.fromkeys(urns, False)
-    with backend.storage.graph_snapshot() as work:
-        places = {step[0] for step in steps_from(work, direction, view, urns) if step[1] == HIDDEN}
-    return {urn: place in places for place, urn in enumerate(urns)}
 
 
 def find_start(
@@ -157,17 +139,19 @@ def other_name_steps(work: UnitOfWork, urns: Sequence[str]) -> list[Step]:
     ]
 
 
-def steps_from(work: UnitOfWork, direction: Direction, view: View, urns: Sequence[str]) -> list[Step]:
+def steps_from(
+    work: UnitOfWork, direction: Direction, view: View, urns: Sequence[str], first: First | None = None
+) -> list[Step]:
     """Takes one hop along the lineage edges that the view holds."""
     if view.start is not None or view.end is not None:
-        return [each.step for each in _detailed_steps(work, direction, view, urns)]
-    return work.lineage.hop(urns, direction, view)
+        return [
+            each.step
+            for each in _in_window(work, view, work.lineage.detailed_hop(urns, direction, view, first))
+        ]
+    return work.lineage.hop(urns, direction, view, first)
 
 
-def _detailed_steps(
-    work: UnitOfWork, direction: Direction, view: View, urns: Sequence[str]
-) -> list[DetailedStep]:
-    found = work.lineage.detailed_hop(urns, direction, view)
+def _in_window(work: UnitOfWork, view: View, found: list[DetailedStep]) -> list[DetailedStep]:
     dated = _with_last_seen(work, [each.relationship for each in found], view)
     return [
         DetailedStep(each.step, edge)
@@ -191,16 +175,14 @@ def _with_last_seen(work: UnitOfWork, edges: list[Relationship], view: View) -> 
     return [dated(edge) if undated(edge) else edge for edge in edges]
 
 
-def _shown_steps(
-    work: UnitOfWork, direction: Direction, view: View, urns: Sequence[str]
+def shown_steps(
+    work: UnitOfWork, view: View, urns: Sequence[str], found: list[DetailedStep]
 ) -> list[DetailedStep]:
-    """Takes one hop, leaving out self-edges, those through a deleted job, and hidden nodes."""
+    """Keeps those of a hop's steps that the view shows, and dates their edges."""
     return [
         DetailedStep(step, replace(edge, via=step[2] or None))
-        for step, edge in _detailed_steps(work, direction, view, urns)
-        if step[1] != HIDDEN
-        and node_id(edge.source) != node_id(edge.destination)
-        and (view.include_soft_deleted or not blocks_lineage(step[2], step[4]))
+        for step, edge in _in_window(work, view, found)
+        if is_shown(urns[step[0]], step, view)
     ]
 
 
@@ -209,10 +191,14 @@ def _graph(work: UnitOfWork, query: LineageQuery) -> LineageGraph:
     if not found.results:
         return LineageGraph(found, [])
     # Paths also hold the soft-deleted nodes that the walk went through.
-    nodes = {node_id(urn): urn for urn in {urn for reached in found.results for urn in reached.path}}
+    nodes = {node_id(urn): urn for urn in set[str]().union(*(each.path for each in found.results))}
     nodes |= dict.fromkeys(_other_names(work, query.urn), query.urn)
     edges: dict[tuple[str, str, str], Relationship] = {}
-    for step, edge in _shown_steps(work, query.direction, query.view, sorted(nodes)):
+    urns = sorted(nodes)
+    # Only a walk that was cut off has left edges that lead elsewhere.
+    selection = Only(tuple(urns)) if found.cut_off and len(urns) <= _FEW_NODES else None
+    read = work.lineage.detailed_hop(urns, query.direction, query.view, selection)
+    for step, edge in shown_steps(work, query.view, urns, read):
         if node_id(step[1]) not in nodes:
             continue
         edge = replace(edge, source=nodes[node_id(edge.source)], destination=nodes[node_id(edge.destination)])
@@ -230,7 +216,15 @@ def _only_in(graph: LineageGraph, other: LineageGraph) -> list[Relationship]:
     return [edge for edge in graph.edges if _link(edge) not in shared]
 
 
-def _check_kept(work: UnitOfWork, view: View) -> None:
+def check_query(work: UnitOfWork, query: LineageQuery) -> None:
+    if not 1 <= query.depth <= MAX_DEPTH:
+        raise BadRequest(f"the depth must be between 1 and {MAX_DEPTH}")
+    if query.limit < 1 or (query.per_node_limit or 0) < 0:
+        raise BadRequest("a limit on the nodes reached must be positive")
+    check_kept(work, query.view)
+
+
+def check_kept(work: UnitOfWork, view: View) -> None:
     """Refuses a time of which retention has removed edges, since the answer would lack them unnoticed."""
     if view.as_of is not None and last_revision_at(view.as_of) < (
         kept := work.retention.past_edges_removed_through()
@@ -239,19 +233,6 @@ def _check_kept(work: UnitOfWork, view: View) -> None:
         raise BadRequest(
             f"lineage is kept only from {start:%Y-%m-%dT%H:%M:%SZ}; see STREAMS_RETAINED_PAST_EDGE_DAYS"
         )
-
-
-def _neighbours(
-    work: UnitOfWork, urns: Sequence[str], direction: Direction, view: View
-) -> dict[str, list[Neighbour]]:
-    _check_kept(work, view)
-    gone = work.lineage.hard_deleted(urns, view)
-    steps = [each for each in _shown_steps(work, direction, view, urns) if each.step[0] not in gone]
-    presence = work.entities.presence({entity_of(each.step[1]) for each in steps})
-    found: dict[str, list[Neighbour]] = {urn: [] for urn in urns}
-    for (place, urn, _, soft_deleted, _), edge in steps:
-        found[urns[place]].append(Neighbour(urn, edge, soft_deleted, presence.get(entity_of(urn), False)))
-    return {urn: one_for_each_node(each) for urn, each in found.items()}
 
 
 def aspect_of_each(work: UnitOfWork, urns: Iterable[str], aspect: str) -> dict[str, Json]:

@@ -3,14 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from streams.model.queries.graph import (
-    EdgeFilter,
-    EdgeScroll,
-    Relationship,
-    RelationshipPage,
-    Side,
-)
-from streams.model.queries.lineage import Direction, View
+from streams.model.queries.graph import EdgeFilter, EdgeScroll, Relationship, Side
+from streams.model.queries.lineage import Direction, Selection, View
 from streams.projections.graph.edge_owner import EdgeOwner, OpenEdge
 from streams.projections.lineage.walks import Step
 
@@ -57,10 +51,19 @@ class DetailedStep(NamedTuple):
 class Lineage(Protocol):
     """Hops along lineage. Hard-deleted nodes are left out, and a column shares its parent's state."""
 
-    def hop(self, urns: Sequence[str], direction: Direction, view: View) -> list[Step]:
-        """Steps along every lineage edge out of these nodes."""
+    def hop(
+        self, urns: Sequence[str], direction: Direction, view: View, selection: Selection | None = None
+    ) -> list[Step]:
+        """Steps along the lineage edges out of these nodes: all of them, or those to the selected neighbours.
 
-    def detailed_hop(self, urns: Sequence[str], direction: Direction, view: View) -> list[DetailedStep]:
+        `First` gives every step to the first readable neighbours, by the code points of their `node_id`.
+        It adds the steps along as many of the first manual edges, every step whose via node is not a
+        query, and perhaps others.
+        """
+
+    def detailed_hop(
+        self, urns: Sequence[str], direction: Direction, view: View, selection: Selection | None = None
+    ) -> list[DetailedStep]:
         """Gives each step with its edge. A hidden node's edge names that node, and must not be shown."""
 
     def other_uses(self, urns: Sequence[str], view: View) -> list[Step]:
@@ -94,8 +97,11 @@ class Relationships(Protocol):
 
     def pages(
         self, urns: Sequence[str], side: Side, among: EdgeFilter, start: int, count: int
-    ) -> list[RelationshipPage]:
-        """Reads one page for each URN. A relationship that two aspects assert comes once."""
+    ) -> list[list[Relationship]]:
+        """Reads a page for each URN, by name and other end. One that two aspects assert comes once."""
+
+    def totals(self, urns: Sequence[str], side: Side, among: EdgeFilter) -> list[int]:
+        """Counts for each URN what all its pages hold. Unlike a page, this may read every edge."""
 
     def scroll(self, among: EdgeFilter, count: int, scroll_id: str | None) -> EdgeScroll: ...
 

@@ -4,19 +4,18 @@ from collections.abc import Sequence
 
 from streams.storage.ports.retention import Tombstone, Tombstones
 from streams.storage.postgres.database import Repository
-from streams.storage.postgres.graph.sql import DOWNSTREAM, UPSTREAM, at_node
+from streams.storage.postgres.graph.sql import DOWNSTREAM, UPSTREAM, at_node, owned_by
 from streams.storage.postgres.retention import note_removed_through
 
 TOMBSTONES = "tombstones"
 
 # Each table of edges, and which of its rows a query can return. Only lineage has a past that is read.
 _READ = {"edge": "true", "past_edge": "(e.flow <> 0 OR uses_columns(e.name, e.source, e.destination))"}
-_OWNED = "e.asserter_id = (SELECT id FROM asserter WHERE urn = t.urn)"
 # What the indexes can tell.
 _NOT_AT_AN_END = " AND ".join(
     f"NOT EXISTS (SELECT FROM {table} e WHERE {involves} AND {is_read} OFFSET 0)"
     for table, is_read in _READ.items()
-    for involves in (_OWNED, at_node(UPSTREAM, "t.urn"), at_node(DOWNSTREAM, "t.urn"))
+    for involves in (owned_by("t.urn"), at_node(UPSTREAM, "t.urn"), at_node(DOWNSTREAM, "t.urn"))
 )
 _INDIRECT_MENTIONS = " UNION ALL ".join(
     f"""SELECT unnest(ARRAY[entity_of(e.source), entity_of(e.destination), e.via]) FROM {table} e

@@ -145,8 +145,9 @@ function columnList(urn, { shown, rest, isEmpty }, followed, view) {
 }
 
 function handle(node, summary, side, view) {
-  const label = `${number(node[side].hidden)} more ${SIDES[side].word} of ${summary.name}`;
-  return button(`+${number(node[side].hidden)}`, () => view.expand(node, side), {
+  const { hidden, more } = node[side];
+  const label = `${more ? "Over " : ""}${number(hidden)} more ${SIDES[side].word} of ${summary.name}`;
+  return button(`${more ? ">" : "+"}${number(hidden)}`, () => view.expand(node, side), {
     class: `handle ${side}`,
     title: label,
     "aria-label": label,

@@ -62,18 +62,23 @@ function sideSection(node, side, view) {
       ),
       provenance(edge, view, false),
     );
-  const hidden = node[side].hidden ?? 0;
+  const { hidden = 0, more } = node[side];
   return section(
-    [capitalised(word), h("span", { class: "count" }, number(edges.length + hidden))],
+    [capitalised(word), h("span", { class: "count" }, counted(edges.length + hidden, more))],
     h("ul", { class: "edges" }, edges.map(row)),
     h(
       "div",
       { class: "toolbar" },
       addButton(node, side, view),
-      hidden > 0 && button(`${number(hidden)} more…`, () => view.select({ urn, list: side })),
+      hidden > 0 && button(`${counted(hidden, more)} more…`, () => view.select({ urn, list: side })),
       view.state[expanded].includes(urn) && button("Collapse", () => view.collapse(urn, side)),
     ),
   );
+}
+
+/** A wide node's neighbours are not counted to the end. */
+function counted(count, more) {
+  return more ? `over ${number(count)}` : number(count);
 }
 
 export function addButton(node, side, view) {
@@ -206,10 +211,10 @@ function neighbourPanel(urn, side, view) {
     );
   }
 
-  function list({ total, results }) {
+  function list({ total, more, results }) {
     const note =
       total > results.length
-        ? `The first ${results.length} of ${number(total)}. Type to find another.`
+        ? `The first ${results.length} of ${counted(total, more)}. Type to find another.`
         : !total && "Nothing matches the filter.";
     return [h("p", { class: "muted" }, note), h("ul", { class: "edges" }, results.map(row))];
   }

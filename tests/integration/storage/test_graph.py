@@ -109,7 +109,8 @@ def test_relationships_come_in_pages_and_in_a_scroll(work, index):
     first = work.relationships.scroll(EdgeFilter(), 1, None)
     second = work.relationships.scroll(EdgeFilter(), 1, first.scroll_id)
 
-    assert (page.total, [it.source for it in page.relationships], empty.total) == (2, [C], 0)
+    assert ([it.source for it in page], empty) == ([C], [])
+    assert work.relationships.totals([A, B], Side.INCOMING, EdgeFilter()) == [2, 0]
     assert ([it.source for it in first.relationships + second.relationships], second.scroll_id) == (
         [B, C],
         None,

@@ -10,14 +10,25 @@ from streams.api.graphql.resolvers.lookups import readable
 from streams.api.graphql.resolvers.search import facets_reply, search_request
 from streams.model.metamodel.schema import Json
 from streams.model.queries.graph import Relationship, Side
-from streams.model.queries.lineage import MAX_DEPTH, CutOff, Direction, LineageQuery, ReachedEntity, View
+from streams.model.queries.lineage import (
+    MAX_DEPTH,
+    CutOff,
+    Direction,
+    LineageQuery,
+    ReachedEntity,
+    View,
+    Walk,
+)
 from streams.service.lineage.lineage_search import LineageSearch
+
+# These fields need the whole walk. Without them a search reads no further than its page.
+_OF_THE_WHOLE_WALK = frozenset({"total", "facets", "cutOff", "isNarrowed", "isPartial"})
 
 
 def _search(request: Request, given: Json) -> Json:
     start, count = page_of(given, 10)
     found = _lineage_search(request, given, _keeps_columns(given))
-    return _results(found, found.matches[start : start + count]) | {"start": start, "count": count}
+    return _results(found, found.page(start, count)) | {"start": start, "count": count}
 
 
 def _scroll(request: Request, given: Json) -> Json:
@@ -38,7 +49,8 @@ def _lineage_search(request: Request, given: Json, keep_columns: bool) -> Lineag
             it["entityType"]: tuple(it.get("platforms", ())) for it in flags.get("ignoreAsHops", ())
         },
     )
-    return request.services.lineage_search(query, search_request(request, given), keep_columns)
+    whole = not _OF_THE_WHOLE_WALK.isdisjoint(request.field_names)
+    return request.services.lineage_search(query, search_request(request, given), keep_columns, whole)
 
 
 def _view(given: Json) -> View:
@@ -55,30 +67,30 @@ def _keeps_columns(given: Json) -> bool:
 
 
 def _results(found: LineageSearch, page: Sequence[ReachedEntity]) -> Json:
-    walk = found.walk
-    ignored = {each.urn for each in walk.results if each.ignored_as_hop}
     results = [
         {
             "entity": each.urn,
             "degree": each.degree,
             "certainty": each.certainty.name,
             "paths": [{"path": path} for path in each.paths],
-            "truncatedChildren": any(path[-1] in walk.truncated_children for path in each.paths),
-            "ignoredAsHop": each.urn in ignored,
+            "truncatedChildren": found.has_truncated_children(each),
+            "ignoredAsHop": found.is_ignored_as_hop(each),
         }
         for each in page
     ]
-    at_last_depth = bool(walk.results) and walk.results[-1].degree == MAX_DEPTH
     return {
         "searchResults": results,
         "total": lambda: len(found.matches),
         "facets": lambda: facets_reply(found.facets()),
-        "cutOff": walk.cut_off and walk.cut_off.name,
-        "isNarrowed": walk.narrowed,
-        "isPartial": walk.narrowed
-        or walk.cut_off is CutOff.LIMIT
-        or (walk.cut_off is CutOff.DEPTH and at_last_depth),
+        "cutOff": lambda: found.walk.cut_off and found.walk.cut_off.name,
+        "isNarrowed": lambda: found.walk.narrowed,
+        "isPartial": lambda: _is_partial(found.walk),
     }
+
+
+def _is_partial(walk: Walk) -> bool:
+    at_last_depth = bool(walk.results) and walk.results[-1].degree == MAX_DEPTH
+    return walk.narrowed or walk.cut_off is CutOff.LIMIT or (walk.cut_off is CutOff.DEPTH and at_last_depth)
 
 
 def _impact(request: Request, given: Json) -> Json:
@@ -118,16 +130,16 @@ def _changed_edge(edge: Relationship) -> Json:
 def _lineage(node: Node, given: Json) -> Json:
     direction, view = Direction(given["direction"]), _view(given)
     start, count = page_of(given, 100)
-    asked = (direction, view, given.get("separateSiblings", False))
+    asked = (direction, view, given.get("separateSiblings", False), start + count, _asks_for_total(node))
     found = node.read(("lineage", *asked), lambda urns: node.services.neighbours(urns, *asked))
-    shown = page = (found or [])[start : start + count]
+    shown = page = found.neighbours[start:] if found else []
     if not given.get("includeGhostEntities"):
         # What exists is known only for the present.
         shown = [each for each in page if not each.soft_deleted and (each.exists or view.as_of is not None)]
     return {
         "start": start,
         "count": len(shown),
-        "total": len(found or ()),
+        "total": found.total if found else 0,
         "filtered": len(page) - len(shown),
         "isNarrowed": partial(_is_narrowed, node, direction, view),
         "relationships": [_edge(each.relationship, each.urn) | {"degree": 1} for each in shown],
@@ -142,7 +154,7 @@ def _is_narrowed(node: Node, direction: Direction, view: View) -> bool:
 def _relationships(node: Node, given: Json) -> Json:
     side, names = Side(given["direction"]), tuple(given.get("types", ()))
     start, count = page_of(given, 100)
-    asked = (side, names, start, count, given.get("includeSoftDelete", True))
+    asked = (side, names, start, count, given.get("includeSoftDelete", True), _asks_for_total(node))
     page = node.read(("relationships", *asked), lambda urns: node.services.relationships(urns, *asked))
     edges = page.relationships if page else []
     return {
@@ -151,6 +163,10 @@ def _relationships(node: Node, given: Json) -> Json:
         "total": page.total if page else 0,
         "relationships": [_edge(each, each.other_end(node.urn)) | {"direction": side.name} for each in edges],
     }
+
+
+def _asks_for_total(node: Node) -> bool:
+    return "total" in node.request.field_names
 
 
 def _edge(edge: Relationship, other: str) -> Json:

@@ -16,7 +16,7 @@ from streams.model.queries.lineage import Affected, Direction, Link, View
 from streams.model.urns.columns import entity_of
 from streams.projections.views.summary import Summary
 from streams.service.auth.guarded_services import GuardedServices
-from streams.service.lineage.lineage_map import MapRequest
+from streams.service.lineage.lineage_map import MAX_COUNTED, MapRequest
 
 router = APIRouter(prefix="/api/web")
 
@@ -91,14 +91,17 @@ def picture(services: LimitedReader, asked: BodyAs[Picture]) -> JsonReply:
 def neighbours(
     services: LimitedReader, urn: str, direction: Direction, q: str = "", at: MillisParam = None
 ) -> JsonReply:
-    """Lists a node's first neighbours whose URN or name holds the text."""
+    """Lists a node's first neighbours whose URN or name holds the text. `more` means too many to count."""
     urn, text = _start(services, urn), q.strip().casefold()
-    urns = [each.urn for each in services.drawn_neighbours(urn, direction, View(as_of=at))]
+    urns = services.drawn_neighbours(urn, direction, View(as_of=at), None if text else MAX_COUNTED + 1)
     named = services.summaries_of(urns[:_NAMED_NEIGHBOURS] if text else ())
     by_name = {summary.urn for summary in named.values() if text in summary.name.casefold()}
     matching = [each for each in urns if each in by_name or text in each.casefold()]
     listed = services.summaries_of(matching[:_LISTED_NEIGHBOURS])
-    return records_reply(total=len(matching), results=list(listed.values()))
+    more = not text and len(matching) > MAX_COUNTED
+    return records_reply(
+        total=MAX_COUNTED if more else len(matching), more=more, results=list(listed.values())
+    )
 
 
 @router.get("/impact")

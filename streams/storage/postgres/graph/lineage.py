@@ -10,16 +10,25 @@ from typing import Any
 from psycopg import sql
 
 from streams.errors import Unavailable
-from streams.model.queries.lineage import Direction, View
+from streams.model.queries.lineage import Direction, First, Only, Selection, View
 from streams.model.queries.times import last_revision_at
 from streams.projections.lineage.walks import HIDDEN, Step
 from streams.storage.ports.graph import DetailedStep, Lineage
 from streams.storage.postgres.database import READ_ONLY_SNAPSHOT, Database, Repository, Tx
+from streams.storage.postgres.graph.ordered import (
+    GROUP,
+    IS_UNORDERED,
+    OTHER_END,
+    first_at_node,
+    first_of,
+    sort_key,
+)
 from streams.storage.postgres.graph.sql import (
     COLUMNS,
     DESTINATION_AS_SENT,
     DOWNSTREAM,
     EDGE_COLUMNS,
+    IS_FOUND_BY_OWNER,
     OWNER,
     SOURCE_AS_SENT,
     UPSTREAM,
@@ -27,6 +36,7 @@ from streams.storage.postgres.graph.sql import (
     at_node,
     deletion_of,
     node_of,
+    owned_by,
     plan_for_probes,
     read_relationship,
     urn_array,
@@ -34,13 +44,15 @@ from streams.storage.postgres.graph.sql import (
 from streams.storage.postgres.patterns import like_patterns
 
 _WIDE_FRONTIER = 2_000
+_STORED = ", ".join(EDGE_COLUMNS)
+_HELD_THEN = "e.since <= %(at)s AND e.until > %(at)s"
 _EDGES_AS_OF = f"""(
-    SELECT {", ".join(EDGE_COLUMNS)} FROM edge WHERE since <= %(at)s
-    UNION ALL SELECT {", ".join(EDGE_COLUMNS)} FROM past_edge WHERE since <= %(at)s AND until > %(at)s
+    SELECT {_STORED} FROM edge WHERE since <= %(at)s
+    UNION ALL SELECT {_STORED} FROM past_edge e WHERE {_HELD_THEN}
 )"""
 _USES_COLUMNS = "uses_columns(e.name, e.source, e.destination)"
 _READS_TABLE = f"""
-    node_key(entity_of(e.destination), true) = node_key(wanted.urn, true)
+    entity_key(e.destination) = entity_key(wanted.urn)
     AND entity_of(e.destination) = wanted.urn AND {_USES_COLUMNS}
 """
 
@@ -50,9 +62,13 @@ class PostgresLineage(Repository, Lineage):
         super().__init__(tx)
         self._database = database
 
-    def hop(self, urns: Sequence[str], direction: Direction, view: View) -> list[Step]:
-        far, where = _lineage_towards(direction)
-        steps = partial(_steps, urns=urns, view=view, selected=f"{far} AS far, e.via", where=where)
+    def hop(
+        self, urns: Sequence[str], direction: Direction, view: View, selection: Selection | None = None
+    ) -> list[Step]:
+        far, edges = _lineage_towards(direction, view, selection)
+        steps = partial(
+            _steps, urns=urns, view=view, selected=f"{far} AS far, e.via", edges=edges, selection=selection
+        )
         if len(urns) < _WIDE_FRONTIER:
             return steps(self.tx)
         # One query keeps one of the database's cores busy, so a wide frontier is shared between two.
@@ -70,29 +86,29 @@ class PostgresLineage(Repository, Lineage):
             odd = aside.submit(steps, second, places=range(1, len(urns), 2))
             return sorted(steps(self.tx, places=range(0, len(urns), 2)) + odd.result(), key=itemgetter(0))
 
-    def detailed_hop(self, urns: Sequence[str], direction: Direction, view: View) -> list[DetailedStep]:
-        far, where = _lineage_towards(direction)
-        rows = self.tx.execute(
-            _hop_sql(view, f"{far} AS far, e.*", where, detailed=True), _parameters(view, urns)
-        )
+    def detailed_hop(
+        self, urns: Sequence[str], direction: Direction, view: View, selection: Selection | None = None
+    ) -> list[DetailedStep]:
+        far, edges = _lineage_towards(direction, view, selection)
+        query = _hop_sql(view, f"{far} AS far, e.*", edges, detailed=True)
+        rows = self.tx.execute(query, _parameters(view, urns, selection=selection))
         return [DetailedStep(row[:5], read_relationship(row[5:])) for row in rows.fetchall()]
 
     def other_uses(self, urns: Sequence[str], view: View) -> list[Step]:
-        where = f"{at_node(UPSTREAM, 'wanted.urn')} AND e.flow = 0 AND {_USES_COLUMNS}"
-        return _steps(self.tx, urns, view, f"{SOURCE_AS_SENT} AS far, e.via", where)
+        edges = _edges(view, f"{at_node(UPSTREAM, 'wanted.urn', is_lineage=False)} AND {_USES_COLUMNS}")
+        return _steps(self.tx, urns, view, f"{SOURCE_AS_SENT} AS far, e.via", edges)
 
     def column_readers(self, urns: Sequence[str], view: View, *, by_entity: bool) -> list[Step]:
         far = "entity_of(e.source)" if by_entity else SOURCE_AS_SENT
-        return _steps(self.tx, urns, view, f"DISTINCT {far} AS far, e.via", _READS_TABLE)
+        return _steps(self.tx, urns, view, f"DISTINCT {far} AS far, e.via", _edges(view, _READS_TABLE))
 
     def read_columns(self, urns: Sequence[str], view: View) -> list[Step]:
-        where = f"{_READS_TABLE} AND e.destination <> wanted.urn"
-        return _steps(self.tx, urns, view, "DISTINCT e.destination AS far, NULL::text AS via", where)
+        edges = _edges(view, f"{_READS_TABLE} AND e.destination <> wanted.urn")
+        return _steps(self.tx, urns, view, "DISTINCT e.destination AS far, NULL::text AS via", edges)
 
     def column_outputs(self, jobs: Sequence[str], view: View) -> list[Step]:
-        asserted = "e.asserter_id = (SELECT id FROM asserter WHERE urn = wanted.urn)"
-        where = f"{asserted} AND e.via = wanted.urn"
-        return _steps(self.tx, jobs, view, "DISTINCT entity_of(e.source) AS far, NULL::text AS via", where)
+        edges = _edges(view, f"{owned_by('wanted.urn')} AND e.via = wanted.urn")
+        return _steps(self.tx, jobs, view, "DISTINCT entity_of(e.source) AS far, NULL::text AS via", edges)
 
     def hard_deleted(self, urns: Sequence[str], view: View) -> set[int]:
         deleted = deletion_of("d", "wanted.urn", view)
@@ -100,57 +116,104 @@ class PostgresLineage(Repository, Lineage):
         return {place for (place,) in self.tx.execute(query, _parameters(view, urns))}
 
     def is_mentioned(self, urn: str) -> bool:
+        node = "%(urn)s::text"
+        places = (
+            at_node(UPSTREAM, node),
+            at_node(DOWNSTREAM, node),
+            f"{owned_by(node)} AND {IS_FOUND_BY_OWNER}",
+        )
         probes = " OR ".join(
-            f"EXISTS (SELECT FROM {table} e WHERE {at_node(end, '%(urn)s::text')})"
+            f"EXISTS (SELECT FROM {table} e WHERE {place})"
             for table in ("edge", "past_edge")
-            for end in (UPSTREAM, DOWNSTREAM)
+            for place in places
         )
         return bool(self.tx.execute(f"SELECT WHERE {probes}", {"urn": node_of(urn)}).rowcount)
 
 
-def _lineage_towards(direction: Direction) -> tuple[str, str]:
-    """The far end of an edge, and the condition on its near end."""
-    near, far = (UPSTREAM, "downstream") if direction is Direction.DOWNSTREAM else (DOWNSTREAM, "upstream")
-    return (
-        f"{far}_end(e.flow, {SOURCE_AS_SENT}, {DESTINATION_AS_SENT})",
-        at_node(near, "wanted.urn", only_lineage=True),
-    )
+def _edges(view: View, where: str) -> str:
+    """What follows FROM, for the edges `e` that the view holds and that meet a condition."""
+    return f"{'edge' if view.as_of is None else _EDGES_AS_OF} e WHERE {where}"
+
+
+def _lineage_towards(direction: Direction, view: View, selection: Selection | None) -> tuple[str, str]:
+    """The far end of an edge as it was sent, and the edges at the wanted node."""
+    near, side = (UPSTREAM, "downstream") if direction is Direction.DOWNSTREAM else (DOWNSTREAM, "upstream")
+    far = f"{side}_end(e.flow, {SOURCE_AS_SENT}, {DESTINATION_AS_SENT})"
+    if selection is None:
+        return far, _edges(view, at_node(near, "wanted.urn", is_lineage=True))
+    return far, f"({_selected(near, far, view, selection)}) e"
+
+
+def _selected(near: str, far_as_sent: str, view: View, selection: Selection) -> str:
+    """Selects the lineage edges at the wanted node that lead to the selected neighbours."""
+    far = OTHER_END[near]
+    if isinstance(selection, Only):
+        count, where = None, f"{far} = ANY (%(only)s::text[])"
+        keys = f"= ANY (ARRAY(SELECT {sort_key('one', 'g')} FROM unnest(%(only)s::text[]) one))"
+    else:
+        count, keys = "%(count)s", f">= {sort_key('%(after)s::text', 'g')}"
+        # What gives no step, or a hidden one, must not use up the count.
+        where = f"""({IS_UNORDERED} OR {far} COLLATE "C" > %(after)s AND {_readable(view, far_as_sent)}
+            AND NOT EXISTS (SELECT FROM deletion d WHERE {deletion_of("d", far, view)} AND hard OFFSET 0))"""
+    began = "true" if view.as_of is None else "e.since <= %(at)s"
+    still_open = first_at_node(near, only_lineage=True, where=f"{began} AND {where}", keys=keys, count=count)
+    if view.as_of is None:
+        return still_open
+    past = f"past_edge e WHERE {at_node(near, 'wanted.urn', is_lineage=True)} AND {_HELD_THEN} AND {where}"
+    ended = first_of(past, f"PARTITION BY {GROUP} ORDER BY {sort_key(far)}", count)
+    return f"SELECT {_STORED} FROM ({still_open}) e UNION ALL SELECT {_STORED} FROM ({ended}) e"
+
+
+def _readable(view: View, urn: str) -> str:
+    return "true" if view.patterns is None else f"{urn} LIKE ANY (%(patterns)s::text[])"
 
 
 def _steps(
-    tx: Tx, urns: Sequence[str], view: View, selected: str, where: str, places: range | None = None
+    tx: Tx,
+    urns: Sequence[str],
+    view: View,
+    selected: str,
+    edges: str,
+    selection: Selection | None = None,
+    places: range | None = None,
 ) -> list[Step]:
-    query = _hop_sql(view, selected, where, detailed=False)
-    return tx.execute(query, _parameters(view, urns, places), binary=True).fetchall()
+    query = _hop_sql(view, selected, edges, detailed=False)
+    steps = tx.execute(query, _parameters(view, urns, selection, places), binary=True).fetchall()
+    # The first step to a node gives its path, which must not depend on the query's plan.
+    return sorted(steps, key=itemgetter(0))
 
 
-def _hop_sql(view: View, selected: str, where: str, *, detailed: bool) -> str:
-    readable = "true" if view.patterns is None else "{} LIKE ANY (%(patterns)s::text[])"
+def _hop_sql(view: View, selected: str, edges: str, *, detailed: bool) -> str:
     # Most edges have no via node, and a join would cost them all.
     via_deletion = f"SELECT FROM deletion d WHERE {deletion_of('d', 'e.via', view)}"
     # OFFSET 0 keeps the planner to one index probe for each node, whatever the statistics say.
     return f"""
         SELECT wanted.place * %(stride)s + %(shift)s,
-            CASE WHEN {readable.format("e.far")} THEN e.far ELSE '{HIDDEN}' END,
+            CASE WHEN {_readable(view, "e.far")} THEN e.far ELSE '{HIDDEN}' END,
             CASE WHEN e.via IS NULL OR EXISTS ({via_deletion} AND hard) THEN NULL
-                WHEN {readable.format("e.via")} THEN e.via
+                WHEN {_readable(view, "e.via")} THEN e.via
                 WHEN starts_with(e.via, 'urn:li:dataJob:') THEN '{HIDDEN}' END,
             far.hard IS NOT NULL, e.via IS NOT NULL AND EXISTS ({via_deletion})
             {f", {COLUMNS}" if detailed else ""}
         FROM {WANTED}
-        CROSS JOIN LATERAL (
-            SELECT {selected} FROM {"edge" if view.as_of is None else _EDGES_AS_OF} e WHERE {where} OFFSET 0
-        ) e
+        CROSS JOIN LATERAL (SELECT {selected} FROM {edges} OFFSET 0) e
         {f"CROSS JOIN {OWNER}" if detailed else ""}
         LEFT JOIN deletion far ON {deletion_of("far", "e.far", view)}
         WHERE far.hard IS NOT true
     """
 
 
-def _parameters(view: View, urns: Sequence[str], places: range | None = None) -> dict[str, Any]:
+def _parameters(
+    view: View, urns: Sequence[str], selection: Selection | None = None, places: range | None = None
+) -> dict[str, Any]:
     at = None if view.as_of is None else last_revision_at(view.as_of)
     places = range(len(urns)) if places is None else places
-    return {
+    selected: dict[str, Any] = {}
+    if isinstance(selection, First):
+        selected = {"count": selection.count, "after": node_of(selection.after)}
+    elif isinstance(selection, Only):
+        selected = {"only": urn_array(selection.urns)}
+    return selected | {
         "urns": urn_array(urns[places.start : places.stop : places.step]),
         "stride": places.step,
         "shift": places.start - places.step,  # PostgreSQL counts from 1

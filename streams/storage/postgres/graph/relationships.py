@@ -2,73 +2,91 @@
 
 import base64
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import orjson
 
 from streams.errors import BadRequest
-from streams.model.queries.graph import EdgeFilter, EdgeScroll, Flow, Relationship, RelationshipPage, Side
+from streams.model.queries.graph import EdgeFilter, EdgeScroll, Flow, Relationship, Side
 from streams.model.queries.lineage import View
 from streams.model.text import printable
 from streams.storage.ports.graph import Referrer, Relationships
 from streams.storage.postgres.database import Repository
+from streams.storage.postgres.graph.ordered import first_at_node, sort_key
 from streams.storage.postgres.graph.sql import (
     COLUMNS,
     DESTINATION_AS_SENT,
     DOWNSTREAM,
+    EDGE_COLUMNS,
+    IS_FOUND_BY_OWNER,
     OWNER,
     SOURCE_AS_SENT,
     UPSTREAM,
     WANTED,
-    at_node,
     deletion_of,
     node_of,
+    owned_by,
     read_relationship,
     urn_array,
 )
 from streams.storage.postgres.patterns import like_patterns
 
-_SCROLL_ORDER = 'e.asserter_id, e.name COLLATE "C", e.source COLLATE "C", e.destination COLLATE "C"'
+_STORED = ", ".join(EDGE_COLUMNS)
+_NAME, _SOURCE, _DESTINATION = (f'e.{part} COLLATE "C"' for part in ("name", "source", "destination"))
+_OTHER_END = {Side.OUTGOING: _DESTINATION, Side.INCOMING: _SOURCE}
+# A scroll's order, which is that of the index it reads, and the position in it that a scroll id gives.
+_BY_OWNER = (
+    f"e.asserter_id, {_NAME}, {_SOURCE}, {_DESTINATION}",
+    "%(id)s, %(name)s, %(source)s, %(destination)s",
+)
+_BY_ENDS = (
+    f"{_NAME}, {_SOURCE}, {_DESTINATION}, e.asserter_id",
+    "%(name)s, %(source)s, %(destination)s, %(id)s",
+)
 
 
 class PostgresRelationships(Repository, Relationships):
     def pages(
         self, urns: Sequence[str], side: Side, among: EdgeFilter, start: int, count: int
-    ) -> list[RelationshipPage]:
-        conditions, parameters = _conditions(among)
-        other = "destination" if side is Side.OUTGOING else "source"
+    ) -> list[list[Relationship]]:
+        edges, parameters = _shown_on_side(side, among, "%(end)s")
+        order = f"{_NAME}, {_OTHER_END[side]}"
         query = f"""
-            SELECT wanted.place, e.total, e.rank, {COLUMNS} FROM {WANTED}, LATERAL (
-                SELECT *, count(*) OVER () AS total, row_number() OVER (ORDER BY name, {other}) AS rank FROM (
-                    SELECT DISTINCT ON (e.name, e.{other}) e.* FROM ({_on_side(side, "wanted.urn")}) e
-                    WHERE {conditions} AND ({_is_shown(f"e.{other}", among)})
-                        AND NOT {_is_erased("wanted.urn")}
-                    ORDER BY e.name, e.{other}, e.since, e.aspect
-                ) once
-            ) e, {OWNER}
-            -- The first row comes whatever the page, to carry the total.
-            WHERE e.rank = 1 OR e.rank BETWEEN %(first)s AND %(last)s ORDER BY wanted.place, e.rank
+            SELECT wanted.place - 1, {COLUMNS} FROM {WANTED}, LATERAL (
+                SELECT DISTINCT ON ({order}) * FROM {edges} ORDER BY {order}, e.since, e.aspect
+                OFFSET %(start)s LIMIT %(count)s
+            ) e, {OWNER} ORDER BY wanted.place, {order}
         """
-        rows = self.tx.execute(
-            query, parameters | {"urns": urn_array(urns), "first": start + 1, "last": start + count}
-        )
-        found: dict[int, RelationshipPage] = {}
-        for place, total, rank, *row in rows.fetchall():
-            page = found.setdefault(place, RelationshipPage(total, []))
-            if start < rank <= start + count:
-                page.relationships.append(read_relationship(row))
-        return [found.get(place, RelationshipPage(0, [])) for place in range(1, len(urns) + 1)]
+        wanted = {"urns": urn_array(urns), "start": start, "count": count, "end": start + count}
+        pages: list[list[Relationship]] = [[] for _ in urns]
+        for place, *row in self.tx.execute(query, parameters | wanted).fetchall():
+            pages[place].append(read_relationship(row))
+        return pages
+
+    def totals(self, urns: Sequence[str], side: Side, among: EdgeFilter) -> list[int]:
+        edges, parameters = _shown_on_side(side, among, None)
+        query = f"""
+            SELECT (SELECT count(*) FROM (SELECT DISTINCT {_NAME}, {_OTHER_END[side]} FROM {edges}) once)
+            FROM {WANTED} ORDER BY wanted.place
+        """
+        return [total for (total,) in self.tx.execute(query, parameters | {"urns": urn_array(urns)})]
 
     def scroll(self, among: EdgeFilter, count: int, scroll_id: str | None) -> EdgeScroll:
         conditions, parameters = _conditions(among)
         after = dict(zip(("id", "name", "source", "destination"), _read_scroll_id(scroll_id), strict=True))
-        edges, urns = _candidates(among)
+        urns = among.sources or among.destinations or (*among.upstream_of, *among.downstream_of)
+        order, last_seen = _BY_ENDS if urns else _BY_OWNER
+        where = f"""({order}) > ({last_seen})
+            AND {conditions} AND {_is_shown("e.source", among)} AND {_is_shown("e.destination", among)}"""
+        edges = (
+            _next_at_nodes(among, where)
+            if urns
+            else f"edge e, {OWNER} WHERE e.asserter_id >= %(id)s AND {where}"
+        )
         query = f"""
-            SELECT DISTINCT ON ({_SCROLL_ORDER}) e.asserter_id, {COLUMNS} FROM {edges} e, {OWNER}
-            WHERE e.asserter_id >= %(id)s
-                AND ({_SCROLL_ORDER}) > (%(id)s, %(name)s, %(source)s, %(destination)s)
-                AND {conditions} AND {_is_shown("e.source", among)} AND {_is_shown("e.destination", among)}
-            ORDER BY {_SCROLL_ORDER}, e.since, e.via LIMIT %(limit)s
+            SELECT DISTINCT ON ({order}) e.asserter_id, {COLUMNS} FROM {edges}
+            ORDER BY {order}, e.since, e.via LIMIT %(limit)s
         """
         rows = self.tx.execute(
             query, parameters | after | {"urns": urn_array(urns), "limit": count + 1}
@@ -83,10 +101,11 @@ class PostgresRelationships(Repository, Relationships):
         return EdgeScroll(relationships, base64.urlsafe_b64encode(position).decode())
 
     def referrers(self, urn: str, after: tuple[int, str], limit: int) -> list[Referrer]:
-        either = " UNION ALL ".join(_on_side(side, "%(urn)s::text") for side in Side)
+        either = " UNION ALL ".join(_on_side(side) for side in Side)
         query = f"""
             SELECT e.asserter_id, a.urn, e.aspect, e.name FROM (
-                SELECT asserter_id, aspect, max(name) AS name FROM ({either}) e
+                SELECT asserter_id, aspect, max(name) AS name
+                FROM (SELECT %(urn)s::text AS urn) wanted, LATERAL ({either}) e
                 WHERE %(sent)s IN ({SOURCE_AS_SENT}, {DESTINATION_AS_SENT})
                     AND (asserter_id, aspect) > (%(id)s, %(aspect)s)
                     AND asserter_id IS DISTINCT FROM (SELECT id FROM asserter WHERE urn = %(sent)s)
@@ -113,35 +132,77 @@ class PostgresRelationships(Repository, Relationships):
         return [read_relationship(row) for row in rows.fetchall()], last
 
 
-def _is_erased(urn: str) -> str:
-    return f"EXISTS (SELECT FROM deletion d WHERE {deletion_of('d', urn, View())} AND d.hard)"
+def _is_deleted(urn: str, *, only_hard: bool) -> str:
+    # OFFSET 0 keeps it one probe, where a join could read every deletion.
+    deletion = f"{deletion_of('d', urn, View())}{' AND d.hard' if only_hard else ''}"
+    return f"EXISTS (SELECT FROM deletion d WHERE {deletion} OFFSET 0)"
 
 
 def _is_shown(urn: str, among: EdgeFilter) -> str:
-    if among.include_soft_deleted:
-        return f"NOT {_is_erased(urn)}"
-    return f"NOT EXISTS (SELECT FROM deletion d WHERE {deletion_of('d', urn, View())})"
+    return f"NOT {_is_deleted(urn, only_hard=among.include_soft_deleted)}"
 
 
-def _on_side(side: Side, urn: str) -> str:
+def _on_side(
+    side: Side, groups: str = "true", where: str = "true", keys: str = ">= ''", count: str | None = None
+) -> str:
+    """Selects the edges on one side of the wanted node. The other arguments are those of `first_at_node`."""
     usual, reversed_ = (DOWNSTREAM, UPSTREAM) if side is Side.OUTGOING else (UPSTREAM, DOWNSTREAM)
-    return f"""(
-        SELECT * FROM edge e WHERE {at_node(usual, urn)} AND e.flow < {Flow.TO_DESTINATION:d}
-        UNION ALL SELECT * FROM edge e WHERE {at_node(reversed_, urn, only_lineage=True)}
-            AND e.flow = {Flow.TO_DESTINATION:d}
-    )"""
+    at_end = partial(first_at_node, where=where, keys=keys, count=count)
+    parts = [
+        at_end(usual, only_lineage=False, groups=f"g.flow < {Flow.TO_DESTINATION:d} AND {groups}"),
+        at_end(reversed_, only_lineage=True, groups=f"g.flow = {Flow.TO_DESTINATION:d} AND {groups}"),
+    ]
+    if side is Side.OUTGOING:
+        parts.append(
+            f"SELECT * FROM edge e WHERE {owned_by('wanted.urn')} AND {IS_FOUND_BY_OWNER} AND {where}"
+        )
+    return _union(parts)
 
 
-def _candidates(among: EdgeFilter) -> tuple[str, Sequence[str]]:
-    """The edges that an index finds for the filter, and the URNs to look up there."""
+def _union(parts: Sequence[str]) -> str:
+    return " UNION ALL ".join(f"SELECT {_STORED} FROM ({part}) e" for part in parts)
+
+
+def _groups(among: EdgeFilter) -> str:
+    named = "g.name = ANY (%(names)s::text[])" if among.names else "true"
+    return f"{named} AND g.flow > 0" if among.lineage_only else named
+
+
+def _shown_on_side(side: Side, among: EdgeFilter, count: str | None) -> tuple[str, dict[str, Any]]:
+    """What follows FROM, for the edges of a page or of its total, and the parameters."""
+    conditions, parameters = _conditions(among)
+    other = "e.destination" if side is Side.OUTGOING else "e.source"
+    edges = _on_side(side, _groups(among), f"{conditions} AND {_is_shown(other, among)}", count=count)
+    return f"({edges}) e WHERE NOT {_is_deleted('wanted.urn', only_hard=True)}", parameters
+
+
+def _next_at_nodes(among: EdgeFilter, where: str) -> str:
+    """What follows FROM, for a scroll's next edges at the URNs that its filter names."""
+    groups = f'{_groups(among)} AND g.name COLLATE "C" >= %(name)s'
+
+    def keys(other_end_is_source: str) -> str:
+        start = f"CASE WHEN g.name = %(name)s AND {other_end_is_source} THEN %(source)s ELSE '' END"
+        return f">= {sort_key(start, 'g')}"
+
     if among.sources or among.destinations:
         side = Side.OUTGOING if among.sources else Side.INCOMING
-        found, urns = _on_side(side, "wanted.urn"), among.sources or among.destinations
-    elif urns := (*among.upstream_of, *among.downstream_of):
-        found = f"({' UNION ALL '.join(_on_side(side, 'wanted.urn') for side in Side)})"
+        edges = _on_side(side, groups, where, keys("false" if among.sources else "true"), "%(limit)s")
     else:
-        return "edge", ()
-    return f"(SELECT found.* FROM {WANTED}, LATERAL {found} found OFFSET 0)", urns
+        ends = (DOWNSTREAM, "below", Flow.TO_DESTINATION), (UPSTREAM, "above", Flow.TO_SOURCE)
+        edges = _union(
+            [
+                first_at_node(
+                    end,
+                    only_lineage=True,
+                    groups=f"{groups} AND wanted.urn = ANY (%({urns})s::text[])",
+                    where=where,
+                    keys=keys(f"g.flow = {incoming:d}"),
+                    count="%(limit)s",
+                )
+                for end, urns, incoming in ends
+            ]
+        )
+    return f"{WANTED}, LATERAL ({edges}) e, {OWNER}"
 
 
 def _conditions(among: EdgeFilter) -> tuple[str, dict[str, Any]]:

@@ -35,6 +35,8 @@ DESTINATION_AS_SENT = "coalesce(e.destination_as_sent, e.destination)"
 UPSTREAM = "upstream_end(e.flow, e.source, e.destination)"
 DOWNSTREAM = "downstream_end(e.flow, e.source, e.destination)"
 WANTED = "unnest(%(urns)s::text[]) WITH ORDINALITY wanted (urn, place)"
+WANTED_URN = "wanted.urn"
+IS_FOUND_BY_OWNER = "is_found_by_owner(e.flow, e.created_on, e.source_as_sent)"
 OWNER = "LATERAL (SELECT urn FROM asserter WHERE id = e.asserter_id OFFSET 0) a"
 COLUMNS = f"""
     {SOURCE_AS_SENT}, e.name, {DESTINATION_AS_SENT}, e.flow, e.via, a.urn, e.aspect, e.since,
@@ -48,7 +50,7 @@ def plan_for_probes(tx: Tx) -> None:
     Hash joins stay on: they are the quickest way to check a large hop against a few deletions.
     """
     plans = ("seqscan", "bitmapscan", "material", "memoize")
-    tx.execute("; ".join(f"SET LOCAL enable_{plan} = off" for plan in plans), prepare=False)
+    tx.defer("SELECT " + ", ".join(f"set_config('enable_{plan}', 'off', true)" for plan in plans))
 
 
 def node_of(urn: str) -> str:
@@ -62,11 +64,28 @@ def urn_array(urns: Sequence[str]) -> str | list[str]:
     return array if isinstance(array, str) else list(map(node_of, urns))
 
 
-def at_node(end: str, urn: str, *, only_lineage: bool = False) -> str:
-    """The condition that finds edges by one end's index."""
-    lineage, others = f"node_key({urn}, true)", f"node_key({urn}, false)"
-    keys = f"= {lineage} AND e.flow <> 0" if only_lineage else f"= ANY (ARRAY[{lineage}, {others}])"
-    return f"node_key({end}, e.flow <> 0) {keys} AND {end} = {urn}"
+def node_keys(urn: str, only_lineage: bool) -> str:
+    """The array of the keys under which an index has a node's edges."""
+    return f"ARRAY[node_key({urn}, true){'' if only_lineage else f', node_key({urn}, false)'}]"
+
+
+def in_index_of(end: str) -> str:
+    """The condition for the edges that one end's index holds. `owned_by` finds the others."""
+    return "true" if end == UPSTREAM else f"NOT {IS_FOUND_BY_OWNER}"
+
+
+def owned_by(urn: str) -> str:
+    return f"e.asserter_id = (SELECT id FROM asserter WHERE urn = {urn})"
+
+
+def at_node(end: str, urn: str, *, is_lineage: bool | None = None) -> str:
+    """The condition that finds edges by one end's index: lineage, the others, or both."""
+    keys = {
+        True: f"node_key({urn}, true) AND e.flow <> 0",
+        False: f"node_key({urn}, false) AND e.flow = 0",
+        None: f"ANY ({node_keys(urn, only_lineage=False)})",
+    }
+    return f"node_key({end}, e.flow <> 0) = {keys[is_lineage]} AND {end} = {urn} AND {in_index_of(end)}"
 
 
 def deletion_of(alias: str, urn: str, view: View) -> str:

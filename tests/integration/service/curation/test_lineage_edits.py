@@ -10,7 +10,7 @@ from streams.model.pipeline.records import ChangeType, Origin, Status, propose
 from streams.model.queries.lineage import Link
 from streams.service.backend import Backend
 from streams.service.curation.lineage_edits import edit_lineage
-from streams.service.lineage import walks
+from streams.service.lineage.neighbours import neighbours
 from streams.service.read.entities import get_entities
 from tests.support.aspects import owners
 from tests.support.lineage import (
@@ -64,7 +64,7 @@ def test_a_manual_edge_says_who_and_when_and_survives_ingestion(backend):
     assert edit_lineage(backend, [Link(b, c), Link(a, c)], [], STEWARD) == 1
     store(backend, (c, "upstreamLineage", upstreams(d)))
     assert upstream_of(backend, c) == {b, d}
-    manual, ingested = (each.relationship for each in walks.neighbours(backend, [c], UP)[c])
+    manual, ingested = (each.relationship for each in neighbours(backend, [c], UP)[c].neighbours)
     assert (manual.is_manual, manual.created_actor, ingested.is_manual) == (True, STEWARD.actor, False)
     assert manual.created_on >= before
     assert degrees(backend, c, UP, start=1, end=2) == {b: 1}

@@ -11,6 +11,7 @@ from streams.model.urns.urn import column_urn
 from streams.service.lineage import walks
 from streams.service.lineage.dangling import DELETED, NEVER_INGESTED, NO_COLUMN, dangling_edges
 from streams.service.lineage.impact import impact, schema_impact_events
+from streams.service.lineage.neighbours import neighbours
 from streams.service.lineage.relationships import relationships, scroll_edges
 from streams.service.read.entities import get_entities
 from tests.support.aspects import column, owners, schema, tags
@@ -155,7 +156,7 @@ def test_a_soft_deleted_table_is_walked_through_and_hidden(backend):
     )
     [reached] = walks.walk(backend, LineageQuery(a, DOWN)).results
     assert (reached.urn, reached.degree, reached.path) == (b, 2, (a, x, b))
-    [neighbour] = walks.neighbours(backend, [a], DOWN)[a]
+    [neighbour] = neighbours(backend, [a], DOWN)[a].neighbours
     assert (neighbour.urn, neighbour.soft_deleted, neighbour.exists) == (x, True, True)
     assert relationships(backend, [a], Side.INCOMING, include_soft_deleted=False)[a].total == 0
     while_deleted = moment(backend)
@@ -222,11 +223,11 @@ def test_dbt_siblings_are_paired_and_seen_as_one(backend):
         table: {"siblings": [model], "primary": False},
         report: None,
     }
-    assert [each.urn for each in walks.neighbours(backend, [table], UP)[table]] == [source]
-    assert [each.urn for each in walks.neighbours(backend, [model], DOWN)[model]] == [report]
-    assert [each.urn for each in walks.neighbours(backend, [table], UP, separate_siblings=True)[table]] == [
-        model
-    ]
+    assert [each.urn for each in neighbours(backend, [table], UP)[table].neighbours] == [source]
+    assert [each.urn for each in neighbours(backend, [model], DOWN)[model].neighbours] == [report]
+    assert [
+        each.urn for each in neighbours(backend, [table], UP, separate_siblings=True)[table].neighbours
+    ] == [model]
 
 
 def test_a_sibling_does_not_bring_a_hard_deleted_dbt_model_back(backend):

@@ -1,3 +1,4 @@
+from functools import partial
 from types import SimpleNamespace
 
 from streams.model.queries.lineage import Direction, Neighbour
@@ -20,7 +21,21 @@ def chosen(pairs, manual=(), up=2, down=2, **options):
             for urn in urns
         }
 
-    return choose(MapRequest("centre", {UP: up, DOWN: down}, **options), neighbours_of)
+    def first(urns, direction):
+        found = neighbours_of(urns, direction)
+        manual_first = partial(sorted, key=lambda each: not each.relationship.is_manual)
+        wide = {urn for urn in urns if len(found[urn]) > 20}
+        return {urn: manual_first(around)[:20] for urn, around in found.items()}, wide
+
+    def among(urns, others, direction):
+        found = neighbours_of(urns, direction)
+        return {urn: [each for each in around if each.urn in others] for urn, around in found.items()}
+
+    def count(urns, direction):
+        return {urn: (len(around), False) for urn, around in neighbours_of(urns, direction).items()}
+
+    graph = SimpleNamespace(first=first, among=among, count=count)
+    return choose(MapRequest("centre", {UP: up, DOWN: down}, **options), graph)
 
 
 def test_a_wide_node_shows_its_first_neighbours_with_manual_and_pinned_ones_and_counts_the_rest():

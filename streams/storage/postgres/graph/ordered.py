@@ -1,0 +1,57 @@
+"""SQL that reads the first edges at a node, in the order of their other ends.
+
+An index keeps a node's edges in groups, by name and flow, and each group in order. The first edges of the
+node are among the first of each group. Some groups have no order, and are read whole.
+"""
+
+from streams.storage.postgres.graph.sql import DOWNSTREAM, UPSTREAM, WANTED_URN, in_index_of, node_keys
+
+GROUP = "edge_group(e.name, e.flow, e.destination, e.via, e.details)"
+IS_UNORDERED = "is_unordered(e.destination, e.via)"
+OTHER_END = {UPSTREAM: DOWNSTREAM, DOWNSTREAM: UPSTREAM}
+
+
+def sort_key(urn: str, row: str = "e") -> str:
+    """The place that a URN has in the order of a row's group."""
+    return f'sort_key({urn}, {row}.destination, {row}.via) COLLATE "C"'
+
+
+def first_at_node(
+    end: str,
+    *,
+    only_lineage: bool,
+    groups: str = "true",
+    where: str = "true",
+    keys: str = ">= ''",
+    count: str | None = None,
+) -> str:
+    """Selects the edges that have the wanted URN at one end, up to the `count`th other end of each group.
+
+    `groups` is a condition on the `name` and `flow` of the group `g`, `where` one on the edge `e`, and `keys`
+    compares the edge's `sort_key`.
+    """
+    at_key = f"node_key({end}, e.flow <> 0) = g.key AND {in_index_of(end)}"
+    key = sort_key(OTHER_END[end])
+    edges = f"edge e WHERE {at_key} AND {GROUP} = g.id AND {key} {keys} AND {end} = {WANTED_URN} AND {where}"
+    return f"""
+        SELECT e.* FROM (
+            WITH RECURSIVE g (key, id, name, flow, destination, via) AS (
+                SELECT unnest({node_keys(WANTED_URN, only_lineage)}), '{-(2**63)}'::int8,
+                    NULL::text, NULL::int2, NULL::text, NULL::text
+                UNION ALL SELECT g.key, e.* FROM g, LATERAL (
+                    SELECT {GROUP}, e.name, e.flow, e.destination, e.via FROM edge e
+                    WHERE {at_key} AND {GROUP} > g.id ORDER BY 1 LIMIT 1
+                ) e
+            ) SELECT * FROM g WHERE g.name IS NOT NULL AND {groups}
+        ) g, LATERAL ({first_of(edges, f"ORDER BY {key}", count)} OFFSET 0) e
+    """
+
+
+def first_of(edges: str, window: str, count: str | None) -> str:
+    """Selects the rows of `edges` that have one of the first `count` values in a window's order."""
+    if count is None:
+        return f"SELECT e.* FROM {edges}"
+    # PostgreSQL stops reading at the first row whose rank is too high.
+    return (
+        f"SELECT * FROM (SELECT e.*, dense_rank() OVER ({window}) FROM {edges}) e WHERE dense_rank <= {count}"
+    )
