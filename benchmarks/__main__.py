@@ -40,6 +40,7 @@ def main() -> None:
     options = _parse_options()
     subject = report.subject(options.workers)
     _say("\n".join(f"{name}: {value}" for name, value in subject.items()))
+    tune_for_batches()  # as `streams reindex` does; the collector then seldom runs in a reading
     RELEASE.find_python()  # installs it, before anything is timed
     with named_or_new_services() as services, tempfile.TemporaryDirectory() as folder:
         today = dataclasses.replace(TODAY, workers=tuple(options.workers))
@@ -50,7 +51,7 @@ def main() -> None:
         def save() -> None:
             report.save(options.output, subject, run.readings)
 
-        failed = [name for name, count in plan.items() if not _measure(run, name, count, save)]
+        failed = [name for name, count in plan.items() if not measure(run, name, count, save)]
     rows = report.summarise(run.readings)
     if options.json:
         print_json(rows)
@@ -80,10 +81,9 @@ def _parse_options() -> argparse.Namespace:
     return options
 
 
-def _measure(run: rounds.Run, part: str, count: int, save: Callable[[], None]) -> bool:
+def measure(run: rounds.Run, part: str, count: int, save: Callable[[], None]) -> bool:
     """Takes the part's rounds, printing and saving each as it ends, and says whether none failed."""
     started = time.monotonic()
-    tune_for_batches()  # as `streams reindex` does; it also keeps the collector off the workload
     try:
         with closing(getattr(rounds, part)(run)) as all_rounds:
             for number, taken in enumerate(islice(all_rounds, count), start=1):
