@@ -1,5 +1,6 @@
 """Runs the API until the process is told to stop."""
 
+import gc
 import logging
 import socket
 import sys
@@ -39,4 +40,5 @@ def serve(backend: Backend, inherited: Sequence[int] = ()) -> None:
         for listener in sockets:
             log.info("the API listens on %s:%d", *listener.getsockname()[:2])
         sys.setswitchinterval(_SWITCH_SECONDS)
+        gc.freeze()  # or each full collection during a large answer would visit the model and the modules
         uvicorn.Server(config).run(sockets)
