@@ -36,6 +36,10 @@ def test_compose_publishes_on_loopback_only():
     assert {port.partition(":")[0] for port in ports} == {"127.0.0.1"}
 
 
+def test_composes_kafka_flushes_before_it_acknowledges():
+    assert SERVICES["kafka"]["environment"]["KAFKA_LOG_FLUSH_INTERVAL_MESSAGES"] == 1
+
+
 def test_compose_names_only_settings_that_exist():
     known = {ENV_PREFIX + name.upper() for name in Settings.model_fields}
     assert SERVICES["api"]["environment"].keys() <= known

@@ -14,7 +14,7 @@ import psycopg
 import pytest
 from pydantic import SecretStr
 
-from streams.api.http import bodies
+from streams.api.http import bodies, scheduler
 from streams.model.privileges import EVERY_URN, Privilege
 from streams.service.auth.tokens import create_token
 from streams.service.backend import Backend
@@ -105,6 +105,16 @@ def test_slow_reads_starve_nothing_and_too_many_are_refused(backend, api, thread
         assert exists(http, urn)
         assert [http.get(path).status_code for path in ("/metrics", "/health", "/ready")] == [200] * 3
     assert [it.result().status_code for it in slow].count(200) == 18
+
+
+def test_metrics_and_probes_wait_behind_no_read(backend, api, threads, monkeypatch):
+    monkeypatch.setattr(scheduler, "_QUICK_SECONDS", 600)  # so the reads keep their slots
+    http = api(database_connections=5)
+    with locked(backend, "timeseries_point"):
+        reads = [threads.submit(http.post, POINTS, json=OF_ORDERS) for _ in range(2)]
+        eventually(lambda: blocked(backend) == 2, "the reads to take both slots")
+        assert [http.get(path).status_code for path in ("/metrics", "/health", "/ready")] == [200] * 3
+    assert {it.result().status_code for it in reads} == {200}
 
 
 def test_blocked_writes_starve_no_read(backend, api, threads):

@@ -152,7 +152,7 @@ def test_a_read_only_index_is_reported(backend, block):
     (index,) = indexes.existing(backend.search)
     backend.search.request("PUT", f"/{index}/_settings", {f"index.blocks.{block}": True})
     try:
-        found = {it.check: it.detail for it in examine(backend) if it.check.startswith("search")}
+        found = {it.check: it.detail for it in examine(backend) if it.verdict is Verdict.FAILED}
     finally:
         backend.search.request("PUT", f"/{index}/_settings", {f"index.blocks.{block}": None})
 

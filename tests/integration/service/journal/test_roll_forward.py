@@ -1,6 +1,8 @@
 """A restored database gets back every commit that had reached Kafka."""
 
 import os
+import shutil
+import subprocess
 from unittest import mock
 
 import orjson
@@ -9,6 +11,10 @@ import pytest
 
 from streams.errors import Unavailable
 from streams.kafka.messages.message import Message
+from streams.local.installer.install import install
+from streams.local.processes.ports import free_port
+from streams.local.servers import account
+from streams.local.servers.postgres import Postgres
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.service.admin.setup import set_up
 from streams.service.indexing.freshness import make_searchable
@@ -34,7 +40,8 @@ from tests.support.operations import between_records, ends_of, expire, named, na
 from tests.support.restores import back_up, contents_of, restored, restored_beside, url_of
 from tests.support.samples import dataset, upstreams
 from tests.support.search import found
-from tests.support.stack import drain, eventually, relay_all
+from tests.support.services import server_folder
+from tests.support.stack import drain, eventually, namespace, relay_all
 
 A, B, C, D = (dataset(name) for name in "abcd")
 STEWARD = Origin("urn:li:corpuser:steward", synchronous=True)
@@ -138,7 +145,40 @@ def test_a_write_waits_for_the_roll_forward_and_an_old_proposal_stays_under_an_e
         write(backend, [propose(A, "datasetProperties", rename, ChangeType.PATCH)], STEWARD)
         drain(backend, "writer")
         assert names_of(backend, [A, B]) == {A: "edited"}
-        assert orjson.loads(read_changes(backend, A)[-1].json)["description"] == "patched"
+        assert orjson.loads(read_changes(backend, A)[-1].json) == {"name": "edited", "description": "patched"}
+
+
+@pytest.fixture
+def own_postgres():
+    with server_folder() as folder:
+        postgres = Postgres(install(), folder / "postgres", free_port(), settings={"fsync": "off"})
+        try:
+            postgres.start()
+            yield postgres
+        finally:
+            postgres.stop()
+
+
+def test_a_failover_to_a_replica_that_was_behind_is_noticed(services, own_postgres):
+    """Unlike a loaded dump, a physical copy has the same databases and files."""
+    data, replica = own_postgres.folder / "data", own_postgres.folder / "replica"
+    with namespace(services | {"database_url": own_postgres.url}) as backend:
+        keep_once(backend)
+        copy = [install().binary("pg_basebackup"), "--checkpoint=fast", "--no-sync", "--no-manifest"]
+        subprocess.run(
+            [*copy, "-d", own_postgres.url, "-D", replica], check=True, cwd="/", **account.as_server()
+        )
+        write(backend, [named(A, "after the copy")], STEWARD)
+        relay_all(backend)
+
+        own_postgres.stop()
+        shutil.rmtree(data)
+        replica.rename(data)
+        own_postgres.start()
+        assert names_of(backend, [A]) == {}
+
+        write(backend, [named(B, "after the failover")], STEWARD)
+        assert names_of(backend, [A, B]) == {A: "after the copy", B: "after the failover"}
 
 
 def failing_after_the_journal(backend):

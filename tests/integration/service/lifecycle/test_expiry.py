@@ -12,8 +12,10 @@ from streams.model.urns.urn import column_urn
 from streams.search.index import contents
 from streams.service.indexing.verify_documents import verify_documents
 from streams.service.indexing.verify_edges import verify_edges
+from streams.service.journal.position import expire_entry_ids
 from streams.service.lifecycle.expiry import steps
 from streams.service.lifecycle.expiry.aged_rows import expire_aged_rows
+from streams.service.lifecycle.expiry.large_values import expire_large_values
 from streams.service.lifecycle.expiry.runs import compact_runs
 from streams.service.lifecycle.expiry.schedule import JOBS
 from streams.service.lifecycle.expiry.tombstones import expire_tombstones
@@ -303,8 +305,14 @@ def test_status_shows_the_size_and_retention_of_each_kind(backend):
         assert "timeseries points" in command(backend, "status").stdout
 
 
-def test_a_running_writer_expires_unaided(backend, tmp_path):
+def test_running_workers_do_every_job_unaided(backend, tmp_path):
     add_points(backend, urn := dataset(unique()), PROFILE, 1, 2000)
     with Stack(backend, tmp_path) as stack:
         stack.launch("writer", STREAMS_RETAINED_POINT_DAYS="1000")
+        stack.launch("followers")
         eventually(lambda: ages_of_points(backend, urn, PROFILE) == [1], "the old point to go")
+
+        bookkeeping = expire_aged_rows, expire_entry_ids, expire_large_values, expire_tombstones, compact_runs
+        users_data = expire_points, expire_past_edges, expire_process_instances
+        turns = {(it.__name__,) for it in (*bookkeeping, *users_data)}
+        eventually(lambda: turns <= set(sql(backend, "select job from expiry_turn")), "each job's turn")

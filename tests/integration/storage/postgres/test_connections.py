@@ -54,7 +54,8 @@ def test_no_more_connections_are_open_than_the_setting_allows(services):
     with database_at(services["database_url"]) as database, ExitStack() as busy:
         for _ in range(2):
             busy.enter_context(database.transaction())
-        with pytest.raises(Unavailable, match="STREAMS_DATABASE_CONNECTIONS"), database.transaction(wait=0.2):
+        blames_the_pool = "^the connection pool .* STREAMS_DATABASE_CONNECTIONS"
+        with pytest.raises(Unavailable, match=blames_the_pool), database.transaction(wait=0.2):
             pass
         busy.close()
         assert database.run(one) == 1

@@ -13,6 +13,7 @@ from streams.projections.graph.edges import edges_of
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.corpus import datahub_records
 from tests.support.lineage import column_entry, column_lineage
+from tests.support.memory import allocating_at_most
 from tests.support.samples import STAMP, dataset
 
 URN = "urn:li:dataset:(urn:li:dataPlatform:hive,orders,PROD)"
@@ -324,3 +325,15 @@ def test_a_column_edge_that_is_only_respelled_or_retyped_stays(model):
     assert edge_events(lineage("id"), lineage(as_int)) == []
     assert edge_events(lineage(as_int), lineage(as_long, in_key)) == told_of("ADD", in_key)
     assert edge_events(lineage(as_long), lineage()) == told_of("REMOVE", as_long)
+
+
+def test_the_edges_of_wide_lineage_are_compared_a_column_at_a_time(model):
+    upstreams, downstreams = ([(urn, f"c{n}") for n in range(150)] for urn in (dataset("source"), URN))
+    before = orjson.dumps(column_lineage(column_entry(upstreams[1:], downstreams)))
+    after = orjson.dumps(column_lineage(column_entry(upstreams, downstreams)))
+    change = Change(URN, "dataset", "upstreamLineage", ChangeType.UPSERT, 1, "", after, None, before)
+    edges = edges_of(model, URN, change.aspect, after)
+
+    with allocating_at_most(2):
+        operations = [it["operation"] for _, _, it in platform_events_of(model, change, edges)]
+    assert operations == ["ADD"] * 151  # the table reads the new column too
