@@ -1,31 +1,80 @@
 """Writes proposals in DataHub's emit modes: synchronous, asynchronous, or waiting for the indexes."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial, wraps
+from typing import Any
 
 from fastapi import Request
 
+from streams.api.http import group_commit, scheduler
+from streams.api.http.replies import JsonReply
 from streams.model.pipeline.records import Proposal
 from streams.service.auth.guarded_services import GuardedServices
 from streams.service.pipeline.trace import new_trace_id
 
 _SYNC_INDEX_HEADER = "x-datahub-sync-index-update"
+# Such a body is translated on the event loop, so that its write can be seen to suit a group.
+_SMALL_BODY_BYTES = 16 * 1024
 
 
-def write_for(
-    services: GuardedServices, request: Request, proposals: Sequence[Proposal], asynchronous: bool = False
-) -> dict[str, str]:
-    """Stores or queues the proposals, and returns the reply's headers, which name the trace."""
-    trace_id = new_trace_id(len(proposals) if asynchronous else 0)
-    if asynchronous:
+@dataclass(frozen=True)
+class Submission:
+    """A request's proposals, and what to reply once they are stored or queued."""
+
+    proposals: Sequence[Proposal]
+    reply: object
+    asynchronous: bool = False
+    status: int = 200
+
+
+def submitting(translate: Callable[..., Submission]) -> Callable[..., Awaitable[JsonReply]]:
+    """Makes a route of a function that does no I/O. It must have the parameters `services` and `request`."""
+
+    @wraps(translate)
+    async def route(**arguments: Any) -> JsonReply:
+        services, request = arguments["services"], arguments["request"]
+        in_turn = partial(scheduler.run, request, scheduler.Kind.WRITE)
+        if len(await request.body()) > _SMALL_BODY_BYTES:
+            return await in_turn(lambda: _write(services, request, translate(**arguments)))
+        submission = translate(**arguments)
+        if submission.asynchronous or _awaited_urns(request, submission):
+            return await in_turn(partial(_write, services, request, submission))
+        write = submission.proposals, (trace_id := new_trace_id(0))
+        alone = partial(services.store_now, *write)
+        await group_commit.run(request, alone, (services.authorizer, *write), services.store_together)
+        return _reply(submission, trace_id)
+
+    vars(route)["__signature__"] = inspect.signature(translate).replace(return_annotation=JsonReply)
+    return route
+
+
+def _write(services: GuardedServices, request: Request, submission: Submission) -> JsonReply:
+    proposals = submission.proposals
+    trace_id = new_trace_id(len(proposals) if submission.asynchronous else 0)
+    if submission.asynchronous:
         services.enqueue(proposals, trace_id)
     else:
         services.store_now(proposals, trace_id)
-        everywhere = _asks_for_indexes(request.headers)
-        if urns := {
-            it.urn for it in proposals if it.urn and (everywhere or _asks_for_indexes(it.headers or {}))
-        }:
+        if urns := _awaited_urns(request, submission):
             services.wait_for_indexes(sorted(urns))
-    return {"traceparent": f"00-{trace_id}-{trace_id[16:]}-01"}
+    return _reply(submission, trace_id)
+
+
+def _reply(submission: Submission, trace_id: str) -> JsonReply:
+    headers = {"traceparent": f"00-{trace_id}-{trace_id[16:]}-01"}
+    return JsonReply(submission.reply, submission.status, headers)
+
+
+def _awaited_urns(request: Request, submission: Submission) -> set[str]:
+    """The entities that the reply must find in the indexes."""
+    everywhere = _asks_for_indexes(request.headers)
+    return {
+        it.urn
+        for it in submission.proposals
+        if it.urn and (everywhere or _asks_for_indexes(it.headers or {}))
+    }
 
 
 def _asks_for_indexes(headers: Mapping[str, str]) -> bool:

@@ -1,7 +1,7 @@
 """A bounded queue for one kind of request, in which routes take turns."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from streams.cancellation import Cancellation
@@ -48,8 +48,11 @@ class Lane:
             if not queue:
                 del self._queues[ticket.route]
 
+    def queued(self, route: str) -> Collection[Ticket]:
+        return self._queues.get(route, ())
+
     def is_full(self, route: str) -> bool:
-        return len(self._queues.get(route, ())) >= self._max_queued
+        return len(self.queued(route)) >= self._max_queued
 
     def running(self, route: str) -> int:
         return sum(it.route == route for it in self._running)

@@ -24,7 +24,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 # A read that runs for longer is a slow one.
-_QUICK_SECONDS = 0.5
+QUICK_SECONDS = 0.5
 # Most requests are over sooner, and need no task to watch for their deadline or for their client's leaving.
 _UNWATCHED_SECONDS = 0.05
 # Work that only waits for Kafka or an index gives up its slot, and still has a thread.
@@ -79,11 +79,11 @@ class Scheduler:
 
 async def run(request: Request, kind: Kind, work: Callable[[], T]) -> T:
     """Does the work when its turn comes. A read may be begun twice; cancelled work has changed nothing."""
-    with closing(_Job(request, kind, work)) as job:
+    with closing(Job(request, kind, work)) as job:
         return await job.run()
 
 
-class _Job(Generic[T]):
+class Job(Generic[T]):
     """It sleeps until it is admitted, its work is done, or it has ended: each of these wakes it."""
 
     def __init__(self, request: Request, kind: Kind, work: Callable[[], T]) -> None:
@@ -92,7 +92,7 @@ class _Job(Generic[T]):
         self._lane = self._scheduler.lanes[kind]
         self._ticket = Ticket(request.scope["route"].path, cancellation.Cancellation(), self._wake)
         self._loop = asyncio.get_running_loop()
-        self._result: Future[T] | None = None
+        self._result: Future[Any] | None = None
         self._woken: asyncio.Future[None] | None = None
         self._has_ended = self._client_left = False
         seconds = self._scheduler.deadlines.get(kind)
@@ -103,9 +103,22 @@ class _Job(Generic[T]):
 
     async def run(self) -> T:
         self._lane.join(self._ticket)
+        return await self._run_in_turn()
+
+    def close(self) -> None:
+        self._watcher.cancel()
+        self._ticket.cancellation.cancel()
+        self._lane.leave(self._ticket)
+        if self._result:
+            self._result.cancel()
+        # These lead back here, and that cycle would hold the body until a collection.
+        self._result = None
+        del self._watcher, self._ticket
+
+    async def _run_in_turn(self) -> T:
         result = await self._start_in_turn()
         while not result.done():
-            await self._sleep(_QUICK_SECONDS)
+            await self._sleep(QUICK_SECONDS)
             state = self._ticket.cancellation
             if result.done() or self._kind is Kind.MAINTENANCE:
                 continue
@@ -119,34 +132,31 @@ class _Job(Generic[T]):
                 result = await self._move_to_slow_reads(result)
         return result.result()
 
-    def close(self) -> None:
-        self._watcher.cancel()
-        self._ticket.cancellation.cancel()
-        self._lane.leave(self._ticket)
-        if self._result:
-            self._result.cancel()
-        # These lead back here, and that cycle would hold the body until a collection.
-        self._result = None
-        del self._watcher, self._ticket
-
     async def _start_in_turn(self) -> Future[T]:
         ticket = self._ticket
         if not ticket.is_admitted:
             if not self._has_ended:
                 await self._sleep(self._lane.wait_seconds)
-            if self._client_left:
-                raise ClientLeft
-            if self._has_ended or not ticket.is_admitted:
-                raise self._lane.overloaded()
+            self._check_admitted()
         slow, is_untried = self._scheduler.slow_reads, self._lane is self._scheduler.lanes[Kind.READ]
         # In a flood of slow reads, a route tries one read at a time for a quick one.
         if is_untried and slow.is_full(ticket.route) and self._lane.running(ticket.route) > 1:
             raise slow.overloaded()
         if self._kind is Kind.MAINTENANCE:
             ticket.cancellation.shield()
-        self._result = self._scheduler.start(ticket, self._work)
-        self._result.add_done_callback(self._note_result)
-        return self._result
+        result = self._scheduler.start(ticket, self._work)
+        self._follow(result)
+        return result
+
+    def _check_admitted(self) -> None:
+        if self._client_left:
+            raise ClientLeft
+        if self._has_ended or not self._ticket.is_admitted:
+            raise self._lane.overloaded()
+
+    def _follow(self, result: Future[Any]) -> None:
+        self._result = result
+        result.add_done_callback(self._note_result)
 
     async def _move_to_slow_reads(self, result: Future[T]) -> Future[T]:
         """Goes on if that lane has a slot. Or else it begins again later, to queue without a connection."""
@@ -177,11 +187,11 @@ class _Job(Generic[T]):
         if self._woken and not self._woken.done():
             self._woken.set_result(None)
 
-    def _note_result(self, result: Future[T]) -> None:
+    def _note_result(self, result: Future[Any]) -> None:
         with suppress(RuntimeError):  # this thread has outlasted the loop
             self._loop.call_soon_threadsafe(self._wake_for, result)
 
-    def _wake_for(self, result: Future[T]) -> None:
+    def _wake_for(self, result: Future[Any]) -> None:
         if result is self._result:  # and not work that was given up
             self._wake()
 

@@ -106,6 +106,7 @@ class GuardedServices:
 
     # Changes to named entities.
     store_now = _asking(accept.store_now)
+    store_together = _needing([], accept.store_together)  # each write comes with its caller's authorizer
     enqueue = _asking(accept.enqueue)
     curate = _asking(edits.curate)
     create = _asking(edits.create)

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from streams.errors import Refusal
+from streams.errors import Forbidden, Refusal
 from streams.kafka.messages.proposals import origin_headers
 from streams.model.metamodel.registry import Model
 from streams.model.pipeline.fetch import KeptRecord
-from streams.model.pipeline.records import Proposal
+from streams.model.pipeline.records import Origin, Proposal
 from streams.model.text import quoted
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.checks import check
@@ -15,7 +15,7 @@ from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
 from streams.service.write import outbox
 from streams.service.write.outcomes import Decisions, Entry, save_outcomes
-from streams.service.write.proposals import write
+from streams.service.write.proposals import write, write_from
 from streams.service.write.submit import proposal_message
 from streams.service.write.transaction import Write, commit
 from streams.storage.ports.unit_of_work import UnitOfWork
@@ -35,6 +35,21 @@ def store_now(
         if len(faults := _faults(backend.model, proposals)) > 1:
             raise _summary(faults, len(proposals)) from None
         raise
+
+
+def store_together(backend: Backend, writes: Sequence[tuple[Authorizer, Sequence[Proposal], str]]) -> bool:
+    """Does `store_now` for each caller, in one transaction. If any is refused, stores none and says so."""
+    proposals: list[Proposal] = []
+    origins: list[Origin] = []
+    try:
+        for authorizer, its_proposals, submission in writes:
+            origin = authorizer.proposals_origin(its_proposals, submission, queued=False)
+            proposals += its_proposals
+            origins += [origin] * len(its_proposals)
+        write_from(backend, proposals, origins)
+    except (Forbidden, Refusal):
+        return False
+    return True
 
 
 def enqueue(backend: Backend, authorizer: Authorizer, proposals: Sequence[Proposal], submission: str) -> None:

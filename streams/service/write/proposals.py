@@ -23,9 +23,14 @@ Requests = Sequence[tuple[Request | Refusal, Origin]]
 
 def write(backend: Backend, proposals: Sequence[Proposal], origin: Origin) -> list[Outcome]:
     """Applies the proposals in order, in one transaction. If one is refused, raises that and stores none."""
+    return write_from(backend, proposals, [origin] * len(proposals))
+
+
+def write_from(backend: Backend, proposals: Sequence[Proposal], origins: Sequence[Origin]) -> list[Outcome]:
+    """Does what `write` does, for proposals that each have their own origin."""
     checked = [check_proposal(backend.model, proposal) for proposal in proposals]
     max_bytes = _REQUEST_BATCHES * max(backend.settings.batch_bytes, backend.settings.max_aspect_bytes // 2)
-    change = partial(_decide, proposals, [(request, origin) for request in checked])
+    change = partial(_decide, proposals, list(zip(checked, origins, strict=True)))
     try:
         outcomes = commit(backend, Edit(urns_of(checked), change, max_bytes))
     except OverBudget:

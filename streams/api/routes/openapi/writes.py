@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from orjson import Fragment
 
 from streams.api.datahub import targets
-from streams.api.datahub.emit_modes import write_for
+from streams.api.datahub.emit_modes import Submission, submitting
 from streams.api.http.inputs import LargeBody, LargeBodyAs, ListParam, listed
 from streams.api.http.replies import JsonReply
 from streams.api.http.route_privileges import LimitedDeleter, Proposer
@@ -15,7 +15,6 @@ from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import ChangeType, Proposal
 from streams.model.privileges import Privilege
-from streams.service.auth.guarded_services import GuardedServices
 from streams.translate.datahub.batches import take_batch
 from streams.translate.datahub.openapi import proposal_of_envelope, proposals_of_entities
 
@@ -26,28 +25,31 @@ ByType = dict[str, list[Any]]
 
 
 @router.api_route("/openapi/v3/entity/generic", methods=["POST", "PATCH"])
+@submitting
 def write_any_types(
     services: Proposer, request: Request, body: LargeBodyAs[ByType], asynchronous: Async = True
-) -> JsonReply:
+) -> Submission:
     by_type = {
         name: proposals_of_entities(services.model.entity_named(name), elements, _change_type(request))
         for name, elements in body.items()
     }
     proposals = take_batch(proposal for each in by_type.values() for proposal in each)
     reply = {name: _echo(each) for name, each in by_type.items()}
-    return _written(services, request, proposals, asynchronous, reply)
+    return _submission(proposals, asynchronous, reply)
 
 
 @router.api_route("/openapi/v3/entity/{entity_type}", methods=["POST", "PATCH"])
+@submitting
 def write_entities(
     services: Proposer, request: Request, entity_type: str, body: LargeBody, asynchronous: Async = True
-) -> JsonReply:
+) -> Submission:
     spec = services.model.entity_named(entity_type)
     proposals = proposals_of_entities(spec, body, _change_type(request))
-    return _written(services, request, proposals, asynchronous, _echo(proposals))
+    return _submission(proposals, asynchronous, _echo(proposals))
 
 
 @router.api_route("/openapi/v3/entity/{entity_type}/{urn:path}", methods=["POST", "PATCH"])
+@submitting
 def write_aspect(
     services: Proposer,
     request: Request,
@@ -55,7 +57,7 @@ def write_aspect(
     asynchronous: Async = False,
     createIfNotExists: bool = False,
     createIfEntityNotExists: bool = False,
-) -> JsonReply:
+) -> Submission:
     urn, spec, aspect = targets.in_path(services, None, request)
     if aspect is None:
         raise BadRequest(f"the path must end in the name of one of a {spec.name}'s aspects")
@@ -65,7 +67,7 @@ def write_aspect(
     elif createIfNotExists or createIfEntityNotExists:
         change_type = ChangeType.CREATE_ENTITY if createIfEntityNotExists else ChangeType.CREATE
     proposals = [proposal_of_envelope(spec, urn, aspect, body, change_type)]
-    return _written(services, request, proposals, asynchronous, _echo(proposals)[0])
+    return _submission(proposals, asynchronous, _echo(proposals)[0])
 
 
 @router.delete("/openapi/v3/entity/{entity_type}/{urn:path}")
@@ -89,15 +91,8 @@ def _change_type(request: Request) -> ChangeType:
     return ChangeType.PATCH if request.method == "PATCH" else ChangeType.UPSERT
 
 
-def _written(
-    services: GuardedServices,
-    request: Request,
-    proposals: Sequence[Proposal],
-    asynchronous: bool,
-    reply: object,
-) -> JsonReply:
-    headers = write_for(services, request, proposals, asynchronous)
-    return JsonReply(reply, 202 if asynchronous else 200, headers)
+def _submission(proposals: Sequence[Proposal], asynchronous: bool, reply: object) -> Submission:
+    return Submission(proposals, reply, asynchronous, 202 if asynchronous else 200)
 
 
 def _echo(proposals: Sequence[Proposal]) -> list[Json]:

@@ -6,9 +6,8 @@ from typing import Any
 import msgspec
 from fastapi import APIRouter, Request
 
-from streams.api.datahub.emit_modes import write_for
+from streams.api.datahub.emit_modes import Submission, submitting
 from streams.api.http.inputs import LargeBodyAs, Message
-from streams.api.http.replies import JsonReply
 from streams.api.http.route_privileges import Proposer
 from streams.translate.datahub.batches import take_batch
 from streams.translate.datahub.restli import proposal_of_restli
@@ -56,35 +55,40 @@ class Usage(Message):
 
 
 @router.post("/aspects?action=ingestProposal")
-def ingest_proposal(services: Proposer, request: Request, body: LargeBodyAs[OneProposal]) -> JsonReply:
+@submitting
+def ingest_proposal(services: Proposer, request: Request, body: LargeBodyAs[OneProposal]) -> Submission:
     proposal = proposal_of_restli(body.proposal, escaped_twice="x-datahub-py-cli-version" in request.headers)
-    return JsonReply(_SUCCESS, headers=write_for(services, request, [proposal], body.is_async))
+    return Submission([proposal], _SUCCESS, body.is_async)
 
 
 @router.post("/aspects?action=ingestProposalBatch")
-def ingest_proposals(services: Proposer, request: Request, body: LargeBodyAs[Proposals]) -> JsonReply:
+@submitting
+def ingest_proposals(services: Proposer, request: Request, body: LargeBodyAs[Proposals]) -> Submission:
     proposals = take_batch(map(proposal_of_restli, body.proposals))
-    return JsonReply(_SUCCESS, headers=write_for(services, request, proposals, body.is_async))
+    return Submission(proposals, _SUCCESS, body.is_async)
 
 
 @router.post("/entities?action=ingest")
-def ingest_snapshot(services: Proposer, request: Request, body: LargeBodyAs[OneSnapshot]) -> JsonReply:
+@submitting
+def ingest_snapshot(services: Proposer, request: Request, body: LargeBodyAs[OneSnapshot]) -> Submission:
     proposals = proposals_of_snapshot(services.model, body.entity.value, body.system_metadata)
-    return JsonReply({}, headers=write_for(services, request, proposals))
+    return Submission(proposals, {})
 
 
 @router.post("/entities?action=batchIngest")
-def ingest_snapshots(services: Proposer, request: Request, body: LargeBodyAs[Snapshots]) -> JsonReply:
+@submitting
+def ingest_snapshots(services: Proposer, request: Request, body: LargeBodyAs[Snapshots]) -> Submission:
     metadata = chain(body.system_metadata, repeat(None))
     proposals = take_batch(
         proposal
         for snapshot, its_metadata in zip(body.entities, metadata, strict=False)
         for proposal in proposals_of_snapshot(services.model, snapshot.value, its_metadata)
     )
-    return JsonReply({}, headers=write_for(services, request, proposals))
+    return Submission(proposals, {})
 
 
 @router.post("/usageStats?action=batchIngest")
-def ingest_usage(services: Proposer, request: Request, body: LargeBodyAs[Usage]) -> JsonReply:
+@submitting
+def ingest_usage(services: Proposer, request: Request, body: LargeBodyAs[Usage]) -> Submission:
     proposals = take_batch(map(proposal_of_usage, body.buckets))
-    return JsonReply({}, headers=write_for(services, request, proposals))
+    return Submission(proposals, {})

@@ -72,6 +72,7 @@ WITHOUT_METADATA = {
     **dict.fromkeys(("register_schema", "find_schema"), ("subject", '"string"')),
     "schema": (1,),
     "schema_versions": (),
+    "store_together": ([],),
 }
 CALLS = REFUSED | LIMITED | WITHOUT_METADATA
 
@@ -109,6 +110,12 @@ def test_no_metadata_is_reached_without_a_privilege(backend, name):
 def test_a_limited_token_is_refused_what_can_lie_outside_its_patterns(backend, name):
     with pytest.raises(Forbidden):
         getattr(GuardedServices(backend, SALES_TEAM), name)(*CALLS[name])
+
+
+def test_each_write_of_a_group_is_checked_for_its_own_caller(backend):
+    admin = GuardedServices(backend, Caller("urn:li:corpuser:admin", {Privilege.ADMIN: ("*",)}))
+    write = (GuardedServices(backend, SALES_TEAM).authorizer, *CALLS["store_now"])
+    assert admin.store_together([write]) is False
 
 
 def test_a_route_that_checks_nothing_leaks_nothing(backend):
