@@ -210,6 +210,11 @@ _STORE_CASES = [
         lambda _, it: _TAG in it["summaries"],
     ),
     Case(
+        "misspelt_entity",
+        lambda site: site.http.get("/api/web/entity", params={"urn": dataset("TABLE_1")}),
+        lambda _, it: it.status_code == 404 and f"did you mean {_table(1)}?" in it.text,
+    ),
+    Case(
         "timeline",
         lambda site: site.get(f"/openapi/v2/timeline/v1/{quote(_table(1), safe='')}", categories="TAG"),
         lambda _, it: [event["modifier"] for each in it for event in each["changeEvents"]] == [_TAG],

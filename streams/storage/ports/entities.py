@@ -50,7 +50,7 @@ class Entities(Protocol):
         """Counts what `columns_of` would list."""
 
     def namesakes(self, urns: Iterable[str]) -> dict[str, str]:
-        """Finds for each URN an entity whose URN differs only in letter case. It may scan them all."""
+        """Finds for each URN an entity whose URN differs only in letter case."""
 
 
 class Aspects(Protocol):

@@ -42,6 +42,20 @@ _LATEST_POINTS = f"""
     )
     select a.entity_id, a.name, {SELECTED} from a where {NAMED}
 """
+# Spells each URN a character at a time, in either case, and follows the spellings with which some URN starts.
+# An index on the lower case would cost every new entity an entry.
+_NAMESAKES = """
+    with recursive spelt (wanted, prefix) as (
+        select urn collate "C", '' collate "C" from json_array_elements_text(%s::json) urn
+        union all
+        select wanted, longer from spelt, substr(wanted, length(prefix) + 1, 1) next,
+            lateral (select prefix || lower(next) union select prefix || upper(next)) spellings (longer)
+        where next <> ''
+          and starts_with((select urn from entity where urn >= longer order by urn limit 1), longer)
+    )
+    select wanted, min(prefix) from spelt
+    where length(prefix) = length(wanted) and (select present from entity where urn = prefix) group by 1
+"""
 
 
 class PostgresEntities(Repository, Entities):
@@ -113,9 +127,4 @@ class PostgresEntities(Repository, Entities):
         return int(self.scalar(query, [[COLUMN_PREFIX + urn for urn in storable(urns)]]))
 
     def namesakes(self, urns: Iterable[str]) -> dict[str, str]:
-        query = """
-            SELECT wanted.urn, min(e.urn) FROM json_array_elements_text(%s::json) wanted (urn)
-            JOIN entity e ON lower(e.urn COLLATE "C") = lower(wanted.urn COLLATE "C") AND e.present GROUP BY 1
-        """
-        rows = self.tx.execute(query, [json_array(urns)])
-        return dict(rows.fetchall())
+        return dict(self.tx.execute(_NAMESAKES, [json_array(urns)]).fetchall())

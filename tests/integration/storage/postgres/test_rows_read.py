@@ -104,3 +104,12 @@ def test_the_entities_of_a_rare_type(upgraded):
 
     assert page == (0, [])
     assert rows < 20
+
+
+def test_the_entities_that_differ_only_in_case(upgraded):
+    asked = [dataset("T12", "HiVe"), dataset("t12")[:-1], dataset("T12é"), ""]
+
+    found, rows = answer_and_rows(upgraded, lambda work: work.entities.namesakes(asked))
+
+    assert found == {asked[0]: dataset("t12")}
+    assert rows < 500
