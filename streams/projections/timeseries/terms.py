@@ -5,7 +5,6 @@ They are stored, and the migration that added them computes them too: a change n
 
 from hashlib import sha256
 from itertools import accumulate
-from typing import TypeAlias
 
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import StoredAspect
@@ -13,12 +12,11 @@ from streams.model.queries.search import Condition, Criterion, Filter
 from streams.model.queries.timeseries import TIME_FIELDS, as_text
 from streams.projections.timeseries.fields import may_be_refused
 
-# Alternatives. A point meets one if it has a term of each of its lists.
-TermFilter: TypeAlias = list[list[list[int]]]
-
 # The only term of a point that may have any value.
 _UNKNOWN = 0
 _LARGEST_RECORD = 20
+# Beyond these, an index is no quicker than reading the series.
+_MOST_TERMS, _MOST_SETS = 100, 5
 # The key of a point says these.
 _WITHOUT_TERMS = ("urn", *TIME_FIELDS)
 
@@ -31,12 +29,14 @@ def terms_of(point: StoredAspect) -> list[int]:
     return _terms(fields, "")
 
 
-def term_filter(branches: Filter) -> TermFilter | None:
-    """What the terms of a point that meets the filter must meet. None if they say nothing about that."""
+def needed_terms(branches: Filter) -> list[set[int]]:
+    """Gives sets of terms. A point that meets the filter has a term of each."""
     if any(may_be_refused(each) for branch in branches for each in branch):
-        return None  # skipping every point would hide the mistake
+        return []  # skipping every point would hide the mistake
     needs = [[_terms_meeting(each) for each in branch if _has_terms(each)] for branch in branches]
-    return needs if needs and all(needs) else None
+    # It meets some branch, so it meets the first criterion of one, the second of one, and so on.
+    merged = [set().union(*criteria) for criteria in zip(*needs, strict=False)]
+    return [terms for terms in merged if len(terms) <= _MOST_TERMS][:_MOST_SETS]
 
 
 def _terms(fields: Json, prefix: str) -> list[int]:

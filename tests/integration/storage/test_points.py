@@ -55,6 +55,8 @@ def series(storage, model):
             1,
         ),
         ([[Criterion("operationType", [])]], 0, 0),
+        ([[Criterion("runId", [f"r{number}"])] for number in range(290, 340)], 50, 50),
+        ([[Criterion("runId", [f"r{number}" for number in range(200)])]], 200, POINTS),
         (
             [[Criterion("runId", ["r300"])], [Criterion("numAffectedRows", ["2"], Condition.LESS_THAN)]],
             3,

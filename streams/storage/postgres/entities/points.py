@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from streams.model.pipeline.write_set import PointSlot
 from streams.model.queries.timeseries import Point, Selection
-from streams.projections.timeseries.terms import term_filter
+from streams.projections.timeseries.terms import needed_terms
 from streams.storage.ports.history import PointFilter, Points
 from streams.storage.postgres.bulk import array_of
 from streams.storage.postgres.database import Repository, Tx
@@ -30,7 +30,7 @@ _WITH_TERMS = f"""
         select found.* from (select time, point_id from ({_FIRST}) first offset %(each)s - 1) last, lateral (
             select * from (
                 select * from timeseries_point
-                where {_INDEXED_TERMS} @> array[series_term(e.id, %(aspect)s)] and ({{meets}}) offset 0
+                where {_INDEXED_TERMS} @> array[series_term(e.id, %(aspect)s)] and {{meets}} offset 0
             ) indexed
             where {_IN_SERIES} and (time, point_id) {{beyond}} (last.time, last.point_id) offset 0
         ) found {_IN_ORDER}
@@ -55,11 +55,9 @@ class PostgresPoints(Repository, Points):
     def candidates(
         self, selection: Selection, wanted: int, oldest_first: bool
     ) -> Generator[Point, None, None]:
-        if (needs := term_filter(selection.filter)) is None:
+        if not (needs := needed_terms(selection.filter)):
             return self.by_entity(selection, None, oldest_first)
-        meets = " or ".join(
-            " and ".join(f"{_INDEXED_TERMS} && '{array_of(terms)}'" for terms in branch) for branch in needs
-        )
+        meets = " and ".join(f"{_INDEXED_TERMS} && '{array_of(sorted(terms))}'" for terms in needs)
         points = _WITH_TERMS.format(meets=meets, **_ORDERS[oldest_first])
         return _scan(self.tx, _of_entities(points), selection, _FEWEST_FIRST + 10 * wanted)
 

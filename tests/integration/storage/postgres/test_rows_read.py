@@ -8,6 +8,7 @@ import pytest
 from streams.model.pipeline.runs import Run
 from streams.model.queries.search import Criterion
 from streams.model.queries.timeseries import Selection
+from streams.service.read import timeseries
 from streams.storage.postgres import migrate
 from tests.support.samples import dataset
 from tests.support.stack import namespace
@@ -113,3 +114,14 @@ def test_the_entities_that_differ_only_in_case(upgraded):
 
     assert found == {asked[0]: dataset("t12")}
     assert rows < 500
+
+
+def test_points_chosen_by_their_times(upgraded):
+    wanted = [[Criterion("timestampMillis", ["5", "9"])]]
+    selection = Selection(entity_type="dataset", aspect="operation", urns=[dataset("t1")], filter=wanted)
+
+    with mock.patch.object(timeseries, "meets", wraps=timeseries.meets) as tested:
+        [points] = timeseries.read_points(upgraded, selection).values()
+
+    assert [it.time for it in points] == [9, 5]
+    assert tested.call_count == 5
