@@ -16,6 +16,7 @@ from streams.model.pipeline.records import Origin, propose
 from streams.search.index.bulk import document_id
 from streams.service.lifecycle.delete import hard_delete
 from streams.service.write.proposals import write
+from streams.storage.postgres.graph.sql import EDGE_COLUMNS
 from tests.faults.calls import DONE, Caller
 from tests.faults.checker import DOUBLED, DRIFTED, LOST, OUT_OF_ORDER, REFUSED, check
 from tests.faults.load import EDITS, KEY, LINEAGE, MARK_HEADER, PROPERTIES, table
@@ -178,7 +179,9 @@ def test_damage_to_either_index_is_reported(backend, scene):
     edge = "source = %s and aspect = %s"
     assert sql(backend, f"delete from edge where {edge}", table("t7"), LINEAGE)
     assert sql(backend, f"update edge set destination = 'stale' where {edge}", table("t8"), LINEAGE)
-    assert sql(backend, f"insert into edge select * from edge where {edge}", table("t9"), LINEAGE)
+    columns = ", ".join(EDGE_COLUMNS)
+    copy = f"insert into edge ({columns}) select {columns} from edge where {edge}"
+    assert sql(backend, copy, table("t9"), LINEAGE)
 
     found = {(it.damage, it.place, it.subject.split()[0]) for it in check(scene.site, scene.load)}
     assert (DRIFTED, "search", table("orphan")) in found

@@ -74,8 +74,18 @@ class LineageSearch:
         places = {urn: place for place, urn in enumerate(ordered)}
         return sorted(found, key=lambda each: places.get(entity_of(each.urn), len(places)))
 
+    def total(self) -> int:
+        """Counts the matches, without fetching them if the search engine's count is theirs."""
+        [(degrees, branches), *other_branches] = self._branches.items()
+        wanted = [each for each in self._candidates if each.degree in degrees]
+        urns = _entities(wanted)
+        if other_branches or len(urns) < len(wanted) or self._in_the_past or self._request.sort:
+            return len(self.matches)
+        request = replace(self._request, urns=urns, filter=branches, start=0, count=0, facets=())
+        return queries.search(self._backend, request).total
+
     def page(self, start: int, count: int) -> list[ReachedEntity]:
-        found = self._nearest_after(None, start + count) if self._stops_early else self.matches
+        found = self.matches if self._request.sort else self._nearest_after(None, start + count)
         return found[start : start + count]
 
     def scroll(self, count: int, scroll_id: str | None) -> tuple[list[ReachedEntity], str | None]:

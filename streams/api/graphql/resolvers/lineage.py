@@ -80,7 +80,7 @@ def _results(found: LineageSearch, page: Sequence[ReachedEntity]) -> Json:
     ]
     return {
         "searchResults": results,
-        "total": lambda: len(found.matches),
+        "total": found.total,
         "facets": lambda: facets_reply(found.facets()),
         "cutOff": lambda: found.walk.cut_off and found.walk.cut_off.name,
         "isNarrowed": lambda: found.walk.narrowed,

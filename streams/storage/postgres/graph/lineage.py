@@ -16,7 +16,6 @@ from streams.projections.lineage.walks import HIDDEN, Step
 from streams.storage.ports.graph import DetailedStep, Lineage
 from streams.storage.postgres.database import READ_ONLY_SNAPSHOT, Database, Repository, Tx
 from streams.storage.postgres.graph.ordered import (
-    GROUP,
     IS_UNORDERED,
     OTHER_END,
     first_at_node,
@@ -27,10 +26,10 @@ from streams.storage.postgres.graph.sql import (
     COLUMNS,
     DESTINATION_AS_SENT,
     DOWNSTREAM,
-    EDGE_COLUMNS,
     IS_FOUND_BY_OWNER,
     OWNER,
     SOURCE_AS_SENT,
+    STORED,
     UPSTREAM,
     WANTED,
     at_node,
@@ -44,11 +43,10 @@ from streams.storage.postgres.graph.sql import (
 from streams.storage.postgres.patterns import like_patterns
 
 _WIDE_FRONTIER = 2_000
-_STORED = ", ".join(EDGE_COLUMNS)
 _HELD_THEN = "e.since <= %(at)s AND e.until > %(at)s"
 _EDGES_AS_OF = f"""(
-    SELECT {_STORED} FROM edge WHERE since <= %(at)s
-    UNION ALL SELECT {_STORED} FROM past_edge e WHERE {_HELD_THEN}
+    SELECT {STORED} FROM edge WHERE since <= %(at)s
+    UNION ALL SELECT {STORED} FROM past_edge e WHERE {_HELD_THEN}
 )"""
 _USES_COLUMNS = "uses_columns(e.name, e.source, e.destination)"
 _READS_TABLE = f"""
@@ -160,8 +158,8 @@ def _selected(near: str, far_as_sent: str, view: View, selection: Selection) -> 
     if view.as_of is None:
         return still_open
     past = f"past_edge e WHERE {at_node(near, 'wanted.urn', is_lineage=True)} AND {_HELD_THEN} AND {where}"
-    ended = first_of(past, f"PARTITION BY {GROUP} ORDER BY {sort_key(far)}", count)
-    return f"SELECT {_STORED} FROM ({still_open}) e UNION ALL SELECT {_STORED} FROM ({ended}) e"
+    ended = first_of(past, f"PARTITION BY e.group_key ORDER BY {sort_key(far)}", count)
+    return f"SELECT {STORED} FROM ({still_open}) e UNION ALL SELECT {STORED} FROM ({ended}) e"
 
 
 def _readable(view: View, urn: str) -> str:

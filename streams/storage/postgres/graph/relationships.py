@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import orjson
@@ -13,15 +12,15 @@ from streams.model.queries.lineage import View
 from streams.model.text import printable
 from streams.storage.ports.graph import Referrer, Relationships
 from streams.storage.postgres.database import Repository
-from streams.storage.postgres.graph.ordered import first_at_node, sort_key
+from streams.storage.postgres.graph.ordered import first_at_node, groups_at_node, in_group, sort_key
 from streams.storage.postgres.graph.sql import (
     COLUMNS,
     DESTINATION_AS_SENT,
     DOWNSTREAM,
-    EDGE_COLUMNS,
     IS_FOUND_BY_OWNER,
     OWNER,
     SOURCE_AS_SENT,
+    STORED,
     UPSTREAM,
     WANTED,
     deletion_of,
@@ -32,7 +31,6 @@ from streams.storage.postgres.graph.sql import (
 )
 from streams.storage.postgres.patterns import like_patterns
 
-_STORED = ", ".join(EDGE_COLUMNS)
 _NAME, _SOURCE, _DESTINATION = (f'e.{part} COLLATE "C"' for part in ("name", "source", "destination"))
 _OTHER_END = {Side.OUTGOING: _DESTINATION, Side.INCOMING: _SOURCE}
 # A scroll's order, which is that of the index it reads, and the position in it that a scroll id gives.
@@ -54,7 +52,7 @@ class PostgresRelationships(Repository, Relationships):
         order = f"{_NAME}, {_OTHER_END[side]}"
         query = f"""
             SELECT wanted.place - 1, {COLUMNS} FROM {WANTED}, LATERAL (
-                SELECT DISTINCT ON ({order}) * FROM {edges} ORDER BY {order}, e.since, e.aspect
+                SELECT DISTINCT ON ({order}) * FROM {edges} ORDER BY {order}, e.since, e.aspect, e.via
                 OFFSET %(start)s LIMIT %(count)s
             ) e, {OWNER} ORDER BY wanted.place, {order}
         """
@@ -65,6 +63,39 @@ class PostgresRelationships(Repository, Relationships):
         return pages
 
     def totals(self, urns: Sequence[str], side: Side, among: EdgeFilter) -> list[int]:
+        is_plain = side is Side.INCOMING and among == EdgeFilter(names=among.names)
+        totals = self._totals_from_indexes(urns, among) if is_plain else {}
+        if rest := [urn for urn in urns if urn not in totals]:
+            totals.update(zip(rest, self._totals_from_rows(rest, side, among), strict=True))
+        return [totals[urn] for urn in urns]
+
+    def _totals_from_indexes(self, urns: Sequence[str], among: EdgeFilter) -> dict[str, int]:
+        """Counts the incoming edges of the nodes at which all of them come from their owners."""
+        ends = _ends(Side.INCOMING, _groups(among))
+        groups = " UNION ALL ".join(
+            f"SELECT {place} AS place, * FROM ({groups_at_node(end, only_lineage=only, groups=those)}) g"
+            for place, (end, only, those) in enumerate(ends)
+        )
+        owners = " UNION ALL ".join(
+            f"(SELECT e.asserter_id FROM edge e WHERE g.place = {place} AND {in_group(end)} OFFSET 0)"
+            for place, (end, _, _) in enumerate(ends)
+        )
+        query = f"""
+            SELECT (
+                WITH g AS ({groups})
+                SELECT CASE WHEN {_is_deleted("wanted.urn", only_hard=True)} THEN 0
+                    WHEN NOT EXISTS (SELECT FROM g WHERE NOT is_from_entity) THEN (
+                        SELECT coalesce(sum((
+                            SELECT count(DISTINCT asserter_id) FROM g, LATERAL ({owners}) e
+                            WHERE g.name = kind.name
+                        )), 0)::bigint FROM (SELECT DISTINCT name FROM g) kind
+                    ) END
+            ) FROM {WANTED} ORDER BY wanted.place
+        """
+        rows = self.tx.execute(query, _conditions(among)[1] | {"urns": urn_array(urns)})
+        return {urn: total for urn, (total,) in zip(urns, rows, strict=True) if total is not None}
+
+    def _totals_from_rows(self, urns: Sequence[str], side: Side, among: EdgeFilter) -> list[int]:
         edges, parameters = _shown_on_side(side, among, None)
         query = f"""
             SELECT (SELECT count(*) FROM (SELECT DISTINCT {_NAME}, {_OTHER_END[side]} FROM {edges}) once)
@@ -142,15 +173,22 @@ def _is_shown(urn: str, among: EdgeFilter) -> str:
     return f"NOT {_is_deleted(urn, only_hard=among.include_soft_deleted)}"
 
 
+def _ends(side: Side, groups: str) -> list[tuple[str, bool, str]]:
+    """Says where a side's edges are indexed: at which end, whether only as lineage, and in which groups."""
+    usual, reversed_ = (DOWNSTREAM, UPSTREAM) if side is Side.OUTGOING else (UPSTREAM, DOWNSTREAM)
+    return [
+        (usual, False, f"g.flow < {Flow.TO_DESTINATION:d} AND {groups}"),
+        (reversed_, True, f"g.flow = {Flow.TO_DESTINATION:d} AND {groups}"),
+    ]
+
+
 def _on_side(
     side: Side, groups: str = "true", where: str = "true", keys: str = ">= ''", count: str | None = None
 ) -> str:
     """Selects the edges on one side of the wanted node. The other arguments are those of `first_at_node`."""
-    usual, reversed_ = (DOWNSTREAM, UPSTREAM) if side is Side.OUTGOING else (UPSTREAM, DOWNSTREAM)
-    at_end = partial(first_at_node, where=where, keys=keys, count=count)
     parts = [
-        at_end(usual, only_lineage=False, groups=f"g.flow < {Flow.TO_DESTINATION:d} AND {groups}"),
-        at_end(reversed_, only_lineage=True, groups=f"g.flow = {Flow.TO_DESTINATION:d} AND {groups}"),
+        first_at_node(end, only_lineage=only_lineage, groups=those, where=where, keys=keys, count=count)
+        for end, only_lineage, those in _ends(side, groups)
     ]
     if side is Side.OUTGOING:
         parts.append(
@@ -160,7 +198,7 @@ def _on_side(
 
 
 def _union(parts: Sequence[str]) -> str:
-    return " UNION ALL ".join(f"SELECT {_STORED} FROM ({part}) e" for part in parts)
+    return " UNION ALL ".join(f"SELECT {STORED} FROM ({part}) e" for part in parts)
 
 
 def _groups(among: EdgeFilter) -> str:

@@ -34,6 +34,8 @@ SOURCE_AS_SENT = "coalesce(e.source_as_sent, e.source)"
 DESTINATION_AS_SENT = "coalesce(e.destination_as_sent, e.destination)"
 UPSTREAM = "upstream_end(e.flow, e.source, e.destination)"
 DOWNSTREAM = "downstream_end(e.flow, e.source, e.destination)"
+KEY_OF = {UPSTREAM: "e.upstream_key", DOWNSTREAM: "e.downstream_key"}
+STORED = ", ".join([*EDGE_COLUMNS, "upstream_key", "downstream_key"])
 WANTED = "unnest(%(urns)s::text[]) WITH ORDINALITY wanted (urn, place)"
 WANTED_URN = "wanted.urn"
 IS_FOUND_BY_OWNER = "is_found_by_owner(e.flow, e.created_on, e.source_as_sent)"
@@ -85,7 +87,7 @@ def at_node(end: str, urn: str, *, is_lineage: bool | None = None) -> str:
         False: f"node_key({urn}, false) AND e.flow = 0",
         None: f"ANY ({node_keys(urn, only_lineage=False)})",
     }
-    return f"node_key({end}, e.flow <> 0) = {keys[is_lineage]} AND {end} = {urn} AND {in_index_of(end)}"
+    return f"{KEY_OF[end]} = {keys[is_lineage]} AND {end} = {urn} AND {in_index_of(end)}"
 
 
 def deletion_of(alias: str, urn: str, view: View) -> str:

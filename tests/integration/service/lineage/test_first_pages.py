@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from streams.model.queries.graph import EdgeFilter, Side
 from streams.model.queries.lineage import Direction, LineageQuery, View
 from streams.model.queries.search import Criterion, SearchRequest
+from streams.model.urns.urn import column_urn
 from streams.projections.lineage.lineage_map import MapRequest
 from streams.service.lineage.lineage_map import drawn_neighbours, lineage_map
 from streams.service.lineage.lineage_search import LineageSearch
@@ -37,6 +38,7 @@ def graph(services):
     jobs = [job(f"j{number}") for number in range(6)]
     # An index holds only the start of a URN, which these share.
     unseen = [dataset("x" * 600 + name) for name in "dacb"]
+    twice = [{"dataset": HUB, "type": "COPY", "query": f"urn:li:query:{name}"} for name in "ab"]
     chance.shuffle(leaves)
     with namespace(services) as backend:
         index(
@@ -46,6 +48,10 @@ def graph(services):
             *(reads(leaf, HUB, query=f"urn:li:query:{n % 2}") for n, leaf in enumerate(leaves[30:35])),
             *(reads(leaf, HUB, properties={"source": "UI"}) for leaf in leaves[35:]),
             *((each, "dataJobInputOutput", job_io([HUB, leaves[0]], [SINK])) for each in jobs),
+            # Two edges to the hub are one relationship.
+            (leaves[0], "upstreamLineage", {"upstreams": twice}),
+            (column_urn(leaves[0], "id"), "globalTags", tags("mixed")),
+            *((leaf, "globalTags", tags("mixed")) for leaf in (TOP, HUB)),
             reads(SINK, *leaves[5:], *unseen),
             *((leaf, "globalTags", tags("wide")) for leaf in leaves),
             *(reads(dataset(f"staged.{name}"), STAGED) for name in "abcdefgh"),
@@ -100,6 +106,7 @@ def test_a_search_by_page_and_by_scroll(graph, monkeypatch, urn, direction, degr
 
         expected, scrolled, scroll_id = search(True).matches, [], ""
         assert placed(search(False).page(2, 3)) == placed(expected[2:5])
+        assert search(True).total() == len(expected)
         while scroll_id is not None:
             page, scroll_id = search(False).scroll(6, scroll_id)
             scrolled += page
@@ -107,7 +114,11 @@ def test_a_search_by_page_and_by_scroll(graph, monkeypatch, urn, direction, degr
 
 
 @pytest.mark.parametrize(
-    ("urn", "side"), [(HUB, Side.INCOMING), (SINK, Side.OUTGOING), ("urn:li:tag:wide", Side.INCOMING)]
+    ("urn", "side"),
+    [
+        (SINK, Side.OUTGOING),
+        *((it, Side.INCOMING) for it in (HUB, SINK, STAGED, "urn:li:tag:wide", "urn:li:tag:mixed")),
+    ],
 )
 @pytest.mark.parametrize("deleted", [False, True])
 def test_relationships_by_page_and_by_scroll(graph, urn, side, deleted):

@@ -79,3 +79,15 @@ def test_a_small_answer_reads_few_rows(storage, name):
         before = work.scalar(READ)
         assert read(work) == expected
         assert work.scalar(READ) - before < 50
+
+
+def test_a_total_is_counted_from_the_indexes_alone(storage):
+    with storage.database.session() as connection:
+        connection.autocommit = True
+        connection.execute("vacuum edge")
+    with storage.graph_snapshot() as work:
+        before = work.scalar(READ)
+        assert work.relationships.totals([HUB, SINK, TAG, FIRST], Side.INCOMING, EdgeFilter()) == [
+            3000
+        ] * 3 + [0]
+        assert work.scalar(READ) - before < 50
