@@ -181,17 +181,11 @@ SUBJECTS = [
                 lambda site, urns: urns == [_HUB, *_leaves(site.size)[: 2 * _PAGE - 1]],
             ),
             Case("chain_json", _chain_json, _is_chain, is_large=True),
-            # These two always give an exact total.
             Case("hub_restli", _restli, _first_with_total),
             Case("hub_openapi", _openapi, _first_with_total),
-            # These ask for one.
+            Case("hub_relationships_total", _of_hub(_RELATIONSHIPS, total=True), _first_with_total),
+            # These totals depend on each neighbour's siblings or search document, so they grow with the hub.
             Case("hub_lineage_total", _of_hub(_LINEAGE, total=True), _first_with_total, has_target=False),
-            Case(
-                "hub_relationships_total",
-                _of_hub(_RELATIONSHIPS, total=True),
-                _first_with_total,
-                has_target=False,
-            ),
             Case("hub_search_total", _search(total=True), _first_with_total, has_target=False),
         ],
     )

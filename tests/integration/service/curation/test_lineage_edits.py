@@ -163,6 +163,9 @@ def test_the_commands_draw_edit_and_compare_lineage(backend, tmp_path):
         3,
         [(b, 1), (a, 2), (ghost, 2)],
     )
+    assert answer["results"][1].pop("path") == [c, b, a]
+    brief = run("lineage", "--direction", "up", c, "--json", "--no-paths")
+    assert (brief["results"][1], brief["edges"]) == (answer["results"][1], answer["edges"])
     assert run("lineage", a, "--as-of", before, "--json")["total"] == 1
     assert run("lineage", a, "--diff", before) == f"+ {b} -> {c}\n"
     assert run("lineage", a, "--diff", before, "--json")["results"][0]["change"] == "added"
