@@ -79,7 +79,7 @@ class PostgresRuns(Repository, Runs):
         while not is_all:
             [(ids, is_all)] = self.tx.execute(_FIRST_IDS, {"run": run, "rows": rows}, binary=True)
             yield ids
-            rows *= 8
+            rows *= 3
 
     def entities(self, run: str, columns: bool, after: int, limit: int) -> dict[int, str]:
         query = f"""
