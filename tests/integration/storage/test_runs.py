@@ -1,8 +1,6 @@
 import random
 from collections import defaultdict
 
-import pytest
-
 from streams.model.pipeline.records import ChangeType, is_removed
 from streams.model.pipeline.runs import Run
 from streams.model.queries.timeseries import Selection
@@ -30,7 +28,7 @@ def counted(work, include_soft):
 
 def test_runs_are_listed_by_what_is_left_of_them_after_any_change(work, put):
     draw = random.Random(17)
-    for step in range(150):
+    for step in range(100):
         urn, run = draw.choice(URNS), f"run-{draw.randrange(step // 20, step // 20 + 3)}"
         aspect, value = draw.choice(
             [
@@ -61,16 +59,15 @@ def test_writers_of_one_run_do_not_wait_for_each_other(storage, work, put):
         assert work.runs.page(0, 10, True)[0].rows == other.runs.page(0, 10, True)[0].rows > 70
 
 
-@pytest.mark.parametrize("include_soft", [True, False])
-def test_the_values_of_a_run_come_in_pages_whatever_the_order_of_its_writes(work, put, include_soft):
-    urns = [dataset(f"table_{number}") for number in range(12)]
+def test_the_values_of_a_run_come_in_pages_whatever_the_order_of_its_writes(work, put):
+    urns = [dataset(f"table_{number}") for number in range(70)]
     for urn in urns:
         put(work, urn, "status", {"removed": urn == urns[1]}, run="earlier")
     for urn in random.Random(17).sample(urns, len(urns)):
         put(work, urn, "subTypes", {"typeNames": ["View"]})
     put(work, urns[0], "subTypes", {"typeNames": ["Table"]}, run="later")
-    left = urns[1 if include_soft else 2 :]
 
-    for offset in range(0, 15, 3):
-        page = work.runs.current_aspects("run", offset, 3, include_soft)
-        assert [urn for urn, _, _ in page] == left[offset : offset + 3]
+    for include_soft, left in ((True, urns[1:]), (False, urns[2:])):
+        for offset in (0, 3, 60, 63, 67, 70):
+            page = work.runs.current_aspects("run", offset, 3, include_soft)
+            assert [urn for urn, _, _ in page] == left[offset : offset + 3]

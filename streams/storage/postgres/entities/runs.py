@@ -17,16 +17,17 @@ _ENTITY_IDS = (
 )
 # The run's first rows of `run_entity`, by their lowest ids.
 _FIRST_ROWS = " union all ".join(
-    f"(select entity_ids from run_entity where {column} = %(run)s order by entity_ids[1] limit %(rows)s)"
+    f"(select entity_ids from run_entity where {column} = %(run)s order by entity_ids[1] limit %(most)s)"
     for column in ("run_id", "submission")
 )
-# The run's lowest entity ids, and whether they are all. A later row may have any id from `bound` on.
+# The run's lowest entity ids, and whether it has no other rows. A later row may have any id from `bound` on.
 _FIRST_IDS = f"""
-    with first as (select entity_ids from ({_FIRST_ROWS}) either order by entity_ids[1] limit %(rows)s)
+    with first as (select entity_ids from ({_FIRST_ROWS}) either order by entity_ids[1] limit %(most)s)
     select array(
-        select distinct id from first, unnest(entity_ids) id where (id < bound) is not false order by id
+        select distinct id from first, unnest(entity_ids[:%(most)s]) id where (id < bound) is not false
+        order by id limit %(most)s
     ), bound is null
-    from (select case when count(*) = %(rows)s then max(entity_ids[1]) end as bound from first) last
+    from (select case when count(*) = %(most)s then max(entity_ids[1]) end as bound from first) last
 """
 _SHOWN = """(%(include_soft)s or (
     select is_soft_delete(name, value) from aspect where entity_id = wanted.id and name = 'status'
@@ -75,11 +76,13 @@ class PostgresRuns(Repository, Runs):
 
     def _ever_more_entities(self, run: str) -> Iterator[list[int]]:
         """Yields the lowest ids of the entities that the run changed, more each time, and at last all."""
-        rows, is_all = 4, False
-        while not is_all:
-            [(ids, is_all)] = self.tx.execute(_FIRST_IDS, {"run": run, "rows": rows}, binary=True)
+        most = 64
+        while True:
+            [(ids, has_all_rows)] = self.tx.execute(_FIRST_IDS, {"run": run, "most": most}, binary=True)
             yield ids
-            rows *= 3
+            if has_all_rows and len(ids) < most:
+                return
+            most *= 8
 
     def entities(self, run: str, columns: bool, after: int, limit: int) -> dict[int, str]:
         query = f"""

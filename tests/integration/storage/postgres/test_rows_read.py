@@ -71,7 +71,13 @@ def test_the_first_values_of_a_large_run(upgraded):
     found, rows = answer_and_rows(upgraded, lambda work: work.runs.current_aspects("wide", 0, 2, False))
 
     assert [urn.split(",")[1] for urn, _, _ in found] == ["t1", "t2"]
-    assert rows < 50
+    assert rows < 100
+
+
+def test_the_last_values_of_a_large_run(upgraded):
+    found, _ = answer_and_rows(upgraded, lambda work: work.runs.current_aspects("wide", 4998, 10, True))
+
+    assert [urn.split(",")[1] for urn, _, _ in found] == ["t4999", "t5000"]
 
 
 @pytest.mark.parametrize(
