@@ -17,7 +17,7 @@ from streams.model.text import printable
 
 class Codec:
     def __init__(self, schema: Any) -> None:
-        self._schema = schema
+        self.schema = schema
         self._named: dict[str, Any] = {}
 
     def decode(self, message: bytes) -> Json:
@@ -42,20 +42,20 @@ class Codec:
     def encode(self) -> Writer:
         """The function that encodes a record, without the frame."""
         try:
-            return compile_writer(self._schema)
+            return compile_writer(self.schema)
         except Unsupported:
             return self._write_with_fastavro
 
     @cached_property
     def _reader(self) -> Reader:
         try:
-            return compile_reader(self._schema)
+            return compile_reader(self.schema)
         except Unsupported:
             return self._read_with_fastavro
 
     @cached_property
     def _parsed(self) -> Any:
-        return fastavro.parse_schema(self._schema, self._named)
+        return fastavro.parse_schema(self.schema, self._named)
 
     def _check_values(self, message: bytes) -> None:
         check_avro_values(self._parsed, self._named, message, FRAME_BYTES)

@@ -2,11 +2,11 @@
 
 import re
 from functools import lru_cache
-from typing import Any
 
 import msgspec
 
 from streams.errors import Cause, Refusal
+from streams.kafka.avro.codec import Codec
 from streams.kafka.registry.schemas import Schemas
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.fetch import KafkaRecord
@@ -21,6 +21,7 @@ TRACE_HEADER = "streams-trace"
 GRANTS_HEADER = "streams-grants"
 
 _ANONYMOUS = Origin()
+_CHANGE_TYPES = dict(ChangeType.__members__)  # quicker than the enum's own look-up
 _SUBMISSION = re.compile(rb"[!-~]{1,128}")
 _ACTOR = re.compile(r"urn:li:\w+:[^\0]{1,500}")
 
@@ -50,33 +51,45 @@ class _Envelope(msgspec.Struct, gc=False, rename="camel"):
     aspect_name: str | None = None
     aspect: _Payload | None = None
     entity_key_aspect: _Payload | None = None
-    system_metadata: Any = None  # a declared type would copy it, and consecutive proposals share theirs
+    system_metadata: Json | None = None
     headers: dict[str, str] | None = None
     audit_header: _AuditHeader | None = None
 
 
 def decode_proposal(schemas: Schemas, topic: str, message: bytes | None) -> Proposal:
     """Decodes a message in whichever registered schema it names. Raises `Refusal`."""
-    record = schemas.codec_of(topic, message).decode(message or b"")
+    codec = schemas.codec_of(topic, message)
+    record = codec.decode(message or b"")
+    if not _has_our_schema(schemas, codec) or record["changeType"] not in _CHANGE_TYPES:
+        record = _checked(record)
+    aspect, key = record.get("aspect"), record.get("entityKeyAspect")
+    return Proposal(
+        record["entityType"],
+        record.get("entityUrn"),
+        _CHANGE_TYPES[record["changeType"]],
+        record.get("aspectName"),
+        aspect["value"] if aspect else None,
+        aspect["contentType"] if aspect else JSON_TYPE,
+        record.get("systemMetadata"),
+        record.get("headers"),
+        key["value"] if key else None,
+        record.get("auditHeader"),
+    )
+
+
+@lru_cache(maxsize=64)
+def _has_our_schema(schemas: Schemas, codec: Codec) -> bool:
+    return bool(codec.schema == schemas.schema(schemas.topics.proposals))
+
+
+def _checked(record: Json) -> Json:
+    """Checks a record of another schema, and drops the fields of its audit header that ours lacks."""
     try:
         it = msgspec.convert(record, _Envelope, builtin_types=(bytes,))
     except msgspec.ValidationError as error:
         why = printable(shortened(str(error)))
         raise Refusal(Cause.UNDECODABLE, f"not a MetadataChangeProposal: {why}") from None
-    if it.system_metadata is not None and type(it.system_metadata) is not dict:
-        raise Refusal(Cause.UNDECODABLE, "not a MetadataChangeProposal: its systemMetadata is not a record")
-    return Proposal(
-        it.entity_type,
-        it.entity_urn,
-        it.change_type,
-        it.aspect_name,
-        it.aspect.value if it.aspect else None,
-        it.aspect.content_type if it.aspect else JSON_TYPE,
-        it.system_metadata,
-        it.headers,
-        it.entity_key_aspect.value if it.entity_key_aspect else None,
-        _audit_header(it.audit_header) if it.audit_header else None,
-    )
+    return record | {"auditHeader": _audit_header(it.audit_header)} if it.audit_header else record
 
 
 def proposal_record(proposal: Proposal) -> Json:

@@ -1,6 +1,6 @@
 """The writer role: turns a fetch of proposals into aspects, failures, receipts and changes to publish."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import cast
 
@@ -100,13 +100,13 @@ class _Batch(Write[Decisions]):
 
 def read(backend: Backend, records: Iterable[KafkaRecord]) -> list[Entry]:
     """Decodes and checks records. That needs no transaction, so it can be done during the batch before."""
-    model, entries = backend.model, []
+    model, decode, entries = backend.model, _decoder(backend), []
     origin, headers = Origin(), None
     for record in records:
         if record.headers != headers:
             origin, headers = origin_of(record), record.headers
         try:
-            for proposal in decode_record(backend, record.topic, record.value):
+            for proposal in decode(record.topic, record.value):
                 entries.append(Entry(record, origin, proposal, check_proposal(model, proposal)))
         except Refusal as refusal:
             entries.append(Entry(record, origin, None, refusal.detached()))
@@ -115,9 +115,20 @@ def read(backend: Backend, records: Iterable[KafkaRecord]) -> list[Entry]:
 
 def decode_record(backend: Backend, topic: str, value: bytes | None) -> list[Proposal]:
     """Decodes the proposals in a record of the proposal or the snapshot topic. Raises `Refusal`."""
-    check_record_size(value, backend.settings.max_record_bytes)
-    if topic != backend.topics.snapshots:
-        return [decode_proposal(backend.schemas, topic, value)]
-    return proposals_of_event(
-        backend.model, backend.schemas.codec_of(topic, value).decode_with_names(value or b"")
-    )
+    return _decoder(backend)(topic, value)
+
+
+def _decoder(backend: Backend) -> Callable[[str, bytes | None], list[Proposal]]:
+    """Gives `decode_record` for many records, with the settings read once."""
+    schemas, snapshots = backend.schemas, backend.topics.snapshots
+    max_bytes = backend.settings.max_record_bytes
+
+    def decode(topic: str, value: bytes | None) -> list[Proposal]:
+        check_record_size(value, max_bytes)
+        if topic != snapshots:
+            return [decode_proposal(schemas, topic, value)]
+        return proposals_of_event(
+            backend.model, schemas.codec_of(topic, value).decode_with_names(value or b"")
+        )
+
+    return decode

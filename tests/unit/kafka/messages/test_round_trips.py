@@ -128,6 +128,15 @@ def test_a_proposal_is_read_as_it_was_written(proposal):
     )
 
 
+@settings(max_examples=50)
+@given(SOME_PROPOSALS)
+def test_a_proposal_is_read_the_same_in_a_schema_whose_records_are_checked(proposal):
+    schema = SCHEMAS.schema(TOPICS.proposals) | {"doc": "Another release's", "name": "Other"}
+    start, message = frame(REGISTRY.register("other", json.dumps(schema))), message_of(proposal)
+
+    assert read_proposal(start + message[FRAME_BYTES:]) == read_proposal(message)
+
+
 def test_a_damaged_proposal_is_read_or_refused_and_does_not_spoil_the_next():
     whole = message_of(USUAL)
     expected = replace(USUAL, system_metadata=as_read(USUAL.system_metadata))
