@@ -25,10 +25,12 @@ _SWITCH_SECONDS = 0.0005
 def serve(backend: Backend, inherited: Sequence[int] = ()) -> None:
     """Opens the ports, unless a parent process has, whose sockets' descriptors are `inherited`."""
     settings = backend.settings
+    logs_requests = settings.log_level == "DEBUG"
     config = uvicorn.Config(
         create_app(backend),
         log_config=None,
-        access_log=settings.log_level == "DEBUG",
+        access_log=logs_requests,
+        proxy_headers=logs_requests,  # nothing else reads a client's address
         lifespan="off",
         ws="none",
         server_header=False,
