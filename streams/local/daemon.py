@@ -117,9 +117,9 @@ class StackDaemon:
         # These first, because they need the servers to finish their batches.
         stop_all([self._migrate, *self._workers])
         self._services.stop()
-        if not self._servers_started:
+        if self._servers_started:  # or else they had loaded only some of their classes
             for server in self._java_servers:
-                server.class_archive.unlink(missing_ok=True)  # Java would keep one that lacks most classes
+                server.keep_classes()
         home.clear_state()
 
     def _write_state(self, phase: home.Phase, detail: str = "") -> None:

@@ -9,6 +9,7 @@ from streams.errors import Fatal
 from streams.local.installer.install import Programs
 from streams.local.processes.process import Child, wait_until_ready
 from streams.local.servers import account
+from streams.local.servers.class_archive import ClassArchive
 
 # A throughput collector does less work for each request than G1, whose short pauses need spare cores.
 JAVA_OPTIONS = ("-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData")
@@ -61,20 +62,18 @@ class JavaServer(Server, ABC):
     """A server in Java. One that `archives_classes` saves them as it stops, and starts sooner next time."""
 
     archives_classes = False
+    _archive: ClassArchive | None = None
 
-    @property
-    def class_archive(self) -> Path:
-        return self.folder / "classes.jsa"
+    def keep_classes(self) -> None:
+        """Keep the classes that the server saved as it stopped, unless it had to be killed meanwhile."""
+        if self._archive and self.exit_code == 128 + self.stop_signal:
+            self._archive.keep_draft()
 
     def _java(self, *arguments: str) -> list[str]:
         return [str(self.programs.java_home / "bin" / "java"), *JAVA_OPTIONS, *arguments]
 
     def _java_server(self, *arguments: str) -> list[str]:
-        # Java ignores and rewrites an archive that was made from other jars, or whose checksum is wrong.
-        archive = (
-            f"-XX:SharedArchiveFile={self.class_archive.name}",
-            "-XX:+AutoCreateSharedArchive",
-            "-XX:+VerifySharedSpaces",
-            "-Xlog:cds*=off",  # its notes on the classes that it skips would hide why a server ended
-        )
-        return self._java(*(archive if self.archives_classes else ()), *arguments)
+        if not self.archives_classes:
+            return self._java(*arguments)
+        self._archive = ClassArchive(self.folder, self.programs, self._java(*arguments))
+        return self._java(*self._archive.java_options(), *arguments)

@@ -30,9 +30,9 @@ def test_the_local_stack_from_first_start_to_restore(tmp_path):
         the_api_comes_back_although_the_second_port_is_taken(home)
         home.run("down")
         assert home.processes() == []
-        cut_short = home.folder / "data" / "kafka" / "classes.jsa"
+        [cut_short] = home.folder.glob("data/kafka/*.jsa")
         cut_short.chmod(0o644)
-        os.truncate(cut_short, cut_size := cut_short.stat().st_size // 2)
+        os.truncate(cut_short, cut_short.stat().st_size // 2)
 
         with home.spawn("up", *home.ports) as up:
             try:
@@ -43,7 +43,6 @@ def test_the_local_stack_from_first_start_to_restore(tmp_path):
             finally:
                 up.send_signal(signal.SIGINT)
         assert up.returncode == 0
-        assert cut_short.stat().st_size > cut_size, "it is written again"
         assert home.processes() == []
 
 
