@@ -89,8 +89,8 @@ class PostgresLineage(Repository, Lineage):
     ) -> list[DetailedStep]:
         far, edges = _lineage_towards(direction, view, selection)
         query = _hop_sql(view, f"{far} AS far, e.*", edges, detailed=True)
-        rows = self.tx.execute(query, _parameters(view, urns, selection=selection))
-        return [DetailedStep(row[:5], read_relationship(row[5:])) for row in rows.fetchall()]
+        rows = self.tx.execute(query, _parameters(view, urns, selection=selection)).fetchall()
+        return [DetailedStep(row[:5], read_relationship(row[5:])) for row in rows]
 
     def other_uses(self, urns: Sequence[str], view: View) -> list[Step]:
         edges = _edges(view, f"{at_node(UPSTREAM, 'wanted.urn', is_lineage=False)} AND {_USES_COLUMNS}")
@@ -176,28 +176,28 @@ def _steps(
     places: range | None = None,
 ) -> list[Step]:
     query = _hop_sql(view, selected, edges, detailed=False)
-    steps = tx.execute(query, _parameters(view, urns, selection, places), binary=True).fetchall()
-    # The first step to a node gives its path, which must not depend on the query's plan.
-    return sorted(steps, key=itemgetter(0))
+    return tx.execute(query, _parameters(view, urns, selection, places), binary=True).fetchall()
 
 
 def _hop_sql(view: View, selected: str, edges: str, *, detailed: bool) -> str:
     # Most edges have no via node, and a join would cost them all.
     via_deletion = f"SELECT FROM deletion d WHERE {deletion_of('d', 'e.via', view)}"
     # OFFSET 0 keeps the planner to one index probe for each node, whatever the statistics say.
+    # Probes in the index's order miss the CPU's cache far less.
+    # The first step to a node gives its path, so the order of the steps must not depend on the plan.
     return f"""
         SELECT wanted.place * %(stride)s + %(shift)s,
-            CASE WHEN {_readable(view, "e.far")} THEN e.far ELSE '{HIDDEN}' END,
+            CASE WHEN {_readable(view, "e.far")} THEN e.far ELSE '{HIDDEN}' END COLLATE "C",
             CASE WHEN e.via IS NULL OR EXISTS ({via_deletion} AND hard) THEN NULL
                 WHEN {_readable(view, "e.via")} THEN e.via
                 WHEN starts_with(e.via, 'urn:li:dataJob:') THEN '{HIDDEN}' END,
             far.hard IS NOT NULL, e.via IS NOT NULL AND EXISTS ({via_deletion})
             {f", {COLUMNS}" if detailed else ""}
-        FROM {WANTED}
+        FROM (SELECT * FROM {WANTED} ORDER BY node_key(urn, true) OFFSET 0) wanted
         CROSS JOIN LATERAL (SELECT {selected} FROM {edges} OFFSET 0) e
         {f"CROSS JOIN {OWNER}" if detailed else ""}
         LEFT JOIN deletion far ON {deletion_of("far", "e.far", view)}
-        WHERE far.hard IS NOT true
+        WHERE far.hard IS NOT true ORDER BY 1, 2, 3
     """
 
 
