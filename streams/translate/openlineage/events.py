@@ -181,7 +181,9 @@ def _decode(decoder: msgspec.json.Decoder[_T], data: bytes, expected: str) -> _T
         return decoder.decode(data.removeprefix(codecs.BOM_UTF8))
     except msgspec.ValidationError as error:
         raise Refusal(Cause.INVALID_PROPOSAL, f"not {expected}: {printable(str(error))[:500]}") from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except RecursionError:
+        raise Refusal(Cause.UNDECODABLE, f"not {expected}: it is nested too deeply") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Refusal(Cause.UNDECODABLE, f"not {expected}: {printable(str(error))[:500]}") from None
 
 

@@ -295,7 +295,7 @@ def test_descriptive_facets_of_any_shape_lose_no_lineage(odd):
         (b"", "truncated"),
         (b'{"eventTime": "\xff"}', "UTF-8"),
         (b"[]", "Expected `object`"),
-        (b'{"x":' + b"[" * 1_000_000, "recursion"),
+        (b'{"x":' + b"[" * 1_000_000, "nested too deeply"),
         ({"eventTime": "noon"}, "ISO 8601"),
         ({"eventType": "DONE"}, "eventType"),
         ({"job": None}, "no `job`"),
