@@ -20,6 +20,7 @@ from streams.storage.postgres.graph.ordered import (
     OTHER_END,
     first_at_node,
     first_of,
+    look_up,
     sort_key,
 )
 from streams.storage.postgres.graph.sql import (
@@ -88,8 +89,7 @@ class PostgresLineage(Repository, Lineage):
         self, urns: Sequence[str], direction: Direction, view: View, selection: Selection | None = None
     ) -> list[DetailedStep]:
         far, edges = _lineage_towards(direction, view, selection)
-        query = _hop_sql(view, f"{far} AS far, e.*", edges, detailed=True)
-        rows = self.tx.execute(query, _parameters(view, urns, selection=selection)).fetchall()
+        rows = _steps(self.tx, urns, view, f"{far} AS far, e.*", edges, selection, detailed=True)
         return [DetailedStep(row[:5], read_relationship(row[5:])) for row in rows]
 
     def other_uses(self, urns: Sequence[str], view: View) -> list[Step]:
@@ -174,12 +174,19 @@ def _steps(
     edges: str,
     selection: Selection | None = None,
     places: range | None = None,
-) -> list[Step]:
-    query = _hop_sql(view, selected, edges, detailed=False)
-    return tx.execute(query, _parameters(view, urns, selection, places), binary=True).fetchall()
+    detailed: bool = False,
+) -> list[Any]:
+    query = _hop_sql(view, selected, edges, detailed=detailed, is_small=selection is not None)
+    parameters = _parameters(view, urns, selection, places)
+    if selection is not None:
+        return look_up(tx, query, parameters)
+    return tx.execute(query, parameters, binary=True).fetchall()
 
 
-def _hop_sql(view: View, selected: str, edges: str, *, detailed: bool) -> str:
+def _hop_sql(view: View, selected: str, edges: str, *, detailed: bool, is_small: bool) -> str:
+    far_deleted = deletion_of("far", "e.far", view)
+    # A large hop may be joined to all deletions at once.
+    probe = f"LATERAL (SELECT * FROM deletion far WHERE {far_deleted} OFFSET 0) far ON true"
     # Most edges have no via node, and a join would cost them all.
     via_deletion = f"SELECT FROM deletion d WHERE {deletion_of('d', 'e.via', view)}"
     # OFFSET 0 keeps the planner to one index probe for each node, whatever the statistics say.
@@ -196,7 +203,7 @@ def _hop_sql(view: View, selected: str, edges: str, *, detailed: bool) -> str:
         FROM (SELECT * FROM {WANTED} ORDER BY node_key(urn, true) OFFSET 0) wanted
         CROSS JOIN LATERAL (SELECT {selected} FROM {edges} OFFSET 0) e
         {f"CROSS JOIN {OWNER}" if detailed else ""}
-        LEFT JOIN deletion far ON {deletion_of("far", "e.far", view)}
+        LEFT JOIN {probe if is_small else f"deletion far ON {far_deleted}"}
         WHERE far.hard IS NOT true ORDER BY 1, 2, 3
     """
 

@@ -12,7 +12,7 @@ from streams.model.queries.lineage import View
 from streams.model.text import printable
 from streams.storage.ports.graph import Referrer, Relationships
 from streams.storage.postgres.database import Repository
-from streams.storage.postgres.graph.ordered import first_at_node, groups_at_node, in_group, sort_key
+from streams.storage.postgres.graph.ordered import first_at_node, groups_at_node, in_group, look_up, sort_key
 from streams.storage.postgres.graph.sql import (
     COLUMNS,
     DESTINATION_AS_SENT,
@@ -58,7 +58,7 @@ class PostgresRelationships(Repository, Relationships):
         """
         wanted = {"urns": urn_array(urns), "start": start, "count": count, "end": start + count}
         pages: list[list[Relationship]] = [[] for _ in urns]
-        for place, *row in self.tx.execute(query, parameters | wanted).fetchall():
+        for place, *row in look_up(self.tx, query, parameters | wanted):
             pages[place].append(read_relationship(row))
         return pages
 
@@ -92,7 +92,7 @@ class PostgresRelationships(Repository, Relationships):
                     ) END
             ) FROM {WANTED} ORDER BY wanted.place
         """
-        rows = self.tx.execute(query, _conditions(among)[1] | {"urns": urn_array(urns)})
+        rows = look_up(self.tx, query, _conditions(among)[1] | {"urns": urn_array(urns)})
         return {urn: total for urn, (total,) in zip(urns, rows, strict=True) if total is not None}
 
     def _totals_from_rows(self, urns: Sequence[str], side: Side, among: EdgeFilter) -> list[int]:
