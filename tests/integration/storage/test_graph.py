@@ -1,9 +1,12 @@
+from functools import partial
+
 import orjson
 import pytest
+from msgspec.structs import replace
 
-from streams.model.queries.graph import EdgeFilter, Side
+from streams.model.queries.graph import Edge, EdgeFilter, Flow, Side
 from streams.model.queries.lineage import Direction, View
-from streams.projections.graph.edge_owner import Stamp
+from streams.projections.graph.edge_owner import EdgeOwner, Stamp
 from streams.projections.graph.edges import edges_of
 from streams.projections.lineage.walks import HIDDEN
 
@@ -117,3 +120,19 @@ def test_relationships_come_in_pages_and_in_a_scroll(work, index):
     )
     edges, last = work.relationships.lineage_after(0, 10)
     assert (len(edges), work.relationships.lineage_after(last, 10)) == (2, ([], None))
+
+
+@pytest.mark.parametrize("repeat", ["none", "by via nodes", "by aspects"])
+def test_a_total_counts_a_repeated_edge_once(work, change, repeat):
+    edge = Edge(B, "DownstreamOf", A, Flow.TO_SOURCE)
+    stated = {
+        "none": {LINEAGE: [edge]},
+        "by via nodes": {LINEAGE: [replace(edge, via=f"urn:li:query:{name}") for name in "ab"]},
+        "by aspects": {LINEAGE: [edge], "other": [edge]},
+    }
+    for aspect, edges in stated[repeat].items():
+        change(B, SECOND, partial(EdgeOwner.set_edges, aspect=aspect, edges=edges, stamp=Stamp(SECOND, 1)))
+
+    for among in (EdgeFilter(), EdgeFilter(include_soft_deleted=False)):
+        assert work.relationships.totals([A], Side.INCOMING, among) == [1]
+        assert len(work.relationships.pages([A], Side.INCOMING, among, 0, 5)[0]) == 1

@@ -49,6 +49,7 @@ _EDGES_AS_OF = f"""(
     SELECT {STORED} FROM edge WHERE since <= %(at)s
     UNION ALL SELECT {STORED} FROM past_edge e WHERE {_HELD_THEN}
 )"""
+_GROUP = "group_key(e.aspect, e.name, e.flow, e.source, e.destination, e.via, e.details, e.created_on)"
 _USES_COLUMNS = "uses_columns(e.name, e.source, e.destination)"
 _READS_TABLE = f"""
     entity_key(e.destination) = entity_key(wanted.urn)
@@ -158,7 +159,7 @@ def _selected(near: str, far_as_sent: str, view: View, selection: Selection) -> 
     if view.as_of is None:
         return still_open
     past = f"past_edge e WHERE {at_node(near, 'wanted.urn', is_lineage=True)} AND {_HELD_THEN} AND {where}"
-    ended = first_of(past, f"PARTITION BY e.group_key ORDER BY {sort_key(far)}", count)
+    ended = first_of(past, f"PARTITION BY {_GROUP} ORDER BY {sort_key(far)}", count)
     return f"SELECT {STORED} FROM ({still_open}) e UNION ALL SELECT {STORED} FROM ({ended}) e"
 
 

@@ -76,19 +76,26 @@ class PostgresRelationships(Repository, Relationships):
             f"SELECT {place} AS place, * FROM ({groups_at_node(end, only_lineage=only, groups=those)}) g"
             for place, (end, only, those) in enumerate(ends)
         )
-        owners = " UNION ALL ".join(
-            f"(SELECT e.asserter_id FROM edge e WHERE g.place = {place} AND {in_group(end)} OFFSET 0)"
+        in_groups = [
+            f"FROM edge e WHERE g.place = {place} AND {in_group(end)}"
             for place, (end, _, _) in enumerate(ends)
-        )
+        ]
+        entries = " + ".join(f"(SELECT count(*) {each})" for each in in_groups)
+        owners = " UNION ALL ".join(f"(SELECT e.asserter_id {each} OFFSET 0)" for each in in_groups)
+        # An owner can repeat an edge in another group, through another via node, or in another spelling.
         query = f"""
             SELECT (
-                WITH g AS ({groups})
+                WITH g AS ({groups}), kind AS (
+                    SELECT name, count(*) > 1 OR bool_or(via IS NOT NULL OR is_unordered(destination, via))
+                        AS may_repeat
+                    FROM g GROUP BY name
+                )
                 SELECT CASE WHEN {_is_deleted("wanted.urn", only_hard=True)} THEN 0
                     WHEN NOT EXISTS (SELECT FROM g WHERE NOT is_from_entity) THEN (
-                        SELECT coalesce(sum((
+                        SELECT coalesce(sum(CASE WHEN may_repeat THEN (
                             SELECT count(DISTINCT asserter_id) FROM g, LATERAL ({owners}) e
                             WHERE g.name = kind.name
-                        )), 0)::bigint FROM (SELECT DISTINCT name FROM g) kind
+                        ) ELSE (SELECT {entries} FROM g WHERE g.name = kind.name) END), 0)::bigint FROM kind
                     ) END
             ) FROM {WANTED} ORDER BY wanted.place
         """
