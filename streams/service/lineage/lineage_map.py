@@ -98,23 +98,18 @@ class _DrawnGraph(Graph):
         return {urn: (min(len(each), MAX_COUNTED), len(each) > MAX_COUNTED) for urn, each in found.items()}
 
     def urns(self, urns: Sequence[str], direction: Direction, count: int | None) -> dict[str, list[str]]:
-        hop, first = (
-            OneHop(self.work, direction, self.view),
-            None if count is None else First(count + _CANDIDATES),
-        )
+        """Lists each node's first neighbours, or all for None, and reads more while too few can be drawn."""
+        hop = OneHop(self.work, direction, self.view)
+        first = None if count is None else First(count + _CANDIDATES)
         found: dict[str, list[str]] = {}
         while urns:
             steps, ends = hop.steps(urns, first)
             for urn, around in steps.items():
-                known = sorted(node for node in around if urn not in ends or node <= ends[urn])
-                reached = (around[node] for node in known)
-                found[urn] = [far for _, far, _, deleted, _ in reached if not blocks_lineage(far, deleted)][
-                    :count
-                ]
-            urns, first = (
-                [urn for urn in ends if len(found[urn]) != count],
-                first and First(first.count * GROWTH),
-            )
+                known = (around[node] for node in sorted(around) if urn not in ends or node <= ends[urn])
+                drawn = [far for _, far, _, deleted, _ in known if not blocks_lineage(far, deleted)]
+                found[urn] = drawn[:count]
+            urns = [urn for urn in ends if len(found[urn]) != count]
+            first = first and First(first.count * GROWTH)
         return found
 
 
