@@ -45,7 +45,7 @@ def build_app(settings: Settings, source: Source, loop: asyncio.AbstractEventLoo
         broker_client_id="streams",
         key_serializer="raw",
         value_serializer="raw",
-        broker_max_poll_records=settings.batch_records,
+        broker_max_poll_records=source.batch_records,
         stream_buffer_maxsize=1,  # it counts whole fetches
         # Past this interval aiokafka leaves the group for good. The health checks watch progress instead.
         broker_max_poll_interval=2_000_000,

@@ -52,9 +52,11 @@ class Source(Protocol):
     def group(self) -> str: ...
     @property
     def topics(self) -> Collection[str]: ...
+    @property
+    def busy(self) -> bool:
+        """Says whether a fetch is in hand."""
 
-    # A fetch is in hand.
-    busy: bool
+    batch_records: int
     fetches: int
 
     async def stored_offsets(self, consumer: "FetchConsumer") -> Mapping[tuple[str, int], int]:
@@ -331,7 +333,7 @@ class FetchConsumer(driver.Consumer):
         """
         if self.app.rebalancing:
             deadline = time.monotonic() + self.app.conf.broker_session_timeout / 2
-            while self._unacked_messages:
+            while self._unacked_messages or self.app.source.busy:
                 if time.monotonic() > deadline:
                     return
                 await asyncio.sleep(0.02)

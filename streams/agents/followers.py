@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 # How long the first role to finish waits for the others. A role that reads by itself decodes it all again.
 _WAIT_SECONDS = 2
+# No write waits for a follower's batch, and each batch waits for three services while the roles share a core.
+_BATCH_FACTOR = 3
 
 
 class _Follower:
@@ -36,18 +38,23 @@ class _Follower:
         # The offsets that it is known to have stored, and whether the consumer has moved since.
         self.reached: Offsets = {}
         self._seeks = 0
-        self._latest: Future[Any] | None = None
-
-    @property
-    def is_idle(self) -> bool:
-        return self._latest is None or self._latest.done()
+        # Its latest jobs, oldest first.
+        self.jobs: list[asyncio.Future[Any]] = []
+        # It had no room for its latest job, so nobody waits for it.
+        self.is_behind = False
 
     def submit(self, work: Callable[[], object]) -> asyncio.Future[Any]:
-        """Queues work in place of any that has not begun, so a role that waits holds two fetches at most."""
-        if self._latest:
-            self._latest.cancel()
-        self._latest = self.dispatcher.runner.submit(work)
-        return asyncio.wrap_future(self._latest)
+        """Queues work, in place of any that is queued. So a role that waits holds two fetches at most."""
+        self.jobs = [it for it in self.jobs if not it.done()]
+        self.is_behind = len(self.jobs) > 1
+        if self.is_behind:
+            self.jobs.pop().cancel()
+        self.jobs.append(asyncio.wrap_future(self.dispatcher.runner.submit(work)))
+        return self.jobs[-1]
+
+    @property
+    def is_busy(self) -> bool:
+        return not all(it.done() for it in self.jobs)
 
     def end_catching_up(self) -> None:
         self._seeks += 1
@@ -96,22 +103,27 @@ class Followers:
     def __init__(self, group: str, dispatchers: Sequence[Dispatcher]) -> None:
         self.group = group
         self.topics = sorted({topic for it in dispatchers for topic in it.topics})
-        self.busy = False
+        self.batch_records = _BATCH_FACTOR * dispatchers[0].batch_records
         self.fetches = 0
         self._followers = [_Follower(it) for it in dispatchers]
         self._reader = ThreadPoolExecutor(1)
         # Where the next fetch begins.
         self._starts: Offsets = {}
 
+    @property
+    def busy(self) -> bool:
+        return any(it.is_busy and not it.is_behind for it in self._followers)
+
     async def stored_offsets(self, consumer: FetchConsumer) -> Mapping[Partition, int]:
         assigned: set[Partition] = set(consumer.assignment())
         for follower in self._followers:
             follower.end_catching_up()
-        answers = await self._have_each(
-            consumer, lambda it: partial(it.find_offsets, assigned), self._followers
-        )
-        found = sorted(each for answer in answers if answer for each in answer.items())
-        self._starts = starts = dict(found)  # the highest comes last
+        jobs = [self._submit(consumer, it, partial(it.find_offsets, assigned)) for it in self._followers]
+        await _first_and_then(jobs, jobs)
+        answers = (it.result() or {} for it in jobs if it.done() and not it.cancelled())
+        self._starts = starts = dict(
+            sorted(each for it in answers for each in it.items())
+        )  # the highest wins
         for follower in self._followers:
             self._submit(
                 consumer, follower, partial(follower.follow, consumer, starts, Fetch(self.group, []))
@@ -123,34 +135,23 @@ class Followers:
 
     async def on_fetch(self, consumer: FetchConsumer, fetched: Fetched) -> None:
         starts = self._starts | {partition: it.start for partition, it in fetched.items()}
-        self._starts, self.busy = starts | fetched.ends(), True
+        self._starts = starts | fetched.ends()
         if not fetched.ahead:
             self.read_ahead(fetched)
-        await self._have_each(
-            consumer,
-            lambda it: partial(it.follow, consumer, starts, it.dispatcher.fetch_of(fetched), fetched.ahead),
-            [it for it in self._followers if it.is_idle],
-        )
-        self.fetches, self.busy = self.fetches + 1, False
-
-    async def _have_each(
-        self,
-        consumer: FetchConsumer,
-        work_of: Callable[[_Follower], Callable[[], object]],
-        awaited: Sequence[_Follower],
-    ) -> list[Any]:
-        """Gives every role its work. Waits for one, then briefly for the `awaited`, and lists the results."""
-        jobs = {it: self._submit(consumer, it, work_of(it)) for it in self._followers}
-        await asyncio.wait(jobs.values(), return_when=asyncio.FIRST_COMPLETED)
-        if awaited:
-            await asyncio.wait([jobs[it] for it in awaited], timeout=_WAIT_SECONDS)
-        return [it.result() for it in jobs.values() if it.done() and not it.cancelled()]
+        for it in self._followers:
+            work = partial(it.follow, consumer, starts, it.dispatcher.fetch_of(fetched), fetched.ahead)
+            self._submit(consumer, it, work)
+        # With a backlog each role has its next batch at hand, to work on while another waits.
+        jobs = {it: it.jobs[-1:] if fetched.linger else it.jobs[:-1] for it in self._followers}
+        awaited = [job for it, each in jobs.items() for job in each if not it.is_behind]
+        await _first_and_then([each[0] for each in jobs.values()] if all(jobs.values()) else [], awaited)
+        self.fetches += 1
 
     def _submit(
         self, consumer: FetchConsumer, follower: _Follower, work: Callable[[], object]
     ) -> asyncio.Future[Any]:
         def on_done(_: object) -> None:
-            follower.dispatcher.busy = not follower.is_idle
+            follower.dispatcher.busy = follower.is_busy
             consumer.show_progress(self._reached_by_all())
 
         follower.dispatcher.busy = True
@@ -163,3 +164,13 @@ class Followers:
             for each in self._starts
         }
         return {each: offset for each, offset in lowest.items() if offset >= 0}
+
+
+async def _first_and_then(
+    any_of: Sequence[asyncio.Future[Any]], all_of: Sequence[asyncio.Future[Any]]
+) -> None:
+    """Waits for one job however long that takes, and then briefly for the others."""
+    if any_of:
+        await asyncio.wait(any_of, return_when=asyncio.FIRST_COMPLETED)
+    if all_of:
+        await asyncio.wait(all_of, timeout=_WAIT_SECONDS)

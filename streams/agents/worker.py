@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -26,6 +27,9 @@ from streams.service.pipeline.roles import roles_of
 from streams.service.write import browse_paths
 
 log = logging.getLogger(__name__)
+
+# Threads that take turns at Python's default of 5 ms evict each other's batch from the CPU's cache.
+_SWITCH_SECONDS = 0.05
 
 
 def run(backend: Backend, kind: str) -> int:
@@ -84,6 +88,7 @@ def _start_role(dispatcher: Dispatcher, watcher: Watcher) -> None:
 
 def _consume(app: App, runner: Runner) -> None:
     tune_for_batches()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     process = _FaustProcess(app, loop=app.loop, quiet=True, redirect_stdouts=False)
     process.stopping, process.spinner = runner.stopping, None
     try:

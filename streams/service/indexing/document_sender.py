@@ -71,12 +71,12 @@ class Sender:
         self.sent.refused += self._unrecorded
         self._unrecorded = []
 
-    def send(self, sources: Iterable[Source], indexes: Sequence[str]) -> dict[str, int]:
+    def send(self, sources: Iterable[Source], indexes: Sequence[str], at_once: int = PAGE) -> dict[str, int]:
         """Builds and sends the documents, and returns the revision at which each entity was read."""
         revisions: dict[str, int] = {}
         writes = self._writes(sources, revisions)
         max_bytes = self._backend.settings.search_bulk_bytes
-        for request in in_groups(writes, lambda write: len(write.lines), max_bytes, PAGE):
+        for request in in_groups(writes, lambda write: len(write.lines), max_bytes, at_once):
             for index in indexes:
                 if len(self._pending) >= _REQUESTS_IN_FLIGHT:
                     self._collect()

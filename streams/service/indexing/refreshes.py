@@ -16,7 +16,7 @@ from streams.service.pipeline.roles import ROLES
 
 _BACKLOG_PAUSE_SECONDS = 5
 # More than the batches that a writer and a search worker hold while they keep up.
-_BACKLOG_BATCHES = 4
+_BACKLOG_BATCHES = 8
 # So few documents are cheaper to refresh than to ask Kafka about.
 _FEW_DOCUMENTS = 100
 

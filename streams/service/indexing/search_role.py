@@ -31,6 +31,8 @@ from streams.service.write.bulk_edits import batches
 from streams.storage.ports.search import LiveIndex
 
 _REMEMBERED_ENTITIES = 50_000
+# Fewer than a full batch has, so that the engine starts on these while the rest are built.
+_DOCUMENTS_AT_ONCE = 300
 
 # The revision at which this process last indexed each entity. The store is ahead of the change log, so one
 # read often covers changes that are yet to be fetched. An index built later reads a later state itself.
@@ -87,7 +89,7 @@ def index_entities(backend: Backend, urns: Sequence[str]) -> tuple[dict[str, int
             with backend.storage.snapshot() as work:
                 live = work.search_indexes.live(backend.search.alias)
                 with closing(work.documents.of_urns(backend.model, page)) as sources:
-                    revisions |= sender.send(sources, [index.name for index in live])
+                    revisions |= sender.send(sources, [index.name for index in live], _DOCUMENTS_AT_ONCE)
     if urns and not any(index.complete and index.name not in sender.sent.missing for index in live):
         _replace_lost_index(backend, sender.sent.missing)
     return revisions, sender.sent.refused

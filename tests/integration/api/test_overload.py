@@ -108,7 +108,7 @@ def test_slow_reads_starve_nothing_and_too_many_are_refused(backend, api, thread
 
 
 def test_metrics_and_probes_wait_behind_no_read(backend, api, threads, monkeypatch):
-    monkeypatch.setattr(scheduler, "_QUICK_SECONDS", 600)  # so the reads keep their slots
+    monkeypatch.setattr(scheduler, "QUICK_SECONDS", 600)  # so the reads keep their slots
     http = api(database_connections=5)
     with locked(backend, "timeseries_point"):
         reads = [threads.submit(http.post, POINTS, json=OF_ORDERS) for _ in range(2)]

@@ -30,7 +30,7 @@ def found(backend):
 
 @pytest.fixture
 def refreshing(new_backend, monkeypatch):
-    backend, stopping = new_backend(batch_records=10, search_refresh_ms=50), threading.Event()
+    backend, stopping = new_backend(batch_records=5, search_refresh_ms=50), threading.Event()
     backend.search.request("PUT", f"/{backend.search.alias}/_settings", {"refresh_interval": "-1"})
     monkeypatch.setattr(refreshes, "_BACKLOG_PAUSE_SECONDS", math.inf)
     (thread := threading.Thread(target=refreshes.refresh_until, args=[backend, stopping])).start()
