@@ -38,6 +38,7 @@ KEYS = {
     ),
     "start_vs_release": Key(("<=", 0.7), "{start_s} and {release_start_s} s"),
     "small_answer_at_10x": Key(("<=", 2), "the worst answer of each round"),
+    "indexed_answer_at_10x": Key(None, "the same, without the answers that scan"),
     "writer_vs_batched_baseline": Key(None, "{writer_rate} and {batched_baseline_rate} proposals a second"),
     "writer_vs_baseline": Key((">=", 15), "{writer_rate} and {baseline_rate} proposals a second"),
     "reingest_vs_first": Key((">=", 1.5), "{reingest_rate} and {pipeline_rate} proposals a second"),

@@ -48,8 +48,8 @@ class Case:
     is_right: Callable[[Site, Any], bool]
     # The answer itself grows with the size, so its time is taken for each unit of that.
     is_large: bool = False
-    # Unless it is set, the ratio is reported and is no part of `small_answer_at_10x`.
-    has_target: bool = True
+    # No index serves it. It is part of `small_answer_at_10x`, and not of `indexed_answer_at_10x`.
+    scans: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,9 @@ def _round(asked: Sequence[tuple[Case, Site, Site]]) -> dict[str, float]:
         before, after = _median_seconds(case, small, large)
         readings[f"{case.key}_ms"] = after * 1000
         readings[f"{case.key}_at_10x"] = after / before / (GROWTH if case.is_large else 1)
-    worst = max((readings[f"{case.key}_at_10x"] for case, _, _ in asked if case.has_target), default=0)
-    return readings | {"small_answer_at_10x": worst}
+    ratios = [(readings[f"{case.key}_at_10x"], case.scans) for case, _, _ in asked]
+    indexed = max((ratio for ratio, scans in ratios if not scans), default=0)
+    return readings | {"small_answer_at_10x": max(ratios)[0], "indexed_answer_at_10x": indexed}
 
 
 def _median_seconds(case: Case, *sites: Site) -> list[float]:

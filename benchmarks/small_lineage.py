@@ -185,8 +185,8 @@ SUBJECTS = [
             Case("hub_openapi", _openapi, _first_with_total),
             Case("hub_relationships_total", _of_hub(_RELATIONSHIPS, total=True), _first_with_total),
             # These totals depend on each neighbour's siblings or search document, so they grow with the hub.
-            Case("hub_lineage_total", _of_hub(_LINEAGE, total=True), _first_with_total, has_target=False),
-            Case("hub_search_total", _search(total=True), _first_with_total, has_target=False),
+            Case("hub_lineage_total", _of_hub(_LINEAGE, total=True), _first_with_total, scans=True),
+            Case("hub_search_total", _search(total=True), _first_with_total, scans=True),
         ],
     )
 ]

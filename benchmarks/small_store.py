@@ -165,7 +165,7 @@ _POINT_CASES = [
         "point_by_range",
         partial(_row_counts, _where("rowCount", str(_OLD_POINT), "LESS_THAN_OR_EQUAL_TO")),
         lambda _, it: it == [_OLD_POINT],
-        has_target=False,
+        scans=True,
     ),
 ]
 
@@ -223,7 +223,7 @@ _STORE_CASES = [
         "pipelines",
         lambda site: list_pipelines(site.backend),
         lambda site, it: [each.edges for each in it] == [site.size // _TABLES_WITH_LINEAGE],
-        has_target=False,
+        scans=True,
     ),
     Case(
         "wide_history_per_column",
