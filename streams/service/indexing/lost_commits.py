@@ -13,7 +13,7 @@ from streams.search.engine import IndexMissing
 from streams.search.index import contents, indexes
 from streams.search.query.clauses import EVERYTHING
 from streams.service.backend import Backend
-from streams.service.indexing.search_index import serving_index
+from streams.service.indexing.search_index import is_outdated, serving_index
 from streams.service.indexing.verify_documents import verify_documents
 from streams.service.pipeline.progress import WaitTimedOut
 from streams.storage.ports.unit_of_work import UnitOfWork
@@ -33,6 +33,8 @@ def repair_until(backend: Backend, stopping: threading.Event) -> None:
 def repair_once(backend: Backend) -> None:
     before = backend.storage.run(lambda work: work.journal.state())
     if not before.is_current or before.search_term == before.term:
+        return
+    if is_outdated(backend):  # a repair would start its rebuild, which then waits for our own listing
         return
     if index := serving_index(backend):
         indexes.refresh(backend.search, index)

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from streams.cli.main import build_app
 from streams.model.pipeline.drift import DriftKind
 from streams.search.index import bulk, indexes
-from streams.service.indexing import document_sender, search_index, search_role
+from streams.service.indexing import document_sender, lost_commits, search_index, search_role
 from streams.service.indexing.search_index import is_outdated, live_indexes, serving_index
 from streams.service.indexing.verify_documents import verify_documents
 from streams.service.pipeline.progress import WaitTimedOut, wait_for_index_upgrade
@@ -118,6 +118,17 @@ def test_verify_reports_an_old_index_once_and_repair_rebuilds_it(backend, old):
         (drift,) = verify_documents(backend, repair=repair)
         assert (drift.kind, drift.urn, drift.repaired) == (DriftKind.STALE, backend.search.alias, repair)
     assert_upgraded(backend, old)
+
+
+def test_the_check_for_lost_commits_waits_for_the_upgrade_and_does_not_start_it(backend, old):
+    def is_checked():
+        lost_commits.repair_once(backend)
+        state = backend.storage.run(lambda work: work.journal.state())
+        return state.search_term == state.term
+
+    assert (is_checked(), serving_index(backend)) == (False, old)
+    search_index.upgrade_index(backend)
+    assert is_checked()
 
 
 def test_a_worker_indexes_while_another_process_builds_and_takes_over_when_that_ends(backend, old, tmp_path):
