@@ -19,6 +19,9 @@ class App(faust.App):
     source: Source
     batch_bytes: int
     max_record_bytes: int
+    # How many fetches the source has taken, and whether it is taking one now.
+    fetches = 0
+    is_dispatching = False
 
     def _new_transport(self) -> Transport:
         return Transport(self.conf.broker_consumer, self)
@@ -73,7 +76,9 @@ def build_app(settings: Settings, source: Source, loop: asyncio.AbstractEventLoo
             consumer, fetched = cast(FetchConsumer, app.consumer), event.value
             if fetched.epoch == consumer.epoch:
                 metrics.BATCH_BYTES.observe(fetched.size)
+                app.is_dispatching = True
                 await source.on_fetch(consumer, fetched)
+                app.fetches, app.is_dispatching = app.fetches + 1, False
             fetched.clear()  # Faust keeps its last event
             fetched.ahead = None
             await stream.ack(event)

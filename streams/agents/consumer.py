@@ -54,10 +54,9 @@ class Source(Protocol):
     def topics(self) -> Collection[str]: ...
     @property
     def busy(self) -> bool:
-        """Says whether a fetch is in hand."""
+        """Says whether a role is at work that a rebalance should wait for."""
 
     batch_records: int
-    fetches: int
 
     async def stored_offsets(self, consumer: "FetchConsumer") -> Mapping[tuple[str, int], int]:
         """Says where to read the consumer's partitions. One that is left out is not read."""

@@ -32,7 +32,6 @@ class Dispatcher:
         self.topics = backend.admin.describe(role.topics(backend))
         self.lost_tails = LostTails(backend, role)
         self.busy = False
-        self.fetches = 0
         self.records = 0
         self._handler = role.handler()
         self._reader = ThreadPoolExecutor(1)
@@ -60,7 +59,7 @@ class Dispatcher:
         self.busy = True
         work = partial(self.handle, consumer, self.fetch_of(fetched), fetched.ahead)
         handled = await asyncio.wrap_future(self.runner.submit(work))
-        self.fetches, self.busy = self.fetches + 1, False
+        self.busy = False
         if handled:
             consumer.show_progress(fetched.ends())
         elif not self.runner.stopping.is_set():

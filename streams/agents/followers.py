@@ -8,8 +8,8 @@ import asyncio
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
-from functools import partial
+from contextlib import closing, suppress
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 from streams.agents.consumer import FetchConsumer, Fetched
@@ -42,15 +42,25 @@ class _Follower:
         self.jobs: list[asyncio.Future[Any]] = []
         # It had no room for its latest job, so nobody waits for it.
         self.is_behind = False
+        # The latest job's work, until the thread takes it.
+        self._queued: list[Callable[[], object]] = []
 
-    def submit(self, work: Callable[[], object]) -> asyncio.Future[Any]:
+    def submit(self, work: Callable[[], object], on_done: Callable[[object], None]) -> asyncio.Future[Any]:
         """Queues work, in place of any that is queued. So a role that waits holds two fetches at most."""
         self.jobs = [it for it in self.jobs if not it.done()]
         self.is_behind = len(self.jobs) > 1
         if self.is_behind:
-            self.jobs.pop().cancel()
-        self.jobs.append(asyncio.wrap_future(self.dispatcher.runner.submit(work)))
-        return self.jobs[-1]
+            # A cancelled job would stay in the thread's queue, with its fetch, until the wait was over.
+            with suppress(IndexError):
+                self._queued[0] = work
+                return self.jobs[-1]
+        self._queued = [work]
+        take = cache(self._queued.pop)  # after an outage the same work is done again
+        (job := asyncio.wrap_future(self.dispatcher.runner.submit(lambda: take()()))).add_done_callback(
+            on_done
+        )
+        self.jobs.append(job)
+        return job
 
     @property
     def is_busy(self) -> bool:
@@ -104,7 +114,6 @@ class Followers:
         self.group = group
         self.topics = sorted({topic for it in dispatchers for topic in it.topics})
         self.batch_records = _BATCH_FACTOR * dispatchers[0].batch_records
-        self.fetches = 0
         self._followers = [_Follower(it) for it in dispatchers]
         self._reader = ThreadPoolExecutor(1)
         # Where the next fetch begins.
@@ -120,10 +129,8 @@ class Followers:
             follower.end_catching_up()
         jobs = [self._submit(consumer, it, partial(it.find_offsets, assigned)) for it in self._followers]
         await _first_and_then(jobs, jobs)
-        answers = (it.result() or {} for it in jobs if it.done() and not it.cancelled())
-        self._starts = starts = dict(
-            sorted(each for it in answers for each in it.items())
-        )  # the highest wins
+        found = [each for it in jobs if it.done() for each in (it.result() or {}).items()]
+        self._starts = starts = dict(sorted(found))  # the highest wins
         for follower in self._followers:
             self._submit(
                 consumer, follower, partial(follower.follow, consumer, starts, Fetch(self.group, []))
@@ -145,7 +152,6 @@ class Followers:
         jobs = {it: it.jobs[-1:] if fetched.linger else it.jobs[:-1] for it in self._followers}
         awaited = [job for it, each in jobs.items() for job in each if not it.is_behind]
         await _first_and_then([each[0] for each in jobs.values()] if all(jobs.values()) else [], awaited)
-        self.fetches += 1
 
     def _submit(
         self, consumer: FetchConsumer, follower: _Follower, work: Callable[[], object]
@@ -155,8 +161,7 @@ class Followers:
             consumer.show_progress(self._reached_by_all())
 
         follower.dispatcher.busy = True
-        (job := follower.submit(work)).add_done_callback(on_done)
-        return job
+        return follower.submit(work, on_done)
 
     def _reached_by_all(self) -> Offsets:
         lowest = {

@@ -20,10 +20,8 @@ def run_relay(backend: Backend) -> int:
     """Relays the outbox until SIGTERM or SIGINT, and returns the exit code."""
     settings, stopping = backend.settings, threading.Event()
     health = Health(RELAY, settings.stuck_after_seconds)
-    health_port, runner = (
-        serve_health([health], settings.health_host, settings.health_port),
-        Runner(health, stopping),
-    )
+    health_port = serve_health([health], settings.health_host, settings.health_port)
+    runner = Runner(health, stopping)
     runner.until_done(lambda: set_up(backend, search=False))
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, lambda *_: stopping.set())

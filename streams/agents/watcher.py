@@ -51,7 +51,7 @@ class Watcher:
         stored = offsets.stored_offsets(self._backend, dispatcher.role, topics)
         ends = self._backend.admin.end_offsets(fetched.keys() & stored.keys())
         heartbeat.measure_lag(dispatcher.role.name, stored, ends)
-        at_rest = before == self._moment() and not dispatcher.busy and not self._app.source.busy
+        at_rest = before == self._moment() and not dispatcher.busy and not self._app.is_dispatching
         astray = fetched != {it: stored.get(it) for it in consumer.assignment() if it.topic in topics}
         if (at_rest and astray) or dispatcher.lost_tails.watch_idle(set(ends), topics):
             self._go_to_stored_offsets()
@@ -65,7 +65,7 @@ class Watcher:
 
     def _moment(self) -> object:
         """Gives a value that differs after any seek, fetch or commit."""
-        return self._app.consumer.epoch, self._app.consumer.positions, self._app.source.fetches
+        return self._app.consumer.epoch, self._app.consumer.positions, self._app.fetches
 
     def _go_to_stored_offsets(self) -> None:
         if self._seek is None or self._seek.done():

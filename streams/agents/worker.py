@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import sys
 import threading
 from collections.abc import Callable
@@ -62,8 +63,11 @@ def run(backend: Backend, kind: str) -> int:
     log.info("consuming %s as the group %s", " and ".join(source.topics), source.group)
     _consume(app, runners[0])
     for runner, watcher in zip(runners, watchers, strict=True):
-        runner.finish()
+        if watcher.has_started:
+            runner.finish()
         watcher.retire()
+    if not all(it.has_started for it in watchers):
+        os._exit(0)  # Python would wait for the role's thread, which may be building an index
     return 0
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from streams.model.pipeline.records import Origin, propose
+from streams.search.index import indexes
 from streams.service.indexing.verify import verify
 from streams.service.pipeline.progress import wait_until_idle
 from streams.service.pipeline.status import pipeline_status
@@ -29,6 +30,10 @@ def change(backend, count=30):
 
 def problems(backend):
     return {it["role"]: it["problem"] for it in pipeline_status(backend).workers}
+
+
+def partitions(backend):
+    return {it["role"]: it["partitions"] for it in pipeline_status(backend).workers}
 
 
 def group_lag(backend):
@@ -69,6 +74,24 @@ def test_edges_and_events_go_on_while_the_search_engine_is_down_or_hangs(new_sta
     assert len(set(events)) == len(events) >= 90
     eventually(lambda: group_lag(backend) == 0, "the group's offsets")
     eventually(lambda: probe(backend, worker, "/ready").is_success, "the worker to be ready")
+
+
+def test_a_search_role_that_waits_to_start_holds_back_neither_a_restore_nor_a_stop(new_stack):
+    stack = new_stack(())
+    backend, group = stack.backend, stack.backend.group("graph")
+    change(backend)
+    drain(backend, "graph", "events")
+    indexes.drop(backend.search, indexes.existing(backend.search))
+
+    with backend.storage.index_build_lock(wait=True):  # as if another process were building the index
+        worker = stack.launch("followers")
+        eventually(lambda: partitions(backend).get("graph"), "the graph role to find its offsets")
+        backend.storage.run(lambda work: work.offsets.move(group, dict.fromkeys(work.offsets.read(group), 0)))
+        wait_until_idle(backend, 60, ["graph"])
+
+        worker.terminate()
+        assert worker.wait(60) == 0
+    assert problems(backend) == {}
 
 
 def test_each_role_goes_on_from_where_its_own_worker_stopped(new_stack):
