@@ -6,9 +6,8 @@ Each refresh makes a segment that the engine must merge, and that every later wr
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
 
-from streams.errors import Unavailable
+from streams.retry import until_available
 from streams.search.index import indexes
 from streams.service.backend import Backend
 from streams.service.pipeline.progress import partition_lags
@@ -32,17 +31,18 @@ def refresh_until(backend: Backend, stopping: threading.Event) -> None:
     """Refreshes the index after each write, until told to stop."""
     interval, alias = backend.settings.search_refresh_ms / 1000, backend.search.alias
     refreshed, refreshed_at = -1, time.monotonic()  # the worker before this one may have left some
+
+    def refresh_if_due() -> None:
+        nonlocal refreshed, refreshed_at
+        written, is_late = _written[alias], time.monotonic() - refreshed_at > _BACKLOG_PAUSE_SECONDS
+        if written - refreshed <= _FEW_DOCUMENTS or is_late or not has_backlog(backend):
+            indexes.refresh(backend.search, alias)
+            refreshed, refreshed_at = written, time.monotonic()
+
     # All workers keep to the wall clock, so that the engine makes one segment of all their writes.
     while not stopping.wait(interval - time.time() % interval):
-        if (written := _written[alias]) == refreshed:
-            continue
-        is_due = (
-            written - refreshed <= _FEW_DOCUMENTS or time.monotonic() - refreshed_at > _BACKLOG_PAUSE_SECONDS
-        )
-        with suppress(Unavailable):  # the next turn tries again, and the role's own work reports an outage
-            if is_due or not has_backlog(backend):
-                indexes.refresh(backend.search, alias)
-                refreshed, refreshed_at = written, time.monotonic()
+        if _written[alias] != refreshed:
+            until_available(refresh_if_due, "a refresh of the search index is waiting", stopping)
 
 
 def has_backlog(backend: Backend) -> bool:

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from streams.model.pipeline.records import Origin, propose
+from streams.retry import longest_wait
 from streams.service.indexing import refreshes, search_role
 from streams.service.write.proposals import write
 from tests.support.kafka import submit
@@ -57,3 +58,13 @@ def test_many_documents_wait_for_the_end_of_a_backlog_and_a_few_do_not(refreshin
     drain(backend, "writer")
     index(backend)
     eventually(lambda: found(backend) == 205, "the rest")
+
+
+def test_a_refresh_that_fails_is_reported_and_tried_again(refreshing):
+    backend, alias = refreshing, refreshing.search.alias
+    backend.search.request("POST", f"/{alias}/_close")
+    refreshes.note_written(backend, 1)
+    eventually(lambda: "index_closed" in (longest_wait() or ""), "the failure to show", 30)
+
+    backend.search.request("POST", f"/{alias}/_open")
+    eventually(lambda: longest_wait() is None, "the refresh")
