@@ -11,7 +11,7 @@ from streams.kafka.avro.codec import Codec
 from streams.kafka.avro.envelopes import field_schemas
 from streams.kafka.avro.primitives import encode_long
 from streams.kafka.messages.message import Message
-from streams.kafka.messages.proposals import generic_aspect
+from streams.kafka.messages.proposals import CHANGE_TYPES, generic_aspect
 from streams.kafka.messages.references import REFERENCE_HEADER, set_aside
 from streams.kafka.registry.schemas import Schemas
 from streams.model.pipeline.fetch import KafkaRecord
@@ -23,7 +23,6 @@ DELETED_HEADER = "streams-deleted"
 PREVIOUS_OMITTED_HEADER = "streams-previous-omitted"
 VALUE_OMITTED_HEADER = "streams-value-omitted"
 
-_CHANGE_TYPES = dict(ChangeType.__members__)  # quicker than the enum's own look-up
 _OF_A_REFERENCE = (REFERENCE_HEADER, PREVIOUS_OMITTED_HEADER, VALUE_OMITTED_HEADER)
 # What the first change of a batch is compared with.
 _FIRST = Change("", "", "", ChangeType.UPSERT, 0, "", None, None)
@@ -162,7 +161,7 @@ def decode_change(schemas: Schemas, record: KafkaRecord, head: ChangeHead | None
             it["entityUrn"],
             it["entityType"],
             it["aspectName"],
-            _CHANGE_TYPES[it["changeType"]],
+            CHANGE_TYPES[it["changeType"]],
             head.revision,
             it["created"]["actor"],
             it["aspect"]["value"] if "aspect" in it else None,

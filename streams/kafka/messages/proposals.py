@@ -20,8 +20,9 @@ ACTOR_HEADER = "streams-actor"
 TRACE_HEADER = "streams-trace"
 GRANTS_HEADER = "streams-grants"
 
+CHANGE_TYPES = dict(ChangeType.__members__)  # quicker than the enum's own look-up
+
 _ANONYMOUS = Origin()
-_CHANGE_TYPES = dict(ChangeType.__members__)  # quicker than the enum's own look-up
 _SUBMISSION = re.compile(rb"[!-~]{1,128}")
 _ACTOR = re.compile(r"urn:li:\w+:[^\0]{1,500}")
 
@@ -60,13 +61,13 @@ def decode_proposal(schemas: Schemas, topic: str, message: bytes | None) -> Prop
     """Decodes a message in whichever registered schema it names. Raises `Refusal`."""
     codec = schemas.codec_of(topic, message)
     record = codec.decode(message or b"")
-    if not _has_our_schema(schemas, codec) or record["changeType"] not in _CHANGE_TYPES:
+    if not _has_our_schema(schemas, codec) or record["changeType"] not in CHANGE_TYPES:
         record = _checked(record)
     aspect, key = record.get("aspect"), record.get("entityKeyAspect")
     return Proposal(
         record["entityType"],
         record.get("entityUrn"),
-        _CHANGE_TYPES[record["changeType"]],
+        CHANGE_TYPES[record["changeType"]],
         record.get("aspectName"),
         aspect["value"] if aspect else None,
         aspect["contentType"] if aspect else JSON_TYPE,
