@@ -27,7 +27,6 @@ from streams.storage.postgres.graph.sql import (
     COLUMNS,
     DESTINATION_AS_SENT,
     DOWNSTREAM,
-    IS_FOUND_BY_OWNER,
     OWNER,
     SOURCE_AS_SENT,
     STORED,
@@ -35,6 +34,7 @@ from streams.storage.postgres.graph.sql import (
     WANTED,
     at_node,
     deletion_of,
+    found_by_owner,
     node_of,
     owned_by,
     plan_for_probes,
@@ -116,11 +116,7 @@ class PostgresLineage(Repository, Lineage):
 
     def is_mentioned(self, urn: str) -> bool:
         node = "%(urn)s::text"
-        places = (
-            at_node(UPSTREAM, node),
-            at_node(DOWNSTREAM, node),
-            f"{owned_by(node)} AND {IS_FOUND_BY_OWNER}",
-        )
+        places = at_node(UPSTREAM, node), at_node(DOWNSTREAM, node), found_by_owner(node)
         probes = " OR ".join(
             f"EXISTS (SELECT FROM {table} e WHERE {place})"
             for table in ("edge", "past_edge")

@@ -9,14 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from streams.storage.postgres.database import Tx
-from streams.storage.postgres.graph.sql import (
-    DOWNSTREAM,
-    KEY_OF,
-    UPSTREAM,
-    WANTED_URN,
-    in_index_of,
-    node_keys,
-)
+from streams.storage.postgres.graph.sql import DOWNSTREAM, KEY_OF, UPSTREAM, in_index_of, node_keys
 
 IS_UNORDERED = "is_unordered(e.destination, e.via)"
 OTHER_END = {UPSTREAM: DOWNSTREAM, DOWNSTREAM: UPSTREAM}
@@ -40,7 +33,7 @@ def groups_at_node(end: str, *, only_lineage: bool, groups: str) -> str:
     """
     return f"""
         WITH RECURSIVE g (key, id, name, flow, destination, via, is_from_entity) AS (
-            SELECT unnest({node_keys(WANTED_URN, only_lineage)}), '{-(2**63)}'::int8,
+            SELECT unnest({node_keys("wanted.urn", only_lineage)}), '{-(2**63)}'::int8,
                 NULL::text, NULL::int2, NULL::text, NULL::text, NULL::boolean
             UNION ALL SELECT g.key, e.* FROM g, LATERAL (
                 SELECT e.group_key, e.name, e.flow, e.destination, e.via,
@@ -70,7 +63,7 @@ def first_at_node(
     `where` is a condition on the edge `e`, and `keys` compares its `sort_key`.
     """
     key = sort_key(OTHER_END[end])
-    edges = f"edge e WHERE {in_group(end)} AND {key} {keys} AND {end} = {WANTED_URN} AND {where}"
+    edges = f"edge e WHERE {in_group(end)} AND {key} {keys} AND {end} = wanted.urn AND {where}"
     return f"""
         SELECT e.* FROM ({groups_at_node(end, only_lineage=only_lineage, groups=groups)}) g,
         LATERAL ({first_of(edges, f"ORDER BY {key}", count)} OFFSET 0) e

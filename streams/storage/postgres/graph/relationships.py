@@ -17,15 +17,14 @@ from streams.storage.postgres.graph.sql import (
     COLUMNS,
     DESTINATION_AS_SENT,
     DOWNSTREAM,
-    IS_FOUND_BY_OWNER,
     OWNER,
     SOURCE_AS_SENT,
     STORED,
     UPSTREAM,
     WANTED,
     deletion_of,
+    found_by_owner,
     node_of,
-    owned_by,
     read_relationship,
     urn_array,
 )
@@ -198,9 +197,7 @@ def _on_side(
         for end, only_lineage, those in _ends(side, groups)
     ]
     if side is Side.OUTGOING:
-        parts.append(
-            f"SELECT * FROM edge e WHERE {owned_by('wanted.urn')} AND {IS_FOUND_BY_OWNER} AND {where}"
-        )
+        parts.append(f"SELECT * FROM edge e WHERE {found_by_owner('wanted.urn')} AND {where}")
     return _union(parts)
 
 
@@ -226,7 +223,8 @@ def _next_at_nodes(among: EdgeFilter, where: str) -> str:
     groups = f'{_groups(among)} AND g.name COLLATE "C" >= %(name)s'
 
     def keys(other_end_is_source: str) -> str:
-        start = f"CASE WHEN g.name = %(name)s AND {other_end_is_source} THEN %(source)s ELSE '' END"
+        start = f"""CASE WHEN g.name <> %(name)s THEN '' WHEN {other_end_is_source} THEN %(source)s
+            WHEN wanted.urn = %(source)s THEN %(destination)s ELSE '' END"""
         return f">= {sort_key(start, 'g')}"
 
     if among.sources or among.destinations:

@@ -37,8 +37,7 @@ DOWNSTREAM = "downstream_end(e.flow, e.source, e.destination)"
 KEY_OF = {UPSTREAM: "e.upstream_key", DOWNSTREAM: "e.downstream_key"}
 STORED = ", ".join([*EDGE_COLUMNS, "upstream_key", "downstream_key"])
 WANTED = "unnest(%(urns)s::text[]) WITH ORDINALITY wanted (urn, place)"
-WANTED_URN = "wanted.urn"
-IS_FOUND_BY_OWNER = "is_found_by_owner(e.flow, e.created_on, e.source_as_sent)"
+_IS_FOUND_BY_OWNER = "is_found_by_owner(e.flow, e.created_on, e.source_as_sent)"
 OWNER = "LATERAL (SELECT urn FROM asserter WHERE id = e.asserter_id OFFSET 0) a"
 COLUMNS = f"""
     {SOURCE_AS_SENT}, e.name, {DESTINATION_AS_SENT}, e.flow, e.via, a.urn, e.aspect, e.since,
@@ -72,12 +71,18 @@ def node_keys(urn: str, only_lineage: bool) -> str:
 
 
 def in_index_of(end: str) -> str:
-    """The condition for the edges that one end's index holds. `owned_by` finds the others."""
-    return "true" if end == UPSTREAM else f"NOT {IS_FOUND_BY_OWNER}"
+    """The condition for the edges that one end's index holds. `found_by_owner` finds the others."""
+    return "true" if end == UPSTREAM else f"NOT {_IS_FOUND_BY_OWNER}"
 
 
 def owned_by(urn: str) -> str:
     return f"e.asserter_id = (SELECT id FROM asserter WHERE urn = {urn})"
+
+
+def found_by_owner(urn: str) -> str:
+    """The condition for the edges that start at a node, and that only their owner's index has there."""
+    # Without IS TRUE the planner splits the function into its terms, which no longer match the index.
+    return f"{owned_by(urn)} AND {_IS_FOUND_BY_OWNER} IS TRUE"
 
 
 def at_node(end: str, urn: str, *, is_lineage: bool | None = None) -> str:
