@@ -70,7 +70,8 @@ function sideSection(node, side, view) {
       "div",
       { class: "toolbar" },
       addButton(node, side, view),
-      hidden > 0 && button(`${counted(hidden, more)} more…`, () => view.select({ urn, list: side })),
+      hidden > 0 &&
+        button(`${capitalised(counted(hidden, more))} more…`, () => view.select({ urn, list: side })),
       view.state[expanded].includes(urn) && button("Collapse", () => view.collapse(urn, side)),
     ),
   );

@@ -207,6 +207,23 @@ def test_any_of_a_thousand_neighbours_can_be_found_and_drawn(page, shop):
     expect(page.locator(".edge")).to_have_count(11)
 
 
+def test_more_neighbours_than_are_counted_are_said_to_be_over_that(page, stack):
+    name = unique()
+    sources = (dataset(f"{name}.source{n:04}") for n in range(1100))
+    store(stack.backend, (dataset(name), "upstreamLineage", upstreams(*sources)))
+    stack.wait()
+    page.goto(entity_page(dataset(name), tab="lineage"))
+    expect(page.get_by_role("button", name=f"Over 990 more upstream of {name}")).to_have_text(">990")
+    node(page, name).click()
+    expect(page.get_by_role("heading", name="Upstream")).to_contain_text("over 1,000")
+    press(page, "Over 990 more…")
+    expect(page.get_by_text("The first 50 of over 1,000.")).to_be_visible()
+    page.keyboard.type("source1099")
+    page.get_by_role("checkbox", name="source1099").check()
+
+    expect(page.get_by_role("button", name=f"Over 989 more upstream of {name}")).to_be_visible()
+
+
 def test_the_impact_of_a_column_downloads_with_no_formula_in_it(page, shop):
     page.goto(entity_page(shop.raw, tab="impact", column="note"))
     expect(page.get_by_text("Nothing is downstream")).to_be_visible()
