@@ -23,14 +23,13 @@ def open_backend(settings: Settings | None = None) -> Iterator[Backend]:
 def run_worker(kind: str) -> int:
     from streams.service.pipeline.roles import roles_of
 
-    if not roles_of(kind):
-        from streams.agents.relay import run_relay
+    if roles_of(kind):
+        from streams.agents.worker import run
+    else:
+        from streams.agents.relay import run
 
-        return run_relay(_long_running(kind, load_settings()))
-
-    from streams.agents.worker import run
-
-    return run(_long_running(kind, load_settings()), kind)
+    with closing(_long_running(kind, load_settings())) as backend:
+        return run(backend, kind)
 
 
 def run_api(inherited: Sequence[int] = (), **overrides: object) -> None:

@@ -12,14 +12,13 @@ from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
 from streams.service.journal import position
 from streams.service.pipeline import heartbeat
-from streams.service.pipeline.roles import RELAY
 from streams.service.write import outbox_relay
 
 
-def run_relay(backend: Backend) -> int:
+def run(backend: Backend, kind: str) -> int:
     """Relays the outbox until SIGTERM or SIGINT, and returns the exit code."""
     settings, stopping = backend.settings, threading.Event()
-    health = Health(RELAY, settings.stuck_after_seconds)
+    health = Health(kind, settings.stuck_after_seconds)
     health_port = serve_health([health], settings.health_host, settings.health_port)
     runner = Runner(health, stopping)
     runner.until_done(lambda: set_up(backend, search=False))
@@ -31,9 +30,9 @@ def run_relay(backend: Backend) -> int:
     health.joined = True
     while not stopping.is_set():
         with suppress(Unavailable):
-            heartbeat.report(backend, heartbeat.report_of(RELAY, health_port, health.why_not_ready()))
+            heartbeat.report(backend, heartbeat.report_of(kind, health_port, health.why_not_ready()))
         stopping.wait(heartbeat.INTERVAL_SECONDS)
     runner.finish()
     with suppress(Unavailable):
-        heartbeat.retire(backend, heartbeat.report_of(RELAY, health_port, None))
+        heartbeat.retire(backend, heartbeat.report_of(kind, health_port, None))
     return 0
