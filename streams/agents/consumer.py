@@ -9,7 +9,6 @@ compares them with the stored ones, and after any gap the consumer goes back to 
 
 import asyncio
 import logging
-import struct
 import time
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Future
@@ -18,19 +17,16 @@ from functools import partial
 from typing import Any, Protocol, cast
 
 import aiokafka.client
-import aiokafka.consumer.fetcher
 from aiokafka import TopicPartition
-from aiokafka.consumer.fetcher import FetchResult, PartitionRecords
+from aiokafka.consumer.fetcher import FetchResult
 from aiokafka.protocol.metadata import MetadataRequest
-from aiokafka.record.memory_records import MemoryRecords
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 from mode import Service
 from mode.utils.futures import notify
-from msgspec import Struct
 
-from streams.agents.compressed import CODECS, CompressedBatch
 from streams.agents.linger import Linger
+from streams.agents.records import replace_aiokafka_reader, unpack
 
 # No partition is fetched again while a request for the idle ones is waiting, so the wait is short under load.
 _BUSY_WAIT_MS = 100
@@ -38,8 +34,6 @@ _IDLE_WAIT_MS = 1000
 # Faust's other calls to the consumer's thread wait behind a fetch.
 _LONGEST_WAIT_SECONDS = 0.5
 _LINGER_POLL_SECONDS = 0.015
-# The least that a header takes in memory beside its text.
-_HEADER_OVERHEAD_BYTES = 64
 
 # Otherwise Faust's talk of starting and stopping would be logged as ours.
 _FAUST_LOGGER = logging.getLogger("faust.consumer")
@@ -63,47 +57,6 @@ class Source(Protocol):
 
     def read_ahead(self, fetched: "Fetched") -> None: ...
     async def on_fetch(self, consumer: "FetchConsumer", fetched: "Fetched") -> None: ...
-
-
-class _Record(Struct, gc=False):
-    """Takes the place of aiokafka's own record, which costs several times as much to make."""
-
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
-    headers: list[tuple[str, bytes]]
-    size: int
-    leader_epoch: int | None
-
-
-class _Batches:
-    """Takes the place of aiokafka's reader of a response's batches, which hides their leader epochs."""
-
-    # A batch begins with its offset, the length of what follows that field, its epoch and its format.
-    _HEAD = struct.Struct(">8xiib")
-    _UNCOUNTED_BYTES = 12
-
-    def __init__(self, max_value_bytes: int, data: bytes) -> None:
-        self._max_value_bytes = max_value_bytes
-        batches = MemoryRecords(data)
-        self.has_next, self.size_in_bytes = batches.has_next, batches.size_in_bytes
-        self._next_batch, self._data, self._position = batches.next_batch, data, 0
-        self.leader_epoch: int | None = None
-
-    def next_batch(self) -> Any:
-        length, epoch, magic = self._HEAD.unpack_from(self._data, self._position)
-        start = self._position
-        self._position += self._UNCOUNTED_BYTES + length
-        self.leader_epoch = epoch if magic >= 2 and epoch >= 0 else None
-        batch = self._next_batch()
-        if magic >= 2 and batch.compression_type in CODECS and not batch.is_control_batch:
-            return CompressedBatch(
-                batch, memoryview(self._data)[start : self._position], self._max_value_bytes
-            )
-        return batch
 
 
 @dataclass
@@ -238,7 +191,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
             if count >= limit or size >= max_bytes:
                 break
             if partition in partitions and isinstance(buffered, FetchResult):
-                records, used = _unpack(buffered, partition, limit - count, max_bytes - size)
+                records, used = unpack(buffered, partition, limit - count, max_bytes - size)
                 taken.setdefault(partition, []).extend(records)
                 count, size = count + len(records), size + used
                 if not buffered.has_more():
@@ -258,31 +211,6 @@ class _Thread(driver.AIOKafkaConsumerThread):
             self.log.info("the group's offsets were not committed: %r", error)
             return False
         return True
-
-
-def _unpack(buffered: Any, partition: TP, limit: int, max_bytes: int) -> tuple[list[_Record], int]:
-    """Unpacks records as aiokafka's `FetchResult.getall` does, but bounded in bytes too."""
-    records: list[_Record] = []
-    size = 0
-    if buffered.has_more() and buffered.check_assignment(partition):
-        for record in buffered._partition_records._records_iterator:
-            records.append(record)
-            size += record.size
-            if size >= max_bytes or len(records) >= limit:
-                buffered._update_position()
-                break
-        else:
-            buffered._update_position()
-            buffered._partition_records = None
-    return records, size
-
-
-def _record(response: PartitionRecords, partition: TP, it: Any) -> _Record:
-    key, value, headers, epoch = it.key, it.value, it.headers, response._records.leader_epoch
-    size = len(key or b"") + len(value or b"")
-    for name, content in headers:
-        size += len(name) + len(content or b"") + _HEADER_OVERHEAD_BYTES
-    return _Record(*partition, it.offset, it.timestamp, key, value, headers, size, epoch)
 
 
 def _position(consumer: Any, partition: TP) -> int:
@@ -404,7 +332,6 @@ class Transport(driver.Transport):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        PartitionRecords._consumer_record = _record
-        aiokafka.consumer.fetcher.MemoryRecords = partial(_Batches, cast(Any, self.app).max_record_bytes)
+        replace_aiokafka_reader(cast(Any, self.app).max_record_bytes)
         # Otherwise the broker may make a missing topic with its own defaults. aiokafka has no setting for it.
         aiokafka.client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)

@@ -35,8 +35,9 @@ class _Follower:
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self.dispatcher = dispatcher
-        # The offsets that it is known to have stored, and whether the consumer has moved since.
+        # The offsets that it is known to have stored.
         self.reached: Offsets = {}
+        # A seek of the consumer ends any catching up.
         self._seeks = 0
         # Its latest jobs, oldest first.
         self.jobs: list[asyncio.Future[Any]] = []
@@ -56,9 +57,8 @@ class _Follower:
                 return self.jobs[-1]
         self._queued = [work]
         take = cache(self._queued.pop)  # after an outage the same work is done again
-        (job := asyncio.wrap_future(self.dispatcher.runner.submit(lambda: take()()))).add_done_callback(
-            on_done
-        )
+        job = asyncio.wrap_future(self.dispatcher.runner.submit(lambda: take()()))
+        job.add_done_callback(on_done)
         self.jobs.append(job)
         return job
 
