@@ -88,7 +88,7 @@ class Admin:
         return found
 
     def create(self, configs: Mapping[str, dict[str, str]], with_one_partition: Collection[str] = ()) -> None:
-        """Creates each named topic with its settings. One that exists is left as it is."""
+        """Creates each named topic with its settings, and waits until it is known. One that exists stays."""
         partitions, replicas = self._settings.partitions, self._settings.replication_factor
         topics = [
             NewTopic(name, 1 if name in with_one_partition else partitions, replicas, config=config)
@@ -96,6 +96,10 @@ class Admin:
         ]
         for future in self.client.create_topics(topics, request_timeout=3 * _TIMEOUT_SECONDS).values():
             self.result(future, KafkaError.TOPIC_ALREADY_EXISTS)
+        # A broker learns of a topic a moment after its controller has made it.
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        while len(self.find(configs)) < len(configs) and time.monotonic() < deadline:
+            time.sleep(0.02)
 
     def grow(self, topic: str, partition_count: int) -> None:
         request = [NewPartitions(topic, partition_count)]

@@ -1,6 +1,5 @@
 """Creates our topics, each with its settings."""
 
-import time
 from collections.abc import Collection
 
 from streams.kafka.messages.refusals import topic_limit
@@ -14,10 +13,6 @@ def create_topics(backend: Backend, names: Collection[str]) -> None:
     """Creates those of the topics that are missing."""
     if missing := set(names) - backend.admin.find(names).keys():
         backend.admin.create({name: _config(backend, name) for name in missing}, backend.topics.ordered())
-        # A broker learns of a topic a moment after its controller has made it.
-        deadline = time.monotonic() + 10
-        while len(backend.admin.find(missing)) < len(missing) and time.monotonic() < deadline:
-            time.sleep(0.02)
 
 
 def _config(backend: Backend, name: str) -> dict[str, str]:

@@ -37,7 +37,6 @@ def noise(size):
 def new_topic(backend, **config):
     name = f"t{secrets.token_hex(5)}"
     backend.admin.create({name: config})
-    eventually(lambda: backend.admin.find([name]))
     return name
 
 
@@ -97,7 +96,6 @@ def test_a_missing_topic_holds_no_other_and_takes_messages_once_it_is_made_again
         assert values_in(kafka, small) == [b"2"]
 
         kafka.admin.create({topic: {}})
-        eventually(lambda: kafka.admin.find([topic]))
         for backend in (kafka, other):
             backend.publisher.publish([Message(topic, b"k", b"new")])
     assert values_in(kafka, topic) == [b"new", b"new"]
