@@ -12,6 +12,8 @@ from streams.storage.ports.pipeline import WorkerReport
 __all__ = ["WorkerReport"]
 
 INTERVAL_SECONDS = 2
+# A worker that has not reported for this long counts as gone.
+SILENT_SECONDS = 4 * INTERVAL_SECONDS
 
 
 def report_of(

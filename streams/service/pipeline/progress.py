@@ -9,14 +9,13 @@ from streams.model.pipeline.fetch import PartitionId
 from streams.retry import until_available
 from streams.service.backend import Backend
 from streams.service.journal.roll_forward import ensure_current
+from streams.service.pipeline.heartbeat import SILENT_SECONDS
 from streams.service.pipeline.roles import ROLES, Role
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
-# Workers report every two seconds.
-SILENT_SECONDS = 8
 
 
 class WaitTimedOut(StreamsError):

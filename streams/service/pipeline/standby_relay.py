@@ -6,8 +6,7 @@ import time
 
 from streams.retry import until_available
 from streams.service.backend import Backend
-from streams.service.pipeline.heartbeat import INTERVAL_SECONDS
-from streams.service.pipeline.progress import SILENT_SECONDS
+from streams.service.pipeline.heartbeat import INTERVAL_SECONDS, SILENT_SECONDS
 from streams.service.pipeline.roles import RELAY
 from streams.service.write import outbox_relay
 

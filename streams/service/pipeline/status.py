@@ -11,8 +11,8 @@ from streams.kafka.admin import TopicInfo
 from streams.model.pipeline.fetch import PartitionId
 from streams.service.backend import Backend
 from streams.service.pipeline import problems
+from streams.service.pipeline.heartbeat import SILENT_SECONDS
 from streams.service.pipeline.problems import Problem
-from streams.service.pipeline.progress import SILENT_SECONDS
 from streams.service.pipeline.retentions import Stored, check_retentions, stored_data
 from streams.service.pipeline.roles import ROLES, Role
 from streams.storage.ports.unit_of_work import UnitOfWork
