@@ -16,7 +16,7 @@ from benchmarks.install import REPOSITORY
 from benchmarks.rig import Rig
 from benchmarks.sides import RELEASE, TODAY
 from streams.cli.output.console import print_json
-from streams.gc_tuning import tune_for_batches
+from streams.memory_tuning import tune_for_batches
 from tests.support.stack import named_or_new_services
 
 # In the order in which they run, each with its number of rounds. The last three take minutes a round.

@@ -21,8 +21,10 @@ def open_backend(settings: Settings | None = None) -> Iterator[Backend]:
 
 
 def run_worker(kind: str) -> int:
+    from streams.memory_tuning import share_one_heap
     from streams.service.pipeline.roles import roles_of
 
+    share_one_heap()
     if roles_of(kind):
         from streams.agents.worker import run
     else:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from streams.agents.health import Health, serve_health
 from streams.agents.runner import Runner
 from streams.errors import Unavailable
-from streams.gc_tuning import tune_for_batches
+from streams.memory_tuning import tune_for_batches
 from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
 from streams.service.journal import position

@@ -18,7 +18,7 @@ from streams.agents.followers import Followers
 from streams.agents.health import Health, serve_health
 from streams.agents.runner import Runner
 from streams.agents.watcher import Watcher
-from streams.gc_tuning import tune_for_batches
+from streams.memory_tuning import tune_for_batches
 from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
 from streams.service.journal import position

@@ -6,7 +6,7 @@ import orjson
 import typer
 
 from streams.cli.output.console import JsonFlag, out, print_json, show_time
-from streams.gc_tuning import tune_for_batches
+from streams.memory_tuning import tune_for_batches
 
 if TYPE_CHECKING:
     from streams.projections.views.differences import Difference

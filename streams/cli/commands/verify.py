@@ -7,7 +7,7 @@ import typer
 
 from streams.cli.output.console import JsonFlag, out, print_json, print_table
 from streams.cli.output.progress import showing_steps
-from streams.gc_tuning import tune_for_batches
+from streams.memory_tuning import tune_for_batches
 from streams.model.pipeline.drift import Drift
 
 
