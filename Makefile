@@ -12,7 +12,7 @@ DEMO_TABLE := urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.marts.daily_rev
 LINTERS := mypy ruff import-linter
 SIDE_BY_SIDE := --no-print-directory --jobs 2 --output-sync --keep-going
 
-.PHONY: run stop check test browser test-elasticsearch test-upgrade test-jvm chaos bench bench-quick lint format constraints
+.PHONY: run stop check test test-faults browser test-elasticsearch test-upgrade test-jvm chaos bench bench-quick lint format constraints
 .PHONY: unit-tests $(LINTERS)
 
 run: .venv/product
@@ -30,7 +30,10 @@ check: .venv/tools
 	@$(MAKE) $(SIDE_BY_SIDE) unit-tests $(LINTERS)
 
 test: .venv/tools browser
-	$(BIN)/pytest --numprocesses $(TEST_WORKERS)
+	$(BIN)/pytest --numprocesses $(TEST_WORKERS) tests/unit tests/integration
+
+test-faults: .venv/tools
+	$(BIN)/pytest --numprocesses $(TEST_WORKERS) tests/faults
 
 # For the web page's tests. It installs one only if it finds none.
 browser: .venv/tools
