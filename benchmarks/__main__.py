@@ -25,6 +25,7 @@ PARTS = {
     "latency": 5,
     "reindex": 5,
     "api": 5,
+    "graphql": 5,
     "start": 5,
     "lineage": 5,
     "small": 5,

@@ -36,6 +36,7 @@ KEYS = {
     "sync_write_vs_release": Key(
         (">=", 1.5), "{sync_write_rate} and {release_sync_write_rate} writes a second"
     ),
+    "graphql_vs_release": Key((">=", 3), "{graphql_rate} and {release_graphql_rate} pages a second"),
     "start_vs_release": Key(("<=", 0.7), "{start_s} and {release_start_s} s"),
     "small_answer_at_10x": Key(("<=", 2), "the worst answer of each round"),
     "indexed_answer_at_10x": Key(None, "the same, without the answers that scan"),

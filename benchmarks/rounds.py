@@ -13,7 +13,7 @@ from typing import TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
-from benchmarks import floor, peers, small_answers, small_lineage, small_store, walk
+from benchmarks import floor, graphql_pages, peers, small_answers, small_lineage, small_store, walk
 from benchmarks.api import Traffic
 from benchmarks.corpus import repeated_corpus
 from benchmarks.latency import searchable_p99
@@ -167,6 +167,26 @@ def api(run: Run) -> Iterator[Readings]:
                 "release_read_rate": reads[release],
                 "sync_write_rate": writes[today],
                 "release_sync_write_rate": writes[release],
+            }
+
+
+def graphql(run: Run) -> Iterator[Readings]:
+    """Each side has one API process, and idle workers beside it."""
+    encoded = run.rig.encode(graphql_pages.catalogue())
+    with ExitStack() as opened:
+        stacks = []
+        for side in (RELEASE, run.today):
+            stacks.append(stack := opened.enter_context(run.rig.stack("api", *side.workers, side=side)))
+            run.rig.load(stack, encoded)
+            query(stack.backend, "vacuum analyze")
+            graphql_pages.page_rate(stack, run.seconds)
+        release, today = stacks
+        for order in _in_alternating_order(release, today):
+            rates = {stack: graphql_pages.page_rate(stack, run.seconds / 2) for stack in order}
+            yield {
+                "graphql_vs_release": rates[today] / rates[release],
+                "graphql_rate": rates[today],
+                "release_graphql_rate": rates[release],
             }
 
 
