@@ -5,7 +5,6 @@ import threading
 from contextlib import contextmanager
 
 import uvicorn
-from graphql import get_named_type, is_leaf_type
 
 from streams.api.app import create_app
 from streams.model.urns.urn import column_urn
@@ -99,20 +98,6 @@ def urns(results):
 
 def only(field, *values, **more):
     return [{"and": [{"field": field, "values": values, **more}]}]
-
-
-def everything(object_type, depth):
-    """A selection of every field that needs no argument."""
-    selected = []
-    for name, field in object_type.fields.items():
-        below = get_named_type(field.type)
-        if is_leaf_type(below):
-            selected.append(name)
-        elif "urn" in below.fields and "exists" in below.fields:
-            selected.append(f"{name} {{ urn type name }}")
-        elif depth and name not in ("lineage", "relationships"):
-            selected.append(f"{name} {{ {everything(below, depth - 1)} }}")
-    return " ".join(selected)
 
 
 @contextmanager

@@ -1,14 +1,7 @@
-"""A home that a release made opens with today's code, whole, and what is derived from it is right.
-
-Add each release's commit to RELEASES.
-"""
+"""A home that a release made opens with today's code, whole, and what is derived from it is right."""
 
 import json
-import subprocess
-import sys
 import time
-from contextlib import contextmanager
-from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -18,12 +11,10 @@ from streams.model.urns.urn import column_urn
 from tests.support.aspects import column, schema, tags, typed
 from tests.support.lineage import column_entry
 from tests.support.local_stack import temporary_home
+from tests.support.releases import RELEASES, install_release
 from tests.support.samples import dataset, upstreams
 
 pytestmark = pytest.mark.upgrade
-
-RELEASES = ["7b24121e497dc07fe65d3c44c846550469f7986c"]
-REPOSITORY = Path(__file__).parents[2]
 
 A, B, C, D, FORMER, BY_HAND = (dataset(f"kept.{name}") for name in ("a", "b", "c", "d", "former", "by_hand"))
 AFTER_BACKUP = dataset("kept.after_backup")
@@ -72,7 +63,7 @@ SECOND_LOAD = [
 @pytest.mark.parametrize("commit", RELEASES, ids=lambda commit: commit[:7])
 def test_a_released_home_opens_with_right_answers_and_no_further_step(commit, tmp_path):
     with temporary_home(tmp_path / "home") as home:
-        with running_release(home, commit, tmp_path):
+        with mock.patch.dict(home.env, install_release(commit, tmp_path)):
             home.run("up", "--detach", "--demo", *home.ports)
             ingest(home, tmp_path / "first.json", FIRST_LOAD)
             earlier = time.time_ns() // 1_000_000
@@ -147,22 +138,6 @@ def restores_the_releases_backup(home, folder, expected):
     }
     assert tokens == {"kept": (False, False), "leaked": (True, False)}
     home.run("verify")
-
-
-@contextmanager
-def running_release(home, commit, folder):
-    """Installs the release beside today's dependencies, and makes the home's commands run it."""
-    source, installed = folder / "release.tar", folder / "release"
-    if subprocess.run(
-        ["git", "archive", "--prefix=release/", "-o", source, commit], cwd=REPOSITORY
-    ).returncode:
-        pytest.skip(f"this checkout's history does not have the release {commit}")
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation"]
-    subprocess.run([*pip, "--target", installed, source], check=True)
-    with mock.patch.dict(home.env, PYTHONPATH=str(installed), PYTHONSAFEPATH="1"):
-        where = [sys.executable, "-c", "import streams; print(streams.__file__)"]
-        assert subprocess.check_output(where, env=home.env, text=True).startswith(str(installed))
-        yield
 
 
 def ingest(home, file, aspects):

@@ -1,1 +1,1 @@
-"""The part of DataHub's GraphQL API that its clients and tutorials use. It starts in `engine.execution`."""
+"""DataHub's GraphQL API. A request starts in `engine.execution`, and the schema in `schema`."""

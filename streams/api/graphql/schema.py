@@ -1,118 +1,186 @@
-"""Builds the schema from the files in `sdl`, the model's entity types and the resolvers."""
+"""Builds the schema from the model, the files in `sdl` and the resolvers' tables."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
+import importlib
+import pkgutil
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache, partial
 from importlib.resources import files
 from typing import Any
 
 from graphql import (
+    DocumentNode,
     GraphQLEnumType,
-    GraphQLError,
-    GraphQLInterfaceType,
     GraphQLObjectType,
-    GraphQLScalarType,
     GraphQLSchema,
-    ValueNode,
-    build_schema,
-    value_from_ast_untyped,
+    InterfaceTypeDefinitionNode,
+    TypeDefinitionNode,
+    build_ast_schema,
+    parse,
+    print_ast,
+    specified_scalar_types,
 )
 
-from streams.api.graphql.engine.nodes import Node, Request
-from streams.api.graphql.engine.wiring import Resolvers, wire
-from streams.api.graphql.resolvers import aspects, entities, lineage, lookups, mutations, search
-from streams.errors import BadRequest
+from streams.api.graphql import resolvers
+from streams.api.graphql.derived import names
+from streams.api.graphql.derived.entities import Entities, entity_names
+from streams.api.graphql.derived.records import Records, apply_rows
+from streams.api.graphql.engine.executor import OBJECT_TYPES, RESOLVER
+from streams.api.graphql.engine.fields import EVERY_ENTITY, Field, Resolver, Row, parse_row
+from streams.api.graphql.engine.nodes import Request
+from streams.api.graphql.engine.scalars import define_scalars, entity_type_constants
+from streams.api.graphql.resolvers.lookups import look_up
+from streams.model.metamodel.annotations import value_at
 from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json
 from streams.model.privileges import Privilege
 from streams.model.queries.search import Condition
-from streams.model.queries.times import parse_time
-from streams.model.text import quoted
 from streams.projections.events.records import Category
-from streams.service.search.type_names import type_constants
 
-_SDL = files(__package__) / "sdl"
 _GENERIC = "GenericEntity"
-_MAX_LONG = 2**63 // 1000 - 1  # as a time in ms, it still fits a bigint in µs
-_ENTITY_TYPES = {_GENERIC: "", **{name: kind.entity_type for name, kind in entities.KINDS.items()}}
-_OBJECT_TYPES = {entity_type: name for name, entity_type in _ENTITY_TYPES.items()}
+# DataHub has a union here. As an interface it takes the same queries, and `owner { urn }` as well.
+_OWNER, _OWNERS = "OwnerType", ("CorpUser", "CorpGroup")
+_ENUMS: dict[str, Iterable[str]] = {"FilterOperator": Condition, "ChangeCategoryType": Category}
+
+Types = Mapping[str, Mapping[str, Field]]
 
 
 @lru_cache(maxsize=4)
 def schema_of(model: Model) -> GraphQLSchema:
-    constants = type_constants(model) | {"OTHER": "other"}
-    schema = build_schema("\n".join(_definitions(constants)), assume_valid_sdl=True, no_location=True)
-    for name, named_type in schema.type_map.items():
-        if isinstance(named_type, GraphQLObjectType) and not name.startswith("__"):
-            wire(named_type, _resolvers(name), is_entity=name in _ENTITY_TYPES)
-        elif isinstance(named_type, GraphQLInterfaceType):
-            named_type.resolve_type = _object_type
-        elif isinstance(named_type, GraphQLScalarType) and name in _SCALARS:
-            _read_with(named_type, _SCALARS[name])
-        elif isinstance(named_type, GraphQLEnumType) and name == "EntityType":
-            for constant, entity_type in constants.items():
-                named_type.values[constant].value = entity_type
+    written, rows, constants = _written(), table_rows(), entity_type_constants(model)
+    reserved = {each.name.value for each in written.definitions if isinstance(each, TypeDefinitionNode)}
+    reserved |= {
+        *specified_scalar_types,
+        *_ENUMS,
+        "EntityType",
+        EVERY_ENTITY,
+        _OWNER,
+        _GENERIC,
+        "Subscription",
+    }
+    entity_types = entity_names(model, reserved)
+    records = Records(model, rows, reserved, entity_types)
+    entities = Entities(model, records, rows)
+    objects = {name: entities.fields_of(model.entities[it], name) for it, name in entity_types.items()}
+    objects |= {_GENERIC: entities.shared} | records.objects
+    added = {name: _added(rows[name]) for name in rows if name in reserved and name != EVERY_ENTITY}
+    added["Query"] |= _lookups(entity_types, {row.name for row in rows["Query"]})
+
+    enums = {"EntityType": constants, **_ENUMS, **records.enums}
+    text = "\n".join(
+        [
+            *(f"enum {name} {{ {' '.join(symbols)} }}" for name, symbols in enums.items()),
+            *_objects(objects, entities.shared, {*entity_types.values(), _GENERIC}),
+            *(f"extend type {name} {_body(fields)}" for name, fields in added.items() if fields),
+        ]
+    )
+    definitions = (*written.definitions, *parse(text, no_location=True).definitions)
+    schema = build_ast_schema(DocumentNode(definitions=definitions), assume_valid_sdl=True)
+    _bind(schema, objects | added, rows)
+    define_scalars(schema)
+    entity_type = schema.type_map["EntityType"]
+    assert isinstance(entity_type, GraphQLEnumType)
+    for constant, name in constants.items():
+        entity_type.values[constant].value = name
+    by_entity_type = entity_types | {"other": _GENERIC}
+    schema.extensions[OBJECT_TYPES] = {it: schema.type_map[name] for it, name in by_entity_type.items()}
     return schema
 
 
-def _definitions(constants: dict[str, str]) -> Iterator[str]:
-    parts = {file.name: file.read_text("utf-8") for file in sorted(_SDL.iterdir(), key=lambda it: it.name)}
-    shared = parts.pop("shared_fields.graphql")
-    yield from parts.values()
-    enums: dict[str, Iterable[str]] = {
-        "EntityType": constants,
-        "FilterOperator": Condition,
-        "ChangeCategoryType": Category,
-    }
-    yield from (f"enum {name} {{ {' '.join(symbols)} }}" for name, symbols in enums.items())
-    # GraphQL has no inheritance of fields, so each entity type is given the interface's.
-    yield shared
-    for name in _ENTITY_TYPES:
-        yield shared.replace(
-            "interface Entity", f"extend type {name} implements Entity & EntityWithRelationships"
+@cache
+def table_rows() -> dict[str, list[Row]]:
+    """The rows of every module's `FIELDS`, by the type that they are for."""
+    rows: dict[str, list[Row]] = defaultdict(list)
+    for module in pkgutil.walk_packages(resolvers.__path__, f"{resolvers.__name__}."):
+        for target, fields in getattr(importlib.import_module(module.name), "FIELDS", {}).items():
+            rows[target] += [parse_row(key, source) for key, source in fields.items()]
+    return dict(rows)
+
+
+@cache
+def _written() -> DocumentNode:
+    parts = sorted((files(__package__) / "sdl").iterdir(), key=lambda file: file.name)
+    return parse("\n".join(file.read_text("utf-8") for file in parts), no_location=True)
+
+
+def _added(rows: Sequence[Row]) -> dict[str, Field]:
+    """The fields that rows add to a type in `sdl`."""
+    fields: dict[str, Field] = {}
+    apply_rows(fields, rows, lambda path, row: Field(row.type, _at(path), doc=row.doc) if row.type else None)
+    return fields
+
+
+def _lookups(entity_types: Mapping[str, str], taken: set[str]) -> dict[str, Field]:
+    """A root field for each entity type, such as `dataset(urn:)`."""
+    fields: dict[str, Field] = {}
+    for entity_type, type_name in entity_types.items():
+        name = names.root_field(entity_type)
+        fields[names.first_free({*taken, *fields}, name, f"{name}Entity")] = Field(
+            type_name, partial(look_up, entity_type), "(urn: String!)"
         )
-    for name, kind in entities.KINDS.items():
-        yield f"extend type Query {{ {kind.query}(urn: String!): {name} }}"
+    return fields
 
 
-def _resolvers(type_name: str) -> Resolvers:
-    if type_name == "Query":
-        queries = {**lookups.QUERIES, **search.QUERIES, **lineage.QUERIES}
-        return {name: partial(_as_reader, query) for name, query in queries.items()}
-    if type_name == "Mutation":
-        return mutations.MUTATIONS
-    if type_name in _ENTITY_TYPES:
-        own = entities.KINDS[type_name].fields if type_name != _GENERIC else {}
-        return {**entities.SHARED_FIELDS, **lineage.ENTITY_FIELDS, **own}
-    return aspects.FIELDS.get(type_name, {})
+def _objects(objects: Types, shared: Mapping[str, Field], of_entities: set[str]) -> Iterator[str]:
+    """Defines the derived types. Each implements the interfaces in `sdl` whose fields it has."""
+    interfaces = {
+        each.name.value: {print_ast(field) for field in each.fields or ()}
+        for each in _written().definitions
+        if isinstance(each, InterfaceTypeDefinitionNode)
+    }
+    yield f"interface {EVERY_ENTITY} {_body(shared)}"
+    yield f"interface {_OWNER} implements {EVERY_ENTITY} {_body(shared)}"
+    for name, fields in objects.items():
+        own = set(_definitions(fields))
+        implemented = [interface for interface, needed in interfaces.items() if needed <= own]
+        implemented += [EVERY_ENTITY] * (name in of_entities) + [_OWNER] * (name in _OWNERS)
+        yield f"type {name} {'implements ' * bool(implemented)}{' & '.join(implemented)} {_body(fields)}"
 
 
-def _as_reader(query: Callable[..., Any], request: Request, *given: Json) -> Any:
+def _definitions(fields: Mapping[str, Field]) -> Iterator[str]:
+    return (f"{name}{field.arguments}: {field.type}" for name, field in fields.items())
+
+
+def _body(fields: Mapping[str, Field]) -> str:
+    return f"{{ {' '.join(_definitions(fields))} }}"
+
+
+def _bind(schema: GraphQLSchema, derived: Types, rows: Mapping[str, Sequence[Row]]) -> None:
+    """Gives each field its resolver and its description."""
+    for type_name, object_type in schema.type_map.items():
+        if not isinstance(object_type, GraphQLObjectType) or type_name.startswith("__"):
+            continue
+        sources = {row.name: row.source for row in rows.get(type_name, ()) if row.source}
+        for name, field in object_type.fields.items():
+            resolver: Resolver
+            if served := derived.get(type_name, {}).get(name):
+                resolver, field.description = served.resolver, served.doc
+            else:
+                source = sources.get(name, partial(_member, name))
+                resolver = _at(source.split(".")) if isinstance(source, str) else source
+            if root := {"Query": _as_query, "Mutation": _as_mutation}.get(type_name):
+                resolver = partial(root, resolver)
+            field.extensions = {RESOLVER: resolver}
+
+
+def _at(path: Sequence[str]) -> Callable[[Json], Any]:
+    return lambda value: value_at(value, tuple(path))
+
+
+def _member(name: str, value: Json) -> Any:
+    found = value.get(name)
+    return found() if callable(found) else found
+
+
+def _as_query(query: Any, request: Request, *given: Json) -> Any:
     request.services.authorizer.require(Privilege.READ)
+    request.budget.count_read()
     return query(request, *given)
 
 
-def _object_type(node: Node, *_: object) -> str:
-    return _OBJECT_TYPES.get(node.type, _GENERIC)
-
-
-def _read_with(scalar: GraphQLScalarType, read: Callable[[object], int]) -> None:
-    def read_literal(node: ValueNode, *_: object) -> int:
-        return read(value_from_ast_untyped(node))
-
-    vars(scalar).update(parse_value=read, coerce_input_value=read, coerce_input_literal=read_literal)
-
-
-def _long(value: object) -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or abs(value) > _MAX_LONG:
-        raise GraphQLError(f"{quoted(value)} is not a whole number between -{_MAX_LONG} and {_MAX_LONG}")
-    return value
-
-
-def _time(value: object) -> int:
+def _as_mutation(mutation: Any, request: Request, *given: Json) -> Any:
+    request.budget.count_read()
     try:
-        return _long(parse_time(value) if isinstance(value, str) else value)
-    except BadRequest as error:
-        raise GraphQLError(str(error)) from None
-
-
-_SCALARS = {"Long": _long, "Time": _time}
+        return mutation(request, *given)
+    finally:
+        request.known.clear()

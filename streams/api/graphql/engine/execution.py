@@ -4,20 +4,26 @@ import logging
 from functools import lru_cache
 from http import HTTPStatus
 
-from graphql import DocumentNode, GraphQLError, GraphQLSchema, execute_sync, validate
+from graphql import (
+    DocumentNode,
+    GraphQLError,
+    GraphQLSchema,
+    get_operation_ast,
+    get_variable_values,
+    validate,
+)
 
+from streams.api.graphql.engine.executor import MAX_ERRORS, Executor
 from streams.api.graphql.engine.limits import parse_within_limits
-from streams.api.graphql.engine.nodes import Abort, Item, Request
+from streams.api.graphql.engine.nodes import Request
 from streams.api.graphql.schema import schema_of
 from streams.errors import BadRequest, Cause, Forbidden, NotFound, Refusal, StreamsError
 from streams.model.metamodel.schema import Json
-from streams.model.text import printable
+from streams.model.text import printable, quoted
 from streams.service.auth.guarded_services import GuardedServices
 
 log = logging.getLogger(__name__)
 
-_CACHED_LENGTH = 20_000
-_MAX_ERRORS = 100
 _MAX_MESSAGE_LENGTH = 2_000
 
 
@@ -29,25 +35,38 @@ class _Invalid(Exception):
 def answer(
     services: GuardedServices, query: str, variables: Json, operation_name: str | None
 ) -> tuple[Json, int]:
-    """Returns the reply and its HTTP status. Raises in an outage, or if the reply grows too large."""
+    """Returns the reply and its HTTP status. Raises in an outage, or if the query causes too much work."""
     schema = schema_of(services.model)
     try:
-        document, field_names = (_prepare_once if len(query) <= _CACHED_LENGTH else _prepare)(schema, query)
+        document, field_names = _prepared(schema, query)
     except _Invalid as invalid:
         return {"errors": _formatted(invalid.errors)}, HTTPStatus.OK
     request = Request(services, field_names)
-    try:
-        result = execute_sync(schema, document, Item(request, []), request, variables, operation_name)
-    except Abort as abort:
-        raise abort.cause from None
-    if not result.errors:
-        return {"data": result.data}, HTTPStatus.OK
-    errors = _formatted(result.errors)
-    reply: Json = {"data": result.data, "errors": errors}
+    data, failures = _execute(schema, document, request, variables, operation_name)
+    if not failures:
+        return {"data": data}, HTTPStatus.OK
+    errors = _formatted(failures)
+    reply: Json = {"data": data, "errors": errors}
     all_refused = all(each["extensions"]["code"] == HTTPStatus.FORBIDDEN for each in errors)
-    if all_refused and not any((result.data or {}).values()):
+    if all_refused and not any((data or {}).values()):
         return reply | {"message": errors[0]["message"]}, HTTPStatus.FORBIDDEN
     return reply, HTTPStatus.OK
+
+
+def _execute(
+    schema: GraphQLSchema, document: DocumentNode, request: Request, variables: Json, name: str | None
+) -> tuple[Json | None, list[GraphQLError]]:
+    if (operation := get_operation_ast(document, name)) is None:
+        fault = f"has no operation named {quoted(name)}" if name else "has several operations: name one"
+        return None, [GraphQLError(f"the query {fault}")]
+    values = get_variable_values(schema, operation.variable_definitions or (), variables, MAX_ERRORS)
+    if isinstance(values, list):
+        return None, values
+    executor = Executor(schema, document, values, request)
+    try:
+        return executor.run(operation), executor.errors
+    except GraphQLError as error:  # in a directive's arguments
+        return None, [error]
 
 
 def _prepare(schema: GraphQLSchema, query: str) -> tuple[DocumentNode, frozenset[str]]:
@@ -65,12 +84,17 @@ def _prepare(schema: GraphQLSchema, query: str) -> tuple[DocumentNode, frozenset
     return document, field_names
 
 
-# Clients repeat a few queries, and validating one costs more than running it.
-_prepare_once = lru_cache(maxsize=128)(_prepare)
+# Clients repeat a few queries, and validating one costs more than running it. Fewer long ones are kept.
+_CACHES = {20_000: lru_cache(maxsize=128)(_prepare), 200_000: lru_cache(maxsize=12)(_prepare)}
+
+
+def _prepared(schema: GraphQLSchema, query: str) -> tuple[DocumentNode, frozenset[str]]:
+    prepare = next((cached for longest, cached in _CACHES.items() if len(query) <= longest), _prepare)
+    return prepare(schema, query)
 
 
 def _formatted(errors: list[GraphQLError]) -> list[Json]:
-    return [_format(error) for error in errors[:_MAX_ERRORS]]
+    return [_format(error) for error in errors[:MAX_ERRORS]]
 
 
 def _format(error: GraphQLError) -> Json:

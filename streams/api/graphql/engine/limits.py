@@ -1,6 +1,4 @@
-"""Limits a query's size and depth before validation, whose cost grows faster than the text."""
-
-from typing import NamedTuple
+"""Limits a query's text before validation, and the work that it causes while it runs."""
 
 from graphql import (
     DocumentNode,
@@ -22,13 +20,37 @@ from streams.model.queries.search import MAX_PAGE
 MAX_QUERY_CHARACTERS = 1_000_000
 MAX_TOKENS = 100_000
 MAX_DEPTH = 20
-MAX_FIELDS = 2_000
+MAX_WRITTEN_FIELDS = 10_000
+MAX_SELECTIONS = 200_000
+MAX_READS = 2_000
 MAX_REPLY_VALUES = 2_000_000
 
 
-class _Size(NamedTuple):
-    depth: int
-    fields: int
+class TooCostly(BadRequest):
+    """Ends the whole request, where another error would end one field."""
+
+
+class Budget:
+    """Counts one request's work, and raises `TooCostly` at a limit."""
+
+    def __init__(self) -> None:
+        self._selections = self._reads = self._values = 0
+
+    def count_selections(self, selections: int) -> None:
+        """A selection counts once at each place that the data reaches, however many objects are there."""
+        self._selections += selections
+        if self._selections > MAX_SELECTIONS:
+            raise TooCostly(f"the query runs over {MAX_SELECTIONS} selections; ask for fewer fields")
+
+    def count_read(self) -> None:
+        self._reads += 1
+        if self._reads > MAX_READS:
+            raise TooCostly(f"the query needs over {MAX_READS} reads or writes; split it")
+
+    def count_values(self, values: int) -> None:
+        self._values += values
+        if self._values > MAX_REPLY_VALUES:
+            raise TooCostly(f"the reply would hold over {MAX_REPLY_VALUES} values; ask for fewer")
 
 
 def parse_within_limits(text: str) -> tuple[DocumentNode, frozenset[str]]:
@@ -36,13 +58,12 @@ def parse_within_limits(text: str) -> tuple[DocumentNode, frozenset[str]]:
     if len(text) > MAX_QUERY_CHARACTERS:
         raise GraphQLError(f"the query has {len(text)} characters; the limit is {MAX_QUERY_CHARACTERS}")
     document = parse(text, max_tokens=MAX_TOKENS)
-    counter = _SizeCounter(document)
-    sizes = counter.measure()
-    if (depth := max((size.depth for size in sizes), default=0)) > MAX_DEPTH:
+    measure = _Measure(document)
+    if (depth := measure.depth()) > MAX_DEPTH:
         raise GraphQLError(f"the query has a depth of {depth}; the limit is {MAX_DEPTH}")
-    if sum(size.fields for size in sizes) > MAX_FIELDS:
-        raise GraphQLError(f"the query selects too many fields; the limit is {MAX_FIELDS}")
-    return document, frozenset(counter.field_names)
+    if len(measure.fields) > MAX_WRITTEN_FIELDS:
+        raise GraphQLError(f"the query's text has too many fields; the limit is {MAX_WRITTEN_FIELDS}")
+    return document, frozenset(measure.fields)
 
 
 def page_of(given: Json, default_count: int, count_name: str = "count") -> tuple[int, int]:
@@ -54,42 +75,41 @@ def page_of(given: Json, default_count: int, count_name: str = "count") -> tuple
     return start, count
 
 
-class _SizeCounter:
-    """Measures a query's depth and fields. A fragment counts wherever it is spread, and is read once."""
+class _Measure:
+    """Finds a query's depth, and lists its fields. It reads a fragment once, however often that is spread."""
 
     def __init__(self, document: DocumentNode) -> None:
-        self.field_names: set[str] = set()
-        self._operations = [it for it in document.definitions if isinstance(it, OperationDefinitionNode)]
-        self._definitions = [it for it in document.definitions if isinstance(it, FragmentDefinitionNode)]
-        self._fragments = {each.name.value: each for each in self._definitions}
-        self._measured: dict[str, _Size] = {}
-
-    def measure(self) -> list[_Size]:
-        sizes = [self._of_set(each.selection_set) for each in self._operations]
-        # Validation also reads the fragments that are unused, or whose name is taken.
-        unused = [
+        self.fields: list[str] = []
+        self._definitions = [
             each
-            for each in self._definitions
-            if each.name.value not in self._measured or self._fragments[each.name.value] is not each
+            for each in document.definitions
+            if isinstance(each, OperationDefinitionNode | FragmentDefinitionNode)
         ]
-        return sizes + [self._of_set(each.selection_set) for each in unused]
+        self._fragments = {
+            each.name.value: each for each in self._definitions if isinstance(each, FragmentDefinitionNode)
+        }
+        self._depths: dict[int, int] = {}
 
-    def _of_set(self, selections: SelectionSetNode | None) -> _Size:
-        sizes = [self._of(each) for each in selections.selections] if selections else []
-        return _Size(max((size.depth for size in sizes), default=0), sum(size.fields for size in sizes))
+    def depth(self) -> int:
+        # Validation also reads the fragments that are unused, or whose name is taken.
+        return max(map(self._of_definition, self._definitions), default=0)
 
-    def _of(self, selection: SelectionNode) -> _Size:
+    def _of_definition(self, definition: OperationDefinitionNode | FragmentDefinitionNode) -> int:
+        if id(definition) not in self._depths:
+            self._depths[id(definition)] = 0  # validation reports a cycle
+            self._depths[id(definition)] = self._of_set(definition.selection_set)
+        return self._depths[id(definition)]
+
+    def _of_set(self, selections: SelectionSetNode | None) -> int:
+        return max(map(self._of, selections.selections), default=0) if selections else 0
+
+    def _of(self, selection: SelectionNode) -> int:
         if isinstance(selection, FieldNode):
-            self.field_names.add(selection.name.value)
+            self.fields.append(selection.name.value)
             below = self._of_set(selection.selection_set)
-            is_introspection = selection.name.value in ("__schema", "__type")
-            return _Size(1 if is_introspection else below.depth + 1, below.fields + 1)
+            return 1 if selection.name.value in ("__schema", "__type") else below + 1
         if isinstance(selection, InlineFragmentNode):
             return self._of_set(selection.selection_set)
         assert isinstance(selection, FragmentSpreadNode)
-        name = selection.name.value
-        if name not in self._measured:
-            self._measured[name] = _Size(0, 1)  # validation reports a cycle or an unknown name
-            if name in self._fragments:
-                self._measured[name] = self._of_set(self._fragments[name].selection_set)
-        return self._measured[name]
+        fragment = self._fragments.get(selection.name.value)
+        return self._of_definition(fragment) if fragment else 0

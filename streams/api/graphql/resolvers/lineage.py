@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
+from streams.api.graphql.engine.fields import EVERY_ENTITY, Table
 from streams.api.graphql.engine.limits import page_of
 from streams.api.graphql.engine.nodes import Node, Request
-from streams.api.graphql.engine.wiring import Resolvers
 from streams.api.graphql.resolvers.lookups import readable
 from streams.api.graphql.resolvers.search import facets_reply, search_request
 from streams.model.metamodel.schema import Json
@@ -41,7 +41,7 @@ def _scroll(request: Request, given: Json) -> Json:
 def _lineage_search(request: Request, given: Json, keep_columns: bool) -> LineageSearch:
     flags = given.get("lineageFlags", {})
     query = LineageQuery(
-        readable(request, given["urn"]),
+        readable(request, given.get("urn", "")),
         Direction(given["direction"]),
         view=_view(given | flags),
         per_node_limit=flags.get("entitiesExploredPerHopLimit"),
@@ -61,7 +61,7 @@ def _view(given: Json) -> View:
 def _keeps_columns(given: Json) -> bool:
     grouping = given.get("searchFlags", {}).get("groupingSpec")
     return grouping is not None and not any(
-        each["baseEntityType"] == "schemaField" != each["groupingEntityType"]
+        each.get("baseEntityType") == "schemaField" != each["groupingEntityType"]
         for each in grouping.get("groupingCriteria", ())
     )
 
@@ -185,10 +185,15 @@ def _edge(edge: Relationship, other: str) -> Json:
     }
 
 
-QUERIES: Resolvers = {
-    "searchAcrossLineage": _search,
-    "scrollAcrossLineage": _scroll,
-    "lineageDiff": _diff,
-    "impact": _impact,
+FIELDS: Table = {
+    "Query": {
+        "searchAcrossLineage": _search,
+        "scrollAcrossLineage": _scroll,
+        "lineageDiff": _diff,
+        "impact": _impact,
+    },
+    EVERY_ENTITY: {
+        "relationships(input: RelationshipsInput!): EntityRelationshipsResult": _relationships,
+        "lineage(input: LineageInput!): EntityLineageResult": _lineage,
+    },
 }
-ENTITY_FIELDS: Resolvers = {"lineage": _lineage, "relationships": _relationships}

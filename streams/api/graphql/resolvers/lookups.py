@@ -1,13 +1,10 @@
 """Queries for entities by URN, and for their timelines."""
 
-from functools import partial
-
 import msgspec
 
 from streams.api.datahub import targets
+from streams.api.graphql.engine.fields import Table
 from streams.api.graphql.engine.nodes import Request
-from streams.api.graphql.engine.wiring import Resolvers
-from streams.api.graphql.resolvers.entities import KINDS
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.queries.search import MAX_PAGE
@@ -23,14 +20,21 @@ def readable(request: Request, text: str, entity_type: str | None = None) -> str
     return urn
 
 
-def _entity(entity_type: str | None, request: Request, given: Json) -> str:
+def look_up(entity_type: str | None, request: Request, given: Json) -> str:
     return readable(request, given["urn"], entity_type)
 
 
 def _entities(request: Request, given: Json) -> list[str]:
     if len(given["urns"]) > MAX_PAGE:
         raise BadRequest(f"one query can name {MAX_PAGE} entities, and this names {len(given['urns'])}")
-    return [readable(request, urn) for urn in given["urns"]]
+    urns = [readable(request, urn) for urn in given["urns"]]
+    if given.get("checkForExistence"):
+        return [node.urn for node in request.nodes(urns) if node.entity()]
+    return urns
+
+
+def _exists(request: Request, given: Json) -> bool:
+    return request.nodes([readable(request, given["urn"])])[0].entity() is not None
 
 
 def _timeline(request: Request, given: Json) -> Json:
@@ -57,17 +61,20 @@ def _transaction(transaction: Transaction) -> Json:
         "actor": transaction.actor,
         "lastSemanticVersion": transaction.sem_ver,
         "versionStamp": transaction.version_stamp,
-        "changeType": transaction.sem_ver_change,
+        "changeType": "MODIFY",
+        "semanticChange": transaction.sem_ver_change,
         "changes": changes,
     }
 
 
-QUERIES: Resolvers = {
-    "entity": partial(_entity, None),
-    "entities": _entities,
-    **{kind.query: partial(_entity, kind.entity_type) for kind in KINDS.values()},
-    "getTimeline": _timeline,
-    "me": lambda request: {"corpUser": request.services.authorizer.actor},
-    # `datahub search diagnose` asks for this to see whether the server answers.
-    "appConfig": lambda request: {"telemetryConfig": {"enableThirdPartyLogging": False}},
+FIELDS: Table = {
+    "Query": {
+        "entity": lambda request, given: look_up(None, request, given),
+        "entities": _entities,
+        "entityExists": _exists,
+        "getTimeline": _timeline,
+        "me": lambda request: {"corpUser": request.services.authorizer.actor},
+        # `datahub search diagnose` asks for this to see whether the server answers.
+        "appConfig": lambda request: {"telemetryConfig": {"enableThirdPartyLogging": False}},
+    }
 }

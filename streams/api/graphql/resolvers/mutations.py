@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from uuid import uuid4
 
+from streams.api.graphql.engine.fields import Fields, Table
 from streams.api.graphql.engine.nodes import Request
-from streams.api.graphql.engine.wiring import Resolvers
 from streams.errors import BadRequest
 from streams.model.curation import (
     MAX_TARGETS,
@@ -26,7 +26,7 @@ from streams.model.queries.lineage import Link
 from streams.model.urns.urn import escape_part, make_urn
 
 
-def _editing(read_edit: Callable[[Json], Edit], *names: str) -> Resolvers:
+def _editing(read_edit: Callable[[Json], Edit], *names: str) -> Fields:
     """Gives one resolver to an edit's mutations, whether for one value or resource, or for several."""
 
     def mutate(request: Request, given: Json) -> bool:
@@ -94,20 +94,24 @@ def _update_lineage(request: Request, given: Json) -> bool:
     return True
 
 
-MUTATIONS: Resolvers = {
-    **_editing(_adding(TAGS, "tagUrn"), "addTag", "addTags", "batchAddTags"),
-    **_editing(_removing(TAGS, "tagUrn"), "removeTag", "batchRemoveTags"),
-    **_editing(_adding(TERMS, "termUrn"), "addTerm", "addTerms", "batchAddTerms"),
-    **_editing(_removing(TERMS, "termUrn"), "removeTerm", "batchRemoveTerms"),
-    **_editing(_new_owners, "addOwner", "addOwners", "batchAddOwners"),
-    **_editing(_former_owners, "removeOwner", "batchRemoveOwners"),
-    **_editing(lambda given: SetDomain(given.get("domainUrn")), "setDomain", "unsetDomain", "batchSetDomain"),
-    **_editing(lambda given: Describe(given["description"]), "updateDescription"),
-    "createTag": partial(_create, "tag", "tagProperties", {}),
-    "createDomain": partial(_create, "domain", "domainProperties", {}),
-    "createGlossaryNode": partial(_create, "glossaryNode", "glossaryNodeInfo", {"definition": ""}),
-    "createGlossaryTerm": partial(
-        _create, "glossaryTerm", "glossaryTermInfo", {"definition": "", "termSource": "INTERNAL"}
-    ),
-    "updateLineage": _update_lineage,
+FIELDS: Table = {
+    "Mutation": {
+        **_editing(_adding(TAGS, "tagUrn"), "addTag", "addTags", "batchAddTags"),
+        **_editing(_removing(TAGS, "tagUrn"), "removeTag", "batchRemoveTags"),
+        **_editing(_adding(TERMS, "termUrn"), "addTerm", "addTerms", "batchAddTerms"),
+        **_editing(_removing(TERMS, "termUrn"), "removeTerm", "batchRemoveTerms"),
+        **_editing(_new_owners, "addOwner", "addOwners", "batchAddOwners"),
+        **_editing(_former_owners, "removeOwner", "batchRemoveOwners"),
+        **_editing(
+            lambda given: SetDomain(given.get("domainUrn")), "setDomain", "unsetDomain", "batchSetDomain"
+        ),
+        **_editing(lambda given: Describe(given["description"]), "updateDescription"),
+        "createTag": partial(_create, "tag", "tagProperties", {}),
+        "createDomain": partial(_create, "domain", "domainProperties", {}),
+        "createGlossaryNode": partial(_create, "glossaryNode", "glossaryNodeInfo", {"definition": ""}),
+        "createGlossaryTerm": partial(
+            _create, "glossaryTerm", "glossaryTermInfo", {"definition": "", "termSource": "INTERNAL"}
+        ),
+        "updateLineage": _update_lineage,
+    }
 }

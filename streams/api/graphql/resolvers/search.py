@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import orjson
 
+from streams.api.graphql.engine.fields import Table
 from streams.api.graphql.engine.limits import page_of
-from streams.api.graphql.engine.nodes import Node, Request
-from streams.api.graphql.engine.wiring import Resolvers
+from streams.api.graphql.engine.nodes import Request
 from streams.api.graphql.resolvers.lookups import readable
 from streams.errors import BadRequest, NotFound
 from streams.model.metamodel.schema import Json
@@ -62,7 +62,8 @@ def _is_urn(value: str) -> bool:
 
 
 def _in_view(request: Request, asked: SearchRequest, urn: str) -> SearchRequest:
-    view = Node(request, readable(request, urn, "dataHubView"), []).field("dataHubViewInfo", "definition")
+    (node,) = request.nodes([readable(request, urn, "dataHubView")])
+    view = node.field("dataHubViewInfo", "definition")
     if view is None:
         raise NotFound(f"the view {quoted(urn)} does not exist")
     of_type = [Criterion("_entityType", view["entityTypes"])] if view["entityTypes"] else []
@@ -123,11 +124,13 @@ def _suggestions(hits: Sequence[Hit]) -> Json:
     return {"suggestions": [hit.name for hit in hits], "entities": [hit.urn for hit in hits]}
 
 
-QUERIES: Resolvers = {
-    "search": _search,
-    "searchAcrossEntities": _search,
-    "scrollAcrossEntities": _scroll,
-    "aggregateAcrossEntities": _aggregate,
-    "autoComplete": _complete,
-    "autoCompleteForMultiple": _complete_by_type,
+FIELDS: Table = {
+    "Query": {
+        "search": _search,
+        "searchAcrossEntities": _search,
+        "scrollAcrossEntities": _scroll,
+        "aggregateAcrossEntities": _aggregate,
+        "autoComplete": _complete,
+        "autoCompleteForMultiple": _complete_by_type,
+    }
 }

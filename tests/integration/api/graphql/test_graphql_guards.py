@@ -3,6 +3,7 @@
 import socket
 
 import pytest
+from graphql import get_named_type, is_leaf_type
 from pydantic import SecretStr
 
 from streams.api.graphql.engine import limits
@@ -44,6 +45,10 @@ def least_arguments(arguments, urn):
     return ", ".join(f"{name}: {least_value(each, urn)}" for name, each in required.items())
 
 
+def least_selection(field):
+    return "" if is_leaf_type(get_named_type(field.type)) else "{ __typename }"
+
+
 @pytest.mark.parametrize(
     "privileges", [("read", "delete"), ("write=urn:li:tag:other", "edit-lineage=urn:li:tag:other")]
 )
@@ -51,7 +56,10 @@ def test_every_mutation_refuses_a_token_that_may_not_make_it(ask_as, backend, pr
     weak, fields = ask_as(*privileges), schema_of(backend.model).mutation_type.fields
     calls = {name: least_arguments(field.args, ORDERS) for name, field in fields.items()}
     calls["updateLineage"] = f'input: {{edgesToAdd: {{upstreamUrn: "{RAW}", downstreamUrn: "{REPORT}"}}}}'
-    statuses = {name: weak.post(f"mutation {{ {name}({call}) }}").status_code for name, call in calls.items()}
+    statuses = {
+        name: weak.post(f"mutation {{ {name}({call}) {least_selection(fields[name])} }}").status_code
+        for name, call in calls.items()
+    }
     assert statuses == dict.fromkeys(fields, 403)
 
 
@@ -59,7 +67,8 @@ def test_every_query_refuses_a_token_that_may_not_read(ask_as, backend):
     writer, fields = ask_as("write"), schema_of(backend.model).query_type.fields
     calls = {name: f"({least_arguments(it.args, ORDERS)})" if it.args else "" for name, it in fields.items()}
     statuses = {
-        name: writer.post(f"{{ {name}{call} {{ __typename }} }}").status_code for name, call in calls.items()
+        name: writer.post(f"{{ {name}{call} {least_selection(fields[name])} }}").status_code
+        for name, call in calls.items()
     }
     assert statuses == dict.fromkeys(fields, 403)
 
@@ -138,9 +147,15 @@ def test_a_query_at_the_depth_limit_is_answered(ask):
     assert ask(nested(limits.MAX_DEPTH)) == {"container": {"container": {"container": None}}}
 
 
-DOUBLING = "{ ...f0 } fragment f40 on Query { __typename } " + " ".join(
-    f"fragment f{at} on Query {{ ...f{at + 1} ...f{at + 1} }}" for at in range(40)
-)
+def test_a_fragment_costs_what_it_runs_however_often_it_is_spread(ask):
+    doubling = (f"fragment f{at} on Query {{ ...f{at + 1} ...f{at + 1} }}" for at in range(40))
+    assert ask(f"{{ ...f0 }} fragment f40 on Query {{ __typename }} {' '.join(doubling)}") == "Query"
+
+
+def test_a_query_that_needs_too_many_reads_is_refused(ask):
+    fields = " ".join(f'a{at}: tag(urn: "urn:li:tag:{at}") {{ urn }}' for at in range(limits.MAX_READS + 1))
+    reply = ask.post(f"{{ {fields} }}")
+    assert (reply.status_code, "over 2000 reads" in reply.json()["message"]) == (400, True)
 
 
 def lineage(more, verb="search"):
@@ -151,7 +166,7 @@ BAD_QUERIES = {
     "the limit is 20": nested(limits.MAX_DEPTH + 1),
     "nested too deeply": nested(5_000),
     "too costly to validate": "{" + "__typename " * 1_999 + "}",
-    "too many fields": DOUBLING,
+    "too many fields": "{" + "__typename " * (limits.MAX_WRITTEN_FIELDS + 1) + "}",
     "characters; the limit": "{ __typename }" + " " * limits.MAX_QUERY_CHARACTERS,
     "within itself": "{ ...a } fragment a on Query { ...a }",
     "Syntax Error": "{ search(",
@@ -164,6 +179,7 @@ BAD_QUERIES = {
     "not a whole number": lineage(f"endTimeMillis: {10**20}"),
     "U+0000": '{ searchAcrossEntities(input: {query: "a\\u0000"}) { total } }',
     "$urn": "query ($urn: String!) { entity(urn: $urn) { urn } }",
+    "several operations": "query a { __typename } query b { __typename }",
     "subscription": "subscription { __typename }",
 }
 
@@ -185,7 +201,7 @@ def test_a_body_that_is_no_graphql_request_gets_400(ask, body):
 
 def test_a_reply_that_grows_too_large_is_refused(ask, monkeypatch):
     query = "query ($f: [AndFilterInput!]) { searchAcrossEntities(input: {orFilters: $f}) { %s } }"
-    monkeypatch.setattr("streams.api.graphql.engine.nodes.MAX_REPLY_VALUES", 5)
+    monkeypatch.setattr("streams.api.graphql.engine.limits.MAX_REPLY_VALUES", 5)
     assert ask(query % "total", f=only("platform", "postgres")) == {"total": 3}
     reply = ask.post(query % HITS, f=only("platform", "postgres"))
     assert (reply.status_code, "over 5 values" in reply.json()["message"]) == (400, True)

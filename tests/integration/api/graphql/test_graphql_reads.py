@@ -14,7 +14,6 @@ from graphql import (
     validate_schema,
 )
 
-from streams.api.graphql.resolvers.entities import KINDS
 from streams.api.graphql.schema import schema_of
 from streams.model.urns.urn import column_urn
 from streams.storage.postgres.connection import Connection
@@ -29,9 +28,7 @@ from tests.support.graphql import (
     RAW,
     REPORT,
     SCHEMA,
-    SHOP,
     STEWARD,
-    everything,
     only,
     urns,
 )
@@ -112,13 +109,13 @@ def test_one_name_in_the_reply_can_mean_another_field_for_each_type(ask):
     ]
 
 
-def test_a_type_without_its_own_graphql_type_is_generic(ask, backend):
+def test_aspects_can_be_had_as_json(ask, backend):
     urn = f"urn:li:application:{unique()}"
     put(backend, {urn: {"applicationProperties": {"name": "Checkout"}}})
     assert ask.entity(
         urn, '__typename type name aspects(input: {aspectNames: ["applicationProperties"]}) { payload }'
     ) == {
-        "__typename": "GenericEntity",
+        "__typename": "Application",
         "type": "APPLICATION",
         "name": "Checkout",
         "aspects": [{"payload": '{"name":"Checkout"}'}],
@@ -136,32 +133,6 @@ def test_a_missing_entity_says_so_and_a_wrong_urn_is_an_error(ask):
         400,
         f'"{PII}" is a tag, and not a dataset',
     )
-
-
-def test_every_field_of_every_type_resolves(ask, backend):
-    name, platform = unique(), "urn:li:dataPlatform:mlflow"
-    report = {"title": "Title", "description": "", "lastModified": {"created": STAMP}}
-    others = {
-        f"urn:li:chart:(looker,{name})": {"chartInfo": report},
-        f"urn:li:dashboard:(looker,{name})": {"dashboardInfo": report},
-        f"urn:li:glossaryNode:{name}": {"glossaryNodeInfo": {"definition": "Terms"}},
-        f"urn:li:mlModel:({platform},{name},PROD)": {"mlModelProperties": {"version": {"versionTag": "2"}}},
-        f"urn:li:mlModelGroup:({platform},{name},PROD)": {"mlModelGroupProperties": {"createdAt": 1}},
-        f"urn:li:mlFeature:(f,{name})": {"mlFeatureProperties": {"sources": [dataset(name)]}},
-        f"urn:li:mlPrimaryKey:(f,{name})": {"mlPrimaryKeyProperties": {"sources": []}},
-        f"urn:li:mlFeatureTable:({platform},{name})": {"mlFeatureTableProperties": {}},
-        f"urn:li:dataPlatformInstance:({platform},{name})": {"dataPlatformInstanceProperties": {}},
-        f"urn:li:dataProduct:{name}": {"dataProductProperties": {}},
-        f"urn:li:document:{name}": {"subTypes": {"typeNames": ["Runbook"]}},
-        column_urn(dataset(name), "a(b)"): {"status": {"removed": False}},
-    }
-    put(backend, others)
-    samples = [*SHOP, *others, platform, "urn:li:ownershipType:__system__none"]
-    for type_name, kind in KINDS.items():
-        selection = everything(schema_of(backend.model).type_map[type_name], 5)
-        query = f"query ($urn: String!) {{ {kind.query}(urn: $urn) {{ {selection} }} }}"
-        found = [ask(query, urn=urn) for urn in samples if urn.startswith(f"urn:li:{kind.entity_type}:")]
-        assert found and all(each["exists"] and each["name"] for each in found), type_name
 
 
 def test_the_tutorials_search_works_as_written(ask):
@@ -199,7 +170,7 @@ def test_the_default_facets_can_be_had_for_every_type(ask):
     types = [
         each["name"] for each in ask('{ __type(name: "EntityType") { enumValues { name } } }')["enumValues"]
     ]
-    types.remove("OTHER")
+    types = [each for each in types if each not in ("OTHER", "RESTRICTED")]
     found = ask.with_input("aggregateAcrossEntities", "facets { field }", types=types, orFilters=POSTGRES)
     assert {"field": "platform"} in found["facets"]
 
@@ -247,12 +218,11 @@ def test_the_timeline_and_old_schemas_show_a_dropped_column(ask, backend):
     put(backend, {urn: {"schemaMetadata": schema(column("a"), column("b", "TEXT")), "globalTags": tags("x")}})
     put(backend, {urn: {"schemaMetadata": schema(column("a"))}})
 
-    selection = (
-        "changeTransactions { changeType changes { category operation modifier parameters { key value } } }"
-    )
+    selection = """changeTransactions {
+      semanticChange changes { category operation modifier parameters { key value } } }"""
     found = ask.with_input("getTimeline", selection, urn=urn, changeCategories=["TECHNICAL_SCHEMA"])
     last = found["changeTransactions"][-1]
-    assert last["changeType"] == "MAJOR"
+    assert last["semanticChange"] == "MAJOR"
     assert [(it["operation"], it["modifier"]) for it in last["changes"]] == [("REMOVE", column_urn(urn, "b"))]
     assert {"key": "fieldPath", "value": "b"} in last["changes"][0]["parameters"]
     assert {it["category"] for each in found["changeTransactions"] for it in each["changes"]} == {

@@ -1,0 +1,1 @@
+"""Derives GraphQL's types and resolvers from the model's Avro schemas."""
