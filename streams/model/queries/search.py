@@ -61,6 +61,8 @@ class SearchRequest:
     types: Sequence[str] = ()
     all_types: bool = False
     filter: Filter = ()
+    # Leaves out what matches one of these branches.
+    excluded: Filter = ()
     # Only these entities, in any number.
     urns: Collection[str] | None = None
     # Only URNs that match one of these, in which `*` alone is special.
@@ -73,8 +75,11 @@ class SearchRequest:
     count: int = 10
     # None asks for the default facets of the types searched.
     facets: Sequence[str] | None = ()
+    more_facets: Sequence[str] = ()  # added to the default ones
     max_facet_values: int = 20
     extra_fields: Sequence[str] = ()
+    # The fields in which to find each hit's `matches`. None is none, and empty is all.
+    highlighted: Sequence[str] | None = None
     # False leaves all of a hit but its URN, type and score empty, which is cheaper.
     summaries: bool = True
 
@@ -94,6 +99,8 @@ class Hit:
     deprecated: bool = False
     # Each of `extra_fields` that the entity has: one value, or a list of them.
     extra: Json = field(default_factory=dict)
+    # The values that hold a word of the text, each after its field's name.
+    matches: Sequence[tuple[str, str]] = ()
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ class Facets:
             raise BadRequest(f"a facet can list from 1 to {MAX_FACET_VALUES} values")
         if len(self._names) > _MAX_FACETS or any(name.count(NESTING) > 1 for name in self._names):
             raise BadRequest(f"a search can have {_MAX_FACETS} facets, each of one field or two")
+        if request.facets is None:
+            self._names += request.more_facets
 
     def aggregations(self) -> Json:
         return {

@@ -1,20 +1,22 @@
-"""Runs a search: one request to the engine, after another for the labels that its text names."""
+"""Builds a search: one request to the engine, after another for the labels that its text names."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from streams.errors import BadRequest
 from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json
-from streams.model.queries.search import MAX_PAGE, Criterion, SearchRequest, SearchResult
+from streams.model.queries.search import MAX_PAGE, Criterion, Hit, SearchRequest, SearchResult
 from streams.model.urns.urn import ROOT_USER
-from streams.search.engine import Engine, Rejected, require_complete
 from streams.search.query import hits
-from streams.search.query.clauses import one_of, term
+from streams.search.query.clauses import all_of, negate, one_of, term
 from streams.search.query.conditions import filter_clause, pattern_clause
 from streams.search.query.facets import Facets
+from streams.search.query.highlights import Highlights
 from streams.search.query.labels import Labels
 from streams.search.query.matching import completion_clause, ranked_clause
-from streams.search.query.patterns import globs, literal
+from streams.search.query.patterns import globs, literal, prefix
+from streams.search.query.requests import Prepared, Searches
 from streams.search.query.syntax import leaves, parse_query
 from streams.search.query.vocabulary import (
     ENTITY_TYPE,
@@ -24,6 +26,8 @@ from streams.search.query.vocabulary import (
     types_named,
     vocabulary_of,
 )
+
+_VALUES_AT_ONCE = 10_000
 
 
 class Query:
@@ -41,38 +45,59 @@ class Query:
         )
         self._vocabulary = vocabulary_of(model, self._types(model))
         self._facets = Facets(self._vocabulary, request)
+        self._highlights = Highlights(self._vocabulary, self._node, request.highlighted)
 
-    def page(self, engine: Engine) -> SearchResult:
+    def page(self, searches: Searches) -> Prepared:
         request = self._request
         if request.start + request.count > MAX_PAGE:
             raise BadRequest(f"start and count reach no further than {MAX_PAGE} results; scroll for more")
         paging = {"sort": self._order(hits.BY_RELEVANCE), "from": request.start, "size": request.count}
-        reply = self._ask(engine, self._text(engine), paging)
-        return self._result(reply, reply["hits"]["hits"])
+        return Prepared(self._body(self._text(searches), paging), self._result)
 
-    def scroll(self, engine: Engine, scroll_id: str | None) -> SearchResult:
+    def scroll(self, searches: Searches, scroll_id: str | None) -> Prepared:
         """Gets a scroll's next page. With no text the order is by URN, so no entity moves past the scroll."""
         count, order = self._request.count, self._order([])
         # One hit more than was asked for shows whether there is a next page.
         size = min(count + 1, MAX_PAGE)
         after = {"search_after": hits.position_of(order, scroll_id)} if scroll_id else {}
-        reply = self._ask(engine, self._text(engine), {"sort": order, "size": size, **after})
-        found = reply["hits"]["hits"]
-        has_more = count > 0 and len(found) == size
-        return self._result(
-            reply, found[:count], hits.scroll_id_after(order, found[count - 1]) if has_more else None
-        )
 
-    def complete(self, engine: Engine, field: str | None) -> SearchResult:
+        def read(reply: Json) -> SearchResult:
+            found = reply["hits"]["hits"]
+            has_more = count > 0 and len(found) == size
+            return self._result(reply, hits.scroll_id_after(order, found[count - 1]) if has_more else None)
+
+        return Prepared(self._body(self._text(searches), {"sort": order, "size": size, **after}), read)
+
+    def complete(self, searches: Searches, field: str | None) -> Prepared:
         text = self._request.text.strip()
         if self._node is None or text.startswith("urn:"):
-            clause = self._text(engine)
+            clause = self._text(searches)
         elif field:
             clause = pattern_clause(self._vocabulary, field, f"*{literal(text)}*")
         else:
             clause = completion_clause(text)
-        reply = self._ask(engine, clause, {"sort": self._order([]), "size": self._request.count})
-        return self._result(reply, reply["hits"]["hits"])
+        paging = {"sort": self._order([]), "size": self._request.count}
+        return Prepared(self._body(clause, paging), self._result)
+
+    def count_values(self, searches: Searches, name: str, beginning: str) -> tuple[int, dict[str, int]]:
+        """Counts the results with a value of the field that continues `beginning`, and each such value."""
+        fields = [each.field for each in self._vocabulary.doc_value_targets(name, "browsed")]
+        counts: dict[str, int] = {}
+        if not fields:
+            return 0, counts
+        # A value that is the beginning itself does not continue it.
+        continues = all_of([prefix(fields[0], beginning), negate(term(fields[0], beginning))])
+        composite = {"size": _VALUES_AT_ONCE, "sources": [{"value": {"terms": {"field": fields[0]}}}]}
+        text = all_of([self._text(searches), continues])
+        body = self._body(text, {"size": 0, "aggs": {"values": {"composite": composite}}})
+        while True:
+            reply = searches.send(body)
+            page = reply["aggregations"]["values"]
+            found = ((bucket["key"]["value"], bucket["doc_count"]) for bucket in page["buckets"])
+            counts |= {value: count for value, count in found if value.startswith(beginning)}
+            if len(page["buckets"]) < _VALUES_AT_ONCE:
+                return reply["hits"]["total"]["value"], counts
+            composite["after"] = page["after_key"]
 
     def _types(self, model: Model) -> tuple[str, ...]:
         if self._request.types:
@@ -86,12 +111,12 @@ class Query:
         named = (find_type(model, value) for each in asked for value in each.values)
         return tuple(sorted({*default_types(model), *filter(None, named)}))
 
-    def _text(self, engine: Engine) -> Json:
+    def _text(self, searches: Searches) -> Json:
         labels = Labels()
         clause = ranked_clause(self._vocabulary, labels, self._node, self._request.text)
         if (lookup := labels.request(self._readable())) is None:
             return clause
-        labels.read(_search(engine, lookup))
+        labels.read(searches.look_up(lookup))
         return ranked_clause(self._vocabulary, labels, self._node, self._request.text)
 
     def _order(self, browsing: list[Json]) -> list[Json]:
@@ -129,31 +154,28 @@ class Query:
                 one_of("k_lifecycleStage", self._hidden_stages),
             ),
         )
-        return [clause for field, included, clause in rules if not included and field not in named]
+        hidden = [clause for field, included, clause in rules if not included and field not in named]
+        return hidden + ([filter_clause(self._vocabulary, request.excluded)] if request.excluded else [])
 
-    def _ask(self, engine: Engine, text: Json, paging: Json) -> Json:
-        body = {
+    def _body(self, text: Json, paging: Json) -> Json:
+        source = [*hits.source_fields(self._vocabulary, self._request), *self._highlights.fields]
+        return {
             "query": {"bool": {"must": text, "filter": self._restrictions(), "must_not": self._hidden()}},
             "aggs": self._facets.aggregations(),
-            "_source": hits.source_fields(self._vocabulary, self._request) or False,
+            "_source": source or False,
             "docvalue_fields": ["urn", "type"],
             "track_total_hits": True,
             **paging,
         }
-        return _search(engine, body)
 
-    def _result(self, reply: Json, found: list[Json], scroll_id: str | None = None) -> SearchResult:
+    def _result(self, reply: Json, scroll_id: str | None = None) -> SearchResult:
         return SearchResult(
             total=reply["hits"]["total"]["value"],
-            hits=[hits.read_hit(self._vocabulary, self._request, each) for each in found],
+            hits=[self._hit(each) for each in reply["hits"]["hits"][: self._request.count]],
             facets=self._facets.read(reply.get("aggregations", {})),
             next_scroll_id=scroll_id,
         )
 
-
-def _search(engine: Engine, body: Json) -> Json:
-    path = f"/{engine.alias}/_search?allow_partial_search_results=false"
-    try:
-        return require_complete(engine.request("POST", path, body))
-    except Rejected as error:
-        raise BadRequest(f"the search cannot be run: {error.reason}") from None
+    def _hit(self, found: Json) -> Hit:
+        hit = hits.read_hit(self._vocabulary, self._request, found)
+        return replace(hit, matches=self._highlights.read(found)) if self._highlights.fields else hit

@@ -65,6 +65,10 @@ def _asking(
     return lambda self, /, *args, **kwargs: service(self._admitted(), self.authorizer, *args, **kwargs)
 
 
+def _each_limited(authorizer: Authorizer, requests: Sequence[SearchRequest]) -> list[SearchRequest]:
+    return list(map(authorizer.limited, requests))
+
+
 class GuardedServices:
     """The services for one caller. Each method checks or limits the request, and then calls its service."""
 
@@ -95,6 +99,9 @@ class GuardedServices:
     column_entities = _checking(Authorizer.only_readable, entities.column_entities)
     search = _checking(Authorizer.limited, queries.search)
     scroll = _checking(Authorizer.limited, queries.scroll)
+    search_each = _checking(_each_limited, queries.search_each)
+    scroll_each = _checking(_each_limited, queries.scroll_each)
+    browse = _checking(Authorizer.limited, queries.browse)
     autocomplete = _checking(Authorizer.limited, queries.autocomplete)
     read_points = _checking(Authorizer.limited, timeseries.read_points)
     statistics = _checking(Authorizer.limited, timeseries.statistics)
@@ -147,10 +154,11 @@ class GuardedServices:
         count: int,
         deleted: bool = True,
         counted: bool = True,
+        other_types: tuple[str, ...] = (),
     ) -> dict[str, RelationshipPage]:
         shown, patterns = self.authorizer.only_readable(urns), self.authorizer.read_patterns()
         return relationships.relationships(
-            self._backend, shown, side, names, start, count, deleted, patterns, counted
+            self._backend, shown, side, names, start, count, deleted, patterns, counted, other_types
         )
 
     def neighbours(

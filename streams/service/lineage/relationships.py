@@ -17,11 +17,18 @@ def relationships(
     include_soft_deleted: bool = True,
     patterns: tuple[str, ...] | None = None,
     counted: bool = True,
+    other_types: tuple[str, ...] = (),
 ) -> dict[str, RelationshipPage]:
     """Reads one page for each URN, ordered by name and then by the other end. A total reads all its edges."""
     if start < 0 or count < 0:
         raise BadRequest("start and count cannot be negative")
-    among = EdgeFilter(names=tuple(names), include_soft_deleted=include_soft_deleted, patterns=patterns)
+    among = EdgeFilter(
+        names=tuple(names),
+        source_types=other_types if side is Side.INCOMING else (),
+        destination_types=other_types if side is Side.OUTGOING else (),
+        include_soft_deleted=include_soft_deleted,
+        patterns=patterns,
+    )
     with backend.storage.graph_snapshot() as work:
         pages = dict(zip(urns, work.relationships.pages(urns, side, among, start, count), strict=True))
         # A page that ends early shows the total.

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from streams.model.queries.browse import Folders, folders_of
 from streams.model.queries.search import Condition, Criterion, Hit, SearchRequest, SearchResult
 from streams.model.urns.urn import make_urn
 from streams.search.query.queries import Query
+from streams.search.query.requests import Searches
 from streams.service.backend import Backend
 
 _SCROLL_PAGE = 5_000
@@ -18,12 +20,37 @@ _DOWNWARD = (Condition.DESCENDANTS_INCL, Condition.RELATED_INCL)
 
 def search(backend: Backend, request: SearchRequest) -> SearchResult:
     """Gives one page by offset, with the exact total."""
-    return _query(backend, request).page(backend.search)
+    return search_each(backend, [request])[0]
+
+
+def search_each(backend: Backend, requests: Sequence[SearchRequest]) -> list[SearchResult]:
+    """Gives a page of each search, from one request to the search engine."""
+    searches = Searches(backend.search)
+    return searches.run([query.page(searches) for query in _queries(backend, requests)])
 
 
 def scroll(backend: Backend, request: SearchRequest, scroll_id: str | None = None) -> SearchResult:
     """Gives the page after `scroll_id`. The ids hold a position and never expire."""
-    return _query(backend, request).scroll(backend.search, scroll_id)
+    return scroll_each(backend, [request], scroll_id)[0]
+
+
+def scroll_each(
+    backend: Backend, requests: Sequence[SearchRequest], scroll_id: str | None = None
+) -> list[SearchResult]:
+    """Gives each search's page after `scroll_id`, from one request to the search engine."""
+    searches = Searches(backend.search)
+    return searches.run([query.scroll(searches, scroll_id) for query in _queries(backend, requests)])
+
+
+def browse(
+    backend: Backend, request: SearchRequest, field: str, separator: str, path: Sequence[str]
+) -> Folders:
+    """Lists the folders directly below a path, from the paths that the search's results have in `field`."""
+    beginning = separator.join(["", *path, ""])
+    (query,) = _queries(backend, [replace(request, facets=())])
+    total, counts = query.count_values(Searches(backend.search), field, beginning)
+    relative = {value.removeprefix(beginning): count for value, count in counts.items()}
+    return Folders(folders_of(relative, separator), total)
 
 
 def matching_urns(backend: Backend, request: SearchRequest) -> Iterator[str]:
@@ -33,7 +60,8 @@ def matching_urns(backend: Backend, request: SearchRequest) -> Iterator[str]:
 
 def autocomplete(backend: Backend, request: SearchRequest, field: str | None = None) -> Sequence[Hit]:
     """Finds entities whose name continues the text, or whose `field` contains it."""
-    return _query(backend, request).complete(backend.search, field).hits
+    searches = Searches(backend.search)
+    return searches.run([_queries(backend, [request])[0].complete(searches, field)])[0].hits
 
 
 def resolve_names(backend: Backend, values: Sequence[str], types: Sequence[str]) -> list[str]:
@@ -47,17 +75,29 @@ def resolve_names(backend: Backend, values: Sequence[str], types: Sequence[str])
     return list(dict.fromkeys(urns))
 
 
-def _query(backend: Backend, request: SearchRequest) -> Query:
-    widened = [[_along_hierarchy(backend, criterion) for criterion in branch] for branch in request.filter]
-    hidden = () if request.include_hidden_stages else _hidden_stages(backend)
-    return Query(backend.model, replace(request, filter=widened), hidden)
+def _queries(backend: Backend, requests: Sequence[SearchRequest]) -> list[Query]:
+    """Builds the searches. What several of them need is looked up once."""
+    hidden = () if all(each.include_hidden_stages for each in requests) else _hidden_stages(backend)
+    known: dict[str, Criterion] = {}
+
+    def widened(criterion: Criterion) -> Criterion:
+        if criterion.condition not in _UPWARD + _DOWNWARD:
+            return criterion
+        if (key := repr(criterion)) not in known:
+            known[key] = _along_hierarchy(backend, criterion)
+        return known[key]
+
+    return [
+        Query(backend.model, replace(each, filter=[list(map(widened, it)) for it in each.filter]), hidden)
+        for each in requests
+    ]
 
 
 def _all_hits(backend: Backend, request: SearchRequest) -> Iterator[Hit]:
-    query = _query(backend, replace(request, count=_SCROLL_PAGE, facets=(), summaries=False))
-    scroll_id = None
+    (query,) = _queries(backend, [replace(request, count=_SCROLL_PAGE, facets=(), summaries=False)])
+    searches, scroll_id = Searches(backend.search), None
     while True:
-        page = query.scroll(backend.search, scroll_id)
+        (page,) = searches.run([query.scroll(searches, scroll_id)])
         yield from page.hits
         if (scroll_id := page.next_scroll_id) is None:
             return
@@ -76,8 +116,6 @@ def _hidden_stages(backend: Backend) -> list[str]:
 
 
 def _along_hierarchy(backend: Backend, criterion: Criterion) -> Criterion:
-    if criterion.condition not in _UPWARD + _DOWNWARD:
-        return criterion
     values = set(criterion.values)
     for conditions, step in ((_UPWARD, _parents), (_DOWNWARD, _children)):
         frontier = set(criterion.values) if criterion.condition in conditions else set()

@@ -1,13 +1,14 @@
 """Searches across lineage, and an entity's own lineage and relationships."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 
 from streams.api.graphql.engine.fields import EVERY_ENTITY, Table
 from streams.api.graphql.engine.limits import page_of
 from streams.api.graphql.engine.nodes import Node, Request
 from streams.api.graphql.resolvers.lookups import readable
-from streams.api.graphql.resolvers.search import facets_reply, search_request
+from streams.api.graphql.resolvers.search import facets_reply, matches_reply, search_request
 from streams.model.metamodel.schema import Json
 from streams.model.queries.graph import Relationship, Side
 from streams.model.queries.lineage import (
@@ -19,6 +20,7 @@ from streams.model.queries.lineage import (
     View,
     Walk,
 )
+from streams.model.urns.columns import entity_of
 from streams.service.lineage.lineage_search import LineageSearch
 
 # These fields need the whole walk. Without them a search reads no further than its page.
@@ -28,14 +30,14 @@ _OF_THE_WHOLE_WALK = frozenset({"total", "facets", "cutOff", "isNarrowed", "isPa
 def _search(request: Request, given: Json) -> Json:
     start, count = page_of(given, 10)
     found = _lineage_search(request, given, _keeps_columns(given))
-    return _results(found, found.page(start, count)) | {"start": start, "count": count}
+    return _results(request, given, found, found.page(start, count)) | {"start": start, "count": count}
 
 
 def _scroll(request: Request, given: Json) -> Json:
     # DataHub's client asks here for columns to be kept, and then expects their parents.
     found = _lineage_search(request, given, keep_columns=False)
     page, scroll_id = found.scroll(page_of(given, 10)[1], given.get("scrollId"))
-    return _results(found, page) | {"count": len(page), "nextScrollId": scroll_id}
+    return _results(request, given, found, page) | {"count": len(page), "nextScrollId": scroll_id}
 
 
 def _lineage_search(request: Request, given: Json, keep_columns: bool) -> LineageSearch:
@@ -50,7 +52,8 @@ def _lineage_search(request: Request, given: Json, keep_columns: bool) -> Lineag
         },
     )
     whole = not _OF_THE_WHOLE_WALK.isdisjoint(request.field_names)
-    return request.services.lineage_search(query, search_request(request, given), keep_columns, whole)
+    asked = replace(search_request(request, given), highlighted=None)
+    return request.services.lineage_search(query, asked, keep_columns, whole)
 
 
 def _view(given: Json) -> View:
@@ -66,12 +69,27 @@ def _keeps_columns(given: Json) -> bool:
     )
 
 
-def _results(found: LineageSearch, page: Sequence[ReachedEntity]) -> Json:
+def _matches(request: Request, given: Json, page: Sequence[ReachedEntity]) -> dict[str, list[Json]]:
+    """Searches the page's entities again, for the values that hold the query's words."""
+    urns = {entity_of(each.urn) for each in page}
+    asked = replace(search_request(request, given), start=0, count=len(urns), sort=(), facets=())
+    asked = replace(asked, urns=urns, filter=(), types=(), all_types=True, include_soft_deleted=True)
+    return {hit.urn: matches_reply(hit) for hit in request.services.search(asked).hits}
+
+
+def _results(request: Request, given: Json, found: LineageSearch, page: Sequence[ReachedEntity]) -> Json:
+    matches = cache(partial(_matches, request, given, page))
+
+    def matches_of(urn: str) -> list[Json]:
+        return matches().get(entity_of(urn), [])
+
     results = [
         {
             "entity": each.urn,
             "degree": each.degree,
+            "degrees": [each.degree],
             "certainty": each.certainty.name,
+            "matchedFields": partial(matches_of, each.urn),
             "paths": [{"path": path} for path in each.paths],
             "truncatedChildren": found.has_truncated_children(each),
             "ignoredAsHop": found.is_ignored_as_hop(each),
@@ -81,7 +99,7 @@ def _results(found: LineageSearch, page: Sequence[ReachedEntity]) -> Json:
     return {
         "searchResults": results,
         "total": found.total,
-        "facets": lambda: facets_reply(found.facets()),
+        "facets": lambda: facets_reply(request, found.facets()),
         "cutOff": lambda: found.walk.cut_off and found.walk.cut_off.name,
         "isNarrowed": lambda: found.walk.narrowed,
         "isPartial": lambda: _is_partial(found.walk),
@@ -154,7 +172,8 @@ def _is_narrowed(node: Node, direction: Direction, view: View) -> bool:
 def _relationships(node: Node, given: Json) -> Json:
     side, names = Side(given["direction"]), tuple(given.get("types", ()))
     start, count = page_of(given, 100)
-    asked = (side, names, start, count, given.get("includeSoftDelete", True), _asks_for_total(node))
+    types = tuple(name.replace("_", "") for name in given.get("relatedEntityTypes", ()))
+    asked = (side, names, start, count, given.get("includeSoftDelete", True), _asks_for_total(node), types)
     page = node.read(("relationships", *asked), lambda urns: node.services.relationships(urns, *asked))
     edges = page.relationships if page else []
     return {

@@ -24,10 +24,18 @@ def look_up(entity_type: str | None, request: Request, given: Json) -> str:
     return readable(request, given["urn"], entity_type)
 
 
+def all_readable(request: Request, texts: list[str]) -> list[str]:
+    if len(texts) > MAX_PAGE:
+        raise BadRequest(f"one query can name {MAX_PAGE} entities, and this names {len(texts)}")
+    return [readable(request, text) for text in texts]
+
+
+def parameters_reply(parameters: Json) -> list[Json]:
+    return [{"key": key, "value": as_text(value)} for key, value in parameters.items()]
+
+
 def _entities(request: Request, given: Json) -> list[str]:
-    if len(given["urns"]) > MAX_PAGE:
-        raise BadRequest(f"one query can name {MAX_PAGE} entities, and this names {len(given['urns'])}")
-    urns = [readable(request, urn) for urn in given["urns"]]
+    urns = all_readable(request, given["urns"])
     if given.get("checkForExistence"):
         return [node.urn for node in request.nodes(urns) if node.entity()]
     return urns
@@ -50,10 +58,7 @@ def _timeline(request: Request, given: Json) -> Json:
 def _transaction(transaction: Transaction) -> Json:
     changes = [
         msgspec.to_builtins(event)
-        | {
-            "urn": event.entity_urn,
-            "parameters": [{"key": key, "value": as_text(value)} for key, value in event.parameters.items()],
-        }
+        | {"urn": event.entity_urn, "parameters": parameters_reply(event.parameters)}
         for event in transaction.change_events
     ]
     return {

@@ -2,20 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import orjson
 
 from streams.api.graphql.engine.fields import Table
 from streams.api.graphql.engine.limits import page_of
-from streams.api.graphql.engine.nodes import Request
+from streams.api.graphql.engine.nodes import Node, Request
+from streams.api.graphql.resolvers.hidden_documents import hidden_from_search
 from streams.api.graphql.resolvers.lookups import readable
 from streams.errors import BadRequest, NotFound
 from streams.model.metamodel.schema import Json
 from streams.model.queries.filters import parse_filter, parse_sort
-from streams.model.queries.search import Criterion, Facet, Hit, SearchRequest, SearchResult
+from streams.model.queries.search import Criterion, Facet, Filter, Hit, SearchRequest, SearchResult
 from streams.model.text import quoted
+from streams.projections.search.display_names import display_name
 
 _MAX_BRANCHES_WITH_VIEW = 1_000
+_MAX_PROPERTY_FACETS = 100
+_PROPERTY_FIELD, _PROPERTY_URN = "structuredProperties.", "urn:li:structuredProperty:"
 
 
 def search_request(request: Request, given: Json) -> SearchRequest:
@@ -23,10 +28,12 @@ def search_request(request: Request, given: Json) -> SearchRequest:
     flags, sorting = given.get("searchFlags", {}), given.get("sortInput", {})
     start, count = page_of(given, 10)
     wants_facets = "facets" in request.field_names and not flags.get("skipAggregates")
+    wants_matches = "matchedFields" in request.field_names and not flags.get("skipHighlighting")
+    wants_properties = wants_facets and flags.get("includeStructuredPropertyFacets")
     sort = sorting.get("sortCriteria") or filter(None, [sorting.get("sortCriterion")])
     asked = SearchRequest(
         text=given.get("query", "*"),
-        types=[given["type"]] if "type" in given else given.get("types", ()),
+        types=given.get("types") or ([given["type"]] if "type" in given else ()),
         filter=parse_filter(given.get("orFilters") or given.get("filters")),
         include_soft_deleted=flags.get("includeSoftDeleted", False),
         include_old_versions=not flags.get("filterNonLatestVersions", True),
@@ -35,30 +42,95 @@ def search_request(request: Request, given: Json) -> SearchRequest:
         start=start,
         count=count,
         facets=None if wants_facets else (),
+        more_facets=_property_facets(request) if wants_properties else (),
         max_facet_values=flags.get("maxAggValues", 20),
         extra_fields=flags.get("fetchExtraFields", ()),
+        highlighted=flags.get("customHighlightingFields", ()) if wants_matches else None,
         summaries=False,
     )
     return _in_view(request, asked, given["viewUrn"]) if given.get("viewUrn") else asked
 
 
-def facets_reply(facets: Sequence[Facet]) -> list[Json]:
+def catalogue_search(request: Request, given: Json) -> SearchRequest:
+    """Reads a search of the whole catalogue, which leaves out some documents."""
+    asked = search_request(request, given)
+    return replace(asked, excluded=hidden_from_search(request, asked))
+
+
+def narrowed(asked: SearchRequest, *criteria: Criterion) -> SearchRequest:
+    return replace(asked, filter=[[*branch, *criteria] for branch in asked.filter or [()]])
+
+
+def results_reply(request: Request, found: SearchResult) -> Json:
+    results = [
+        {
+            "entity": hit.urn,
+            "score": hit.score,
+            "matchedFields": partial(matches_reply, hit),
+            "extraProperties": [
+                {"name": name, "value": orjson.dumps(value).decode()} for name, value in hit.extra.items()
+            ],
+        }
+        for hit in found.hits
+    ]
+    return {"total": found.total, "searchResults": results, "facets": facets_reply(request, found.facets)}
+
+
+def matches_reply(hit: Hit) -> list[Json]:
+    return [{"name": name, "value": value, "entity": entity_in(value)} for name, value in hit.matches]
+
+
+def facets_reply(request: Request, facets: Sequence[Facet]) -> list[Json]:
     return [
         {
             "field": facet.field,
             "displayName": facet.display_name,
+            "entity": _property_of(facet.field),
             "truncated": facet.truncated,
-            "aggregations": [
-                {"value": it.value, "count": it.count, "entity": it.value if _is_urn(it.value) else None}
-                for it in facet.values
-            ],
+            "aggregations": [_facet_value(request, it.value) | {"count": it.count} for it in facet.values],
         }
         for facet in facets
     ]
 
 
-def _is_urn(value: str) -> bool:
-    return value.startswith("urn:li:") and "␞" not in value
+def entity_in(value: str) -> str | None:
+    """The value, if it is the URN of an entity."""
+    return value if value.startswith("urn:li:") and "␞" not in value else None
+
+
+def _facet_value(request: Request, value: str) -> Json:
+    if entity_in(value) is None:
+        return {"value": value}
+    # All the facets of a request note their entities here, so that one query reads their names.
+    named: dict[str, Node | None] = request.known["facet values"]
+    named.setdefault(value, None)
+
+    def name() -> str:
+        if named[value] is None:
+            named.update({it.urn: it for it in request.nodes([urn for urn in named if named[urn] is None])})
+        node = named[value]
+        assert node is not None
+        return display_name(request.services.model, value, node.aspect)
+
+    return {"value": value, "entity": value, "displayName": name}
+
+
+def _property_of(field: str) -> str | None:
+    if not field.startswith(_PROPERTY_FIELD) or "␞" in field:
+        return None
+    return _PROPERTY_URN + field.removeprefix(_PROPERTY_FIELD).removeprefix(_PROPERTY_URN)
+
+
+def _property_facets(request: Request) -> list[str]:
+    asked = SearchRequest(
+        types=["structuredProperty"],
+        filter=[[Criterion("showInSearchFilters", ["true"])]],
+        count=_MAX_PROPERTY_FACETS,
+        summaries=False,
+    )
+    return [
+        _PROPERTY_FIELD + it.urn.removeprefix(_PROPERTY_URN) for it in request.services.search(asked).hits
+    ]
 
 
 def _in_view(request: Request, asked: SearchRequest, urn: str) -> SearchRequest:
@@ -67,39 +139,27 @@ def _in_view(request: Request, asked: SearchRequest, urn: str) -> SearchRequest:
     if view is None:
         raise NotFound(f"the view {quoted(urn)} does not exist")
     of_type = [Criterion("_entityType", view["entityTypes"])] if view["entityTypes"] else []
-    own, viewed = asked.filter or [()], parse_filter(view["filter"]) or [()]
+    own: Filter = asked.filter or [()]
+    viewed = parse_filter(view["filter"]) or [()]
     if len(own) * len(viewed) > _MAX_BRANCHES_WITH_VIEW:
         raise BadRequest(f"the filter and the view make over {_MAX_BRANCHES_WITH_VIEW} alternatives")
     return replace(asked, filter=[[*one, *other, *of_type] for one in own for other in viewed])
 
 
 def _search(request: Request, given: Json) -> Json:
-    asked = search_request(request, given)
-    return _results(request.services.search(asked)) | {"start": asked.start, "count": asked.count}
+    asked = catalogue_search(request, given)
+    found = request.services.search(asked)
+    return results_reply(request, found) | {"start": asked.start, "count": asked.count}
 
 
 def _scroll(request: Request, given: Json) -> Json:
-    found = request.services.scroll(search_request(request, given), given.get("scrollId"))
-    return _results(found) | {"count": len(found.hits), "nextScrollId": found.next_scroll_id}
+    found = request.services.scroll(catalogue_search(request, given), given.get("scrollId"))
+    return results_reply(request, found) | {"count": len(found.hits), "nextScrollId": found.next_scroll_id}
 
 
 def _aggregate(request: Request, given: Json) -> Json:
-    asked = replace(search_request(request, given), count=0, facets=given.get("facets") or None)
-    return _results(request.services.search(asked))
-
-
-def _results(found: SearchResult) -> Json:
-    results = [
-        {
-            "entity": hit.urn,
-            "score": hit.score,
-            "extraProperties": [
-                {"name": name, "value": orjson.dumps(value).decode()} for name, value in hit.extra.items()
-            ],
-        }
-        for hit in found.hits
-    ]
-    return {"total": found.total, "searchResults": results, "facets": facets_reply(found.facets)}
+    asked = replace(catalogue_search(request, given), count=0, facets=given.get("facets") or None)
+    return results_reply(request, request.services.search(asked))
 
 
 def _complete(request: Request, given: Json) -> Json:
@@ -116,7 +176,7 @@ def _complete_by_type(request: Request, given: Json) -> Json:
 
 def _completions(request: Request, given: Json) -> Sequence[Hit]:
     count = page_of(given, 5, "limit")[1]
-    asked = replace(search_request(request, given), count=count, facets=(), summaries=True)
+    asked = replace(catalogue_search(request, given), count=count, facets=(), summaries=True)
     return request.services.autocomplete(asked, given.get("field"))
 
 
@@ -128,6 +188,7 @@ FIELDS: Table = {
     "Query": {
         "search": _search,
         "searchAcrossEntities": _search,
+        "searchUsers": lambda request, given: _search(request, given | {"types": ["corpuser"]}),
         "scrollAcrossEntities": _scroll,
         "aggregateAcrossEntities": _aggregate,
         "autoComplete": _complete,

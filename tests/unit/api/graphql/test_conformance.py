@@ -16,7 +16,7 @@ from graphql import (
 from streams.api.graphql.schema import schema_of
 from tests.support.corpus import corpus_folder
 
-FEWEST = {"Query": 50, "Mutation": 24}
+FEWEST = {"Query": 70, "Mutation": 24}
 NOT_TAKEN = {
     f"{name} is missing"
     for name in (

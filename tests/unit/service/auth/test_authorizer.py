@@ -58,6 +58,8 @@ REFUSED = {
 LIMITED = {
     **dict.fromkeys(("get_entities", "column_entities", "summaries_of"), ([SALARIES],)),
     **dict.fromkeys(("search", "scroll", "autocomplete"), (SearchRequest(),)),
+    **dict.fromkeys(("search_each", "scroll_each"), ([SearchRequest()],)),
+    "browse": (SearchRequest(), "browsePaths", "/", []),
     "read_points": (POINTS,),
     "statistics": (POINTS, []),
     "scroll_edges": (EdgeFilter(),),
