@@ -22,7 +22,9 @@ from streams.model.urns.urn import ROOT_USER, SYSTEM_ACTOR
 from streams.model.validation.counts import check_values, has_more_values
 from streams.model.validation.equivalence import equivalent
 from streams.model.validation.validator import canonical_json, validate
+from streams.projections.health.summaries import RUN_EVENT
 from streams.rules.aspects.rule_table import RULES
+from streams.rules.derived import health
 from streams.rules.derived.defaults import add_missing_defaults, create_entity
 from streams.rules.derived.dropped_columns import SCHEMA, follow_schema
 from streams.rules.derived.values import DERIVED_ASPECTS, derive, without_export_mark
@@ -66,13 +68,15 @@ def prefetch(state: EntityState, requests: Sequence[Request]) -> None:
 
 
 def apply_request(state: EntityState, request: Request, origin: Origin) -> Outcome:
-    """Applies a checked proposal, then updates what follows from it: dropped columns and dbt siblings."""
+    """Applies a checked proposal, then updates what follows from it: dropped columns, health and siblings."""
     urn, name = request.urn, request.aspect.name
     if name == SCHEMA:
         schema = state.aspect(urn, SCHEMA)
         outcome = _change(state, request, origin)
         follow_schema(state, urn, schema)
         return outcome
+    if name in health.SUMMARIES or (request.entity.name in health.SUMMARISED and name in health.FOLLOWED):
+        return _change_health(state, request, origin)
     if name not in siblings.PAIRING_ASPECTS or not siblings.can_pair(urn, name):
         return _change(state, request, origin)
     before = siblings.paired_upstreams(state, urn)
@@ -82,6 +86,29 @@ def apply_request(state: EntityState, request: Request, origin: Origin) -> Outco
     ):
         return outcome
     return replace(outcome, status=Status.APPLIED)
+
+
+def _change_health(state: EntityState, request: Request, origin: Origin) -> Outcome:
+    """Changes an assertion or an incident, and the summaries that list it.
+
+    A summary follows from other aspects. What is sent for one is dropped, and it is derived afresh.
+    """
+    urn, change_type, changes = request.urn, request.proposal.change_type, len(state.writes.changes)
+    try:
+        health.check_stored_subjects(state, urn, origin)
+        if request.aspect.name not in health.SUMMARIES:
+            before = health.entries_of(state, urn)
+            outcome = _change(state, request, origin)
+            health.follow(state, urn, before)
+            return outcome
+        if change_type is ChangeType.RESTATE:
+            return _change(state, replace(request, json=None), origin)
+        if change_type is not ChangeType.DELETE:
+            _ensure_entity(state, request, origin)
+    except Refusal as refusal:
+        return Outcome(Status.FAILED, refusal)
+    health.review(state, urn)
+    return APPLIED if len(state.writes.changes) > changes else UNCHANGED
 
 
 def _change(state: EntityState, request: Request, origin: Origin) -> Outcome:
@@ -239,6 +266,8 @@ def _add_point(state: EntityState, request: Request, origin: Origin) -> Outcome:
     check_sendable(json, request.system_metadata, request.proposal, state.policy)
     _ensure_entity(state, request, origin)
     state.put_point(slot, json, request.system_metadata, origin, request.proposal)
+    if request.aspect.name == RUN_EVENT:
+        health.add_run(state, request.urn, request.value(), is_repeat=stored is not None)
     return APPLIED
 
 

@@ -1,6 +1,6 @@
 """The entities as one transaction sees them: each change is visible to the next, as if committed."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -102,6 +102,14 @@ class EntityState:
         self.prefetch((), [slot])
         return self.writes.points.get(slot)
 
+    def newest_points(self, urn: str, name: str, path: Sequence[str]) -> list[StoredAspect]:
+        """Some points of a series, oldest first. The newest with each value of the field is among them."""
+        writes = self.writes
+        own = {slot: writes.points[slot] for slot in writes.written_points if slot[:2] == (urn, name)}
+        stored = self._reader.newest_points(urn, name, path, own) if writes.entities[urn].has_rows else {}
+        points = own | stored
+        return [point for slot in sorted(points) if (point := points[slot])]
+
     def exists(self, urn: str) -> bool:
         """Whether the entity exists. A soft-deleted one does."""
         if entity := self.writes.entities.get(urn):
@@ -134,6 +142,10 @@ class EntityState:
             for each in sorted({*self._reader.naming_as_sibling(urn), *written} - {urn})
             if (stored := self.aspect(each, "siblings")) and urn in stored.value()["siblings"]
         ]
+
+    def entities_about(self, urn: str) -> list[str]:
+        """Assertions, incidents and contracts that may be about a locked entity. Check their values."""
+        return sorted({*self._reader.entities_about(urn), *self.writes.subjects.get(urn, ())})
 
     def awaiting(self, urn: str) -> set[str]:
         """The datasets to pair an erased one with, if it is created again."""

@@ -1,7 +1,7 @@
 """The write set: what one transaction has read and changed. The rules fill it in; the store saves it."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
@@ -70,6 +70,9 @@ class WriteSet:
     # An erased dataset, and a dataset to pair it with if it is created again.
     awaited: set[tuple[str, str]] = field(default_factory=set)
     refused: list[RefusedSideEffect] = field(default_factory=list)
+    # Has every missing entity that an assertion or an incident may be about, so that creating another costs
+    # no query. With each are those about it that this transaction has changed. It is not saved.
+    subjects: dict[str, set[str]] = field(default_factory=dict)
 
     def spend(self, size: int) -> None:
         self.bytes_left -= size
@@ -83,6 +86,14 @@ class Reader(Protocol):
     def locked_aspects(self, slots: Collection[Slot]) -> dict[Slot, StoredAspect]: ...
 
     def locked_points(self, slots: Collection[PointSlot]) -> dict[PointSlot, StoredAspect]: ...
+
+    def newest_points(
+        self, urn: str, name: str, path: Sequence[str], left_out: Collection[PointSlot]
+    ) -> dict[PointSlot, StoredAspect]:
+        """Reads of a locked entity's series the newest point with each value of a field."""
+
+    def entities_about(self, urn: str) -> list[str]:
+        """Lists the assertions, incidents and contracts that are about an entity, and perhaps a few more."""
 
     def other_aspect(self, urn: str, name: str) -> StoredAspect | None: ...
 

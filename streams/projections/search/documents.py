@@ -13,6 +13,7 @@ from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import NO_RUN
 from streams.model.urns.columns import by_column, resolve_column
 from streams.model.urns.urn import key_parts_of
+from streams.projections.health.subjects import ASSERTION_INFO, asserted_columns, asserted_entity
 from streams.projections.search.display_names import display_name
 from streams.projections.search.field_extractors import (
     MAX_VALUE_LENGTH,
@@ -24,7 +25,7 @@ from streams.projections.search.fields import Kind, Tier, is_searchable
 from streams.projections.search.words import GAP, fold, name_words, text_words
 
 # Raise this whenever the same aspects come to give another document. Every index then rebuilds itself.
-FORMAT = 2
+FORMAT = 3
 RUN_IDS = Kind.BULKY.of("runId")
 
 _NAMES, _WORDS = Tier.NAMES.value, Tier.WORDS.value
@@ -70,6 +71,8 @@ def build_document(model: Model, source: Source) -> Json:
             (it[0], orjson.dumps(edits), *it[2:]) if it[0] == _COLUMN_EDITS else it for it in source.aspects
         ]
         document, values, stated_names, texts = _gather(entity, source, aspects)
+    if ASSERTION_INFO in values:
+        document |= _asserted(values[ASSERTION_INFO])
     key = key_parts_of(source.urn)
     label = display_name(model, source.urn, values.get)[:MAX_VALUE_LENGTH]
     names = dict.fromkeys((label, *stated_names))
@@ -86,6 +89,16 @@ def build_document(model: Model, source: Source) -> Json:
 def name_key(name: str) -> str:
     """A name as the test for an exact match compares it."""
     return fold(name).strip()[:MAX_VALUE_LENGTH]
+
+
+def _asserted(info: Json) -> Json:
+    """What an assertion checks. Producers leave these two fields for the server to work out."""
+    found = {"entity": list(filter(None, [asserted_entity(info)])), "fieldPath": asserted_columns(info)}
+    return {
+        Kind.KEYWORD.of(name): field_value([value[:MAX_VALUE_LENGTH] for value in values])
+        for name, values in found.items()
+        if values
+    }
 
 
 def _current_edits(values: dict[str, Json]) -> Json:

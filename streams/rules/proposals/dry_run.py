@@ -1,6 +1,6 @@
 """Validates a proposal with no store: by the checks, and by the rules as if nothing were stored."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -34,10 +34,15 @@ class _NothingStored:
     def locked_points(self, slots: Collection[PointSlot]) -> dict[PointSlot, StoredAspect]:
         return {}
 
+    def newest_points(
+        self, urn: str, name: str, path: Sequence[str], left_out: Collection[PointSlot]
+    ) -> dict[PointSlot, StoredAspect]:
+        return {}
+
     def other_aspect(self, urn: str, name: str) -> StoredAspect | None:
         return None
 
     def columns_of(self, urn: str) -> list[str]:
         return []
 
-    naming_as_sibling = awaiting = columns_of
+    entities_about = naming_as_sibling = awaiting = columns_of

@@ -14,7 +14,15 @@ from streams.projections.search.fields import ENTITY_NAME, Kind, Shape
 from streams.search.query.clauses import EVERYTHING, NOTHING, all_of, any_of, exists, negate, one_of, term
 from streams.search.query.labels import LABEL_FIELDS, LABEL_TYPES
 from streams.search.query.patterns import like, literal, prefix
-from streams.search.query.vocabulary import ENTITY_TYPE, NESTING, Target, Vocabulary, find_type, plain_name
+from streams.search.query.vocabulary import (
+    ENTITY_TYPE,
+    NESTING,
+    Target,
+    Vocabulary,
+    filtered_name,
+    find_type,
+    plain_name,
+)
 
 _PATTERNS = {
     Condition.IEQUAL: "{}",
@@ -45,7 +53,7 @@ def filter_clause(vocabulary: Vocabulary, branches: Filter) -> Json:
 
 def criterion_clause(vocabulary: Vocabulary, criterion: Criterion) -> Json:
     """The clause for a criterion. A negated one also matches a missing field; an unknown field, nothing."""
-    name, condition = plain_name(criterion.field), criterion.condition
+    name, condition = filtered_name(criterion), criterion.condition
     if not criterion.values and condition not in _WITHOUT_VALUES:
         clause = NOTHING
     elif NESTING in name:

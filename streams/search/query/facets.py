@@ -15,6 +15,7 @@ from streams.search.query.vocabulary import (
     Target,
     Vocabulary,
     constant_of,
+    filtered_name,
     find_type,
     plain_name,
 )
@@ -97,7 +98,7 @@ class Facets:
             value
             for branch in self._request.filter
             for criterion in branch
-            if plain_name(criterion.field) == name and criterion.condition is Condition.EQUAL
+            if filtered_name(criterion) == name and criterion.condition is Condition.EQUAL
             for value in criterion.values
         ]
         if name == ENTITY_TYPE:

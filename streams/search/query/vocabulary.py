@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from streams.errors import BadRequest
 from streams.model.metamodel.registry import Model
+from streams.model.queries.search import Criterion
 from streams.model.text import quoted
 from streams.projections.search.documents import RUN_IDS
 from streams.projections.search.field_extractors import CREATED
@@ -124,6 +125,14 @@ vocabulary_of = lru_cache(maxsize=128)(Vocabulary)
 def plain_name(field: str) -> str:
     name = field.removesuffix(".keyword")
     return ENTITY_TYPE if name == "entity" else name
+
+
+def filtered_name(criterion: Criterion) -> str:
+    """The name that a criterion filters by. With URNs, `entity` is what an assertion is about."""
+    is_subject = criterion.field.removesuffix(".keyword") == "entity" and any(
+        value.startswith("urn:") for value in criterion.values
+    )
+    return "entity" if is_subject else plain_name(criterion.field)
 
 
 def find_type(model: Model, name: str) -> str | None:

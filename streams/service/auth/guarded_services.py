@@ -23,7 +23,7 @@ from streams.projections.lineage.lineage_map import LineageMap
 from streams.service.auth import tokens
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
-from streams.service.curation import edits, lineage_edits
+from streams.service.curation import edits, health_edits, lineage_edits
 from streams.service.indexing import freshness, verify, verify_edges
 from streams.service.integrations import alation, openlineage_role
 from streams.service.journal.state_topic import try_to_publish_changes
@@ -32,7 +32,7 @@ from streams.service.lineage import impact, lineage_map, neighbours, relationshi
 from streams.service.lineage.lineage_map import MapRequest, Trail
 from streams.service.lineage.lineage_search import LineageSearch
 from streams.service.pipeline import failures, progress, replay, status, trace
-from streams.service.read import entities, profile, summaries, timeline, timeseries
+from streams.service.read import entities, health, profile, summaries, timeline, timeseries
 from streams.service.schema_registry import SubjectVersion
 from streams.service.search import queries
 from streams.service.write import accept
@@ -108,6 +108,8 @@ class GuardedServices:
     scroll_edges = _checking(Authorizer.limited, relationships.scroll_edges)
     lineage_diff = _checking(Authorizer.limited, walks.diff)
     summaries_of = _asking(summaries.summaries_of)
+    health_of = _asking(health.health_of)
+    entities_about = _asking(health.entities_about)
     members_of = _asking(profile.members)
     runs_of = _asking(profile.runs)
 
@@ -115,6 +117,12 @@ class GuardedServices:
     store_now = _asking(accept.store_now)
     store_together = _needing([], accept.store_together)  # each write comes with its caller's authorizer
     enqueue = _asking(accept.enqueue)
+    upsert_assertion = _asking(health_edits.upsert_assertion)
+    report_result = _asking(health_edits.report_result)
+    delete_assertion = _asking(health_edits.delete_assertion)
+    raise_incident = _asking(health_edits.raise_incident)
+    update_incident = _asking(health_edits.update_incident)
+    upsert_contract = _asking(health_edits.upsert_contract)
     curate = _asking(edits.curate)
     create = _asking(edits.create)
 

@@ -11,6 +11,8 @@ from streams.model.metamodel.registry import EntitySpec
 from streams.model.pipeline.records import Origin, Outcome, Status
 from streams.model.pipeline.write_set import PointSlot
 from streams.model.urns.identity import identify
+from streams.projections.health.summaries import RUN_EVENT
+from streams.rules.derived import health
 from streams.rules.entity_state import EntityState, for_each
 from streams.rules.lifecycle import deletes
 from streams.service.backend import Backend
@@ -43,7 +45,7 @@ def soft_delete(
 def hard_delete(backend: Backend, urns: Iterable[str], origin: Origin, *, dry_run: bool = False) -> Deletion:
     """Erases the entities and their columns. References to them stay, except in `siblings`.
 
-    Raises `Forbidden` for a system user, and for a sibling outside the sender's limit.
+    Raises `Forbidden` for a system user, and for a sibling or a subject outside the sender's limit.
     """
     present, done = _sorted_out(backend, _identified(backend, urns))
     done.entities = present
@@ -128,12 +130,15 @@ def _change_each(
     urns: Sequence[str], change: Callable[[EntityState, str], Outcome], _: UnitOfWork, state: EntityState
 ) -> list[str]:
     changed = []
-    for urn in urns:
+
+    def change_one(urn: str) -> None:
         outcome = change(state, urn)
         if outcome.refusal:
             raise outcome.refusal
         if outcome.status is Status.APPLIED:
             changed.append(urn)
+
+    for_each(urns, change_one)
     return changed
 
 
@@ -159,4 +164,6 @@ def _erase_points(
         series[slot[:2]].append(slot)
     for (urn, aspect), points in series.items():
         state.remove_points(urn, aspect, points, origin)
+    assertions = [urn for urn, aspect in series if aspect == RUN_EVENT]
+    for_each(assertions, lambda urn: health.follow_deleted_runs(state, urn, origin))
     return len(slots)

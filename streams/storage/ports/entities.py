@@ -14,6 +14,7 @@ class Entities(Protocol):
         """Locks entities, new ones too, in URN order, so that writers queue and do not deadlock.
 
         Returns their empty write set, and a reader of what is stored, which spends the write set's bytes.
+        Its `subjects` has those of the missing entities for which the reader's `entities_about` lists any.
         """
 
     def save(self, writes: WriteSet, retained_versions: int) -> None:
@@ -70,6 +71,9 @@ class Aspects(Protocol):
 
     def last_changes(self, slots: Sequence[tuple[str, str, bool]], ignored_submission: str) -> list[int]:
         """Gives the revision of the last change, or 0, of each URN's aspect, or whole entity if flagged."""
+
+    def entities_about(self, urns: Iterable[str]) -> dict[str, list[str]]:
+        """Lists the assertions, incidents and contracts that are about each URN, and perhaps a few more."""
 
     def mentioning(self, aspect: str, json: bytes, after: int, limit: int) -> dict[int, str]:
         """Finds the next entities whose aspect holds this JSON text, by id. It may scan them all."""

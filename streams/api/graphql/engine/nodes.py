@@ -22,6 +22,7 @@ T = TypeVar("T")
 _LARGE_ASPECTS = frozenset(
     {"schemaMetadata", "editableSchemaMetadata", "upstreamLineage", "lineageProvenance", "dataJobInputOutput"}
     | {"viewProperties", "inputFields", "dataTransformLogic", "notebookContent"}
+    | {"assertionHealth", "incidentsSummary"}
     | {"semanticContent", "semanticText", "serviceDefinition", "dataHubExecutionRequestResult"}
 )
 

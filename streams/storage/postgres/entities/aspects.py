@@ -6,6 +6,7 @@ from streams.model.text import printable
 from streams.storage.ports.entities import Aspects
 from streams.storage.postgres.bulk import json_array
 from streams.storage.postgres.database import Repository
+from streams.storage.postgres.entities.subjects import entities_about
 from streams.storage.postgres.patterns import PERMITTED, like_patterns
 from streams.storage.postgres.tombstones import TOMBSTONES
 
@@ -65,6 +66,9 @@ class PostgresAspects(Repository, Aspects):
         """
         rows = self.tx.execute(query, [ignored_submission, *map(list, zip(*slots, strict=True))])
         return [revision for (revision,) in rows]
+
+    def entities_about(self, urns: Iterable[str]) -> dict[str, list[str]]:
+        return entities_about(self.tx, urns)
 
     def mentioning(self, aspect: str, json: bytes, after: int, limit: int) -> dict[int, str]:
         query = """

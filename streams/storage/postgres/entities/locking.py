@@ -1,6 +1,6 @@
 """Locks the entities of a write, and reads what its rules ask for."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
 from streams.model.pipeline.records import StoredAspect
@@ -9,6 +9,7 @@ from streams.model.urns.urn import COLUMN_PREFIX
 from streams.storage.postgres.bulk import FEW_ROWS, array_of, prefer_indexes, read_rows
 from streams.storage.postgres.database import Tx
 from streams.storage.postgres.entities.rows import SELECTED, stored_aspect
+from streams.storage.postgres.entities.subjects import IS_SUBJECT, entities_about
 
 AnySlot = TypeVar("AnySlot", bound=Slot | PointSlot)
 
@@ -16,7 +17,20 @@ AnySlot = TypeVar("AnySlot", bound=Slot | PointSlot)
 _LOCK = """
     insert into entity (urn) select unnest(%s::text[])
     on conflict (urn) do update set present = entity.present where false
-    returning urn, id
+"""
+_LOCK_AND_LIST_NEW = f"{_LOCK} returning urn, id, {IS_SUBJECT}"
+_LOCKED = f"""
+    select urn, id, revision, present, is_undone, case when present then false else {IS_SUBJECT} end
+    from entity where urn = any(%s::text[])
+"""
+_NEWEST_POINTS = rf"""
+    select a.time, a.point_id, {SELECTED} from (
+        select distinct on (field) entity_id, name, time, point_id from timeseries_point,
+            lateral (select replace(value, '\u0000', '\u0001')::jsonb #> %s::text[]) as parsed (field)
+        where entity_id = %s and name = %s
+            and (time, point_id) not in (select * from unnest(%s::bigint[], %s::text[]))
+        order by field, time desc, point_id desc
+    ) newest join timeseries_point a using (entity_id, name, time, point_id)
 """
 
 
@@ -27,14 +41,16 @@ def lock_entities(tx: Tx, urns: Iterable[str]) -> WriteSet:
     if len(ordered) <= FEW_ROWS:
         tx.defer(_LOCK, [array_of(ordered)])  # reading the new ones too saves a round trip
     else:
-        created = tx.execute(_LOCK, [array_of(ordered)], binary=True).fetchall()
-    entities = {urn: LockedEntity(entity_id, 0, False, False) for urn, entity_id in created}
+        created = tx.execute(_LOCK_AND_LIST_NEW, [array_of(ordered)], binary=True).fetchall()
+    entities = {urn: LockedEntity(entity_id, 0, False, False) for urn, entity_id, _ in created}
+    subjects = [urn for urn, _, is_subject in created if is_subject]
     if known := [urn for urn in ordered if urn not in entities]:
-        query = "select urn, id, revision, present, is_undone from entity where urn = any(%s::text[])"
-        rows = read_rows(tx, query, [array_of(known)], len(known))
-        for urn, entity_id, revision, present, is_undone in rows:
+        rows = read_rows(tx, _LOCKED, [array_of(known)], len(known))
+        for urn, entity_id, revision, present, is_undone, is_subject in rows:
             entities[urn] = LockedEntity(entity_id, revision, present, present, False, is_undone)
-    return WriteSet(entities)
+            if is_subject:
+                subjects.append(urn)
+    return WriteSet(entities, subjects={urn: set() for urn in subjects})
 
 
 def column_entities(tx: Tx, urns: list[str]) -> dict[str, list[str]]:
@@ -63,6 +79,17 @@ class PostgresReader:
     def locked_points(self, slots: Collection[PointSlot]) -> dict[PointSlot, StoredAspect]:
         key = {"entity_id": "bigint", "name": "text", "time": "bigint", "point_id": "text"}
         return self._read("timeseries_point", key, slots)
+
+    def newest_points(
+        self, urn: str, name: str, path: Sequence[str], left_out: Collection[PointSlot]
+    ) -> dict[PointSlot, StoredAspect]:
+        times, ids = (array_of([slot[at] for slot in left_out]) for at in (2, 3))
+        parameters = [array_of(path), self._writes.entities[urn].id, name, times, ids]
+        rows = self._tx.look_up(_NEWEST_POINTS, parameters)
+        return {(urn, name, row[0], row[1]): stored_aspect(row) for row in rows}
+
+    def entities_about(self, urn: str) -> list[str]:
+        return entities_about(self._tx, [urn]).get(urn, [])
 
     def other_aspect(self, urn: str, name: str) -> StoredAspect | None:
         if "\0" in urn:

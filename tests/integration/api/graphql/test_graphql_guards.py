@@ -56,8 +56,11 @@ def test_every_mutation_refuses_a_token_that_may_not_make_it(ask_as, backend, pr
     weak, fields = ask_as(*privileges), schema_of(backend.model).mutation_type.fields
     calls = {name: least_arguments(field.args, ORDERS) for name, field in fields.items()}
     calls["updateLineage"] = f'input: {{edgesToAdd: {{upstreamUrn: "{RAW}", downstreamUrn: "{REPORT}"}}}}'
+    # `delete` is what a delete needs, so that one is tried with every other privilege.
+    others = ask_as("read", "write", "edit-lineage") if "delete" in privileges else weak
+    tokens = {name: others if name.startswith("delete") else weak for name in fields}
     statuses = {
-        name: weak.post(f"mutation {{ {name}({call}) {least_selection(fields[name])} }}").status_code
+        name: tokens[name].post(f"mutation {{ {name}({call}) {least_selection(fields[name])} }}").status_code
         for name, call in calls.items()
     }
     assert statuses == dict.fromkeys(fields, 403)

@@ -151,7 +151,8 @@ def test_undoing_real_connectors_output_leaves_the_store_as_it_was(new_backend):
         relay_all(backend)
         with backend.storage.database.transaction() as tx:
             query = "select entity_id, name, version, run_id, value from {}"
-            return [set(tx.execute(query.format(table))) for table in ("aspect", "aspect_version")]
+            tables = ("aspect", "aspect_version", "timeseries_point where name = 'assertionRunEvent'")
+            return [set(tx.execute(query.format(table))) for table in tables]
 
     proposals = [
         propose(it["entityUrn"], it["aspectName"], it["aspect"]["json"], ChangeType(it["changeType"]))
@@ -165,7 +166,10 @@ def test_undoing_real_connectors_output_leaves_the_store_as_it_was(new_backend):
         write_each(backend, half, Origin(submission=submission))
     for submission in ("second", "first"):
         assert rollback(backend, submission, ORIGIN).aspects_reverted > 1000
-        assert [now ^ then for now, then in zip(contents(), earlier[submission], strict=True)] == [
-            set(),
-            set(),
-        ]
+        aspects, versions, runs = (
+            now ^ then for now, then in zip(contents(), earlier[submission], strict=True)
+        )
+        # An overwritten point does not come back, and an assertion's summary is of the runs that it has.
+        assert runs <= earlier[submission][2]
+        assert {row[:2] for row in aspects} == {(row[0], "assertionRunSummary") for row in runs}
+        assert versions == set()
