@@ -86,5 +86,7 @@ FIELDS: Table = {
         f"runEvents(status: AssertionRunStatus, {ARGUMENTS[1:-1]}): AssertionRunEventsResult": _run_events
     },
     "TimeWindow": {"durationMillis: Long": _duration},
-    "AssertionInfo": {"entityUrn": asserted_entity, "entity": asserted_entity},
+    "AssertionInfo": dict.fromkeys(
+        ("entityUrn", "entity"), lambda info: info.get("entityUrn") or asserted_entity(info)
+    ),
 }
