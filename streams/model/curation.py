@@ -1,16 +1,20 @@
-"""The edits that people make to an entity or a column: tags, terms, owners, domain and description."""
+"""The edits that people make to entities and columns, and where each type keeps what they edit."""
 
-from typing import TypeAlias
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import Any, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
 from streams.model.metamodel.registry import EntitySpec
+from streams.model.metamodel.schema import Json
 
 MAX_TARGETS = 10_000
 
 # Types with no `editable…Properties` aspect: the aspect and the field that hold a person's description.
 _DESCRIBED_IN = {
     "application": ("applicationProperties", "description"),
+    "businessAttribute": ("businessAttributeInfo", "description"),
     "corpGroup": ("corpGroupEditableInfo", "description"),
     "corpuser": ("corpUserEditableInfo", "aboutMe"),
     "dataPlatformInstance": ("dataPlatformInstanceProperties", "description"),
@@ -20,11 +24,98 @@ _DESCRIBED_IN = {
     "glossaryTerm": ("glossaryTermInfo", "definition"),
     "tag": ("tagProperties", "description"),
 }
+# The aspect and the field that hold the name that a person gives.
+NAMED_IN = {
+    "application": ("applicationProperties", "name"),
+    "businessAttribute": ("businessAttributeInfo", "name"),
+    "corpGroup": ("corpGroupInfo", "displayName"),
+    "dataProduct": ("dataProductProperties", "name"),
+    "dataset": ("editableDatasetProperties", "name"),
+    "domain": ("domainProperties", "name"),
+    "glossaryNode": ("glossaryNodeInfo", "name"),
+    "glossaryTerm": ("glossaryTermInfo", "name"),
+    "tag": ("tagProperties", "name"),
+}
+
+
+class ParentField(NamedTuple):
+    aspect: str
+    path: tuple[str, ...]
+    parent_type: str
+
+
+# Where each type that people arrange in a tree names its parent.
+PARENT_IN = {
+    "document": ParentField("documentInfo", ("parentDocument", "document"), "document"),
+    "domain": ParentField("domainProperties", ("parentDomain",), "domain"),
+    "glossaryNode": ParentField("glossaryNodeInfo", ("parentNode",), "glossaryNode"),
+    "glossaryTerm": ParentField("glossaryTermInfo", ("parentNode",), "glossaryNode"),
+}
 
 
 class Target(Struct, frozen=True):
     urn: str
     column: str | None = None  # a field path
+
+
+class Now(Enum):
+    """Stands in an edit for what its transaction supplies. It alone never makes a value count as changed."""
+
+    STAMP = auto()
+    TIME = auto()
+    ACTOR = auto()
+
+
+# Edits of any aspect.
+
+
+class SetFields(Struct, frozen=True):
+    """Replaces these fields of an aspect, or of the record at a path in it. None removes a field."""
+
+    aspect: str
+    fields: Json
+    path: tuple[str, ...] = ()
+    only_if: Json = {}  # fields that the record must have, or the edit does nothing
+
+
+class ChangeItems(Struct, frozen=True):
+    """Adds to and removes from the array at a path. A record is merged into the one that has its key."""
+
+    aspect: str
+    path: tuple[str, ...]
+    add: Sequence[Any] = ()
+    remove: Sequence[Any] = ()
+    key: tuple[str, ...] = ()  # none for an array of strings
+    when_new: Json = {}  # further fields for a record that is added
+    when_changed: Json = {}
+
+
+class ChangeItem(Struct, frozen=True):
+    """Changes a record of an array, its key included. Refused if it is absent, or its new key is taken."""
+
+    aspect: str
+    array: str
+    key: Json
+    fields: Json
+
+
+class Patch(Struct, frozen=True):
+    """A PATCH proposal. It applies at once, so it does not see the other edits of its transaction."""
+
+    aspect: str
+    patch: Json
+    system_metadata: Json | None = None
+    headers: dict[str, str] | None = None
+
+
+class Require(Struct, frozen=True):
+    """Refuses the other edits unless these entities exist, are of these types, and are not the target."""
+
+    urns: Sequence[str]
+    types: tuple[str, ...] = ()
+
+
+# Edits with rules of their own.
 
 
 class LabelKind(Struct, frozen=True):
@@ -57,6 +148,8 @@ class OwnerRole(Struct, frozen=True):
 class ChangeOwners(Struct, frozen=True):
     add: tuple[OwnerRole, ...] = ()
     remove: tuple[OwnerRole, ...] = ()
+    # All the others go. As in an ingestion, the new ones need not exist.
+    replace: bool = False
 
 
 class SetDomain(Struct, frozen=True):
@@ -67,7 +160,89 @@ class Describe(Struct, frozen=True):
     text: str
 
 
-Edit: TypeAlias = Relabel | ChangeOwners | SetDomain | Describe
+class Rename(Struct, frozen=True):
+    name: str
+
+
+class Move(Struct, frozen=True):
+    parent: str | None  # None is the top of the tree
+
+
+class SetRemoved(Struct, frozen=True):
+    """Soft-deletes, or undoes that. It needs the `delete` privilege, where the others need `write`."""
+
+    removed: bool
+    with_descendants: bool = False
+
+
+class SetStage(Struct, frozen=True):
+    stage: str | None
+
+
+class ChangeMembers(Struct, frozen=True):
+    """Changes the users of a group."""
+
+    add: Sequence[str] = ()
+    remove: Sequence[str] = ()
+
+
+class ChangeProducts(Struct, frozen=True):
+    """Changes the data products that an asset is in."""
+
+    add: Sequence[str] = ()
+    remove: Sequence[str] = ()
+    replace: bool = False  # it leaves all the others
+
+
+class LinkVersion(Struct, frozen=True):
+    """Makes the target the latest version of a set. `fields` go into its `versionProperties`."""
+
+    version_set: str
+    fields: Json
+
+
+class UnlinkVersion(Struct, frozen=True):
+    version_set: str
+
+
+Edit: TypeAlias = (
+    SetFields
+    | ChangeItems
+    | ChangeItem
+    | Patch
+    | Require
+    | Relabel
+    | ChangeOwners
+    | SetDomain
+    | Describe
+    | Rename
+    | Move
+    | SetRemoved
+    | SetStage
+    | ChangeMembers
+    | ChangeProducts
+    | LinkVersion
+    | UnlinkVersion
+)
+
+
+class Step(Struct, frozen=True):
+    """Edits to make to each of some targets."""
+
+    targets: Sequence[Target]
+    edits: Sequence[Edit]
+    types: tuple[str, ...] = ()  # that the targets may have; none allows any
+    exists: bool | None = True  # whether each target must exist already, or must not. None allows both
+
+
+def other_entities(edit: Edit) -> Sequence[str]:
+    """The entities that an edit names and changes, beside its targets."""
+    match edit:
+        case ChangeMembers() | ChangeProducts():
+            return [*edit.add, *edit.remove]
+        case LinkVersion() | UnlinkVersion():
+            return [edit.version_set]
+    return ()
 
 
 def description_location(entity: EntitySpec) -> tuple[str, str] | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from streams.model.curation import PARENT_IN
 from streams.model.metamodel.registry import EntitySpec, Model
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import (
@@ -19,7 +20,7 @@ from streams.model.pipeline.records import (
 )
 from streams.model.pipeline.write_set import LockedEntity, PointSlot, Reader, Slot, WriteSet
 from streams.model.urns.identity import identify
-from streams.model.urns.urn import COLUMN_PREFIX
+from streams.model.urns.urn import COLUMN_PREFIX, entity_type_of
 from streams.rules.proposals.system_metadata import Stamper
 
 # Looking up an enum's member costs as much as a call.
@@ -146,6 +147,20 @@ class EntityState:
     def entities_about(self, urn: str) -> list[str]:
         """Assertions, incidents and contracts that may be about a locked entity. Check their values."""
         return sorted({*self._reader.entities_about(urn), *self.writes.subjects.get(urn, ())})
+
+    def naming(self, entity_type: str, aspect: str, path: Sequence[str], urns: Sequence[str]) -> list[str]:
+        """The entities of a type with one of the URNs at a path of an aspect, before this transaction."""
+        return self._reader.naming(entity_type, aspect, path, urns)
+
+    def children_of(self, urns: Sequence[str]) -> list[str]:
+        """What lay directly under these domains, glossary nodes or documents before this transaction."""
+        types = set(map(entity_type_of, urns))
+        return [
+            child
+            for child_type, field in PARENT_IN.items()
+            if field.parent_type in types
+            for child in self.naming(child_type, field.aspect, field.path, urns)
+        ]
 
     def awaiting(self, urn: str) -> set[str]:
         """The datasets to pair an erased one with, if it is created again."""

@@ -19,7 +19,8 @@ router = APIRouter()
 
 # Which of these is needed depends on the fields that are selected.
 _Client = Annotated[
-    GuardedServices, needs(Privilege.READ, Privilege.WRITE, Privilege.EDIT_LINEAGE, limited=True)
+    GuardedServices,
+    needs(Privilege.READ, Privilege.WRITE, Privilege.EDIT_LINEAGE, Privilege.DELETE, limited=True),
 ]
 # Only chooses the lane, before the query is parsed. A wrong guess changes no answer.
 _MUTATION = re.compile(r"^[ \t]*mutation\b", re.MULTILINE)

@@ -102,3 +102,9 @@ class Reader(Protocol):
     def naming_as_sibling(self, urn: str) -> list[str]: ...
 
     def awaiting(self, urn: str) -> list[str]: ...
+
+    def naming(self, entity_type: str, aspect: str, path: Sequence[str], urns: Sequence[str]) -> list[str]:
+        """Lists the entities of a type that have one of the URNs at a path of an aspect, through any array.
+
+        It reads that aspect of every entity of the type.
+        """

@@ -46,3 +46,6 @@ class _NothingStored:
         return []
 
     entities_about = naming_as_sibling = awaiting = columns_of
+
+    def naming(self, entity_type: str, aspect: str, path: Sequence[str], urns: Sequence[str]) -> list[str]:
+        return []

@@ -27,7 +27,7 @@ from streams.service.curation import edits, health_edits, lineage_edits
 from streams.service.indexing import freshness, verify, verify_edges
 from streams.service.integrations import alation, openlineage_role
 from streams.service.journal.state_topic import try_to_publish_changes
-from streams.service.lifecycle import delete, references, rollback, runs
+from streams.service.lifecycle import curated, delete, references, rollback, runs
 from streams.service.lineage import impact, lineage_map, neighbours, relationships, walks
 from streams.service.lineage.lineage_map import MapRequest, Trail
 from streams.service.lineage.lineage_search import LineageSearch
@@ -125,6 +125,8 @@ class GuardedServices:
     upsert_contract = _asking(health_edits.upsert_contract)
     curate = _asking(edits.curate)
     create = _asking(edits.create)
+    curate_in_steps = _asking(edits.curate_in_steps)
+    delete_curated = _asking(curated.delete_curated)
 
     list_runs = _needing([Privilege.READ], runs.list_runs)
     describe_run = _needing([Privilege.READ], runs.describe_run)

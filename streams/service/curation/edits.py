@@ -1,52 +1,57 @@
-"""Applies people's edits of entities, and creates their tags, terms and domains."""
+"""Applies people's edits of entities, and creates those that they curate."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
-from streams.errors import BadRequest, Unavailable
-from streams.model.curation import MAX_TARGETS, Edit, Target
+from msgspec.structs import replace
+
+from streams.errors import BadRequest
+from streams.model.curation import MAX_TARGETS, Edit, Move, SetFields, Step, Target, other_entities
 from streams.model.metamodel.schema import Json
-from streams.model.pipeline.records import ChangeType, propose
-from streams.model.privileges import Privilege
-from streams.model.text import quoted
-from streams.model.urns.identity import UrnRule, check_mention, identify
-from streams.rules import curation
+from streams.model.urns.identity import identify
+from streams.rules.curation.apply import apply_steps, privilege_for
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
-from streams.service.indexing.freshness import make_searchable
-from streams.service.read.entities import existing_urns
-from streams.service.write.proposals import write
-from streams.service.write.transaction import edit
+from streams.service.indexing.indexed_edits import edit_and_index
 
 
-def curate(backend: Backend, authorizer: Authorizer, targets: Sequence[Target], change: Edit) -> None:
-    """Edits all of the targets or none. They are locked meanwhile, so edits made at once all stay."""
-    if len(targets) > MAX_TARGETS:
-        raise BadRequest(f"one edit can have {MAX_TARGETS} resources, and this has {len(targets)}")
-    stored = [Target(identify(backend.model, each.urn)[0], each.column) for each in targets]
-    urns = sorted({each.urn for each in stored})
-    origin = authorizer.origin(Privilege.WRITE, urns)
-    edit(backend, urns, lambda state: curation.curate(state, stored, change, origin))
-    _try_to_index(backend, urns)
+def curate(
+    backend: Backend,
+    authorizer: Authorizer,
+    targets: Sequence[Target],
+    *edits: Edit,
+    types: tuple[str, ...] = (),
+) -> list[str]:
+    """Makes the same edits to each of the targets, which must exist. See `curate_in_steps`."""
+    return curate_in_steps(backend, authorizer, [Step(targets, edits, types)])
 
 
 def create(
-    backend: Backend, authorizer: Authorizer, urn: str, aspect: str, value: Json, parent: str | None
+    backend: Backend,
+    authorizer: Authorizer,
+    urn: str,
+    aspect: str,
+    value: Json,
+    parent: str | None,
+    *edits: Edit,
 ) -> str:
     """Creates an entity and returns its URN. Refuses one that exists, and a parent that does not."""
-    urn, _ = identify(backend.model, urn)
-    origin = authorizer.origin(Privilege.WRITE, [urn])
-    if parent is not None:
-        check_mention(backend.model, parent, UrnRule())
-        # A refusal would tell a token what exists beyond its limit.
-        if origin.may_change(parent, Privilege.READ) and not existing_urns(backend, [parent]):
-            raise BadRequest(f"the parent {quoted(parent)} does not exist")
-    write(backend, [propose(urn, aspect, value, ChangeType.CREATE_ENTITY)], origin)
-    _try_to_index(backend, [urn])
-    return urn
+    first: list[Edit] = [SetFields(aspect, value), *([] if parent is None else [Move(parent)])]
+    return curate_in_steps(backend, authorizer, [Step([Target(urn)], [*first, *edits], exists=False)])[0]
 
 
-def _try_to_index(backend: Backend, urns: Sequence[str]) -> None:
-    # People search at once for what they have just done. In an outage the search role catches up later.
-    with suppress(Unavailable):
-        make_searchable(backend, urns)
+def curate_in_steps(backend: Backend, authorizer: Authorizer, steps: Sequence[Step]) -> list[str]:
+    """Makes all of the edits or none. Their entities are locked meanwhile, so edits made at once all stay.
+
+    Returns the entity of each target that has no `column`. A column's URN may come back in another spelling.
+    """
+    others = [urn for step in steps for edit in step.edits for urn in other_entities(edit)]
+    if (count := max(len(others), sum(len(step.targets) for step in steps))) > MAX_TARGETS:
+        raise BadRequest(f"one edit can have {MAX_TARGETS} resources, and this has {count}")
+
+    def stored(urn: str) -> str:
+        return identify(backend.model, urn)[0]
+
+    steps = [replace(it, targets=[Target(stored(to.urn), to.column) for to in it.targets]) for it in steps]
+    urns = sorted({*map(stored, others), *(target.urn for step in steps for target in step.targets)})
+    origin = authorizer.origin(privilege_for(steps), urns)
+    return edit_and_index(backend, urns, lambda state: apply_steps(state, steps, origin))

@@ -36,7 +36,11 @@ _LABELS = {
     "tag",
 }
 # The aspects that assign these have no Relationship annotation, so the graph does not know of them.
-_WITHOUT_EDGES = {"form": "forms", "structuredProperty": "structuredProperties"}
+_WITHOUT_EDGES = {
+    "dataProduct": "dataProducts",
+    "form": "forms",
+    "structuredProperty": "structuredProperties",
+}
 
 
 class Reference(Struct, frozen=True):

@@ -65,6 +65,9 @@ def test_the_reader_of_a_write_sees_what_is_stored_within_its_budget(work, put):
     assert reader.locked_aspects([(A, PROPERTIES), (A, "status")]) == {(A, PROPERTIES): stored}
     assert (reader.other_aspect(B, PROPERTIES), reader.other_aspect(C, PROPERTIES)) == (other, None)
     assert reader.naming_as_sibling(A) == [B]
+    assert reader.naming("dataset", "siblings", ["siblings"], [C, A]) == [B]
+    assert reader.naming("dataset", "siblings", ["siblings"], [C]) == []
+    assert reader.naming("chart", "siblings", ["siblings"], [A]) == []
     writes.bytes_left = len(stored.json) - 1
     with pytest.raises(OverBudget):
         reader.locked_aspects([(A, PROPERTIES)])

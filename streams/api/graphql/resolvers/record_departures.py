@@ -219,7 +219,6 @@ FIELDS: Table = {
     "SiblingProperties": {"isPrimary": "primary", "siblings: [Entity]": "siblings"},
     "SqlAssertionInfo": _OF_ENTITY,
     "Status": {"lifecycleStage: LifecycleStageType": "lifecycleStage"},
-    "StructuredPropertiesEntry": _ASSOCIATED,
     "StructuredPropertyDefinition": _stamps("created", "lastModified"),
     "StructuredPropertyParams": {"structuredProperty: StructuredPropertyEntity": "urn"},
     "TagAssociation": _ASSOCIATED,

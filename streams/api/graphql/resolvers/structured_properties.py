@@ -35,6 +35,10 @@ FIELDS: Table = {
         "structuredProperty: StructuredPropertyEntity": "propertyUrn",
         "values: [PropertyValue]": lambda entry: list(map(_value, entry["values"])),
         "valueEntities: [Entity]": _value_entities,
+        # In a mutation's reply there is no entity above the entry, which names its own.
+        '"The entity on which this is stored." associatedUrn: String': InEntity(
+            lambda node, entry: node.urn if node else entry["associatedUrn"]
+        ),
     },
     "StructuredPropertyDefinition": {
         "valueType: DataTypeEntity": "valueType",

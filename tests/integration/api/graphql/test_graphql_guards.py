@@ -37,6 +37,8 @@ def least_value(input_type, urn):
         return f"{{{least_arguments(input_type.fields, urn)}}}"
     if input_type.name == "Time":
         return "0"
+    if input_type.name == "Boolean":
+        return "true"
     return next(iter(input_type.values)) if hasattr(input_type, "values") else f'"{urn}"'
 
 
@@ -49,18 +51,32 @@ def least_selection(field):
     return "" if is_leaf_type(get_named_type(field.type)) else "{ __typename }"
 
 
-@pytest.mark.parametrize(
-    "privileges", [("read", "delete"), ("write=urn:li:tag:other", "edit-lineage=urn:li:tag:other")]
-)
-def test_every_mutation_refuses_a_token_that_may_not_make_it(ask_as, backend, privileges):
-    weak, fields = ask_as(*privileges), schema_of(backend.model).mutation_type.fields
+def is_delete(mutation):
+    return mutation.startswith("delete") or mutation in (
+        "removeUser",
+        "removeGroup",
+        "batchUpdateSoftDeleted",
+    )
+
+
+@pytest.mark.parametrize("limited", [False, True])
+def test_every_mutation_refuses_a_token_that_may_not_make_it(ask_as, backend, limited):
+    fields = schema_of(backend.model).mutation_type.fields
+    if limited:
+        no_writer = no_deleter = ask_as(
+            *(f"{it}=urn:li:tag:other" for it in ("write", "edit-lineage", "delete"))
+        )
+    else:
+        no_writer, no_deleter = ask_as("read", "delete"), ask_as("read", "write", "edit-lineage")
     calls = {name: least_arguments(field.args, ORDERS) for name, field in fields.items()}
     calls["updateLineage"] = f'input: {{edgesToAdd: {{upstreamUrn: "{RAW}", downstreamUrn: "{REPORT}"}}}}'
-    # `delete` is what a delete needs, so that one is tried with every other privilege.
-    others = ask_as("read", "write", "edit-lineage") if "delete" in privileges else weak
-    tokens = {name: others if name.startswith("delete") else weak for name in fields}
+    calls["unlinkAssetVersion"] = f'input: {{versionSet: "{RAW}", unlinkedEntity: "{RAW}"}}'
+    patch = f'input: {{urn: "{RAW}", aspectName: "status", patch: []}}'
+    calls |= {"patchEntity": patch, "patchEntities": patch}
     statuses = {
-        name: tokens[name].post(f"mutation {{ {name}({call}) {least_selection(fields[name])} }}").status_code
+        name: (no_deleter if is_delete(name) else no_writer)
+        .post(f"mutation {{ {name}({call}) {least_selection(fields[name])} }}")
+        .status_code
         for name, call in calls.items()
     }
     assert statuses == dict.fromkeys(fields, 403)

@@ -283,7 +283,8 @@ def test_a_page_takes_the_same_number_of_queries_whatever_its_size(ask, backend,
 
 
 def test_the_manuals_queries_run_and_its_mutations_are_valid(ask, backend):
-    manual = (Path(__file__).parents[4] / "docs" / "graphql.md").read_text("utf-8")
+    docs = Path(__file__).parents[4] / "docs"
+    manual = "".join((docs / page).read_text("utf-8") for page in ("graphql.md", "graphql-mutations.md"))
     *queries, mutation = re.findall(r"```graphql\n(.*?)```", manual, re.DOTALL)
     table, lineage = map(ask, queries)
     assert (table["description"], urns(lineage)) == ("Every order", [ORDERS])

@@ -16,11 +16,10 @@ from graphql import (
 from streams.api.graphql.schema import schema_of
 from tests.support.corpus import corpus_folder
 
-FEWEST = {"Query": 70, "Mutation": 24}
+FEWEST = {"Query": 70, "Mutation": 113}
 NOT_TAKEN = {
     f"{name} is missing"
     for name in (
-        "CreateDomainInput.owners",
         "RelationshipsInput.relatedEntityTypes",
         "SearchFlags.customHighlightingFields",
         "SearchFlags.getSuggestions",

@@ -11,7 +11,7 @@ from streams.api.http.route_privileges import PUBLIC
 from streams.api.http.scheduler import Scheduler
 from streams.config import Settings
 from streams.errors import Forbidden
-from streams.model.curation import Describe, Target
+from streams.model.curation import ChangeProducts, Describe, Step, Target
 from streams.model.pipeline.records import propose
 from streams.model.privileges import NOBODY, Caller, Privilege
 from streams.model.queries.graph import EdgeFilter, Side
@@ -51,6 +51,8 @@ REFUSED = {
     "raise_incident": ({"entities": [ORDERS]},),
     "update_incident": ("urn:li:incident:a", {}),
     "upsert_contract": (None, None, {"entity": SALARIES}, "ACTIVE"),
+    "curate_in_steps": ([Step([Target(ORDERS)], [ChangeProducts(add=["urn:li:dataProduct:hr"])])],),
+    "delete_curated": (ORDERS, ("dataset",), True),
     "edit_lineage": ([Link(SALARIES, ORDERS)], []),
     # These can reach any entity.
     **dict.fromkeys(("list_runs", "pipeline_status"), ()),
