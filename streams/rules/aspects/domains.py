@@ -21,7 +21,8 @@ def _associations(new: Json, old: Json) -> list[Json]:
     domains_changed = new["domains"] and new["domains"] != old.get("domains")
     if domains_changed and set(new["domains"]) != {association["domain"] for association in sent}:
         raise Refusal(
-            Cause.BROKEN_RULE, "domains and domainAssociations both changed, and name different domains"
+            Cause.BROKEN_RULE,
+            "Cannot update both domains and domainAssociations: both changed, and name different domains",
         )
     return sent
 

@@ -7,7 +7,7 @@ from datetime import date
 
 from streams.errors import Cause, Refusal
 from streams.model.metamodel.schema import Json
-from streams.model.text import quoted
+from streams.model.text import printable, quoted, shortened
 from streams.model.urns.platforms import platform_of
 from streams.model.urns.urn import parse_urn
 from streams.rules.aspects.property_definitions import allowed_types, allowed_values, is_single
@@ -15,6 +15,7 @@ from streams.rules.proposals.draft import Draft
 
 MAX_VALUE_BYTES = 32_766  # DataHub's limit, which is the longest term that its index holds
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_MAX_LISTED_VALUES = 20
 
 # A property's URN, and the source that it is attributed to.
 _Key = tuple[str, str]
@@ -68,7 +69,18 @@ def _problems(
         if expected := _unmet_type(definition, value):
             yield f"takes {expected}, not {quoted(value)}"
         if allowed and value not in allowed and _as_number(value) not in allowed:
-            yield f"does not have {quoted(value)} among its allowed values"
+            yield f"has a list of allowed values, and {_not_among(value, allowed)}"
+
+
+def _not_among(value: str | float, allowed: set[str | float]) -> str:
+    """Words the fault as DataHub does, because programs look for those words."""
+    listed = sorted(map(_wrapped, allowed))
+    more = ", …" if len(listed) > _MAX_LISTED_VALUES else ""
+    return f"value: {_wrapped(value)} should be one of [{', '.join(listed[:_MAX_LISTED_VALUES])}{more}]"
+
+
+def _wrapped(value: str | float) -> str:
+    return f"{{string={printable(shortened(value))}}}" if isinstance(value, str) else f"{{double={value}}}"
 
 
 def _unmet_type(definition: Json, value: str | float) -> str | None:

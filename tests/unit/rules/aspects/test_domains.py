@@ -35,6 +35,6 @@ def test_a_client_that_reads_and_clears_only_domains_clears_both(dataset):
 
 
 def test_domains_that_disagree_with_their_associations_are_refused(dataset):
-    assert "both changed" in reason(
+    assert "Cannot update both" in reason(
         dataset.put("domains", {"domains": [SALES], "domainAssociations": [{"domain": RISK}]})
     )

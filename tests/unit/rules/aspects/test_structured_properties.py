@@ -133,3 +133,9 @@ def test_a_hidden_property_cannot_be_shown(prop):
         prop.put("structuredPropertySettings", {"isHidden": True, "showAsAssetBadge": True})
     )
     assert prop.put("structuredPropertySettings", {"isHidden": True}).status is Status.APPLIED
+
+
+def test_a_value_that_is_not_allowed_is_refused_in_the_words_that_programs_look_for(dataset, prop):
+    define(prop, **only("foo", "bar"))
+    refused = reason(assign(dataset, assignment(prop.urn, "baz")))
+    assert refused.endswith("value: {string=baz} should be one of [{string=bar}, {string=foo}]")
