@@ -1,7 +1,7 @@
 """Who is calling, and what they may do to which entities."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import msgspec
@@ -30,6 +30,8 @@ class Caller:
 
     actor: str
     grants: Grants
+    # Identifies the token. None while tokens are off.
+    digest: bytes | None = field(default=None, repr=False)
 
     def patterns(self, privilege: Privilege) -> tuple[str, ...] | None:
         """The URN patterns that limit the privilege: None for no limit, and empty if it is not held."""
@@ -42,6 +44,16 @@ class Caller:
     def may(self, privilege: Privilege, urn: str) -> bool:
         patterns = self.patterns(privilege)
         return patterns is None or covers(patterns, urn)
+
+    def holds(self, grants: Grants) -> bool:
+        """Whether the caller may do all that the grants allow."""
+        # A `*` in the text can be matched only by a `*`, which then matches whatever that one stands for.
+        return all(
+            own is None or any(_matches(each, pattern) for each in own)
+            for privilege, patterns in grants.items()
+            for own in [self.patterns(privilege)]
+            for pattern in patterns
+        )
 
 
 # The caller while tokens are off.

@@ -30,7 +30,8 @@ _CONTENTS = {
     "dataflows": "id, key, convert_from(submitted, 'utf8')::jsonb - 'id' from alation_dataflow",
     "paths": "digest, submitted, touches from alation_path",
     "jobs": "id, report from alation_job",
-    "tokens": "digest, name, actor, grants, created_at, revoked_at, is_suspended from api_token",
+    "tokens": "digest, name, actor, grants, created_at, revoked_at, is_suspended,"
+    " owner, label, description, expires_at, parent from api_token",
     "schemas": "subject, version, id, definition from subject_version join avro_schema on id = schema_id",
 }
 

@@ -29,7 +29,7 @@ async def guard(request: Request, needs: Sequence[Need]) -> None:
 def sign_in(services: GuardedServices, secret: str) -> GuardedServices:
     """The services for the token's holder. An invalid token is a 401."""
     if (signed_in := services.for_token(secret)) is None:
-        raise HTTPException(401, "the token is unknown or has been revoked")
+        raise HTTPException(401, "the token has expired, is unknown or has been revoked")
     return signed_in
 
 

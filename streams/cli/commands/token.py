@@ -67,12 +67,12 @@ def list_all(as_json: JsonFlag = False) -> None:
     if as_json:
         print_json({"total": len(tokens), "results": [_as_json(token) for token in tokens]})
     else:
-        print_table(("Name", "Actor", "Privileges", "Created", "Revoked"), map(_as_row, tokens))
+        print_table(("Name", "Actor", "Privileges", "Created", "Expires", "Revoked"), map(_as_row, tokens))
 
 
 @group.command()
 def revoke(name: Name, as_json: JsonFlag = False) -> None:
-    """Revoke a token. The next request that carries it is refused."""
+    """Revoke a token and those that it made. The next request that carries one is refused."""
     from streams.bootstrap import open_backend
     from streams.service.auth.tokens import revoke_token
 
@@ -110,20 +110,25 @@ def _as_json(token: "Token") -> dict[str, object]:
         "actor": token.actor,
         "privileges": {str(privilege): patterns for privilege, patterns in token.grants.items()},
         "created_at": token.created_at,
+        "expires_at": token.expires_at,
         "revoked_at": token.revoked_at,
         "suspended": token.is_suspended,
+        "made_by": token.issue and token.issue.owner,
+        "label": token.issue and token.issue.label,
     }
 
 
 def _as_row(token: "Token") -> tuple[object, ...]:
-    created, revoked = (
-        time and show_time(int(time.timestamp() * 1000)) for time in (token.created_at, token.revoked_at)
+    created, expires, revoked = (
+        time and show_time(int(time.timestamp() * 1000))
+        for time in (token.created_at, token.expires_at, token.revoked_at)
     )
     return (
         token.name,
         token.actor,
         _show_grants(token),
         created,
+        expires,
         "suspended" if token.is_suspended else revoked,
     )
 

@@ -9,7 +9,7 @@ from msgspec import structs
 from streams.errors import Forbidden, Refusal
 from streams.model.metamodel.registry import Model
 from streams.model.pipeline.records import ChangeType, Origin, Proposal
-from streams.model.privileges import NOBODY, Caller, Privilege
+from streams.model.privileges import EVERY_URN, NOBODY, Caller, Grants, Privilege
 from streams.model.queries.graph import EdgeFilter
 from streams.model.queries.lineage import LineageQuery, View
 from streams.model.queries.search import SearchRequest
@@ -67,12 +67,35 @@ class Authorizer:
     def can_edit_lineage(self, urn: str) -> bool:
         return self._caller.may(Privilege.EDIT_LINEAGE, urn)
 
+    def is_admin(self) -> bool:
+        return self._caller.patterns(Privilege.ADMIN) is None
+
+    def can_see_tokens_of(self, actor: str) -> bool:
+        return actor == self.actor or self.is_admin()
+
+    def require_grants(self, grants: Grants, action: str) -> None:
+        """Requires all that a token has, in order to make it or to revoke it."""
+        if not self._caller.holds(grants):
+            raise Forbidden(f"this token cannot {action} one with more privileges or a wider limit")
+
+    def grants_of_new_token(self, actor: str, asked: Grants | None) -> Grants:
+        """By default a token has its maker's grants, or for another actor `read`."""
+        if not self.can_see_tokens_of(actor):
+            raise Forbidden(f"making a token for another actor than {self.actor} needs the admin privilege")
+        grants = asked or (self._caller.grants if actor == self.actor else {Privilege.READ: (EVERY_URN,)})
+        self.require_grants(grants, "make")
+        return grants
+
+    def parent_of_new_token(self) -> bytes | None:
+        """The digest of the token that a new one must not outlive. None for an administrator."""
+        return None if self.is_admin() else self._caller.digest or b""
+
     def abilities(self) -> dict[str, bool]:
         """Says which of its features the web page should offer."""
         return {
             "may_read": self._caller.has(Privilege.READ),
             "may_edit_lineage": self._caller.has(Privilege.EDIT_LINEAGE),
-            "may_replay": self._caller.patterns(Privilege.ADMIN) is None,
+            "may_replay": self.is_admin(),
         }
 
     def read_patterns(self) -> tuple[str, ...] | None:

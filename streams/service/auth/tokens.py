@@ -13,7 +13,7 @@ from streams.model.urns.identity import identify
 from streams.service.backend import Backend
 from streams.service.journal.roll_forward import when_current
 from streams.service.journal.state_topic import try_to_publish_changes
-from streams.storage.ports.tokens import Token, Tokens
+from streams.storage.ports.tokens import Token
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 T = TypeVar("T")
@@ -27,8 +27,8 @@ def create_token(backend: Backend, name: str, actor: str, grants: Grants) -> tup
     if not _NAME.fullmatch(name):
         raise BadRequest(f"the name {quoted(name)} must be up to 100 letters, digits and the marks _ . @ -")
     actor_urn, _ = identify(backend.model, actor if actor.startswith("urn:") else f"urn:li:corpuser:{actor}")
-    secret = _SECRET_PREFIX + secrets.token_urlsafe(32)
-    token = _with_tokens(backend, lambda it: it.add(_digest(secret), name, actor_urn, grants))
+    secret = new_secret()
+    token = with_tokens(backend, lambda it: it.tokens.add(digest_of(secret), name, actor_urn, grants))
     if token is None:
         raise BadRequest(f"there is already a token named {quoted(name)}; revoke it or choose another name")
     try_to_publish_changes(backend)
@@ -41,7 +41,7 @@ def list_tokens(backend: Backend) -> list[Token]:
 
 
 def revoke_token(backend: Backend, name: str) -> Token:
-    token = _with_tokens(backend, lambda it: it.revoke(name)) if _NAME.fullmatch(name) else None
+    token = with_tokens(backend, lambda it: it.tokens.revoke(name)) if _NAME.fullmatch(name) else None
     if token is None:
         raise NotFound(f"no live token is named {quoted(name)}")
     try_to_publish_changes(backend)
@@ -51,7 +51,9 @@ def revoke_token(backend: Backend, name: str) -> Token:
 def confirm_tokens(backend: Backend, name: str | None) -> list[Token]:
     """Lets the named token, or every one, work again after a restore has suspended it."""
     tokens = (
-        _with_tokens(backend, lambda it: it.confirm(name)) if name is None or _NAME.fullmatch(name) else []
+        with_tokens(backend, lambda it: it.tokens.confirm(name))
+        if name is None or _NAME.fullmatch(name)
+        else []
     )
     if name is not None and not tokens:
         raise NotFound(f"no suspended token is named {quoted(name)}")
@@ -61,8 +63,12 @@ def confirm_tokens(backend: Backend, name: str | None) -> list[Token]:
 
 def authenticate(backend: Backend, secret: str) -> Caller | None:
     """Finds a token's caller. Nothing is cached, so a revocation holds at once on every server."""
-    token = _with_tokens(backend, lambda it: it.find_live(_digest(secret)), only_reads=True)
-    return None if token is None else Caller(token.actor, token.grants)
+    digest = digest_of(secret)
+    token = with_tokens(backend, lambda it: it.tokens.find_live(digest), only_reads=True)
+    # One that the API made while tokens were off has no grants, and must not let its holder in later.
+    if token is None or (token.issue and not token.grants):
+        return None
+    return Caller(token.actor, token.grants, digest)
 
 
 def parse_grants(privileges: Iterable[str], patterns: Sequence[str] = ()) -> Grants:
@@ -78,12 +84,12 @@ def parse_grants(privileges: Iterable[str], patterns: Sequence[str] = ()) -> Gra
     return grants
 
 
-def _with_tokens(backend: Backend, use: Callable[[Tokens], T], only_reads: bool = False) -> T:
+def with_tokens(backend: Backend, use: Callable[[UnitOfWork], T], only_reads: bool = False) -> T:
     """Uses the tokens once a restored database has learnt of the later ones and of revocations."""
 
     def run(work: UnitOfWork) -> T:
         work.journal.current_clock()
-        return use(work.tokens)
+        return use(work)
 
     return when_current(backend, lambda: (backend.storage.read if only_reads else backend.storage.run)(run))
 
@@ -101,5 +107,9 @@ def _checked_pattern(pattern: str) -> str:
     return pattern
 
 
-def _digest(secret: str) -> bytes:
+def new_secret() -> str:
+    return _SECRET_PREFIX + secrets.token_urlsafe(32)
+
+
+def digest_of(secret: str) -> bytes:
     return hashlib.sha256(secret.encode(errors="replace")).digest()

@@ -9,6 +9,17 @@ from msgspec import Struct
 from streams.model.privileges import Grants
 
 
+class Issue(Struct, frozen=True):
+    """Who made a token through the API, and on what terms."""
+
+    owner: str
+    label: str  # any text, and not unique
+    description: str | None = None
+    expires_at: datetime | None = None
+    # The digest of the token that made this one, unless that was an administrator's.
+    parent: bytes | None = None
+
+
 class Token(Struct, frozen=True):
     name: str
     actor: str
@@ -17,17 +28,31 @@ class Token(Struct, frozen=True):
     revoked_at: datetime | None
     # A restore may have lost its revocation, so it is refused until someone confirms it.
     is_suspended: bool = False
+    issue: Issue | None = None  # None for a token from the command
+
+    @property
+    def expires_at(self) -> datetime | None:
+        return self.issue.expires_at if self.issue else None
 
 
 class Tokens(Protocol):
     """API tokens, found by the hash of their secret."""
 
-    def add(self, digest: bytes, name: str, actor: str, grants: Grants) -> Token | None:
-        """Stores a token, or returns None if a live one has that name."""
+    def add(
+        self, digest: bytes, name: str, actor: str, grants: Grants, issue: Issue | None = None
+    ) -> Token | None:
+        """Stores a token, or returns None if one that is not revoked has that name."""
 
-    def find_live(self, digest: bytes) -> Token | None: ...
+    def find_live(self, digest: bytes) -> Token | None:
+        """Finds a token that is not revoked, suspended or expired."""
+
+    def hold(self, digest: bytes) -> Token | None:
+        """Finds a token that is not revoked or suspended. Its revocation waits for this unit of work."""
+
     def read_all(self) -> list[Token]: ...
-    def revoke(self, name: str) -> Token | None: ...
+
+    def revoke(self, name: str) -> Token | None:
+        """Revokes a token and its descendants, even one that is being added while its parent is held."""
 
     def confirm(self, name: str | None) -> list[Token]:
         """Ends the suspension of the named token, or of all."""

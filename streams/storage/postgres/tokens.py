@@ -3,37 +3,52 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from msgspec.structs import astuple
 from psycopg.types.json import Jsonb
 
 from streams.model.privileges import Grants, Privilege
-from streams.storage.ports.tokens import Token, Tokens
+from streams.storage.ports.tokens import Issue, Token, Tokens
 from streams.storage.postgres.database import Repository
 
-_COLUMNS = "name, actor, grants, created_at, revoked_at, is_suspended"
+_ISSUE = "owner, label, description, expires_at, parent"
+_COLUMNS = f"name, actor, grants, created_at, revoked_at, is_suspended, {_ISSUE}"
+_IN_FORCE = f"select {_COLUMNS} from api_token where digest = %s and revoked_at is null and not is_suspended"
+_REVOKE = """
+    update api_token set revoked_at = now(), is_suspended = false, is_published = false
+    where revoked_at is null
+"""
 
 
 class PostgresTokens(Repository, Tokens):
-    def add(self, digest: bytes, name: str, actor: str, grants: Grants) -> Token | None:
-        insert = "insert into api_token (digest, name, actor, grants) values (%s, %s, %s, %s)"
-        return self._one(
-            f"{insert} on conflict do nothing returning {_COLUMNS}", digest, name, actor, _patterns(grants)
-        )
+    def add(
+        self, digest: bytes, name: str, actor: str, grants: Grants, issue: Issue | None = None
+    ) -> Token | None:
+        query = f"""
+            insert into api_token (digest, name, actor, grants, {_ISSUE})
+            values (%s, %s, %s, %s, %s, %s, %s, %s, %s) on conflict do nothing returning {_COLUMNS}
+        """
+        return self._one(query, digest, name, actor, _patterns(grants), *_issue_columns(issue))
 
     def find_live(self, digest: bytes) -> Token | None:
-        live = "revoked_at is null and not is_suspended"
-        rows = self.tx.look_up(f"select {_COLUMNS} from api_token where digest = %s and {live}", [digest])
+        rows = self.tx.look_up(f"{_IN_FORCE} and (expires_at is null or expires_at > now())", [digest])
         return _token(*rows[0]) if rows else None
+
+    def hold(self, digest: bytes) -> Token | None:
+        return self._one(f"{_IN_FORCE} for share", digest)
 
     def read_all(self) -> list[Token]:
         query = f"select {_COLUMNS} from api_token order by created_at"
         return [_token(*row) for row in self.tx.execute(query)]
 
     def revoke(self, name: str) -> Token | None:
-        query = f"""
-            update api_token set revoked_at = now(), is_suspended = false, is_published = false
-            where name = %s and revoked_at is null returning {_COLUMNS}
-        """
-        return self._one(query, name)
+        row = self.tx.execute(f"{_REVOKE} and name = %s returning digest, {_COLUMNS}", [name]).fetchone()
+        if row is None:
+            return None
+        # A statement for each generation, which sees the children that the one before had to wait for.
+        revoked, query = [row[0]], f"{_REVOKE} and parent = any(%s::bytea[]) returning digest"
+        while revoked:
+            revoked = [digest for (digest,) in self.tx.execute(query, [revoked])]
+        return _token(*row[1:])
 
     def confirm(self, name: str | None) -> list[Token]:
         query = f"""
@@ -43,12 +58,13 @@ class PostgresTokens(Repository, Tokens):
         return [_token(*row) for row in self.tx.execute(query, [name])]
 
     def merge(self, digest: bytes, token: Token) -> None:
-        query = """
-            insert into api_token (digest, name, actor, grants, created_at, revoked_at, is_published)
-            values (%s, %s, %s, %s, %s, %s, true) on conflict do nothing
+        query = f"""
+            insert into api_token (
+                digest, name, actor, grants, created_at, revoked_at, {_ISSUE}, is_published
+            ) values (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, true) on conflict do nothing
         """
-        times = token.created_at, token.revoked_at
-        self.tx.execute(query, [digest, token.name, token.actor, _patterns(token.grants), *times])
+        rest = token.created_at, token.revoked_at, *_issue_columns(token.issue)
+        self.tx.execute(query, [digest, token.name, token.actor, _patterns(token.grants), *rest])
         if token.revoked_at:
             query = """
                 update api_token set revoked_at = %s, is_suspended = false
@@ -83,5 +99,11 @@ def _patterns(grants: Grants) -> Jsonb:
     return Jsonb({str(privilege): each for privilege, each in grants.items()})
 
 
-def _token(name: str, actor: str, grants: dict[str, list[str]], *rest: Any) -> Token:
-    return Token(name, actor, {Privilege(key): tuple(patterns) for key, patterns in grants.items()}, *rest)
+def _issue_columns(issue: Issue | None) -> tuple[Any, ...]:
+    return astuple(issue) if issue else (None,) * len(Issue.__struct_fields__)
+
+
+def _token(name: str, actor: str, stored: dict[str, list[str]], *rest: Any) -> Token:
+    created_at, revoked_at, is_suspended, *issue = rest
+    grants = {Privilege(key): tuple(patterns) for key, patterns in stored.items()}
+    return Token(name, actor, grants, created_at, revoked_at, is_suspended, issue[0] and Issue(*issue))

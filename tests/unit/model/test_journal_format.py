@@ -31,7 +31,8 @@ RELEASED = {
     "Dataflow": "external_id id title description content group_name",
     "PathObject": "otype key",
     "Undo": "after term skips_proposals",
-    "Token": "name actor grants created_at revoked_at is_suspended",
+    "Token": "name actor grants created_at revoked_at is_suspended issue",
+    "Issue": "owner label description expires_at parent",
     "SubjectSchema": "subject version fingerprint definition",
 }
 

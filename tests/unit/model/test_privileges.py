@@ -1,6 +1,6 @@
 import pytest
 
-from streams.model.privileges import covers
+from streams.model.privileges import Caller, Privilege, covers
 
 HIVE = "urn:li:dataset:(urn:li:dataPlatform:hive,sales.orders,PROD)"
 
@@ -21,3 +21,20 @@ HIVE = "urn:li:dataset:(urn:li:dataPlatform:hive,sales.orders,PROD)"
 )
 def test_only_the_star_is_special_in_a_pattern(pattern, urn, covered):
     assert covers([pattern], urn) is covered
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "held"),
+    [
+        ("*", "urn:li:tag:*", True),
+        ("urn:li:tag:*", "urn:li:tag:a*b", True),
+        ("urn:li:tag:a*", "urn:li:tag:*", False),
+        ("urn:li:tag:*a", "urn:li:tag:a*", False),
+        ("urn:li:tag:a", "urn:li:tag:a*", False),
+        ("urn:*", "*", False),
+    ],
+)
+def test_a_caller_holds_only_patterns_within_its_own(own, other, held):
+    caller = Caller("actor", {Privilege.READ: (own,)})
+    assert caller.holds({Privilege.READ: (other,)}) is held
+    assert not caller.holds({Privilege.READ: (own,), Privilege.WRITE: (own,)})

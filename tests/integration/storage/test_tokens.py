@@ -1,0 +1,33 @@
+from concurrent.futures import ThreadPoolExecutor, wait
+from datetime import UTC, datetime
+
+from streams.model.privileges import Privilege
+from streams.storage.ports.tokens import Issue
+
+GRANTS = {Privilege.READ: ("*",)}
+
+
+def test_an_expired_token_can_be_held_but_is_not_live(work):
+    issue = Issue("owner", "Laptop", "For tests", datetime(2020, 1, 1, tzinfo=UTC))
+    token = work.tokens.add(b"expired", "expired", "actor", GRANTS, issue)
+
+    assert (token.issue, work.tokens.hold(b"expired"), work.tokens.find_live(b"expired")) == (
+        issue,
+        token,
+        None,
+    )
+
+
+def test_a_revocation_reaches_a_child_that_is_added_meanwhile(new_backend):
+    storage = new_backend().storage
+    storage.run(lambda work: work.tokens.add(b"parent", "parent", "actor", GRANTS))
+
+    with ThreadPoolExecutor() as pool:
+        with storage.unit_of_work() as work:
+            assert work.tokens.hold(b"parent")
+            revoking = pool.submit(storage.run, lambda other: other.tokens.revoke("parent"))
+            assert not wait([revoking], timeout=0.3).done
+            work.tokens.add(b"child", "child", "actor", GRANTS, Issue("actor", "Child", parent=b"parent"))
+        assert revoking.result().name == "parent"
+
+    assert storage.run(lambda work: [work.tokens.hold(it) for it in (b"parent", b"child")]) == [None, None]
