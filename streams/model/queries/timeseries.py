@@ -39,6 +39,11 @@ class Selection:
     filter: Filter = ()
 
 
+class PointScroll(Struct, frozen=True):
+    points: list[Point]
+    scroll_id: str | None  # None on the last page
+
+
 class Aggregation(StrEnum):
     LATEST = "LATEST"
     SUM = "SUM"

@@ -69,7 +69,7 @@ def _test(value: object, condition: Condition, wanted: str) -> bool:
     if condition in _TEXT_TESTS:
         return _TEXT_TESTS[condition](as_text(value).casefold(), wanted.casefold())
     if condition not in _ORDER_TESTS:
-        raise BadRequest(f"the condition {condition} does not apply to a timeseries")
+        raise BadRequest(f"the condition {condition} applies only to a search")
     if not isinstance(value, int | float):
         return _ORDER_TESTS[condition](as_text(value), wanted)
     try:

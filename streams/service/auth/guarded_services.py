@@ -20,21 +20,21 @@ from streams.model.queries.lineage import (
 )
 from streams.model.queries.search import SearchRequest
 from streams.projections.lineage.lineage_map import LineageMap
-from streams.service.auth import tokens
+from streams.service.auth import issued_tokens, tokens
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
 from streams.service.curation import edits, health_edits, lineage_edits
 from streams.service.indexing import freshness, verify, verify_edges
 from streams.service.integrations import alation, openlineage_role
 from streams.service.journal.state_topic import try_to_publish_changes
-from streams.service.lifecycle import curated, delete, references, rollback, runs
+from streams.service.lifecycle import curated, delete, references, rollback, runs, truncate
 from streams.service.lineage import impact, lineage_map, neighbours, relationships, walks
 from streams.service.lineage.lineage_map import MapRequest, Trail
 from streams.service.lineage.lineage_search import LineageSearch
 from streams.service.pipeline import failures, progress, replay, status, trace
 from streams.service.read import entities, health, profile, summaries, timeline, timeseries
 from streams.service.schema_registry import SubjectVersion
-from streams.service.search import queries
+from streams.service.search import queries, raw_documents
 from streams.service.write import accept
 
 P = ParamSpec("P")
@@ -105,6 +105,9 @@ class GuardedServices:
     autocomplete = _checking(Authorizer.limited, queries.autocomplete)
     read_points = _checking(Authorizer.limited, timeseries.read_points)
     statistics = _checking(Authorizer.limited, timeseries.statistics)
+    sum_up_series = _checking(Authorizer.limited, timeseries.sum_up_series)
+    scroll_points = _checking(Authorizer.limited, timeseries.scroll_points)
+    raw_documents = _checking(Authorizer.only_readable, raw_documents.raw_documents)
     scroll_edges = _checking(Authorizer.limited, relationships.scroll_edges)
     lineage_diff = _checking(Authorizer.limited, walks.diff)
     summaries_of = _asking(summaries.summaries_of)
@@ -137,8 +140,15 @@ class GuardedServices:
     get_dataflows = _needing([Privilege.READ], alation.get_dataflows)
     job_report = _needing([Privilege.READ, Privilege.WRITE], alation.job_report)
     repair_indexes = _needing([Privilege.ADMIN], verify.repair_indexes)
+    truncate = _asking(truncate.truncate)
     # A record is replayed as the actor who sent it, whatever it changes.
     replay = _needing([Privilege.ADMIN], replay.replay)
+
+    # The caller's own tokens, or anyone's for an administrator.
+    issue_token = _asking(issued_tokens.issue_token)
+    visible_tokens = _asking(issued_tokens.visible_tokens)
+    find_token = _asking(issued_tokens.find_token)
+    withdraw_token = _asking(issued_tokens.withdraw_token)
 
     # These give no metadata, so any token will do.
     wait_for_indexes = _needing([], freshness.wait_for_indexes)

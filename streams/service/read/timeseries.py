@@ -1,12 +1,14 @@
 """The values of timeseries aspects, and statistics over them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import groupby
 
 from streams.errors import BadRequest, Refusal
 from streams.model.metamodel.registry import AspectSpec, Model
+from streams.model.metamodel.schema import Json
 from streams.model.queries.search import Condition, Criterion
 from streams.model.queries.timeseries import (
     DEFAULT_POINTS,
@@ -14,6 +16,7 @@ from streams.model.queries.timeseries import (
     Grouping,
     Metric,
     Point,
+    PointScroll,
     Selection,
     Table,
 )
@@ -59,6 +62,22 @@ def statistics(
         closing(work.points.newest_first(_narrowed(selection))) as points,
     ):
         return tabulate(aspect, points, selection.filter, metrics, groupings)
+
+
+def sum_up_series(
+    backend: Backend, selection: Selection, sum_up: Callable[[Iterable[Point]], Json]
+) -> dict[str, Json]:
+    """Calls `sum_up` with each entity's points, newest first, in one query. One with none is left out."""
+    _aspect_of(backend.model, selection)
+    with backend.storage.snapshot() as work, closing(work.points.by_entity(selection, None, False)) as points:
+        return {urn: sum_up(series) for urn, series in groupby(points, lambda point: point.urn)}
+
+
+def scroll_points(backend: Backend, selection: Selection, count: int, scroll_id: str | None) -> PointScroll:
+    """Reads the next page of all the selected entities' points, newest first."""
+    _aspect_of(backend.model, selection)
+    with backend.storage.snapshot() as work:
+        return work.points.scroll(selection, count, scroll_id)
 
 
 def _aspect_of(model: Model, selection: Selection) -> AspectSpec:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from streams.model.pipeline.records import Change, StoredAspect
 from streams.model.pipeline.runs import Footprint, Run, Writer
 from streams.model.pipeline.write_set import PointSlot
-from streams.model.queries.timeseries import Point, Selection
+from streams.model.queries.timeseries import Point, PointScroll, Selection
 
 
 class Versions(Protocol):
@@ -66,6 +66,9 @@ class Points(Protocol):
 
     def newest_first(self, selection: Selection) -> Generator[Point, None, None]:
         """Yields the points of all the entities together."""
+
+    def scroll(self, selection: Selection, count: int, scroll_id: str | None) -> PointScroll:
+        """Reads the next page of all the entities' points, newest first. A wrong id is a `BadRequest`."""
 
     def count(self, urns: Sequence[str], chosen: PointFilter) -> dict[str, int]: ...
     def find(self, urns: Sequence[str], chosen: PointFilter, limit: int) -> list[PointSlot]: ...

@@ -89,3 +89,14 @@ def test_candidates_keep_to_the_range_of_times(series):
     times = [it.time for it in series.candidates(selection, 1, oldest_first=True)]
 
     assert times == [number // 2 for number in range(14, 582, 7)]
+
+
+def test_a_scroll_gives_every_point_of_all_entities_once_newest_first(series):
+    chosen = Selection(aspect="operation", entity_type="dataset", start=10, end=19)
+    pages = [series.scroll(chosen, 7, None)]
+    while pages[-1].scroll_id:
+        pages.append(series.scroll(chosen, 7, pages[-1].scroll_id))
+
+    found = [point for page in pages for point in page.points]
+    assert [point.time for point in found] == [time for time in range(19, 9, -1) for _ in range(4)]
+    assert len({(point.urn, point.value()["messageId"]) for point in found}) == 40

@@ -1,11 +1,16 @@
 """The points of timeseries aspects."""
 
+import base64
 from collections.abc import Generator, Sequence
+from typing import Annotated, Any
 
+import msgspec
 from msgspec.structs import asdict
 
+from streams.errors import BadRequest
 from streams.model.pipeline.write_set import PointSlot
-from streams.model.queries.timeseries import Point, Selection
+from streams.model.queries.timeseries import Point, PointScroll, Selection
+from streams.model.text import printable
 from streams.projections.timeseries.terms import needed_terms
 from streams.storage.ports.history import PointFilter, Points
 from streams.storage.postgres.bulk import array_of
@@ -38,6 +43,25 @@ _WITH_TERMS = f"""
 """
 _ORDERS = {True: {"order": "asc", "beyond": ">"}, False: {"order": "desc", "beyond": "<"}}
 
+_OF_TYPE = """e.type = %(type)s
+    and (%(urns)s::text[] is null or e.urn = any(%(urns)s))
+    and (%(likes)s::text[] is null or e.urn like any(%(likes)s))
+"""
+# Only keys are sorted, and the values of one page are read.
+_NEXT_PAGE = f"""
+    select k.urn, a.time, a.point_id, {SELECTED} from (
+        select e.id, e.urn, p.* from entity e, lateral (
+            select time, point_id from timeseries_point
+            where {_IN_SERIES} and time <= %(time)s
+              and (%(urn)s::text is null or (time, e.urn, point_id) < (%(time)s, %(urn)s, %(point)s))
+            order by time desc, point_id desc limit %(each)s
+        ) p where {_OF_TYPE} order by p.time desc, e.urn desc, p.point_id desc limit %(each)s
+    ) k join timeseries_point a
+        on (a.entity_id, a.name, a.time, a.point_id) = (k.id, %(aspect)s, k.time, k.point_id)
+    order by a.time desc, k.urn desc, a.point_id desc
+"""
+_Position = tuple[Annotated[int, msgspec.Meta(ge=_EARLIEST, le=_LATEST)], str, str]
+
 _CHOSEN = f"""
     from entity e join timeseries_point p on p.entity_id = e.id
     where e.urn = any(%(urns)b::text[]) and (%(aspect)s::text is null or name = %(aspect)s)
@@ -65,6 +89,17 @@ class PostgresPoints(Repository, Points):
         query = _of_entities(_FIRST.format(order="desc")) + "order by a.time desc, e.urn, a.point_id desc"
         return _scan(self.tx, query, selection, None)
 
+    def scroll(self, selection: Selection, count: int, scroll_id: str | None) -> PointScroll:
+        parameters = _parameters(selection, count + 1) | _position(scroll_id)
+        rows = self.tx.execute(_NEXT_PAGE, parameters).fetchall()
+        points = [_point(row) for row in rows[:count]]
+        if len(rows) <= count:
+            return PointScroll(points, None)
+        urn, time, point_id = rows[count - 1][:3]
+        return PointScroll(
+            points, base64.urlsafe_b64encode(msgspec.json.encode([time, urn, point_id])).decode()
+        )
+
     def count(self, urns: Sequence[str], chosen: PointFilter) -> dict[str, int]:
         query = f"select e.urn, count(*) {_CHOSEN} group by e.urn"
         return dict(self.tx.execute(query, asdict(chosen) | {"urns": list(urns)}).fetchall())
@@ -75,16 +110,11 @@ class PostgresPoints(Repository, Points):
 
 
 def _of_entities(points: str) -> str:
-    return f"""
-        select e.urn, a.time, {SELECTED} from entity e, lateral ({points}) a
-        where e.type = %(type)s
-          and (%(urns)s::text[] is null or e.urn = any(%(urns)s))
-          and (%(likes)s::text[] is null or e.urn like any(%(likes)s))
-    """
+    return f"select e.urn, a.time, {SELECTED} from entity e, lateral ({points}) a where {_OF_TYPE}"
 
 
-def _scan(tx: Tx, query: str, selection: Selection, each: int | None) -> Generator[Point, None, None]:
-    parameters = {
+def _parameters(selection: Selection, each: int | None) -> dict[str, Any]:
+    return {
         "aspect": selection.aspect,
         "type": selection.entity_type,
         "urns": None if selection.urns is None else storable(selection.urns),
@@ -93,12 +123,28 @@ def _scan(tx: Tx, query: str, selection: Selection, each: int | None) -> Generat
         "end": _LATEST if selection.end is None else selection.end,
         "each": each,
     }
+
+
+def _position(scroll_id: str | None) -> dict[str, Any]:
+    if not scroll_id:
+        return {"time": _LATEST, "urn": None, "point": None}
+    try:
+        time, urn, point_id = msgspec.json.decode(base64.urlsafe_b64decode(scroll_id), type=_Position)
+    except (ValueError, msgspec.DecodeError):
+        raise BadRequest("scrollId is not one that a scroll over points returned") from None
+    return {"time": time, "urn": printable(urn), "point": printable(point_id)}
+
+
+def _scan(tx: Tx, query: str, selection: Selection, each: int | None) -> Generator[Point, None, None]:
     with tx.cursor("points", binary=True) as cursor:
-        cursor.execute(query, parameters)
+        cursor.execute(query, _parameters(selection, each))
         # Most readers want only the first, and one point can be megabytes.
         size = 1
         while rows := cursor.fetchmany(size):
-            for row in rows:
-                stored = stored_aspect(row)
-                yield Point(row[0], row[1], stored.json, stored.system_metadata)
+            yield from map(_point, rows)
             size = min(size * 8, _LARGEST_FETCH)
+
+
+def _point(row: Sequence[Any]) -> Point:
+    stored = stored_aspect(row)
+    return Point(row[0], row[1], stored.json, stored.system_metadata)

@@ -60,6 +60,7 @@ REFUSED = {
     **dict.fromkeys(("job_report", "create_or_replace_dataflows", "update_dataflows"), (None,)),
     **dict.fromkeys(("get_dataflows", "delete_dataflows", "repair_indexes"), (None, None)),
     "enqueue_openlineage": ([],),
+    "truncate": ("dataset", None, 0, False),
     "delete_references": (ORDERS, False),
     "rollback": ("nightly", None, False),
 }
@@ -72,6 +73,9 @@ LIMITED = {
     "entities_about": ([SALARIES], "incidentInfo"),
     "read_points": (POINTS,),
     "statistics": (POINTS, []),
+    "sum_up_series": (POINTS, dict),
+    "scroll_points": (POINTS, 10, None),
+    "raw_documents": ([SALARIES],),
     "scroll_edges": (EdgeFilter(),),
     "list_urns": ("dataset", 0, 10),
     "count_aspects": ("status", "%"),
@@ -85,6 +89,8 @@ WITHOUT_METADATA = {
     "schema": (1,),
     "schema_versions": (),
     "store_together": ([],),
+    **dict.fromkeys(("issue_token", "find_token", "withdraw_token"), (None,)),
+    "visible_tokens": (),
 }
 CALLS = REFUSED | LIMITED | WITHOUT_METADATA
 
