@@ -43,6 +43,7 @@ _TYPE_NAMES = {
 }
 _ENTITY_NAMES = {
     "corpuser": "CorpUser",
+    "dataHubAccessToken": "AccessTokenMetadata",
     "dataHubExecutionRequest": "ExecutionRequest",
     "erModelRelationship": "ERModelRelationship",
     **{
