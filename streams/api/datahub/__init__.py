@@ -1,1 +1,1 @@
-"""What the Rest.li and OpenAPI routes share: entity JSON, targets, searches and emit modes."""
+"""What the Rest.li and OpenAPI routes share: entity JSON, targets, reads, writes, searches and filters."""

@@ -24,7 +24,7 @@ class Submission:
     """A request's proposals, and what to reply once they are stored or queued."""
 
     proposals: Sequence[Proposal]
-    reply: object
+    reply: object  # or a function that reads it after a synchronous write
     asynchronous: bool = False
     status: int = 200
 
@@ -39,7 +39,7 @@ def submitting(translate: Callable[..., Submission]) -> Callable[..., Awaitable[
         if len(await request.body()) > _SMALL_BODY_BYTES:
             return await in_turn(lambda: _write(services, request, translate(**arguments)))
         submission = translate(**arguments)
-        if submission.asynchronous or _awaited_urns(request, submission):
+        if submission.asynchronous or callable(submission.reply) or _awaited_urns(request, submission):
             return await in_turn(partial(_write, services, request, submission))
         write = submission.proposals, (trace_id := new_trace_id(0))
         alone = partial(services.store_now, *write)
@@ -64,7 +64,8 @@ def _write(services: GuardedServices, request: Request, submission: Submission) 
 
 def _reply(submission: Submission, trace_id: str) -> JsonReply:
     headers = {"traceparent": f"00-{trace_id}-{trace_id[16:]}-01"}
-    return JsonReply(submission.reply, submission.status, headers)
+    reply = submission.reply() if callable(submission.reply) else submission.reply
+    return JsonReply(reply, submission.status, headers)
 
 
 def _awaited_urns(request: Request, submission: Submission) -> set[str]:

@@ -17,10 +17,13 @@ T = TypeVar("T")
 
 MAX_PAGE_SIZE = 10_000
 MAX_OFFSET = 2**31 - 1
+# The attribute in which a dependency that reads the body has its type, for the OpenAPI description.
+BODY_SHAPE = "body_shape"
 _MAX_MILLIS = 2**63 // 1000 - 1  # still fits a bigint as microseconds
 
 # For fields of a body. PostgreSQL can hold neither NUL nor a number of any size.
-Text = Annotated[str, msgspec.Meta(pattern=r"\A[^\x00]*\Z")]
+_WITHOUT_NUL = msgspec.Meta(pattern=r"\A[^\x00]*\Z", extra_json_schema={"pattern": r"^[^\x00]*$"})
+Text = Annotated[str, _WITHOUT_NUL]
 Count = Annotated[int, msgspec.Meta(ge=0, le=MAX_PAGE_SIZE)]
 Offset = Annotated[int, msgspec.Meta(ge=0, le=MAX_OFFSET)]
 Millis = Annotated[int, msgspec.Meta(ge=-_MAX_MILLIS, le=_MAX_MILLIS)]
@@ -32,6 +35,7 @@ MillisParam = Annotated[int | None, Query(ge=-_MAX_MILLIS, le=_MAX_MILLIS)]
 ListParam = Annotated[list[str] | None, Query()]  # read it with `listed`
 
 _ESCAPED_PUNCTUATION = re.compile("%(28|29|2C)")
+_BLANKS = " \t\r\n"
 
 
 class Message(msgspec.Struct, rename="camel"):
@@ -46,6 +50,7 @@ async def _json_body(request: Request) -> Any:
     return parse_json(await request.body(), MAX_VALUES)
 
 
+vars(_raw_body)[BODY_SHAPE] = vars(_json_body)[BODY_SHAPE] = Any
 RawBody = Annotated[bytes, Depends(_raw_body)]
 LargeBody = Annotated[Any, Depends(_json_body)]
 
@@ -64,6 +69,7 @@ else:
             async def converted(request: Request) -> Any:
                 return _convert(parse_json(await request.body() or b"{}", cls.max_values), shape)
 
+            vars(converted)[BODY_SHAPE] = shape
             return Annotated[shape, Depends(converted)]
 
     class LargeBodyAs(BodyAs):
@@ -110,12 +116,13 @@ def raw_tail(request: Request) -> str:
 
 
 def decode_urn(raw: str) -> str:
+    """Decodes a URN from a path. Blanks after it are dropped: no URN ends in one."""
     if not raw.startswith("urn:"):
-        return unquote(raw.replace("+", " "))  # Java clients form-encode it
+        return unquote(raw.replace("+", " ")).rstrip(_BLANKS)  # Java clients form-encode it
     if "(" in raw:
         # Its own punctuation was not encoded, so these escapes are part of a name, as in a column's URN.
         raw = _ESCAPED_PUNCTUATION.sub(r"%25\1", raw)
-    return unquote(raw)
+    return unquote(raw).rstrip(_BLANKS)
 
 
 async def _path_urn(request: Request) -> str:

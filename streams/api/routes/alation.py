@@ -51,6 +51,7 @@ def grant_token(services: Annotated[GuardedServices, PUBLIC], body: RawBody) -> 
 
 @router.get(_DATAFLOWS)
 def get_dataflows(services: Reader, body: RawBody, key_field: KeyField = None) -> JsonReply:
+    """Reads the dataflows whose ids the body lists, or all, with their paths."""
     dataflows, paths = services.get_dataflows(parse_json(body or b"[]"), key_field)
     objects = [msgspec.structs.asdict(dataflow) for dataflow in dataflows]
     return JsonReply({"dataflow_objects": objects, "paths": msgspec.to_builtins(paths)})
@@ -58,16 +59,19 @@ def get_dataflows(services: Reader, body: RawBody, key_field: KeyField = None) -
 
 @router.post(_DATAFLOWS)
 def create_or_replace_dataflows(services: Writer, body: LargeBody) -> JsonReply:
+    """Creates or replaces dataflows and their paths."""
     return _accepted(services.create_or_replace_dataflows(body))
 
 
 @router.patch(_DATAFLOWS)
 def update_dataflows(services: Writer, body: LargeBody) -> JsonReply:
+    """Changes dataflows and their paths."""
     return _accepted(services.update_dataflows(body))
 
 
 @router.delete(_DATAFLOWS)
 def delete_dataflows(services: Writer, body: RawBody, key_field: KeyField = None) -> JsonReply:
+    """Deletes the dataflows whose ids the body lists."""
     return _accepted(services.delete_dataflows(parse_json(body), key_field))
 
 
@@ -76,6 +80,7 @@ def get_job(
     services: Annotated[GuardedServices, needs(Privilege.READ, Privilege.WRITE)],
     job_id: Annotated[int, Query(alias="id", ge=0, lt=2**63)],
 ) -> JsonReply:
+    """Reports on one of the calls that change dataflows."""
     return JsonReply(services.job_report(job_id))
 
 

@@ -18,6 +18,7 @@ _MAX_LISTED_FAILURES = 1000
 @router.post("/api/v1/lineage")
 @router.post("/openapi/api/v1/lineage")  # where Python posts if DataHub's base URL lacks its last slash
 def post_event(services: Writer, body: RawBody) -> Response:
+    """Queues one OpenLineage event."""
     if refusal := services.enqueue_openlineage([body]).get(0):
         raise _refused(refusal)
     return Response(status_code=201)
@@ -25,6 +26,7 @@ def post_event(services: Writer, body: RawBody) -> Response:
 
 @router.post("/openapi/openlineage/api/v1/lineage")
 def post_event_as_to_datahub(services: Writer, body: RawBody) -> Response:
+    """Queues one OpenLineage event, and answers 200 as DataHub does."""
     post_event(services, body)
     return Response(status_code=200)
 
@@ -32,6 +34,7 @@ def post_event_as_to_datahub(services: Writer, body: RawBody) -> Response:
 @router.post("/api/v1/lineage/batch")
 @router.post("/openapi/openlineage/api/v1/lineage/batch")
 def post_batch(services: Writer, body: RawBody) -> JsonReply:
+    """Queues a list of OpenLineage events, and names those that it refuses."""
     try:
         events = split_batch(body)
     except Refusal as refusal:

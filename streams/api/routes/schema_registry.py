@@ -24,6 +24,7 @@ class SentSchema(Message):
 
 @router.post("/subjects/{subject}/versions")
 def register(services: LimitedWriter, subject: str, body: BodyAs[SentSchema]) -> JsonReply:
+    """Registers an Avro schema under a subject, and gives its id."""
     if body.schema_type != "AVRO":
         raise RegistryError(_INVALID_SCHEMA, f"only Avro schemas are kept, not {quoted(body.schema_type)}")
     try:
@@ -34,6 +35,7 @@ def register(services: LimitedWriter, subject: str, body: BodyAs[SentSchema]) ->
 
 @router.post("/subjects/{subject}")
 def look_up(services: AnyCaller, subject: str, body: BodyAs[SentSchema]) -> JsonReply:
+    """Finds a schema among a subject's versions."""
     versions = _versions(services, subject)
     schema_id = services.find_schema(subject, body.schema)
     for version in versions:
@@ -68,6 +70,7 @@ def get_schema(services: AnyCaller, schema_id: int) -> JsonReply:
 
 @router.get("/schemas/ids/{schema_id}/versions")
 def get_uses(services: AnyCaller, schema_id: int) -> JsonReply:
+    """Lists the subjects and versions that have a schema."""
     uses = (each for each in services.schema_versions() if each.schema_id == schema_id)
     return JsonReply([{"subject": each.subject, "version": each.version} for each in uses])
 

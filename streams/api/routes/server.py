@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 router = APIRouter()
 
 # Clients choose their protocol by this: OpenAPI writes, traces, and patches for every aspect.
-_DATAHUB_VERSION = "v1.7.0.1"
+DATAHUB_VERSION = "1.7.0.1"
 _CONFIG = {
     "noCode": "true",  # clients take a boolean for a sign that they reached the front end
     "retention": "true",
@@ -24,10 +24,10 @@ _CONFIG = {
     "supportsImpactAnalysis": True,
     "datasetUrnNameCasing": False,
     "timeZone": "GMT",
-    "versions": {"acryldata/datahub": {"version": _DATAHUB_VERSION}},
+    "versions": {"acryldata/datahub": {"version": f"v{DATAHUB_VERSION}"}},
     "datahub": {"serverType": "prod", "serverEnv": "core"},
     "telemetry": {"enabledCli": False, "enabledIngestion": False},
-    "managedIngestion": {"enabled": False},
+    "managedIngestion": {"enabled": False, "defaultCliVersion": DATAHUB_VERSION},
 }
 
 
@@ -56,4 +56,5 @@ async def config() -> JsonReply:
 
 @router.get("/metrics")
 async def metrics(_: AnyCaller) -> Response:
+    """Gives Prometheus's metrics."""
     return Response(exposition(), media_type=CONTENT_TYPE_LATEST)

@@ -30,6 +30,7 @@ from tests.support.stack import drain
 
 # These hold no metadata.
 PUBLIC_ROUTES = {"/", "/static/{name:path}", "/health", "/ready", "/config"}
+PUBLIC_ROUTES |= {"/openapi", "/openapi.json", "/openapi/v3/api-docs", "/openapi/swagger-ui/index.html"}
 # These need a valid token of any kind: they hold no metadata, or check privileges by what is asked.
 ANY_TOKEN_ROUTES = (
     "/api/web/session",

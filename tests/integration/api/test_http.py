@@ -33,6 +33,14 @@ GOOD_BODIES = {
     ],
     "/openapi/v3/entity/dataset/batchGet": [{"urn": URN, "status": {}}],
     "/openapi/v2/entity/batch/dataset": {"urns": [URN], "aspectNames": ["status"]},
+    "/openapi/v2/entity/dataset": [{"urn": URN, "aspects": {"status": {"value": {}}}}],
+    "/openapi/operations/elasticSearch/entity/raw": [URN],
+    "/operations?action=truncateTimeseriesAspect": {
+        "entityType": "dataset",
+        "aspect": "operation",
+        "endTimeMillis": 0,
+    },
+    "/usageStats?action=query": {"resource": URN, "duration": "DAY", "startTime": 0, "timeZone": "UTC"},
     "/openapi/v3/entity/scroll": {
         "entities": ["tag"],
         "aspects": ["status"],

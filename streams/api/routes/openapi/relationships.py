@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Query
 from msgspec.structs import replace
 
 from streams.api.datahub import targets
+from streams.api.datahub.edge_filters import ends_and_type, parse_edge_filter, scroll_matching
 from streams.api.datahub.searches import SliceParams
 from streams.api.http.inputs import (
     MAX_PAGE_SIZE,
@@ -24,8 +25,7 @@ from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.queries.filters import parse_filter
 from streams.model.queries.graph import EdgeFilter, Relationship, Side
-from streams.model.queries.search import Condition, Criterion
-from streams.model.urns.urn import entity_type_of
+from streams.model.queries.search import Condition, Criterion, Filter
 from streams.service.auth.guarded_services import GuardedServices
 
 router = APIRouter()
@@ -59,6 +59,7 @@ def get_related_entities(
     start: OffsetParam = 0,
     count: CountParam = 200,
 ) -> JsonReply:
+    """Gives a page of the entities at the other end of an entity's edges."""
     urn, _ = targets.readable(services, urn)
     page = services.relationships([urn], direction, listed(relationshipTypes), start, count)[urn]
     edges = [
@@ -77,8 +78,7 @@ def scroll_relationships(
     destinationTypes: ListParam = None,
     direction: Side = Side.OUTGOING,
 ) -> JsonReply:
-    if any(parse_filter(body.edge_filter)):
-        raise BadRequest("edgeFilter is not supported; narrow by relationshipTypes")
+    """Scrolls through the edges that meet filters on their ends and on their own fields."""
     ends = [
         (_urns_in(body.source_filter), _types(services, sourceTypes)),
         (_urns_in(body.destination_filter), _types(services, destinationTypes)),
@@ -88,7 +88,7 @@ def scroll_relationships(
     among = EdgeFilter(
         sources=sources, source_types=source_types, destinations=others, destination_types=other_types
     )
-    return _scrolled(services, scroll, among)
+    return _scrolled(services, scroll, among, parse_edge_filter(body.edge_filter))
 
 
 @router.post("/openapi/v3/lineage/scroll")
@@ -98,6 +98,7 @@ def scroll_lineage(
     scroll: Annotated[Scroll, Depends()],
     direction: Literal["UPSTREAM", "DOWNSTREAM"] | None = None,
 ) -> JsonReply:
+    """Scrolls through the lineage edges of some entities, or of all."""
     among = EdgeFilter(
         lineage_only=True,
         upstream_of=() if direction == "DOWNSTREAM" else body.urns,
@@ -106,10 +107,12 @@ def scroll_lineage(
     return _scrolled(services, scroll, among)
 
 
-def _scrolled(services: GuardedServices, scroll: Scroll, among: EdgeFilter) -> JsonReply:
+def _scrolled(
+    services: GuardedServices, scroll: Scroll, among: EdgeFilter, branches: Filter = ()
+) -> JsonReply:
     names = tuple(listed(scroll.relationshipTypes))
     among = replace(among, names=names, include_soft_deleted=scroll.includeSoftDelete)
-    page = services.scroll_edges(among, scroll.count, scroll.scrollId or None)
+    page = scroll_matching(services, among, branches, scroll.count, scroll.scrollId or None)
     results = [
         _as_json(edge, among.lineage_only) for edge in page.relationships if scroll.part.holds(edge.source)
     ]
@@ -117,12 +120,8 @@ def _scrolled(services: GuardedServices, scroll: Scroll, among: EdgeFilter) -> J
 
 
 def _as_json(edge: Relationship, as_lineage: bool) -> Json:
-    return {
-        "relationshipType": edge.name,
-        "source": {"urn": edge.source, "entityType": entity_type_of(edge.source)},
-        "destination": {"urn": edge.destination, "entityType": entity_type_of(edge.destination)},
-        **({"upstream": edge.upstream, "downstream": edge.downstream} if as_lineage else {}),
-    }
+    lineage = {"upstream": edge.upstream, "downstream": edge.downstream} if as_lineage else {}
+    return ends_and_type(edge) | lineage
 
 
 def _types(services: GuardedServices, names: list[str] | None) -> tuple[str, ...]:

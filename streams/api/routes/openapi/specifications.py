@@ -13,6 +13,7 @@ router = APIRouter()
 
 @router.get("/openapi/v1/registry/models/entity/specifications")
 def list_specifications(services: AnyCaller, start: OffsetParam = 0, count: CountParam = 100) -> JsonReply:
+    """Lists the entity types and their aspects."""
     entities = services.model.entities
     page = [_entity(entities[name]) for name in sorted(entities)[start : start + count]]
     return JsonReply({"start": start, "count": len(page), "total": len(entities), "elements": page})

@@ -23,6 +23,7 @@ def get_timeline(
     endTime: MillisParam = None,
     raw: bool = False,
 ) -> JsonReply:
+    """Lists an entity's changes: those of the last 7 days, unless `startTime` is given."""
     urn, _ = targets.readable(services, text)
     start = _LAST_WEEK if startTime is None else startTime
     transactions = services.timeline_of(urn, listed(categories) or None, start=start, end=endTime, raw=raw)

@@ -17,6 +17,7 @@ Asked = dict[str, list[str]]
 def get_trace(
     services: AnyCaller, trace_id: str, asked: BodyAs[Asked], onlyIncludeErrors: bool = False
 ) -> JsonReply:
+    """Says what became of a write. The body maps URNs to the names of their aspects."""
     reply: dict[str, Json] = {}
     for (urn, aspect), trace in services.trace_writes(trace_id, asked).items():
         if not (onlyIncludeErrors and _has_not_failed(trace)):

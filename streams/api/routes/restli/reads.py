@@ -47,6 +47,7 @@ class CountRequest(Message):
 
 @router.get("/aspects/{urn:path}")
 def get_aspect(services: LimitedReader, text: PathUrn, aspect: str, version: int = 0) -> JsonReply:
+    """Reads one aspect. Version 0 is the current one, 1 the first, and -1 the one before the current."""
     urn, spec = targets.readable(services, text)
     # Clients probe for aspects that a type may lack, and take only a 404 for "none".
     known = spec.aspects.get(aspect)
@@ -58,24 +59,28 @@ def get_aspect(services: LimitedReader, text: PathUrn, aspect: str, version: int
 
 @router.get("/entitiesV2/{urn:path}")
 def get_entity(services: LimitedReader, text: PathUrn, aspects: ListParam = None) -> JsonReply:
+    """Reads an entity. An unknown one has only its key aspect."""
     [found] = _read(services, [text], aspects)
     return JsonReply(entity_json.as_v2(*found))
 
 
 @router.get("/entitiesV2")
 def get_batch(services: LimitedReader, request: Request, aspects: ListParam = None) -> JsonReply:
+    """Reads the entities in `ids=List(...)`."""
     results = {found[1]: entity_json.as_v2(*found) for found in _read(services, _ids(request), aspects)}
     return JsonReply({"results": results, "statuses": {}, "errors": {}})
 
 
 @router.get("/entities/{urn:path}")
 def get_snapshot(services: LimitedReader, text: PathUrn, aspects: ListParam = None) -> JsonReply:
+    """Reads an entity as a snapshot."""
     [found] = _read(services, [text], aspects)
     return JsonReply(entity_json.as_snapshot(services.model, *found))
 
 
 @router.get("/entities")
 def get_snapshots(services: LimitedReader, request: Request, aspects: ListParam = None) -> JsonReply:
+    """Reads the entities in `ids=List(...)` as snapshots."""
     every = _read(services, _ids(request), aspects)
     results = {found[1]: entity_json.as_snapshot(services.model, *found) for found in every}
     return JsonReply({"results": results, "statuses": {}, "errors": {}})
@@ -83,12 +88,14 @@ def get_snapshots(services: LimitedReader, request: Request, aspects: ListParam 
 
 @router.post("/entities?action=exists")
 def exists(services: LimitedReader, body: BodyAs[UrnRequest]) -> JsonReply:
+    """Says whether an entity exists, soft-deleted or not."""
     urn, spec = targets.readable(services, body.urn)
     return JsonReply({"value": services.read_aspect(urn, spec.key.name) is not None})
 
 
 @router.post("/entities?action=listUrns")
 def list_urns(services: LimitedReader, body: BodyAs[ListRequest]) -> JsonReply:
+    """Lists the URNs of a type from the store, soft-deleted entities included."""
     spec = services.model.entity_named(body.entity)
     total, urns = services.list_urns(spec.name, body.start, body.count)
     return JsonReply({"value": {"start": body.start, "count": len(urns), "total": total, "entities": urns}})
@@ -96,6 +103,7 @@ def list_urns(services: LimitedReader, body: BodyAs[ListRequest]) -> JsonReply:
 
 @router.post("/aspects?action=getCount")
 def count_aspects(services: LimitedReader, body: BodyAs[CountRequest]) -> JsonReply:
+    """Counts the entities that have an aspect."""
     return JsonReply({"value": services.count_aspects(body.aspect, body.urn_like)})
 
 
@@ -108,6 +116,7 @@ def get_relationships(
     start: OffsetParam = 0,
     count: CountParam = 100,
 ) -> JsonReply:
+    """Gives a page of an entity's edges."""
     urn, _ = targets.readable(services, urn)
     page = services.relationships([urn], direction, listed(types), start, count)[urn]
     edges = [{"type": edge.name, "entity": edge.other_end(urn)} for edge in page.relationships]

@@ -48,12 +48,14 @@ class Completion(Search):
 @router.post("/entities?action=search")
 @router.post("/entities?action=searchAcrossEntities")
 def search_entities(services: LimitedReader, body: BodyAs[Search]) -> JsonReply:
+    """Gives a page of a search, with facets."""
     result = services.search(_request(body))
     return JsonReply({"value": _page(body, result) | {"from": body.start}})
 
 
 @router.post("/entities?action=scrollAcrossEntities")
 def scroll_entities(services: LimitedReader, body: BodyAs[Search]) -> JsonReply:
+    """Scrolls through every result of a search."""
     result = services.scroll(_request(body), body.scroll_id or None)
     more = {"scrollId": result.next_scroll_id} if result.next_scroll_id else {}
     return JsonReply({"value": _page(body, result) | more})
@@ -61,6 +63,7 @@ def scroll_entities(services: LimitedReader, body: BodyAs[Search]) -> JsonReply:
 
 @router.post("/entities?action=list")
 def list_entities(services: LimitedReader, body: BodyAs[Search]) -> JsonReply:
+    """Gives a page of the URNs that a search finds."""
     result = services.search(replace(_request(body), facets=()))
     urns = [hit.urn for hit in result.hits]
     return JsonReply(
@@ -70,6 +73,7 @@ def list_entities(services: LimitedReader, body: BodyAs[Search]) -> JsonReply:
 
 @router.post("/entities?action=autocomplete")
 def autocomplete(services: LimitedReader, body: BodyAs[Completion]) -> JsonReply:
+    """Suggests names that continue the text."""
     request = replace(_request(body), text=body.query, count=body.limit, facets=(), summaries=True)
     hits = services.autocomplete(request, body.field)
     found = {"suggestions": [hit.name for hit in hits], "entities": [{"urn": hit.urn} for hit in hits]}

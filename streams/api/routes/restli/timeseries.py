@@ -69,6 +69,7 @@ class StatisticsRequest(Message):
 
 @router.post("/aspects?action=getTimeseriesAspectValues")
 def get_values(services: LimitedReader, body: BodyAs[ValuesRequest]) -> JsonReply:
+    """Reads an entity's points, newest first."""
     urn, spec = targets.readable(services, body.urn)
     selection = Selection(
         aspect=body.aspect,
@@ -88,6 +89,7 @@ def get_values(services: LimitedReader, body: BodyAs[ValuesRequest]) -> JsonRepl
 
 @router.post("/analytics?action=getTimeseriesStats")
 def get_statistics(services: LimitedReader, body: BodyAs[StatisticsRequest]) -> JsonReply:
+    """Aggregates points by calendar period or by value."""
     selection = Selection(
         aspect=body.aspect_name,
         entity_type=services.model.entity_named(body.entity_name).name,

@@ -57,6 +57,7 @@ class Usage(Message):
 @router.post("/aspects?action=ingestProposal")
 @submitting
 def ingest_proposal(services: Proposer, request: Request, body: LargeBodyAs[OneProposal]) -> Submission:
+    """Applies or queues one proposal."""
     proposal = proposal_of_restli(body.proposal, escaped_twice="x-datahub-py-cli-version" in request.headers)
     return Submission([proposal], _SUCCESS, body.is_async)
 
@@ -64,6 +65,7 @@ def ingest_proposal(services: Proposer, request: Request, body: LargeBodyAs[OneP
 @router.post("/aspects?action=ingestProposalBatch")
 @submitting
 def ingest_proposals(services: Proposer, request: Request, body: LargeBodyAs[Proposals]) -> Submission:
+    """Applies or queues a batch of proposals."""
     proposals = take_batch(map(proposal_of_restli, body.proposals))
     return Submission(proposals, _SUCCESS, body.is_async)
 
@@ -71,6 +73,7 @@ def ingest_proposals(services: Proposer, request: Request, body: LargeBodyAs[Pro
 @router.post("/entities?action=ingest")
 @submitting
 def ingest_snapshot(services: Proposer, request: Request, body: LargeBodyAs[OneSnapshot]) -> Submission:
+    """Stores the aspects of one snapshot."""
     proposals = proposals_of_snapshot(services.model, body.entity.value, body.system_metadata)
     return Submission(proposals, {})
 
@@ -78,6 +81,7 @@ def ingest_snapshot(services: Proposer, request: Request, body: LargeBodyAs[OneS
 @router.post("/entities?action=batchIngest")
 @submitting
 def ingest_snapshots(services: Proposer, request: Request, body: LargeBodyAs[Snapshots]) -> Submission:
+    """Stores the aspects of several snapshots."""
     metadata = chain(body.system_metadata, repeat(None))
     proposals = take_batch(
         proposal
@@ -90,5 +94,6 @@ def ingest_snapshots(services: Proposer, request: Request, body: LargeBodyAs[Sna
 @router.post("/usageStats?action=batchIngest")
 @submitting
 def ingest_usage(services: Proposer, request: Request, body: LargeBodyAs[Usage]) -> Submission:
+    """Stores buckets of usage as points of `datasetUsageStatistics`."""
     proposals = take_batch(map(proposal_of_usage, body.buckets))
     return Submission(proposals, {})
