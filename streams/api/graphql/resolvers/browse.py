@@ -11,6 +11,7 @@ from streams.model.metamodel.schema import Json
 from streams.model.queries.browse import Folder
 from streams.model.queries.search import MAX_FACET_VALUES, Criterion, SearchRequest, Sort
 from streams.projections.search.field_extractors import PATH_SEPARATOR
+from streams.service.search.type_names import type_constants
 
 _TYPE = "_entityType"
 _QUICK_PLATFORMS = 5
@@ -68,6 +69,12 @@ def _counted(request: Request, given: Json, *fields: str) -> list[dict[str, int]
     return [{each.value: each.count for each in facet.values if each.count} for facet in facets]
 
 
+def _entity_counts(request: Request, given: Json) -> Json:
+    types = type_constants(request.services.model)
+    counts = {types[constant]: count for constant, count in _counted(request, given, _TYPE)[0].items()}
+    return {"counts": [{"entityType": it, "count": counts.get(it, 0)} for it in given.get("types") or counts]}
+
+
 def _quick_filters(request: Request, given: Json) -> Json:
     platforms, types = _counted(request, given, "platform", _TYPE)
     filters = [
@@ -83,6 +90,7 @@ FIELDS: Table = {
         "browse": _browse,
         "browseV2": _browse_v2,
         "browsePaths": _paths,
+        "getEntityCounts": _entity_counts,
         "getQuickFilters": _quick_filters,
     }
 }

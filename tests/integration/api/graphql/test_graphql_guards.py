@@ -84,7 +84,7 @@ def test_every_mutation_refuses_a_token_that_may_not_make_it(ask_as, backend, li
 
 def test_every_query_refuses_a_token_that_may_not_read(ask_as, backend):
     writer, fields = ask_as("write"), schema_of(backend.model).query_type.fields
-    calls = {name: f"({least_arguments(it.args, ORDERS)})" if it.args else "" for name, it in fields.items()}
+    calls = {name: f"({least_arguments(it.args, ORDERS)})".replace("()", "") for name, it in fields.items()}
     statuses = {
         name: writer.post(f"{{ {name}{call} {least_selection(fields[name])} }}").status_code
         for name, call in calls.items()

@@ -509,6 +509,18 @@ def test_the_older_browse_pages_through_folders_and_then_entities(ask):
 
 
 def test_counts_and_quick_filters(ask):
+    counts = ask(
+        "{ getEntityCounts(input: {types: [DATASET, NOTEBOOK, CORP_USER]}) { counts { entityType count } } }"
+    )
+    assert [tuple(it.values()) for it in counts["counts"]] == [
+        ("DATASET", 5),
+        ("NOTEBOOK", 0),
+        ("CORP_USER", 2),
+    ]
+    viewed = ask(
+        '{ getEntityCounts(input: {viewUrn: "urn:li:dataHubView:all"}) { counts { entityType count } } }'
+    )
+    assert viewed["counts"] == [{"entityType": "DATASET", "count": 3}]
     found = ask.with_input("getQuickFilters", "quickFilters { value }")["quickFilters"]
     platforms = [f"urn:li:dataPlatform:{it}" for it in ("airflow", "dbt", "hive", "looker", "postgres")]
     assert [it["value"] for it in found] == [
@@ -569,6 +581,9 @@ def test_a_limited_token_lists_and_counts_only_its_urns(as_ann):
     assert ask.entity(ITEMS, "container { entities { total } }") == {"container": {"entities": None}}
     assert field_of(ask, JOB, "DataJob", "runs { total }") == {"total": 0}
     assert folders(ask) == ([("urn:li:container:shop", 1, True)], 1, 1)
+    assert ask("{ getEntityCounts(input: {types: DATASET}) { counts { count } } }") == {
+        "counts": [{"count": 1}]
+    }
     assert ask("{ globalViewsSettings { defaultView } }") == {"defaultView": None}
     in_products = ask.with_input(
         "bulkEntityDataProducts", "entities { dataProductAssociations { isOutputPort } }", urns=[JOB]
