@@ -17,7 +17,7 @@ def get(
     """Show the current aspects of entities. A timeseries aspect shows its latest point."""
     from streams.bootstrap import open_backend
     from streams.model.urns.identity import identify
-    from streams.service.read.entities import get_entities
+    from streams.service.read.shown import get_entities
 
     with open_backend() as backend:
         wanted = [identify(backend.model, urn)[0] for urn in urns]

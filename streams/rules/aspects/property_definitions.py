@@ -10,6 +10,8 @@ from streams.rules.proposals.draft import Draft
 
 _VERSION = re.compile(r"[0-9]{14}")
 _SHOWING = ("showInSearchFilters", "showInAssetSummary", "showAsAssetBadge", "showInColumnsTable")
+# Programs look for these words of DataHub's.
+_REMOVED = "Cannot mutate a soft deleted Structured Property Definition; restore it first"
 
 
 def check_definition(draft: Draft) -> None:
@@ -26,6 +28,8 @@ def check_definition(draft: Draft) -> None:
 
 
 def check_settings(draft: Draft) -> None:
+    if draft.state.is_removed(draft.urn) and draft.value != draft.previous():
+        raise Refusal(Cause.BROKEN_RULE, _REMOVED)
     if draft.value.get("isHidden") and (shown := [flag for flag in _SHOWING if draft.value.get(flag)]):
         raise Refusal(Cause.BROKEN_RULE, f"{shown[0]}: it cannot be true while isHidden is")
 
@@ -45,7 +49,7 @@ def is_single(definition: Json) -> bool:
 
 def _problems(draft: Draft, new: Json, old: Json | None) -> Iterator[str]:
     if draft.state.is_removed(draft.urn):
-        yield "this property is soft-deleted; restore it before changing its definition"
+        yield _REMOVED
     if " " in draft.urn or " " in new["qualifiedName"]:
         yield "qualifiedName: neither it nor the property's id may hold a space"
     if "version" in new and not _VERSION.fullmatch(new["version"]):

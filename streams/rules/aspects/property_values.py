@@ -11,6 +11,7 @@ from streams.model.text import printable, quoted, shortened
 from streams.model.urns.platforms import platform_of
 from streams.model.urns.urn import parse_urn
 from streams.rules.aspects.property_definitions import allowed_types, allowed_values, is_single
+from streams.rules.lineage.claims import is_by_hand
 from streams.rules.proposals.draft import Draft
 
 MAX_VALUE_BYTES = 32_766  # DataHub's limit, which is the longest term that its index holds
@@ -21,7 +22,7 @@ _MAX_LISTED_VALUES = 20
 _Key = tuple[str, str]
 
 
-def check_assignments(draft: Draft) -> None:
+def check_assignments(draft: Draft) -> Json | None:
     """Checks only the values that the write changes, so one that has since been forbidden blocks no other."""
     new, old = _values_by_key(draft.value), _values_by_key(draft.previous() or {"properties": []})
     changed = [key for key in new | old if new.get(key) != old.get(key)]
@@ -36,13 +37,26 @@ def check_assignments(draft: Draft) -> None:
         if refusable and draft.origin.synchronous:
             raise Refusal(Cause.BROKEN_RULE, f"properties: {quoted(urn)} has no definition")
         draft.unresolved.append(urn)
+    return _with_hidden_values(draft, old.keys() - new.keys())
+
+
+def _with_hidden_values(draft: Draft, dropped: set[_Key]) -> Json | None:
+    """Keeps a soft-deleted property's values, which a client that writes back what it read cannot send."""
+    if not dropped or draft.patched or is_by_hand(draft.metadata):
+        return None
+    hidden = {key for key in dropped if draft.state.is_removed(key[0])}
+    kept = [each for each in (draft.previous() or {})["properties"] if _key(each) in hidden]
+    return draft.value | {"properties": [*draft.value["properties"], *kept]} if kept else None
+
+
+def _key(assignment: Json) -> _Key:
+    return assignment["propertyUrn"], assignment.get("attribution", {}).get("source", "")
 
 
 def _values_by_key(aspect: Json) -> dict[_Key, list[Json]]:
     values: dict[_Key, list[Json]] = {}
     for assignment in aspect["properties"]:
-        key = (assignment["propertyUrn"], assignment.get("attribution", {}).get("source", ""))
-        if key in values:
+        if (key := _key(assignment)) in values:
             raise Refusal(Cause.BROKEN_RULE, f"properties: {quoted(key[0])} is listed twice")
         values[key] = assignment["values"]
     return values
@@ -53,7 +67,7 @@ def _problems(
 ) -> Iterator[str]:
     if draft.state.is_removed(urn):
         if values is not None:
-            yield "is soft-deleted"
+            yield "must be restored first: Cannot apply a soft deleted Structured Property value"
         return
     if previous is not None and definition.get("immutable"):
         yield "is immutable: its value can be neither changed nor removed"

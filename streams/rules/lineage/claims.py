@@ -27,10 +27,14 @@ UNNAMED = ""
 BY_HAND: Json = {"properties": {"appSource": "ui"}}
 
 
+def is_by_hand(metadata: Json) -> bool:
+    return bool(BY_HAND["properties"].items() <= (metadata.get("properties") or {}).items())
+
+
 def pipeline_of(system_metadata: Json | None) -> str | None:
     """The pipeline that made a write. None for a person's."""
     metadata = system_metadata or {}
-    if BY_HAND["properties"].items() <= (metadata.get("properties") or {}).items():
+    if is_by_hand(metadata):
         return None
     return metadata.get("pipelineName") or UNNAMED
 

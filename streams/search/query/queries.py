@@ -20,9 +20,11 @@ from streams.search.query.requests import Prepared, Searches
 from streams.search.query.syntax import leaves, parse_query
 from streams.search.query.vocabulary import (
     ENTITY_TYPE,
+    NESTING,
     default_types,
     find_type,
     plain_name,
+    property_in,
     types_named,
     vocabulary_of,
 )
@@ -46,6 +48,12 @@ class Query:
         self._vocabulary = vocabulary_of(model, self._types(model))
         self._facets = Facets(self._vocabulary, request)
         self._highlights = Highlights(self._vocabulary, self._node, request.highlighted)
+
+    def properties(self) -> set[str]:
+        """The URNs of the structured properties that the search filters, sorts or counts by."""
+        fields = [*(it.field for it in self._criteria), *(it.field for it in self._request.sort)]
+        fields += (part for facet in self._request.facets or () for part in facet.split(NESTING))
+        return set(filter(None, map(property_in, fields)))
 
     def page(self, searches: Searches) -> Prepared:
         request = self._request

@@ -17,6 +17,7 @@ from streams.projections.search.fields import PROPERTIES, Kind, SearchField, Sha
 ENTITY_TYPE = "_entityType"
 # Joins two fields in one facet, and their values.
 NESTING = "␞"
+_PROPERTY_PREFIX = "urn:li:structuredProperty:"
 
 # DataHub's own records, and entities that people reach through another. Any other type, a custom one
 # included, is searched by default.
@@ -73,7 +74,7 @@ class Vocabulary:
             return list(self._targets[name])
         head, dot, key = name.partition(".")
         if dot and head == PROPERTIES:
-            key = key.removeprefix("urn:li:structuredProperty:")
+            key = key.removeprefix(_PROPERTY_PREFIX)
             return [
                 Target("properties.number", Kind.NUMBER, Shape.NUMBER, property=key),
                 Target("properties.text", Kind.KEYWORD, Shape.STRING, property=key),
@@ -120,6 +121,12 @@ class Vocabulary:
 
 
 vocabulary_of = lru_cache(maxsize=128)(Vocabulary)
+
+
+def property_in(field: str) -> str | None:
+    """The URN of the structured property that a field's name stands for, if it stands for one."""
+    head, dot, key = plain_name(field).partition(".")
+    return _PROPERTY_PREFIX + key.removeprefix(_PROPERTY_PREFIX) if dot and head == PROPERTIES else None
 
 
 def plain_name(field: str) -> str:

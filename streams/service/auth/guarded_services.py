@@ -32,7 +32,7 @@ from streams.service.lineage import impact, lineage_map, neighbours, relationshi
 from streams.service.lineage.lineage_map import MapRequest, Trail
 from streams.service.lineage.lineage_search import LineageSearch
 from streams.service.pipeline import failures, progress, replay, status, trace
-from streams.service.read import entities, health, profile, summaries, timeline, timeseries
+from streams.service.read import entities, health, profile, shown, summaries, timeline, timeseries
 from streams.service.schema_registry import SubjectVersion
 from streams.service.search import queries, raw_documents
 from streams.service.write import accept
@@ -89,13 +89,13 @@ class GuardedServices:
         self._backend.storage.run(lambda work: work.clock())
 
     # Reads of one entity, which are refused outside the caller's URN patterns.
-    read_aspect = _checking(Authorizer.readable, entities.read_aspect)
+    read_aspect = _checking(Authorizer.readable, shown.read_aspect)
     timeline_of = _checking(Authorizer.readable, timeline.timeline)
     history_of = _checking(Authorizer.readable, timeline.history)
     profile_of = _asking(profile.profile)
 
     # Reads of many, which leave out what lies outside the patterns.
-    get_entities = _checking(Authorizer.only_readable, entities.get_entities)
+    get_entities = _checking(Authorizer.only_readable, shown.get_entities)
     column_entities = _checking(Authorizer.only_readable, entities.column_entities)
     search = _checking(Authorizer.limited, queries.search)
     scroll = _checking(Authorizer.limited, queries.scroll)

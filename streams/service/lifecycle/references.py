@@ -119,8 +119,9 @@ def _clean(
             cleaned.append(reference)
             continue
         change_type = ChangeType.DELETE if value is None else ChangeType.UPSERT
-        # Sent as an ingestion's write, it would have the edges that people made put back.
-        proposal = propose(entity, aspect, value, change_type, BY_HAND if aspect in LINEAGE_FIELDS else None)
+        # Sent as an ingestion's write, it would have people's edges, or a hidden property's values, put back.
+        by_hand = aspect in LINEAGE_FIELDS or aspect == "structuredProperties"
+        proposal = propose(entity, aspect, value, change_type, BY_HAND if by_hand else None)
         if refusal := decide.apply(state, proposal, origin).refusal:
             kept.append(f"{aspect} of {entity}: {refusal.reason}")
         else:

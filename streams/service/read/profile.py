@@ -13,7 +13,7 @@ from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
 from streams.service.lineage.relationships import scroll_edges
 from streams.service.lineage.walks import find_start
-from streams.service.read.entities import get_entities
+from streams.service.read.shown import get_entities
 from streams.service.search.queries import search
 
 MAX_MEMBERS = 500

@@ -9,6 +9,7 @@ from streams.model.urns.urn import make_urn
 from streams.search.query.queries import Query
 from streams.search.query.requests import Searches
 from streams.service.backend import Backend
+from streams.service.search.removed_properties import refuse_removed
 
 _SCROLL_PAGE = 5_000
 _MAX_STAGES = 1_000
@@ -87,10 +88,12 @@ def _queries(backend: Backend, requests: Sequence[SearchRequest]) -> list[Query]
             known[key] = _along_hierarchy(backend, criterion)
         return known[key]
 
-    return [
+    queries = [
         Query(backend.model, replace(each, filter=[list(map(widened, it)) for it in each.filter]), hidden)
         for each in requests
     ]
+    refuse_removed(backend, (urn for query in queries for urn in query.properties()))
+    return queries
 
 
 def _all_hits(backend: Backend, request: SearchRequest) -> Iterator[Hit]:

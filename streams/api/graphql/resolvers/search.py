@@ -128,8 +128,12 @@ def _property_facets(request: Request) -> list[str]:
         count=_MAX_PROPERTY_FACETS,
         summaries=False,
     )
+    # The index may not know yet that one was soft-deleted, and a search that counts by it is refused.
+    found = request.nodes(hit.urn for hit in request.services.search(asked).hits)
     return [
-        _PROPERTY_FIELD + it.urn.removeprefix(_PROPERTY_URN) for it in request.services.search(asked).hits
+        _PROPERTY_FIELD + it.urn.removeprefix(_PROPERTY_URN)
+        for it in found
+        if not it.field("status", "removed")
     ]
 
 

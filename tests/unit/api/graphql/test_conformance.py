@@ -17,16 +17,6 @@ from streams.api.graphql.schema import schema_of
 from tests.support.corpus import corpus_folder
 
 FEWEST = {"Query": 70, "Mutation": 113}
-NOT_TAKEN = {
-    f"{name} is missing"
-    for name in (
-        "RelationshipsInput.relatedEntityTypes",
-        "SearchFlags.customHighlightingFields",
-        "SearchFlags.getSuggestions",
-        "SearchFlags.includeRestricted",
-        "SearchFlags.includeStructuredPropertyFacets",
-    )
-}
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +82,7 @@ def among_fields(where, ours, theirs):
 
 
 def test_nothing_of_ours_contradicts_datahub(model, datahub):
-    assert sorted(set(contradictions(schema_of(model), datahub)) - NOT_TAKEN) == []
+    assert sorted(contradictions(schema_of(model), datahub)) == []
 
 
 @pytest.mark.parametrize("root", FEWEST)

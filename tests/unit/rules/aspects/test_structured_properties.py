@@ -94,9 +94,11 @@ def test_a_soft_deleted_property_takes_no_new_value_or_definition(dataset, prop)
     assign(dataset, assignment(prop.urn, "a"))
     prop.put("status", {"removed": True})
     assert assign(dataset, assignment(prop.urn, "a")).status is Status.UNCHANGED
-    assert "soft-deleted" in reason(assign(dataset, assignment(prop.urn, "b")))
-    assert "soft-deleted" in reason(define(prop, displayName="New"))
-    assert assign(dataset).status is Status.APPLIED
+    refused = reason(assign(dataset, assignment(prop.urn, "b")))
+    assert "Cannot apply a soft deleted Structured Property value" in refused
+    for outcome in (define(prop, displayName="New"), prop.put("structuredPropertySettings", {})):
+        assert "Cannot mutate a soft deleted Structured Property Definition" in reason(outcome)
+    assert assign(dataset).status is Status.UNCHANGED, "a client cannot see the value that it leaves out"
 
 
 @pytest.mark.parametrize(
