@@ -13,6 +13,9 @@ from streams.service.write.transaction import edit
 
 T = TypeVar("T")
 
+# Indexing the edges costs more than the edit, so those of a larger one are left to the graph role.
+_MOST_WITH_EDGES = 250
+
 
 def edit_and_index(backend: Backend, urns: Sequence[str], change: Callable[[EntityState], T]) -> T:
     """Does what `edit` does. Then it indexes every entity that changed, and the edges of those in `urns`."""
@@ -20,10 +23,10 @@ def edit_and_index(backend: Backend, urns: Sequence[str], change: Callable[[Enti
     def noting_changes(state: EntityState) -> tuple[T, set[str], set[str]]:
         return change(state), {each.urn for each in state.writes.changes}, set(filter(state.exists, urns))
 
-    was_current = is_current(backend, urns)
-    result, changed, present = edit(backend, urns, noting_changes)
     # Behind a backlog the edges wait their turn, to keep their history whole.
-    if was_current and changed:
+    with_edges = len(urns) <= _MOST_WITH_EDGES and is_current(backend, urns)
+    result, changed, present = edit(backend, urns, noting_changes)
+    if with_edges and changed:
         with suppress(Unavailable):
             index_now(backend, sorted(changed.intersection(urns)))
     try_to_make_searchable(backend, sorted(changed | present))

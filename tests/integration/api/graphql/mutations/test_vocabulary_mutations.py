@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streams.model.urns.urn import ROOT_USER, column_urn
+from streams.service.indexing.verify_edges import is_current
 from tests.support.graphql import PII, SALES, TEAM, only, urns
 from tests.support.samples import unique
 from tests.support.stack import drain
@@ -265,3 +266,14 @@ def test_a_user_is_edited_suspended_and_removed(curator, backend):
     curator.removeUser(urn=user)
     assert [each["owner"] for each in curator.stored(urn, "ownership")["owners"]] == [TEAM]
     assert "system user" in curator.refusal("removeUser", urn=ROOT_USER)[1]
+
+
+def test_edges_indexed_at_once_stay_right_when_the_graph_role_follows(curator, backend):
+    top, name = curator.createDomain(name="Top"), unique()
+    low = curator.createDomain(id=name, name="Low", parentDomain=top)
+    curator.deleteDomain(urn=low)
+    assert pointing_at(curator, top, "IsPartOf") == []
+    curator.createDomain(id=name, name="Again", parentDomain=top)
+    assert pointing_at(curator, top, "IsPartOf") == [low]
+    drain(backend, "graph")
+    assert (pointing_at(curator, top, "IsPartOf"), is_current(backend, [top, low])) == ([low], True)
