@@ -1,11 +1,9 @@
 """Changes assertions, incidents and contracts. The caller needs the privilege over each, and its subjects."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import TypeVar
+from collections.abc import Sequence
 from uuid import uuid4
 
-from streams.errors import BadRequest, Unavailable
+from streams.errors import BadRequest
 from streams.model.curation import MAX_TARGETS
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import Origin
@@ -14,14 +12,10 @@ from streams.model.text import quoted
 from streams.model.urns.identity import identify
 from streams.model.urns.urn import escape_part, make_urn
 from streams.projections.health.subjects import ASSERTION_INFO, subjects_in
-from streams.rules.entity_state import EntityState
 from streams.rules.health import assertions, contracts, incidents
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
-from streams.service.indexing.freshness import make_searchable
-from streams.service.write.transaction import edit
-
-T = TypeVar("T")
+from streams.service.indexing.indexed_edits import edit_and_index
 
 
 def upsert_assertion(
@@ -30,31 +24,33 @@ def upsert_assertion(
     """Returns the assertion's URN, which is a new one if none is given."""
     named = urn or _new_urn("assertion")
     own, origin = _authorized(backend, authorizer, "assertion", named, subjects_in(ASSERTION_INFO, info))
-    _commit(backend, [own], lambda state: assertions.upsert_assertion(state, own, info, platform, origin))
+    edit_and_index(
+        backend, [own], lambda state: assertions.upsert_assertion(state, own, info, platform, origin)
+    )
     return own
 
 
 def report_result(backend: Backend, authorizer: Authorizer, urn: str, result: Json, time: int | None) -> None:
     urn, origin = _authorized(backend, authorizer, "assertion", urn)
-    _commit(backend, [urn], lambda state: assertions.report_result(state, urn, result, time, origin))
+    edit_and_index(backend, [urn], lambda state: assertions.report_result(state, urn, result, time, origin))
 
 
 def delete_assertion(backend: Backend, authorizer: Authorizer, urn: str) -> None:
     urn, origin = _authorized(backend, authorizer, "assertion", urn, privilege=Privilege.DELETE)
-    _commit(backend, [urn], lambda state: assertions.delete_assertion(state, urn, origin))
+    edit_and_index(backend, [urn], lambda state: assertions.delete_assertion(state, urn, origin))
 
 
 def raise_incident(backend: Backend, authorizer: Authorizer, given: Json) -> str:
     urn, origin = _authorized(
         backend, authorizer, "incident", _new_urn("incident"), given.get("entities", ())
     )
-    _commit(backend, [urn], lambda state: incidents.raise_incident(state, urn, given, origin))
+    edit_and_index(backend, [urn], lambda state: incidents.raise_incident(state, urn, given, origin))
     return urn
 
 
 def update_incident(backend: Backend, authorizer: Authorizer, urn: str, given: Json) -> None:
     urn, origin = _authorized(backend, authorizer, "incident", urn, given.get("entities", ()))
-    _commit(backend, [urn], lambda state: incidents.update_incident(state, urn, given, origin))
+    edit_and_index(backend, [urn], lambda state: incidents.update_incident(state, urn, given, origin))
 
 
 def upsert_contract(
@@ -69,7 +65,7 @@ def upsert_contract(
     dataset, origin = _authorized(backend, authorizer, "dataset", properties["entity"])
     named = _authorized(backend, authorizer, "dataContract", urn)[0] if urn else None
     new_urn = identify(backend.model, _new_urn("dataContract", new_id))[0]
-    return _commit(
+    return edit_and_index(
         backend,
         [dataset],
         lambda state: contracts.upsert_contract(state, named, new_urn, properties, status, origin),
@@ -96,16 +92,3 @@ def _authorized(
     if len(subjects) > MAX_TARGETS:
         raise BadRequest(f"an {entity_type} can have {MAX_TARGETS} resources, and this has {len(subjects)}")
     return stored, origin
-
-
-def _commit(backend: Backend, urns: Sequence[str], change: Callable[[EntityState], T]) -> T:
-    """Commits the change, and indexes all that it reached. In an outage the search role catches up later."""
-
-    def noting_changes(state: EntityState) -> tuple[T, set[str]]:
-        return change(state), {it.urn for it in state.writes.changes}
-
-    result, changed = edit(backend, urns, noting_changes)
-    if changed:
-        with suppress(Unavailable):
-            make_searchable(backend, sorted(changed))
-    return result
