@@ -115,8 +115,9 @@ def _lookups(entity_types: Mapping[str, str], taken: set[str]) -> dict[str, Fiel
     fields: dict[str, Field] = {}
     for entity_type, type_name in entity_types.items():
         name = names.root_field(entity_type)
+        apart = ", separateSiblings: Boolean" if entity_type == "dataset" else ""
         fields[names.first_free({*taken, *fields}, name, f"{name}Entity")] = Field(
-            type_name, partial(look_up, entity_type), "(urn: String!)"
+            type_name, partial(look_up, entity_type), f"(urn: String!{apart})"
         )
     return fields
 

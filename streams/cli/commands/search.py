@@ -36,6 +36,9 @@ def search(
     include_deleted: Annotated[
         bool, typer.Option("--include-deleted", help="Also soft-deleted ones.")
     ] = False,
+    separate_siblings: Annotated[
+        bool, typer.Option("--separate-siblings", help="List a dbt model and its table as two results.")
+    ] = False,
     limit: Annotated[int, typer.Option(min=0, help="How many results to print.")] = 20,
     as_json: JsonFlag = False,
 ) -> None:
@@ -67,7 +70,11 @@ def search(
                     condition = Condition.EQUAL
                 criteria.append(Criterion(field, resolve_names(backend, values, types), condition))
         request = SearchRequest(
-            text=text, types=entity_type or (), filter=[criteria], include_soft_deleted=include_deleted
+            text=text,
+            types=entity_type or (),
+            filter=[criteria],
+            include_soft_deleted=include_deleted,
+            merge_siblings=not separate_siblings,
         )
         total, hits = _first_hits(backend, request, limit)
     if as_json:
@@ -87,6 +94,8 @@ def _first_hits(backend: "Backend", request: "SearchRequest", limit: int) -> tup
     if limit <= _PAGE:
         result = queries.search(backend, replace(request, count=limit))
         return result.total, list(result.hits)
+    if request.merge_siblings:
+        request = queries.without_repeats(backend, request)
     result = queries.scroll(backend, replace(request, count=_PAGE))
     hits = list(result.hits)
     while result.next_scroll_id and len(hits) < limit:

@@ -70,6 +70,8 @@ class SearchRequest:
     include_soft_deleted: bool = False
     include_old_versions: bool = False
     include_hidden_stages: bool = False
+    # One result for each group of siblings, in a page or in completions. A scroll always gives each.
+    merge_siblings: bool = False
     sort: Sequence[Sort] = ()
     start: int = 0
     count: int = 10

@@ -19,6 +19,8 @@ NAME_FIELDS = ("displayName", "name", "title")
 _TEXT_TYPES = frozenset({"TEXT", "TEXT_PARTIAL", "WORD_GRAM"})
 _URN_TYPES = frozenset({"URN", "URN_PARTIAL"})
 _NAME_BOOST = 10
+# Short lists of URNs that searches read from doc values.
+_SHORT_LISTS = frozenset({"siblings"})
 
 _T = TypeVar("_T")
 
@@ -133,7 +135,7 @@ def _declare(name: str, path: Path, shape: Shape, annotation: Json) -> SearchFie
     has_is_facet = has_name and _option(annotation, "addHasValuesToFilters", False)
     modified_name = _option(annotation, "systemModifiedAtFieldName", f"{name}SystemModifiedAt")
     is_bulky = annotation.get("fieldType") == "TEXT" or (shape is Shape.URN and EACH in path and not queried)
-    kind = Kind.BULKY if is_bulky and not is_facet and not aliases else Kind.KEYWORD
+    kind = Kind.BULKY if is_bulky and not (is_facet or aliases or name in _SHORT_LISTS) else Kind.KEYWORD
     return SearchField(
         name=name,
         path=path,

@@ -8,6 +8,7 @@ from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json
 from streams.model.queries.search import MAX_PAGE, Criterion, Hit, SearchRequest, SearchResult
 from streams.model.urns.urn import ROOT_USER
+from streams.projections.views.siblings import SIBLINGS
 from streams.search.query import hits
 from streams.search.query.clauses import all_of, negate, one_of, term
 from streams.search.query.conditions import filter_clause, pattern_clause
@@ -17,6 +18,7 @@ from streams.search.query.labels import Labels
 from streams.search.query.matching import completion_clause, ranked_clause
 from streams.search.query.patterns import globs, literal, prefix
 from streams.search.query.requests import Prepared, Searches
+from streams.search.query.siblings import one_for_each_group
 from streams.search.query.syntax import leaves, parse_query
 from streams.search.query.vocabulary import (
     ENTITY_TYPE,
@@ -60,7 +62,7 @@ class Query:
         if request.start + request.count > MAX_PAGE:
             raise BadRequest(f"start and count reach no further than {MAX_PAGE} results; scroll for more")
         paging = {"sort": self._order(hits.BY_RELEVANCE), "from": request.start, "size": request.count}
-        return Prepared(self._body(self._text(searches), paging), self._result)
+        return self._merged(searches, self._body(self._text(searches), paging), counted=True)
 
     def scroll(self, searches: Searches, scroll_id: str | None) -> Prepared:
         """Gets a scroll's next page. With no text the order is by URN, so no entity moves past the scroll."""
@@ -85,7 +87,7 @@ class Query:
         else:
             clause = completion_clause(text)
         paging = {"sort": self._order([]), "size": self._request.count}
-        return Prepared(self._body(clause, paging), self._result)
+        return self._merged(searches, self._body(clause, paging), counted=False)
 
     def count_values(self, searches: Searches, name: str, beginning: str) -> tuple[int, dict[str, int]]:
         """Counts the results with a value of the field that continues `beginning`, and each such value."""
@@ -106,6 +108,11 @@ class Query:
             if len(page["buckets"]) < _VALUES_AT_ONCE:
                 return reply["hits"]["total"]["value"], counts
             composite["after"] = page["after_key"]
+
+    def _merged(self, searches: Searches, body: Json, counted: bool) -> Prepared:
+        page = Prepared(body, self._result)
+        merges = self._request.merge_siblings and self._vocabulary.targets(SIBLINGS)
+        return one_for_each_group(searches, page, counted) if merges else page
 
     def _types(self, model: Model) -> tuple[str, ...]:
         if self._request.types:

@@ -32,7 +32,7 @@ from streams.service.lineage import impact, lineage_map, neighbours, relationshi
 from streams.service.lineage.lineage_map import MapRequest, Trail
 from streams.service.lineage.lineage_search import LineageSearch
 from streams.service.pipeline import failures, progress, replay, status, trace
-from streams.service.read import entities, health, profile, shown, summaries, timeline, timeseries
+from streams.service.read import entities, health, profile, shown, siblings, summaries, timeline, timeseries
 from streams.service.schema_registry import SubjectVersion
 from streams.service.search import queries, raw_documents
 from streams.service.write import accept
@@ -111,6 +111,7 @@ class GuardedServices:
     scroll_edges = _checking(Authorizer.limited, relationships.scroll_edges)
     lineage_diff = _checking(Authorizer.limited, walks.diff)
     summaries_of = _asking(summaries.summaries_of)
+    groups_of = _asking(siblings.groups_of)
     health_of = _asking(health.health_of)
     entities_about = _asking(health.entities_about)
     members_of = _asking(profile.members)

@@ -11,6 +11,7 @@ from streams.model.urns.identity import identify
 from streams.rules.curation.apply import apply_steps, privilege_for
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
+from streams.service.curation.shared_labels import check_removals
 from streams.service.indexing.indexed_edits import edit_and_index
 
 
@@ -54,4 +55,6 @@ def curate_in_steps(backend: Backend, authorizer: Authorizer, steps: Sequence[St
     steps = [replace(it, targets=[Target(stored(to.urn), to.column) for to in it.targets]) for it in steps]
     urns = sorted({*map(stored, others), *(target.urn for step in steps for target in step.targets)})
     origin = authorizer.origin(privilege_for(steps), urns)
+    for step in steps:
+        check_removals(backend, authorizer, step)
     return edit_and_index(backend, urns, lambda state: apply_steps(state, steps, origin))

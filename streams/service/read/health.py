@@ -1,6 +1,6 @@
 """Reads the health, assertions, incidents and contracts of a page of entities, in two queries each."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -22,18 +22,29 @@ class About(Struct, frozen=True):
 
 
 def health_of(
-    backend: Backend, authorizer: Authorizer, urns: Iterable[str], detailed: bool = True
+    backend: Backend,
+    authorizer: Authorizer,
+    urns: Iterable[str],
+    detailed: bool = True,
+    groups: Mapping[str, Sequence[str]] | None = None,
 ) -> dict[str, list[health.Health]]:
     """Gives the health of those that exist and that the caller may read.
 
     With `detailed`, their assertions and active incidents are read too, as far as the caller may.
+    One that is in `groups` gets the health of its whole group.
     """
-    found = get_entities(backend, authorizer.only_readable(urns), health.OWN_ASPECTS)
+    members = {urn: (groups or {}).get(urn, [urn]) for urn in urns}
+    everyone = {member for group in members.values() for member in group}
+    found = get_entities(backend, authorizer.only_readable(everyone), health.OWN_ASPECTS)
     own = {urn: entity.values() for urn, entity in found.items()}
     wanted = authorizer.only_readable(health.detailed_urns(list(own.values()))) if detailed else []
     found = get_entities(backend, wanted, health.DETAIL_ASPECTS) if wanted else {}
     details = {urn: entity.values() for urn, entity in found.items()}
-    return {urn: health.health_of([values], details) for urn, values in own.items()}
+    return {
+        urn: health.health_of([own[it] for it in group if it in own], details)
+        for urn, group in members.items()
+        if urn in own
+    }
 
 
 def entities_about(

@@ -8,6 +8,7 @@ from streams.model.queries.search import Condition, Criterion, Hit, SearchReques
 from streams.model.urns.urn import make_urn
 from streams.search.query.queries import Query
 from streams.search.query.requests import Searches
+from streams.search.query.siblings import all_repeats
 from streams.service.backend import Backend
 from streams.service.search.removed_properties import refuse_removed
 
@@ -57,6 +58,13 @@ def browse(
 def matching_urns(backend: Backend, request: SearchRequest) -> Iterator[str]:
     """Yields every match, in the order of a scroll."""
     return (hit.urn for hit in _all_hits(backend, replace(request, extra_fields=())))
+
+
+def without_repeats(backend: Backend, request: SearchRequest) -> SearchRequest:
+    """Narrows a search to one of each group of siblings, for a scroll that is to show what pages would."""
+    searches = Searches(backend.search)
+    repeated = all_repeats(searches, _queries(backend, [request])[0].page(searches))
+    return replace(request, excluded=[*request.excluded, [Criterion("urn", repeated)]])
 
 
 def autocomplete(backend: Backend, request: SearchRequest, field: str | None = None) -> Sequence[Hit]:

@@ -99,6 +99,7 @@ class Executor:
             return [object_type.name] * len(sources)
         field = self._schema.get_field(object_type, name)
         assert field is not None
+        separate_siblings = self._request.separate_siblings
         try:
             resolver = self._bound(field, nodes[0])
         except (GraphQLError, BadRequest) as error:
@@ -109,7 +110,9 @@ class Executor:
                 values = self._each(lambda pair: resolver.function(*pair), pairs, places, nodes)
             else:
                 values = self._each(resolver, sources, places, nodes)
-        return self._complete(field.type, values, places, nodes)
+        values = self._complete(field.type, values, places, nodes)
+        self._request.separate_siblings = separate_siblings
+        return values
 
     def _bound(self, field: GraphQLField, node: FieldNode) -> Callable[[Any], Any] | InEntity:
         """The field's resolver, with its arguments."""
@@ -119,6 +122,8 @@ class Executor:
         if not field.args:
             return resolver  # type: ignore[no-any-return]
         given = _given(arguments)
+        if (apart := given.get("searchFlags", given).get("separateSiblings")) is not None:
+            self._request.separate_siblings = apart
         return lambda source: resolver(source, given)
 
     def _each(

@@ -14,6 +14,7 @@ from streams.errors import Refusal
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import Entity
 from streams.model.urns.urn import entity_type_of, parse_urn
+from streams.projections.views.siblings import SIBLINGS
 from streams.service.auth.guarded_services import GuardedServices
 
 T = TypeVar("T")
@@ -34,6 +35,8 @@ class Request:
         self.services = services
         self.field_names = field_names
         self.budget = Budget()
+        # Holds for the field that is being run and for those below it. The executor then sets it back.
+        self.separate_siblings = False
         # What has been read: by what was asked, then by URN.
         self.known: dict[Hashable, dict[str, Any]] = defaultdict(dict)
 
@@ -42,6 +45,14 @@ class Request:
         peers: list[Node] = []
         peers += [Node(self, urn, peers) for urn in urns]
         return peers
+
+    def groups(self, urns: Iterable[str]) -> dict[str, list["Node"]]:
+        """Gives each entity's `Node.group`. The members of all the groups are each other's peers."""
+        nodes = self.nodes(urns)
+        paired = [] if self.separate_siblings else [it.urn for it in nodes if it.field(SIBLINGS, SIBLINGS)]
+        groups = {it.urn: [it.urn] for it in nodes} | (self.services.groups_of(paired) if paired else {})
+        members = {it.urn: it for it in self.nodes({urn: None for each in groups.values() for urn in each})}
+        return {urn: [members[it] for it in group] for urn, group in groups.items()}
 
     @cached_property
     def small_aspects(self) -> tuple[str, ...]:
@@ -76,6 +87,12 @@ class Node:
             found = load(wanted)
             known |= {urn: found.get(urn) for urn in wanted}
         return known[self.urn]
+
+    def group(self) -> list["Node"]:
+        """The entities whose facts this one shows: itself and its siblings, unless they were asked apart."""
+        if self.request.separate_siblings or self.spec is None or SIBLINGS not in self.spec.aspects:
+            return [self]
+        return self.read("group", self.request.groups) or [self]
 
     def entity(self) -> Entity | None:
         """The stored entity, without its large aspects."""

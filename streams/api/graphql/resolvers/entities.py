@@ -21,11 +21,13 @@ def _platform(node: Node) -> str | None:
     return platform_of(node.urn, node.field("dataPlatformInstance", "platform"))
 
 
-def _domain(node: Node) -> Json | None:
-    if not (domains := node.field("domains", "domains")):
+def domain_in(aspect: Json | None) -> Json | None:
+    """The first domain of a `domains` aspect, as an association."""
+    if not (aspect and (domains := aspect.get("domains"))):
         return None
-    associations = node.field("domains", "domainAssociations") or ()
-    return next((each for each in associations if each["domain"] == domains[0]), {"domain": domains[0]})
+    associations = aspect.get("domainAssociations") or ()
+    first = next((each for each in associations if each["domain"] == domains[0]), {"domain": domains[0]})
+    return first | {"associatedUrn": aspect.get("associatedUrn")}
 
 
 def _stored(node: Node, names: tuple[str, ...] | None) -> Entity | None:
@@ -105,7 +107,7 @@ FIELDS: Table = {
             _ancestors, ("container",), "container", "containers"
         ),
         "browsePathV2": "browsePathsV2",
-        "domain: DomainAssociation": _domain,
+        "domain: DomainAssociation": lambda node: domain_in(node.aspect("domains")),
         "tags": "globalTags",
         **{name: name for name in ("globalTags", "glossaryTerms", "ownership", "deprecation", "subTypes")},
         **{name: name for name in ("institutionalMemory", "structuredProperties")},

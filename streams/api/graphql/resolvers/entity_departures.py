@@ -113,7 +113,6 @@ FIELDS: Table = {
         **_lifted("dataProcessInstanceRelationships", "parentTemplate"),
     },
     "Dataset": {
-        "datasetProfiles": "datasetProfile",
         "operations": "operation",
         **_lifted("datasetProperties", "externalUrl", "uri"),
     },

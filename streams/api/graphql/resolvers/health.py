@@ -11,6 +11,7 @@ from streams.api.graphql.engine.nodes import Node
 from streams.api.graphql.resolvers.entity_departures import INCIDENT_PRIORITIES
 from streams.model.metamodel.schema import Json
 from streams.model.queries.timeseries import CalendarUnit, Grouping
+from streams.projections.health.health import Health
 from streams.projections.health.subjects import ASSERTION_INFO, CONTRACT, INCIDENT_INFO, asserted_entity
 from streams.projections.health.summaries import ASSERTION_HEALTH, INCIDENTS_SUMMARY, RUN_EVENT
 from streams.projections.timeseries.periods import Periods
@@ -22,13 +23,23 @@ _DETAILS = frozenset({"reportedAt", "activeIncidentHealthDetails", "latestAssert
 
 def _health(node: Node) -> list[Json] | None:
     detailed = not _DETAILS.isdisjoint(node.request.field_names)
-    found = node.read("health", lambda urns: node.services.health_of(urns, detailed))
+
+    def load(urns: list[str]) -> dict[str, list[Health]]:
+        groups = {urn: [it.urn for it in group] for urn, group in node.request.groups(urns).items()}
+        return node.services.health_of(urns, detailed, groups)
+
+    found = node.read(("health", node.request.separate_siblings), load)
     return None if found is None else list(msgspec.to_builtins(found))
 
 
 def _about(node: Node, aspect: str, removed_too: bool = False) -> list[About]:
     found = node.read(("about", aspect), lambda urns: node.services.entities_about(urns, aspect))
     return [each for each in found or () if removed_too or not each.removed]
+
+
+def _about_group(node: Node, aspect: str, removed_too: bool = False) -> list[About]:
+    found = {each.urn: each for member in node.group() for each in _about(member, aspect, removed_too)}
+    return [found[urn] for urn in sorted(found)]
 
 
 def _page(found: list[About], name: str, given: Json, default_count: int) -> Json:
@@ -38,12 +49,12 @@ def _page(found: list[About], name: str, given: Json, default_count: int) -> Jso
 
 
 def _assertions(node: Node, given: Json) -> Json:
-    found = _about(node, ASSERTION_INFO, given.get("includeSoftDeleted", False))
+    found = _about_group(node, ASSERTION_INFO, given.get("includeSoftDeleted", False))
     return _page(found, "assertions", given, 200)
 
 
 def _incidents(node: Node, given: Json) -> Json:
-    found = [each for each in _about(node, INCIDENT_INFO) if _meets(each.value, given)]
+    found = [each for each in _about_group(node, INCIDENT_INFO) if _meets(each.value, given)]
     return _page(sorted(found, key=lambda each: -each.value["created"]["time"]), "incidents", given, 20)
 
 

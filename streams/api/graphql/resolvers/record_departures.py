@@ -60,7 +60,9 @@ def _subject(part: Callable[[str, tuple[str, str] | None], Any]) -> Callable[[Js
 
 
 _ASSOCIATED: Fields = {
-    '"The entity on which this is stored." associatedUrn: String': InEntity(lambda node, _: node.urn)
+    '"The entity on which this is stored." associatedUrn: String': InEntity(
+        lambda node, value: value.get("associatedUrn") or node.urn
+    )
 }
 _NAMED: Fields = {"name: String": InEntity(_name)}
 _CREATED_ON: Fields = {"createdOn: ResolvedAuditStamp": "created"}

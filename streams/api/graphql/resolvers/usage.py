@@ -41,7 +41,9 @@ def _summed_up(
     def load(urns: list[str]) -> dict[str, Json]:
         return node.services.sum_up_series(replace(chosen, urns=urns), of_one)
 
-    found = node.read((chosen.aspect, key), load) or sum_up([])
+    # Siblings report the same queries, so a sum of theirs would count those twice.
+    members = node.group() if chosen.aspect == _DATASET_USAGE else [node]
+    found = next(filter(None, (it.read((chosen.aspect, key), load) for it in members)), None) or sum_up([])
     if "error" in found:
         raise BadRequest(found["error"])
     return found | {"buckets": lambda: [bucket | {"resource": node.urn} for bucket in found["buckets"]]}
@@ -80,7 +82,9 @@ def _oldest_time(node: Node, aspect: str) -> int | None:
         found = node.services.read_points(Selection(aspect=aspect, entity_type=node.type, urns=urns), 1, True)
         return {urn: points[0].time for urn, points in found.items()}
 
-    return node.read((aspect, "oldest"), load)
+    members = [node] if aspect == "operation" else node.group()
+    times = (member.read((aspect, "oldest"), load) for member in members)
+    return min((each for each in times if each is not None), default=None)
 
 
 def _dashboard_usage(node: Node, given: Json) -> Json:

@@ -32,6 +32,7 @@ def test_every_root_field_has_a_row(model):
     schema = schema_of(model)
     for root in ("Query", "Mutation"):
         lookups = {name for name, it in schema.type_map[root].fields.items() if list(it.args) == ["urn"]}
+        lookups.add("dataset")  # it also takes `separateSiblings`
         assert schema.type_map[root].fields.keys() - lookups <= {row.name for row in table_rows()[root]}
 
 
