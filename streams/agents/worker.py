@@ -25,7 +25,7 @@ from streams.service.journal import position
 from streams.service.lifecycle.expiry import schedule
 from streams.service.pipeline import offsets, standby_relay
 from streams.service.pipeline.roles import roles_of
-from streams.service.write import browse_paths
+from streams.service.write import browse_paths, hooks
 
 log = logging.getLogger(__name__)
 
@@ -77,11 +77,14 @@ def _start_role(dispatcher: Dispatcher, watcher: Watcher) -> None:
     jobs: list[Callable[[Backend, threading.Event], None]] = []
     if role.writes:
         jobs += [standby_relay.relay_until, position.keep_until, browse_paths.follow_until]
+        jobs += [hooks.remove_values_until]
     if role.name == "search":  # the engine's client is slow to import
+        from streams.service.curation import form_assignment
         from streams.service.indexing import lost_commits, refreshes, search_index, search_role
 
         search_role.prepare(backend)
         jobs += [search_index.upgrade_until, lost_commits.repair_until, refreshes.refresh_until]
+        jobs += [form_assignment.assign_until]
     offsets.stored_offsets(backend, role, dispatcher.topics)  # fixes where a new group starts
     for job in jobs:
         runner.in_background(partial(job, backend, runner.stopping))

@@ -36,6 +36,8 @@ NAMED_IN = {
     "glossaryTerm": ("glossaryTermInfo", "name"),
     "tag": ("tagProperties", "name"),
 }
+# The aspects that list a user's groups, each with its array.
+MEMBERSHIPS = {"groupMembership": "groups", "nativeGroupMembership": "nativeGroups"}
 
 
 class ParentField(NamedTuple):
@@ -106,6 +108,13 @@ class Patch(Struct, frozen=True):
     patch: Json
     system_metadata: Json | None = None
     headers: dict[str, str] | None = None
+
+
+class Replace(Struct, frozen=True):
+    """An UPSERT proposal. It applies at once, like a `Patch`, and even if the value is the stored one."""
+
+    aspect: str
+    value: Json
 
 
 class Require(Struct, frozen=True):
@@ -205,11 +214,30 @@ class UnlinkVersion(Struct, frozen=True):
     version_set: str
 
 
+class AssignForm(Struct, frozen=True):
+    form: str
+
+
+class AnswerPrompt(Struct, frozen=True):
+    """Notes that a prompt is answered, for the target or one of its columns. Other edits set the values."""
+
+    form: str
+    prompt: str
+    type: str
+    property: str | None  # the structured property that is given values
+    column: str | None
+
+
+class VerifyForm(Struct, frozen=True):
+    form: str
+
+
 Edit: TypeAlias = (
     SetFields
     | ChangeItems
     | ChangeItem
     | Patch
+    | Replace
     | Require
     | Relabel
     | ChangeOwners
@@ -223,6 +251,9 @@ Edit: TypeAlias = (
     | ChangeProducts
     | LinkVersion
     | UnlinkVersion
+    | AssignForm
+    | AnswerPrompt
+    | VerifyForm
 )
 
 

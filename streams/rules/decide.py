@@ -24,7 +24,7 @@ from streams.model.validation.equivalence import equivalent
 from streams.model.validation.validator import canonical_json, validate
 from streams.projections.health.summaries import RUN_EVENT
 from streams.rules.aspects.rule_table import RULES
-from streams.rules.derived import health
+from streams.rules.derived import health, hooks
 from streams.rules.derived.defaults import add_missing_defaults, create_entity
 from streams.rules.derived.dropped_columns import SCHEMA, follow_schema
 from streams.rules.derived.values import DERIVED_ASPECTS, derive, without_export_mark
@@ -68,12 +68,16 @@ def prefetch(state: EntityState, requests: Sequence[Request]) -> None:
 
 
 def apply_request(state: EntityState, request: Request, origin: Origin) -> Outcome:
-    """Applies a checked proposal, then updates what follows from it: dropped columns, health and siblings."""
+    """Applies a checked proposal, then what follows from it: dropped columns, hooks, health and siblings."""
     urn, name = request.urn, request.aspect.name
     if name == SCHEMA:
         schema = state.aspect(urn, SCHEMA)
         outcome = _change(state, request, origin)
         follow_schema(state, urn, schema)
+        return outcome
+    if name in hooks.CAUSING_ASPECTS:
+        outcome = _change(state, request, origin)
+        hooks.note_hook(state, request, origin, outcome)
         return outcome
     if name in health.SUMMARIES or (request.entity.name in health.SUMMARISED and name in health.FOLLOWED):
         return _change_health(state, request, origin)

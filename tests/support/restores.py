@@ -22,6 +22,7 @@ _CONTENTS = {
     "large values": "digest from large_value",
     "awaited": "a.urn, b.urn from awaited_sibling join entity a on a.id = entity_id"
     " join entity b on b.id = sibling_id",
+    "hooks": "caused_at, place, urn, kind, packed from hook",
     "failure": "to_jsonb(f) - 'failed_at' - 'replayed_at', replayed_at is null from failure f",
     "receipt": "to_jsonb(r) - 'created_at' from receipt r",
     "offsets": "consumer_group, topic, partition, next_offset, leader_epoch from consumed_offset"

@@ -19,14 +19,16 @@ from streams.config import Settings
 from streams.errors import Unavailable
 from streams.local.processes.ports import free_port
 from streams.model.pipeline.fetch import Fetch, Span
+from streams.model.pipeline.hooks import HookKind
 from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
+from streams.service.curation import form_assignment
 from streams.service.pipeline import offsets
 from streams.service.pipeline.merge import finish_merge
 from streams.service.pipeline.progress import wait_until_idle
 from streams.service.pipeline.roles import ROLES, roles_of
 from streams.service.pipeline.status import pipeline_status
-from streams.service.write import browse_paths, outbox_relay
+from streams.service.write import browse_paths, hooks, outbox_relay
 from tests.support.kafka import read_ranges
 from tests.support.services import running_services
 
@@ -115,6 +117,10 @@ def drain(backend, *roles):
     relay_all(backend)
     if "search" in (roles or ALL_ROLES):
         wait_until_idle(backend, roles=["search"])
+        if forms := hooks.queued(backend, HookKind.ASSIGN_FORM):
+            for hook in forms:
+                form_assignment.assign(backend, hook)
+            drain(backend, *roles)
 
 
 def _handle_unread(backend, role_name):
@@ -134,8 +140,12 @@ def _handle_unread(backend, role_name):
 
 
 def relay_all(backend):
-    """What a writer does beside consuming: relays the outbox, and brings browse paths up to date."""
-    while outbox_relay.relay_once(backend) != 0 or browse_paths.follow_once(backend):
+    """What a writer does beside consuming: relays the outbox, follows browse paths and removes values."""
+    while (
+        outbox_relay.relay_once(backend) != 0
+        or browse_paths.follow_once(backend)
+        or hooks.remove_values(backend)
+    ):
         pass
 
 

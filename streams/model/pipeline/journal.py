@@ -13,6 +13,7 @@ from streams.model.alation import Dataflow, Path
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.failure import Failure
 from streams.model.pipeline.fetch import PartitionId
+from streams.model.pipeline.hooks import Hook
 from streams.model.pipeline.receipt import Receipt
 from streams.model.pipeline.records import StoredAspect
 from streams.model.pipeline.write_set import LockedEntity, PointSlot, Slot, WriteSet
@@ -73,6 +74,7 @@ class Redo(Struct, omit_defaults=True):
     is_final: bool = False
     # What goes by reference, by its digest.
     large_values: dict[str, bytes] = field(default_factory=dict)
+    hooks: list[Hook] = field(default_factory=list)
 
 
 class Undo(Struct, frozen=True):

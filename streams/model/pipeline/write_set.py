@@ -8,6 +8,7 @@ from typing import Protocol, TypeAlias
 from msgspec import Struct
 
 from streams.errors import Refusal
+from streams.model.pipeline.hooks import Hook
 from streams.model.pipeline.records import Change, Origin, Proposal, StoredAspect
 
 # A URN and an aspect's name.
@@ -70,6 +71,8 @@ class WriteSet:
     # An erased dataset, and a dataset to pair it with if it is created again.
     awaited: set[tuple[str, str]] = field(default_factory=set)
     refused: list[RefusedSideEffect] = field(default_factory=list)
+    # Those that were caused, moved on or ended.
+    hooks: list[Hook] = field(default_factory=list)
     # Has every missing entity that an assertion or an incident may be about, so that creating another costs
     # no query. With each are those about it that this transaction has changed. It is not saved.
     subjects: dict[str, set[str]] = field(default_factory=dict)

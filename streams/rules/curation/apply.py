@@ -11,7 +11,7 @@ from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.privileges import Privilege
 from streams.model.text import quoted
 from streams.model.urns.identity import UrnRule, check_mention, identify
-from streams.rules.curation import columns, labels, memberships, stages, trees, values, versions
+from streams.rules.curation import columns, forms, labels, memberships, stages, trees, values, versions
 from streams.rules.curation.changes import Changes, refusal
 from streams.rules.decide import apply_or_raise
 from streams.rules.entity_state import EntityState
@@ -84,6 +84,8 @@ def _apply(changes: Changes, urns: list[str], edit: Edit) -> None:
             trees.set_removed(changes, urns, edit)
         case edits.ChangeProducts():
             memberships.change_products(changes, urns, edit)
+        case edits.AssignForm():
+            forms.assign(changes, urns, edit.form)
         case _:
             for urn in urns:
                 _apply_to(changes, urn, edit)
@@ -104,6 +106,8 @@ def _apply_to(changes: Changes, urn: str, edit: Edit) -> None:
                 urn, edit.aspect, edit.patch, ChangeType.PATCH, edit.system_metadata, edit.headers
             )
             apply_or_raise(changes.state, patch, changes.origin)
+        case edits.Replace():
+            apply_or_raise(changes.state, propose(urn, edit.aspect, edit.value), changes.origin)
         case edits.Relabel() if entity.name == "businessAttribute":
             relabel = partial(labels.relabelled, edit, stamp)
             change("businessAttributeInfo", partial(values.at_path, [edit.kind.aspect], relabel))
@@ -131,3 +135,7 @@ def _apply_to(changes: Changes, urn: str, edit: Edit) -> None:
             versions.link(changes, urn, edit)
         case edits.UnlinkVersion():
             versions.unlink(changes, urn, edit.version_set)
+        case edits.AnswerPrompt():
+            forms.answer(changes, urn, edit)
+        case edits.VerifyForm():
+            forms.verify(changes, urn, edit.form)

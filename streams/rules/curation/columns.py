@@ -27,9 +27,9 @@ def entity_of_target(changes: Changes, target: Target) -> str:
     state = changes.state
     if target.column is not None:
         changes.require(target.urn)
-        return _column_entity(state, target.urn, _field_path(state, target.urn, target.column))
+        return _column_entity(state, target.urn, field_path(state, target.urn, target.column))
     if not state.exists(target.urn) and (column := split_column(target.urn)):
-        _field_path(state, *column)
+        field_path(state, *column)
         return _column_entity(state, *column)
     changes.require(target.urn)
     return target.urn
@@ -37,22 +37,22 @@ def entity_of_target(changes: Changes, target: Target) -> str:
 
 def edit_in_schema(changes: Changes, urn: str, name: str, edit: Relabel | Describe) -> None:
     changes.require(urn)
-    columns, path = _columns(changes.state, urn), None
+    columns, path = columns_in_schema(changes.state, urn), None
     if isinstance(edit, Relabel) and not edit.add and resolve_column(name, columns) is None:
         # A label can still be taken off a column that has been dropped.
         edited = by_column(changes.value(urn, _EDITED).get(_ENTRIES, ()))
         path = edited[kept][0]["fieldPath"] if (kept := resolve_column(name, edited)) else None
-    found = path or _field_path(changes.state, urn, name)
+    found = path or field_path(changes.state, urn, name)
     changes.change(urn, _EDITED, lambda old: _in_column(columns, found, edit, changes.stamp, old))
 
 
-def _columns(state: EntityState, urn: str) -> _Columns:
+def columns_in_schema(state: EntityState, urn: str) -> _Columns:
     return by_column(state.value(urn, "schemaMetadata").get("fields", ()))
 
 
-def _field_path(state: EntityState, urn: str, name: str) -> str:
+def field_path(state: EntityState, urn: str, name: str) -> str:
     """The column's path as the schema spells it."""
-    columns = _columns(state, urn)
+    columns = columns_in_schema(state, urn)
     if (column := resolve_column(name, columns)) is None:
         raise refusal(f"{quoted(urn)} has no column {quoted(name)}")
     paths: list[str] = [field["fieldPath"] for field in columns[column]]

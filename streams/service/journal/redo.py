@@ -29,6 +29,7 @@ def redo_entry(backend: Backend, work: UnitOfWork, time: int, redo: Redo) -> Non
         work.openlineage.save(redo.openlineage_states)
     if redo.writes:
         _redo_writes(backend, work, redo.writes)
+    work.hooks.save(redo.hooks)
     work.failures.remove(redo.cured_failures)
     work.failures.put(redo.failures)
     if redo.replayed_failures:

@@ -1,12 +1,14 @@
 """Measures each role's lag, and waits until there is none."""
 
+import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
 from streams.errors import StreamsError
 from streams.model.pipeline.fetch import PartitionId
-from streams.retry import until_available
+from streams.model.pipeline.hooks import HookKind
+from streams.retry import Stopping, until_available
 from streams.service.backend import Backend
 from streams.service.journal.roll_forward import ensure_current
 from streams.service.pipeline.heartbeat import SILENT_SECONDS
@@ -54,23 +56,24 @@ def wait_until_idle(
 ) -> None:
     """Waits until all that had been published is stored, in the change log, and read by the roles.
 
-    What is published meanwhile is not waited for. Only the writers' stages cause further changes, so one
-    pass is enough.
+    What is published meanwhile is not waited for. Only the writers' stages and hooks cause further changes,
+    so one pass is enough.
     """
     wait = _Waiter(timeout)
     chosen = [ROLES[name] for name in roles]
-    wait.ask(lambda: ensure_current(backend))
-    _pass_topics(backend, wait, [role for role in chosen if role.writes])
+    _pass_writers(backend, wait, chosen)
     if any(role.writes for role in chosen):
-        queued = wait.ask(lambda: backend.storage.run(lambda work: work.browse_paths.causes()))
-        wait.until(lambda: _paths_stage(backend, queued))
-    last_id = wait.ask(lambda: backend.storage.run(lambda work: work.outbox.backlog()).last_id or 0)
-    wait.until(lambda: _outbox_stage(backend, last_id))
-    _pass_topics(backend, wait, [role for role in chosen if not role.writes])
-    if "search" in roles:
-        from streams.service.indexing.search_index import refresh
+        _pass_hooks(backend, wait, HookKind.REMOVE_VALUES, "a writer, to remove a deleted property's values")
+        if "search" in roles:
+            _pass_hooks(backend, wait, HookKind.ASSIGN_FORM, "the search role, to assign a form")
+    _pass_followers(backend, wait, chosen)
 
-        wait.ask(lambda: refresh(backend))
+
+def wait_until_searchable(backend: Backend, stopping: threading.Event) -> None:
+    """Waits until all proposals that had been published are in search. It does not wait for hooks."""
+    wait, chosen = _Waiter(None, stopping), [ROLES["writer"], ROLES["search"]]
+    _pass_writers(backend, wait, chosen)
+    _pass_followers(backend, wait, chosen)
 
 
 def wait_for_index_upgrade(backend: Backend, timeout: float | None) -> None:
@@ -89,6 +92,32 @@ def wait_for_index_check(backend: Backend, timeout: float | None) -> None:
         return "the search role to check its index against the store" if is_due else None
 
     _Waiter(timeout).until(lambda: backend.storage.run(stage))
+
+
+def _pass_writers(backend: Backend, wait: "_Waiter", roles: list[Role]) -> None:
+    wait.ask(lambda: ensure_current(backend))
+    if writing := [role for role in roles if role.writes]:
+        _pass_topics(backend, wait, writing)
+        queued = wait.ask(lambda: backend.storage.run(lambda work: work.browse_paths.causes()))
+        wait.until(lambda: _paths_stage(backend, queued))
+
+
+def _pass_hooks(backend: Backend, wait: "_Waiter", kind: HookKind, stage: str) -> None:
+    def times() -> range:
+        return backend.storage.read(lambda work: work.hooks.times(kind))
+
+    if queued := wait.ask(times):
+        wait.until(lambda: stage if (left := times()) and left.start < queued.stop else None)
+
+
+def _pass_followers(backend: Backend, wait: "_Waiter", roles: list[Role]) -> None:
+    last_id = wait.ask(lambda: backend.storage.run(lambda work: work.outbox.backlog()).last_id or 0)
+    wait.until(lambda: _outbox_stage(backend, last_id))
+    _pass_topics(backend, wait, [role for role in roles if not role.writes])
+    if ROLES["search"] in roles:
+        from streams.service.indexing.search_index import refresh
+
+        wait.ask(lambda: refresh(backend))
 
 
 def _pass_topics(backend: Backend, wait: "_Waiter", roles: list[Role]) -> None:
@@ -125,8 +154,8 @@ def _stored(backend: Backend, role: Role) -> dict[PartitionId, int]:
 
 
 class _Waiter:
-    def __init__(self, timeout: float | None) -> None:
-        self._timeout = timeout
+    def __init__(self, timeout: float | None, stopping: threading.Event | None = None) -> None:
+        self._timeout, self._stopping = timeout, stopping
         self._started = time.monotonic()
 
     def until(self, busy_stage: Callable[[], str | None]) -> None:
@@ -139,5 +168,7 @@ class _Waiter:
         return until_available(question, None, on_outage=lambda it: self._check(f"an outage to end: {it}"))
 
     def _check(self, stage: str) -> None:
+        if self._stopping and self._stopping.is_set():
+            raise Stopping
         if self._timeout is not None and time.monotonic() - self._started > self._timeout:
             raise WaitTimedOut(f"after {self._timeout:g} s, still waiting for {stage}; see `streams status`")

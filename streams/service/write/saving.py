@@ -40,6 +40,8 @@ def save_state(backend: Backend, work: UnitOfWork, state: EntityState) -> Outgoi
     outgoing = Outgoing(state.clock)
     outgoing.messages = change_messages(backend, writes.changes, outgoing.redo.large_values)
     outgoing.redo.writes = entity_writes(writes, outdated)
+    work.hooks.save(writes.hooks)
+    outgoing.redo.hooks = writes.hooks
     if writes.refused:
         keep_side_effects(backend, work, writes.refused, outgoing)
     return outgoing

@@ -78,6 +78,9 @@ class Aspects(Protocol):
     def mentioning(self, aspect: str, json: bytes, after: int, limit: int) -> dict[int, str]:
         """Finds the next entities whose aspect holds this JSON text, by id. It may scan them all."""
 
+    def urns_mentioning(self, aspect: str, json: bytes, after: str, limit: int) -> list[str]:
+        """Does what `mentioning` does, in the order of the URNs' code points, which a restore keeps."""
+
     def entities_with(
         self, aspects: Collection[str], after: int, limit: int, max_bytes: int
     ) -> dict[int, str]:

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
+from streams.model.pipeline.hooks import Hook, HookKind
+
 
 class BrowsePathQueue(Protocol):
     """Entities whose derived browse path, or whose descendants' paths, may be out of date."""
@@ -29,6 +31,22 @@ class BrowsePathQueue(Protocol):
         """Whether any of these changes, or an earlier one, is still being followed."""
         left = self.causes()
         return bool(left) and left.start < queued.stop
+
+
+class HookQueue(Protocol):
+    """The hooks that have yet to end."""
+
+    def save(self, hooks: Sequence[Hook]) -> None:
+        """Adds or replaces each hook, and removes those that are done."""
+
+    def queued(self, kind: HookKind, limit: int, urn: str | None = None) -> list[Hook]:
+        """Lists the oldest hooks of a kind, of any entity or of one."""
+
+    def lock(self, hook: Hook) -> Hook | None:
+        """Waits for the hook's lock, and reads how far it has got. None if it has ended."""
+
+    def times(self, kind: HookKind) -> range:
+        """Gives the times, in µs, at which the hooks of a kind were caused, from first to last."""
 
 
 class Upgrades(Protocol):

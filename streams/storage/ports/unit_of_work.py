@@ -16,7 +16,7 @@ from streams.storage.ports.large_values import LargeValues
 from streams.storage.ports.losses import Losses
 from streams.storage.ports.offsets import Offsets
 from streams.storage.ports.pipeline import Outbox, Receipts, Schemas, Workers
-from streams.storage.ports.queues import BrowsePathQueue, Upgrades
+from streams.storage.ports.queues import BrowsePathQueue, HookQueue, Upgrades
 from streams.storage.ports.retention import Retention, Tombstones
 from streams.storage.ports.search import BuildLock, DocumentSources, SearchIndexes
 from streams.storage.ports.tokens import Tokens
@@ -38,6 +38,7 @@ class UnitOfWork(Protocol):
     runs: Runs
     export: Export
     browse_paths: BrowsePathQueue
+    hooks: HookQueue
     upgrades: Upgrades
     offsets: Offsets
     losses: Losses

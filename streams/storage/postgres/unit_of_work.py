@@ -14,6 +14,7 @@ from streams.storage.postgres.entities.aspects import PostgresAspects
 from streams.storage.postgres.entities.browse_paths import PostgresBrowsePathQueue
 from streams.storage.postgres.entities.entities import PostgresEntities
 from streams.storage.postgres.entities.export import PostgresExport
+from streams.storage.postgres.entities.hooks import PostgresHookQueue
 from streams.storage.postgres.entities.points import PostgresPoints
 from streams.storage.postgres.entities.runs import PostgresRuns
 from streams.storage.postgres.entities.upgrades import PostgresUpgrades
@@ -53,6 +54,7 @@ class PostgresUnitOfWork(Repository, UnitOfWork):
         self.runs = PostgresRuns(tx)
         self.export = PostgresExport(tx)
         self.browse_paths = PostgresBrowsePathQueue(tx)
+        self.hooks = PostgresHookQueue(tx)
         self.upgrades = PostgresUpgrades(tx)
         self.offsets = PostgresOffsets(tx)
         self.losses = PostgresLosses(tx)

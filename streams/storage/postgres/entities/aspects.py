@@ -77,6 +77,13 @@ class PostgresAspects(Repository, Aspects):
         """
         return dict(self.tx.execute(query, [aspect, json.decode(), after, limit]).fetchall())
 
+    def urns_mentioning(self, aspect: str, json: bytes, after: str, limit: int) -> list[str]:
+        query = """
+            select urn from aspect join entity on id = entity_id
+            where name = %s and strpos(value, %s) > 0 and urn > %s order by urn limit %s
+        """
+        return [urn for (urn,) in self.tx.execute(query, [aspect, json.decode(), after, limit])]
+
     def entities_with(
         self, aspects: Collection[str], after: int, limit: int, max_bytes: int
     ) -> dict[int, str]:

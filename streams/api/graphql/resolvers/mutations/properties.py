@@ -57,7 +57,7 @@ def _update(given: Json) -> list[Edit]:
     ]
 
 
-def _assignments(params: Sequence[Json]) -> list[Edit]:
+def assignments(params: Sequence[Json]) -> list[Edit]:
     """Sets the values in a list of `StructuredPropertyInputParams`. They lose any attribution."""
     entries = [
         {
@@ -76,7 +76,7 @@ def _assignments(params: Sequence[Json]) -> list[Edit]:
 
 
 def _upsert(request: Request, given: Json) -> Json | None:
-    return _assign(request, given["assetUrn"], _assignments(given["structuredPropertyInputParams"]))
+    return _assign(request, given["assetUrn"], assignments(given["structuredPropertyInputParams"]))
 
 
 def _remove(request: Request, given: Json) -> Json | None:

@@ -14,7 +14,7 @@ ReadEdits: TypeAlias = Callable[[Json], Sequence[Edit]]
 Mutation: TypeAlias = Callable[[Request, Json], Any]
 
 # The names under which inputs give what they edit.
-_TARGETS = ("resources", "resourceUrns", "urns", "resourceUrn", "entityUrn", "groupUrn", "urn")
+_TARGETS = ("resources", "resourceUrns", "urns", "entityUrns", "resourceUrn", "entityUrn", "groupUrn", "urn")
 
 
 def editing(read_edits: ReadEdits, *types: str) -> Mutation:

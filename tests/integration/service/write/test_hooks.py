@@ -1,0 +1,264 @@
+"""Assigning a form by its filter, and removing the values of a deleted property."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from streams.kafka.messages.proposals import origin_headers
+from streams.model.pipeline.hooks import HookKind
+from streams.model.pipeline.records import ChangeType, Origin, propose
+from streams.model.queries.search import Criterion, SearchRequest
+from streams.model.urns.urn import column_urn
+from streams.service.auth.tokens import parse_grants
+from streams.service.curation import form_assignment
+from streams.service.indexing.freshness import make_searchable
+from streams.service.journal.roll_forward import roll_forward
+from streams.service.lifecycle.delete import delete_aspect, hard_delete
+from streams.service.pipeline.progress import WaitTimedOut, wait_until_idle
+from streams.service.read.entities import get_entities
+from streams.service.search.queries import search
+from streams.service.write import bulk_edits, hooks, outbox_relay
+from streams.service.write.proposals import write
+from streams.service.write.submit import proposal_message
+from tests.support.aspects import tags
+from tests.support.operations import command, publish
+from tests.support.restores import back_up, contents_of, restored
+from tests.support.samples import dataset, unique
+from tests.support.search import put
+from tests.support.stack import Stack, drain, relay_all
+
+FILTER, VALUES = "dynamicFormAssignment", "structuredProperties"
+INFO = {"name": "Review", "prompts": [{"id": "a", "title": "Tier?", "type": "STRUCTURED_PROPERTY"}]}
+NO_FORMS = {"incompleteForms": [], "completedForms": []}
+STEWARD = Origin("urn:li:corpuser:steward", synchronous=True)
+
+
+class Crash(Exception):
+    pass
+
+
+def crash(_):
+    raise Crash
+
+
+@pytest.fixture(autouse=True)
+def small_steps(monkeypatch):
+    monkeypatch.setattr(bulk_edits, "BATCH_ENTITIES", 2)
+    monkeypatch.setattr(bulk_edits, "PAGE", 3)
+
+
+class Case:
+    """A form, a property and some tables, which have a tag and a value of the property."""
+
+    def __init__(self, backend=None, count=5):
+        name = unique()
+        self.form, self.property = f"urn:li:form:{name}", f"urn:li:structuredProperty:{name}"
+        self.tables = [
+            dataset(f"{name}.{it}") for it in ["Z", "a", "é", *(f"ü{n:03}" for n in range(count - 3))]
+        ]
+        self.filter = filter_of("tags", f"urn:li:tag:{name}")
+        self.definition = {
+            "qualifiedName": name,
+            "valueType": "urn:li:dataType:datahub.string",
+            "entityTypes": ["urn:li:entityType:datahub.dataset"],
+            "immutable": True,
+        }
+        # The value that stays mentions the property, so a search for its URN goes on finding the aspect.
+        self.kept = {"propertyUrn": f"{self.property}2", "values": [{"string": self.property}]}
+        values = {"properties": [{"propertyUrn": self.property, "values": [{"string": "gold"}]}, self.kept]}
+        self.aspects = {"globalTags": tags(name), VALUES: values}
+        if backend:
+            first = {self.form: {"formInfo": INFO}, self.property: {"propertyDefinition": self.definition}}
+            put(backend, first | dict.fromkeys(self.tables, self.aspects))
+            drain(backend, "search")
+
+    def send_filter(self, backend, origin=STEWARD, value=None):
+        write(backend, [propose(self.form, FILTER, value or self.filter)], origin)
+
+    def assigned(self, backend, urns=None):
+        found = stored(backend, urns or self.tables, "forms")
+        return [
+            urn for urn, it in found.items() if self.form in [f["urn"] for f in it.value()["incompleteForms"]]
+        ]
+
+    def cleaned(self, backend, urns=None):
+        found = stored(backend, urns or self.tables, VALUES)
+        return [urn for urn, it in found.items() if it.value()["properties"] == [self.kept]]
+
+
+def filter_of(field, value, condition="EQUAL"):
+    return {"filter": {"or": [{"and": [{"field": field, "values": [value], "condition": condition}]}]}}
+
+
+def stored(backend, urns, aspect):
+    found = backend.storage.run(lambda work: work.entities.read(urns, [aspect]))
+    return {urn: found[urn].aspects[aspect] for urn in urns if urn in found and aspect in found[urn].aspects}
+
+
+def form_hooks(backend):
+    return hooks.queued(backend, HookKind.ASSIGN_FORM)
+
+
+def test_a_form_goes_once_to_what_matches_when_its_filter_is_sent(backend):
+    case, other = Case(backend), Case(backend)
+    erased, late, column = case.tables.pop(), dataset(unique()), column_urn(case.tables[0], "id")
+    put(backend, {column: case.aspects})
+    drain(backend, "search")
+    case.send_filter(backend)
+    hard_delete(backend, [erased], STEWARD)
+    form_assignment.assign(backend, *form_hooks(backend))  # the index still lists the erased table
+    put(backend, {late: case.aspects})
+    drain(backend)
+    everything = [*case.tables, late, erased, column, *other.tables]
+    assert case.assigned(backend, everything) == case.tables
+    assert not get_entities(backend, [erased])
+
+    case.send_filter(backend)
+    drain(backend)
+    found = stored(backend, everything, "forms")
+    assert list(found) == [*case.tables, late]
+    assert {(it.version, it.actor) for it in found.values()} == {(1, STEWARD.actor)}
+    assert [it["id"] for it in found[late].value()["incompleteForms"][0]["incompletePrompts"]] == ["a"]
+
+    case.filter["filter"]["or"][0]["and"].append({"field": "_entityType", "values": ["SCHEMA_FIELD"]})
+    case.send_filter(backend)
+    drain(backend)
+    assert case.assigned(backend, everything) == [*case.tables, late, column]
+
+
+def test_a_filter_waits_for_the_rest_of_its_submission(backend, monkeypatch):
+    case, headers = Case(), origin_headers(Origin(submission=unique()))
+    parts = [(urn, "globalTags", case.aspects["globalTags"]) for urn in case.tables]
+
+    def load(*part):
+        backend.publisher.publish([proposal_message(backend, propose(*part), headers)])
+        drain(backend, "writer")
+        make_searchable(backend, part[:1])
+
+    load(case.form, "formInfo", INFO)
+    load(case.form, FILTER, case.filter)
+    # Each time that search has caught up, the load has gone on.
+    monkeypatch.setattr(form_assignment, "wait_until_searchable", lambda *_: parts and load(*parts.pop()))
+    monkeypatch.setattr(hooks, "POLL_SECONDS", 0)
+    form_assignment.assign_queued(backend, threading.Event())
+    assert case.assigned(backend) == case.tables
+
+
+def test_a_limited_token_changes_nothing_outside_its_urns(backend):
+    case = Case(backend)
+    inside = case.tables[3:4]
+    limits = [f"write={case.form}", f"delete={case.property}", f"write={inside[0]}", "read"]
+    limited = Origin("urn:li:corpuser:limited", grants=parse_grants(limits))
+    # The unlimited hook that is still queued must not run the limited token's filter.
+    case.send_filter(backend, value=filter_of("tags", "urn:li:tag:nothing"))
+    case.send_filter(backend, limited)
+    hard_delete(backend, [case.property], limited)
+    drain(backend)
+    assert (case.assigned(backend), case.cleaned(backend)) == (inside, inside)
+
+
+def test_a_filter_that_cannot_run_is_a_failure_that_can_be_replayed(new_backend):
+    backend = new_backend()
+    case, bad = Case(backend), Case(backend)
+    delete_aspect(backend, [case.form], "formInfo", STEWARD)
+    case.send_filter(backend)
+    bad.send_filter(backend, value=filter_of("rowCount", "many", "GREATER_THAN"))
+    drain(backend)
+    failures = contents_of(backend)["failure"]
+    assert len(failures) == 2 and "it has no formInfo" in str(failures) and "many" in str(failures)
+    assert (case.assigned(backend), form_hooks(backend)) == ([], [])
+    put(backend, {case.form: {"formInfo": INFO}})
+    assert command(backend, "failed", "replay", "--all", "--json").json()["replayed"] == 2
+    drain(backend)
+    assert case.assigned(backend) == case.tables
+
+
+@pytest.mark.parametrize("aspect", ["structuredPropertyKey", "propertyDefinition"])
+def test_a_delete_on_the_topic_removes_the_values(backend, aspect):
+    case = Case(backend)
+    column = column_urn(case.tables[0], "id")
+    put(backend, {column: case.aspects})
+    put(backend, {urn: {"status": {"removed": True}} for urn in (case.tables[1], case.property)})
+    publish(backend, propose(case.property, aspect, None, ChangeType.DELETE))
+    drain(backend)
+    assert case.cleaned(backend, [*case.tables, column]) == [*case.tables, column]
+
+
+def test_a_dry_run_removes_nothing_and_a_new_definition_ends_the_removal(backend):
+    case = Case(backend)
+    hard_delete(backend, [case.property], STEWARD, dry_run=True)
+    assert not hooks.remove_values(backend)
+    hard_delete(backend, [case.property], STEWARD)
+    with pytest.raises(Crash):
+        hooks.remove_values(backend, on_step=crash)
+    put(backend, {case.property: {"propertyDefinition": case.definition}})
+    drain(backend)
+    assert case.cleaned(backend) == case.tables[:2]
+
+
+def test_workers_share_a_hook_and_a_step_is_bounded_by_bytes(backend, monkeypatch):
+    case, together, steps = Case(backend, 12), threading.Barrier(3), []
+    monkeypatch.setattr(backend, "settings", backend.settings.model_copy(update={"batch_bytes": 1}))
+    hard_delete(backend, [case.property], STEWARD)
+
+    def work(_):
+        together.wait()
+        hooks.remove_values(backend, on_step=steps.append)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, range(3)))
+    assert (
+        sorted(filter(None, steps)) == [[it] for it in case.tables] == [[it] for it in case.cleaned(backend)]
+    )
+    assert {it.version for it in stored(backend, case.tables, VALUES).values()} == {2}
+
+
+def test_hooks_go_on_after_a_crash_and_a_restore_and_repeat_no_step(new_backend, tmp_path):
+    backend = new_backend()
+    case = Case(backend)
+    backup = back_up(backend, tmp_path / "backup")
+    case.send_filter(backend, Origin(grants=parse_grants(["write=urn:li:*"])))
+    with pytest.raises(Crash):
+        form_assignment.assign(backend, *form_hooks(backend), crash)
+    put(backend, {case.tables[0]: {"forms": NO_FORMS}})
+    relay_all(backend)
+    with pytest.raises(WaitTimedOut, match="to assign a form"):
+        wait_until_idle(backend, 0.3, ["writer", "search"])
+    hard_delete(backend, [case.property], STEWARD)
+    with pytest.raises(Crash):
+        hooks.remove_values(backend, on_step=crash)
+    with pytest.raises(WaitTimedOut, match="a deleted property's values"):
+        wait_until_idle(backend, 0.3, ["writer"])
+    while outbox_relay.relay_once(backend) != 0:
+        pass
+    before = contents_of(backend)
+    assert len(before["hooks"]) == 2
+
+    with restored(backend, backup) as backend:
+        roll_forward(backend)
+        assert contents_of(backend) == before
+        drain(backend)
+        assert (case.assigned(backend), case.cleaned(backend)) == (case.tables[1:], case.tables)
+        relay_all(backend)
+        after = contents_of(backend)
+    with restored(backend, backup) as backend:
+        roll_forward(backend)
+        assert contents_of(backend) == after and not after["hooks"]
+
+
+def test_workers_assign_a_form_that_comes_before_its_entities_in_one_load(new_backend, tmp_path):
+    backend, case = new_backend(), Case(count=300)
+    first = [(case.form, FILTER, case.filter), (case.form, "formInfo", INFO)]
+    first.append((case.property, "propertyDefinition", case.definition))
+    rest = [(urn, *each) for urn in case.tables for each in case.aspects.items()]
+    with Stack(backend, tmp_path) as stack:
+        stack.start("writer", "search")
+        publish(backend, *(propose(*each) for each in first + rest))
+        stack.wait()
+        assert case.assigned(backend) == case.tables
+        assigned = [[Criterion("incompleteForms", [case.form])]]
+        assert search(backend, SearchRequest(filter=assigned)).total == 300
+        publish(backend, propose(case.property, "structuredPropertyKey", None, ChangeType.DELETE))
+        stack.wait()
+        assert case.cleaned(backend) == case.tables
