@@ -54,6 +54,8 @@ class LineageQuery(Struct, frozen=True):
     ignore_as_hops: dict[str, tuple[str, ...]] = {}
     # More nodes to start from. Paths from them begin with `urn` too.
     also: tuple[str, ...] = ()
+    # Reach a dataset's siblings with it, at its degree. It costs up to three more queries a hop.
+    merge_siblings: bool = False
 
 
 class Certainty(StrEnum):
@@ -97,6 +99,8 @@ class Walk(Struct, frozen=True):
     truncated_children: frozenset[str] = frozenset()
     # The caller's URN patterns hid a node, and whatever lies beyond it.
     narrowed: bool = False
+    # With `merge_siblings`: the group of each result that is in one, primary siblings first.
+    groups: dict[str, list[str]] = {}
 
 
 class ReachedEntity(Struct, frozen=True):

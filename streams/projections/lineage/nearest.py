@@ -25,6 +25,7 @@ def can_stop_early(query: LineageQuery) -> bool:
         not query.urn.startswith(COLUMN_PREFIX)
         and query.per_node_limit is None
         and not query.ignore_as_hops
+        and not query.merge_siblings
         and query.view.start is None
         and query.view.end is None
     )

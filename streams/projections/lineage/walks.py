@@ -1,7 +1,7 @@
 """The breadth-first walk over lineage. The caller supplies the edges."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import filterfalse
 from operator import attrgetter
 
@@ -15,6 +15,8 @@ from streams.model.urns.urn import COLUMN_PREFIX
 # A step whose two nodes are the same reaches it only as a via node.
 Step = tuple[int, str, str | None, bool, bool]
 Hop = Callable[[Sequence[str]], Iterable[Step]]
+# Gives the group of siblings of each of some nodes. It may leave out those that have none.
+Groups = Callable[[Sequence[str]], Mapping[str, list[str]]]
 
 # Stands in a step for a node that the caller may not read.
 HIDDEN = ""
@@ -26,14 +28,15 @@ _urn, _is_soft_deleted, _is_ignored_as_hop = map(attrgetter, ("urn", "soft_delet
 _is_possible = attrgetter("possible")
 
 
-def walk(query: LineageQuery, hop: Hop, sample: Hop | None = None) -> Walk:
+def walk(query: LineageQuery, hop: Hop, sample: Hop | None = None, groups: Groups | None = None) -> Walk:
     """Walks breadth first and visits each node once, so cycles end. The start is never a result.
 
     `sample` gives some of a hop's steps cheaply, which can show that there is more beyond the depth.
+    With `groups`, a node's siblings are reached at its degree, and those of the start are no results.
     """
     if query.urn.startswith(COLUMN_PREFIX):
         return _Walker(query, _in_one_spelling(query, hop), None).run()
-    return _Walker(query, hop, sample).run()
+    return _Walker(query, hop, sample, groups).run()
 
 
 def is_job(urn: str) -> bool:
@@ -69,10 +72,14 @@ def _in_one_spelling(query: LineageQuery, hop: Hop) -> Hop:
 
 
 class _Walker:
-    def __init__(self, query: LineageQuery, hop: Hop, sample: Hop | None) -> None:
+    def __init__(
+        self, query: LineageQuery, hop: Hop, sample: Hop | None, groups: Groups | None = None
+    ) -> None:
         self._query = query
         self._hop = hop
         self._sample = sample
+        self._find_groups = groups
+        self._groups: dict[str, list[str]] = {}
         self._hide_deleted = not query.view.include_soft_deleted
         self._seen = {query.urn, *query.also}
         # Apart, because a job that stood on one edge is still walked through when another reaches it.
@@ -86,6 +93,7 @@ class _Walker:
         query = self._query
         results: list[Reached] = []
         frontier = [Reached(urn, 0, (query.urn,)) for urn in (query.urn, *query.also)]
+        frontier += self._siblings(frontier)
         for degree in range(1, query.depth + 1):
             level = self._level(frontier, degree)
             results += filterfalse(_is_soft_deleted, level) if self._hide_deleted else level
@@ -96,12 +104,15 @@ class _Walker:
             results = [each for each in results if not (each.is_via and each.urn in self._seen)]
         narrowed = self._narrowed  # what lies beyond the depth was not asked for
         cut_off = self._cut_off(frontier)
-        return Walk(query.urn, query.direction, results, cut_off, frozenset(self._truncated), narrowed)
+        return Walk(
+            query.urn, query.direction, results, cut_off, frozenset(self._truncated), narrowed, self._groups
+        )
 
     def _level(self, frontier: list[Reached], degree: int) -> list[Reached]:
         level: list[Reached] = []
         while frontier and not self._full:
             found = self._expand(frontier, degree, self._hop)
+            found += self._siblings(found)
             level += found
             frontier = self._passable(filter(_is_ignored_as_hop, found))
         return sorted(level, key=_urn)
@@ -137,6 +148,21 @@ class _Walker:
                 found.append(
                     Reached(urn, degree, path, False, deleted, ignores_any and self._is_ignored(urn))
                 )
+        return found
+
+    def _siblings(self, reached: list[Reached]) -> list[Reached]:
+        """Reaches the siblings of these that the walk has not seen."""
+        if self._find_groups is None:
+            return []
+        groups, found = self._find_groups(list(map(_urn, reached))), []
+        for each in reached:
+            for urn in (group := groups.get(each.urn, [])):
+                self._groups.setdefault(urn, group)
+                if urn not in self._seen:
+                    self._seen.add(urn)
+                    found.append(
+                        Reached(urn, each.degree, (*each.path, urn), ignored_as_hop=each.ignored_as_hop)
+                    )
         return found
 
     def _passable(self, level: Iterable[Reached]) -> list[Reached]:

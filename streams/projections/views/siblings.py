@@ -1,6 +1,6 @@
 """Shows siblings, such as a dbt model and its table, as one: who is in a group, and what its facts are."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from streams.model.metamodel.schema import Json
 from streams.model.ownership import ownership_type_urn
@@ -27,6 +27,21 @@ _SINGLE = {"domains": "domains", "deprecation": "deprecated", "documentation": "
 _INGESTED, _EDITED = "datasetProperties", "editableDatasetProperties"
 
 # Who is in a group
+
+
+def find_groups(
+    urns: Collection[str], read: Callable[[Collection[str]], Mapping[str, Entity]]
+) -> dict[str, list[str]]:
+    """Gives each URN's `group_of`. `read` gives entities' `GROUP_ASPECTS`, up to three times."""
+    known: dict[str, dict[str, Json]] = {}
+    asked: set[str] = set()
+    wanted = set(urns)
+    for _ in range(GROUP_STEPS + 1):
+        if wanted:
+            known |= {urn: entity.values() for urn, entity in read(wanted).items()}
+        asked |= wanted
+        wanted = listed_by(wanted, known) - asked
+    return {urn: group_of(urn, known) for urn in urns}
 
 
 def listed_by(urns: Iterable[str], known: Mapping[str, Mapping[str, Json]]) -> set[str]:
@@ -62,6 +77,13 @@ def repeats(ranked: Iterable[tuple[str, Sequence[str]]]) -> Iterator[tuple[str, 
     for urn, siblings in ranked:
         yield urn, not seen.isdisjoint((urn, *siblings))
         seen.update((urn, *siblings))
+
+
+def standing_for_groups(urns: Sequence[str], groups: Mapping[str, Sequence[str]]) -> set[str]:
+    """Chooses one of these for each group: a primary sibling, or else the first."""
+    given = set(urns)
+    chosen = (next(it for it in groups.get(urn, [urn]) if it in given) for urn in urns)
+    return {urn for urn, is_repeat in repeats((it, groups.get(it, ())) for it in chosen) if not is_repeat}
 
 
 # A group's facts

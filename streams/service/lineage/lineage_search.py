@@ -18,6 +18,7 @@ from streams.model.urns.columns import entity_of
 from streams.model.urns.urn import COLUMN_PREFIX, entity_type_of
 from streams.projections.graph.relationships import lineage_flows
 from streams.projections.lineage.nearest import Position, can_stop_early
+from streams.projections.views.siblings import standing_for_groups
 from streams.service.backend import Backend
 from streams.service.lineage import walks
 from streams.service.lineage.impact import impact_walk
@@ -68,6 +69,9 @@ class LineageSearch:
     @cached_property
     def matches(self) -> list[ReachedEntity]:
         found = self._matching(self._candidates)
+        if self.walk.groups:
+            standing = standing_for_groups([each.urn for each in found], self.walk.groups)
+            found = [each for each in found if each.urn in standing]
         if not (self._request.sort and found):
             return found
         ordered = queries.matching_urns(self._backend, replace(self._request, urns=_entities(found)))
@@ -79,7 +83,13 @@ class LineageSearch:
         [(degrees, branches), *other_branches] = self._branches.items()
         wanted = [each for each in self._candidates if each.degree in degrees]
         urns = _entities(wanted)
-        if other_branches or len(urns) < len(wanted) or self._in_the_past or self._request.sort:
+        if (
+            other_branches
+            or len(urns) < len(wanted)
+            or self._in_the_past
+            or self._request.sort
+            or self.walk.groups
+        ):
             return len(self.matches)
         request = replace(self._request, urns=urns, filter=branches, start=0, count=0, facets=())
         return queries.search(self._backend, request).total
@@ -142,6 +152,8 @@ class LineageSearch:
             )
             if near.is_all or len(found) >= enough:
                 return found
+        if self.walk.groups:  # which sibling stands for a group depends on which of them match
+            return [each for each in self.matches if _position(each) > after]
         return self._first_matching([each for each in self._candidates if _position(each) > after], enough)
 
     def _first_matching(self, rest: list[ReachedEntity], enough: int) -> list[ReachedEntity]:

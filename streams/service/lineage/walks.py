@@ -31,12 +31,13 @@ from streams.model.urns.columns import (
     spellings,
     split_column,
 )
-from streams.model.urns.urn import column_urn
+from streams.model.urns.urn import column_urn, entity_type_of
 from streams.projections.lineage import walks
 from streams.projections.lineage.nearest import Nearest, Position, walk_nearest
 from streams.projections.lineage.neighbours import in_window, is_shown
 from streams.projections.lineage.walks import Step
 from streams.projections.lineage.walks import by_entity as by_entity
+from streams.projections.views.siblings import GROUP_ASPECTS, find_groups
 from streams.service.backend import Backend
 from streams.storage.ports.graph import DetailedStep
 from streams.storage.ports.unit_of_work import UnitOfWork
@@ -65,7 +66,17 @@ def walk_in(
     if walker is not None:
         return walker(query)
     hop = partial(steps_from, work, query.direction, query.view)
-    return walks.walk(query, hop, lambda urns: hop(urns[:_SAMPLE], First(_SAMPLE)))
+    # A sibling may be outside a limited token's patterns.
+    groups = partial(_sibling_groups, work) if query.merge_siblings and query.view.patterns is None else None
+    return walks.walk(query, hop, lambda urns: hop(urns[:_SAMPLE], First(_SAMPLE)), groups)
+
+
+def _sibling_groups(work: UnitOfWork, urns: Sequence[str]) -> dict[str, list[str]]:
+    datasets = [urn for urn in urns if entity_type_of(urn) == "dataset"]
+    found = find_groups(
+        datasets, lambda it: work.entities.read(map(printable, it), GROUP_ASPECTS, tombstones=False)
+    )
+    return {urn: group for urn, group in found.items() if len(group) > 1}
 
 
 def nearest(backend: Backend, query: LineageQuery, after: Position, count: int) -> Nearest | None:

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing
+from functools import partial
 
 import pytest
 from fastapi.testclient import TestClient
@@ -37,6 +38,9 @@ OLD_MODEL, KEPT = pair("shop.kept")
 EDITED_MODEL, EDITED = pair("shop.edited")
 ALONE = dataset("shop.alone", "postgres")
 MANY = [pair(f"many.t{n}") for n in range(PAIRS)]
+# Each reads the one before it, but the last reads the second model.
+CHAIN = (dataset("chain.first", "s3"), *pair("chain.one"), *pair("chain.two"), dataset("chain.last", "s3"))
+GROUPS = PAIRS + 8
 
 
 def usage(queries):
@@ -75,6 +79,9 @@ def catalogue():
         EDITED: {"upstreamLineage": upstreams(EDITED_MODEL)},
         ALONE: {"globalTags": tags("single")},
     }
+    entities[CHAIN[0]] = {"globalTags": tags("start")}
+    for urn, upstream in zip(CHAIN[1:], (*CHAIN[:4], CHAIN[3]), strict=True):
+        entities[urn] = {"upstreamLineage": upstreams(upstream)}
     for model, table in MANY:
         entities |= {model: {"globalTags": tags("many")}, table: {"upstreamLineage": upstreams(model)}}
     for urn, aspect, value in (check(TEST, MODEL), run(TEST, 5, "FAILURE"), incident(OUTAGE, MODEL, TABLE)):
@@ -139,7 +146,7 @@ def test_a_group_is_one_result_the_one_that_ranks_first(ask):
 @pytest.mark.parametrize("count", [1, 4])
 def test_pages_have_no_repeats_and_no_gaps(ask, order, count):
     whole = urns(search(ask, count=100, **order))
-    assert len(whole) == PAIRS + 4 and all(len(set(each) & set(whole)) == 1 for each in MANY)
+    assert len(whole) == GROUPS and all(len(set(each) & set(whole)) == 1 for each in MANY)
     pages = [search(ask, start=at, count=count, **order) for at in range(0, len(whole) + count, count)]
     assert [urn for page in pages for urn in urns(page)] == whole
     assert {page["total"] for page in pages} == {search(ask, count=0)["total"]} == {len(whole)}
@@ -184,7 +191,7 @@ def test_what_enumerates_sees_each_sibling(ask):
 @pytest.mark.parametrize("limit", [100, 5_000])
 def test_the_command_merges_whether_it_pages_or_scrolls(backend, ask, limit):
     total, hits = _first_hits(backend, SearchRequest(types=["dataset"], merge_siblings=True), limit)
-    assert total == PAIRS + 4 and {hit.urn for hit in hits} == set(urns(search(ask, count=100)))
+    assert total == GROUPS and {hit.urn for hit in hits} == set(urns(search(ask, count=100)))
 
 
 @pytest.mark.parametrize("urn", [MODEL, TABLE, SOURCE])
@@ -313,3 +320,44 @@ def test_queries_do_not_grow_with_the_page_and_none_are_added_without_siblings(b
 
     assert cost("many", count=2) == cost("many", count=PAIRS)
     assert cost("alone") == cost("alone", searchFlags=APART)
+
+
+TOGETHER = {"separateSiblings": False}
+
+
+def walked(ask, urn, direction="DOWNSTREAM", **given):
+    chosen = "total searchResults { degree entity { urn } }"
+    found = ask.with_input("searchAcrossLineage", chosen, urn=urn, direction=direction, **given)
+    return found["total"], [(each["degree"], each["entity"]["urn"]) for each in found["searchResults"]]
+
+
+def test_a_search_across_lineage_can_take_a_group_as_one_node(ask):
+    first, model, table, next_model, next_table, last = CHAIN
+    merged = partial(walked, ask, searchFlags=TOGETHER)
+    assert walked(ask, first) == (5, [(1, model), (2, table), (3, next_model), (4, next_table), (4, last)])
+    assert merged(first) == (3, [(1, model), (2, next_model), (3, last)])
+    assert merged(first, start=1, count=1) == (3, [(2, next_model)])
+    assert merged(last, "UPSTREAM") == (3, [(1, next_model), (2, model), (3, first)])
+    assert merged(first, orFilters=only("platform", "postgres")) == (2, [(1, table), (2, next_table)])
+    assert merged(table, "UPSTREAM", orFilters=only("degree", "1")) == (1, [(1, first)])
+    assert merged(next_table) == (1, [(1, last)])  # the edge starts at its sibling
+
+
+def test_a_scroll_across_merged_lineage_gives_each_group_once_with_its_path(ask):
+    first, model, table, next_model, _, last = CHAIN
+    chosen = "nextScrollId searchResults { paths { path { urn } } }"
+    given, paths = {"urn": first, "direction": "DOWNSTREAM", "count": 1, "searchFlags": TOGETHER}, []
+    for _ in range(3):
+        page = ask.with_input("scrollAcrossLineage", chosen, **given)
+        paths += [[it["urn"] for it in each["paths"][0]["path"]] for each in page["searchResults"]]
+        given["scrollId"] = page["nextScrollId"]
+    whole = [first, model, table, next_model, last]
+    assert (paths, given["scrollId"]) == ([whole[:2], whole[:4], whole], None)
+
+
+def test_a_limited_token_does_not_walk_through_a_sibling_outside_its_patterns(with_token):
+    *_, next_table, last = CHAIN
+    assert walked(with_token(f"read={next_table}", f"read={last}"), next_table, searchFlags=TOGETHER) == (
+        0,
+        [],
+    )
