@@ -158,6 +158,19 @@ def test_a_limited_token_changes_nothing_outside_its_urns(backend):
     assert (case.assigned(backend), case.cleaned(backend)) == (inside, inside)
 
 
+def test_a_limit_holds_through_the_topic_and_a_rollback_takes_the_form_off(backend):
+    case, run = Case(backend), unique()
+    inside = case.tables[1:2]
+    limited = Origin(grants=parse_grants([f"write={case.form}", f"write={inside[0]}"]))
+    sent = propose(case.form, FILTER, case.filter, system_metadata={"runId": run})
+    backend.publisher.publish([proposal_message(backend, sent, origin_headers(limited))])
+    drain(backend)
+    assert case.assigned(backend) == inside
+    assert command(backend, "rollback", run).exit_code == 0
+    drain(backend)
+    assert (stored(backend, case.tables, "forms"), stored(backend, [case.form], FILTER)) == ({}, {})
+
+
 def test_a_filter_that_cannot_run_is_a_failure_that_can_be_replayed(new_backend):
     backend = new_backend()
     case, bad = Case(backend), Case(backend)
