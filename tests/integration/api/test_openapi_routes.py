@@ -74,6 +74,20 @@ def graph(url, token):
         yield graph
 
 
+def test_a_batch_gives_the_versions_that_it_asks_for(backend, http):
+    urn = f"urn:li:tag:{unique()}"
+    for name in ("first", "second"):
+        put(backend, {urn: {"tagProperties": {"name": name}}})
+
+    def batch(version):
+        body = [{"urn": urn, "tagProperties": {"headers": {"If-Version-Match": version}}}]
+        return http.post("/openapi/v3/entity/tag/batchGet", json=body)
+
+    names = {it: [each["tagProperties"]["value"]["name"] for each in batch(it).json()] for it in "017"}
+    assert names == {"0": ["second"], "1": ["first"], "7": []}
+    assert batch("latest").status_code == 400
+
+
 def pages(http, path, headers=None, **params):
     found = [http.get(path, params=params, headers=headers).json()]
     while "scrollId" in found[-1]:

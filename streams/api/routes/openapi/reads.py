@@ -13,8 +13,11 @@ from streams.api.http.replies import JsonReply
 from streams.api.http.route_privileges import LimitedReader
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
+from streams.model.text import quoted
 
 router = APIRouter()
+
+_MAX_OLD_VERSIONS = 1_000  # each is a query
 
 Batch = Annotated[list[Json], Meta(max_length=MAX_PAGE_SIZE)]
 
@@ -39,18 +42,45 @@ def scroll_type(
 def get_batch(
     services: LimitedReader, entity_type: str, elements: BodyAs[Batch], systemMetadata: bool = False
 ) -> JsonReply:
-    """Reads many entities. Each element has a `urn`, and a key for each aspect that is wanted."""
+    """Reads many entities. Each element has a `urn`, and a key for each aspect that is wanted.
+
+    An aspect's `headers` may ask for an old version, as `If-Version-Match`.
+    """
     spec = services.model.entity_named(entity_type)
     wanted: dict[str, set[str]] = {}
+    versions: dict[tuple[str, str], int] = {}
     for element in elements:
         if not isinstance(element.get("urn"), str):
             raise BadRequest('each element of the body needs a "urn"')
         urn, _ = targets.readable(services, element["urn"], spec)
         names = targets.aspect_names(services.model, element.keys() - {"urn"})
         wanted.setdefault(urn, set()).update(spec.aspects if names is None else names)
+        for key, asked in element.items():
+            if version := _version_in(asked):
+                versions |= {
+                    (urn, name): version for name in targets.aspect_names(services.model, [key]) or ()
+                }
+    if len(versions) > _MAX_OLD_VERSIONS:
+        raise BadRequest(
+            f"one request can ask for {_MAX_OLD_VERSIONS} old versions, and this for {len(versions)}"
+        )
     found = entity_reads.read(services, list(wanted), sorted(set().union(*wanted.values())))
     chosen = {urn: {name: held[name] for name in held if name in wanted[urn]} for urn, held in found.items()}
+    for (urn, name), version in versions.items():
+        chosen.setdefault(urn, {}).pop(name, None)
+        if stored := services.read_aspect(urn, name, version):
+            chosen[urn][name] = stored
     return JsonReply([as_v3(urn, held, systemMetadata) for urn, held in chosen.items() if held])
+
+
+def _version_in(asked: object) -> int:
+    headers = asked.get("headers") if isinstance(asked, dict) else None
+    sent = headers.items() if isinstance(headers, dict) else ()
+    version = next((value for name, value in sent if name.lower() == "if-version-match"), 0)
+    try:
+        return int(str(version))
+    except ValueError:
+        raise BadRequest(f"If-Version-Match must be a whole number, and is {quoted(version)}") from None
 
 
 @router.api_route("/openapi/v3/entity/{entity_type}/{urn:path}", methods=["GET", "HEAD"])
