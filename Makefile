@@ -12,7 +12,7 @@ DEMO_TABLE := urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.marts.daily_rev
 LINTERS := mypy ruff import-linter
 SIDE_BY_SIDE := --no-print-directory --jobs 2 --output-sync --keep-going
 
-.PHONY: run stop check test test-faults browser test-elasticsearch test-upgrade test-jvm chaos bench bench-quick lint format constraints
+.PHONY: run stop check test test-faults browser test-elasticsearch test-upgrade test-clients test-jvm chaos bench bench-quick lint format constraints
 .PHONY: unit-tests $(LINTERS)
 
 run: .venv/product
@@ -44,6 +44,9 @@ test-elasticsearch: .venv/tools
 
 test-upgrade: .venv/tools
 	$(BIN)/pytest -m upgrade
+
+test-clients: .venv/tools
+	$(BIN)/pytest -m clients tests/clients
 
 test-jvm: .venv/tools
 	$(BIN)/pytest -m jvm

@@ -1,0 +1,1 @@
+select id, buyer, amount from {{ ref('raw_orders') }}

@@ -1,0 +1,1 @@
+select buyer, sum(amount) as revenue from {{ ref('orders') }} group by buyer

@@ -1,0 +1,6 @@
+shop:
+  target: local
+  outputs:
+    local:
+      type: duckdb
+      path: warehouse.duckdb
