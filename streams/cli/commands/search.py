@@ -36,8 +36,8 @@ def search(
     include_deleted: Annotated[
         bool, typer.Option("--include-deleted", help="Also soft-deleted ones.")
     ] = False,
-    separate_siblings: Annotated[
-        bool, typer.Option("--separate-siblings", help="List a dbt model and its table as two results.")
+    merge_siblings: Annotated[
+        bool, typer.Option("--merge-siblings", help="List a dbt model and its table as one result.")
     ] = False,
     limit: Annotated[int, typer.Option(min=0, help="How many results to print.")] = 20,
     as_json: JsonFlag = False,
@@ -74,7 +74,7 @@ def search(
             types=entity_type or (),
             filter=[criteria],
             include_soft_deleted=include_deleted,
-            merge_siblings=not separate_siblings,
+            merge_siblings=merge_siblings,
         )
         total, hits = _first_hits(backend, request, limit)
     if as_json:

@@ -111,7 +111,6 @@ class GuardedServices:
     scroll_edges = _checking(Authorizer.limited, relationships.scroll_edges)
     lineage_diff = _checking(Authorizer.limited, walks.diff)
     summaries_of = _asking(summaries.summaries_of)
-    groups_of = _asking(siblings.groups_of)
     health_of = _asking(health.health_of)
     entities_about = _asking(health.entities_about)
     members_of = _asking(profile.members)
@@ -159,6 +158,9 @@ class GuardedServices:
         return walks.find_start(
             self._backend, self.authorizer.readable(urn), column, self.authorizer.can_read
         )
+
+    def groups_of(self, urns: Iterable[str]) -> dict[str, list[str]]:
+        return siblings.groups_of(self._backend, self.authorizer, self.authorizer.only_readable(urns))
 
     def list_urns(self, entity_type: str, start: int, count: int) -> tuple[int, list[str]]:
         return entities.list_urns(self._backend, entity_type, start, count, self.authorizer.read_patterns())

@@ -36,7 +36,7 @@ class Request:
         self.field_names = field_names
         self.budget = Budget()
         # Holds for the field that is being run and for those below it. The executor then sets it back.
-        self.separate_siblings = False
+        self.separate_siblings: bool | None = None
         # What has been read: by what was asked, then by URN.
         self.known: dict[Hashable, dict[str, Any]] = defaultdict(dict)
 

@@ -150,7 +150,7 @@ def _changed_edge(edge: Relationship) -> Json:
 def _lineage(node: Node, given: Json) -> Json:
     direction, view = Direction(given["direction"]), _view(given)
     start, count = page_of(given, 100)
-    asked = (direction, view, node.request.separate_siblings, start + count, _asks_for_total(node))
+    asked = (direction, view, bool(node.request.separate_siblings), start + count, _asks_for_total(node))
     found = node.read(("lineage", *asked), lambda urns: node.services.neighbours(urns, *asked))
     shown = page = found.neighbours[start:] if found else []
     if not given.get("includeGhostEntities"):

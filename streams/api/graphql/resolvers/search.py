@@ -151,7 +151,7 @@ def _in_view(request: Request, asked: SearchRequest, urn: str) -> SearchRequest:
 
 
 def _search(request: Request, given: Json) -> Json:
-    asked = replace(catalogue_search(request, given), merge_siblings=not request.separate_siblings)
+    asked = replace(catalogue_search(request, given), merge_siblings=request.separate_siblings is False)
     found = request.services.search(asked)
     return results_reply(request, found) | {"start": asked.start, "count": asked.count}
 
@@ -181,7 +181,7 @@ def _complete_by_type(request: Request, given: Json) -> Json:
 def _completions(request: Request, given: Json) -> Sequence[Hit]:
     count = page_of(given, 5, "limit")[1]
     asked = replace(catalogue_search(request, given), count=count, facets=(), summaries=True)
-    asked = replace(asked, merge_siblings=not request.separate_siblings)
+    asked = replace(asked, merge_siblings=request.separate_siblings is False)
     return request.services.autocomplete(asked, given.get("field"))
 
 

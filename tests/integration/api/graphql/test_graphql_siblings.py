@@ -22,7 +22,7 @@ from tests.support.search import put
 from tests.support.stack import drain, namespace
 
 HITS = "total searchResults { entity { urn } }"
-APART = {"separateSiblings": True}
+APART, TOGETHER = {"separateSiblings": True}, {"separateSiblings": False}
 PAIRS = 6
 SALES, TEST, OUTAGE = "urn:li:domain:sales", "urn:li:assertion:not_null", "urn:li:incident:outage"
 NOW = int(time.time() * 1000)
@@ -118,6 +118,7 @@ def with_token(backend):
 
 
 def search(ask, query="*", selection=HITS, **given):
+    given["searchFlags"] = TOGETHER | given.get("searchFlags", {})
     return ask.with_input("searchAcrossEntities", selection, query=query, types=["DATASET"], **given)
 
 
@@ -137,7 +138,8 @@ def test_a_group_is_one_result_the_one_that_ranks_first(ask):
     assert sorted(urns(apart)) == sorted([MODEL, TABLE, SOURCE]) and apart["total"] == 3
     merged = search(ask, "orders")
     assert (merged["total"], urns(merged)) == (1, urns(apart)[:1])
-    assert ask.with_input("search", HITS, type="DATASET", query="orders") == merged
+    assert ask.with_input("search", HITS, type="DATASET", query="orders", searchFlags=TOGETHER) == merged
+    assert ask.with_input("search", HITS, type="DATASET", query="orders") == apart
 
 
 @pytest.mark.parametrize(
@@ -177,8 +179,8 @@ def test_autocomplete_gives_one_of_each_group(ask):
     def completed(**given):
         return ask.with_input("autoComplete", "entities { urn }", query="many", **given)["entities"]
 
-    assert len({each["urn"].split(",")[1] for each in completed(limit=4)}) == 4
-    assert (len(completed(limit=50)), len(completed(limit=50, **APART))) == (PAIRS, PAIRS * 2)
+    assert len({each["urn"].split(",")[1] for each in completed(limit=4, **TOGETHER)}) == 4
+    assert (len(completed(limit=50, **TOGETHER)), len(completed(limit=50))) == (PAIRS, PAIRS * 2)
 
 
 def test_what_enumerates_sees_each_sibling(ask):
@@ -320,9 +322,6 @@ def test_queries_do_not_grow_with_the_page_and_none_are_added_without_siblings(b
 
     assert cost("many", count=2) == cost("many", count=PAIRS)
     assert cost("alone") == cost("alone", searchFlags=APART)
-
-
-TOGETHER = {"separateSiblings": False}
 
 
 def walked(ask, urn, direction="DOWNSTREAM", **given):

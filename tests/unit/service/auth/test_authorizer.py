@@ -69,7 +69,7 @@ LIMITED = {
     **dict.fromkeys(("search", "scroll", "autocomplete"), (SearchRequest(),)),
     **dict.fromkeys(("search_each", "scroll_each"), ([SearchRequest()],)),
     "browse": (SearchRequest(), "browsePaths", "/", []),
-    "health_of": ([SALARIES],),
+    **dict.fromkeys(("health_of", "groups_of"), ([SALARIES],)),
     "entities_about": ([SALARIES], "incidentInfo"),
     "read_points": (POINTS,),
     "statistics": (POINTS, []),
