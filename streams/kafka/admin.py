@@ -170,9 +170,8 @@ class Admin:
             futures = self.client.list_offsets(
                 request, isolation_level=isolation, request_timeout=_TIMEOUT_SECONDS
             )
-            found = {(it.topic, it.partition): future.result() for it, future in futures.items()}
-            # The client asks nobody about a partition that has no leader, and reports no error.
-            if leaderless := [each for each, it in found.items() if it.offset == OFFSET_INVALID]:
+            found = {(it.topic, it.partition): _leaders_answer(future) for it, future in futures.items()}
+            if leaderless := [each for each, it in found.items() if it is None]:
                 reason = "{}:{} has no leader".format(*leaderless[0])
                 raise KafkaException(KafkaError(KafkaError.LEADER_NOT_AVAILABLE, reason))
             return found
@@ -198,3 +197,14 @@ class Admin:
     def _unavailable(self, error: KafkaException) -> Unavailable:
         self.client.poll(0)  # delivers the connection's own fault
         return self._connection.unavailable(error.args[0].str())
+
+
+def _leaders_answer(future: Any) -> Any:
+    """A partition's offset, or None if it has no leader. The client says that in one of two ways."""
+    try:
+        answer = future.result()
+    except KafkaException as error:
+        if error.args[0].code() == KafkaError.LEADER_NOT_AVAILABLE:
+            return None
+        raise
+    return None if answer.offset == OFFSET_INVALID else answer
