@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from streams.api.graphql.engine.fields import Table
 from streams.api.graphql.engine.nodes import Request
+from streams.api.graphql.resolvers.entity_departures import browse_paths
 from streams.api.graphql.resolvers.lookups import readable
 from streams.api.graphql.resolvers.search import catalogue_search, entity_in, narrowed
 from streams.model.metamodel.schema import Json
@@ -55,8 +56,7 @@ def _page(asked: SearchRequest, path: list[str], folders: Sequence[Folder], enti
 
 def _paths(request: Request, given: Json) -> list[Json]:
     (node,) = request.nodes([readable(request, given["urn"], given["type"])])
-    paths = node.field("browsePaths", "paths") or ()
-    return [{"path": [part for part in path.split("/") if part]} for path in paths]
+    return browse_paths(node) or []
 
 
 def _counted(request: Request, given: Json, *fields: str) -> list[dict[str, int]]:

@@ -28,7 +28,7 @@ def _applications(node: Node) -> list[Json] | None:
     return urns and [{"application": urn} for urn in urns]
 
 
-def _browse_paths(node: Node) -> list[Json] | None:
+def browse_paths(node: Node) -> list[Json] | None:
     paths = node.field("browsePaths", "paths")
     return paths and [{"path": [part for part in path.split("/") if part]} for path in paths]
 
@@ -63,7 +63,7 @@ FIELDS: Table = {
         "application: ApplicationAssociation": lambda node: _first(_applications(node)),
     },
     having("assetSettings"): {"settings": "assetSettings"},
-    having("browsePaths"): {"browsePaths: [BrowsePath]": _browse_paths},
+    having("browsePaths"): {"browsePaths: [BrowsePath]": browse_paths},
     having("logicalParent"): {"logicalParent: Entity": "logicalParent.parent.destinationUrn"},
     having("upstreamLineage"): _lifted("upstreamLineage", "fineGrainedLineages"),
     "Assertion": {"actions": "assertionActions"},

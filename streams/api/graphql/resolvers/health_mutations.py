@@ -3,14 +3,11 @@
 from streams.api.graphql.engine.fields import Table
 from streams.api.graphql.engine.nodes import Request
 from streams.api.graphql.resolvers.entity_departures import INCIDENT_PRIORITIES
+from streams.api.graphql.resolvers.mutations.shapes import picked
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.privileges import Privilege
 from streams.model.urns.urn import column_urn, escape_part, make_urn
-
-
-def _picked(given: Json, *names: str) -> Json:
-    return {name: given[name] for name in names if name in given}
 
 
 def _as_map(entries: list[Json]) -> Json:
@@ -22,7 +19,7 @@ def _define(request: Request, given: Json) -> str:
     request.services.authorizer.require(Privilege.WRITE, [entity])  # a 403 comes before any other fault
     if not any(platform.values()):
         raise BadRequest("platform needs a urn or a name")
-    custom = _picked(given, "type", "logic", "scope", "aggregation", "operator", "parameters", "nativeType")
+    custom = picked(given, "type", "logic", "scope", "aggregation", "operator", "parameters", "nativeType")
     custom["entity"] = entity
     if paths := dict.fromkeys(filter(None, (given.get("fieldPath"), *given.get("fieldPaths", ())))):
         columns = [column_urn(entity, path) for path in paths]
@@ -32,20 +29,20 @@ def _define(request: Request, given: Json) -> str:
     info = {"type": "CUSTOM", "entityUrn": entity, "customAssertion": custom}
     return request.services.upsert_assertion(
         given.get("urn"),
-        info | _picked(given, "description", "externalUrl"),
+        info | picked(given, "description", "externalUrl"),
         platform.get("urn") or make_urn("dataPlatform", escape_part(platform["name"])),
     )
 
 
 def _report_result(request: Request, given: Json) -> bool:
     sent = given["result"]
-    result = _picked(
+    result = picked(
         sent, "type", "externalUrl", "rowCount", "missingCount", "unexpectedCount", "actualAggValue"
     )
     if "properties" in sent:
         result["nativeResults"] = _as_map(sent["properties"])
     if sent["type"] == "FAILURE":
-        result |= _picked(sent, "severity")
+        result |= picked(sent, "severity")
     if sent["type"] == "ERROR" and (error := sent.get("error")):
         result["error"] = {"type": error["type"], "properties": {"message": error["message"]}}
     request.services.report_result(given["urn"], result, sent.get("timestampMillis"))
@@ -58,8 +55,8 @@ def _delete_assertion(request: Request, given: Json) -> bool:
 
 
 def _incident_fields(given: Json) -> Json:
-    fields = _picked(given, "type", "customType", "title", "description", "startedAt", "source", "status")
-    if resources := _picked(given, "resourceUrn", "resourceUrns"):
+    fields = picked(given, "type", "customType", "title", "description", "startedAt", "source", "status")
+    if resources := picked(given, "resourceUrn", "resourceUrns"):
         first = [resources["resourceUrn"]] if "resourceUrn" in resources else []
         fields["entities"] = [*first, *resources.get("resourceUrns", ())]
     if "assigneeUrns" in given:
@@ -75,14 +72,14 @@ def _update_incident(request: Request, given: Json) -> bool:
 
 
 def _update_status(request: Request, given: Json) -> bool:
-    request.services.update_incident(given["urn"], {"status": _picked(given, "state", "stage", "message")})
+    request.services.update_incident(given["urn"], {"status": picked(given, "state", "stage", "message")})
     return True
 
 
 def _upsert_contract(request: Request, given: Json) -> str:
     properties = {"entity": given["entityUrn"]} | {
         part: [{"assertion": each["assertionUrn"]} for each in listed]
-        for part, listed in _picked(given, "freshness", "schema", "dataQuality").items()
+        for part, listed in picked(given, "freshness", "schema", "dataQuality").items()
     }
     status = given.get("state", "ACTIVE")
     return request.services.upsert_contract(given.get("urn"), given.get("id"), properties, status)

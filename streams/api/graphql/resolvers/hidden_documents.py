@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from streams.api.graphql.engine.nodes import Request
 from streams.errors import Forbidden
+from streams.model.curation import MEMBERSHIPS
 from streams.model.privileges import Privilege
 from streams.model.queries.search import Condition, Criterion, Filter, SearchRequest
 
@@ -49,8 +50,4 @@ def _manages_documents(request: Request) -> bool:
 
 def _actor_and_groups(request: Request) -> Sequence[str]:
     (actor,) = request.nodes([request.services.authorizer.actor])
-    ingested, native = (
-        actor.field("groupMembership", "groups"),
-        actor.field("nativeGroupMembership", "nativeGroups"),
-    )
-    return [actor.urn, *(ingested or ()), *(native or ())]
+    return [actor.urn, *(group for each in MEMBERSHIPS.items() for group in actor.field(*each) or ())]

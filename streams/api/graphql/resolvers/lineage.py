@@ -51,7 +51,7 @@ def _lineage_search(request: Request, given: Json, keep_columns: bool) -> Lineag
             it["entityType"]: tuple(it.get("platforms", ())) for it in flags.get("ignoreAsHops", ())
         },
         # Only when asked: DataHub's MCP server looks for one URN among the results to find a path to it.
-        merge_siblings=given.get("searchFlags", {}).get("separateSiblings") is False,
+        merge_siblings=request.separate_siblings is False,
     )
     whole = not _OF_THE_WHOLE_WALK.isdisjoint(request.field_names)
     asked = replace(search_request(request, given), highlighted=None)
