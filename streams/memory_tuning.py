@@ -1,4 +1,4 @@
-"""Tunes Python's garbage collector and the C library's allocator for bulk work."""
+"""Tunes Python's garbage collector and the C library's allocator."""
 
 import ctypes
 import gc
@@ -17,3 +17,9 @@ def tune_for_batches() -> None:
     """Collects less often: a batch makes many objects and no cycles, so a collection finds nothing."""
     gc.freeze()
     gc.set_threshold(200_000, 10, 10)
+
+
+def tune_for_requests() -> None:
+    """Lets a page of results be made and freed with no collection. Those took a fifth of its time."""
+    gc.freeze()  # or each full collection during a large answer would visit the model and the modules
+    gc.set_threshold(30_000, 10, 10)

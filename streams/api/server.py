@@ -1,6 +1,5 @@
 """Runs the API until the process is told to stop."""
 
-import gc
 import logging
 import socket
 import sys
@@ -11,6 +10,7 @@ import uvicorn
 
 from streams.api.app import create_app
 from streams.api.listening import listening
+from streams.memory_tuning import tune_for_requests
 from streams.service.backend import Backend
 
 log = logging.getLogger(__name__)
@@ -42,5 +42,5 @@ def serve(backend: Backend, inherited: Sequence[int] = ()) -> None:
         for listener in sockets:
             log.info("the API listens on %s:%d", *listener.getsockname()[:2])
         sys.setswitchinterval(_SWITCH_SECONDS)
-        gc.freeze()  # or each full collection during a large answer would visit the model and the modules
+        tune_for_requests()
         uvicorn.Server(config).run(sockets)

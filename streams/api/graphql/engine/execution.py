@@ -67,6 +67,9 @@ def _execute(
         return executor.run(operation), executor.errors
     except GraphQLError as error:  # in a directive's arguments
         return None, [error]
+    finally:
+        # Its nodes refer to the request, so all that was read would wait for the garbage collector.
+        request.known.clear()
 
 
 def _prepare(schema: GraphQLSchema, query: str) -> tuple[DocumentNode, frozenset[str]]:

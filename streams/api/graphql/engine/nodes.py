@@ -5,7 +5,7 @@ queries follows from the shape of the query, and not from the number of results.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -42,9 +42,10 @@ class Request:
 
     def nodes(self, urns: Iterable[str]) -> list["Node"]:
         """Makes entities that are each other's peers."""
-        peers: list[Node] = []
-        peers += [Node(self, urn, peers) for urn in urns]
-        return peers
+        urns = list(urns)
+        peers = tuple(dict.fromkeys(urns))
+        made = {urn: Node(self, urn, peers) for urn in peers}
+        return [made[urn] for urn in urns]
 
     def groups(self, urns: Iterable[str]) -> dict[str, list["Node"]]:
         """Gives each entity's `Node.group`. The members of all the groups are each other's peers."""
@@ -62,11 +63,11 @@ class Request:
 class Node:
     """An entity, which need not exist."""
 
-    def __init__(self, request: Request, urn: str, peers: list["Node"]) -> None:
+    def __init__(self, request: Request, urn: str, peers: Sequence[str]) -> None:
         self.request = request
         self.services = request.services
         self.urn = urn
-        self.peers = peers
+        self._peers = peers
         self.spec = request.services.model.find_entity(entity_type_of(urn))
         self.type = self.spec.name if self.spec else "other"
 
@@ -83,7 +84,7 @@ class Node:
         known: dict[str, T | None] = self.request.known[what]
         if self.urn not in known:
             self.request.budget.count_read()
-            wanted = [urn for urn in dict.fromkeys(peer.urn for peer in self.peers) if urn not in known]
+            wanted = [urn for urn in self._peers if urn not in known]
             found = load(wanted)
             known |= {urn: found.get(urn) for urn in wanted}
         return known[self.urn]
