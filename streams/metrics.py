@@ -28,6 +28,9 @@ OUTBOX_BYTES = Gauge(
     "streams_outbox_bytes", "Size of the changes that are not yet in Kafka", multiprocess_mode="max"
 )
 OUTAGES = Counter("streams_outage_retries", "Attempts that met an outage", ["service"])
+REWRITE_LOOPS = Gauge(
+    "streams_rewrite_loops", "Entities on which the aspect is being rewritten in a loop", ["aspect"]
+)
 LOST_RECORDS = Counter("streams_lost_records", "Offsets that Kafka removed unread, or lost", ["topic"])
 
 

@@ -23,7 +23,7 @@ from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
 from streams.service.journal import position
 from streams.service.lifecycle.expiry import schedule
-from streams.service.pipeline import offsets, standby_relay
+from streams.service.pipeline import loops, offsets, standby_relay
 from streams.service.pipeline.roles import roles_of
 from streams.service.write import browse_paths, hooks
 
@@ -77,7 +77,7 @@ def _start_role(dispatcher: Dispatcher, watcher: Watcher) -> None:
     jobs: list[Callable[[Backend, threading.Event], None]] = []
     if role.writes:
         jobs += [standby_relay.relay_until, position.keep_until, browse_paths.follow_until]
-        jobs += [hooks.remove_values_until]
+        jobs += [hooks.remove_values_until, loops.measure_until]
     if role.name == "search":  # the engine's client is slow to import
         from streams.service.curation import form_assignment
         from streams.service.indexing import lost_commits, refreshes, search_index, search_role

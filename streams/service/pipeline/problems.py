@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
+from streams.model.pipeline.rewrites import Loop
 from streams.storage.ports.journal import JournalState
 from streams.storage.ports.offsets import LostRange
 from streams.storage.ports.pipeline import Hold, WorkerReport
@@ -12,6 +13,7 @@ from streams.storage.ports.tokens import Token
 
 # A worker says this of itself for a moment at each start and rebalance.
 _JOINING = "joining the consumer group"
+_NAMED_LOOPS = 10
 _AFTER_A_LOSS = (
     "Have producers send again what no writer had read, and run `streams verify --repair`."
     " Then run `streams status --acknowledge`."
@@ -54,6 +56,22 @@ def of_holds(holds: Sequence[Hold]) -> Iterator[Problem]:
             f"The outbox holds back {held}, because {it.cause}.",
             f"{it.cure[0].upper()}{it.cure[1:]}. A writer then sends them unaided, in order.",
         )
+
+
+def of_loops(loops: Sequence[Loop]) -> Iterator[Problem]:
+    """Reports the first few loops each by itself, and counts the others."""
+    cure = (
+        "Let one producer write it, or have each send a patch; have an action pass over its own changes."
+        " `streams history` shows the values."
+    )
+    for it in loops[:_NAMED_LOOPS]:
+        rate = f"{it.per_minute:,.{0 if it.per_minute >= 10 else 1}f} times a minute"
+        cause = f"{it.aspect} of {it.urn} is being rewritten in a loop, {rate}, by {' and '.join(it.writers)}"
+        # A writer chooses its names, and a terminal would obey a control character in one.
+        yield Problem("".join(c if c.isprintable() else ascii(c)[1:-1] for c in f"The aspect {cause}."), cure)
+    if others := Counter(it.aspect for it in loops[_NAMED_LOOPS:]):
+        counts = ", ".join(f"{count} of {aspect}" for aspect, count in others.most_common())
+        yield Problem(f"There are more such loops: at least {counts}.", cure)
 
 
 def of_outage(outage: Exception) -> Problem:

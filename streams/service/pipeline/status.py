@@ -12,6 +12,7 @@ from streams.model.pipeline.fetch import PartitionId
 from streams.service.backend import Backend
 from streams.service.pipeline import problems
 from streams.service.pipeline.heartbeat import SILENT_SECONDS
+from streams.service.pipeline.loops import find_loops
 from streams.service.pipeline.problems import Problem
 from streams.service.pipeline.retentions import Stored, check_retentions, stored_data
 from streams.service.pipeline.roles import ROLES, Role
@@ -60,6 +61,7 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
         found += check_retentions(backend)
         found += problems.of_journal(work.journal.state(), work.tokens.read_all())
         found += problems.of_lost_ranges(lost)
+        found += problems.of_loops(find_loops(work))
     return PipelineStatus(
         endpoints=_endpoints(backend),
         workers=[worker._asdict() for worker in workers],

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar
 
 from streams.errors import Unavailable
+from streams.storage.ports.activity import Activity
 from streams.storage.ports.entities import Aspects, Entities, Export
 from streams.storage.ports.expiry import Expiry
 from streams.storage.ports.failures import Failures
@@ -36,6 +37,7 @@ class UnitOfWork(Protocol):
     versions: Versions
     points: Points
     runs: Runs
+    activity: Activity
     export: Export
     browse_paths: BrowsePathQueue
     hooks: HookQueue

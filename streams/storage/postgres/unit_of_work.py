@@ -10,6 +10,7 @@ from streams.storage.ports.unit_of_work import Storage, UnitOfWork
 from streams.storage.postgres import migrate, server
 from streams.storage.postgres.build_lock import build_lock
 from streams.storage.postgres.database import READ_ONLY_SNAPSHOT, Database, Repository, Tx
+from streams.storage.postgres.entities.activity import PostgresActivity
 from streams.storage.postgres.entities.aspects import PostgresAspects
 from streams.storage.postgres.entities.browse_paths import PostgresBrowsePathQueue
 from streams.storage.postgres.entities.entities import PostgresEntities
@@ -52,6 +53,7 @@ class PostgresUnitOfWork(Repository, UnitOfWork):
         self.versions = PostgresVersions(tx)
         self.points = PostgresPoints(tx)
         self.runs = PostgresRuns(tx)
+        self.activity = PostgresActivity(tx)
         self.export = PostgresExport(tx)
         self.browse_paths = PostgresBrowsePathQueue(tx)
         self.hooks = PostgresHookQueue(tx)
