@@ -154,6 +154,9 @@ def _conflicts(state: EntityState, request: Request, stored: StoredAspect | None
 def _set(state: EntityState, request: Request, stored: StoredAspect | None, origin: Origin) -> Outcome:
     """Works out the new value, from the payload or the patch and then the aspect's rule, and stores it."""
     if request.aspect.is_key:
+        if stored:  # some producers send nothing else of an entity
+            observed_at = request.system_metadata.get("lastObserved") or state.now
+            state.see_again(request.urn, request.aspect.name, stored, observed_at)
         return _ensure_entity(state, request, origin)
     json, name = request.json, request.aspect.name
     if (

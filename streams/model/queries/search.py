@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import TypeAlias
 
 from streams.model.metamodel.schema import Json
+from streams.model.queries.care import Answers
 
 MAX_QUERY_LENGTH = 16_000
 MAX_QUERY_WORDS = 50
@@ -84,6 +85,8 @@ class SearchRequest:
     highlighted: Sequence[str] | None = None
     # False leaves all of a hit but its URN, type and score empty, which is cheaper.
     summaries: bool = True
+    # What the store said to the criteria that it answers. The search service fills this in.
+    answers: Answers | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from streams.model.queries.search import MAX_PAGE, Criterion, Hit, SearchRequest
 from streams.model.urns.urn import ROOT_USER
 from streams.projections.views.siblings import SIBLINGS
 from streams.search.query import hits
+from streams.search.query.care import with_answers
 from streams.search.query.clauses import all_of, negate, one_of, term
 from streams.search.query.conditions import filter_clause, pattern_clause
 from streams.search.query.facets import Facets
@@ -50,6 +51,7 @@ class Query:
         self._vocabulary = vocabulary_of(model, self._types(model))
         self._facets = Facets(self._vocabulary, request)
         self._highlights = Highlights(self._vocabulary, self._node, request.highlighted)
+        self._request, self._node = with_answers(request, self._node)
 
     def properties(self) -> set[str]:
         """The URNs of the structured properties that the search filters, sorts or counts by."""

@@ -10,6 +10,7 @@ from streams.search.query.queries import Query
 from streams.search.query.requests import Searches
 from streams.search.query.siblings import all_repeats
 from streams.service.backend import Backend
+from streams.service.search.care import answered
 from streams.service.search.removed_properties import refuse_removed
 
 _SCROLL_PAGE = 5_000
@@ -96,10 +97,11 @@ def _queries(backend: Backend, requests: Sequence[SearchRequest]) -> list[Query]
             known[key] = _along_hierarchy(backend, criterion)
         return known[key]
 
-    queries = [
-        Query(backend.model, replace(each, filter=[list(map(widened, it)) for it in each.filter]), hidden)
-        for each in requests
-    ]
+    def query_of(request: SearchRequest) -> Query:
+        branches = [list(map(widened, it)) for it in request.filter]
+        return Query(backend.model, replace(request, filter=branches), hidden)
+
+    queries = [query_of(answered(backend, each, query_of)) for each in requests]
     refuse_removed(backend, (urn for query in queries for urn in query.properties()))
     return queries
 
