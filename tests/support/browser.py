@@ -11,9 +11,11 @@ from contextlib import contextmanager
 from urllib.parse import urlencode
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 TIMEOUT_MS = 60_000
+DESKTOP, PHONE = {"width": 1400, "height": 900}, {"width": 390, "height": 844}
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 _NO_OUTSIDE_CALLS = (
     "--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic",
@@ -67,11 +69,11 @@ def chromium():
 
 
 @contextmanager
-def watched_page(browser, url):
+def watched_page(browser, url, viewport=DESKTOP, color_scheme="light"):
     """Fails on a script error, a breach of the content security policy, or a request to another host."""
     faults = []
     with browser.new_context(
-        base_url=url, viewport={"width": 1400, "height": 900}, timezone_id="Asia/Kolkata", locale="en-GB"
+        base_url=url, viewport=viewport, color_scheme=color_scheme, timezone_id="Asia/Kolkata", locale="en-GB"
     ) as context:
         context.set_default_timeout(TIMEOUT_MS)
         page = context.new_page()
@@ -84,6 +86,16 @@ def watched_page(browser, url):
 
 def entity_page(urn, **params):
     return f"/#/entity?{urlencode({'urn': urn, **params}, doseq=True)}"
+
+
+def assert_accessible(page):
+    """Once the view has loaded, axe finds nothing serious, and nothing is wider than the window."""
+    expect(page.locator("[aria-busy]")).to_have_count(0)
+    found = Axe().run(page).response["violations"]
+    serious = [it for it in found if it["impact"] in ("serious", "critical")]
+    assert not [(it["id"], [node["html"] for node in it["nodes"][:3]]) for it in serious]
+    spill = "all => all.map((it) => it.scrollWidth - it.clientWidth)"
+    assert page.locator("html, main").evaluate_all(spill) == [0, 0]
 
 
 def _is_fault(message):

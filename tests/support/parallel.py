@@ -12,7 +12,7 @@ from tests.support.ports import own_block_of_ports
 from tests.support.stack import named_or_new_services
 
 # The fixtures that are too costly to make in each worker. Their users run in one, and begin first.
-_COSTLY_FIXTURES = ("servers", "stack")
+_COSTLY_FIXTURES = ("servers", "stack", "corpus_site")
 # These begin next, so that no worker is left with one of them at the end.
 _LONG_MODULES = ("test_up.py", "test_operation.py", "test_corpus.py", "test_scaling.py", "test_crash.py")
 

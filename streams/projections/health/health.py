@@ -72,11 +72,11 @@ def health_of(entities: Sequence[Values], details: Mapping[str, Values]) -> list
 
 def detailed_urns(entities: Sequence[Values]) -> list[str]:
     """The active incidents, and the assertions that count."""
-    return _active(entities) + _listed(entities, "failing", "errored", "passing")
+    return active_incidents(entities) + _listed(entities, "failing", "errored", "passing")
 
 
 def _incidents(entities: Sequence[Values], details: Mapping[str, Values]) -> Health:
-    if not (active := _active(entities)):
+    if not (active := active_incidents(entities)):
         return Health("INCIDENTS", Verdict.PASS)
     infos = {urn: info for urn in active if (info := details.get(urn, {}).get(INCIDENT_INFO))}
     times = {urn: info["status"]["lastUpdated"]["time"] for urn, info in infos.items()}
@@ -91,8 +91,7 @@ def _incidents(entities: Sequence[Values], details: Mapping[str, Values]) -> Hea
 def _assertions(entities: Sequence[Values], details: Mapping[str, Values]) -> Health | None:
     if not (counted := _listed(entities, "failing", "errored", "passing")):
         return None
-    # As in DataHub, one that could not be evaluated counts as failing.
-    failing = _listed(entities, "failing", "errored")
+    failing = failing_assertions(entities)
     message = f"{len(failing)} of {len(counted)} assertions are failing"
     return Health(
         "ASSERTIONS",
@@ -131,8 +130,13 @@ def _tests(entities: Sequence[Values]) -> Health | None:
     return Health("TESTS", Verdict.PASS, "All tests are passing") if passing else None
 
 
-def _active(entities: Sequence[Values]) -> list[str]:
+def active_incidents(entities: Sequence[Values]) -> list[str]:
     return sorted({each["urn"] for each in _items(entities, INCIDENTS_SUMMARY, ACTIVE_INCIDENTS)})
+
+
+def failing_assertions(entities: Sequence[Values]) -> list[str]:
+    """As in DataHub, one that could not be evaluated counts as failing."""
+    return _listed(entities, "failing", "errored")
 
 
 def _listed(entities: Sequence[Values], *fields: str) -> list[str]:

@@ -4,10 +4,11 @@ from msgspec import Struct
 
 from streams.errors import Refusal
 from streams.model.metamodel.registry import Model
-from streams.model.pipeline.records import Entity
 from streams.model.urns.platforms import platform_of
 from streams.model.urns.urn import parse_urn
+from streams.projections.health import health
 from streams.projections.search.display_names import display_name, name_locations
+from streams.projections.views.siblings import GROUP_ASPECTS, Group, merged_aspect
 
 
 class Summary(Struct, kw_only=True):
@@ -22,23 +23,30 @@ class Summary(Struct, kw_only=True):
     subtype: str | None = None
     exists: bool = False
     removed: bool = False
+    # These three are those of its whole group of siblings.
     deprecated: bool = False
+    failing_tests: int = 0
+    open_incidents: int = 0
+    # The group's other members, primary ones first, and their platforms, which are named like `platform`.
+    siblings: list[str] = []
+    sibling_platforms: list[str] = []
 
 
 def summary_aspects(model: Model) -> set[str]:
     """The aspects that can hold a name or a badge. A schema or a lineage, which can be large, is not read."""
     naming = {entity.key.name for entity in model.entities.values()}
     naming |= {aspect for entity in model.entities.values() for aspect, _ in name_locations(entity)}
-    return naming | {"status", "subTypes", "deprecation", "dataPlatformInstance"}
+    return naming | {"subTypes", "deprecation", "dataPlatformInstance", *GROUP_ASPECTS, *health.OWN_ASPECTS}
 
 
-def summary_of(model: Model, urn: str, entity: Entity | None) -> Summary:
-    """Summarises an entity from its aspects or, if it is not stored, from its URN alone."""
+def summary_of(model: Model, urn: str, group: Group) -> Summary:
+    """Summarises an entity from its own and its siblings' aspects or, if it is not stored, from its URN."""
     try:
         parsed = parse_urn(urn)
     except Refusal:
         return Summary(urn=urn, type="", name=urn)
-    values = entity.values() if entity else {}
+    members = {member: entity.values() for member, entity in group.items()}
+    values, siblings = members.get(urn, {}), [member for member in members if member != urn]
     spec = model.find_entity(parsed.type)
     environment = dict(zip(spec.key.record.fields if spec else (), parsed.parts, strict=False)).get("origin")
     name, own_name = display_name(model, urn, values.get), display_name(model, urn)
@@ -47,10 +55,18 @@ def summary_of(model: Model, urn: str, entity: Entity | None) -> Summary:
         type=parsed.type,
         name=name,
         path=own_name if environment and own_name != name else None,
-        platform=platform_of(urn, values.get("dataPlatformInstance", {}).get("platform")),
+        platform=_platform(urn, values),
         environment=environment,
         subtype=next(iter(values.get("subTypes", {}).get("typeNames", ())), None),
-        exists=entity is not None,
+        exists=urn in group,
         removed=bool(values.get("status", {}).get("removed")),
-        deprecated=bool(values.get("deprecation", {}).get("deprecated")),
+        deprecated=bool((merged_aspect(urn, group, "deprecation") or {}).get("deprecated")),
+        failing_tests=len(health.failing_assertions(list(members.values()))),
+        open_incidents=len(health.active_incidents(list(members.values()))),
+        siblings=siblings,
+        sibling_platforms=[it for member in siblings if (it := _platform(member, members[member]))],
     )
+
+
+def _platform(urn: str, values: health.Values) -> str | None:
+    return platform_of(urn, values.get("dataPlatformInstance", {}).get("platform"))

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 
 from streams.projections.search.display_names import display_name
+from streams.projections.views.siblings import SIBLINGS
 from streams.projections.views.summary import Summary, summary_aspects, summary_of
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
 from streams.service.read.entities import get_entities
+from streams.service.read.siblings import groups_of
 
 _BATCH = 2_000
 
@@ -18,10 +20,19 @@ def summaries_of(backend: Backend, authorizer: Authorizer, urns: Iterable[str]) 
     for start in range(0, len(wanted), _BATCH):
         batch = wanted[start : start + _BATCH]
         entities = get_entities(backend, authorizer.only_readable(batch), aspects)
-        summaries |= {urn: summary_of(backend.model, urn, entities.get(urn)) for urn in batch}
-    names = _platform_names(backend, {summary.platform for summary in summaries.values() if summary.platform})
+        groups = groups_of(
+            backend, authorizer, [it.urn for it in entities.values() if SIBLINGS in it.aspects]
+        )
+        if others := {member for group in groups.values() for member in group} - entities.keys():
+            entities |= get_entities(backend, others, aspects)
+        for urn in batch:
+            group = {it: entities[it] for it in groups.get(urn, [urn]) if it in entities}
+            summaries[urn] = summary_of(backend.model, urn, group)
+    platforms = {it for each in summaries.values() for it in (each.platform, *each.sibling_platforms) if it}
+    names = _platform_names(backend, platforms)
     for summary in summaries.values():
         summary.platform = summary.platform and names[summary.platform]
+        summary.sibling_platforms = [names[it] for it in summary.sibling_platforms]
     return summaries
 
 

@@ -1,4 +1,4 @@
-// Requests to /api/web/, and the token that goes with them.
+// Requests to /api/web/ and to GraphQL, and the token that goes with them.
 
 import { queryString } from "./address.js";
 
@@ -16,15 +16,23 @@ export class ApiError extends Error {
 }
 
 export const get = async (path, params = {}, signal) =>
-  (await send(path + queryString(params), { signal })).json();
+  (await send(`web/${path}${queryString(params)}`, { signal })).json();
 
 export async function post(path, body, signal) {
-  return (await send(path, { method: "POST", body: JSON.stringify(body), signal })).json();
+  return (await send(`web/${path}`, { method: "POST", body: JSON.stringify(body), signal })).json();
+}
+
+/** Gives the reply's data, and throws its first error. */
+export async function graphql(query, variables, signal) {
+  const body = JSON.stringify({ query, variables });
+  const { data, errors } = await (await send("graphql", { method: "POST", body, signal })).json();
+  if (errors) throw new ApiError(errors[0].extensions.code, errors[0].message);
+  return data;
 }
 
 /** Downloads a file by a request, because a plain link would not carry the token. */
 export async function download(path, params, fileName) {
-  const url = URL.createObjectURL(await (await send(path + queryString(params))).blob());
+  const url = URL.createObjectURL(await (await send(`web/${path}${queryString(params)}`)).blob());
   Object.assign(document.createElement("a"), { href: url, download: fileName }).click();
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
@@ -45,13 +53,13 @@ export function forgetToken() {
 async function send(path, options = {}) {
   const token = sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const response = await fetch(`api/web/${path}`, { ...options, headers, cache: "no-store" }).catch(
+  const response = await fetch(`api/${path}`, { ...options, headers, cache: "no-store" }).catch(
     (error) => {
       throw error.name === "AbortError" ? error : new ApiError(0, "the server did not answer");
     },
   );
   if (response.ok) return response;
-  if (response.status === 401 && path !== "session") dispatchEvent(new Event("token-refused"));
+  if (response.status === 401 && path !== "web/session") dispatchEvent(new Event("token-refused"));
   const reply = await response.json().catch(() => ({}));
   throw new ApiError(response.status, reply.message ?? `the server answered with status ${response.status}`);
 }

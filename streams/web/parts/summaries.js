@@ -2,7 +2,7 @@
 
 import { entityAddress } from "../core/address.js";
 import { h, svg } from "../core/dom.js";
-import { typeName } from "../core/words.js";
+import { counted, typeName } from "../core/words.js";
 
 const PERSON = "M8 8a2.5 2.5 0 1 0 0-5 2.5 2.5 0 0 0 0 5ZM3 13.5c.5-4.5 9.5-4.5 10 0";
 const RUN = "M5 3v10l8-5Z";
@@ -39,7 +39,8 @@ export function icon(summary) {
 
 /** Says what the entity is, such as "Snowflake · View · PROD". */
 export function kindOf(summary) {
-  const parts = [summary.platform, summary.subtype ?? typeName(summary.type), summary.environment];
+  const platforms = [...new Set([summary.platform, ...summary.sibling_platforms])].filter(Boolean).join(" + ");
+  const parts = [platforms, summary.subtype ?? typeName(summary.type), summary.environment];
   return parts.filter(Boolean).join(" · ");
 }
 
@@ -47,8 +48,14 @@ export function badges(summary) {
   return [
     summary.removed && h("span", { class: "badge bad" }, "Deleted"),
     summary.deprecated && h("span", { class: "badge warn" }, "Deprecated"),
+    healthMarks(summary),
   ];
 }
+
+export const healthMarks = ({ failing_tests: tests, open_incidents: incidents }) => [
+  tests > 0 && h("span", { class: "badge bad" }, counted(tests, "failing test")),
+  incidents > 0 && h("span", { class: "badge warn" }, counted(incidents, "open incident")),
+];
 
 export const link = (summary, params) =>
   h("a", { href: entityAddress(summary.urn, params), title: summary.urn }, summary.name);
