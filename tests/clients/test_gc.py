@@ -1,39 +1,31 @@
-"""DataHub's real `datahub-gc` source, and the truncation that it calls."""
+"""DataHub's real `datahub-gc` source, on a stack of its own: it would clear up after the other tests."""
 
 import time
-from contextlib import closing
 from datetime import timedelta
 
 import pytest
-from fastapi.testclient import TestClient
 
 from tests.support.clients import graph_at
 
 # isort: split
 from datahub.ingestion.run.pipeline import Pipeline
 
-from streams.api.app import create_app
-from streams.model.pipeline.records import Origin, propose
-from streams.model.queries.timeseries import Selection
+from streams.model.pipeline.records import Origin
 from streams.service.auth.guarded_services import GuardedServices
 from streams.service.auth.issued_tokens import TokenRequest
 from streams.service.auth.tokens import create_token, list_tokens, parse_grants
-from streams.service.backend import Backend
-from streams.service.lifecycle import delete
+from streams.service.pipeline.roles import FOLLOWERS
 from streams.service.read.entities import get_entities
-from streams.service.read.timeseries import read_points
-from streams.service.write import bulk_edits
 from streams.service.write.proposals import write
 from tests.support.aspects import tags
-from tests.support.graphql import served
-from tests.support.restores import back_up, contents_of, restored
 from tests.support.samples import dataset
 from tests.support.search import put
-from tests.support.stack import drain, relay_all
+from tests.support.series import point, times
+
+pytestmark = pytest.mark.clients
 
 DAY = 86_400_000
 NOW = time.time_ns() // 1_000_000
-TRUNCATE = "/operations?action=truncateTimeseriesAspect"
 TABLE, GONE, TAG = dataset("orders"), dataset("gone"), "urn:li:tag:gone"
 FLOW, EMPTY_FLOW = (f"urn:li:dataFlow:(airflow,{name},prod)" for name in ("nightly", "empty"))
 JOB, IDLE_JOB = (f"urn:li:dataJob:({FLOW},{name})" for name in ("load", "idle"))
@@ -53,16 +45,6 @@ SERIES = TRUNCATED | {"datasetProfile": TABLE}
 
 def stamp(age):
     return {"time": NOW - age * DAY, "actor": "urn:li:corpuser:etl"}
-
-
-def point(urn, aspect, at):
-    more = {"operationType": "INSERT", "lastUpdatedTimestamp": at} if aspect == "operation" else {}
-    return propose(urn, aspect, {"timestampMillis": at, **more})
-
-
-def times(backend, urn, aspect):
-    found = read_points(backend, Selection(aspect=aspect, entity_type=urn.split(":")[2], urns=[urn]))
-    return [each.time for each in found.get(urn, ())]
 
 
 def states(backend, urns):
@@ -110,8 +92,9 @@ def collect(url, secret, **config):
     return pipeline.source.get_report()
 
 
-def test_each_task_of_datahub_gc_removes_what_it_should_and_leaves_the_rest(new_backend):
-    backend = new_backend(api_tokens=True)
+def test_each_task_of_datahub_gc_removes_what_it_should_and_leaves_the_rest(new_stack):
+    stack = new_stack(["writer", FOLLOWERS, "api"], api_tokens=True)
+    backend, url = stack.backend, stack.url
     put(backend, catalogue())
     ages = (40, 31, 29)
     write(backend, [point(urn, it, NOW - age * DAY) for it, urn in SERIES.items() for age in ages], Origin())
@@ -119,9 +102,9 @@ def test_each_task_of_datahub_gc_removes_what_it_should_and_leaves_the_rest(new_
     admin = GuardedServices(backend).for_token(secret)
     for hours in (*[-1] * 11, 1):  # more than one page of expired ones
         admin.issue_token(TokenRequest("urn:li:corpuser:joe", f"{hours} h", lifetime=timedelta(hours=hours)))
-    drain(backend, "search", "graph")
+    stack.wait()
 
-    with served(backend) as url, graph_at(url, secret) as graph:
+    with graph_at(url, secret) as graph:
         report = collect(
             url,
             secret,
@@ -132,7 +115,7 @@ def test_each_task_of_datahub_gc_removes_what_it_should_and_leaves_the_rest(new_
             },
             execution_request_cleanup={"keep_history_min_count": 1, "batch_read_size": 2},
         )
-        drain(backend, "writer", "search", "graph")
+        stack.wait()
 
         assert report.expired_tokens_revoked == 11
         assert [it.issue and it.issue.label for it in list_tokens(backend) if not it.revoked_at] == [
@@ -160,49 +143,3 @@ def test_each_task_of_datahub_gc_removes_what_it_should_and_leaves_the_rest(new_
         assert states(backend, due) == ["erased"] * len(due)
         assert states(backend, [TABLE, JOB, FLOW, RUNS[1], QUERIES["MANUAL", 200]]) == ["kept"] * 5
         assert graph.get_entity_raw(TABLE)["aspects"]["globalTags"]["value"] == tags("kept")
-
-
-def test_a_truncation_goes_in_steps_after_a_dry_run_and_outlasts_a_restore(
-    new_backend, tmp_path, monkeypatch
-):
-    backend, tables = new_backend(), [dataset(f"table{number}") for number in range(5)]
-    write(backend, [point(urn, "operation", at) for urn in tables for at in (1, 2, 3, 4)], Origin())
-    backup = back_up(backend, tmp_path / "backup")
-    for module, name in ((bulk_edits, "PAGE"), (bulk_edits, "BATCH_ENTITIES"), (delete, "_BATCH_POINTS")):
-        monkeypatch.setattr(module, name, 2)
-    http = TestClient(create_app(backend), base_url="http://localhost")
-    body = {"entityType": "dataset", "aspect": "OPERATION", "endTimeMillis": 3}
-
-    assert (
-        http.post(TRUNCATE, json=body)
-        .json()["value"]
-        .startswith("Delete 15 out of 20 rows. This was a dry run")
-    )
-    assert [times(backend, urn, "operation") for urn in tables] == [[4, 3, 2, 1]] * 5
-    assert http.post(TRUNCATE, json=body | {"dryRun": False}).json() == {
-        "value": "Deleted 15 out of 20 rows."
-    }
-    assert [times(backend, urn, "operation") for urn in tables] == [[4]] * 5
-
-    relay_all(backend)
-    before = contents_of(backend)["timeseries_point"]
-    with restored(backend, backup) as backend:
-        put(backend, {TAG: {"status": {}}})  # a write rolls the journal forward
-        assert contents_of(backend)["timeseries_point"] == before
-
-
-@pytest.mark.parametrize(
-    ("privilege", "aspect", "status", "cause"),
-    [
-        ("delete=urn:li:dataset:*", "operation", 403, "no limit"),
-        ("delete", "status", 400, "not a timeseries"),
-        ("delete", "chartUsageStatistics", 400, "not an aspect"),
-    ],
-)
-def test_a_wrong_truncation_is_refused(backend, privilege, aspect, status, cause):
-    secret = create_token(backend, aspect, "gc", parse_grants([privilege]))[1]
-    guarded = Backend(backend.settings.model_copy(update={"api_tokens": True}))
-    body = {"entityType": "dataset", "aspect": aspect, "endTimeMillis": NOW, "dryRun": False}
-    with closing(guarded):
-        reply = TestClient(create_app(guarded)).post(TRUNCATE, json=body, headers={"Token": secret})
-    assert (reply.status_code, cause in reply.json()["message"]) == (status, True)
