@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from msgspec.structs import replace
 
@@ -81,6 +82,14 @@ class EntityState:
         if points := {it for it in points if writes.entities[it[0]].has_rows and it not in writes.points}:
             writes.points |= dict.fromkeys(points) | self._reader.locked_points(points)
 
+    def prefetch_unlocked(self, urns: Iterable[str], names: Sequence[str]) -> None:
+        """Reads these aspects of those entities that are not locked, in one query."""
+        aspects, locked = self.writes.aspects, self.writes.entities
+        wanted = [it for it in urns if it not in locked and any((it, name) not in aspects for name in names)]
+        found = self._reader.other_aspects(wanted, names) if wanted else {}
+        for slot in product(wanted, names):
+            aspects.setdefault(slot, found.get(slot))
+
     def aspect(self, urn: str, name: str) -> StoredAspect | None:
         """The current value of an aspect of any entity, locked or not."""
         aspects, slot = self.writes.aspects, (urn, name)
@@ -88,7 +97,7 @@ class EntityState:
             return aspects[slot]
         entity = self.writes.entities.get(urn)
         if entity is None:
-            aspects[slot] = self._reader.other_aspect(urn, name)
+            self.prefetch_unlocked([urn], [name])
         elif entity.has_rows:
             # A rule that asks this of one entity will ask it of the others.
             self.prefetch((each, name) for each in self.writes.entities)

@@ -98,7 +98,8 @@ class Reader(Protocol):
     def entities_about(self, urn: str) -> list[str]:
         """Lists the assertions, incidents and contracts that are about an entity, and perhaps a few more."""
 
-    def other_aspect(self, urn: str, name: str) -> StoredAspect | None: ...
+    def other_aspects(self, urns: Sequence[str], names: Sequence[str]) -> dict[Slot, StoredAspect]:
+        """Reads these aspects of entities that are not locked, as of one moment."""
 
     def columns_of(self, urn: str) -> list[str]: ...
 

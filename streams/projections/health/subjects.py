@@ -7,6 +7,8 @@ from streams.model.metamodel.schema import Json
 from streams.model.urns.columns import column_name, split_column
 
 ASSERTION_INFO, INCIDENT_INFO, CONTRACT = "assertionInfo", "incidentInfo", "dataContractProperties"
+# The aspect that names the subjects, for each type that has them.
+SUBJECTS_IN = {"assertion": ASSERTION_INFO, "incident": INCIDENT_INFO, "dataContract": CONTRACT}
 
 # The field of `assertionInfo` that defines each type of assertion.
 _DEFINITIONS = {

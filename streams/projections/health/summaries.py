@@ -7,7 +7,9 @@ from streams.model.metamodel.schema import Json
 
 ASSERTION_HEALTH, INCIDENTS_SUMMARY = "assertionHealth", "incidentsSummary"
 RUN_EVENT, RUN_SUMMARY = "assertionRunEvent", "assertionRunSummary"
-ACTIVE_INCIDENTS = "activeIncidentDetails"
+ACTIVE_INCIDENTS, _RESOLVED_INCIDENTS = "activeIncidentDetails", "resolvedIncidentDetails"
+# Resolved incidents pile up, and a summary is written whole.
+MAX_RESOLVED = 100
 
 # For each type of result: the field of `assertionRunSummary` that has its last time, and the status it gives.
 _RESULTS = {
@@ -59,11 +61,20 @@ def incident_entry(urn: str, info: Json) -> Entry:
         details["priority"] = info["priority"]
     if info["status"]["state"] == "ACTIVE":
         return Entry(ACTIVE_INCIDENTS, details)
-    return Entry("resolvedIncidentDetails", details | {"resolvedAt": info["status"]["lastUpdated"]["time"]})
+    return Entry(_RESOLVED_INCIDENTS, details | {"resolvedAt": info["status"]["lastUpdated"]["time"]})
 
 
-def entries_in(summary: Json) -> list[Entry]:
-    return [Entry(field, item) for field, items in summary.items() for item in items]
+def with_entry(summary: Json, urn: str, entry: Entry | None) -> Json | None:
+    """Puts an assertion's or an incident's entry in a summary, or takes it out.
+
+    Gives None if that may make room for a resolved incident which the summary had left out.
+    """
+    resolved = summary.get(_RESOLVED_INCIDENTS, ())
+    if len(resolved) >= MAX_RESOLVED and any(it["urn"] == urn for it in resolved):
+        return None
+    entries = (Entry(field, item) for field, items in summary.items() for item in items)
+    others = [it for it in entries if it.urn != urn]
+    return summary_of([*others, entry] if entry else others)
 
 
 def summary_of(entries: Iterable[Entry]) -> Json:
@@ -71,4 +82,6 @@ def summary_of(entries: Iterable[Entry]) -> Json:
     summary: Json = {}
     for entry in sorted(entries, key=lambda it: it.urn):
         summary.setdefault(entry.field, []).append(entry.item)
+    if resolved := summary.get(_RESOLVED_INCIDENTS):
+        summary[_RESOLVED_INCIDENTS] = sorted(resolved, key=lambda it: -it["resolvedAt"])[:MAX_RESOLVED]
     return summary

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from streams.model.metamodel.schema import Json
+from streams.projections.health.subjects import SUBJECTS_IN
 from streams.rules.aspects.domains import reconcile_domains
 from streams.rules.aspects.execution import keep_final_result
 from streams.rules.aspects.field_paths import check_field_paths
@@ -17,7 +18,7 @@ from streams.rules.proposals.draft import Draft
 
 RULES: dict[str, Callable[[Draft], Json | None]] = {
     **dict.fromkeys(LINEAGE_FIELDS, merge_lineage),
-    **dict.fromkeys(("assertionInfo", "incidentInfo"), check_subjects),
+    **dict.fromkeys(SUBJECTS_IN.values(), check_subjects),
     "dataHubExecutionRequestResult": keep_final_result,
     "domains": reconcile_domains,
     "editableSchemaMetadata": check_field_paths,

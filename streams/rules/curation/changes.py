@@ -35,14 +35,10 @@ class Changes:
         self._values[urn, aspect] = new_value(self.value(urn, aspect))
 
     def require(self, urn: str) -> None:
-        if not self.state.exists(urn):
-            raise refusal(f"{quoted(urn)} does not exist")
+        _require(self.state, urn)
 
     def require_named(self, urn: str, *types: str) -> None:
-        """Checks an entity that an edit names and does not change."""
-        check_mention(self.state.model, urn, UrnRule(types))
-        if self.may_see(urn):
-            self.require(urn)
+        require_named(self.state, self.origin, urn, *types)
 
     def may_see(self, urn: str) -> bool:
         """Whether a refusal may depend on the entity. It must not tell what lies beyond a token's limit."""
@@ -74,6 +70,18 @@ class Changes:
         }
         first = {} if self.state.aspect(urn, aspect) else _least_value(record, urn) | now
         return first | value | {name: now[name] for name in now.keys() - {"created"}}
+
+
+def require_named(state: EntityState, origin: Origin, urn: str, *types: str) -> None:
+    """Checks an entity that an edit names and does not change. One beyond a token's limit may be missing."""
+    check_mention(state.model, urn, UrnRule(types))
+    if origin.may_change(urn, Privilege.READ):
+        _require(state, urn)
+
+
+def _require(state: EntityState, urn: str) -> None:
+    if not state.exists(urn):
+        raise refusal(f"{quoted(urn)} does not exist")
 
 
 def refusal(reason: str) -> Refusal:

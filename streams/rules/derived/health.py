@@ -16,7 +16,7 @@ from streams.model.urns.identity import identify
 from streams.model.urns.urn import entity_type_of
 from streams.model.validation.validator import canonical_json
 from streams.projections.health import summaries
-from streams.projections.health.subjects import ASSERTION_INFO, INCIDENT_INFO, subjects_in
+from streams.projections.health.subjects import INCIDENT_INFO, SUBJECTS_IN, subjects_in
 from streams.projections.health.summaries import (
     ASSERTION_HEALTH,
     INCIDENTS_SUMMARY,
@@ -30,10 +30,13 @@ from streams.rules.proposals.draft import Draft
 from streams.rules.proposals.side_effects import note_refused
 
 SUMMARIES = frozenset({ASSERTION_HEALTH, INCIDENTS_SUMMARY, RUN_SUMMARY})
-# The aspects of an assertion or an incident that its entries follow from.
-FOLLOWED = frozenset({"assertionKey", "incidentKey", ASSERTION_INFO, INCIDENT_INFO, RUN_EVENT, "status"})
-# For each of the two types: the aspect that names its subjects, and their aspect that lists it.
-SUMMARISED = {"assertion": (ASSERTION_INFO, ASSERTION_HEALTH), "incident": (INCIDENT_INFO, INCIDENTS_SUMMARY)}
+# The aspects that decide what an assertion, an incident or a contract says of its subjects.
+FOLLOWED = frozenset(
+    {RUN_EVENT, "dataContractStatus", "status", *SUBJECTS_IN.values(), *(f"{it}Key" for it in SUBJECTS_IN)}
+)
+SUMMARISED = SUBJECTS_IN
+# For each of two types, its subjects' aspect that lists it.
+_SUMMARY_OF = {"assertion": ASSERTION_HEALTH, "incident": INCIDENTS_SUMMARY}
 
 # An assertion's runs
 
@@ -59,9 +62,9 @@ def _review_runs(state: EntityState, urn: str) -> None:
 
 def entries_of(state: EntityState, urn: str) -> dict[str, Entry]:
     """What an assertion or an incident adds to the summary of each subject. Another entity adds nothing."""
-    if (aspects := SUMMARISED.get(entity_type_of(urn))) is None:
+    if (summary := _SUMMARY_OF.get(kind := entity_type_of(urn))) is None:
         return {}
-    name, summary = aspects
+    name = SUBJECTS_IN[kind]
     if not (info := state.value(urn, name)) or state.is_removed(urn):
         return {}
     entry = (
@@ -86,8 +89,9 @@ def follow_deleted_runs(state: EntityState, urn: str, origin: Origin) -> None:
 
 def summarise(state: EntityState, subject: str) -> None:
     """Derives an entity's summaries afresh, from all the assertions and incidents that are about it."""
-    wanted = {kind: name for kind, (_, name) in SUMMARISED.items() if _can_have(state, subject, name)}
+    wanted = {kind: name for kind, name in _SUMMARY_OF.items() if _can_have(state, subject, name)}
     about = state.entities_about(subject) if wanted else []
+    state.prefetch_unlocked(about, (*SUBJECTS_IN.values(), RUN_SUMMARY, "status"))
     for kind, name in wanted.items():
         entries = (entries_of(state, it).get(subject) for it in about if entity_type_of(it) == kind)
         _store(state, subject, name, summaries.summary_of(filter(None, entries)))
@@ -111,12 +115,13 @@ def _set_entries(state: EntityState, urn: str, entries: Mapping[str, Entry | Non
         state.writes.subjects.setdefault(subject, set()).add(urn)
         if not state.exists(subject):
             continue
-        name = SUMMARISED[entity_type_of(urn)][1]
-        if (stored := state.aspect(subject, name)) and not stored.is_default:
-            summarise(state, subject)  # a producer's value, which the upgrade has yet to reach
+        name = _SUMMARY_OF[entity_type_of(urn)]
+        stored = state.aspect(subject, name)
+        is_sent = stored and not stored.is_default  # by a producer, and the upgrade has yet to reach it
+        if is_sent or (summary := summaries.with_entry(state.value(subject, name), urn, entry)) is None:
+            summarise(state, subject)
         else:
-            others = [it for it in summaries.entries_in(state.value(subject, name)) if it.urn != urn]
-            _store(state, subject, name, summaries.summary_of([*others, entry] if entry else others))
+            _store(state, subject, name, summary)
 
 
 def _can_have(state: EntityState, urn: str, summary: str) -> bool:
@@ -144,18 +149,18 @@ def _store(state: EntityState, urn: str, name: str, value: Json) -> None:
 
 
 def check_subjects(draft: Draft) -> None:
-    """The rule for `assertionInfo` and `incidentInfo`."""
-    _require_covered(subjects_in(draft.aspect, draft.value), draft.origin)
+    """The rule for the aspects that name subjects. It checks those that the write adds."""
+    if draft.origin.grants is not None:
+        before = subjects_in(draft.aspect, draft.previous() or {})
+        added = set(subjects_in(draft.aspect, draft.value)).difference(before)
+        _require_covered(added, draft.origin, Privilege.WRITE)
 
 
 def check_stored_subjects(state: EntityState, urn: str, origin: Origin) -> None:
-    if origin.grants is not None and (aspects := SUMMARISED.get(entity_type_of(urn))):
-        _require_covered(subjects_in(aspects[0], state.value(urn, aspects[0])), origin)
+    if origin.grants is not None and (name := SUBJECTS_IN.get(entity_type_of(urn))):
+        _require_covered(subjects_in(name, state.value(urn, name)), origin, Privilege.DELETE)
 
 
-def _require_covered(subjects: Iterable[str], origin: Origin) -> None:
-    if not all(origin.may_change(it, Privilege.DELETE) for it in subjects):
-        reason = (
-            "entityUrn: it is about an entity that this token does not cover, whose health it would change"
-        )
-        raise Refusal(Cause.BROKEN_RULE, reason)
+def _require_covered(subjects: Iterable[str], origin: Origin, privilege: Privilege) -> None:
+    if not all(origin.may_change(it, privilege) for it in subjects):
+        raise Refusal(Cause.BROKEN_RULE, "entityUrn: it is about an entity that this token does not cover")

@@ -1,13 +1,10 @@
 """The checks that changes of assertions, incidents and contracts share."""
 
-from collections.abc import Iterable
-
-from streams.errors import Cause, Forbidden, NotFound, Refusal
+from streams.errors import Forbidden, NotFound
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import Origin
 from streams.model.privileges import Privilege
 from streams.model.text import quoted
-from streams.model.urns.identity import UrnRule, check_mention
 from streams.projections.health.subjects import subjects_in
 from streams.rules.entity_state import EntityState
 
@@ -28,14 +25,6 @@ def existing_value(state: EntityState, urn: str, aspect: str, origin: Origin) ->
     if not (value := covered_value(state, urn, aspect, origin)):
         raise NotFound(f"{quoted(urn)} does not exist, or has no {aspect}")
     return value
-
-
-def require_existing(state: EntityState, urns: Iterable[str], types: tuple[str, ...], origin: Origin) -> None:
-    for urn in urns:
-        check_mention(state.model, urn, UrnRule(types))
-        # A refusal would tell a token what exists beyond its limit.
-        if origin.may_change(urn, Privilege.READ) and not state.exists(urn):
-            raise Refusal(Cause.BROKEN_RULE, f"{quoted(urn)} does not exist")
 
 
 def stamp_of(state: EntityState, origin: Origin) -> Json:

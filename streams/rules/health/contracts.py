@@ -5,10 +5,12 @@ from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import Origin, propose
 from streams.model.privileges import Privilege
 from streams.model.text import quoted
+from streams.model.urns.urn import entity_type_of
 from streams.projections.health.subjects import CONTRACT
+from streams.rules.curation.changes import require_named
 from streams.rules.decide import apply_or_raise
 from streams.rules.entity_state import EntityState
-from streams.rules.health.checks import covered_value, require_existing
+from streams.rules.health.checks import covered_value
 from streams.rules.lifecycle import deletes
 
 CONTRACT_PARTS = ("freshness", "schema", "dataQuality")
@@ -16,7 +18,8 @@ CONTRACT_PARTS = ("freshness", "schema", "dataQuality")
 
 def contracts_of(state: EntityState, dataset: str) -> list[str]:
     """The dataset's contracts, soft-deleted ones last. Only proposals can give it more than one."""
-    own = [it for it in state.entities_about(dataset) if state.value(it, CONTRACT).get("entity") == dataset]
+    contracts = (it for it in state.entities_about(dataset) if entity_type_of(it) == "dataContract")
+    own = [it for it in contracts if state.value(it, CONTRACT).get("entity") == dataset]
     return sorted(own, key=state.is_removed)
 
 
@@ -28,9 +31,9 @@ def upsert_contract(
     The dataset must be locked, so that two callers do not each create one.
     """
     dataset = properties["entity"]
-    require_existing(state, [dataset], ("dataset",), origin)
-    assertions = (it["assertion"] for part in CONTRACT_PARTS for it in properties.get(part, ()))
-    require_existing(state, assertions, ("assertion",), origin)
+    require_named(state, origin, dataset, "dataset")
+    for assertion in (it["assertion"] for part in CONTRACT_PARTS for it in properties.get(part, ())):
+        require_named(state, origin, assertion, "assertion")
     own = contracts_of(state, dataset)
     if own and urn and urn not in own:
         raise Refusal(Cause.ALREADY_EXISTS, f"{quoted(dataset)} has another contract; leave out the urn")

@@ -9,9 +9,10 @@ from streams.model.pipeline.records import Origin, propose
 from streams.model.urns.columns import by_column, resolve_column, same_column, split_column
 from streams.model.urns.identity import identify, key_of
 from streams.projections.health.subjects import INCIDENT_INFO
+from streams.rules.curation.changes import require_named
 from streams.rules.decide import apply_or_raise
 from streams.rules.entity_state import EntityState
-from streams.rules.health.checks import existing_value, require_existing, stamp_of
+from streams.rules.health.checks import existing_value, stamp_of
 
 
 def raise_incident(state: EntityState, urn: str, given: Json, origin: Origin) -> None:
@@ -42,7 +43,8 @@ def _change(state: EntityState, urn: str, old: Json, given: Json, origin: Origin
     if "assignees" in given:
         since = {it["actor"]: it["assignedAt"] for it in old.get("assignees", ())}
         actors = dict.fromkeys(given["assignees"])
-        require_existing(state, (it for it in actors if it not in since), ("corpuser", "corpGroup"), origin)
+        for actor in (it for it in actors if it not in since):
+            require_named(state, origin, actor, "corpuser", "corpGroup")
         new["assignees"] = [{"actor": it, "assignedAt": since.get(it, stamp)} for it in actors]
     status = old["status"] | given.get("status", {})
     new["status"] = status if status == old["status"] else status | {"lastUpdated": stamp}
@@ -56,5 +58,5 @@ def _resource(state: EntityState, urn: str, origin: Origin) -> str:
         if resolve_column(path, by_column(state.value(table, "schemaMetadata").get("fields", ()))):
             urn, entity = identify(state.model, same_column(state.columns_of(table))(urn))
             apply_or_raise(state, propose(urn, entity.key.name, key_of(urn, entity)), origin)
-    require_existing(state, [urn], (), origin)
+    require_named(state, origin, urn)
     return urn

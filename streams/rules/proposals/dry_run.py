@@ -39,8 +39,8 @@ class _NothingStored:
     ) -> dict[PointSlot, StoredAspect]:
         return {}
 
-    def other_aspect(self, urn: str, name: str) -> StoredAspect | None:
-        return None
+    def other_aspects(self, urns: Sequence[str], names: Sequence[str]) -> dict[Slot, StoredAspect]:
+        return {}
 
     def columns_of(self, urn: str) -> list[str]:
         return []

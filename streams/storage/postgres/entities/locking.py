@@ -8,7 +8,7 @@ from streams.model.pipeline.write_set import LockedEntity, PointSlot, Slot, Writ
 from streams.model.urns.urn import COLUMN_PREFIX
 from streams.storage.postgres.bulk import FEW_ROWS, array_of, prefer_indexes, read_rows
 from streams.storage.postgres.database import Tx
-from streams.storage.postgres.entities.rows import SELECTED, stored_aspect
+from streams.storage.postgres.entities.rows import SELECTED, storable, stored_aspect
 from streams.storage.postgres.entities.subjects import IS_SUBJECT, entities_about
 
 AnySlot = TypeVar("AnySlot", bound=Slot | PointSlot)
@@ -91,11 +91,13 @@ class PostgresReader:
     def entities_about(self, urn: str) -> list[str]:
         return entities_about(self._tx, [urn]).get(urn, [])
 
-    def other_aspect(self, urn: str, name: str) -> StoredAspect | None:
-        if "\0" in urn:
-            return None
-        query = f"select {SELECTED} from entity join aspect a on entity_id = id where urn = %s and name = %s"
-        return next(map(stored_aspect, self._tx.look_up(query, [urn, name])), None)
+    def other_aspects(self, urns: Sequence[str], names: Sequence[str]) -> dict[Slot, StoredAspect]:
+        query = f"""
+            select urn, name, {SELECTED} from entity join aspect a on entity_id = id
+            where urn = any(%s::text[]) and name = any(%s::text[])
+        """
+        rows = read_rows(self._tx, query, [array_of(storable(urns)), array_of(names)], len(urns))
+        return {(row[0], row[1]): stored_aspect(row) for row in rows}
 
     def columns_of(self, urn: str) -> list[str]:
         return column_entities(self._tx, [urn])[urn]

@@ -20,12 +20,13 @@ from streams.service.pipeline.failures import Selection, list_failures
 from streams.service.read.entities import get_entities, get_versions
 from streams.service.write.proposals import write
 from streams.service.write.transaction import edit
+from streams.storage.postgres.entities.locking import PostgresReader
 from streams.storage.postgres.pipeline.journal import PostgresJournal
 from tests.support.files import catalogue_of
 from tests.support.health import check, incident, new_assertion, new_incident, run
 from tests.support.kafka import submit
 from tests.support.lineage import erase, store
-from tests.support.samples import dataset, unique
+from tests.support.samples import STAMP, dataset, unique
 from tests.support.search import found, where
 from tests.support.stack import drain
 from tests.support.writes import write_each
@@ -189,6 +190,48 @@ def test_a_limited_token_cannot_change_the_health_of_a_table_outside_its_limit(b
 
     write(backend, [propose(*incident(allowed := new_incident(), own))], limited)
     assert incidents(backend, own) == {"active": [allowed]}
+
+
+def test_a_limited_token_cannot_change_the_contract_of_a_table_outside_its_limit(backend, table):
+    own, (theirs, new) = dataset(unique()), (f"urn:li:dataContract:{unique()}" for _ in "ab")
+    limited = Origin(grants={Privilege.WRITE: (own, "urn:li:dataContract:*")})
+    store(backend, (theirs, "dataContractProperties", {"entity": table}))
+    proposals = [
+        propose(new, "dataContractProperties", {"entity": table}),
+        propose(theirs, "dataContractProperties", {"entity": own}),
+        propose(theirs, "dataContractStatus", {"state": "PENDING"}),
+        propose(theirs, "status", {"removed": True}),
+        erase(theirs),
+        propose(new, "dataContractProperties", {"entity": own}),
+    ]
+    statuses = [it.status for it in write_each(backend, proposals, limited)]
+    assert statuses == [*[Status.FAILED] * 5, Status.APPLIED]
+
+
+def test_the_privilege_to_delete_a_table_raises_no_incident_on_it(backend, table):
+    limited = Origin(grants={Privilege.WRITE: ("urn:li:incident:*",), Privilege.DELETE: (table,)})
+    with pytest.raises(Refusal, match="does not cover"):
+        write(backend, [propose(*incident(new_incident(), table))], limited)
+
+
+def test_resolved_incidents_cannot_fill_a_summary(backend, table, monkeypatch):
+    monkeypatch.setattr(backend, "settings", backend.settings.model_copy(update={"max_aspect_bytes": 15_000}))
+    urns, active = [new_incident() for _ in range(150)], new_incident()
+
+    def resolved(time):
+        status = {"state": "RESOLVED", "lastUpdated": STAMP | {"time": time}}
+        return incident(urns[time], table, status=status)
+
+    store(backend, *map(resolved, random.Random(1).sample(range(150), 150)))
+    store(backend, incident(active, table))
+    assert incidents(backend, table) == {"active": [active], "resolved": urns[:49:-1]}
+
+    # Those that were left out move up, and are read together.
+    reads, read = [], PostgresReader.other_aspects
+    monkeypatch.setattr(PostgresReader, "other_aspects", lambda *given: reads.append(given) or read(*given))
+    store(backend, erase(urns[149]), incident(urns[148], table))
+    assert incidents(backend, table) == {"active": sorted([active, urns[148]]), "resolved": urns[147:47:-1]}
+    assert len(reads) == 1
 
 
 def test_writers_at_once_lose_no_entry_while_the_table_is_created(backend):
