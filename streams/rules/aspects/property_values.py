@@ -7,13 +7,14 @@ from datetime import date
 
 from streams.errors import Cause, Refusal
 from streams.model.metamodel.schema import Json
+from streams.model.pipeline.records import ChangeType, Proposal, propose
 from streams.model.text import printable, quoted, shortened
 from streams.model.urns.platforms import platform_of
 from streams.model.urns.urn import parse_urn
 from streams.rules.aspects.property_definitions import allowed_types, allowed_values, is_single
-from streams.rules.lineage.claims import is_by_hand
 from streams.rules.proposals.draft import Draft
 
+VALUES = "structuredProperties"
 MAX_VALUE_BYTES = 32_766  # DataHub's limit, which is the longest term that its index holds
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _MAX_LISTED_VALUES = 20
@@ -40,9 +41,15 @@ def check_assignments(draft: Draft) -> Json | None:
     return _with_hidden_values(draft, old.keys() - new.keys())
 
 
+def removal_of_values(entity: str, property_urn: str) -> Proposal:
+    """A patch that takes a property's values off an entity, whatever their source, and hidden ones too."""
+    key = property_urn.replace("~", "~0").replace("/", "~1")
+    return propose(entity, VALUES, [{"op": "remove", "path": f"/properties/{key}"}], ChangeType.PATCH)
+
+
 def _with_hidden_values(draft: Draft, dropped: set[_Key]) -> Json | None:
     """Keeps a soft-deleted property's values, which a client that writes back what it read cannot send."""
-    if not dropped or draft.patched or is_by_hand(draft.metadata):
+    if not dropped or draft.patched:
         return None
     hidden = {key for key in dropped if draft.state.is_removed(key[0])}
     kept = [each for each in (draft.previous() or {})["properties"] if _key(each) in hidden]

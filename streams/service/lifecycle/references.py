@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 
-import orjson
 from msgspec import Struct, field
 
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.urns.identity import identify
 from streams.model.urns.urn import entity_type_of
 from streams.rules import decide
+from streams.rules.aspects.property_values import VALUES, removal_of_values
 from streams.rules.entity_state import EntityState
 from streams.rules.lifecycle.references import without_reference
 from streams.rules.lineage.claims import BY_HAND
@@ -39,7 +39,7 @@ _LABELS = {
 _WITHOUT_EDGES = {
     "dataProduct": "dataProducts",
     "form": "forms",
-    "structuredProperty": "structuredProperties",
+    "structuredProperty": VALUES,
 }
 
 
@@ -92,14 +92,9 @@ def _through_edges(backend: Backend, urn: str) -> Iterator[list[Reference]]:
 
 
 def _without_edges(backend: Backend, urn: str) -> Iterator[list[Reference]]:
-    after, aspect = 0, _WITHOUT_EDGES.get(entity_type_of(urn))
-    while aspect:
-        with backend.storage.unit_of_work() as work:
-            page = work.aspects.mentioning(aspect, orjson.dumps(urn), after, bulk_edits.PAGE)
-        if not page:
-            return
-        yield [Reference("Assigned", entity, aspect) for entity in page.values()]
-        after = max(page)
+    if aspect := _WITHOUT_EDGES.get(entity_type_of(urn)):
+        for page in bulk_edits.pages_mentioning(backend, aspect, urn):
+            yield [Reference("Assigned", entity, aspect) for entity in page]
 
 
 def _clean(
@@ -118,10 +113,13 @@ def _clean(
             drop_sibling(state, entity, urn, origin)
             cleaned.append(reference)
             continue
-        change_type = ChangeType.DELETE if value is None else ChangeType.UPSERT
-        # Sent as an ingestion's write, it would have people's edges, or a hidden property's values, put back.
-        by_hand = aspect in LINEAGE_FIELDS or aspect == "structuredProperties"
-        proposal = propose(entity, aspect, value, change_type, BY_HAND if by_hand else None)
+        if aspect == VALUES:
+            proposal = removal_of_values(entity, urn)
+        else:
+            change_type = ChangeType.DELETE if value is None else ChangeType.UPSERT
+            # Sent as an ingestion's write, it would have people's edges put back.
+            metadata = BY_HAND if aspect in LINEAGE_FIELDS else None
+            proposal = propose(entity, aspect, value, change_type, metadata)
         if refusal := decide.apply(state, proposal, origin).refusal:
             kept.append(f"{aspect} of {entity}: {refusal.reason}")
         else:

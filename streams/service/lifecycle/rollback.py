@@ -16,7 +16,7 @@ from streams.rules.lifecycle.rollback_plans import Mode, Plan, plan_rollback
 from streams.service.backend import Backend
 from streams.service.lifecycle.delete import erase_points
 from streams.service.lifecycle.runs import run_aspect
-from streams.service.write import bulk_edits
+from streams.service.write import bulk_edits, hooks
 from streams.service.write.transaction import Edit
 from streams.storage.ports.history import PointFilter
 from streams.storage.ports.unit_of_work import UnitOfWork
@@ -25,6 +25,7 @@ __all__ = ["Mode", "Rollback", "rollback"]
 
 _LISTED_ASPECTS = 100
 _LISTED_ENTITIES = 100_000
+_PROPERTY_PREFIX = "urn:li:structuredProperty:"
 
 
 class Rollback(Struct):
@@ -70,6 +71,8 @@ def rollback(
     def undoing(urns: Sequence[str]) -> Edit[_Undone]:
         return Edit(urns, partial(_undo, run_id, urns, mode, origin, _LISTED_ASPECTS - len(done.rows)))
 
+    if not dry_run:
+        hooks.end_those_of_run(backend, run_id)
     for page in _changed_entities(backend, run_id):
         for undone in bulk_edits.commit_in_batches(backend, page, undoing, dry_run):
             if with_points := [
@@ -83,7 +86,12 @@ def rollback(
 
 
 def _changed_entities(backend: Backend, run_id: str) -> Iterator[list[str]]:
-    """Yields pages of the entities that the run changed, with columns before their parents."""
+    """Yields pages of the entities that the run changed, with columns before their parents.
+
+    Structured properties come last. The hook of an erased one would write to the run's other entities, which
+    would then be kept.
+    """
+    properties: list[str] = []
     for columns in (True, False):
         after = 0
         while True:
@@ -91,8 +99,10 @@ def _changed_entities(backend: Backend, run_id: str) -> Iterator[list[str]]:
                 page = work.runs.entities(run_id, columns, after, bulk_edits.PAGE)
             if not page:
                 break
-            yield list(page.values())
+            properties += (urn for urn in page.values() if urn.startswith(_PROPERTY_PREFIX))
+            yield [urn for urn in page.values() if not urn.startswith(_PROPERTY_PREFIX)]
             after = max(page)
+    yield properties
 
 
 def _undo(

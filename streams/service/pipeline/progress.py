@@ -13,6 +13,7 @@ from streams.service.backend import Backend
 from streams.service.journal.roll_forward import ensure_current
 from streams.service.pipeline.heartbeat import SILENT_SECONDS
 from streams.service.pipeline.roles import ROLES, Role
+from streams.storage.ports.queues import HookBacklog
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 T = TypeVar("T")
@@ -103,11 +104,11 @@ def _pass_writers(backend: Backend, wait: "_Waiter", roles: list[Role]) -> None:
 
 
 def _pass_hooks(backend: Backend, wait: "_Waiter", kind: HookKind, stage: str) -> None:
-    def times() -> range:
-        return backend.storage.read(lambda work: work.hooks.times(kind))
+    def backlog() -> HookBacklog:
+        return backend.storage.read(lambda work: work.hooks.backlog())[kind]
 
-    if queued := wait.ask(times):
-        wait.until(lambda: stage if (left := times()) and left.start < queued.stop else None)
+    if last := wait.ask(backlog).last:
+        wait.until(lambda: stage if 0 < backlog().first <= last else None)
 
 
 def _pass_followers(backend: Backend, wait: "_Waiter", roles: list[Role]) -> None:

@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+import orjson
+
 from streams.model.pipeline.write_set import OverBudget
 from streams.rules.entity_state import EntityState
 from streams.service.backend import Backend
-from streams.service.write.transaction import Edit, Write, commit
+from streams.service.write.transaction import Write, commit
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 T = TypeVar("T")
@@ -29,7 +31,7 @@ def batches(items: Sequence[T], size: int | None = None) -> Iterator[Sequence[T]
 
 
 def commit_in_batches(
-    backend: Backend, items: Sequence[T], edit_of: Callable[[Sequence[T]], Edit[R]], dry_run: bool
+    backend: Backend, items: Sequence[T], edit_of: Callable[[Sequence[T]], Write[R]], dry_run: bool
 ) -> Iterator[R]:
     """Commits the edit of each batch of items. A batch that holds too many bytes is made smaller."""
     start, size = 0, BATCH_ENTITIES
@@ -43,6 +45,17 @@ def commit_in_batches(
         else:
             start, size = start + len(batch), min(size + size // 4 + 1, BATCH_ENTITIES)
             yield result
+
+
+def pages_mentioning(backend: Backend, aspect: str, urn: str, after: str = "") -> Iterator[list[str]]:
+    """Lists, in the order of their URNs, the entities whose aspect has this URN anywhere."""
+    while True:
+        with backend.storage.unit_of_work() as work:
+            page = work.aspects.mentioning(aspect, orjson.dumps(urn), after, PAGE)
+        yield page
+        if len(page) < PAGE:
+            return
+        after = page[-1]
 
 
 def reserve_columns(work: UnitOfWork, state: EntityState, urns: Sequence[str]) -> None:

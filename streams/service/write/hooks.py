@@ -6,15 +6,14 @@ transaction too, and both are in the journal, so neither a crash nor a restore l
 
 import threading
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-import orjson
-
+from streams.errors import Refusal
 from streams.model.pipeline.hooks import Hook, HookKind
-from streams.model.pipeline.write_set import OverBudget
 from streams.retry import Stopping, until_available
-from streams.rules.curation.hooks import VALUES, take_step
+from streams.rules.aspects.property_values import VALUES
+from streams.rules.curation.hooks import take_step
 from streams.rules.entity_state import EntityState
 from streams.service.backend import Backend
 from streams.service.write import bulk_edits, outbox
@@ -51,61 +50,56 @@ def remove_values(backend: Backend, urn: str | None = None, on_step: OnStep = la
     """Finishes the queued hooks of one property, or of all, and returns whether there were any."""
     hooks = queued(backend, HookKind.REMOVE_VALUES, urn)
     for hook in hooks:
-        finish(backend, hook, _holders(backend, hook), on_step)
+        finish(backend, hook, bulk_edits.pages_mentioning(backend, VALUES, hook.urn, hook.after), on_step)
     return bool(hooks)
 
 
 def finish(backend: Backend, hook: Hook, pages: Iterable[Sequence[str]], on_step: OnStep) -> None:
     """Takes a hook through pages of URNs, which are in order. Workers that do so at once take turns."""
-    size = bulk_edits.BATCH_ENTITIES
+
+    def step(urns: Sequence[str]) -> _Step:
+        outbox.wait_for_room(backend)
+        return _Step(hook, urns)
+
     for page in pages:
-        while page and hook.after < page[-1]:
-            outbox.wait_for_room(backend)
-            step = _Step(hook, page, size)
-            if size > 1:
-                step.max_bytes = backend.settings.batch_bytes
-            try:
-                moved = commit(backend, step)
-            except OverBudget:
-                size //= 2
-                continue
-            if moved is None or moved.is_done:
+        for passed in bulk_edits.commit_in_batches(backend, _yet_to_pass(hook, page), step, dry_run=False):
+            if passed is None:
                 return
-            hook, size = moved, min(size + size // 4 + 1, bulk_edits.BATCH_ENTITIES)
-            on_step(step.urns)
+            on_step(passed)
     end(backend, hook)
 
 
-def end(backend: Backend, hook: Hook, fault: str | None = None) -> None:
+def end(backend: Backend, hook: Hook, fault: Refusal | None = None) -> None:
     """Takes a hook off the queue. A fault is kept as a failure."""
-    commit(backend, _Step(hook, (), 0, fault))
+    commit(backend, _Step(hook, (), fault))
 
 
-def _holders(backend: Backend, hook: Hook) -> Iterator[list[str]]:
-    after = hook.after
-    while True:
-        with backend.storage.unit_of_work() as work:
-            page = work.aspects.urns_mentioning(VALUES, orjson.dumps(hook.urn), after, bulk_edits.PAGE)
-        yield page
-        if len(page) < bulk_edits.PAGE:
-            return
-        after = page[-1]
+def end_those_of_run(backend: Backend, run_id: str) -> None:
+    """Stops the assignments of forms that would write under this run id or submission."""
+    for hook in queued(backend, HookKind.ASSIGN_FORM):
+        if run_id in (hook.system_metadata.get("runId"), hook.origin.submission):
+            end(backend, hook)
 
 
-class _Step(Write[Hook | None]):
-    """Takes a hook through the next URNs of a page. It gives the hook as it then stands, or None if gone."""
+def _yet_to_pass(hook: Hook, urns: Sequence[str]) -> Sequence[str]:
+    return urns[bisect_right(urns, hook.after) :]
 
-    def __init__(self, hook: Hook, page: Sequence[str], size: int, fault: str | None = None) -> None:
-        self._hook, self._page, self._size, self._fault = hook, page, size, fault
+
+class _Step(Write[Sequence[str] | None]):
+    """Takes a hook through these URNs, and gives those that it had yet to pass. None if it has ended."""
+
+    def __init__(self, hook: Hook, urns: Sequence[str], fault: Refusal | None = None) -> None:
+        self._hook, self._urns, self._fault = hook, urns, fault
 
     def claim(self, work: UnitOfWork) -> Iterable[str]:
         self._stored = work.hooks.lock(self._hook)
-        start = bisect_right(self._page, self._stored.after) if self._stored else len(self._page)
-        self.urns = self._page[start : start + self._size]
+        self._left = _yet_to_pass(self._stored, self._urns) if self._stored else ()
         # With its own entity locked, the form or the property cannot be deleted or defined meanwhile.
-        return [self._hook.urn, *self.urns]
+        return [self._hook.urn, *self._left]
 
-    def decide(self, work: UnitOfWork, state: EntityState) -> Hook | None:
-        if self._stored is None or (self._page and not self.urns):  # another worker is ahead
-            return self._stored
-        return take_step(state, self._stored, self.urns, self._fault)
+    def decide(self, work: UnitOfWork, state: EntityState) -> Sequence[str] | None:
+        if self._stored is None:
+            return None
+        if self._urns and not self._left:  # another worker is ahead
+            return ()
+        return None if take_step(state, self._stored, self._left, self._fault).is_done else self._left

@@ -75,11 +75,11 @@ class Aspects(Protocol):
     def entities_about(self, urns: Iterable[str]) -> dict[str, list[str]]:
         """Lists the assertions, incidents and contracts that are about each URN, and perhaps a few more."""
 
-    def mentioning(self, aspect: str, json: bytes, after: int, limit: int) -> dict[int, str]:
-        """Finds the next entities whose aspect holds this JSON text, by id. It may scan them all."""
+    def mentioning(self, aspect: str, json: bytes, after: str, limit: int) -> list[str]:
+        """Finds the next entities whose aspect holds this JSON text. It may scan them all.
 
-    def urns_mentioning(self, aspect: str, json: bytes, after: str, limit: int) -> list[str]:
-        """Does what `mentioning` does, in the order of the URNs' code points, which a restore keeps."""
+        They are in the order of their URNs' code points, which a restore keeps.
+        """
 
     def entities_with(
         self, aspects: Collection[str], after: int, limit: int, max_bytes: int

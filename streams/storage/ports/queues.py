@@ -1,7 +1,7 @@
 """Ports for work that is done on stored entities a batch at a time."""
 
 from collections.abc import Collection, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from streams.model.pipeline.hooks import Hook, HookKind
 
@@ -33,6 +33,14 @@ class BrowsePathQueue(Protocol):
         return bool(left) and left.start < queued.stop
 
 
+class HookBacklog(NamedTuple):
+    hooks: int = 0
+    # When the first and the last of them were caused, in µs.
+    first: int = 0
+    last: int = 0
+    oldest_seconds: float = 0
+
+
 class HookQueue(Protocol):
     """The hooks that have yet to end."""
 
@@ -45,8 +53,8 @@ class HookQueue(Protocol):
     def lock(self, hook: Hook) -> Hook | None:
         """Waits for the hook's lock, and reads how far it has got. None if it has ended."""
 
-    def times(self, kind: HookKind) -> range:
-        """Gives the times, in µs, at which the hooks of a kind were caused, from first to last."""
+    def backlog(self) -> dict[HookKind, HookBacklog]:
+        """Sums up the queued hooks of every kind."""
 
 
 class Upgrades(Protocol):

@@ -63,7 +63,7 @@ def test_the_reader_of_a_write_sees_what_is_stored_within_its_budget(work, put):
     writes, reader = work.entities.lock([A])
 
     assert reader.locked_aspects([(A, PROPERTIES), (A, "status")]) == {(A, PROPERTIES): stored}
-    assert (reader.other_aspect(B, PROPERTIES), reader.other_aspect(C, PROPERTIES)) == (other, None)
+    assert reader.other_aspects([B, C, "\0"], [PROPERTIES, "status"]) == {(B, PROPERTIES): other}
     assert reader.naming_as_sibling(A) == [B]
     assert reader.naming("dataset", "siblings", ["siblings"], [C, A]) == [B]
     assert reader.naming("dataset", "siblings", ["siblings"], [C]) == []
@@ -83,8 +83,8 @@ def test_aspects_are_counted_measured_and_dated(work, put):
     assert work.aspects.last_seen([(A, PROPERTIES)]) == {(A, PROPERTIES): (stored.last_seen, stored.actor)}
     slots = [(A, PROPERTIES, False), (A, "status", False), (A, "datasetKey", True)]
     assert work.aspects.last_changes(slots, "none") == [stored.revision, 0, entity.revision]
-    assert list((found := work.aspects.mentioning(PROPERTIES, b'"needle"', 0, 10)).values()) == [A]
-    assert work.aspects.mentioning(PROPERTIES, b'"needle"', max(found), 10) == {}
+    assert work.aspects.mentioning(PROPERTIES, b'"needle"', "", 10) == [A]
+    assert work.aspects.mentioning(PROPERTIES, b'"needle"', A, 10) == []
     assert work.aspects.entities_with([PROPERTIES], 0, 10, max_bytes=1) == {entity.id: A}
     assert list(work.aspects.entities_with([PROPERTIES], entity.id, 10, 10**6).values()) == [B]
 

@@ -1,3 +1,4 @@
+import pytest
 from msgspec.structs import replace
 
 from streams.model.pipeline.hooks import Hook, HookKind
@@ -15,6 +16,8 @@ def test_hooks_are_kept_in_order_with_their_position_until_they_are_done(storage
         work.hooks.save([second, first, moved])
         assert (work.hooks.queued(FORMS, 9), work.hooks.queued(FORMS, 1)) == ([moved, second], [moved])
         assert (work.hooks.queued(FORMS, 9, second.urn), work.hooks.queued(VALUES, 9)) == ([second], [])
-        assert (work.hooks.lock(first), work.hooks.times(FORMS)) == (moved, range(5, 8))
+        backlog = work.hooks.backlog()
+        assert (work.hooks.lock(first), backlog[FORMS][:3], backlog[VALUES].hooks) == (moved, (2, 5, 7), 0)
+        assert backlog[FORMS].oldest_seconds == pytest.approx(work.clock() / 1e6, abs=600)
         work.hooks.save([replace(it, is_done=True) for it in (first, second)])
-        assert (work.hooks.lock(first), work.hooks.times(FORMS)) == (None, range(0))
+        assert (work.hooks.lock(first), work.hooks.backlog()[FORMS]) == (None, (0, 0, 0, 0))

@@ -70,14 +70,7 @@ class PostgresAspects(Repository, Aspects):
     def entities_about(self, urns: Iterable[str]) -> dict[str, list[str]]:
         return entities_about(self.tx, urns)
 
-    def mentioning(self, aspect: str, json: bytes, after: int, limit: int) -> dict[int, str]:
-        query = """
-            select id, urn from aspect join entity on id = entity_id
-            where name = %s and strpos(value, %s) > 0 and entity_id > %s order by entity_id limit %s
-        """
-        return dict(self.tx.execute(query, [aspect, json.decode(), after, limit]).fetchall())
-
-    def urns_mentioning(self, aspect: str, json: bytes, after: str, limit: int) -> list[str]:
+    def mentioning(self, aspect: str, json: bytes, after: str, limit: int) -> list[str]:
         query = """
             select urn from aspect join entity on id = entity_id
             where name = %s and strpos(value, %s) > 0 and urn > %s order by urn limit %s

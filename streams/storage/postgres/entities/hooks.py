@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from streams.model.pipeline.hooks import Hook, HookKind
-from streams.storage.ports.queues import HookQueue
+from streams.storage.ports.queues import HookBacklog, HookQueue
 from streams.storage.postgres.database import Repository
 
 _decode = msgspec.msgpack.Decoder(Hook).decode
@@ -35,7 +35,11 @@ class PostgresHookQueue(Repository, HookQueue):
         packed = self.scalar(f"select packed from hook where {_IS_THIS} for update", [*hook.cause, hook.urn])
         return None if packed is None else _decode(packed)
 
-    def times(self, kind: HookKind) -> range:
-        query = "select min(caused_at), max(caused_at) from hook where kind = %s"
-        [(first, last)] = self.tx.execute(query, [kind.value])
-        return range(first, last + 1) if first else range(0)
+    def backlog(self) -> dict[HookKind, HookBacklog]:
+        query = """
+            select kind, count(*), min(caused_at), max(caused_at),
+                greatest(extract(epoch from clock_timestamp()) - min(caused_at) / 1e6, 0)::float
+            from hook group by kind
+        """
+        found = {kind: HookBacklog(*rest) for kind, *rest in self.tx.look_up(query)}
+        return {kind: found.get(kind.value, HookBacklog()) for kind in HookKind}

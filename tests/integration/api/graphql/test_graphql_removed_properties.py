@@ -2,9 +2,11 @@
 
 import pytest
 
-from streams.model.pipeline.records import Origin
+from streams.model.pipeline.records import Origin, propose
+from streams.rules.lineage.claims import BY_HAND
 from streams.service.lifecycle.references import delete_references
 from streams.service.read.entities import get_entities
+from streams.service.write.proposals import write
 from tests.support.clients import encoded
 from tests.support.graphql import only, urns
 from tests.support.samples import dataset, unique
@@ -43,7 +45,8 @@ def test_its_values_are_hidden_until_it_returns(ask, backend, scene):
         ]
 
     assert [(gone in each, kept in each) for each in reads()] == [(False, True)] * 4
-    put(backend, {table: values(kept)})  # a client writes back what it has read
+    for metadata in (None, BY_HAND):  # a client writes back what it has read
+        write(backend, [propose(table, VALUES, values(kept)[VALUES], system_metadata=metadata)], Origin())
     put(backend, {gone: {"status": {"removed": False}}})
     assert [(gone in each, kept in each) for each in reads()] == [(True, True)] * 4
 

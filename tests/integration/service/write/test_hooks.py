@@ -1,8 +1,10 @@
 """Assigning a form by its filter, and removing the values of a deleted property."""
 
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from streams.kafka.messages.proposals import origin_headers
@@ -13,20 +15,25 @@ from streams.model.urns.urn import column_urn
 from streams.service.auth.tokens import parse_grants
 from streams.service.curation import form_assignment
 from streams.service.indexing.freshness import make_searchable
+from streams.service.indexing.search_index import begin_upgrade, refresh, upgrade_index
 from streams.service.journal.roll_forward import roll_forward
 from streams.service.lifecycle.delete import delete_aspect, hard_delete
+from streams.service.lifecycle.rollback import rollback
+from streams.service.pipeline.failures import Selection, list_failures
 from streams.service.pipeline.progress import WaitTimedOut, wait_until_idle
 from streams.service.read.entities import get_entities
 from streams.service.search.queries import search
 from streams.service.write import bulk_edits, hooks, outbox_relay
 from streams.service.write.proposals import write
 from streams.service.write.submit import proposal_message
+from streams.service.write.transaction import Edit, edit
 from tests.support.aspects import tags
+from tests.support.kafka import read_changes
 from tests.support.operations import command, publish
 from tests.support.restores import back_up, contents_of, restored
 from tests.support.samples import dataset, unique
 from tests.support.search import put
-from tests.support.stack import Stack, drain, relay_all
+from tests.support.stack import Stack, drain, eventually, relay_all
 
 FILTER, VALUES = "dynamicFormAssignment", "structuredProperties"
 INFO = {"name": "Review", "prompts": [{"id": "a", "title": "Tier?", "type": "STRUCTURED_PROPERTY"}]}
@@ -53,7 +60,7 @@ class Case:
 
     def __init__(self, backend=None, count=5):
         name = unique()
-        self.form, self.property = f"urn:li:form:{name}", f"urn:li:structuredProperty:{name}"
+        self.form, self.property = f"urn:li:form:{name}", f"urn:li:structuredProperty:{name}/~1"
         self.tables = [
             dataset(f"{name}.{it}") for it in ["Z", "a", "é", *(f"ü{n:03}" for n in range(count - 3))]
         ]
@@ -128,7 +135,7 @@ def test_a_form_goes_once_to_what_matches_when_its_filter_is_sent(backend):
 
 
 def test_a_filter_waits_for_the_rest_of_its_submission(backend, monkeypatch):
-    case, headers = Case(), origin_headers(Origin(submission=unique()))
+    case, other, headers = Case(), Case(backend), origin_headers(Origin(submission=unique()))
     parts = [(urn, "globalTags", case.aspects["globalTags"]) for urn in case.tables]
 
     def load(*part):
@@ -141,6 +148,25 @@ def test_a_filter_waits_for_the_rest_of_its_submission(backend, monkeypatch):
     # Each time that search has caught up, the load has gone on.
     monkeypatch.setattr(form_assignment, "wait_until_searchable", lambda *_: parts and load(*parts.pop()))
     monkeypatch.setattr(hooks, "POLL_SECONDS", 0)
+    other.send_filter(backend)
+    form_assignment.assign_queued(backend, threading.Event())
+    assert (case.assigned(backend), other.assigned(backend)) == ([], other.tables)
+    while form_hooks(backend):
+        form_assignment.assign_queued(backend, threading.Event())
+    assert case.assigned(backend) == case.tables
+
+
+def test_a_filter_waits_for_an_index_of_todays_format(new_backend, monkeypatch):
+    backend = new_backend()
+    case = Case(backend)
+    monkeypatch.setattr(form_assignment, "wait_until_searchable", lambda *_: refresh(backend))
+    with backend.storage.database.transaction() as tx:
+        tx.execute("update search_index set format = 'earlier'")
+    begin_upgrade(backend)
+    case.send_filter(backend)
+    form_assignment.assign_queued(backend, threading.Event())
+    assert (case.assigned(backend), len(form_hooks(backend))) == ([], 1)
+    upgrade_index(backend)
     form_assignment.assign_queued(backend, threading.Event())
     assert case.assigned(backend) == case.tables
 
@@ -171,11 +197,74 @@ def test_a_limit_holds_through_the_topic_and_a_rollback_takes_the_form_off(backe
     assert (stored(backend, case.tables, "forms"), stored(backend, [case.form], FILTER)) == ({}, {})
 
 
+def test_a_rollback_stops_the_assignment_of_its_run(backend):
+    case, run = Case(backend), unique()
+    case.send_filter(backend)
+    hooks.end(backend, *form_hooks(backend))
+    # The filter is unchanged, so the rollback leaves it.
+    write(backend, [propose(case.form, FILTER, case.filter, system_metadata={"runId": run})], STEWARD)
+    with pytest.raises(Crash):
+        form_assignment.assign(backend, *form_hooks(backend), crash)
+    rollback(backend, run, STEWARD)
+    drain(backend)
+    assert case.assigned(backend) == []
+
+
+def test_a_hook_keeps_no_entity_from_being_rolled_back_with_its_property(backend, monkeypatch):
+    case, run, commit = Case(), unique(), bulk_edits.commit
+    changes = [(case.property, "propertyDefinition", case.definition)]
+    changes += [(urn, VALUES, case.aspects[VALUES]) for urn in case.tables]
+    for each in changes:
+        write(backend, [propose(*each, system_metadata={"runId": run})], STEWARD)
+
+    def with_a_writer_at_work(backend, edit, dry_run):
+        done = commit(backend, edit, dry_run)
+        if isinstance(edit, Edit):
+            hooks.remove_values(backend)
+        return done
+
+    monkeypatch.setattr(bulk_edits, "commit", with_a_writer_at_work)
+    rollback(backend, run, STEWARD)
+    assert get_entities(backend, [case.property, *case.tables]) == {}
+
+
+def test_a_value_that_does_not_fit_its_schema_holds_up_no_hook(new_backend):
+    backend = new_backend()
+    case = Case(backend)
+    bad, rest = case.tables[0], case.tables[1:]
+
+    def damage(state):
+        state.put(bad, "forms", b'{"incompleteForms": [{}], "completedForms": []}', {}, STEWARD)
+        state.put(bad, VALUES, b'{"properties": [{"urn": "%b"}]}' % case.property.encode(), {}, STEWARD)
+
+    edit(backend, [bad], damage)
+    case.send_filter(backend)
+    hard_delete(backend, [case.property], STEWARD)
+    form_assignment.assign(backend, *form_hooks(backend))
+    hooks.remove_values(backend)
+    assert (case.assigned(backend, rest), case.cleaned(backend, rest)) == (rest, rest)
+    reasons = [it.reason for it in list_failures(backend, Selection()).results]
+    assert [bad in it and "does not fit today's schema" in it for it in reasons] == [True, True]
+    assert not form_hooks(backend) and not hooks.remove_values(backend)
+
+
+def test_an_error_in_one_filter_holds_up_no_other(new_backend):
+    backend = new_backend()
+    bad, case = Case(backend), Case(backend)
+    edit(backend, [bad.form], lambda state: state.put(bad.form, FILTER, b"{}", {}, STEWARD))
+    write(backend, [propose(bad.form, FILTER, None, ChangeType.RESTATE)], STEWARD)
+    case.send_filter(backend)
+    drain(backend)
+    [failure] = list_failures(backend, Selection()).results
+    assert (failure.urn, "the form cannot be assigned" in failure.reason) == (bad.form, True)
+    assert (bad.assigned(backend), case.assigned(backend)) == ([], case.tables)
+
+
 def test_a_filter_that_cannot_run_is_a_failure_that_can_be_replayed(new_backend):
     backend = new_backend()
     case, bad = Case(backend), Case(backend)
     delete_aspect(backend, [case.form], "formInfo", STEWARD)
-    case.send_filter(backend)
+    write(backend, [propose(case.form, FILTER, case.filter, system_metadata={"runId": "forms"})], STEWARD)
     bad.send_filter(backend, value=filter_of("rowCount", "many", "GREATER_THAN"))
     drain(backend)
     failures = contents_of(backend)["failure"]
@@ -185,6 +274,7 @@ def test_a_filter_that_cannot_run_is_a_failure_that_can_be_replayed(new_backend)
     assert command(backend, "failed", "replay", "--all", "--json").json()["replayed"] == 2
     drain(backend)
     assert case.assigned(backend) == case.tables
+    assert {it.run_id for it in stored(backend, case.tables, "forms").values()} == {"forms"}
 
 
 @pytest.mark.parametrize("aspect", ["structuredPropertyKey", "propertyDefinition"])
@@ -275,3 +365,34 @@ def test_workers_assign_a_form_that_comes_before_its_entities_in_one_load(new_ba
         publish(backend, propose(case.property, "structuredPropertyKey", None, ChangeType.DELETE))
         stack.wait()
         assert case.cleaned(backend) == case.tables
+
+
+def test_sigkill_in_the_middle_of_both_hooks_changes_each_entity_once(new_stack):
+    stack = new_stack([], group_timeout_seconds=6)
+    backend, case = stack.backend, Case(stack.backend, 600)
+    case.send_filter(backend)
+    hard_delete(backend, [case.property], STEWARD)
+
+    def positions():
+        return [it.after for kind in HookKind for it in hooks.queued(backend, kind)]
+
+    # Each worker commits its first step, and waits for this lock inside its second.
+    with psycopg.connect(backend.settings.database_url.get_secret_value()) as other:
+        other.execute("select from entity where urn = %s for update", [case.tables[300]])
+        workers = [stack.launch(role) for role in ("writer", "search")]
+        eventually(lambda: positions() == [case.tables[249]] * 2, "both hooks to take a step")
+        for worker in workers:
+            worker.kill()
+            worker.wait()
+    assert case.assigned(backend) == case.cleaned(backend) == case.tables[:250]
+    # A step that was repeated would undo these.
+    put(backend, {case.tables[0]: {"forms": NO_FORMS, VALUES: case.aspects[VALUES]}})
+
+    stack.launch("writer"), stack.launch("search")
+    stack.wait()
+    assert case.assigned(backend) == case.cleaned(backend) == case.tables[1:]
+    logged = {(it.urn, it.aspect, it.revision) for it in read_changes(backend) if it.actor == STEWARD.actor}
+    assert Counter(it[:2] for it in logged if it[0] in case.tables) == {
+        (urn, aspect): 1 for urn in case.tables for aspect in ("forms", VALUES)
+    }
+    assert search(backend, SearchRequest(filter=[[Criterion("incompleteForms", [case.form])]])).total == 599
