@@ -18,6 +18,7 @@ from streams.storage.ports.losses import Losses
 from streams.storage.ports.offsets import Offsets
 from streams.storage.ports.pipeline import Outbox, Receipts, Schemas, Workers
 from streams.storage.ports.queues import BrowsePathQueue, HookQueue, Upgrades
+from streams.storage.ports.recent import Recent
 from streams.storage.ports.retention import Retention, Tombstones
 from streams.storage.ports.search import BuildLock, DocumentSources, SearchIndexes
 from streams.storage.ports.tokens import Tokens
@@ -58,6 +59,7 @@ class UnitOfWork(Protocol):
     edges: Edges
     lineage: Lineage
     relationships: Relationships
+    recent: Recent
     documents: DocumentSources
     search_indexes: SearchIndexes
     openlineage: OpenLineageStates

@@ -36,6 +36,7 @@ from streams.storage.postgres.pipeline.outbox import PostgresOutbox
 from streams.storage.postgres.pipeline.receipts import PostgresReceipts
 from streams.storage.postgres.pipeline.schemas import PostgresSchemas
 from streams.storage.postgres.pipeline.workers import PostgresWorkers
+from streams.storage.postgres.recent import PostgresRecent
 from streams.storage.postgres.retention import PostgresRetention
 from streams.storage.postgres.search.documents import PostgresDocumentSources
 from streams.storage.postgres.search.indexes import PostgresSearchIndexes
@@ -74,6 +75,7 @@ class PostgresUnitOfWork(Repository, UnitOfWork):
         self.edges = PostgresEdges(tx)
         self.lineage = PostgresLineage(database, tx)
         self.relationships = PostgresRelationships(tx)
+        self.recent = PostgresRecent(tx)
         self.documents = PostgresDocumentSources(tx)
         self.search_indexes = PostgresSearchIndexes(tx)
         self.openlineage = PostgresOpenLineageStates(tx)

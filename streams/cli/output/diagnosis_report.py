@@ -1,0 +1,42 @@
+"""Prints the answer of `streams diagnose`."""
+
+from collections.abc import Iterator
+
+from streams.cli.output.console import counted, out, show_time
+from streams.model.metamodel.registry import Model
+from streams.model.queries.diagnosis import Diagnosis, Finding
+from streams.model.queries.lineage import Certainty
+from streams.projections.search.display_names import display_name
+
+_ENTITIES_SHOWN = 5
+
+
+def print_diagnosis(model: Model, diagnosis: Diagnosis) -> None:
+    for line in _lines(model, diagnosis):
+        # Names and notes are users' text, which must not move the cursor or begin a line.
+        out.print("".join(it if it.isprintable() else repr(it)[1:-1] for it in line))
+
+
+def _lines(model: Model, diagnosis: Diagnosis) -> Iterator[str]:
+    scope = f"{counted(diagnosis.upstreams, 'upstream')}, since {show_time(diagnosis.since)}"
+    yield f"{'Looked at' if diagnosis.findings else 'Nothing was found in it or its'} {scope}."
+    for number, finding in enumerate(diagnosis.findings, start=1):
+        yield from _finding(model, finding, f"{number}. ")
+    for gap in diagnosis.gaps:
+        yield gap.message.removesuffix(".") + ":" if gap.entities else gap.message
+        yield from (f"   {urn}" for urn in gap.entities[:_ENTITIES_SHOWN])
+        if more := len(gap.entities[_ENTITIES_SHOWN:]):
+            yield f"   and {more:,} more, which --json lists"
+
+
+def _finding(model: Model, finding: Finding, mark: str) -> Iterator[str]:
+    indent = " " * len(mark)
+    notes = " It possibly reaches the column." if finding.certainty is Certainty.POSSIBLE else ""
+    notes += " It began before the window." if finding.is_older else ""
+    yield f"{mark}{show_time(finding.time)}  {finding.message}{notes}"
+    owners = ", ".join(dict.fromkeys(it.urn for it in finding.owners))
+    yield f"{indent}{finding.entity}, {f'owned by {owners}' if owners else 'with no owner'}"
+    if len(finding.path) > 1:
+        yield indent + " → ".join(display_name(model, urn) for urn in finding.path)
+    for each in finding.consequences:
+        yield from _finding(model, each, f"{indent}└ ")

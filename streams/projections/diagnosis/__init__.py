@@ -1,0 +1,1 @@
+"""Diagnosis: decides what upstream of an entity may have made it wrong."""

@@ -1,0 +1,34 @@
+"""Says what a diagnosis could not see."""
+
+from collections.abc import Collection, Mapping
+from itertools import filterfalse
+
+from streams.model.queries.diagnosis import Gap, GapKind
+from streams.projections.diagnosis.upstreams import Upstreams
+from streams.projections.lineage.walks import is_job
+
+_DATASET = "urn:li:dataset:"
+_MESSAGES = {
+    GapKind.UNKNOWN: "Unknown, not healthy: no run, test or recent profile",
+    GapKind.SHORT_HISTORY: "Too few runs, updates or profiles to know what is usual",
+    GapKind.LONG_HISTORY: "The window holds more runs, updates or profiles than were read",
+    GapKind.VERSIONS_DROPPED: "Some schemas of the window are no longer kept",
+    GapKind.EDGES_DROPPED: "Retention has removed edges or deletes that ended in the window",
+    GapKind.CUT_OFF: "The walk stopped at its limit, and there is more upstream",
+    GapKind.NARROWED: "The token's limit hides a part of the lineage",
+}
+
+
+def unknown(upstreams: Upstreams, with_runs: Collection[str], checked: Collection[str]) -> list[str]:
+    """Lists the jobs with no run, and one member of each group of tables about which nothing is known.
+
+    A table is known if it has runs, if a job that writes it has, or if it is among the `checked`.
+    """
+    written = (it for job in with_runs if is_job(job) for it in upstreams.readers.get(job, ()))
+    known = set(map(upstreams.head, {*with_runs, *checked, *filterfalse(is_job, written)}))
+    groups = set(map(upstreams.head, upstreams.reached.keys() - known)) - known
+    return [urn for urn in groups if urn.startswith(_DATASET) or is_job(urn)]
+
+
+def gaps_of(found: Mapping[GapKind, Collection[str]]) -> list[Gap]:
+    return [Gap(kind, f"{_MESSAGES[kind]}.", sorted(found[kind])) for kind in GapKind if kind in found]

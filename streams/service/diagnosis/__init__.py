@@ -1,0 +1,1 @@
+"""Diagnosis: reads what happened upstream of an entity."""

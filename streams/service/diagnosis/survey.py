@@ -1,0 +1,82 @@
+"""Walks upstream over a window, and outlines each entity that it reaches."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import orjson
+
+from streams.model.privileges import covers
+from streams.model.queries.diagnosis import DiagnosisQuery
+from streams.model.urns.columns import entity_of
+from streams.projections.diagnosis.evidence import Deletion, Window
+from streams.projections.diagnosis.upstreams import Upstreams
+from streams.projections.lineage.walks import HIDDEN
+from streams.storage.ports.unit_of_work import UnitOfWork
+
+MAX_COLUMN_EDGES = 500_000
+
+
+class Survey:
+    """What one snapshot holds upstream of an entity, as far as the caller may read it."""
+
+    def __init__(self, work: UnitOfWork, query: DiagnosisQuery, window: Window) -> None:
+        self.work, self.window, self.patterns = work, window, query.patterns
+        self.upstreams = Upstreams(query.urn, query.limit)
+        self.deletions: list[Deletion] = []
+        self.with_new_schema: list[str] = []
+        # These leave out the entities that are deleted now.
+        self.urns_by_id: dict[int, str] = {}
+        self.tested: list[str] = []
+        self.failing: dict[str, list[str]] = {}
+        self.with_deprecation: list[str] = []
+
+        hop = partial(work.recent.edges_into, since=window.first_revision, patterns=query.patterns)
+        frontier = [query.urn]
+        while frontier:
+            found = self.upstreams.walk(frontier, hop)
+            frontier = [*self._outline(found), *self._read_only_by_columns(found)]
+
+    def can_read(self, urn: str) -> bool:
+        return self.patterns is None or covers(self.patterns, urn)
+
+    def _outline(self, urns: list[str]) -> Iterator[str]:
+        """Takes in the entities' outlines, and yields their siblings that are new."""
+        recent, since = self.work.recent, self.window.first_revision
+        self.deletions += recent.deletions(urns, since)
+        deleted = {it.urn for it in self.deletions if it.until is None}
+        for urn, entity_id, siblings, health, has_deprecation, has_new_schema in recent.outlines(urns, since):
+            if has_new_schema:
+                self.with_new_schema.append(urn)
+            for sibling in orjson.loads(siblings)["siblings"] if siblings else ():
+                if self.upstreams.add_sibling(urn, sibling if self.can_read(sibling) else HIDDEN):
+                    yield sibling
+            if urn in deleted:
+                continue
+            self.urns_by_id[entity_id] = urn
+            if has_deprecation:
+                self.with_deprecation.append(urn)
+            if health:
+                results = orjson.loads(health)
+                if failing := results.get("failing", []) + results.get("errored", []):
+                    self.failing[urn] = failing
+                if failing or results.get("passing"):
+                    self.tested.append(urn)
+
+    def _read_only_by_columns(self, urns: list[str]) -> list[str]:
+        """Goes on along column edges from the entities that have no other, and returns the new ones."""
+        ends = [urn for urn in urns if urn not in self.upstreams.inputs]
+        edges = self.work.recent.column_edges_of(
+            ends, self.window.first_revision, MAX_COLUMN_EDGES, only_lineage=True
+        )
+        self.upstreams.is_cut_off |= len(edges) == MAX_COLUMN_EDGES
+        pairs = sorted({(entity_of(it[0]), entity_of(it[1])) for it in edges})
+        if not (pairs := [it for it in pairs if it[0] in self.upstreams.reached]):
+            return []
+        since = self.window.first_revision
+        deletions = self.work.recent.deletions([above for _, above in pairs], since)
+        erased = {it.urn for it in deletions if it.hard and it.until is None and it.since < since}
+        return self.upstreams.add_inputs(
+            (below, above if self.can_read(above) else HIDDEN)
+            for below, above in pairs
+            if above not in erased
+        )

@@ -1,0 +1,367 @@
+"""`diagnose` on the real store and graph."""
+
+import json
+import time
+from contextlib import nullcontext
+
+import psycopg
+import pytest
+from typer.testing import CliRunner
+
+from streams.cli.main import build_app
+from streams.errors import BadRequest, NotFound
+from streams.model.pipeline.records import propose
+from streams.model.queries.diagnosis import DAY, HOUR, DiagnosisQuery
+from streams.model.urns.urn import column_urn
+from streams.service.diagnosis.diagnose import diagnose
+from streams.storage.postgres.connection import Connection
+from tests.support.aspects import column, owners, schema, typed
+from tests.support.diagnosis import job_run, profile, store_at, update
+from tests.support.health import check, incident, new_assertion, new_incident, run
+from tests.support.lineage import column_entry, column_lineage, erase, job, job_io, store, tables
+from tests.support.samples import STAMP, copies, dataset, unique, upstreams
+from tests.support.stack import drain
+
+NOW = time.time_ns() // 1_000_000
+LONG_AGO = NOW - 40 * DAY
+
+
+def ago(hours):
+    return NOW - round(hours * HOUR)
+
+
+def reads(table, *inputs, **columns):
+    """Each keyword is a column of the table, with the table and column that it is made from."""
+    entries = [column_entry([source], [(table, name)]) for name, source in columns.items()]
+    return table, "upstreamLineage", upstreams(*inputs) | {"fineGrainedLineages": entries}
+
+
+def has(table, *names, **types):
+    return table, "schemaMetadata", schema(*map(column, names), *(column(*it) for it in types.items()))
+
+
+def failing(table, at, urn=None):
+    urn = urn or new_assertion()
+    return check(urn, table), run(urn, at - DAY, "SUCCESS"), run(urn, at, "FAILURE")
+
+
+def in_run(run_id, change):
+    return propose(*change, system_metadata={"runId": run_id})
+
+
+def ask(backend, urn, column=None, **more):
+    drain(backend, "graph")
+    return diagnose(backend, DiagnosisQuery(urn, column, **more))
+
+
+def outline(findings):
+    """Each finding's kind and entity, and its consequences if it has any."""
+    return [(it.kind, it.entity, *([outline(it.consequences)] if it.consequences else [])) for it in findings]
+
+
+def gaps(diagnosis):
+    return {it.kind: it.entities for it in diagnosis.gaps}
+
+
+def test_a_rename_comes_first_with_the_failures_after_it_beneath(backend):
+    raw, orders, revenue, other = tables("abcd")
+    build, board = job("build"), f"urn:li:dashboard:(looker,{unique()})"
+    info = {"title": "Sales", "description": "", "lastModified": {"created": STAMP, "lastModified": STAMP}}
+    store_at(
+        backend,
+        LONG_AGO,
+        has(orders, "id", "amount"),
+        (orders, "ownership", owners("ann")),
+        reads(orders, raw),
+        (build, "dataJobInputOutput", job_io([orders], [revenue])),
+        has(revenue, "total"),
+        has(other, "id"),
+        (board, "dashboardInfo", info | {"datasets": [revenue, other, orders]}),
+    )
+    store_at(backend, ago(9), has(orders, "id", "amount"), *failing(other, ago(9)))
+    # As with dbt, the failures precede the ingestion that reports the rename.
+    store_at(backend, ago(4), has(orders, "id", "amount_eur"), *failing(revenue, ago(5)))
+    store_at(backend, ago(4), *job_run(build, ago(6), "FAILURE"))
+
+    found = ask(backend, board)
+
+    assert outline(found.findings) == [
+        ("COLUMN_RENAMED", orders, [("FAILED_RUN", build), ("FAILING_ASSERTION", revenue)]),
+        ("FAILING_ASSERTION", other),
+    ]
+    rename = found.findings[0]
+    assert rename.message == "Column amount was probably renamed to amount_eur."
+    assert (rename.time, rename.column, rename.path) == (ago(4), "amount", [orders, board])
+    assert [it.urn for it in rename.owners] == ["urn:li:corpuser:ann"]
+    assert [it.time for it in rename.consequences] == [ago(6), ago(5)]
+    assert (found.upstreams, gaps(found)) == (5, {"UNKNOWN": [raw, orders]})
+
+
+def test_a_failure_from_before_a_change_is_not_its_consequence(backend):
+    a, b, c = tables("abc")
+    store_at(backend, LONG_AGO, has(a, "id", "x"), reads(b, a), reads(c, b), *failing(c, LONG_AGO))
+    store_at(backend, ago(6), has(a, "id", "x"), *failing(b, ago(8)))
+    store_at(backend, ago(4), has(a, id="TEXT"))
+
+    found = ask(backend, c).findings
+
+    assert [(it.message, it.entity, it.is_older, it.consequences) for it in found] == [
+        ("Column x was dropped.", a, False, []),
+        ("Column id changed from INT to TEXT.", a, False, []),
+        ("A dataset assertion is failing.", b, False, []),
+        ("A dataset assertion is failing.", c, True, []),
+    ]
+    assert [it.entity for it in ask(backend, c, since=ago(3)).findings] == [b, c]
+
+
+def test_a_first_ingestion_and_an_unchanged_one_are_no_events(backend):
+    a, b, c, d = tables("abcd")
+    first = [has(a, "id"), has(c, "id"), reads(c, d), reads(c, a), reads(c, a, b, id=(a, "id"))]
+    store(backend, *(in_run("first", it) for it in first))
+    store(backend, *(in_run("second", it) for it in first[:2]))
+    # Some connectors send a part of the lineage, and then all of it.
+    store(backend, *(in_run("second", it) for it in first[3:]))
+
+    assert ask(backend, c).findings == ask(backend, c, "id").findings == []
+
+
+def test_the_walk_covers_removed_edges_and_deleted_upstreams(backend):
+    far, removed, soft, hard, added, before, gone, table = tables("abcdefgh")
+    store_at(backend, LONG_AGO, has(far, "id"), reads(removed, far), has(soft), reads(hard, far), has(gone))
+    store_at(backend, LONG_AGO, reads(table, removed, soft, hard, before, gone))
+    store_at(backend, ago(30), reads(table, removed, soft, hard, gone), erase(gone))
+    store_at(
+        backend, ago(8), (far, "deprecation", {"deprecated": True, "note": "Use v2", "actor": STAMP["actor"]})
+    )
+    store_at(backend, ago(7), (soft, "status", {"removed": True}))
+    store_at(backend, ago(6), erase(hard))
+    store_at(backend, ago(5), reads(table, hard, added, gone))
+
+    found = ask(backend, table)
+
+    assert outline(found.findings) == [
+        ("DEPRECATED", far),
+        ("DELETED", soft, [("EDGE_REMOVED", table)]),
+        ("DELETED", hard),
+        ("EDGE_REMOVED", table),
+        ("EDGE_ADDED", table),
+    ]
+    assert [it.related for it in found.findings[3:]] == [removed, added]
+    assert found.findings[0].message == "It was deprecated: Use v2"
+    assert found.findings[0].path == [far, removed, table]
+    assert found.upstreams == 5
+
+
+def test_an_edge_is_not_removed_while_another_aspect_asserts_it_and_may_come_back(backend):
+    a, b, c = tables("abc")
+    via = {"upstreams": [{"dataset": a, "type": "TRANSFORMED", "query": "urn:li:query:q"}]}
+    store_at(backend, LONG_AGO, reads(c, a, b))
+    store_at(backend, ago(5), (c, "upstreamLineage", via))
+    store_at(backend, ago(2), reads(c, a, b))
+
+    assert [(it.kind, it.related, it.is_over) for it in ask(backend, c).findings] == [
+        ("EDGE_REMOVED", b, True)
+    ]
+
+
+def test_with_a_column_a_schema_change_counts_only_if_it_can_reach_it(backend):
+    raw, opaque, unread, orders, report = tables("abcde")
+    load = job("load")
+    store_at(
+        backend,
+        LONG_AGO,
+        (raw, "schemaMetadata", schema(column(typed("int", "cents")), column("note"), column("state"))),
+        *(has(it, "x", "y") for it in (opaque, unread)),
+        has(orders, "amount", "remark"),
+        has(report, "total", "other"),
+        (
+            load,
+            "dataJobInputOutput",
+            job_io(
+                [raw],
+                [orders],
+                inputDatasetFields=[column_urn(raw, "state")],
+                fineGrainedLineages=[
+                    column_entry([(raw, "cents")], [(orders, "amount")]),
+                    column_entry([(raw, "note")], [(orders, "remark")]),
+                ],
+            ),
+        ),
+        reads(report, orders, opaque, unread, total=(orders, "amount"), other=(unread, "x")),
+    )
+    store_at(backend, ago(5), has(raw), has(opaque, "y"), has(unread, "y"), has(orders, "sum", "remark"))
+    # The column edge goes with the rename, and is followed all the same.
+    store_at(backend, ago(4), reads(report, orders, opaque, unread, other=(unread, "x")))
+
+    found = ask(backend, report, "total").findings
+
+    assert [(it.entity, it.column, it.certainty) for it in found] == [
+        (raw, "cents", "certain"),
+        (raw, "state", "possible"),
+        (orders, "amount", "certain"),
+        (opaque, "x", "possible"),
+    ]
+    assert [it.message for it in found[2].consequences] == [
+        f"Column total stopped depending on amount of {orders.split(',')[1]}."
+    ]
+    assert ask(backend, column_urn(report, "total")).findings == found
+    assert len(ask(backend, report).findings) == 6
+    assert [it.column for it in ask(backend, opaque, "x").findings] == ["x"]
+
+
+def test_a_table_that_only_column_edges_lead_to_is_walked(backend):
+    a, b, c = tables("abc")
+    by_columns = (c, "upstreamLineage", column_lineage(column_entry([(b, "id")], [(c, "id")])))
+    store_at(backend, LONG_AGO, has(a, "id"), reads(b, a), by_columns)
+    store(backend, has(a))
+
+    assert [it.path for it in ask(backend, c).findings] == [[a, b, c]]
+
+
+def test_a_dbt_node_and_its_table_are_one(backend):
+    name = unique()
+    node, table, next_node, next_table = (dataset(name + it, on) for it in "ab" for on in ("dbt", "duckdb"))
+    store_at(
+        backend,
+        LONG_AGO,
+        *(has(it, "id", "amount") for it in (node, table, next_node, next_table)),
+        (table, "upstreamLineage", copies(node)),
+        (next_table, "upstreamLineage", copies(next_node)),
+        reads(next_node, table),
+        (node, "ownership", owners("ann")),
+        (table, "ownership", owners("bo")),
+    )
+    store_at(backend, ago(5), has(node, "id", "price"))
+    store_at(backend, ago(4), has(table, "id", "price"), *failing(next_table, ago(4)))
+    store_at(backend, ago(4), *job_run(node, ago(5)))
+
+    for start in (next_node, next_table):
+        found = ask(backend, start)
+        assert outline(found.findings) == [("COLUMN_RENAMED", node, [("FAILING_ASSERTION", next_table)])]
+        assert {it.urn for it in found.findings[0].owners} == {"urn:li:corpuser:ann", "urn:li:corpuser:bo"}
+        assert found.gaps == []
+
+
+def test_runs_updates_and_row_counts_are_judged_by_their_own_habit(backend):
+    late, emptied, steady, young, written, table = tables("abcdef")
+    stopped, weekly, flaky = job("stopped"), job("weekly"), job("flaky")
+    writers = [(it, "dataJobInputOutput", job_io([], [written])) for it in (stopped, weekly, flaky)]
+    store_at(backend, LONG_AGO - 30 * DAY, *writers, reads(table, late, emptied, steady, young, written))
+    store_at(backend, LONG_AGO, *(it for week in range(9) for it in job_run(weekly, ago(50 + 168 * week))))
+    for day in reversed(range(12)):
+        at = ago(24 * day + 2)
+        changes = [
+            profile(steady, at, 5_000 - 400 * day),
+            update(steady, at),
+            profile(emptied, at, day and 900),
+        ]
+        changes += [profile(steady, at + 1, 3, partitionSpec={"type": "PARTITION", "partition": "p"})]
+        changes += [update(late, ago(24 * max(day, 1) + 16), reported=at)]
+        changes += job_run(stopped, ago(24 * day + 16)) if day else job_run(flaky, ago(3), "FAILURE")
+        store_at(backend, ago(24 * day + (16 if day else 2)), *changes, *job_run(flaky, at))
+    store(backend, profile(young, ago(30), 100), profile(young, ago(2), 5))
+
+    found = ask(backend, table)
+
+    assert {it.entity: (it.kind, it.message) for it in found.findings} == {
+        stopped: ("MISSING_RUN", "No run has been reported for 40 hours; the usual gap is 24 hours."),
+        flaky: ("FAILED_RUN", "A run failed. A later one succeeded."),
+        late: ("LATE_UPDATE", "No update has been reported for 40 hours; the usual gap is 24 hours."),
+        emptied: ("UNUSUAL_ROW_COUNT", "The row count went from 900 to 0; about 900 was expected."),
+    }
+    assert gaps(found) == {"UNKNOWN": [late, table], "SHORT_HISTORY": [young]}
+
+
+def test_open_incidents_on_tables_columns_and_flows_are_found(backend):
+    a, b = tables("ab")
+    load = job("load")
+    flow = load.removeprefix("urn:li:dataJob:(").rpartition(",")[0]
+    store(backend, has(a, "id"), has(b, "id"), (load, "dataJobInputOutput", job_io([a], [b])))
+    store(backend, (flow, "dataFlowInfo", {"name": "f"}), (column_urn(a, "id"), "status", {"removed": False}))
+    store(
+        backend,
+        incident(new_incident(), column_urn(a, "id"), title="Nulls", startedAt=ago(2)),
+        incident(new_incident(), flow, startedAt=ago(3)),
+        incident(new_incident(), b, title="Old", startedAt=ago(100)),
+        incident(new_incident(), b, state="RESOLVED"),
+    )
+
+    assert [(it.entity, it.time, it.message) for it in ask(backend, b).findings] == [
+        (a, ago(2), 'Incident "Nulls" is open on column id.'),
+        (load, ago(3), "An incident is open on its flow."),
+        (b, ago(100), 'Incident "Old" is open.'),
+    ]
+
+
+def test_it_says_what_retention_and_its_limit_have_hidden(new_backend):
+    backend = new_backend(retained_versions=1)
+    a, b, c, d = tables("abcd")
+    store(backend, reads(d, c, a), reads(c, b), reads(b, a), reads(a, d), has(c, "x", "y", "z"))
+    store(backend, has(c, "x", "y"), has(c, "x"), reads(d, c))
+    drain(backend, "graph")
+    backend.storage.run(lambda work: work.retention.remove_past_edges(work.clock(), 10))
+
+    found = ask(backend, d, limit=2)
+
+    assert [it.column for it in found.findings] == ["y"]
+    assert gaps(found) == {"UNKNOWN": [b, c, d], "VERSIONS_DROPPED": [c], "EDGES_DROPPED": [], "CUT_OFF": []}
+    assert ask(backend, d).upstreams == 3
+
+
+def test_a_slip_is_an_error(backend):
+    (table,) = tables("a")
+    store(backend, has(table, "id"))
+    with pytest.raises(NotFound, match="no entity or edge"):
+        ask(backend, dataset("nowhere\0"))
+    with pytest.raises(NotFound, match='did you mean "id"'):
+        ask(backend, table, "ID")
+    with pytest.raises(BadRequest, match="future"):
+        ask(backend, table, since=NOW + DAY)
+
+
+def test_the_number_of_queries_does_not_grow_with_the_upstreams(backend, monkeypatch):
+    def catalogue(size):
+        table, *inputs = tables(range(size + 1))
+        store_at(backend, LONG_AGO, reads(table, *inputs), *(has(it, "id", "x") for it in inputs))
+        for it in inputs:
+            counts = [profile(it, ago(24 * day + 1), day and 500) for day in range(10)]
+            store(backend, has(it, "id"), *failing(it, ago(1)), *job_run(it, ago(1), "FAILURE"), *counts)
+        store(backend, *(incident(new_incident(), it) for it in inputs))
+        drain(backend, "graph")
+        return table
+
+    few, many, sent = catalogue(2), catalogue(8), []
+    for owner, name in (
+        (psycopg.Cursor, "execute"),
+        (psycopg.ServerCursor, "execute"),
+        (Connection, "look_up"),
+    ):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a, call=original, **k: sent.append(1) or call(*a, **k))
+
+    assert len(diagnose(backend, DiagnosisQuery(few, "id")).findings) == 2 * 2
+    for_few = len(sent)
+    assert len(diagnose(backend, DiagnosisQuery(many, "id")).findings) == 2 * 8
+    assert len(sent) == 2 * for_few
+
+
+def test_the_command_prints_users_text_as_text(backend, monkeypatch):
+    a, b = tables("ab")
+    store(backend, has(a, "id", "x\x1b[2J\n[red]"), reads(b, a))
+    store(backend, has(a, "id"))
+    drain(backend, "graph")
+    monkeypatch.setattr("streams.bootstrap.open_backend", lambda: nullcontext(backend))
+
+    def printed(*arguments):
+        return CliRunner().invoke(build_app(), ["diagnose", b, *arguments], catch_exceptions=False).stdout
+
+    lines = printed().splitlines()
+    assert lines[1].endswith(r"Z  Column x\x1b[2J\n[red] was dropped.")
+    assert lines[2:] == [
+        f"   {a}, with no owner",
+        f"   {a.split(',')[1]} → {b.split(',')[1]}",
+        "Unknown, not healthy: no run, test or recent profile:",
+        f"   {a}",
+        f"   {b}",
+    ]
+    assert json.loads(printed("--json", "--since", "1h ago"))["findings"][0]["path"] == [a, b]
