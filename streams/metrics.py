@@ -27,6 +27,8 @@ OUTBOX_AGE = Gauge(
 OUTBOX_BYTES = Gauge(
     "streams_outbox_bytes", "Size of the changes that are not yet in Kafka", multiprocess_mode="max"
 )
+HOOKS = Gauge("streams_hooks", "Hooks that have yet to end", ["kind"], multiprocess_mode="max")
+HOOK_AGE = Gauge("streams_hook_age_seconds", "Age of the oldest of those", ["kind"], multiprocess_mode="max")
 OUTAGES = Counter("streams_outage_retries", "Attempts that met an outage", ["service"])
 REWRITE_LOOPS = Gauge(
     "streams_rewrite_loops", "Entities on which the aspect is being rewritten in a loop", ["aspect"]

@@ -108,6 +108,10 @@ def _show(current: "PipelineStatus", rates: dict[str, float], as_json: bool) -> 
     out.print(
         f"\nOutbox: {current.outbox_messages:,} messages, waiting {current.outbox_oldest_seconds:.1f} s"
     )
+    hooks = [
+        f"{it.queued:,} {it.kind}, waiting {it.oldest_seconds:.1f} s" for it in current.hooks if it.queued
+    ]
+    out.print(f"Hooks: {'; '.join(hooks) or 'none'}")
     out.print(f"Failed: {current.failed:,}" + (" (see `streams failed list`)" if current.failed else ""))
     out.print(f"\n{counted(len(current.problems), 'problem')}:" if current.problems else "\nNo problems.")
     for problem in current.problems:

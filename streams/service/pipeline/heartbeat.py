@@ -23,11 +23,14 @@ def report_of(
 
 
 def report(backend: Backend, worker: WorkerReport) -> None:
-    """Stores the worker's state, and sets the outbox's metrics."""
+    """Stores the worker's state, and sets the metrics of the outbox and the hooks."""
     backend.storage.run(lambda work: work.workers.save(worker))
-    backlog = backend.storage.run(lambda work: work.outbox.backlog())
+    backlog, hooks = backend.storage.run(lambda work: (work.outbox.backlog(), work.hooks.backlog()))
     metrics.OUTBOX_AGE.set(backlog.oldest_seconds)
     metrics.OUTBOX_BYTES.set(backlog.size)
+    for kind, queued in hooks.items():
+        metrics.HOOKS.labels(kind).set(queued.hooks)
+        metrics.HOOK_AGE.labels(kind).set(queued.oldest_seconds)
 
 
 def retire(backend: Backend, worker: WorkerReport) -> None:

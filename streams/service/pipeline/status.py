@@ -28,12 +28,19 @@ class RoleStatus(Struct, frozen=True):
     consumed: int
 
 
+class HookStatus(Struct, frozen=True):
+    kind: str
+    queued: int
+    oldest_seconds: float
+
+
 class PipelineStatus(Struct, frozen=True):
     endpoints: dict[str, str]
     workers: list[dict[str, object]]
     roles: list[RoleStatus]
     outbox_messages: int
     outbox_oldest_seconds: float
+    hooks: list[HookStatus]
     failed: int
     lost: list[dict[str, object]]
     stored: list[Stored]
@@ -54,6 +61,7 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
         workers, backlog = work.workers.live(SILENT_SECONDS), work.outbox.backlog()
         failed, lost = work.failures.count(), work.offsets.recent_lost_ranges()
         roles = [_role_status(backend, work, role, ends) for role in ROLES.values()]
+        hooks = [HookStatus(kind, it.hooks, it.oldest_seconds) for kind, it in work.hooks.backlog().items()]
         stored = stored_data(backend, work)
         found += problems.of_topics(missing, work.losses.recreated_topics(_ids(topics)))
         found += problems.of_holds(work.outbox.holds())
@@ -68,6 +76,7 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
         roles=roles,
         outbox_messages=backlog.messages,
         outbox_oldest_seconds=backlog.oldest_seconds,
+        hooks=hooks,
         failed=failed,
         lost=[it._asdict() for it in lost],
         stored=stored,

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
+from prometheus_client import REGISTRY
 
 from streams.kafka.messages.proposals import origin_headers
 from streams.model.pipeline.hooks import HookKind
@@ -19,6 +20,7 @@ from streams.service.indexing.search_index import begin_upgrade, refresh, upgrad
 from streams.service.journal.roll_forward import roll_forward
 from streams.service.lifecycle.delete import delete_aspect, hard_delete
 from streams.service.lifecycle.rollback import rollback
+from streams.service.pipeline import heartbeat
 from streams.service.pipeline.failures import Selection, list_failures
 from streams.service.pipeline.progress import WaitTimedOut, wait_until_idle
 from streams.service.read.entities import get_entities
@@ -258,6 +260,27 @@ def test_an_error_in_one_filter_holds_up_no_other(new_backend):
     [failure] = list_failures(backend, Selection()).results
     assert (failure.urn, "the form cannot be assigned" in failure.reason) == (bad.form, True)
     assert (bad.assigned(backend), case.assigned(backend)) == ([], case.tables)
+
+
+def test_status_and_the_metrics_show_the_queued_hooks(backend):
+    def shown():
+        heartbeat.report(backend, heartbeat.report_of("writer", 0, None))
+        listed = command(backend, "status", "--json").json()["hooks"]
+        for each in listed:
+            labels = {"kind": each["kind"]}
+            assert REGISTRY.get_sample_value("streams_hooks", labels) == each["queued"]
+            age = REGISTRY.get_sample_value("streams_hook_age_seconds", labels)
+            assert (age > 0) == (each["oldest_seconds"] > 0) == (each["queued"] > 0)
+        return {it["kind"]: it["queued"] for it in listed}
+
+    case = Case(backend)
+    case.send_filter(backend)
+    case.send_filter(backend)
+    hard_delete(backend, [case.property], STEWARD)
+    assert shown() == {"assign-form": 2, "remove-values": 1}
+    assert "Hooks: 2 assign-form, waiting" in command(backend, "status").stdout
+    drain(backend)
+    assert shown() == {"assign-form": 0, "remove-values": 0}
 
 
 def test_a_filter_that_cannot_run_is_a_failure_that_can_be_replayed(new_backend):
