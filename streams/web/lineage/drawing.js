@@ -21,7 +21,7 @@ export function draw(world, view) {
   const links = trail?.links ?? [];
   const width = widthFor(nodes.map(({ urn }) => view.picture.summaries[urn].name));
   const layout = layOut(
-    new Map(nodes.map(({ urn }) => [urn, { width, height: heightOf(rows.get(urn)) }])),
+    new Map(nodes.map(({ urn }) => [urn, { width, height: heightOf(rows.get(urn)), port: HEAD / 2 }])),
     [
       ...edges.map((edge) => [edge.upstream, edge.downstream]),
       ...links.map((link) => [link.upstream[0], link.downstream[0]]),
@@ -127,13 +127,17 @@ function box(node, rows, followed, layout, view) {
 function columnList(urn, { shown, rest, isEmpty }, followed, view) {
   if (!shown.length && !isEmpty) return null;
   const row = ({ name, type }) =>
-    button([h("span", {}, columnName(name)), h("span", { class: "type" }, type)], () => view.follow(urn, name), {
-      class: classes("column", { followed: followed?.has(name) }),
-      title: `Follow ${columnName(name)}`,
-      "aria-label": `Follow ${columnName(name)}`,
-      "aria-pressed": String(view.isFollowing(urn, name)),
-      "data-key": `column ${urn} ${name}`,
-    });
+    button(
+      [h("span", {}, columnName(name)), h("span", { class: "type" }, type)],
+      () => view.follow(urn, name),
+      {
+        class: classes("column", { followed: followed?.has(name) }),
+        title: `Follow ${columnName(name)}`,
+        "aria-label": `Follow ${columnName(name)}`,
+        "aria-pressed": String(view.isFollowing(urn, name)),
+        "data-key": `column ${urn} ${name}`,
+      },
+    );
   return h(
     "div",
     { class: "columns" },

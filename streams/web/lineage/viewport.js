@@ -1,6 +1,7 @@
 // A surface that pans and zooms, by pointer and by keyboard.
 
 import { button, h } from "../core/dom.js";
+import { listenForGestures } from "./gestures.js";
 
 // Below this, names cannot be read: a larger graph is shown around its centre instead of whole.
 const READABLE = 0.6;
@@ -10,33 +11,22 @@ const EDGE = 40;
 export function viewport() {
   const world = h("div", { class: "world" });
   const surface = h("div", { class: "surface", role: "group", "aria-label": "Lineage graph" }, world);
-  const zoom = d3.behavior.zoom().scaleExtent(SCALES).on("zoom", apply);
-  d3.select(surface).call(zoom).on("dblclick.zoom", null);
+  let shown = { x: 0, y: 0, scale: 1 };
 
-  function apply() {
-    const [x, y] = zoom.translate();
-    world.style.transform = `translate(${Math.round(x)}px, ${Math.round(y)}px) scale(${zoom.scale()})`;
+  function show(x, y, scale) {
+    shown = { x, y, scale };
+    world.style.transform = `translate(${Math.round(x)}px, ${Math.round(y)}px) scale(${scale})`;
   }
 
-  function moveBy(dx, dy) {
-    const [x, y] = zoom.translate();
-    zoom.translate([x + dx, y + dy]);
-    apply();
-  }
+  const moveBy = (dx, dy) => show(shown.x + dx, shown.y + dy, shown.scale);
 
-  function centreOn(x, y, scale) {
-    zoom.scale(scale).translate([surface.clientWidth / 2 - x * scale, surface.clientHeight / 2 - y * scale]);
-    apply();
-  }
+  const centreOn = (x, y, scale) =>
+    show(surface.clientWidth / 2 - x * scale, surface.clientHeight / 2 - y * scale, scale);
 
-  function zoomBy(factor) {
-    const [x, y] = zoom.translate();
-    const scale = Math.min(SCALES[1], Math.max(SCALES[0], zoom.scale() * factor));
-    centreOn(
-      (surface.clientWidth / 2 - x) / zoom.scale(),
-      (surface.clientHeight / 2 - y) / zoom.scale(),
-      scale,
-    );
+  function zoomBy(factor, x = surface.clientWidth / 2, y = surface.clientHeight / 2) {
+    const scale = Math.min(SCALES[1], Math.max(SCALES[0], shown.scale * factor));
+    const growth = scale / shown.scale;
+    show(x - (x - shown.x) * growth, y - (y - shown.y) * growth, scale);
   }
 
   /** Shows everything; or, given a box, as much around it as stays readable. */
@@ -65,6 +55,7 @@ export function viewport() {
     moveBy(shift("left", "right"), shift("top", "bottom"));
   }
 
+  listenForGestures(surface, { moveBy, zoomBy });
   const zooms = { "+": () => zoomBy(1.25), "=": () => zoomBy(1.25), "-": () => zoomBy(0.8), 0: () => fit() };
   surface.addEventListener("keydown", (event) => event.ctrlKey || event.metaKey || zooms[event.key]?.());
   surface.addEventListener(
@@ -78,6 +69,6 @@ export function viewport() {
     button("−", zooms["-"], { "aria-label": "Zoom out" }),
     button("Fit", zooms[0]),
   );
-  const follow = (from, to) => moveBy((from.x - to.x) * zoom.scale(), (from.y - to.y) * zoom.scale());
+  const follow = (from, to) => moveBy((from.x - to.x) * shown.scale, (from.y - to.y) * shown.scale);
   return { surface, world, controls, fit, follow, reveal };
 }

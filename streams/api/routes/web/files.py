@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 from functools import cache, lru_cache
-from importlib.metadata import distribution
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
@@ -15,11 +14,6 @@ from streams.model.text import quoted
 router = APIRouter()
 
 _FOLDER = Path(__file__).resolve().parents[3] / "web"
-# Served from where pip put them: the distribution, and the file in it.
-_LIBRARIES = {
-    "lib/d3.js": ("XStatic-D3", "xstatic/pkg/d3/data/d3.js"),
-    "lib/dagre.js": ("XStatic-Dagre", "xstatic/pkg/dagre/data/dagre.min.js"),
-}
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
     # With Trusted Types required and no policy allowed, the browser itself refuses to parse text as HTML.
@@ -58,10 +52,7 @@ def static_file(request: Request, name: str) -> Response:
 def _files() -> dict[str, Path]:
     """The files that may be served, by name. A request names a key of this table, and never a path."""
     ours = (path for path in _FOLDER.rglob("*") if path.suffix in _MEDIA_TYPES)
-    return {path.relative_to(_FOLDER).as_posix(): path for path in ours} | {
-        name: Path(str(distribution(package).locate_file(file)))
-        for name, (package, file) in _LIBRARIES.items()
-    }
+    return {path.relative_to(_FOLDER).as_posix(): path for path in ours}
 
 
 @lru_cache(maxsize=128)
