@@ -24,7 +24,7 @@ from streams.model.validation.equivalence import equivalent
 from streams.model.validation.validator import canonical_json, validate
 from streams.projections.health.summaries import RUN_EVENT
 from streams.rules.aspects.rule_table import RULES
-from streams.rules.derived import health, hooks
+from streams.rules.derived import health, hooks, products
 from streams.rules.derived.defaults import add_missing_defaults, create_entity
 from streams.rules.derived.dropped_columns import SCHEMA, follow_schema
 from streams.rules.derived.values import DERIVED_ASPECTS, derive, without_export_mark
@@ -68,7 +68,7 @@ def prefetch(state: EntityState, requests: Sequence[Request]) -> None:
 
 
 def apply_request(state: EntityState, request: Request, origin: Origin) -> Outcome:
-    """Applies a checked proposal, then what follows from it: dropped columns, hooks, health and siblings."""
+    """Applies a checked proposal, then what follows: dropped columns, hooks, health, assets, siblings."""
     urn, name = request.urn, request.aspect.name
     if name == SCHEMA:
         schema = state.aspect(urn, SCHEMA)
@@ -81,6 +81,8 @@ def apply_request(state: EntityState, request: Request, origin: Origin) -> Outco
         return outcome
     if name in health.SUMMARIES or (request.entity.name in health.SUMMARISED and name in health.FOLLOWED):
         return _change_health(state, request, origin)
+    if name in products.FOLLOWED:
+        return _change_product(state, request, origin)
     if name not in siblings.PAIRING_ASPECTS or not siblings.can_pair(urn, name):
         return _change(state, request, origin)
     before = siblings.paired_upstreams(state, urn)
@@ -90,6 +92,19 @@ def apply_request(state: EntityState, request: Request, origin: Origin) -> Outco
     ):
         return outcome
     return replace(outcome, status=Status.APPLIED)
+
+
+def _change_product(state: EntityState, request: Request, origin: Origin) -> Outcome:
+    """Changes a data product, and the `dataProducts` of the assets that join or leave it."""
+    before = products.assets_of(state, request.urn)
+    try:
+        if request.proposal.change_type is ChangeType.DELETE:
+            products.require_covered(before, origin)
+    except Refusal as refusal:
+        return Outcome(Status.FAILED, refusal)
+    outcome = _change(state, request, origin)
+    products.follow(state, request.urn, before)
+    return outcome
 
 
 def _change_health(state: EntityState, request: Request, origin: Origin) -> Outcome:

@@ -154,21 +154,21 @@ class EntityState:
         ]
 
     def entities_about(self, urn: str) -> list[str]:
-        """Assertions, incidents and contracts that may be about a locked entity. Check their values."""
+        """Assertions, incidents, contracts and products that may name a locked entity. Check their values."""
         return sorted({*self._reader.entities_about(urn), *self.writes.subjects.get(urn, ())})
 
-    def naming(self, entity_type: str, aspect: str, path: Sequence[str], urns: Sequence[str]) -> list[str]:
-        """The entities of a type with one of the URNs at a path of an aspect, before this transaction."""
-        return self._reader.naming(entity_type, aspect, path, urns)
+    def naming(self, aspect: str, path: Sequence[str], urns: Sequence[str]) -> list[str]:
+        """The entities with one of the URNs at a path of an aspect, before this transaction."""
+        return self._reader.naming(aspect, path, urns)
 
     def children_of(self, urns: Sequence[str]) -> list[str]:
         """What lay directly under these domains, glossary nodes or documents before this transaction."""
         types = set(map(entity_type_of, urns))
         return [
             child
-            for child_type, field in PARENT_IN.items()
+            for field in PARENT_IN.values()
             if field.parent_type in types
-            for child in self.naming(child_type, field.aspect, field.path, urns)
+            for child in self.naming(field.aspect, field.path, urns)
         ]
 
     def awaiting(self, urn: str) -> set[str]:

@@ -73,8 +73,8 @@ class WriteSet:
     refused: list[RefusedSideEffect] = field(default_factory=list)
     # Those that were caused, moved on or ended.
     hooks: list[Hook] = field(default_factory=list)
-    # Has every missing entity that an assertion or an incident may be about, so that creating another costs
-    # no query. With each are those about it that this transaction has changed. It is not saved.
+    # Has every missing entity that an assertion, an incident or a product may name, so that creating another
+    # costs no query. With each are those that this transaction has changed. It is not saved.
     subjects: dict[str, set[str]] = field(default_factory=dict)
 
     def spend(self, size: int) -> None:
@@ -96,7 +96,7 @@ class Reader(Protocol):
         """Reads of a locked entity's series the newest point with each value of a field."""
 
     def entities_about(self, urn: str) -> list[str]:
-        """Lists the assertions, incidents and contracts that are about an entity, and perhaps a few more."""
+        """Lists the assertions, incidents, contracts and products that name an entity, and perhaps more."""
 
     def other_aspects(self, urns: Sequence[str], names: Sequence[str]) -> dict[Slot, StoredAspect]:
         """Reads these aspects of entities that are not locked, as of one moment."""
@@ -107,8 +107,8 @@ class Reader(Protocol):
 
     def awaiting(self, urn: str) -> list[str]: ...
 
-    def naming(self, entity_type: str, aspect: str, path: Sequence[str], urns: Sequence[str]) -> list[str]:
-        """Lists the entities of a type that have one of the URNs at a path of an aspect, through any array.
+    def naming(self, aspect: str, path: Sequence[str], urns: Sequence[str]) -> list[str]:
+        """Lists the entities that have one of the URNs at a path of an aspect, through any array.
 
-        It reads that aspect of every entity of the type.
+        It uses an index, so the path must be that of a product's assets, a version's set, or a parent.
         """

@@ -39,6 +39,15 @@ def identify(model: Model, text: str) -> tuple[str, EntitySpec]:
     return text, entity
 
 
+def can_have(model: Model, urn: str, aspect: str) -> bool:
+    """Whether an entity can have this very URN and the aspect. A payload may mention one that none can."""
+    try:
+        stored, entity = identify(model, urn)
+    except Refusal:
+        return False
+    return stored == urn and aspect in entity.aspects
+
+
 def check_mention(model: Model, text: str, rule: UrnRule) -> None:
     """Checks a URN inside a payload. Whether its entity exists is not asked."""
     if len(text) > limits.MAX_MENTIONED_URN_LENGTH:

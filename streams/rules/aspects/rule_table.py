@@ -11,6 +11,7 @@ from streams.rules.aspects.ownership import index_owner_types
 from streams.rules.aspects.property_definitions import check_definition, check_settings
 from streams.rules.aspects.property_values import check_assignments
 from streams.rules.derived.health import check_subjects
+from streams.rules.derived.products import check_assets
 from streams.rules.lineage.items import LINEAGE_FIELDS
 from streams.rules.lineage.merge import merge_lineage
 from streams.rules.lineage.siblings import keep_dbt_siblings
@@ -20,6 +21,7 @@ RULES: dict[str, Callable[[Draft], Json | None]] = {
     **dict.fromkeys(LINEAGE_FIELDS, merge_lineage),
     **dict.fromkeys(SUBJECTS_IN.values(), check_subjects),
     "dataHubExecutionRequestResult": keep_final_result,
+    "dataProductProperties": check_assets,
     "domains": reconcile_domains,
     "editableSchemaMetadata": check_field_paths,
     "ownership": index_owner_types,

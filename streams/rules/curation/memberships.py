@@ -4,11 +4,12 @@ from functools import partial
 
 from streams.model.curation import ChangeItems, ChangeMembers, ChangeProducts, Now
 from streams.model.text import quoted
-from streams.model.urns.identity import identify
 from streams.rules.curation.changes import Changes, refusal
 from streams.rules.curation.values import with_items
+from streams.rules.derived.products import PROPERTIES
 
-_PRODUCT, _END = "dataProductProperties", "destinationUrn"
+_END = "destinationUrn"
+_STAMPS = {"created": Now.STAMP, "lastModified": Now.STAMP}
 
 
 def change_members(changes: Changes, group: str, edit: ChangeMembers) -> None:
@@ -24,28 +25,16 @@ def change_members(changes: Changes, group: str, edit: ChangeMembers) -> None:
 
 
 def change_products(changes: Changes, assets: list[str], edit: ChangeProducts) -> None:
-    """Edits each product's `assets`, and their copy in each asset's `dataProducts`, which search reads."""
-    state, left = changes.state, list(edit.remove)
-    for product in edit.add:
-        changes.require_named(product, "dataProduct")
+    left, entries = list(edit.remove), [{_END: urn} for urn in assets]
     if edit.replace:
-        held_in = state.naming("dataProduct", _PRODUCT, ("assets", _END), assets)
-        state.require_locks(held_in)
+        held_in = changes.state.naming(PROPERTIES, ("assets", _END), assets)
+        changes.state.require_locks(held_in)
         left += [product for product in held_in if product not in edit.add]
     for product in edit.add:
-        _change(changes, product, _associations(_PRODUCT, "assets", assets, []))
+        changes.require_named(product, "dataProduct")
+        _change(changes, product, ChangeItems(PROPERTIES, ("assets",), entries, (), (_END,), _STAMPS))
     for product in left:
-        _change(changes, product, _associations(_PRODUCT, "assets", [], assets))
-    copy = _associations("dataProducts", "dataProducts", list(edit.add), left)
-    for asset in assets:
-        if copy.aspect in identify(state.model, asset)[1].aspects:
-            _change(changes, asset, copy)
-
-
-def _associations(aspect: str, array: str, add: list[str], remove: list[str]) -> ChangeItems:
-    added, removed = ([{_END: urn} for urn in urns] for urns in (add, remove))
-    stamps = {"created": Now.STAMP, "lastModified": Now.STAMP}
-    return ChangeItems(aspect, (array,), added, removed, key=(_END,), when_new=stamps)
+        _change(changes, product, ChangeItems(PROPERTIES, ("assets",), (), entries, (_END,)))
 
 
 def _change(changes: Changes, urn: str, edit: ChangeItems) -> None:

@@ -47,7 +47,8 @@ def _is_linked(changes: Changes, urn: str, version_set: str) -> bool:
 def _members(changes: Changes, version_set: str) -> dict[str, str]:
     """Each member's sort id. The set's own aspect is no guide: an ingestion need not write it."""
     entity_type = parse_urn(version_set).parts[-1]
-    urns = changes.state.naming(entity_type, _VERSION, ("versionSet",), [version_set])
+    naming = changes.state.naming(_VERSION, ("versionSet",), [version_set])
+    urns = [urn for urn in naming if entity_type_of(urn) == entity_type]
     changes.state.require_locks(urns)
     return {urn: changes.value(urn, _VERSION)["sortId"] for urn in urns}
 

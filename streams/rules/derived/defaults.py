@@ -10,6 +10,7 @@ from streams.model.urns.platforms import platform_of
 from streams.model.validation.validator import canonical_json
 from streams.rules.derived.browse_paths import PATH, browse_path
 from streams.rules.derived.health import summarise
+from streams.rules.derived.products import join_products
 from streams.rules.derived.values import DEFAULT_ASPECTS, derive
 from streams.rules.entity_state import EntityState
 from streams.rules.proposals.system_metadata import run_of
@@ -22,8 +23,9 @@ def create_entity(state: EntityState, urn: str, entity: EntitySpec, origin: Orig
         given = {name: item for name, item in given.items() if name != "schemaVersion"}
     state.put(urn, entity.key.name, canonical_json(key), given, origin)
     _add_defaults(state, urn, entity, key, DEFAULT_ASPECTS, origin, given)
-    if urn in state.writes.subjects or urn in state.writes.erased:  # its assertions or incidents came first
+    if urn in state.writes.subjects or urn in state.writes.erased:  # what names it came first
         summarise(state, urn)
+        join_products(state, urn)
 
 
 def add_missing_defaults(

@@ -12,7 +12,7 @@ from streams.errors import Cause, Refusal
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import Origin
 from streams.model.privileges import Privilege
-from streams.model.urns.identity import identify
+from streams.model.urns.identity import can_have
 from streams.model.urns.urn import entity_type_of
 from streams.model.validation.validator import canonical_json
 from streams.projections.health import summaries
@@ -72,7 +72,7 @@ def entries_of(state: EntityState, urn: str) -> dict[str, Entry]:
         if name == INCIDENT_INFO
         else summaries.assertion_entry(urn, state.value(urn, RUN_SUMMARY))
     )
-    return {it: entry for it in subjects_in(name, info) if entry and _can_have(state, it, summary)}
+    return {it: entry for it in subjects_in(name, info) if entry and can_have(state.model, it, summary)}
 
 
 def follow(state: EntityState, urn: str, before: dict[str, Entry]) -> None:
@@ -89,7 +89,7 @@ def follow_deleted_runs(state: EntityState, urn: str, origin: Origin) -> None:
 
 def summarise(state: EntityState, subject: str) -> None:
     """Derives an entity's summaries afresh, from all the assertions and incidents that are about it."""
-    wanted = {kind: name for kind, name in _SUMMARY_OF.items() if _can_have(state, subject, name)}
+    wanted = {kind: name for kind, name in _SUMMARY_OF.items() if can_have(state.model, subject, name)}
     about = state.entities_about(subject) if wanted else []
     state.prefetch_unlocked(about, (*SUBJECTS_IN.values(), RUN_SUMMARY, "status"))
     for kind, name in wanted.items():
@@ -122,15 +122,6 @@ def _set_entries(state: EntityState, urn: str, entries: Mapping[str, Entry | Non
             summarise(state, subject)
         else:
             _store(state, subject, name, summary)
-
-
-def _can_have(state: EntityState, urn: str, summary: str) -> bool:
-    """A payload may mention a URN that no entity can have."""
-    try:
-        stored, entity = identify(state.model, urn)
-    except Refusal:
-        return False
-    return stored == urn and summary in entity.aspects
 
 
 def _store(state: EntityState, urn: str, name: str, value: Json) -> None:

@@ -7,8 +7,8 @@ from streams.rules.entity_state import EntityState
 from streams.rules.proposals.system_metadata import check_sendable, run_of
 
 DEFAULT_ASPECTS = ("browsePathsV2", "dataPlatformInstance")
-DROPPED_COLUMN = "droppedColumn"
-DERIVED_ASPECTS = frozenset({*DEFAULT_ASPECTS, "siblings", DROPPED_COLUMN})
+DROPPED_COLUMN, PRODUCTS = "droppedColumn", "dataProducts"
+DERIVED_ASPECTS = frozenset({*DEFAULT_ASPECTS, "siblings", DROPPED_COLUMN, PRODUCTS})
 
 # Among the properties of an exported value's system metadata, so that it is loaded as a derived one.
 _EXPORT_MARK = "streamsDerived"

@@ -8,7 +8,7 @@ from streams.model.pipeline.records import Origin, StoredAspect
 from streams.model.pipeline.runs import Writer
 from streams.model.pipeline.write_set import Slot
 from streams.model.urns.identity import identify
-from streams.rules.derived import health
+from streams.rules.derived import health, products
 from streams.rules.derived.browse_paths import PATH
 from streams.rules.derived.defaults import add_missing_defaults
 from streams.rules.derived.dropped_columns import SCHEMA, follow_schema
@@ -43,7 +43,7 @@ class Undo:
         `earlier` has the versions to go back to, and `next_writers` the new creator of an entity that stays.
         """
         state = self._state
-        # 1. Note the sibling pairs, the schemas and the health that are about to change.
+        # 1. Note the sibling pairs, the schemas, the health and the assets that are about to change.
         datasets = [urn for urn in plans if urn.startswith("urn:li:dataset:")]
         paired_by_run = {urn for urn in datasets if self._is_by_run(state.aspect(urn, SIBLINGS))}
         siblings = {
@@ -54,13 +54,15 @@ class Undo:
         schemas = {urn: state.aspect(urn, SCHEMA) for urn, plan in plans.items() if SCHEMA in plan.reverts}
         entries = {urn: health.entries_of(state, urn) for urn in plans}
         state.require_locks(subject for each in entries.values() for subject in each)
+        assets = {urn: products.assets_of(state, urn) for urn in plans}
         # 2. Revert the entities that stay, and erase the others.
         for urn, plan in plans.items():
             if not plan.erase:
                 self._revert_entity(urn, plan, earlier, next_writers.get(urn))
         for_each([urn for urn, plan in plans.items() if plan.erase], lambda urn: self._erase(urn, plans))
-        # 3. Derive again what is kept on other entities: health, the marks of dropped columns, and siblings.
+        # 3. Derive again what is kept on other entities: health, products, dropped columns and siblings.
         for_each(entries, lambda urn: health.follow(state, urn, entries[urn]))
+        for_each(assets, lambda urn: products.follow(state, urn, assets[urn]))
         for_each(schemas, lambda urn: follow_schema(state, urn, schemas[urn]))
         for_each(
             filter(state.exists, siblings),

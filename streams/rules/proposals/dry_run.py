@@ -47,5 +47,5 @@ class _NothingStored:
 
     entities_about = naming_as_sibling = awaiting = columns_of
 
-    def naming(self, entity_type: str, aspect: str, path: Sequence[str], urns: Sequence[str]) -> list[str]:
+    def naming(self, aspect: str, path: Sequence[str], urns: Sequence[str]) -> list[str]:
         return []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from streams.model.pipeline.records import Origin
-from streams.rules.derived import health
+from streams.rules.derived import health, products
 from streams.rules.derived.defaults import correct_platform
 from streams.rules.derived.dropped_columns import mark_dropped
 from streams.rules.entity_state import EntityState, for_each
@@ -41,6 +41,10 @@ def _summarise_health(_: UnitOfWork, state: EntityState, urns: Sequence[str]) ->
     for_each(urns, lambda urn: health.review(state, urn))
 
 
+def _list_products(_: UnitOfWork, state: EntityState, urns: Sequence[str]) -> None:
+    for_each(urns, lambda urn: products.follow(state, urn, {}))
+
+
 UPGRADES: tuple[Upgrade, ...] = (
     Upgrade("lineage-provenance", tuple(LINEAGE_FIELDS), upgrade_lineage),
     Upgrade("browse-paths-follow-containers", ("container",), derive_paths),
@@ -50,6 +54,7 @@ UPGRADES: tuple[Upgrade, ...] = (
     ),
     Upgrade("dropped-columns", ("schemaFieldKey",), lambda _, state, urns: mark_dropped(state, urns)),
     Upgrade("health-summaries", ("assertionKey", "incidentKey", "incidentsSummary"), _summarise_health),
+    Upgrade("products-of-assets", (products.PROPERTIES,), _list_products),
 )
 
 

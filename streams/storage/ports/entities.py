@@ -73,7 +73,7 @@ class Aspects(Protocol):
         """Gives the revision of the last change, or 0, of each URN's aspect, or whole entity if flagged."""
 
     def entities_about(self, urns: Iterable[str]) -> dict[str, list[str]]:
-        """Lists the assertions, incidents and contracts that are about each URN, and perhaps a few more."""
+        """Lists the assertions, incidents, contracts and products that name each URN, and perhaps more."""
 
     def mentioning(self, aspect: str, json: bytes, after: str, limit: int) -> list[str]:
         """Finds the next entities whose aspect holds this JSON text. It may scan them all.

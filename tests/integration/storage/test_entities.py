@@ -65,12 +65,29 @@ def test_the_reader_of_a_write_sees_what_is_stored_within_its_budget(work, put):
     assert reader.locked_aspects([(A, PROPERTIES), (A, "status")]) == {(A, PROPERTIES): stored}
     assert reader.other_aspects([B, C, "\0"], [PROPERTIES, "status"]) == {(B, PROPERTIES): other}
     assert reader.naming_as_sibling(A) == [B]
-    assert reader.naming("dataset", "siblings", ["siblings"], [C, A]) == [B]
-    assert reader.naming("dataset", "siblings", ["siblings"], [C]) == []
-    assert reader.naming("chart", "siblings", ["siblings"], [A]) == []
     writes.bytes_left = len(stored.json) - 1
     with pytest.raises(OverBudget):
         reader.locked_aspects([(A, PROPERTIES)])
+
+
+def test_the_reader_finds_the_entities_that_name_a_urn_at_a_path(work, put):
+    product, child, parent = "urn:li:dataProduct:p", "urn:li:domain:child", "urn:li:domain:parent"
+    first, second, third = (f"urn:li:api:{name}" for name in "abc")  # which have no side effect to lock
+    put(
+        work, product, "dataProductProperties", {"assets": [{"destinationUrn": it} for it in (first, second)]}
+    )
+    put(work, child, "domainProperties", {"name": A, "parentDomain": parent})
+    _, reader = work.entities.lock([A])
+
+    assets = "dataProductProperties", ["assets", "destinationUrn"]
+    assert [reader.naming(*assets, urns) for urns in ([third, first, second], [third], [])] == [
+        [product],
+        [],
+        [],
+    ]
+    parents = "domainProperties", ["parentDomain"]
+    assert [reader.naming(*parents, [urn]) for urn in (parent, A)] == [[child], []]
+    assert reader.entities_about(first) == [product]
 
 
 def test_aspects_are_counted_measured_and_dated(work, put):

@@ -9,7 +9,7 @@ from streams.model.urns.urn import COLUMN_PREFIX
 from streams.storage.postgres.bulk import FEW_ROWS, array_of, prefer_indexes, read_rows
 from streams.storage.postgres.database import Tx
 from streams.storage.postgres.entities.rows import SELECTED, storable, stored_aspect
-from streams.storage.postgres.entities.subjects import IS_SUBJECT, entities_about
+from streams.storage.postgres.entities.subjects import IS_SUBJECT, entities_about, naming
 
 AnySlot = TypeVar("AnySlot", bound=Slot | PointSlot)
 
@@ -114,18 +114,8 @@ class PostgresReader:
         query = "select urn from awaited_sibling join entity on id = sibling_id where entity_id = %s"
         return [other for (other,) in self._tx.look_up(query, [self._writes.entities[urn].id])]
 
-    def naming(self, entity_type: str, aspect: str, path: Sequence[str], urns: Sequence[str]) -> list[str]:
-        query = r"""
-            select urn from entity join aspect on entity_id = id and name = %s
-            where urn >= %s and urn < %s and exists (
-                select from jsonb_path_query(replace(value, '\u0000', '\u0001')::jsonb, %s::jsonpath) named
-                where named #>> '{}' = any(%s::text[])
-            ) order by urn
-        """
-        prefix = f"urn:li:{entity_type}"  # ";" is the character after ":"
-        json_path = "$" + "".join(f'."{name}"' for name in path) + "[*]"  # which takes a single value too
-        rows = self._tx.execute(query, [aspect, f"{prefix}:", f"{prefix};", json_path, list(urns)])
-        return [urn for (urn,) in rows]
+    def naming(self, aspect: str, path: Sequence[str], urns: Sequence[str]) -> list[str]:
+        return naming(self._tx, aspect, path, urns)
 
     def _read(
         self, table: str, key: dict[str, str], slots: Collection[AnySlot]
