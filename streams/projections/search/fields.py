@@ -12,6 +12,7 @@ from streams.model.metamodel.schema import Json
 
 # The aspect and the filter prefix of structured properties, whose values carry no annotation.
 PROPERTIES = "structuredProperties"
+PROPERTY_PREFIX = "urn:li:structuredProperty:"
 ENTITY_NAME = "_entityName"
 # Fields that can hold a display name without an annotation.
 NAME_FIELDS = ("displayName", "name", "title")
@@ -167,3 +168,9 @@ def _option(annotation: Json, key: str, default: _T) -> _T:
     """An annotation's option, or the default. One of the wrong JSON type counts as absent, as in DataHub."""
     value = annotation.get(key)
     return value if isinstance(value, type(default)) else default
+
+
+def property_in(field: str) -> str | None:
+    """The URN of the structured property that a field's name stands for, if it stands for one."""
+    head, dot, key = field.removesuffix(".keyword").partition(".")
+    return PROPERTY_PREFIX + key.removeprefix(PROPERTY_PREFIX) if dot and head == PROPERTIES else None

@@ -1,5 +1,6 @@
 """Shows a search document as DataHub's index would have it: by the annotations' names, with flags."""
 
+from collections.abc import Container
 from typing import Any
 
 from streams.model.metamodel.annotations import EACH
@@ -11,8 +12,8 @@ from streams.projections.search.fields import PROPERTIES, Kind, SearchField, Sha
 _PREFIXES = tuple(Kind)
 
 
-def as_datahub_document(entity: EntitySpec, document: Json) -> Json:
-    """Leaves out the fields that only serve matching and ranking."""
+def as_datahub_document(entity: EntitySpec, document: Json, hidden: Container[str]) -> Json:
+    """Leaves out the fields that only serve matching and ranking, and the properties with a hidden key."""
     shown = {name.partition("_")[2]: value for name, value in document.items() if name.startswith(_PREFIXES)}
     flags: dict[str, bool] = {}
     for field in (field for aspect in entity.aspects.values() for field in search_fields(aspect)):
@@ -24,7 +25,7 @@ def as_datahub_document(entity: EntitySpec, document: Json) -> Json:
             shown[field.name] = values if len(values) > 1 or _is_list(field) else values[0]
         if field.has_name:
             flags[field.has_name] = flags.get(field.has_name) or any(each is not False for each in values)
-    for each in document.get("properties", ()):
+    for each in (it for it in document.get("properties", ()) if it["key"] not in hidden):
         shown.setdefault(f"{PROPERTIES}.{each['key']}", []).extend([*each["text"], *each["number"]])
     return shown | flags | {"urn": document["urn"], "runId": _as_list(document.get(RUN_IDS, []))}
 

@@ -8,6 +8,7 @@ from streams.model.metamodel.registry import Model
 from streams.model.metamodel.schema import Json
 from streams.model.queries.search import MAX_PAGE, Criterion, Hit, SearchRequest, SearchResult
 from streams.model.urns.urn import ROOT_USER
+from streams.projections.search.fields import property_in
 from streams.projections.views.siblings import SIBLINGS
 from streams.search.query import hits
 from streams.search.query.care import with_answers
@@ -27,7 +28,6 @@ from streams.search.query.vocabulary import (
     default_types,
     find_type,
     plain_name,
-    property_in,
     types_named,
     vocabulary_of,
 )
@@ -54,10 +54,10 @@ class Query:
         self._request, self._node = with_answers(request, self._node)
 
     def properties(self) -> set[str]:
-        """The URNs of the structured properties that the search filters, sorts or counts by."""
+        """The URNs of the structured properties that the search filters, sorts or counts by, or fetches."""
         fields = [*(it.field for it in self._criteria), *(it.field for it in self._request.sort)]
         fields += (part for facet in self._request.facets or () for part in facet.split(NESTING))
-        return set(filter(None, map(property_in, fields)))
+        return set(filter(None, map(property_in, [*fields, *self._request.extra_fields])))
 
     def page(self, searches: Searches) -> Prepared:
         request = self._request

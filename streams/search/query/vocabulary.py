@@ -12,12 +12,18 @@ from streams.model.queries.search import Criterion
 from streams.model.text import quoted
 from streams.projections.search.documents import RUN_IDS
 from streams.projections.search.field_extractors import CREATED
-from streams.projections.search.fields import PROPERTIES, Kind, SearchField, Shape, search_fields
+from streams.projections.search.fields import (
+    PROPERTIES,
+    PROPERTY_PREFIX,
+    Kind,
+    SearchField,
+    Shape,
+    search_fields,
+)
 
 ENTITY_TYPE = "_entityType"
 # Joins two fields in one facet, and their values.
 NESTING = "␞"
-_PROPERTY_PREFIX = "urn:li:structuredProperty:"
 
 # DataHub's own records, and entities that people reach through another. Any other type, a custom one
 # included, is searched by default.
@@ -74,7 +80,7 @@ class Vocabulary:
             return list(self._targets[name])
         head, dot, key = name.partition(".")
         if dot and head == PROPERTIES:
-            key = key.removeprefix(_PROPERTY_PREFIX)
+            key = key.removeprefix(PROPERTY_PREFIX)
             return [
                 Target("properties.number", Kind.NUMBER, Shape.NUMBER, property=key),
                 Target("properties.text", Kind.KEYWORD, Shape.STRING, property=key),
@@ -121,12 +127,6 @@ class Vocabulary:
 
 
 vocabulary_of = lru_cache(maxsize=128)(Vocabulary)
-
-
-def property_in(field: str) -> str | None:
-    """The URN of the structured property that a field's name stands for, if it stands for one."""
-    head, dot, key = plain_name(field).partition(".")
-    return _PROPERTY_PREFIX + key.removeprefix(_PROPERTY_PREFIX) if dot and head == PROPERTIES else None
 
 
 def plain_name(field: str) -> str:

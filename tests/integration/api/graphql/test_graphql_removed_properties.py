@@ -51,6 +51,14 @@ def test_its_values_are_hidden_until_it_returns(ask, backend, scene):
     assert [(gone in each, kept in each) for each in reads()] == [(True, True)] * 4
 
 
+def test_its_values_are_left_out_of_a_search_document(ask, backend, scene):
+    table, _, kept = scene
+    drain(backend, "search")
+    document = ask.http.post("/openapi/operations/elasticSearch/entity/raw", json=[table]).json()[table]
+    shown = {name: value for name, value in document.items() if name.startswith(VALUES)}
+    assert shown == {f"{VALUES}.{kept.rpartition(':')[2]}": ["x"]}
+
+
 def test_it_cannot_be_searched_by(ask, backend, scene):
     table, *properties = scene
     gone, kept = (f"{VALUES}.{urn.rpartition(':')[2]}" for urn in properties)
@@ -63,6 +71,7 @@ def test_it_cannot_be_searched_by(ask, backend, scene):
         ("search", f'filters: {{field: "{gone}.keyword", value: "x"}}'),
         ("search", f'query: "/q {gone}:x"'),
         ("scroll", f'sortInput: {{sortCriterion: {{field: "{gone}"}}}}'),
+        ("search", f'searchFlags: {{fetchExtraFields: "{gone}"}}'),
         ("aggregate", f'facets: ["{gone}"]'),
     ):
         code, message = ask.error(f"{{ {field}AcrossEntities(input: {{{asked}}}) {{ __typename }} }}")
