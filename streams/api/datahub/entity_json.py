@@ -33,6 +33,10 @@ def as_v2(spec: EntitySpec, urn: str, entity: Entity | None) -> Json:
     return {"entityName": spec.name, "urn": urn, "aspects": {spec.key.name: key} | aspects}
 
 
+def as_openapi_v2(urn: str, aspects: Mapping[str, StoredAspect], with_metadata: bool) -> Json:
+    return {"urn": urn, "aspects": {name: as_v3_aspect(it, with_metadata) for name, it in aspects.items()}}
+
+
 def as_v3(urn: str, aspects: Mapping[str, StoredAspect], with_metadata: bool) -> Json:
     return {"urn": urn} | {name: as_v3_aspect(stored, with_metadata) for name, stored in aspects.items()}
 

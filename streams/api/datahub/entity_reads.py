@@ -1,25 +1,20 @@
 """The reads of entities that OpenAPI v2 and v3 share. Each version gives an entity its own JSON form."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from fastapi import Depends, Request, Response
+from fastapi import Depends
 
-from streams.api.datahub import entity_json, targets
+from streams.api.datahub import targets
+from streams.api.datahub.entity_json import as_openapi_v2, as_v3
 from streams.api.datahub.searches import SliceParams, is_structured
 from streams.api.http.inputs import CountParam, ListParam, Message, listed
 from streams.api.http.replies import JsonReply
-from streams.errors import NotFound
-from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import StoredAspect
-from streams.model.privileges import Privilege
 from streams.model.queries.filters import parse_filter, parse_sort
 from streams.model.queries.search import SearchRequest
 from streams.service.auth.guarded_services import GuardedServices
-
-# Takes a URN, its aspects, and whether to show their system metadata.
-Form = Callable[[str, Mapping[str, StoredAspect], bool], Json]
 
 
 class EntitySelection(Message):
@@ -50,9 +45,7 @@ ScrollParams = Annotated[Scroll, Depends()]
 AspectParams = Annotated[list[str], Depends(_aspect_names)]
 
 
-def scrolled(
-    services: GuardedServices, selection: EntitySelection, scroll: Scroll, form: Form, listed_as: str
-) -> JsonReply:
+def scrolled(services: GuardedServices, selection: EntitySelection, scroll: Scroll, is_v2: bool) -> JsonReply:
     fields = listed(scroll.sortCriteria) or [scroll.sort]
     order = selection.sort_criteria or [{"field": field, "order": scroll.sortOrder} for field in fields]
     request = SearchRequest(
@@ -69,31 +62,10 @@ def scrolled(
     page = services.scroll(request, scroll.scrollId or None)
     urns = [hit.urn for hit in page.hits if scroll.part.holds(hit.urn)]
     found = {} if selection.aspects is None else read(services, urns, selection.aspects)
+    form, listed_as = (as_openapi_v2, "results") if is_v2 else (as_v3, "entities")
     entities = [form(urn, found.get(urn, {}), scroll.systemMetadata) for urn in urns]
     more = {"scrollId": page.next_scroll_id} if page.next_scroll_id else {}
     return JsonReply({listed_as: entities, "totalCount": page.total, **more})
-
-
-def in_path(
-    services: GuardedServices,
-    request: Request,
-    aspects: Sequence[str],
-    version: int,
-    with_metadata: bool,
-    form: Form,
-) -> Response:
-    """Reads the entity or the aspect that the path names."""
-    urn, spec, aspect = targets.in_path(services, Privilege.READ, request)
-    if aspect is None:
-        held = read(services, [urn], aspects).get(urn)
-        if not held and services.read_aspect(urn, spec.key.name) is None:
-            raise NotFound(f"{urn} does not exist")
-        reply = form(urn, held or {}, with_metadata)
-    elif stored := services.read_aspect(urn, aspect, version):
-        reply = entity_json.as_v3_aspect(stored, with_metadata)
-    else:
-        raise NotFound(f"{urn} has no aspect {aspect}" + (f" of version {version}" if version else ""))
-    return Response(status_code=204) if request.method == "HEAD" else JsonReply(reply)
 
 
 def read(

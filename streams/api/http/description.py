@@ -17,7 +17,7 @@ from streams.api.http.inputs import BODY_SHAPE
 from streams.api.http.route_privileges import Need, needs_of
 from streams.model.metamodel.schema import Json
 
-_REFERENCE = "#/components/schemas/"
+_REFERENCE, _JSON = "#/components/schemas/", "application/json"
 _ERROR = {
     "type": "object",
     "properties": {"message": {"type": "string"}, "status": {"type": "integer"}, "error": {"type": "string"}},
@@ -27,7 +27,7 @@ _RESPONSES = {
     "2XX": {"description": "Success"},
     "default": {
         "description": "An error, whose `message` names the cause",
-        "content": {"application/json": {"schema": {"$ref": f"{_REFERENCE}Error"}}},
+        "content": {_JSON: {"schema": {"$ref": f"{_REFERENCE}Error"}}},
     },
 }
 
@@ -38,13 +38,21 @@ def describe(served: Iterable[APIRoute], info: Json) -> Json:
     schemas, components = msgspec.json.schema_components(shapes.values(), ref_template=_REFERENCE + "{name}")
     bodies = dict(zip(shapes, schemas, strict=True))
     paths: dict[str, Json] = {}
+    actions: dict[str, dict[str, Json]] = {}
     for at, route in enumerate(routes):
         operation = _operation(route, components)
         if at in bodies:
-            operation["requestBody"] = {"content": {"application/json": {"schema": bodies[at]}}}
-        for method in sorted(map(str.lower, route.methods or ())):
-            name = "_".join([method, *re.findall(r"\w+", route.path_format)])
-            paths.setdefault(route.path_format, {})[method] = operation | {"operationId": name}
+            operation["requestBody"] = {"content": {_JSON: {"schema": bodies[at]}}}
+        path, _, action = route.path_format.partition("?action=")
+        if action:
+            actions.setdefault(path, {})[action] = operation
+        else:
+            paths.setdefault(path, {}).update((it.lower(), operation) for it in sorted(route.methods or ()))
+    for path, named in actions.items():
+        paths.setdefault(path, {})["post"] = _choice_of(named)
+    for path, methods in paths.items():
+        for method, operation in methods.items():
+            methods[method] = operation | {"operationId": "_".join([method, *re.findall(r"\w+", path)])}
     modules = {_tag(route): inspect.getmodule(route.endpoint) for route in routes}
     return {
         "openapi": "3.1.0",
@@ -82,6 +90,24 @@ def _operation(route: APIRoute, components: Json) -> Json:
         "parameters": [{"name": name, **parameter} for name, parameter in parameters.items()],
         "responses": _RESPONSES,
         "security": [{"token": []}] if needs else [],
+    }
+
+
+def _choice_of(actions: dict[str, Json]) -> Json:
+    """One operation for a path's Rest.li actions, since a path can hold no query. `x-actions` has each."""
+    chosen = {"name": "action", "in": "query", "required": True, "schema": {"enum": list(actions)}}
+    others = {it["name"]: it | {"required": False} for each in actions.values() for it in each["parameters"]}
+    bodies = [it["requestBody"]["content"][_JSON]["schema"] for it in actions.values() if "requestBody" in it]
+    lines = (f"- `{name}`: {it['summary']} {it['description']}" for name, it in actions.items())
+    return {
+        "tags": sorted({tag for each in actions.values() for tag in each["tags"]}),
+        "summary": "Runs a Rest.li action.",
+        "description": "\n".join(lines),
+        "parameters": [chosen, *others.values()],
+        "requestBody": {"content": {_JSON: {"schema": {"anyOf": bodies}}}},
+        "responses": _RESPONSES,
+        "security": [{"token": []}],
+        "x-actions": actions,
     }
 
 

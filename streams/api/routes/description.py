@@ -18,8 +18,7 @@ router = APIRouter()
 _INFO = {
     "title": "Metadata Streams",
     "version": DATAHUB_VERSION,
-    "description": "The routes of DataHub's clients. Each is also served under `/api/gms`. "
-    "A Rest.li action is shown as a part of its path.",
+    "description": "The routes of DataHub's clients. Each is also served under `/api/gms`.",
 }
 
 

@@ -16,6 +16,8 @@ router = APIRouter()
 
 # Clients choose their protocol by this: OpenAPI writes, traces, and patches for every aspect.
 DATAHUB_VERSION = "1.7.0.1"
+# `datahub ingest` reports a warning if it is older than this, so it is the oldest client that is tested.
+_OLDEST_CLIENT = "1.6.0.6"
 _CONFIG = {
     "noCode": "true",  # clients take a boolean for a sign that they reached the front end
     "retention": "true",
@@ -27,7 +29,7 @@ _CONFIG = {
     "versions": {"acryldata/datahub": {"version": f"v{DATAHUB_VERSION}"}},
     "datahub": {"serverType": "prod", "serverEnv": "core"},
     "telemetry": {"enabledCli": False, "enabledIngestion": False},
-    "managedIngestion": {"enabled": False, "defaultCliVersion": DATAHUB_VERSION},
+    "managedIngestion": {"enabled": False, "defaultCliVersion": _OLDEST_CLIENT},
 }
 
 

@@ -51,10 +51,17 @@ function route(spec, { path, method, summary, description, parameters, requestBo
   );
 }
 
+/** The routes of one operation: itself, or each of its Rest.li actions. */
+function routesOf(path, method, operation) {
+  const actions = Object.entries(operation["x-actions"] ?? {});
+  if (actions.length === 0) return [{ path, method, ...operation }];
+  return actions.map(([name, action]) => ({ path: `${path}?action=${name}`, method, ...action }));
+}
+
 function sections(spec, text) {
   const words = text.toLowerCase().split(/\s+/);
   const shown = Object.entries(spec.paths)
-    .flatMap(([path, methods]) => Object.entries(methods).map(([method, operation]) => ({ path, method, ...operation })))
+    .flatMap(([path, methods]) => Object.entries(methods).flatMap(([method, operation]) => routesOf(path, method, operation)))
     .filter((each) => words.every((word) => `${each.method} ${each.path} ${each.summary}`.toLowerCase().includes(word)));
   if (shown.length === 0) return h("p", { class: "muted" }, "No route matches.");
   return spec.tags.map((tag) => {

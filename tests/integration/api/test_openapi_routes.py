@@ -1,6 +1,7 @@
 """OpenAPI v2, search documents, filtered scrolls and the description of the routes, in this process."""
 
 import re
+from pathlib import Path
 
 import httpx
 import pytest
@@ -11,6 +12,7 @@ from tests.support.clients import encoded, graph_at
 from datahub.metadata import schema_classes as models
 from fastapi.openapi.models import OpenAPI
 from jsonschema import Draft202012Validator
+from packaging.version import Version
 
 from streams.api.datahub import edge_filters
 from streams.model.pipeline.records import Origin, propose
@@ -218,8 +220,11 @@ def test_an_entity_scroll_gives_only_urns_unless_it_asks_for_aspects(graph):
     assert isinstance(scrolled(aspects=[])[TABLE]["upstreamLineage"][0], models.UpstreamLineageClass)
 
 
-def test_the_client_learns_the_default_version_of_the_command(graph):
-    assert graph.server_config.default_cli_version == graph.server_config.service_version.removeprefix("v")
+def test_the_default_version_of_the_command_is_that_of_the_oldest_tested_client(graph):
+    """`datahub ingest` puts a warning in its report if it is older."""
+    pins = "".join(it.read_text() for it in (Path(__file__).parents[2] / "clients/constraints").iterdir())
+    tested = re.findall(r"^acryl-datahub==(.*)", pins, re.MULTILINE)
+    assert graph.server_config.default_cli_version == min(tested, key=Version)
 
 
 def test_the_description_is_valid_and_has_every_route(url):
@@ -228,8 +233,14 @@ def test_the_description_is_valid_and_has_every_route(url):
     operations = {(method, path): it for path, item in spec["paths"].items() for method, it in item.items()}
 
     OpenAPI.model_validate(spec)
-    assert operations.keys() == {(method.lower(), route.path_format) for method, _, route in every_request()}
     assert len({it["operationId"] for it in operations.values()}) == len(operations)
+    assert not any("?" in path for path in spec["paths"])
+    for (method, path), operation in list(operations.items()):
+        if actions := operation.get("x-actions"):
+            assert operation["parameters"][0]["schema"]["enum"] == list(actions)
+            del operations[method, path]
+            operations |= {(method, f"{path}?action={name}"): it for name, it in actions.items()}
+    assert operations.keys() == {(method.lower(), route.path_format) for method, _, route in every_request()}
     assert (
         set(re.findall(r'"#/components/schemas/([^"]+)"', reply.text)) == spec["components"]["schemas"].keys()
     )

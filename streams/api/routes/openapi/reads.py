@@ -1,4 +1,4 @@
-"""OpenAPI v3's reads of entities: by URN, in batches, and by scrolling a search."""
+"""Reads of entities by URN and by scrolling a search, in OpenAPI v2 and v3, and v3's batch read."""
 
 from typing import Annotated
 
@@ -6,13 +6,14 @@ from fastapi import APIRouter, Request, Response
 from msgspec import Meta
 
 from streams.api.datahub import entity_reads, targets
-from streams.api.datahub.entity_json import as_v3
+from streams.api.datahub.entity_json import as_openapi_v2, as_v3, as_v3_aspect
 from streams.api.datahub.entity_reads import AspectParams, EntitySelection, ScrollParams
 from streams.api.http.inputs import MAX_PAGE_SIZE, BodyAs
 from streams.api.http.replies import JsonReply
 from streams.api.http.route_privileges import LimitedReader
-from streams.errors import BadRequest
+from streams.errors import BadRequest, NotFound
 from streams.model.metamodel.schema import Json
+from streams.model.privileges import Privilege
 from streams.model.text import quoted
 
 router = APIRouter()
@@ -27,15 +28,16 @@ def scroll_entities(
     services: LimitedReader, body: BodyAs[EntitySelection], scroll: ScrollParams
 ) -> JsonReply:
     """Scrolls through a search. Without `aspects` it gives only URNs, and with an empty list every aspect."""
-    return entity_reads.scrolled(services, body, scroll, as_v3, "entities")
+    return entity_reads.scrolled(services, body, scroll, is_v2=False)
 
 
+@router.get("/openapi/v2/entity/{entity_type}")
 @router.get("/openapi/v3/entity/{entity_type}")
 def scroll_type(
-    services: LimitedReader, entity_type: str, scroll: ScrollParams, aspects: AspectParams
+    services: LimitedReader, request: Request, entity_type: str, scroll: ScrollParams, aspects: AspectParams
 ) -> JsonReply:
     """Scrolls through the entities of a type, with the aspects named or else all."""
-    return entity_reads.scrolled(services, EntitySelection([entity_type], aspects), scroll, as_v3, "entities")
+    return entity_reads.scrolled(services, EntitySelection([entity_type], aspects), scroll, _is_v2(request))
 
 
 @router.post("/openapi/v3/entity/{entity_type}/batchGet")
@@ -83,6 +85,7 @@ def _version_in(asked: object) -> int:
         raise BadRequest(f"If-Version-Match must be a whole number, and is {quoted(version)}") from None
 
 
+@router.api_route("/openapi/v2/entity/{entity_type}/{urn:path}", methods=["GET", "HEAD"])
 @router.api_route("/openapi/v3/entity/{entity_type}/{urn:path}", methods=["GET", "HEAD"])
 def get_one(
     services: LimitedReader,
@@ -92,4 +95,18 @@ def get_one(
     systemMetadata: bool = False,
 ) -> Response:
     """Reads an entity, or one aspect if its name follows the URN."""
-    return entity_reads.in_path(services, request, aspects, version, systemMetadata, as_v3)
+    urn, spec, aspect = targets.in_path(services, Privilege.READ, request)
+    if aspect is None:
+        held = entity_reads.read(services, [urn], aspects).get(urn)
+        if not held and services.read_aspect(urn, spec.key.name) is None:
+            raise NotFound(f"{urn} does not exist")
+        reply = (as_openapi_v2 if _is_v2(request) else as_v3)(urn, held or {}, systemMetadata)
+    elif stored := services.read_aspect(urn, aspect, version):
+        reply = as_v3_aspect(stored, systemMetadata)
+    else:
+        raise NotFound(f"{urn} has no aspect {aspect}" + (f" of version {version}" if version else ""))
+    return Response(status_code=204) if request.method == "HEAD" else JsonReply(reply)
+
+
+def _is_v2(request: Request) -> bool:
+    return bool(request.scope["route"].path.startswith("/openapi/v2/"))

@@ -1,22 +1,22 @@
-"""OpenAPI v2's entities, whose aspects lie under `aspects`, and its scroll through a timeseries."""
+"""OpenAPI v2's batch read and writes, whose aspects lie under `aspects`, and its scroll of a timeseries."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Request
 from msgspec import Meta
 from orjson import Fragment
 
-from streams.api.datahub import entity_json, entity_reads, targets
+from streams.api.datahub import entity_reads, targets
 from streams.api.datahub.emit_modes import Submission, submitting
-from streams.api.datahub.entity_reads import AspectParams, EntitySelection, ScrollParams
+from streams.api.datahub.entity_json import as_openapi_v2
 from streams.api.datahub.entity_writes import Async, CreationParams, echo, proposal_in_path, submission
 from streams.api.http.inputs import MAX_PAGE_SIZE, BodyAs, LargeBody, LargeBodyAs, Message, MillisParam
 from streams.api.http.replies import JsonReply
 from streams.api.http.route_privileges import LimitedReader, Proposer
 from streams.model.metamodel.schema import Json
-from streams.model.pipeline.records import ChangeType, Proposal, StoredAspect
+from streams.model.pipeline.records import ChangeType, Proposal
 from streams.model.queries.timeseries import Point, Selection
 from streams.service.auth.guarded_services import GuardedServices
 from streams.translate.datahub.openapi import proposals_of_entities
@@ -45,29 +45,9 @@ def get_batch(services: LimitedReader, entity_type: str, body: BodyAs[EntityBatc
     spec = services.model.entity_named(entity_type)
     urns = [targets.readable(services, text, spec)[0] for text in body.urns]
     found = entity_reads.read(services, urns, body.aspect_names)
-    return JsonReply({"entities": [_entity(urn, it, body.with_system_metadata) for urn, it in found.items()]})
-
-
-@router.get("/entity/{entity_type}")
-def scroll_type(
-    services: LimitedReader, entity_type: str, scroll: ScrollParams, aspects: AspectParams
-) -> JsonReply:
-    """Scrolls through the entities of a type, with the aspects named or else all."""
-    return entity_reads.scrolled(
-        services, EntitySelection([entity_type], aspects), scroll, _entity, "results"
+    return JsonReply(
+        {"entities": [as_openapi_v2(urn, it, body.with_system_metadata) for urn, it in found.items()]}
     )
-
-
-@router.api_route("/entity/{entity_type}/{urn:path}", methods=["GET", "HEAD"])
-def get_one(
-    services: LimitedReader,
-    request: Request,
-    aspects: AspectParams,
-    version: int = 0,
-    systemMetadata: bool = False,
-) -> Response:
-    """Reads an entity, or one aspect if its name follows the URN."""
-    return entity_reads.in_path(services, request, aspects, version, systemMetadata, _entity)
 
 
 @router.post("/entity/{entity_type}")
@@ -127,17 +107,12 @@ def scroll_points(
     return JsonReply({"results": [_point(point, systemMetadata) for point in page.points], **more})
 
 
-def _entity(urn: str, aspects: Mapping[str, StoredAspect], with_metadata: bool) -> Json:
-    shown = {name: entity_json.as_v3_aspect(stored, with_metadata) for name, stored in aspects.items()}
-    return {"urn": urn, "aspects": shown}
-
-
 def _echo(proposals: Sequence[Proposal]) -> list[Json]:
     return [{"urn": element.pop("urn"), "aspects": element} for element in echo(proposals)]
 
 
 def _as_stored(services: GuardedServices, urn: str, aspect: str, with_metadata: bool) -> Json:
-    return _entity(urn, entity_reads.read(services, [urn], [aspect]).get(urn, {}), with_metadata)
+    return as_openapi_v2(urn, entity_reads.read(services, [urn], [aspect]).get(urn, {}), with_metadata)
 
 
 def _point(point: Point, with_metadata: bool) -> Json:
