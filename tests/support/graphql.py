@@ -2,15 +2,18 @@
 
 import socket
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import uvicorn
+from fastapi.testclient import TestClient
 
 from streams.api.app import create_app
 from streams.model.urns.urn import column_urn
+from streams.service.auth.tokens import create_token, parse_grants
+from streams.service.backend import Backend
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.lineage import column_entry, job_io
-from tests.support.samples import STAMP, dataset, upstreams
+from tests.support.samples import STAMP, dataset, unique, upstreams
 
 RAW, ORDERS, REPORT = (dataset(f"shop.{name}", "postgres") for name in ("raw", "orders", "report"))
 EXPORT = dataset("lake.export", "s3")
@@ -98,6 +101,28 @@ def urns(results):
 
 def only(field, *values, **more):
     return [{"and": [{"field": field, "values": values, **more}]}]
+
+
+@contextmanager
+def api_of(backend, **settings):
+    """A client of another API over the same catalogue, with other settings."""
+    with (
+        closing(Backend(backend.settings.model_copy(update=settings))) as other,
+        TestClient(create_app(other), base_url="http://localhost") as http,
+    ):
+        yield http
+
+
+@contextmanager
+def token_holders(backend, actor="curator"):
+    """Gives a function that makes a `GraphQL` whose token has the privileges passed to it."""
+    with api_of(backend, api_tokens=True) as http:
+
+        def make(*privileges):
+            secret = create_token(backend, unique(), actor, parse_grants(privileges))[1]
+            return GraphQL(http, {"Authorization": f"Bearer {secret}"})
+
+        yield make
 
 
 @contextmanager

@@ -3,30 +3,25 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import httpx
 import psycopg
 import pytest
-from fastapi.testclient import TestClient
 
 from tests.support.clients import graph_at
 
 # isort: split
 from datahub.api.circuit_breaker import AssertionCircuitBreaker, AssertionCircuitBreakerConfig
 
-from streams.api.app import create_app
 from streams.model.pipeline.records import Origin
 from streams.model.urns.urn import column_urn
-from streams.service.auth.tokens import create_token, parse_grants
-from streams.service.backend import Backend
 from streams.service.lifecycle.delete import soft_delete
 from streams.service.read.entities import get_entities
 from streams.storage.postgres.connection import Connection
 from tests.support.corpus import corpus_folder
 from tests.support.files import ingest
-from tests.support.graphql import ORDERS, GraphQL, served, urns
+from tests.support.graphql import ORDERS, GraphQL, served, token_holders, urns
 from tests.support.health import check, incident, new_assertion, new_incident, run
 from tests.support.lineage import store
 from tests.support.samples import dataset, schema, unique
@@ -58,15 +53,7 @@ def ask(url):
 
 @pytest.fixture(scope="module")
 def ask_as(backend):
-    with (
-        closing(Backend(backend.settings.model_copy(update={"api_tokens": True}))) as guarded,
-        TestClient(create_app(guarded), base_url="http://localhost") as http,
-    ):
-
-        def make(*privileges):
-            secret = create_token(backend, unique(), "curator", parse_grants(privileges))[1]
-            return GraphQL(http, {"Authorization": f"Bearer {secret}"})
-
+    with token_holders(backend) as make:
         yield make
 
 

@@ -1,14 +1,11 @@
 """One catalogue for all of these tests. They only read the shop, and write to URNs of their own."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import httpx
 import pytest
-from fastapi.testclient import TestClient
 
-from streams.api.app import create_app
-from streams.service.backend import Backend
-from tests.support.graphql import SHOP, GraphQL, served
+from tests.support.graphql import SHOP, GraphQL, api_of, served, token_holders
 from tests.support.search import put
 from tests.support.stack import drain, namespace
 
@@ -37,9 +34,10 @@ def ask(url):
 def api_with(backend):
     """Makes a client of another API over the same catalogue, with other settings."""
     with ExitStack() as made:
+        yield lambda **settings: made.enter_context(api_of(backend, **settings))
 
-        def make(**settings):
-            other = made.enter_context(closing(Backend(backend.settings.model_copy(update=settings))))
-            return made.enter_context(TestClient(create_app(other), base_url="http://localhost"))
 
+@pytest.fixture(scope="package")
+def ask_as(backend):
+    with token_holders(backend) as make:
         yield make

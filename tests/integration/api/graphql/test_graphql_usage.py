@@ -6,10 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from streams.model.pipeline.records import Origin, propose
-from streams.service.auth.tokens import create_token, parse_grants
 from streams.service.write.proposals import write
 from streams.storage.postgres.entities import points
-from tests.support.graphql import GraphQL
 from tests.support.samples import dataset, unique
 
 DAY = 86_400_000
@@ -226,11 +224,10 @@ def test_a_page_takes_one_query_a_field_and_one_entitys_fault_is_its_own(ask, ba
     assert len(scans) == 2
 
 
-def test_a_limited_token_learns_nothing_of_others_usage(backend, api_with, used):
+def test_a_limited_token_learns_nothing_of_others_usage(backend, ask_as, used):
     reader = dataset(unique())
     store(backend, reader, "siblings", {"siblings": [used.table], "primary": True})
-    secret = create_token(backend, unique(), "reader", parse_grants([f"read={reader}"]))[1]
-    ask = GraphQL(api_with(api_tokens=True), {"Authorization": f"Bearer {secret}"})
+    ask = ask_as(f"read={reader}")
     fields = ("usageStats", "statsSummary", "operationsStats", "timeseriesCapabilities")
     selection = " ".join(f"{name} {{ __typename }}" for name in fields)
 

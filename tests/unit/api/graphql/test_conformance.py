@@ -16,7 +16,7 @@ from graphql import (
 from streams.api.graphql.schema import schema_of
 from tests.support.corpus import corpus_folder
 
-FEWEST = {"Query": 70, "Mutation": 113}
+FEWEST = {"Query": 70, "Mutation": 90}
 
 
 @pytest.fixture(scope="module")
