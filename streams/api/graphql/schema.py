@@ -8,6 +8,7 @@ from functools import cache, lru_cache, partial
 from importlib.resources import files
 from typing import Any
 
+import orjson
 from graphql import (
     DocumentNode,
     GraphQLEnumType,
@@ -181,6 +182,7 @@ def _as_query(query: Any, request: Request, *given: Json) -> Any:
 
 def _as_mutation(mutation: Any, request: Request, *given: Json) -> Any:
     request.budget.count_read()
+    request.budget.count_input(len(orjson.dumps(given)))
     try:
         return mutation(request, *given)
     finally:

@@ -42,7 +42,7 @@ def _apply_step(changes: Changes, step: Step) -> list[str]:
         if step.exists is False and changes.state.exists(target.urn):
             raise Refusal(Cause.ALREADY_EXISTS, f"{quoted(target.urn)} already exists")
     # What is removed need not exist: it may have been deleted since.
-    for urn, types in dict.fromkeys(each for edit in step.edits for each in _added(edit)):
+    for urn, types in dict.fromkeys(each for edit in step.edits for each in added_by(edit)):
         changes.require_named(urn, *types)
 
     @cache
@@ -61,7 +61,7 @@ def _apply_step(changes: Changes, step: Step) -> list[str]:
     return whole
 
 
-def _added(edit: Edit) -> Iterator[tuple[str, tuple[str, ...]]]:
+def added_by(edit: Edit) -> Iterator[tuple[str, tuple[str, ...]]]:
     """The URNs that the edit adds, each with the entity types that it may have."""
     match edit:
         case edits.Require():

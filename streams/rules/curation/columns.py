@@ -1,5 +1,9 @@
 """Finds the column that an edit names, and edits its entry in `editableSchemaMetadata`."""
 
+from functools import lru_cache
+
+import orjson
+
 from streams.model.curation import Describe, Relabel, Target
 from streams.model.metamodel.schema import Json
 from streams.model.text import quoted
@@ -47,7 +51,13 @@ def edit_in_schema(changes: Changes, urn: str, name: str, edit: Relabel | Descri
 
 
 def columns_in_schema(state: EntityState, urn: str) -> _Columns:
-    return by_column(state.value(urn, "schemaMetadata").get("fields", ()))
+    stored = state.aspect(urn, "schemaMetadata")
+    return _columns_in(stored.json) if stored else {}
+
+
+@lru_cache(maxsize=1)  # a batch asks for one schema at each of its columns
+def _columns_in(schema: bytes) -> _Columns:
+    return by_column(orjson.loads(schema)["fields"])
 
 
 def field_path(state: EntityState, urn: str, name: str) -> str:

@@ -9,8 +9,8 @@ _NAMED_TYPES = ("TECHNICAL_OWNER", "BUSINESS_OWNER", "DATA_STEWARD", "NONE")
 
 def relabelled(edit: Relabel, stamp: Json, old: Json) -> Json:
     kind, before = edit.kind, old.get(edit.kind.array, [])
-    held = {each[kind.key] for each in before}
-    after = [each for each in before if each[kind.key] not in edit.remove]
+    held, gone = {each[kind.key] for each in before}, set(edit.remove)
+    after = [each for each in before if each[kind.key] not in gone]
     after += [{kind.key: urn} for urn in dict.fromkeys(edit.add) if urn not in held]
     if after == before:
         return old
@@ -18,11 +18,12 @@ def relabelled(edit: Relabel, stamp: Json, old: Json) -> Json:
 
 
 def with_owners(edit: ChangeOwners, old: Json) -> Json:
-    before = old.get("owners", [])
-    after = [each for each in before if not (edit.replace or any(_has_role(each, it) for it in edit.remove))]
+    before, gone = old.get("owners", []), {(it.owner, it.type_urn) for it in edit.remove}
+    after = [] if edit.replace else [each for each in before if gone.isdisjoint(_roles(each))]
+    held = {role for each in after for role in _roles(each)}
     for entry in map(_owner_entry, edit.add):
-        role = OwnerRole(entry["owner"], None, ownership_type_urn(entry))
-        if not any(_has_role(each, role) for each in after):
+        if (entry["owner"], ownership_type_urn(entry)) not in held:
+            held.update(_roles(entry))
             after.append(entry)
     return old if after == before else old | {"owners": after}
 
@@ -38,8 +39,9 @@ def documented(text: str, old: Json) -> Json:
     return old | {"documentations": [{"documentation": text}, *kept]}
 
 
-def _has_role(entry: Json, role: OwnerRole) -> bool:
-    return entry["owner"] == role.owner and role.type_urn in (None, ownership_type_urn(entry))
+def _roles(entry: Json) -> list[tuple[str, str | None]]:
+    """The owner with its type, and with None, which stands for any."""
+    return [(entry["owner"], ownership_type_urn(entry)), (entry["owner"], None)]
 
 
 def _owner_entry(role: OwnerRole) -> Json:

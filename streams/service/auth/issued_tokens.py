@@ -20,6 +20,8 @@ from streams.storage.ports.unit_of_work import UnitOfWork
 # Of one actor's, those that are not revoked or were made in the last day. No row is ever removed.
 MAX_OWN_TOKENS = 100
 _MAX_TEXT_LENGTH = 1_000
+# A token is read at each of its requests, and must fit in a message of the state topic.
+_MAX_PRIVILEGES_LENGTH = 10_000
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,8 @@ def described(token: Token) -> Json:
 
 
 def _grants(backend: Backend, authorizer: Authorizer, request: TokenRequest) -> Grants:
+    if sum(map(len, request.privileges or ())) > _MAX_PRIVILEGES_LENGTH:
+        raise BadRequest(f"a token's privileges can have {_MAX_PRIVILEGES_LENGTH} characters in all")
     asked = None if request.privileges is None else parse_grants(request.privileges)
     if asked == {}:
         raise BadRequest("privileges names no privilege; leave it out for the default")

@@ -80,7 +80,7 @@ def parse_grants(privileges: Iterable[str], patterns: Sequence[str] = ()) -> Gra
         for privilege in map(_privilege, names.split(",")):
             if privilege is Privilege.ADMIN and limits != (EVERY_URN,):
                 raise BadRequest("admin cannot be limited to URN patterns; limit the other privileges")
-            grants[privilege] = (*grants.get(privilege, ()), *limits)
+            grants[privilege] = tuple(dict.fromkeys((*grants.get(privilege, ()), *limits)))
     return grants
 
 

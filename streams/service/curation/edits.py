@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 
+import msgspec
 from msgspec.structs import replace
 
 from streams.errors import BadRequest
 from streams.model.curation import MAX_TARGETS, Edit, Move, SetFields, Step, Target, other_entities
 from streams.model.metamodel.schema import Json
 from streams.model.urns.identity import identify
-from streams.rules.curation.apply import apply_steps, privilege_for
+from streams.rules.curation.apply import added_by, apply_steps, privilege_for
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
 from streams.service.curation.shared_labels import check_removals
 from streams.service.indexing.indexed_edits import edit_and_index
+
+# Of the edits as JSON, counted once for each target: about what the transaction adds to the entities.
+MAX_EDIT_BYTES = 32 * 2**20
 
 
 def curate(
@@ -46,8 +50,7 @@ def curate_in_steps(backend: Backend, authorizer: Authorizer, steps: Sequence[St
     Returns the entity of each target that has no `column`. A column's URN may come back in another spelling.
     """
     others = [urn for step in steps for edit in step.edits for urn in other_entities(edit)]
-    if (count := max(len(others), sum(len(step.targets) for step in steps))) > MAX_TARGETS:
-        raise BadRequest(f"one edit can have {MAX_TARGETS} resources, and this has {count}")
+    _check_size(steps, others)
 
     def stored(urn: str) -> str:
         return identify(backend.model, urn)[0]
@@ -58,3 +61,12 @@ def curate_in_steps(backend: Backend, authorizer: Authorizer, steps: Sequence[St
     for step in steps:
         check_removals(backend, authorizer, step)
     return edit_and_index(backend, urns, lambda state: apply_steps(state, steps, origin))
+
+
+def _check_size(steps: Sequence[Step], others: Sequence[str]) -> None:
+    added = {each for step in steps for edit in step.edits for each in added_by(edit)}
+    if (count := max(len(others), len(added), sum(len(step.targets) for step in steps))) > MAX_TARGETS:
+        raise BadRequest(f"one edit can have {MAX_TARGETS} resources, and this has {count}")
+    size = sum(len(step.targets) * len(msgspec.json.encode(step.edits, enc_hook=repr)) for step in steps)
+    if size > MAX_EDIT_BYTES:
+        raise BadRequest(f"one edit can add {MAX_EDIT_BYTES} bytes to its resources, and this adds {size}")

@@ -57,7 +57,10 @@ class Entities:
         for name, part in entity.key.record.fields.items():
             is_typed = isinstance(part.type, avro.Enum) or "Urn" in part.props
             of_type = self._records.shape(part.type, field=part).type if is_typed else "String"
-            fields[names.legal(name)] = Field(of_type, key_part(name), doc=part.props.get("doc"))
+            read = key_part(name)
+            if isinstance(part.type, avro.Enum):
+                read = then(read, partial(_symbol, part.type))
+            fields[names.legal(name)] = Field(of_type, read, doc=part.props.get("doc"))
         return fields
 
     def _field_at(self, path: list[str], row: Row | None = None) -> Field | None:
@@ -79,6 +82,11 @@ class Entities:
 
 def key_part(name: str) -> Callable[[Node], str | None]:
     return lambda node: node.key.get(name)
+
+
+def _symbol(enum: avro.Enum, text: str) -> str | None:
+    """A URN that is only mentioned can have any text for an enum, such as `prod` for a dataset's `PROD`."""
+    return next((each for each in (text, text.upper()) if each in enum.symbols), None)
 
 
 def _type_names(model: Model) -> set[str]:

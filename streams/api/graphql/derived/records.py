@@ -214,7 +214,15 @@ def then(read: Callable[[Any], Any], convert: Any) -> Callable[[Any], Any]:
 def _reader(field: avro.Field) -> Callable[[Json], Any]:
     # Avro writes a union's default in another form than payloads have.
     name, default = field.name, None if isinstance(field.type, avro.Union) else field.props.get("default")
+    default = _without_nulls(default)
     return lambda value: value.get(name, default)
+
+
+def _without_nulls(default: Any) -> Any:
+    """A record's default as it would be stored, which is what resolvers expect."""
+    if not isinstance(default, dict):
+        return default
+    return {name: _without_nulls(each) for name, each in default.items() if each is not None}
 
 
 def _member(name: str) -> Callable[[Json], Any]:

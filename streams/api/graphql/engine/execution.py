@@ -14,7 +14,7 @@ from graphql import (
 )
 
 from streams.api.graphql.engine.executor import MAX_ERRORS, Executor
-from streams.api.graphql.engine.limits import parse_within_limits
+from streams.api.graphql.engine.limits import check_reply, parse_within_limits
 from streams.api.graphql.engine.nodes import Request
 from streams.api.graphql.schema import schema_of
 from streams.errors import BadRequest, Cause, Forbidden, NotFound, Refusal, StreamsError
@@ -43,6 +43,7 @@ def answer(
         return {"errors": _formatted(invalid.errors)}, HTTPStatus.OK
     request = Request(services, field_names)
     data, failures = _execute(schema, document, request, variables, operation_name)
+    check_reply(data or {})
     if not failures:
         return {"data": data}, HTTPStatus.OK
     errors = _formatted(failures)

@@ -1,5 +1,7 @@
 """Limits a query's text before validation, and the work that it causes while it runs."""
 
+from typing import Any
+
 from graphql import (
     DocumentNode,
     FieldNode,
@@ -24,6 +26,8 @@ MAX_WRITTEN_FIELDS = 10_000
 MAX_SELECTIONS = 200_000
 MAX_READS = 2_000
 MAX_REPLY_VALUES = 2_000_000
+MAX_REPLY_CHARACTERS = 256 * 2**20
+MAX_MUTATION_BYTES = 32 * 2**20
 
 
 class TooCostly(BadRequest):
@@ -34,7 +38,7 @@ class Budget:
     """Counts one request's work, and raises `TooCostly` at a limit."""
 
     def __init__(self) -> None:
-        self._selections = self._reads = self._values = 0
+        self._selections = self._reads = self._values = self._characters = self._input = 0
 
     def count_selections(self, selections: int) -> None:
         """A selection counts once at each place that the data reaches, however many objects are there."""
@@ -51,6 +55,31 @@ class Budget:
         self._values += values
         if self._values > MAX_REPLY_VALUES:
             raise TooCostly(f"the reply would hold over {MAX_REPLY_VALUES} values; ask for fewer")
+
+    def count_characters(self, characters: int) -> None:
+        self._characters += characters
+        if self._characters > MAX_REPLY_CHARACTERS:
+            raise TooCostly(f"the reply would hold over {MAX_REPLY_CHARACTERS} characters; ask for fewer")
+
+    def count_input(self, size: int) -> None:
+        """A mutation's input counts each time that it is used: a deadline cannot stop what has committed."""
+        self._input += size
+        if self._input > MAX_MUTATION_BYTES:
+            raise TooCostly(f"the mutations' inputs add up to over {MAX_MUTATION_BYTES} bytes; split them")
+
+
+def check_reply(data: Json) -> None:
+    """Refuses a reply with too much text, before it is encoded. Until then, a repeated text takes no room."""
+    characters, pending = 0, list[Any]([data])
+    for value in pending:
+        if type(value) is str:
+            characters += len(value)
+        elif type(value) is dict:
+            characters += sum(map(len, value))
+            pending += value.values()
+        elif type(value) is list:
+            pending += value
+    Budget().count_characters(characters)
 
 
 def parse_within_limits(text: str) -> tuple[DocumentNode, frozenset[str]]:

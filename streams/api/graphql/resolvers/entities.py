@@ -38,6 +38,7 @@ def _raw_aspects(node: Node, given: Json) -> list[Json]:
     specs = node.spec.aspects if node.spec else {}
     entity = _stored(node, tuple(given.get("aspectNames", ())) or None)
     stored = sorted(entity.aspects.items()) if entity else []
+    node.request.budget.count_characters(sum(len(it.json) for _, it in stored))
     annotations: dict[str, Json] = {
         name: specs[name].schema["Aspect"] if name in specs else {} for name, _ in stored
     }

@@ -9,6 +9,7 @@ from streams.api.graphql.engine.fields import Table, having
 from streams.api.graphql.engine.limits import page_of
 from streams.api.graphql.engine.nodes import Node
 from streams.api.graphql.resolvers.entity_departures import INCIDENT_PRIORITIES
+from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.queries.timeseries import CalendarUnit, Grouping
 from streams.projections.health.health import Health
@@ -75,12 +76,15 @@ def _run_events(node: Node, given: Json) -> Json:
     return counts | {"total": len(runs), "runEvents": runs}
 
 
-def _duration(window: Json) -> int:
+def _duration(window: Json) -> int | None:
     """The length of a partition's window, in ms. Months are counted from the one in which it starts."""
     unit = CalendarUnit(window["length"]["unit"])
     periods = Periods(Grouping("startTimeMillis"), unit)
-    first = periods.number_of(window["startTimeMillis"])
-    return periods.start_of(first + window["length"].get("multiple", 1)) - periods.start_of(first)
+    try:
+        first = periods.number_of(window["startTimeMillis"])
+        return periods.start_of(first + window["length"].get("multiple", 1)) - periods.start_of(first)
+    except (BadRequest, OverflowError, ValueError):  # it lies beyond the calendar, as a time in µs does
+        return None
 
 
 FIELDS: Table = {

@@ -3,15 +3,11 @@
 from streams.api.graphql.engine.fields import Table
 from streams.api.graphql.engine.nodes import Request
 from streams.api.graphql.resolvers.entity_departures import INCIDENT_PRIORITIES
-from streams.api.graphql.resolvers.mutations.shapes import picked
+from streams.api.graphql.resolvers.mutations.shapes import picked, text_map
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
 from streams.model.privileges import Privilege
 from streams.model.urns.urn import column_urn, escape_part, make_urn
-
-
-def _as_map(entries: list[Json]) -> Json:
-    return {each["key"]: each["value"] for each in entries if "value" in each}
 
 
 def _define(request: Request, given: Json) -> str:
@@ -25,7 +21,7 @@ def _define(request: Request, given: Json) -> str:
         columns = [column_urn(entity, path) for path in paths]
         custom |= {"field": columns[0], "fields": columns}
     if "nativeParameters" in given:
-        custom["nativeParameters"] = _as_map(given["nativeParameters"])
+        custom["nativeParameters"] = text_map(given["nativeParameters"])
     info = {"type": "CUSTOM", "entityUrn": entity, "customAssertion": custom}
     return request.services.upsert_assertion(
         given.get("urn"),
@@ -40,7 +36,7 @@ def _report_result(request: Request, given: Json) -> bool:
         sent, "type", "externalUrl", "rowCount", "missingCount", "unexpectedCount", "actualAggValue"
     )
     if "properties" in sent:
-        result["nativeResults"] = _as_map(sent["properties"])
+        result["nativeResults"] = text_map(sent["properties"])
     if sent["type"] == "FAILURE":
         result |= picked(sent, "severity")
     if sent["type"] == "ERROR" and (error := sent.get("error")):

@@ -8,24 +8,13 @@ from pydantic import SecretStr
 
 from streams.api.graphql.engine import limits
 from streams.api.graphql.schema import schema_of
-from streams.service.auth.tokens import create_token, parse_grants
 from streams.service.read.entities import get_entities
 from tests.support.graphql import EXPORT, JOB, ORDERS, PII, RAW, REPORT, GraphQL, only, urns
-from tests.support.lineage import index, tables
-from tests.support.samples import unique
+from tests.support.lineage import index, store, tables
+from tests.support.mutations import Curator
+from tests.support.samples import dataset, unique
 
 HITS = "searchResults { entity { urn } }"
-
-
-@pytest.fixture(scope="module")
-def ask_as(backend, api_with):
-    http = api_with(api_tokens=True)
-
-    def make(*privileges):
-        secret = create_token(backend, unique(), "curator", parse_grants(privileges))[1]
-        return GraphQL(http, {"Authorization": f"Bearer {secret}"})
-
-    return make
 
 
 def least_value(input_type, urn):
@@ -224,6 +213,52 @@ def test_a_reply_that_grows_too_large_is_refused(ask, monkeypatch):
     assert ask(query % "total", f=only("platform", "postgres")) == {"total": 3}
     reply = ask.post(query % HITS, f=only("platform", "postgres"))
     assert (reply.status_code, "over 5 values" in reply.json()["message"]) == (400, True)
+
+
+def test_a_reply_with_too_much_text_is_refused(ask, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_REPLY_CHARACTERS", 2_000)
+    query = "query ($urns: [String!]!) { entities(urns: $urns) { %s } }"
+    assert ask(query % "description", urns=[ORDERS] * 80) == [{"description": "Every order"}] * 80
+    for selection in ("description", "aspects { __typename }"):
+        reply = ask.post(query % selection, urns=[ORDERS] * (100 if selection == "description" else 3))
+        assert (reply.status_code, "over 2000 characters" in reply.json()["message"]) == (400, True)
+
+
+def test_points_count_against_the_reply_as_they_are_read(ask, backend, monkeypatch):
+    urns = tables("abc")
+    store(backend, *((urn, "datasetProfile", {"timestampMillis": at}) for urn in urns for at in (1, 2)))
+    query = "query ($urns: [String!]!) { entities(urns: $urns) { ... on Dataset { %s } } }"
+    query %= "datasetProfile(limit: 2) { timestampMillis }"
+    monkeypatch.setattr("streams.api.graphql.derived.points._POINTS_AT_ONCE", 4)
+    assert ask(query, urns=urns) == [{"datasetProfile": [{"timestampMillis": 2}, {"timestampMillis": 1}]}] * 3
+    monkeypatch.setattr(limits, "MAX_REPLY_VALUES", 30)  # the reply itself has 19
+    assert ask.post(query, urns=urns).status_code == 400
+
+
+def test_a_mutations_input_counts_each_time_that_it_is_used(ask, backend, monkeypatch):
+    (urn,) = tables("a")
+    store(backend, (urn, "status", {"removed": False}))
+    monkeypatch.setattr(limits, "MAX_MUTATION_BYTES", 2_500)
+
+    def status_of(times):
+        calls = " ".join(f"a{at}: updateDescription(input: $in)" for at in range(times))
+        given = {"in": {"resourceUrn": urn, "description": "x" * 1_000}}
+        return ask.post(f"mutation ($in: DescriptionUpdateInput!) {{ {calls} }}", **given).status_code
+
+    assert [status_of(2), status_of(3)] == [200, 400]
+
+
+@pytest.mark.parametrize(
+    ("mutation", "given", "cause"),
+    [
+        ("batchUpdateDeprecation", {"deprecated": True, "note": "x" * 40_000}, "can add 33554432 bytes"),
+        ("batchAddTags", {"tagUrns": [f"urn:li:tag:{at}" for at in range(10_001)]}, "this has 10001"),
+    ],
+)
+def test_an_edit_that_is_too_large_for_its_resources_is_refused(ask, backend, mutation, given, cause):
+    resources = [{"resourceUrn": dataset(f"absent{at}")} for at in range(1_000)]
+    code, message = Curator(backend, ask).refusal(mutation, resources=resources, **given)
+    assert (code, cause in message) == (400, True)
 
 
 def test_an_outage_is_503_and_not_an_empty_answer(api_with):

@@ -18,7 +18,8 @@ from streams.service.read.entities import get_entities
 from streams.service.write.proposals import write
 from streams.translate.datahub.proposals import proposal_of_json
 from tests.support.graphql import GraphQL, served
-from tests.support.samples import dataset
+from tests.support.lineage import store
+from tests.support.samples import dataset, upstreams
 from tests.support.stack import namespace
 
 EXAMPLE = Path(__file__).parents[4] / "docs" / "examples" / "schemas"
@@ -136,6 +137,30 @@ def test_all_that_is_stored_in_any_aspect_can_be_read(own):
             if str(value) not in answer and not isinstance(value, bool):
                 unserved.add(".".join(path))
     assert sorted(unserved) == []
+
+
+def test_odd_but_valid_values_cause_no_error(own):
+    backend, ask = own
+    table, form = dataset("odd"), "urn:li:form:odd"
+    lengths = [(1, 2), (1, 2**31 - 1), (2**62, 1)]
+    windows = [{"startTimeMillis": at, "length": {"unit": "DAY", "multiple": days}} for at, days in lengths]
+    points = [
+        {"timestampMillis": -at, "partitionSpec": {"partition": "p", "timePartition": window}}
+        for at, window in enumerate(windows)
+    ]
+    mentioned = upstreams(dataset("source").replace("PROD", "prod"))
+    changes = [(table, "datasetProfile", point) for point in points]
+    store(backend, *changes, (table, "upstreamLineage", mentioned), (form, "formInfo", {"name": "No actors"}))
+
+    found = ask.entity(
+        table,
+        """... on Dataset { upstreamLineage { upstreams { dataset { origin } } }
+          datasetProfile { partitionSpec { timePartition { durationMillis } } } }""",
+    )
+    assert found["upstreamLineage"] == {"upstreams": [{"dataset": {"origin": "PROD"}}]}
+    assert [value for value, _ in leaves(found["datasetProfile"])] == [2 * 86_400_000, None, None]
+    actors = ask.entity(form, "... on Form { info { actors { owners isAssignedToMe } } }")
+    assert actors == {"info": {"actors": {"owners": True, "isAssignedToMe": False}}}
 
 
 def test_a_custom_aspect_and_entity_type_have_typed_fields(own):

@@ -125,6 +125,14 @@ def test_a_request_that_outlasts_its_tokens_revocation_makes_no_token(holder, ba
         services.issue_token(issued_tokens.TokenRequest(first.actor, "late"))
 
 
+def test_a_token_cannot_be_made_large(holder, backend):
+    first = holder("read")
+    code, message = first.refusal(privileges=[f"read=urn:li:tag:{at}" for at in range(1_000)])
+    assert (code, "10000 characters" in message) == (400, True)
+    repeated = first.make(privileges=["read," * 500 + "read=urn:li:tag:a"])
+    assert authenticate(backend, repeated.secret).grants == {"read": ("urn:li:tag:a",)}
+
+
 def test_an_expired_token_is_refused_and_stays_listed(holder):
     first = holder("read")
     with mock.patch.dict("streams.api.graphql.resolvers.tokens._LIFETIMES", ONE_HOUR=timedelta(seconds=-1)):

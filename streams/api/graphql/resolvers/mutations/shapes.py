@@ -72,8 +72,8 @@ def named(given: Json) -> Json:
 
 
 def text_map(entries: Sequence[Json]) -> dict[str, str]:
-    """Reads a list of `StringMapEntryInput`."""
-    return {entry["key"]: entry.get("value", "") for entry in entries}
+    """Reads a list of `StringMapEntryInput`. An entry with no value is left out."""
+    return {entry["key"]: entry["value"] for entry in entries if "value" in entry}
 
 
 def owner_roles(owners: Sequence[Json], type_urn: str | None = None) -> tuple[OwnerRole, ...]:
