@@ -17,10 +17,10 @@ from streams.model.queries.filters import parse_filter, parse_sort
 from streams.model.queries.search import Criterion, Facet, Filter, Hit, SearchRequest, SearchResult
 from streams.model.text import quoted
 from streams.projections.search.display_names import display_name
+from streams.projections.search.fields import PROPERTIES, PROPERTY_PREFIX, property_in
 
 _MAX_BRANCHES_WITH_VIEW = 1_000
 _MAX_PROPERTY_FACETS = 100
-_PROPERTY_FIELD, _PROPERTY_URN = "structuredProperties.", "urn:li:structuredProperty:"
 
 
 def search_request(request: Request, given: Json) -> SearchRequest:
@@ -85,7 +85,7 @@ def facets_reply(request: Request, facets: Sequence[Facet]) -> list[Json]:
         {
             "field": facet.field,
             "displayName": facet.display_name,
-            "entity": _property_of(facet.field),
+            "entity": None if "␞" in facet.field else property_in(facet.field),
             "truncated": facet.truncated,
             "aggregations": [_facet_value(request, it.value) | {"count": it.count} for it in facet.values],
         }
@@ -115,12 +115,6 @@ def _facet_value(request: Request, value: str) -> Json:
     return {"value": value, "entity": value, "displayName": name}
 
 
-def _property_of(field: str) -> str | None:
-    if not field.startswith(_PROPERTY_FIELD) or "␞" in field:
-        return None
-    return _PROPERTY_URN + field.removeprefix(_PROPERTY_FIELD).removeprefix(_PROPERTY_URN)
-
-
 def _property_facets(request: Request) -> list[str]:
     asked = SearchRequest(
         types=["structuredProperty"],
@@ -131,7 +125,7 @@ def _property_facets(request: Request) -> list[str]:
     # The index may not know yet that one was soft-deleted, and a search that counts by it is refused.
     found = request.nodes(hit.urn for hit in request.services.search(asked).hits)
     return [
-        _PROPERTY_FIELD + it.urn.removeprefix(_PROPERTY_URN)
+        f"{PROPERTIES}.{it.urn.removeprefix(PROPERTY_PREFIX)}"
         for it in found
         if not it.field("status", "removed")
     ]
