@@ -1,6 +1,7 @@
 """Prints the answer of `streams diagnose`."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from streams.cli.output.console import counted, out, show_time
 from streams.model.metamodel.registry import Model
@@ -36,7 +37,9 @@ def _finding(model: Model, finding: Finding, mark: str) -> Iterator[str]:
     yield f"{mark}{show_time(finding.time)}  {finding.message}{notes}"
     owners = ", ".join(dict.fromkeys(it.urn for it in finding.owners))
     yield f"{indent}{finding.entity}, {f'owned by {owners}' if owners else 'with no owner'}"
-    if len(finding.path) > 1:
-        yield indent + " → ".join(display_name(model, urn) for urn in finding.path)
+    # A dbt node and its table have one name.
+    names = [name for name, _ in groupby(display_name(model, urn) for urn in finding.path)]
+    if len(names) > 1:
+        yield indent + " → ".join(names)
     for each in finding.consequences:
         yield from _finding(model, each, f"{indent}└ ")

@@ -70,7 +70,7 @@ def schema_events(urn: str, versions: Sequence[StoredAspect]) -> Iterator[Event]
                 after.changed_at,
                 f"Column {name} {shortened(what)}.{'' if back is None else ' That has been undone.'}",
                 # It was made some time after an ingestion last saw the old schema.
-                min(max(before.last_seen, before.changed_at), after.changed_at),
+                min(before.last_seen, after.changed_at),
                 (name, renames[name]) if name in renames else (name,),
                 is_over=back is not None,
             )
@@ -190,10 +190,17 @@ def _edge_event(
     )
 
 
-def deletion_event(deletion: Deletion) -> Event:
-    time, is_over = deletion.since // 1000, deletion.until is not None
-    message = f"It was {'hard' if deletion.hard else 'soft'}-deleted.{' It is back.' if is_over else ''}"
-    return Event(Kind.DELETED, deletion.urn, time, message, time - _REPORTING_DELAY, is_over=is_over)
+def deletion_events(deletions: Sequence[Deletion]) -> Iterator[Event]:
+    # A hard delete ends the soft delete before it, and the two are one event.
+    hard = {(it.urn, it.since): it for it in deletions if it.hard}
+    successors = {it: hard[it.urn, it.until] for it in deletions if it.until and (it.urn, it.until) in hard}
+    merged = set(successors.values())
+    for first in deletions:
+        if first not in merged:
+            last = successors.get(first, first)
+            time, is_over = first.since // 1000, last.until is not None
+            message = f"It was {'hard' if last.hard else 'soft'}-deleted.{' It is back.' if is_over else ''}"
+            yield Event(Kind.DELETED, first.urn, time, message, time - _REPORTING_DELAY, is_over=is_over)
 
 
 def deprecation_events(urn: str, versions: Sequence[StoredAspect]) -> Iterator[Event]:

@@ -1,7 +1,9 @@
 """Puts events in order, and folds beneath each the ones that follow from it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from itertools import product
 
 from streams.model.metamodel.schema import Json
 from streams.model.ownership import ownership_type
@@ -23,7 +25,8 @@ def findings_of(
     if not (events := _once_for_each_group(events, upstreams)):
         return []
     head = upstreams.head
-    flow = Flow(upstreams, {head(it.entity) for it in events})
+    groups = {head(it.entity) for it in events}
+    flow = Flow(upstreams, groups)
     downstream = cache(flow.downstream)
 
     def place(event: Event) -> tuple[object, ...]:
@@ -55,17 +58,19 @@ def findings_of(
         )
 
     roots: list[tuple[Event, list[Event]]] = []
-    # The roots that can be causes, by each group that they feed.
-    feeding: dict[str, list[tuple[Event, list[Event]]]] = {head(it.entity): [] for it in events}
+    # The roots that can be causes, by each group that they feed, with each of their columns and with none.
+    feeding: dict[tuple[str, str | None], list[tuple[Event, list[Event]]]] = defaultdict(list)
     for event in sorted(events, key=causes_first):
-        causes = [it for it in feeding[head(event.entity)] if _follows(event, it[0], upstreams, window)]
-        if causes:
-            next((it for it in causes if _share_a_column(event, it[0])), causes[0])[1].append(event)
+        group, columns = head(event.entity), [it.lower() for it in event.columns]
+        keys = columns if event.kind in _OF_COLUMNS else [*columns, None]
+        candidates = (root for key in keys for root in feeding[group, key])
+        if cause := next((it for it in candidates if _follows(event, it[0], upstreams, window)), None):
+            cause[1].append(event)
             continue
         roots.append((event, []))
         if not event.is_over and event.kind is not Kind.DEPRECATED:
-            for group in feeding.keys() & downstream(head(event.entity)):
-                feeding[group].append(roots[-1])
+            for key in product(groups & downstream(group), [*columns, None]):
+                feeding[key].append(roots[-1])
     return [finding(*each) for each in sorted(roots, key=lambda it: place(it[0]))]
 
 

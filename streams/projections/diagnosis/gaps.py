@@ -7,7 +7,6 @@ from streams.model.queries.diagnosis import Gap, GapKind
 from streams.projections.diagnosis.upstreams import Upstreams
 from streams.projections.lineage.walks import is_job
 
-_DATASET = "urn:li:dataset:"
 _MESSAGES = {
     GapKind.UNKNOWN: "Unknown, not healthy: no run, test or recent profile",
     GapKind.SHORT_HISTORY: "Too few runs, updates or profiles to know what is usual",
@@ -19,6 +18,10 @@ _MESSAGES = {
 }
 
 
+def is_table(urn: str) -> bool:
+    return urn.startswith("urn:li:dataset:")
+
+
 def unknown(upstreams: Upstreams, with_runs: Collection[str], checked: Collection[str]) -> list[str]:
     """Lists the jobs with no run, and one member of each group of tables about which nothing is known.
 
@@ -27,7 +30,7 @@ def unknown(upstreams: Upstreams, with_runs: Collection[str], checked: Collectio
     written = (it for job in with_runs if is_job(job) for it in upstreams.readers.get(job, ()))
     known = set(map(upstreams.head, {*with_runs, *checked, *filterfalse(is_job, written)}))
     groups = set(map(upstreams.head, upstreams.reached.keys() - known)) - known
-    return [urn for urn in groups if urn.startswith(_DATASET) or is_job(urn)]
+    return [urn for urn in groups if is_table(urn) or is_job(urn)]
 
 
 def gaps_of(found: Mapping[GapKind, Collection[str]]) -> list[Gap]:

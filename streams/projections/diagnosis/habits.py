@@ -1,5 +1,6 @@
 """Judges a silence or a row count against the entity's own past. docs/diagnose.md states the rules."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from statistics import median
@@ -99,7 +100,8 @@ def _steps_of_earlier_weeks(earlier: Sequence[tuple[int, int]], time: int) -> li
     """The counts before and after the step that was nearest to this time of the week, in up to four weeks."""
     found = []
     for then in range(time - WEEK, time - 5 * WEEK, -WEEK):
-        distance, place = min((abs(at - then), place) for place, (at, _) in enumerate(earlier) if place)
+        after = bisect(earlier, (then, 0), 1, len(earlier) - 1)
+        distance, place = min((abs(earlier[it][0] - then), it) for it in (max(after - 1, 1), after))
         if distance <= 12 * HOUR:
             found.append((earlier[place - 1][1], earlier[place][1]))
     return found

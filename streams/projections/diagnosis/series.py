@@ -58,8 +58,12 @@ def _silence(kind: Kind, noun: str, urn: str, reports: list[tuple[int, int]], wi
             yield GapKind.SHORT_HISTORY
     elif silence := habits.overdue(reports, window.now):
         last, gap = silence
-        message = f"No {noun} has been reported for {_span(window.now - last)}; "
-        yield Event(kind, urn, min(last + gap, window.now), f"{message}the usual gap is {_span(gap)}.", last)
+        message = (
+            f"No {noun} has been reported for {_span(window.now - last)}; the usual gap is {_span(gap)}."
+        )
+        due = min(last + gap, window.now)
+        # A job's tables are updated a little before it ends.
+        yield Event(kind, urn, due, message, not_before=due - min(gap // 2, HOUR))
 
 
 def is_quiet_counts(profiles: Sequence[Reading], window: Window) -> bool:

@@ -1,39 +1,51 @@
 """Walks upstream over a window, and outlines each entity that it reaches."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
 import orjson
 
+from streams.model.metamodel.schema import Json
 from streams.model.privileges import covers
-from streams.model.queries.diagnosis import DiagnosisQuery
+from streams.model.queries.diagnosis import DiagnosisQuery, GapKind
+from streams.model.text import printable
 from streams.model.urns.columns import entity_of
-from streams.projections.diagnosis.evidence import Deletion, Window
+from streams.projections.diagnosis.evidence import Deletion, Event, Window
 from streams.projections.diagnosis.upstreams import Upstreams
+from streams.projections.health.summaries import ASSERTION_HEALTH
 from streams.projections.lineage.walks import HIDDEN
+from streams.projections.views.siblings import SIBLINGS
 from streams.storage.ports.unit_of_work import UnitOfWork
 
+SCHEMA = "schemaMetadata"
+DEPRECATIONS = ("deprecation", "datasetDeprecation")
 MAX_COLUMN_EDGES = 500_000
 
 
 class Survey:
-    """What one snapshot holds upstream of an entity, as far as the caller may read it."""
+    """What one snapshot holds upstream of an entity, as far as the caller may read it.
+
+    The examinations that follow add their `events` and `gaps`.
+    """
 
     def __init__(self, work: UnitOfWork, query: DiagnosisQuery, window: Window) -> None:
         self.work, self.window, self.patterns = work, window, query.patterns
         self.upstreams = Upstreams(query.urn, query.limit)
+        self.events: list[Event] = []
+        self.gaps: dict[GapKind, set[str]] = defaultdict(set)
         self.deletions: list[Deletion] = []
-        self.with_new_schema: list[str] = []
-        # These leave out the entities that are deleted now.
+        # The entities and aspects whose versions can hold an event.
+        self.to_compare: set[tuple[str, str]] = set()
+        # The next three leave out the entities that are deleted now.
         self.urns_by_id: dict[int, str] = {}
         self.tested: list[str] = []
         self.failing: dict[str, list[str]] = {}
-        self.with_deprecation: list[str] = []
 
         hop = partial(work.recent.edges_into, since=window.first_revision, patterns=query.patterns)
         frontier = [query.urn]
         while frontier:
-            found = self.upstreams.walk(frontier, hop)
+            found = sorted(self.upstreams.walk(frontier, hop))  # in an index's order, probes are quicker
             frontier = [*self._outline(found), *self._read_only_by_columns(found)]
 
     def can_read(self, urn: str) -> bool:
@@ -44,23 +56,29 @@ class Survey:
         recent, since = self.work.recent, self.window.first_revision
         self.deletions += recent.deletions(urns, since)
         deleted = {it.urn for it in self.deletions if it.until is None}
-        for urn, entity_id, siblings, health, has_deprecation, has_new_schema in recent.outlines(urns, since):
-            if has_new_schema:
-                self.with_new_schema.append(urn)
-            for sibling in orjson.loads(siblings)["siblings"] if siblings else ():
-                if self.upstreams.add_sibling(urn, sibling if self.can_read(sibling) else HIDDEN):
-                    yield sibling
-            if urn in deleted:
+        existing = recent.ids(urns)
+        self.urns_by_id |= {it: urn for it, urn in existing.items() if urn not in deleted}
+        valued = (SIBLINGS, ASSERTION_HEALTH, *DEPRECATIONS)
+        for entity_id, aspect, json in sorted(recent.aspects(existing, valued, [SCHEMA], since)):
+            urn = existing[entity_id]
+            if json is None:
+                self.to_compare.add((urn, aspect))
+            elif aspect == SIBLINGS:
+                for sibling in map(printable, orjson.loads(json)[SIBLINGS]):
+                    if self.upstreams.add_sibling(urn, sibling if self.can_read(sibling) else HIDDEN):
+                        yield sibling
+            elif urn in deleted:
                 continue
-            self.urns_by_id[entity_id] = urn
-            if has_deprecation:
-                self.with_deprecation.append(urn)
-            if health:
-                results = orjson.loads(health)
-                if failing := results.get("failing", []) + results.get("errored", []):
-                    self.failing[urn] = failing
-                if failing or results.get("passing"):
-                    self.tested.append(urn)
+            elif aspect == ASSERTION_HEALTH:
+                self._note_results(urn, orjson.loads(json))
+            elif orjson.loads(json)["deprecated"]:
+                self.to_compare.add((urn, aspect))
+
+    def _note_results(self, urn: str, health: Json) -> None:
+        if failing := health.get("failing", []) + health.get("errored", []):
+            self.failing[urn] = failing
+        if failing or health.get("passing"):
+            self.tested.append(urn)
 
     def _read_only_by_columns(self, urns: list[str]) -> list[str]:
         """Goes on along column edges from the entities that have no other, and returns the new ones."""

@@ -1,14 +1,10 @@
 """The port for what has happened lately to many entities. Each method takes one query."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from streams.model.pipeline.records import StoredAspect
 from streams.projections.diagnosis.evidence import Deletion, HeldEdge, Reading, Run
-
-# An entity's URN and id, its `siblings` and `assertionHealth` as JSON, whether it has a deprecation aspect,
-# and whether a schema that it had has been replaced since a revision.
-Outline: TypeAlias = tuple[str, int, str | None, str | None, bool | None, bool | None]
 
 
 class Recent(Protocol):
@@ -32,8 +28,13 @@ class Recent(Protocol):
     def deletions(self, urns: Sequence[str], since: int) -> list[Deletion]:
         """Reads the deletions that have held at any time since."""
 
-    def outlines(self, urns: Sequence[str], since: int) -> list[Outline]:
-        """Outlines the entities that exist."""
+    def ids(self, urns: Sequence[str]) -> dict[int, str]:
+        """Lists the entities that exist, by id."""
+
+    def aspects(
+        self, ids: Collection[int], valued: Sequence[str], watched: Sequence[str], since: int
+    ) -> list[tuple[int, str, str | None]]:
+        """Gives the `valued` aspects with their JSON, and the `watched` that have been replaced since."""
 
     def versions(
         self, slots: Collection[tuple[str, str]], since: int, valued: Collection[str]

@@ -1,4 +1,4 @@
-"""What has happened lately to many entities. Each query takes one or two index probes for each."""
+"""What has happened lately to many entities. Every query keeps to indexes."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -7,12 +7,12 @@ from typing import Any
 from streams.model.pipeline.records import StoredAspect
 from streams.projections.diagnosis.evidence import Deletion, HeldEdge, Reading, Run
 from streams.projections.lineage.walks import HIDDEN
-from streams.storage.ports.recent import Outline, Recent
+from streams.storage.ports.recent import Recent
 from streams.storage.postgres.bulk import array_of
 from streams.storage.postgres.database import Repository
 from streams.storage.postgres.entities.rows import SELECTED, stored_aspect
 from streams.storage.postgres.graph.ordered import look_up
-from streams.storage.postgres.graph.sql import DOWNSTREAM, UPSTREAM, WANTED, at_node, owned_by, urn_array
+from streams.storage.postgres.graph.sql import DOWNSTREAM, UPSTREAM, WANTED, at_node, urn_array
 from streams.storage.postgres.patterns import like_patterns
 
 
@@ -40,29 +40,23 @@ _EDGES_INTO = f"""
             AND (d.hard OR starts_with(d.urn, 'urn:li:dataJob:')) OFFSET 0
     ) ORDER BY wanted.place, 2, 3
 """
-_OF_COLUMNS = f"{owned_by('wanted.urn')} AND uses_columns(e.name, e.source, e.destination)"
+_OWNERS = "SELECT id FROM asserter WHERE urn = ANY (%(urns)s::text[]) OFFSET 0"
+_OF_COLUMNS = "e.asserter_id = owner.id AND uses_columns(e.name, e.source, e.destination)"
 # The index has an owner's lineage apart from its owners, tags and the like.
 _OF_COLUMN_LINEAGE = f"""
     {_OF_COLUMNS} AND e.flow > 0 AND is_found_by_owner(e.flow, e.created_on, e.source_as_sent) IS FALSE
 """
-_DELETIONS = f"""
-    SELECT d.* FROM {WANTED}, LATERAL (
-        SELECT urn, hard, since, until FROM deletion
-        WHERE urn = wanted.urn AND coalesce(until >= %(since)s, true) OFFSET 0
-    ) d
+# One scan of an index for all the keys is quicker than a probe for each.
+_DELETIONS = """
+    SELECT urn, hard, since, until FROM deletion
+    WHERE urn = ANY (%(urns)s::text[]) AND coalesce(until >= %(since)s, true)
 """
+_IDS = "SELECT id, urn FROM entity WHERE urn = ANY (%(urns)s::text[]) AND present"
 _WAS_REPLACED = "(version > 1 OR rolled_back_by IS NOT NULL)"
-_OUTLINES = f"""
-    SELECT wanted.urn, e.id, a.* FROM {WANTED},
-    LATERAL (SELECT id FROM entity WHERE urn = wanted.urn AND present OFFSET 0) e,
-    LATERAL (
-        SELECT min(value) FILTER (WHERE name = 'siblings'),
-            min(value) FILTER (WHERE name = 'assertionHealth'),
-            bool_or(name IN ('deprecation', 'datasetDeprecation')),
-            bool_or(name = 'schemaMetadata' AND revision >= %(since)s AND {_WAS_REPLACED})
-        FROM aspect WHERE entity_id = e.id
-            AND name IN ('assertionHealth', 'datasetDeprecation', 'deprecation', 'schemaMetadata', 'siblings')
-    ) a
+_VALUES = f"""
+    SELECT entity_id, name, CASE WHEN name = ANY (%(valued)s) THEN value END FROM aspect
+    WHERE entity_id = ANY (%(ids)s::int8[]) AND name = ANY (%(names)s)
+        AND (name = ANY (%(valued)s) OR revision >= %(since)s AND {_WAS_REPLACED})
 """
 _OF_SLOT = "entity_id = e.id AND name = wanted.name"
 _VERSIONS = f"""
@@ -118,14 +112,20 @@ class PostgresRecent(Repository, Recent):
         self, owners: Sequence[str], since: int, limit: int, only_lineage: bool = False
     ) -> list[HeldEdge]:
         edges = _held(_OF_COLUMN_LINEAGE if only_lineage else _OF_COLUMNS)
-        query = f"SELECT e.below, e.above, {_INTERVAL} FROM {WANTED}, LATERAL ({edges}) e LIMIT %(limit)s"
-        return self._rows(query, urns=urn_array(owners), since=since, limit=limit)
+        query = f"SELECT e.below, e.above, {_INTERVAL} FROM ({_OWNERS}) owner, LATERAL ({edges}) e"
+        return self._rows(f"{query} LIMIT %(limit)s", urns=urn_array(owners), since=since, limit=limit)
 
     def deletions(self, urns: Sequence[str], since: int) -> list[Deletion]:
         return [Deletion(*row) for row in self._rows(_DELETIONS, urns=urn_array(urns), since=since)]
 
-    def outlines(self, urns: Sequence[str], since: int) -> list[Outline]:
-        return self._rows(_OUTLINES, urns=urn_array(urns), since=since)
+    def ids(self, urns: Sequence[str]) -> dict[int, str]:
+        return dict(self._rows(_IDS, urns=urn_array(urns)))
+
+    def aspects(
+        self, ids: Collection[int], valued: Sequence[str], watched: Sequence[str], since: int
+    ) -> list[tuple[int, str, str | None]]:
+        names = [*valued, *watched]
+        return self._rows(_VALUES, ids=array_of(list(ids)), names=names, valued=list(valued), since=since)
 
     def versions(
         self, slots: Collection[tuple[str, str]], since: int, valued: Collection[str]

@@ -133,7 +133,7 @@ def test_the_walk_covers_removed_edges_and_deleted_upstreams(backend):
     store_at(
         backend, ago(8), (far, "deprecation", {"deprecated": True, "note": "Use v2", "actor": STAMP["actor"]})
     )
-    store_at(backend, ago(7), (soft, "status", {"removed": True}))
+    store_at(backend, ago(7), *((it, "status", {"removed": True}) for it in (soft, hard)))
     store_at(backend, ago(6), erase(hard))
     store_at(backend, ago(5), reads(table, hard, added, gone))
 
@@ -148,6 +148,7 @@ def test_the_walk_covers_removed_edges_and_deleted_upstreams(backend):
     ]
     assert [it.related for it in found.findings[3:]] == [removed, added]
     assert found.findings[0].message == "It was deprecated: Use v2"
+    assert (found.findings[2].time, found.findings[2].message) == (ago(7), "It was hard-deleted.")
     assert found.findings[0].path == [far, removed, table]
     assert found.upstreams == 5
 
@@ -202,7 +203,7 @@ def test_with_a_column_a_schema_change_counts_only_if_it_can_reach_it(backend):
         (opaque, "x", "possible"),
     ]
     assert [it.message for it in found[2].consequences] == [
-        f"Column total stopped depending on amount of {orders.split(',')[1]}."
+        f"Column total stopped depending on amount of {orders.split(',')[1]} (hive)."
     ]
     assert ask(backend, column_urn(report, "total")).findings == found
     assert len(ask(backend, report).findings) == 6
