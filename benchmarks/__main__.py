@@ -28,6 +28,7 @@ PARTS = {
     "graphql": 5,
     "start": 5,
     "lineage": 5,
+    "diagnose": 5,
     "small": 5,
     "writers": 5,
     "corpus": 3,

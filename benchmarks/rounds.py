@@ -13,7 +13,7 @@ from typing import TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
-from benchmarks import floor, graphql_pages, peers, small_answers, small_lineage, small_store, walk
+from benchmarks import diagnosis, floor, graphql_pages, peers, small_answers, small_lineage, small_store, walk
 from benchmarks.api import Traffic
 from benchmarks.corpus import repeated_corpus
 from benchmarks.latency import searchable_p99
@@ -31,6 +31,7 @@ _BASELINE_PROPOSALS = 2000
 _BATCHED_BASELINE_PROPOSALS = 10_000
 _LITE_PROPOSALS = 1000
 _WALKS = 7
+_DIAGNOSES = 25
 # Some of the corpus's records break DataHub's own rules.
 _CORPUS_REFUSED_SHARE = 0.01
 
@@ -208,6 +209,14 @@ def lineage(run: Run) -> Iterator[Readings]:
             walks = [walk.walk_seconds(backend) for _ in range(_WALKS)]
             ours, plain = map(statistics.median, zip(*walks, strict=True))
             yield {"lineage_vs_sql": ours / plain, "walk_s": ours, "plain_sql_walk_s": plain}
+
+
+def diagnose(run: Run) -> Iterator[Readings]:
+    with diagnosis.catalogue(run.rig) as backend:
+        while True:
+            pairs = [diagnosis.seconds(backend) for _ in range(_DIAGNOSES)]
+            ours, plain = map(statistics.median, zip(*pairs, strict=True))
+            yield {"diagnose_vs_walk": ours / plain, "diagnose_s": ours, "upstream_walk_s": plain}
 
 
 def small(run: Run) -> Iterator[Readings]:
