@@ -1,18 +1,13 @@
 """`streams search`."""
 
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import asdict
+from typing import Annotated, Any
 
 import typer
 
 from streams.cli.output.console import JsonFlag, err, print_json, print_table
 from streams.errors import BadRequest
 
-if TYPE_CHECKING:
-    from streams.model.queries.search import Hit, SearchRequest
-    from streams.service.backend import Backend
-
-_PAGE = 2_000
 _Values = list[str] | None
 
 
@@ -36,8 +31,8 @@ def search(
     include_deleted: Annotated[
         bool, typer.Option("--include-deleted", help="Also soft-deleted ones.")
     ] = False,
-    merge_siblings: Annotated[
-        bool, typer.Option("--merge-siblings", help="List a dbt model and its table as one result.")
+    separate_siblings: Annotated[
+        bool, typer.Option("--separate-siblings", help="List a dbt model and its table as two results.")
     ] = False,
     limit: Annotated[int, typer.Option(min=0, help="How many results to print.")] = 20,
     as_json: JsonFlag = False,
@@ -45,7 +40,7 @@ def search(
     """Search the catalogue. A filter takes a URN, an id or a name."""
     from streams.bootstrap import open_backend
     from streams.model.queries.search import Condition, Criterion, SearchRequest
-    from streams.service.search.queries import resolve_names
+    from streams.service.search.queries import first_hits, resolve_names
 
     with open_backend() as backend:
         criteria = []
@@ -74,9 +69,9 @@ def search(
             types=entity_type or (),
             filter=[criteria],
             include_soft_deleted=include_deleted,
-            merge_siblings=merge_siblings,
+            merge_siblings=not separate_siblings,
         )
-        total, hits = _first_hits(backend, request, limit)
+        total, hits = first_hits(backend, request, limit)
     if as_json:
         results = [{name: value for name, value in asdict(hit).items() if name != "extra"} for hit in hits]
         print_json({"total": total, "results": results})
@@ -86,19 +81,3 @@ def search(
         print_table(("Name", "Type", "Platform", "URN"), rows)
     more = "; --limit shows more" if total > len(hits) else ""
     err.print(f"{len(hits)} of {total} results{more}." if total else "No results.")
-
-
-def _first_hits(backend: "Backend", request: "SearchRequest", limit: int) -> tuple[int, list["Hit"]]:
-    from streams.service.search import queries
-
-    if limit <= _PAGE:
-        result = queries.search(backend, replace(request, count=limit))
-        return result.total, list(result.hits)
-    if request.merge_siblings:
-        request = queries.without_repeats(backend, request)
-    result = queries.scroll(backend, replace(request, count=_PAGE))
-    hits = list(result.hits)
-    while result.next_scroll_id and len(hits) < limit:
-        result = queries.scroll(backend, replace(request, count=_PAGE), result.next_scroll_id)
-        hits += result.hits
-    return result.total, hits[:limit]

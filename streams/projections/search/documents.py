@@ -22,10 +22,11 @@ from streams.projections.search.field_extractors import (
     field_value,
 )
 from streams.projections.search.fields import Kind, Tier, is_searchable
+from streams.projections.search.sibling_groups import SIBLING_GROUP, group_key
 from streams.projections.search.words import GAP, fold, name_words, text_words
 
 # Raise this whenever the same aspects come to give another document. Every index then rebuilds itself.
-FORMAT = 3
+FORMAT = 4
 RUN_IDS = Kind.BULKY.of("runId")
 
 _NAMES, _WORDS = Tier.NAMES.value, Tier.WORDS.value
@@ -73,6 +74,8 @@ def build_document(model: Model, source: Source) -> Json:
         document, values, stated_names, texts = _gather(entity, source, aspects)
     if ASSERTION_INFO in values:
         document |= _asserted(values[ASSERTION_INFO])
+    if "siblings" in values:
+        document |= _sibling_group(source.urn, values)
     key = key_parts_of(source.urn)
     label = display_name(model, source.urn, values.get)[:MAX_VALUE_LENGTH]
     names = dict.fromkeys((label, *stated_names))
@@ -99,6 +102,12 @@ def _asserted(info: Json) -> Json:
         for name, values in found.items()
         if values
     }
+
+
+def _sibling_group(urn: str, values: dict[str, Json]) -> Json:
+    """A soft-deleted entity is in no group, so that it never stands for one that is not."""
+    group = group_key(urn, values["siblings"]["siblings"])
+    return {} if group is None or values.get("status", {}).get("removed") else {SIBLING_GROUP: group}
 
 
 def _current_edits(values: dict[str, Json]) -> Json:

@@ -12,6 +12,7 @@ from streams.projections.search.display_names import name_locations
 from streams.projections.search.documents import FORMAT, RUN_IDS
 from streams.projections.search.field_extractors import CREATED
 from streams.projections.search.fields import Kind, Tier, search_fields
+from streams.projections.search.sibling_groups import SIBLING_GROUP
 from streams.search.query.patterns import MAX_REGEXP_LENGTH
 from streams.search.query.vocabulary import WIDENED
 
@@ -30,6 +31,7 @@ _OWN_FIELDS: Json = {
     "label_key": _KINDS[Kind.KEYWORD],
     "label_length": {"type": "integer", "index": False},
     "exact": _KINDS[Kind.BULKY],
+    SIBLING_GROUP: {"type": "long"},
     **{tier.value: _WORDS for tier in Tier},
     RUN_IDS: _KINDS[Kind.BULKY],
     CREATED: _KINDS[Kind.NUMBER],

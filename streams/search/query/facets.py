@@ -5,10 +5,17 @@ from collections.abc import Iterator
 
 from streams.errors import BadRequest
 from streams.model.metamodel.schema import Json
-from streams.model.queries.search import MAX_FACET_VALUES, Condition, Facet, FacetValue, SearchRequest
+from streams.model.queries.search import (
+    MAX_FACET_VALUES,
+    Condition,
+    Criterion,
+    Facet,
+    FacetValue,
+    SearchRequest,
+)
 from streams.projections.search.fields import Kind, Shape
 from streams.search.query.clauses import negate, term
-from streams.search.query.conditions import full_values, has_flag
+from streams.search.query.conditions import criterion_clause, full_values, has_flag
 from streams.search.query.vocabulary import (
     ENTITY_TYPE,
     NESTING,
@@ -41,20 +48,35 @@ class Facets:
         if request.facets is None:
             self._names += request.more_facets
 
-    def aggregations(self) -> Json:
+    def aggregations(self, inner: Json | None = None) -> Json:
+        """The facets' aggregations, with the `inner` ones under each value."""
         return {
             key: aggregation
             for number, name in enumerate(self._names)
-            for key, aggregation in self._aggregations(str(number), name.split(NESTING)).items()
+            for key, aggregation in self._aggregations(str(number), name.split(NESTING), inner or {}).items()
         }
 
     def read(self, results: Json) -> list[Facet]:
         facets = [self._facet(str(number), name, results) for number, name in enumerate(self._names)]
         return [facet for facet in facets if facet.values or self._request.facets is not None]
 
-    def _aggregations(self, key: str, fields: list[str]) -> Json:
+    def inner_counts(self, results: Json, inner: str) -> Counter[tuple[str, str]]:
+        """Reads the count of an inner aggregation, by facet and value."""
+        counts: Counter[tuple[str, str]] = Counter()
+        for number, name in enumerate(self._names):
+            for value, bucket in _values(str(number), name.split(NESTING), results):
+                if value is not None:
+                    counts[name, value] += bucket[inner]["doc_count"]
+        return counts
+
+    def clause(self, name: str, value: str) -> Json:
+        """The clause that chooses a facet's value."""
+        return criterion_clause(self._vocabulary, Criterion(name, [value]))
+
+    def _aggregations(self, key: str, fields: list[str], inner: Json) -> Json:
         name = plain_name(fields[0])
-        below = {"aggs": self._aggregations("below", fields[1:])} if fields[1:] else {}
+        within = inner | (self._aggregations("below", fields[1:], inner) if fields[1:] else {})
+        below = {"aggs": within} if within else {}
         if name in self._vocabulary.flags:
             has = has_flag(self._vocabulary, name)
             return {f"{key}-0": {"filters": {"filters": {"true": has, "false": negate(has)}}, **below}}
@@ -77,11 +99,11 @@ class Facets:
     def _facet(self, key: str, name: str, results: Json) -> Facet:
         counts: Counter[str] = Counter()
         truncated = False
-        for value, count in _counts(key, name.split(NESTING), results):
+        for value, bucket in _values(key, name.split(NESTING), results):
             if value is None:
                 truncated = True
             else:
-                counts[value] += count
+                counts[value] += bucket["doc_count"]
         ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
         if NESTING not in name:
             truncated |= len(ranked) > self._request.max_facet_values
@@ -106,18 +128,18 @@ class Facets:
         return dict.fromkeys(value for value in values if full_values(name, [value]) == [value])
 
 
-def _counts(key: str, fields: list[str], results: Json) -> Iterator[tuple[str | None, int]]:
-    """Each value with its count, and None for the count of the values that the engine left out."""
+def _values(key: str, fields: list[str], results: Json) -> Iterator[tuple[str | None, Json]]:
+    """Each value with its bucket, and None if the engine left values out."""
     for result in (result for name, result in results.items() if name.startswith(f"{key}-")):
         while "buckets" not in result:
             result = result["within"]
-        if others := result.get("sum_other_doc_count"):
-            yield None, others
+        if result.get("sum_other_doc_count"):
+            yield None, {}
         for bucket in _buckets(result):
             value, inside = _value(fields[0], bucket["key"]), bucket.get("within", bucket)
-            yield value, inside["doc_count"]
-            for below, count in _counts("below", fields[1:], inside) if fields[1:] else ():
-                yield below and f"{value}{NESTING}{below}", count
+            yield value, inside
+            for below, its_bucket in _values("below", fields[1:], inside) if fields[1:] else ():
+                yield below and f"{value}{NESTING}{below}", its_bucket
 
 
 def _buckets(result: Json) -> list[Json]:

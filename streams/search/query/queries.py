@@ -114,7 +114,7 @@ class Query:
     def _merged(self, searches: Searches, body: Json, counted: bool) -> Prepared:
         page = Prepared(body, self._result)
         merges = self._request.merge_siblings and self._vocabulary.targets(SIBLINGS)
-        return one_for_each_group(searches, page, counted) if merges else page
+        return one_for_each_group(searches, page, self._facets, counted) if merges else page
 
     def _types(self, model: Model) -> tuple[str, ...]:
         if self._request.types:

@@ -40,11 +40,12 @@ class Searches:
 
     def run(self, searches: Sequence[Prepared]) -> list[SearchResult]:
         """Runs the searches in one request. If one fails, all do."""
-        bodies = [each.body for each in searches]
-        replies = self._send_together(bodies) if len(bodies) > 1 else map(self.send, bodies)
+        replies = self.send_each([each.body for each in searches])
         return [each.read(reply) for each, reply in zip(searches, replies, strict=True)]
 
-    def _send_together(self, bodies: Sequence[Json]) -> list[Json]:
+    def send_each(self, bodies: Sequence[Json]) -> list[Json]:
+        if len(bodies) < 2:
+            return list(map(self.send, bodies))
         try:
             lines = b"".join(b"{}\n%b\n" % _encoded(body) for body in bodies)
             replies = self._engine.request("POST", f"/{self._engine.alias}/_msearch", lines)["responses"]

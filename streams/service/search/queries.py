@@ -1,19 +1,22 @@
 """Runs searches. Each raises `BadRequest` for a fault in the request, and `Unavailable` in an outage."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from streams.model.queries.browse import Folders, folders_of
 from streams.model.queries.search import Condition, Criterion, Hit, SearchRequest, SearchResult
 from streams.model.urns.urn import make_urn
+from streams.projections.search.sibling_groups import group_key
+from streams.projections.views.siblings import SIBLINGS
 from streams.search.query.queries import Query
 from streams.search.query.requests import Searches
-from streams.search.query.siblings import all_repeats
 from streams.service.backend import Backend
 from streams.service.search.care import answered
 from streams.service.search.removed_properties import refuse_removed
 
 _SCROLL_PAGE = 5_000
+_LONGEST_PAGE = 2_000
 _MAX_STAGES = 1_000
 # The field that names the parent, in each type that forms a hierarchy.
 _PARENT_FIELDS = {"container": "container", "domain": "parentDomain", "glossaryNode": "parentNode"}
@@ -61,11 +64,13 @@ def matching_urns(backend: Backend, request: SearchRequest) -> Iterator[str]:
     return (hit.urn for hit in _all_hits(backend, replace(request, extra_fields=())))
 
 
-def without_repeats(backend: Backend, request: SearchRequest) -> SearchRequest:
-    """Narrows a search to one of each group of siblings, for a scroll that is to show what pages would."""
-    searches = Searches(backend.search)
-    repeated = all_repeats(searches, _queries(backend, [request])[0].page(searches))
-    return replace(request, excluded=[*request.excluded, [Criterion("urn", repeated)]])
+def first_hits(backend: Backend, request: SearchRequest, limit: int) -> tuple[int, list[Hit]]:
+    """Gives the total, and any number of results. Beyond one page they come in the order of a scroll."""
+    first = search(backend, replace(request, count=limit if limit <= _LONGEST_PAGE else 0))
+    if limit <= _LONGEST_PAGE:
+        return first.total, list(first.hits)
+    hits = _all_hits(backend, replace(request, extra_fields=[SIBLINGS]), summaries=True)
+    return first.total, list(islice(_first_of_groups(hits) if request.merge_siblings else hits, limit))
 
 
 def autocomplete(backend: Backend, request: SearchRequest, field: str | None = None) -> Sequence[Hit]:
@@ -106,14 +111,24 @@ def _queries(backend: Backend, requests: Sequence[SearchRequest]) -> list[Query]
     return queries
 
 
-def _all_hits(backend: Backend, request: SearchRequest) -> Iterator[Hit]:
-    (query,) = _queries(backend, [replace(request, count=_SCROLL_PAGE, facets=(), summaries=False)])
+def _all_hits(backend: Backend, request: SearchRequest, summaries: bool = False) -> Iterator[Hit]:
+    (query,) = _queries(backend, [replace(request, count=_SCROLL_PAGE, facets=(), summaries=summaries)])
     searches, scroll_id = Searches(backend.search), None
     while True:
         (page,) = searches.run([query.scroll(searches, scroll_id)])
         yield from page.hits
         if (scroll_id := page.next_scroll_id) is None:
             return
+
+
+def _first_of_groups(hits: Iterable[Hit]) -> Iterator[Hit]:
+    seen: set[int | None] = set()
+    for hit in hits:
+        listed = () if hit.removed else hit.extra.get(SIBLINGS, ())
+        key = group_key(hit.urn, [listed] if isinstance(listed, str) else listed)
+        if key is None or key not in seen:
+            seen.add(key)
+            yield hit
 
 
 def _hidden_stages(backend: Backend) -> list[str]:

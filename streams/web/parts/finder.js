@@ -8,7 +8,7 @@ import { card } from "./summaries.js";
 let made = 0;
 
 /** Enter picks the marked suggestion. With none marked it calls `onSubmit`, or else picks the first. */
-export function finder({ label, types = [], onPick, onSubmit }) {
+export function finder({ label, types = [], separateSiblings, onPick, onSubmit }) {
   const id = `finder-${++made}`;
   const list = h("ul", {
     id,
@@ -41,7 +41,8 @@ export function finder({ label, types = [], onPick, onSubmit }) {
     request?.abort();
     request = new AbortController();
     try {
-      open((await get("suggestions", { q, type: types }, request.signal)).results, "Nothing matches.");
+      const asked = { q, type: types, separate_siblings: separateSiblings };
+      open((await get("suggestions", asked, request.signal)).results, "Nothing matches.");
     } catch (error) {
       if (error.name !== "AbortError") open([], sentence(error.message));
     }

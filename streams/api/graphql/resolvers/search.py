@@ -57,6 +57,10 @@ def catalogue_search(request: Request, given: Json) -> SearchRequest:
     return replace(asked, excluded=hidden_from_search(request, asked))
 
 
+def _merged_search(request: Request, given: Json) -> SearchRequest:
+    return replace(catalogue_search(request, given), merge_siblings=not request.separate_siblings)
+
+
 def narrowed(asked: SearchRequest, *criteria: Criterion) -> SearchRequest:
     return replace(asked, filter=[[*branch, *criteria] for branch in asked.filter or [()]])
 
@@ -145,7 +149,7 @@ def _in_view(request: Request, asked: SearchRequest, urn: str) -> SearchRequest:
 
 
 def _search(request: Request, given: Json) -> Json:
-    asked = replace(catalogue_search(request, given), merge_siblings=request.separate_siblings is False)
+    asked = _merged_search(request, given)
     found = request.services.search(asked)
     return results_reply(request, found) | {"start": asked.start, "count": asked.count}
 
@@ -156,7 +160,7 @@ def _scroll(request: Request, given: Json) -> Json:
 
 
 def _aggregate(request: Request, given: Json) -> Json:
-    asked = replace(catalogue_search(request, given), count=0, facets=given.get("facets") or None)
+    asked = replace(_merged_search(request, given), count=0, facets=given.get("facets") or None)
     return results_reply(request, request.services.search(asked))
 
 
@@ -174,8 +178,7 @@ def _complete_by_type(request: Request, given: Json) -> Json:
 
 def _completions(request: Request, given: Json) -> Sequence[Hit]:
     count = page_of(given, 5, "limit")[1]
-    asked = replace(catalogue_search(request, given), count=count, facets=(), summaries=True)
-    asked = replace(asked, merge_siblings=request.separate_siblings is False)
+    asked = replace(_merged_search(request, given), count=count, facets=(), summaries=True)
     return request.services.autocomplete(asked, given.get("field"))
 
 

@@ -28,7 +28,13 @@ _FACETS = {
 
 
 @router.get("/search")
-def search(services: LimitedReader, request: Request, q: str = "", start: OffsetParam = 0) -> JsonReply:
+def search(
+    services: LimitedReader,
+    request: Request,
+    q: str = "",
+    start: OffsetParam = 0,
+    separate_siblings: bool = False,
+) -> JsonReply:
     chosen = {field: request.query_params.getlist(name) for name, field in _FACETS.items()}
     criteria = [Criterion(field, values) for field, values in chosen.items() if values]
     asked = SearchRequest(
@@ -38,6 +44,7 @@ def search(services: LimitedReader, request: Request, q: str = "", start: Offset
         count=_PAGE,
         facets=list(_FACETS.values()),
         max_facet_values=_FACET_VALUES,
+        merge_siblings=not separate_siblings,
     )
     found = services.search(asked)
     facets = {facet.field: facet for facet in found.facets}
@@ -56,10 +63,13 @@ def search(services: LimitedReader, request: Request, q: str = "", start: Offset
 
 @router.get("/suggestions")
 def suggestions(
-    services: LimitedReader, q: str, types: Annotated[list[str] | None, Query(alias="type")] = None
+    services: LimitedReader,
+    q: str,
+    types: Annotated[list[str] | None, Query(alias="type")] = None,
+    separate_siblings: bool = False,
 ) -> JsonReply:
     """Suggests names that continue the text; failing those, whatever a search for it finds."""
-    asked = SearchRequest(text=q, types=types or (), count=_SUGGESTIONS)
+    asked = SearchRequest(text=q, types=types or (), count=_SUGGESTIONS, merge_siblings=not separate_siblings)
     hits = services.autocomplete(asked) or services.search(asked).hits
     return records_reply(results=list(services.summaries_of(hit.urn for hit in hits).values()))
 

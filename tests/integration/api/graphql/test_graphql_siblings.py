@@ -8,12 +8,11 @@ import pytest
 from fastapi.testclient import TestClient
 
 from streams.api.app import create_app
-from streams.cli.commands.search import _first_hits
 from streams.model.queries.search import SearchRequest
 from streams.search.engine import Engine
-from streams.search.query import siblings as merging
 from streams.service.auth.tokens import create_token, parse_grants
 from streams.service.backend import Backend
+from streams.service.search.queries import first_hits
 from tests.support.aspects import owners, tags
 from tests.support.graphql import GraphQL, only, urns
 from tests.support.health import check, incident, run
@@ -22,7 +21,9 @@ from tests.support.search import put
 from tests.support.stack import drain, namespace
 
 HITS = "total searchResults { entity { urn } }"
+FACETS = "facets { field aggregations { value count } }"
 APART, TOGETHER = {"separateSiblings": True}, {"separateSiblings": False}
+BY_URN = {"field": "urn", "sortOrder": "ASCENDING"}
 PAIRS = 6
 SALES, TEST, OUTAGE = "urn:li:domain:sales", "urn:li:assertion:not_null", "urn:li:incident:outage"
 NOW = int(time.time() * 1000)
@@ -118,7 +119,6 @@ def with_token(backend):
 
 
 def search(ask, query="*", selection=HITS, **given):
-    given["searchFlags"] = TOGETHER | given.get("searchFlags", {})
     return ask.with_input("searchAcrossEntities", selection, query=query, types=["DATASET"], **given)
 
 
@@ -138,8 +138,8 @@ def test_a_group_is_one_result_the_one_that_ranks_first(ask):
     assert sorted(urns(apart)) == sorted([MODEL, TABLE, SOURCE]) and apart["total"] == 3
     merged = search(ask, "orders")
     assert (merged["total"], urns(merged)) == (1, urns(apart)[:1])
-    assert ask.with_input("search", HITS, type="DATASET", query="orders", searchFlags=TOGETHER) == merged
-    assert ask.with_input("search", HITS, type="DATASET", query="orders") == apart
+    assert ask.with_input("search", HITS, type="DATASET", query="orders") == merged
+    assert ask.with_input("search", HITS, type="DATASET", query="orders", searchFlags=APART) == apart
 
 
 @pytest.mark.parametrize(
@@ -154,19 +154,27 @@ def test_pages_have_no_repeats_and_no_gaps(ask, order, count):
     assert {page["total"] for page in pages} == {search(ask, count=0)["total"]} == {len(whole)}
 
 
-def test_more_siblings_than_one_read_gives_are_merged(ask, monkeypatch):
-    whole = search(ask, count=100)
-    monkeypatch.setattr(merging, "MAX_PAGE", 3)
-    assert search(ask, count=100) == whole
+def test_a_facet_counts_the_results_that_choosing_it_gives(ask):
+    found = search(ask, selection=f"{HITS} {FACETS}", count=100)
+    assert found["total"] == len(urns(found)) == GROUPS
+    counts = {
+        (it["field"], each["value"]): each["count"] for it in found["facets"] for each in it["aggregations"]
+    }
+    assert counts["_entityType", "DATASET"] == GROUPS and counts["tags", "urn:li:tag:both"] == 1
+    for chosen, count in counts.items():
+        page = search(ask, orFilters=only(*chosen), count=100)
+        assert page["total"] == len(urns(page)) == count, chosen
+    aggregated = ask.with_input("aggregateAcrossEntities", FACETS, query="*", types=["DATASET"])
+    assert aggregated["facets"] == found["facets"]
 
 
 def test_what_only_one_sibling_matches_finds_it(ask):
     assert urns(search(ask, "purchase")) == [MODEL]
     assert urns(search(ask, orFilters=only("tags", "pii"))) == [TABLE]
     assert urns(search(ask, "orders", orFilters=only("platform", "postgres"))) == [TABLE]
-    facets = search(ask, "orders", "facets { field aggregations { value count } }")["facets"]
+    facets = search(ask, "orders", FACETS)["facets"]
     (platforms,) = (each["aggregations"] for each in facets if each["field"] == "platform")
-    assert [each["count"] for each in platforms] == [2, 1]
+    assert [each["count"] for each in platforms] == [1, 1]
 
 
 def test_a_soft_deleted_sibling_hides_nothing_and_shares_nothing(ask):
@@ -179,8 +187,8 @@ def test_autocomplete_gives_one_of_each_group(ask):
     def completed(**given):
         return ask.with_input("autoComplete", "entities { urn }", query="many", **given)["entities"]
 
-    assert len({each["urn"].split(",")[1] for each in completed(limit=4, **TOGETHER)}) == 4
-    assert (len(completed(limit=50, **TOGETHER)), len(completed(limit=50))) == (PAIRS, PAIRS * 2)
+    assert len({each["urn"].split(",")[1] for each in completed(limit=4)}) == 4
+    assert (len(completed(limit=50)), len(completed(limit=50, **APART))) == (PAIRS, PAIRS * 2)
 
 
 def test_what_enumerates_sees_each_sibling(ask):
@@ -190,10 +198,22 @@ def test_what_enumerates_sees_each_sibling(ask):
     assert ask.http.post("/entities?action=search", json=body).json()["value"]["numEntities"] == 3
 
 
-@pytest.mark.parametrize("limit", [100, 5_000])
-def test_the_command_merges_whether_it_pages_or_scrolls(backend, ask, limit):
-    total, hits = _first_hits(backend, SearchRequest(types=["dataset"], merge_siblings=True), limit)
-    assert total == GROUPS and {hit.urn for hit in hits} == set(urns(search(ask, count=100)))
+@pytest.mark.parametrize(("limit", "order"), [(100, {}), (5_000, {"sortCriterion": BY_URN})])
+@pytest.mark.parametrize("deleted", [False, True])
+def test_the_command_merges_whether_it_pages_or_scrolls(backend, ask, limit, order, deleted):
+    asked = SearchRequest(types=["dataset"], merge_siblings=True, include_soft_deleted=deleted)
+    total, hits = first_hits(backend, asked, limit)
+    page = search(ask, count=100, sortInput=order, searchFlags={"includeSoftDeleted": deleted})
+    assert total == GROUPS + deleted and [hit.urn for hit in hits] == urns(page)
+
+
+@pytest.mark.parametrize("route", ["search", "suggestions"])
+def test_the_web_page_merges_unless_asked_not_to(ask, route):
+    def listed(**given):
+        found = ask.http.get(f"/api/web/{route}", params={"q": "many", "type": "dataset", **given}).json()
+        return [each["urn"].split(",")[1] for each in found["results"]]
+
+    assert len(listed()) == len(set(listed())) == PAIRS < len(listed(separate_siblings=True))
 
 
 @pytest.mark.parametrize("urn", [MODEL, TABLE, SOURCE])
