@@ -58,6 +58,9 @@ def show(
     include_deleted: Annotated[
         bool, typer.Option("--include-deleted", help="Show soft-deleted nodes.")
     ] = False,
+    separate_siblings: Annotated[
+        bool, typer.Option("--separate-siblings", help="Show a dbt model and its table as two nodes.")
+    ] = False,
     drawing: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TREE,
     as_json: JsonFlag = False,
     paths: Annotated[
@@ -79,9 +82,9 @@ def show(
     view = View(as_of=at, start=start, end=end, include_soft_deleted=include_deleted)
     with open_backend() as backend:
         node = walks.find_start(backend, urn, column)
-        query = LineageQuery(
-            node, Direction.UPSTREAM if direction is Side.UP else Direction.DOWNSTREAM, depth, view
-        )
+        way = Direction.UPSTREAM if direction is Side.UP else Direction.DOWNSTREAM
+        # A diff lists every edge that changed, and the past of the groups is not known.
+        query = LineageQuery(node, way, depth, view, merge_siblings=not separate_siblings and before is None)
         if before is not None and as_json:
             report.print_diff_json(walks.diff(backend, query, before), paths)
         elif before is not None:

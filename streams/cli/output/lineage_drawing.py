@@ -11,6 +11,7 @@ from streams.model.queries.lineage import Direction, LineageGraph
 from streams.model.urns.columns import column_id, split_column
 from streams.model.urns.platforms import PLATFORM_PREFIX, platform_of
 from streams.model.urns.urn import entity_type_of
+from streams.projections.lineage.siblings import nodes_of
 from streams.projections.search.display_names import display_name
 
 _MERMAID_ESCAPES = str.maketrans({character: f"#{ord(character)};" for character in '#"<>&`|\n'})
@@ -30,7 +31,11 @@ def tree(model: Model, graph: LineageGraph) -> Iterator[Text]:
     def branches(parent: str, indent: str) -> list[tuple[str, str, Relationship, str, bool]]:
         return [(parent, *each, indent, n == 0) for n, each in enumerate(reversed(children[parent]))]
 
-    yield _styled(model, start)
+    def with_siblings(urn: str) -> list[str]:
+        return [f"with {_described(model, each)}" for each in nodes.siblings(urn)]
+
+    nodes = nodes_of(graph.walk)
+    yield Text.assemble(_styled(model, start), _bracketed(with_siblings(start)))
     opened = {start}
     waiting = branches(start, "")
     while waiting:
@@ -40,12 +45,12 @@ def tree(model: Model, graph: LineageGraph) -> Iterator[Text]:
         notes = [*_notes(model, edge), *([] if urn in shown or urn == start else ["deleted"])]
         if opens:
             opened.add(urn)
+            notes = [*with_siblings(urn), *notes]
             waiting += branches(urn, indent + ("    " if is_last else "│   "))
         else:
             notes.append("cycle" if urn == start else "shown elsewhere")
-        note = f"  ({'; '.join(notes)})" if notes else ""
         yield Text.assemble(
-            (indent + ("└── " if is_last else "├── "), "dim"), _styled(model, urn), (note, "yellow")
+            (indent + ("└── " if is_last else "├── "), "dim"), _styled(model, urn), _bracketed(notes)
         )
 
 
@@ -90,12 +95,20 @@ def _node_ids(start: str, edges: Sequence[Relationship]) -> dict[str, str]:
 
 def _notes(model: Model, edge: Relationship) -> list[str]:
     notes = [
-        edge.via and f"via {' '.join(reversed(name_and_kind(model, edge.via)))}",
+        edge.via and f"via {_described(model, edge.via)}",
         edge.transformation and " ".join(edge.transformation.split())[:80],
         edge.confidence not in (None, 1) and f"confidence {edge.confidence:g}",
         edge.is_manual and f"added by {edge.created_actor}",
     ]
     return [note for note in notes if note]
+
+
+def _described(model: Model, urn: str) -> str:
+    return " ".join(reversed(name_and_kind(model, urn)))
+
+
+def _bracketed(notes: list[str]) -> tuple[str, str]:
+    return f"  ({'; '.join(notes)})" if notes else "", "yellow"
 
 
 def _styled(model: Model, urn: str) -> Text:

@@ -7,15 +7,19 @@ from streams.model.metamodel.schema import Json
 from streams.model.queries.graph import Relationship
 from streams.model.queries.lineage import MAX_REACHED, CutOff, LineageDiff, LineageGraph, Reached, Walk
 from streams.model.urns.columns import node_id, split_column
+from streams.projections.lineage.siblings import between_leaders, nodes_of
 
 
 def print_graph_json(graph: LineageGraph, paths: bool) -> None:
-    results = [_node_json(each, paths) for each in _results(graph.walk)]
+    siblings = nodes_of(graph.walk).siblings
+    results = [_node_json(each, paths) | _listed(siblings(each.urn)) for each in _results(graph.walk)]
     edges = [edge_json(edge) for edge in graph.edges]
-    print_json({"total": len(results), "results": results, "edges": edges, "cut_off": graph.walk.cut_off})
+    answer = {"total": len(results), "results": results, "edges": edges, "cut_off": graph.walk.cut_off}
+    print_json(answer | _listed(siblings(graph.walk.start)))
 
 
 def print_graph(model: Model, graph: LineageGraph, drawing: str) -> None:
+    graph = between_leaders(graph)
     if drawing == "tree":
         for line in lineage_drawing.tree(model, graph):
             out.print(line)
@@ -77,6 +81,10 @@ def edge_json(edge: Relationship) -> Json:
 
 def _results(walk: Walk) -> list[Reached]:
     return [each for each in walk.results if not each.is_query]
+
+
+def _listed(siblings: list[str]) -> Json:
+    return {"siblings": siblings} if siblings else {}
 
 
 def _node_json(reached: Reached, paths: bool) -> Json:

@@ -54,7 +54,7 @@ class LineageQuery(Struct, frozen=True):
     ignore_as_hops: dict[str, tuple[str, ...]] = {}
     # More nodes to start from. Paths from them begin with `urn` too.
     also: tuple[str, ...] = ()
-    # Reach a dataset's siblings with it, at its degree. It costs up to three more queries a hop.
+    # Reach a dataset's siblings with it, at its degree.
     merge_siblings: bool = False
 
 

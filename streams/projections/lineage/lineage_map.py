@@ -15,7 +15,7 @@ MAX_COUNTED = 1_000
 
 
 class Graph(Protocol):
-    """Finds the neighbours that can be drawn."""
+    """Finds the neighbours that can be drawn. A node of several siblings may come once for each edge."""
 
     def first(
         self, urns: Sequence[str], direction: Direction
@@ -36,6 +36,7 @@ class MapRequest(Struct, frozen=True):
     # Nodes whose neighbours are wanted although they lie beyond the hops.
     expanded: Mapping[Direction, Collection[str]] = {}
     pinned: Sequence[str] = ()
+    merge_siblings: bool = False
 
 
 class Side(Struct, frozen=True):
@@ -51,6 +52,8 @@ class Side(Struct, frozen=True):
 class LineageMap(Struct, frozen=True):
     nodes: dict[str, dict[Direction, Side]]
     edges: list[Relationship]
+    # The other members of each node that is a group. An edge may end at one of them.
+    siblings: dict[str, list[str]] = {}
 
 
 def choose(request: MapRequest, graph: Graph) -> LineageMap:
@@ -97,10 +100,11 @@ class _Chooser:
             counts = self._graph.count(wide, direction) if wide else {}
             for urn, sides in nodes.items():
                 around = self._known[direction][urn]
-                drawn = [each.relationship for each in around if each.urn in nodes]
-                edges |= {(edge.upstream, edge.downstream): edge for edge in drawn}
-                count, more = counts.get(urn, (len(around), False))
-                sides[direction] = Side(max(count - len(drawn), 0), urn in self._opened[direction], more)
+                edges |= {_ends(each): each.relationship for each in around if each.urn in nodes}
+                others = {each.urn for each in around}
+                count, more = counts.get(urn, (len(others), False))
+                hidden = max(count - len(others & nodes.keys()), 0)
+                sides[direction] = Side(hidden, urn in self._opened[direction], more)
         return LineageMap(nodes, list(edges.values()))
 
     def _open(self, urns: Sequence[str], direction: Direction, limit: int | None) -> list[str]:
@@ -114,9 +118,8 @@ class _Chooser:
             if limit is not None and len(self._shown) >= limit:
                 break
             self._opened[direction].add(urn)
-            around = sorted(self._known[direction][urn], key=_interest)
-            first = [each.urn for each in around[:FAN_OUT]]
-            reached |= dict.fromkeys(first + [each.urn for each in around if each.urn in self._pinned])
+            around = list(dict.fromkeys(it.urn for it in sorted(self._known[direction][urn], key=_interest)))
+            reached |= dict.fromkeys(around[:FAN_OUT] + [each for each in around if each in self._pinned])
             self._shown |= reached
         return list(reached)
 
@@ -131,8 +134,12 @@ class _Chooser:
         known = self._known[direction]
         if wide := [urn for urn in urns if urn in self._wide[direction]]:
             for urn, found in self._graph.among(wide, others, direction).items():
-                known[urn] = list({each.urn: each for each in (*known[urn], *found)}.values())
+                known[urn] = list({_ends(each): each for each in (*known[urn], *found)}.values())
         return wide
+
+
+def _ends(neighbour: Neighbour) -> tuple[str, str]:
+    return neighbour.relationship.upstream, neighbour.relationship.downstream
 
 
 def _interest(neighbour: Neighbour) -> tuple[bool, bool, bool, str]:

@@ -199,10 +199,10 @@ class GuardedServices:
         return neighbours.neighbours(self._backend, urns, direction, view, apart, count, counted)
 
     def drawn_neighbours(
-        self, urn: str, direction: Direction, view: View, count: int | None = None
+        self, urn: str, direction: Direction, view: View, count: int | None = None, merged: bool = False
     ) -> list[str]:
         urn, view = self.authorizer.readable(urn), self.authorizer.limited(view)
-        return lineage_map.drawn_neighbours(self._backend, view, urn, direction, count)
+        return lineage_map.drawn_neighbours(self._backend, view, urn, direction, count, merged)
 
     def narrowed_at(self, urns: Iterable[str], direction: Direction, view: View) -> dict[str, bool]:
         urns, view = self.authorizer.only_readable(urns), self.authorizer.limited(view)

@@ -31,14 +31,15 @@ from streams.model.urns.columns import (
     spellings,
     split_column,
 )
-from streams.model.urns.urn import column_urn, entity_type_of
+from streams.model.urns.urn import column_urn
 from streams.projections.lineage import walks
 from streams.projections.lineage.nearest import Nearest, Position, walk_nearest
 from streams.projections.lineage.neighbours import in_window, is_shown
+from streams.projections.lineage.siblings import one_for_each_group
 from streams.projections.lineage.walks import Step
 from streams.projections.lineage.walks import by_entity as by_entity
-from streams.projections.views.siblings import GROUP_ASPECTS, find_groups
 from streams.service.backend import Backend
+from streams.service.lineage.sibling_groups import with_groups
 from streams.storage.ports.graph import DetailedStep
 from streams.storage.ports.unit_of_work import UnitOfWork
 
@@ -66,17 +67,8 @@ def walk_in(
     if walker is not None:
         return walker(query)
     hop = partial(steps_from, work, query.direction, query.view)
-    # A sibling may be outside a limited token's patterns.
-    groups = partial(_sibling_groups, work) if query.merge_siblings and query.view.patterns is None else None
-    return walks.walk(query, hop, lambda urns: hop(urns[:_SAMPLE], First(_SAMPLE)), groups)
-
-
-def _sibling_groups(work: UnitOfWork, urns: Sequence[str]) -> dict[str, list[str]]:
-    datasets = [urn for urn in urns if entity_type_of(urn) == "dataset"]
-    found = find_groups(
-        datasets, lambda it: work.entities.read(map(printable, it), GROUP_ASPECTS, tombstones=False)
-    )
-    return {urn: group for urn, group in found.items() if len(group) > 1}
+    along = partial(walks.walk, query, hop, lambda urns: hop(urns[:_SAMPLE], First(_SAMPLE)))
+    return with_groups(work, query.view, along) if query.merge_siblings else along()
 
 
 def nearest(backend: Backend, query: LineageQuery, after: Position, count: int) -> Nearest | None:
@@ -91,7 +83,7 @@ def nearest(backend: Backend, query: LineageQuery, after: Position, count: int) 
 def lineage_graph(backend: Backend, query: LineageQuery) -> LineageGraph:
     """Walks, and adds every edge between the nodes passed, and not only those on shortest paths."""
     with backend.storage.graph_snapshot() as work:
-        return _graph(work, query)
+        return one_for_each_group(_graph(work, query))
 
 
 def diff(backend: Backend, query: LineageQuery, since: int) -> LineageDiff:
@@ -202,7 +194,7 @@ def _graph(work: UnitOfWork, query: LineageQuery) -> LineageGraph:
     if not found.results:
         return LineageGraph(found, [])
     # Paths also hold the soft-deleted nodes that the walk went through.
-    nodes = {node_id(urn): urn for urn in set[str]().union(*(each.path for each in found.results))}
+    nodes = {node_id(urn): urn for urn in set(found.groups).union(*(each.path for each in found.results))}
     nodes |= dict.fromkeys(_other_names(work, query.urn), query.urn)
     edges: dict[tuple[str, str, str], Relationship] = {}
     urns = sorted(nodes)

@@ -63,6 +63,9 @@ class Aspects(Protocol):
     def count_named(self, aspect: str, like: str, patterns: Sequence[str] | None) -> int:
         """Counts the entities that have the aspect, and whose URN matches `like` and a token's patterns."""
 
+    def any_has(self, urns: Iterable[str], aspect: str) -> bool:
+        """Whether one of these entities has the aspect."""
+
     def sizes(self, urns: Iterable[str], aspects: Iterable[str]) -> dict[str, int]:
         """Sums the bytes of each entity's values of these aspects, without reading them."""
 

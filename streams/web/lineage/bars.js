@@ -26,7 +26,17 @@ export function viewControls(view) {
       h("select", { onchange }, choices.map(option)),
     );
   }
-  return [Object.keys(SIDES).map(hops), timePicker(view.state.at, (at) => view.change({ at }))];
+  const siblings = h(
+    "select",
+    { onchange: (event) => view.change({ separate_siblings: event.target.value === "Apart" }) },
+    h("option", {}, "Together"),
+    h("option", { selected: view.state.separate_siblings }, "Apart"),
+  );
+  return [
+    Object.keys(SIDES).map(hops),
+    timePicker(view.state.at, (at) => view.change({ at })),
+    h("label", { class: "field", title: "Such as a dbt model and its table" }, "Siblings", siblings),
+  ];
 }
 
 export function editControls(view) {

@@ -1,6 +1,7 @@
 // Edits that are not saved yet. They outlive the view, so that one can move around the graph while editing.
 
 import { post, session } from "../core/api.js";
+import { nodesByMember } from "./state.js";
 
 const edits = new Map();
 const summaries = {};
@@ -30,17 +31,19 @@ export const draft = {
 
   /** The picture as it will be, with `change` set on each edge that differs. */
   applyTo(picture) {
-    const nodes = new Map(picture.nodes.map((node) => [node.urn, node]));
+    const nodes = nodesByMember(picture.nodes);
     const edges = new Map(picture.edges.map((edge) => [keyOf(edge), edge]));
     for (const [key, edit] of edits) {
       const ends = [edit.upstream, edit.downstream];
       if (!edges.has(key) && (edit.change === "remove" || !ends.some((urn) => nodes.has(urn)))) continue;
+      if (!edges.has(key) && nodes.get(edit.upstream) === nodes.get(edit.downstream)) continue;
       edges.set(key, { ...edges.get(key), ...edit });
-      for (const urn of ends) if (!nodes.has(urn)) nodes.set(urn, { urn, up: {}, down: {}, editable: true });
+      for (const urn of ends)
+        if (!nodes.has(urn)) nodes.set(urn, { urn, up: {}, down: {}, editable: true, siblings: [] });
     }
     return {
       ...picture,
-      nodes: [...nodes.values()],
+      nodes: [...new Set(nodes.values())],
       edges: [...edges.values()],
       summaries: { ...summaries, ...picture.summaries },
     };

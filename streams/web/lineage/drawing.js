@@ -5,7 +5,7 @@ import { columnName, number } from "../core/words.js";
 import { icon, kindOf } from "../parts/summaries.js";
 import { layOut, placed } from "../parts/layout.js";
 import { keyOf } from "./draft.js";
-import { SIDES } from "./state.js";
+import { SIDES, membersOf } from "./state.js";
 
 // These agree with graph.css.
 const [HEAD, ROW, PADDING] = [52, 24, 6];
@@ -23,7 +23,7 @@ export function draw(world, view) {
   const layout = layOut(
     new Map(nodes.map(({ urn }) => [urn, { width, height: heightOf(rows.get(urn)), port: HEAD / 2 }])),
     [
-      ...edges.map((edge) => [edge.upstream, edge.downstream]),
+      ...edges.map(view.ends).map((edge) => [edge.upstream, edge.downstream]),
       ...links.map((link) => [link.upstream[0], link.downstream[0]]),
     ],
     { across: 54, down: 22 },
@@ -87,7 +87,9 @@ function box(node, rows, followed, layout, view) {
   const summary = view.picture.summaries[urn];
   const { removed, exists, deprecated, environment } = summary;
   const note = removed ? "Deleted" : exists ? deprecated && "Deprecated" : "Not ingested";
-  const kind = [note, kindOf({ ...summary, environment: environment === "PROD" ? null : environment })]
+  const platforms = new Set(membersOf(node).map((each) => view.picture.summaries[each.urn].platform));
+  const platform = [...platforms].filter(Boolean).join(" + ");
+  const kind = [note, kindOf({ ...summary, platform, environment: environment === "PROD" ? null : environment })]
     .filter(Boolean)
     .join(" · ");
   const name = h(
@@ -159,11 +161,17 @@ function handle(node, summary, side, view) {
 }
 
 function line(edge, layout, view) {
-  const d = layout.path(edge.upstream, edge.downstream, HEAD / 2, HEAD / 2);
+  const ends = view.ends(edge);
+  const d = layout.path(ends.upstream, ends.downstream, HEAD / 2, HEAD / 2);
   const look = edge.change ?? (edge.manual ? "manual" : "plain");
   return svg(
     "g",
-    { class: `edge ${look}`, "data-edge": keyOf(edge), onclick: () => view.select({ edge: keyOf(edge) }) },
+    {
+      class: `edge ${look}`,
+      "data-edge": keyOf(edge),
+      "data-nodes": keyOf(ends),
+      onclick: () => view.select({ edge: keyOf(edge) }),
+    },
     svg("path", { class: "reach", d }),
     svg("path", { d, "marker-end": `url(#arrow-${look})` }),
   );
@@ -188,7 +196,7 @@ export function markSelection(world, selection) {
   for (const node of world.querySelectorAll(".node"))
     node.classList.toggle("selected", node.dataset.urn === selection?.urn);
   for (const edge of world.querySelectorAll(".edge")) {
-    const key = edge.dataset.edge;
-    edge.classList.toggle("selected", key === selection?.edge || JSON.parse(key).includes(selection?.urn));
+    const { edge: key, nodes } = edge.dataset;
+    edge.classList.toggle("selected", key === selection?.edge || JSON.parse(nodes).includes(selection?.urn));
   }
 }

@@ -4,7 +4,7 @@ import { entityAddress } from "../core/address.js";
 import { get } from "../core/api.js";
 import { button, debounced, h } from "../core/dom.js";
 import { capitalised, columnName, dateTime, number, typeName } from "../core/words.js";
-import { card, link } from "../parts/summaries.js";
+import { card, kindOf, link } from "../parts/summaries.js";
 import { finder } from "../parts/finder.js";
 import { filterBox, filtered, section } from "../parts/lists.js";
 import { banner, load } from "../parts/states.js";
@@ -13,15 +13,16 @@ import { SIDES } from "./state.js";
 
 /** Builds the panel, or returns null if what was selected is no longer in the picture. */
 export function panelContent(view) {
-  const { urn, edge: key, list, adding } = view.selection;
+  const { edge: key, list, adding } = view.selection;
   const edge = view.picture.edges.find((each) => keyOf(each) === key);
-  const node = view.node(urn);
+  const node = view.node(view.selection.urn);
   if (!edge && !node) return null;
   const close = button("×", () => view.select(null), {
     class: "quiet close",
     "aria-label": "Close the panel",
   });
   if (edge) return [close, edgePanel(edge, view)];
+  const { urn } = node;
   const summary = view.picture.summaries[urn];
   const heading = h("header", {}, card(summary, link(summary)));
   if (adding) return [close, heading, addPanel(summary, adding, view)];
@@ -39,9 +40,12 @@ function nodePanel(node, view) {
     urn !== view.state.urn && button("Centre here", () => view.recentre(urn)),
     h("a", { class: "button", href: entityAddress(urn, { tab: "impact", at: view.state.at }) }, "Impact"),
   );
+  const siblings = node.siblings.map((each) => view.picture.summaries[each.urn]);
+  const row = (summary) => h("li", {}, card(summary, link(summary)));
   return [
     actions,
     locked && banner("", locked),
+    siblings.length > 0 && section("Siblings", h("ul", { class: "edges" }, siblings.map(row))),
     Object.keys(SIDES).map((side) => sideSection(node, side, view)),
   ];
 }
@@ -49,7 +53,9 @@ function nodePanel(node, view) {
 function sideSection(node, side, view) {
   const { word, near, far, expanded } = SIDES[side];
   const { urn } = node;
-  const edges = view.picture.edges.filter((edge) => edge[near] === urn);
+  const edges = view.picture.edges.filter((edge) => view.node(edge[near]) === node);
+  const drawn = new Set(edges.map((edge) => view.node(edge[far]))).size;
+  const ofSibling = (summary) => h("p", { class: "note" }, `An edge of ${summary.name} (${kindOf(summary)})`);
   const row = (edge) =>
     h(
       "li",
@@ -60,11 +66,12 @@ function sideSection(node, side, view) {
         card(view.picture.summaries[edge[far]]),
         editButton(edge, edge[far], view),
       ),
+      edge[near] !== urn && ofSibling(view.picture.summaries[edge[near]]),
       provenance(edge, view, false),
     );
   const { hidden = 0, more } = node[side];
   return section(
-    [capitalised(word), h("span", { class: "count" }, counted(edges.length + hidden, more))],
+    [capitalised(word), h("span", { class: "count" }, counted(drawn + hidden, more))],
     h("ul", { class: "edges" }, edges.map(row)),
     h(
       "div",
@@ -114,7 +121,7 @@ function editButton(edge, other, view) {
 
 function whyEdgeLocked(edge, view) {
   const [from, to] = [edge.upstream, edge.downstream].map((urn) => view.picture.summaries[urn].type);
-  const locked = whyLocked(view.state, [view.node(edge.upstream), view.node(edge.downstream)]);
+  const locked = whyLocked(view.state, [edge.upstream, edge.downstream].map(view.member));
   return (
     locked ??
     (joinableTypes(from, "down").includes(to)
@@ -158,6 +165,7 @@ function addPanel(summary, side, view) {
   const search = finder({
     label: "Search for an entity to add",
     types,
+    separateSiblings: true, // an edge ends at one of them
     onPick: (other) => view.add(summary, side, other),
   });
   const kinds = new Intl.ListFormat("en", { type: "disjunction" }).format(
@@ -191,9 +199,11 @@ function neighbourPanel(urn, side, view) {
   const { word, direction } = SIDES[side];
   const body = h("div");
   const show = () =>
-    load(body, async () =>
-      list(await get("neighbours", { urn, direction, q: box.value, at: view.state.at })),
-    );
+    load(body, async () => {
+      const { at, column, separate_siblings } = view.state;
+      const asked = { urn, direction, q: box.value, at, separate_siblings: separate_siblings || Boolean(column) };
+      return list(await get("neighbours", asked));
+    });
   const box = filterBox(`Filter what is ${word}`, debounced(show));
 
   function row(summary) {

@@ -22,6 +22,7 @@ export function readState(urn, params) {
     up: numberIn(params, "up", DEFAULT_HOPS),
     down: numberIn(params, "down", DEFAULT_HOPS),
     at: numberIn(params, "at"),
+    separate_siblings: params.get("separate_siblings") === "true",
     column: params.get("column"),
     column_of: params.get("column_of"),
     open: params.getAll("open"),
@@ -31,10 +32,18 @@ export function readState(urn, params) {
   };
 }
 
-export function addressOf({ urn, up, down, ...rest }) {
+export function addressOf({ urn, up, down, separate_siblings, ...rest }) {
   const unlessDefault = (hops) => (hops === DEFAULT_HOPS ? null : hops);
-  return entityAddress(urn, { tab: "lineage", up: unlessDefault(up), down: unlessDefault(down), ...rest });
+  const shown = { up: unlessDefault(up), down: unlessDefault(down), separate_siblings: separate_siblings || null };
+  return entityAddress(urn, { tab: "lineage", ...shown, ...rest });
 }
+
+/** The entities that a node stands for: its own, then its siblings. An edge can end at any of them. */
+export const membersOf = (node) => [node, ...node.siblings];
+
+/** Each entity's node, by the entity's URN. */
+export const nodesByMember = (nodes) =>
+  new Map(nodes.flatMap((node) => membersOf(node).map(({ urn }) => [urn, node])));
 
 export const toggled = (list, item) =>
   list.includes(item) ? list.filter((each) => each !== item) : [...list, item];

@@ -9,7 +9,7 @@ import { editControls, legend, messages, viewControls } from "./bars.js";
 import { draft, keyOf } from "./draft.js";
 import { draw, markSelection } from "./drawing.js";
 import { panelContent } from "./panel.js";
-import { SIDES, addressOf, readState, toggled } from "./state.js";
+import { SIDES, addressOf, membersOf, nodesByMember, readState, toggled } from "./state.js";
 import { viewport } from "./viewport.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -31,6 +31,7 @@ class LineageView {
   #editControls = h("div", { class: "toolbar last" });
   #signal;
   #saved;
+  #nodes = new Map();
   #layout;
   #wanted;
 
@@ -81,7 +82,7 @@ class LineageView {
       this.#signal.throwIfAborted();
       remember(addressOf(this.state));
       this.#redraw(anchor);
-      if (!anchor) fit(this.#layout.box(this.state.column_of ?? this.state.urn));
+      if (!anchor) fit(this.#box(this.state.column_of ?? this.state.urn));
     } catch (error) {
       this.#wanted = this.state;
       this.#complain(error);
@@ -89,7 +90,13 @@ class LineageView {
     surface.removeAttribute("aria-busy");
   }
 
-  node = (urn) => this.picture.nodes.find((node) => node.urn === urn);
+  /** The node that is this entity, or that has it among its siblings. */
+  node = (urn) => this.#nodes.get(urn);
+
+  member = (urn) => membersOf(this.node(urn)).find((each) => each.urn === urn);
+
+  /** The URNs of the nodes that an edge joins. */
+  ends = (edge) => ({ upstream: this.node(edge.upstream).urn, downstream: this.node(edge.downstream).urn });
 
   select(selection) {
     const before = this.selection?.urn;
@@ -100,7 +107,10 @@ class LineageView {
     else if (before) this.#head(before)?.focus();
   }
 
-  recentre = (urn) => go(addressOf({ urn, up: this.state.up, down: this.state.down, at: this.state.at }));
+  recentre(urn) {
+    const { up, down, at, separate_siblings } = this.state;
+    go(addressOf({ urn, up, down, at, separate_siblings }));
+  }
 
   toggleColumns = (urn) => this.change({ open: toggled(this.#wanted.open, urn) }, urn);
 
@@ -117,8 +127,8 @@ class LineageView {
     if (node[side].expanded) return this.select({ urn, list: side });
     const name = SIDES[side].expanded;
     await this.change({ [name]: [...this.#wanted[name], urn] }, urn);
-    for (const edge of this.picture.edges) {
-      if (edge[SIDES[side].near] === urn) this.#reveal(edge[SIDES[side].far]);
+    for (const ends of this.picture.edges.map(this.ends)) {
+      if (ends[SIDES[side].near] === urn) this.#reveal(ends[SIDES[side].far]);
     }
     this.#head(urn)?.focus();
   }
@@ -152,6 +162,8 @@ class LineageView {
     const existing = this.picture.edges.find((edge) => keyOf(edge) === key);
     this.select({ urn: summary.urn });
     if (summary.urn === other.urn) notify("An entity cannot be joined to itself.");
+    else if (this.node(other.urn) === this.node(summary.urn))
+      notify(`${other.name} is a sibling in this node. Show siblings apart to join them.`);
     else if (existing?.change === "remove") this.undo(existing);
     else if (existing) notify(`${other.name} is already ${SIDES[side].word}.`);
     else this.#edit(() => draft.add(upstream, downstream));
@@ -190,10 +202,11 @@ class LineageView {
   }
 
   #redraw(anchor) {
-    const before = anchor && this.node(anchor) && this.#layout.box(anchor);
+    const before = anchor && this.node(anchor) && this.#box(anchor);
     this.picture = this.state.at === null ? draft.applyTo(this.#saved) : this.#saved;
+    this.#nodes = nodesByMember(this.picture.nodes);
     this.#layout = draw(this.#viewport.world, this);
-    if (before && this.node(anchor)) this.#viewport.follow(before, this.#layout.box(anchor));
+    if (before && this.node(anchor)) this.#viewport.follow(before, this.#box(anchor));
     refill(this.#messages, messages(this));
     fill(this.#editControls, editControls(this));
     // A list keeps its filter and its place while the picture changes.
@@ -213,5 +226,7 @@ class LineageView {
     if (this.node(urn)) this.#viewport.reveal(this.#head(urn).closest(".node"));
   }
 
-  #head = (urn) => byKey(this.#viewport.world, `node ${urn}`);
+  #box = (urn) => this.#layout.box(this.node(urn)?.urn ?? this.state.urn);
+
+  #head = (urn) => byKey(this.#viewport.world, `node ${this.node(urn)?.urn}`);
 }

@@ -96,6 +96,8 @@ def test_aspects_are_counted_measured_and_dated(work, put):
     stored, entity = writes.aspects[A, PROPERTIES], writes.entities[A]
 
     assert work.aspects.count_of([A]) == len(writes.written)
+    assert work.aspects.any_has([C, "a\0", A], PROPERTIES) and not work.aspects.any_has([C, A], "status")
+    assert not work.aspects.any_has([C], PROPERTIES) and not work.aspects.any_has([], PROPERTIES)
     assert work.aspects.sizes([A, C], [PROPERTIES]) == {A: len(stored.json), C: 0}
     assert work.aspects.last_seen([(A, PROPERTIES)]) == {(A, PROPERTIES): (stored.last_seen, stored.actor)}
     slots = [(A, PROPERTIES, False), (A, "status", False), (A, "datasetKey", True)]

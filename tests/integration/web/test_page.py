@@ -195,6 +195,37 @@ def test_an_edge_is_added_and_another_removed_and_the_past_still_has_the_old_one
     expect(node(page, spare)).to_be_visible()
 
 
+def test_siblings_are_one_node_whose_edges_are_edited_at_their_own_ends(page, stack):
+    name = unique()
+    model, table = dataset(f"{name}.orders", "dbt"), dataset(f"{name}.orders", "postgres")
+    reader, spare = dataset(f"{name}.reader"), dataset(f"{name}.spare")
+    store(
+        stack.backend,
+        (table, "upstreamLineage", upstreams(model)),
+        (reader, "upstreamLineage", upstreams(table)),
+        (spare, "status", {"removed": False}),
+    )
+    stack.wait()
+    page.goto(entity_page(reader, tab="lineage"))
+    expect(node(page, f"{name}.orders")).to_contain_text(re.compile(r"dbt \+ postgres", re.IGNORECASE))
+    page.get_by_label("Siblings").select_option("Apart")
+    expect(node(page, f"{name}.orders")).to_have_count(2)
+    page.get_by_label("Siblings").select_option("Together")
+    expect(page.locator(".edge")).to_have_count(1)
+
+    node(page, f"{name}.orders").click()
+    press(page, f"Remove the edge with {name}.reader")
+    page.get_by_label("Details").get_by_role("button", name="Add downstream").click()
+    page.keyboard.type(f"{name}.spare")
+    page.get_by_role("option", name=f"{name}.spare").click()
+    expect(page.locator(".edge.add, .edge.remove")).to_have_count(2)
+    expect(page.locator(".node")).to_have_count(3)
+    press(page, "Save")
+    expect(page.get_by_text("Saved: 2 edges changed.")).to_be_visible()
+    stack.wait()
+    assert degrees(stack.backend, model) == {table: 1, spare: 1}
+
+
 def test_any_of_a_thousand_neighbours_can_be_found_and_drawn(page, shop):
     page.goto(entity_page(shop.hub, tab="lineage"))
     press(page, f"990 more upstream of {shop.word}.hub")

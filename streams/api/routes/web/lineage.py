@@ -1,5 +1,6 @@
 """The web page's lineage: the picture, a node's neighbours, impact, and edits."""
 
+from itertools import chain
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Response
@@ -49,6 +50,7 @@ class Picture(Struct):
     expand_up: Urns = []
     expand_down: Urns = []
     pin: Urns = []
+    separate_siblings: bool = False
     # A column to follow, and the entity that has it if that is not the centre.
     column: Text | None = None
     column_of: Text | None = None
@@ -69,7 +71,9 @@ def picture(services: LimitedReader, asked: BodyAs[Picture]) -> JsonReply:
         pinned.append(holder)
     hops = {Direction.UPSTREAM: asked.up, Direction.DOWNSTREAM: asked.down}
     expanded = {Direction.UPSTREAM: asked.expand_up, Direction.DOWNSTREAM: asked.expand_down}
-    found = services.map_lineage(MapRequest(centre, hops, expanded, pinned), view, trail)
+    merged = not asked.separate_siblings and trail is None  # each sibling has columns of its own
+    found = services.map_lineage(MapRequest(centre, hops, expanded, pinned, merged), view, trail)
+    can_edit = services.authorizer.can_edit_lineage
     edges = [_edge(edge) for edge in found.edges]
     mentioned = [edge[name] for edge in edges for name in ("actor", "via") if edge[name]]
     nodes = [
@@ -77,11 +81,12 @@ def picture(services: LimitedReader, asked: BodyAs[Picture]) -> JsonReply:
             "urn": urn,
             "up": sides[Direction.UPSTREAM],
             "down": sides[Direction.DOWNSTREAM],
-            "editable": services.authorizer.can_edit_lineage(urn),
+            "editable": can_edit(urn),
+            "siblings": [{"urn": it, "editable": can_edit(it)} for it in found.siblings.get(urn, ())],
         }
         for urn, sides in found.nodes.items()
     ]
-    summaries = services.summaries_of([*found.nodes, *mentioned])
+    summaries = services.summaries_of([*found.nodes, *chain(*found.siblings.values()), *mentioned])
     narrowed = any(any(services.narrowed_at(found.nodes, way, view).values()) for way in Direction)
     narrowed = narrowed or (trail is not None and trail.narrowed)
     return records_reply(nodes=nodes, edges=edges, trail=trail, narrowed=narrowed, summaries=summaries)
@@ -89,11 +94,17 @@ def picture(services: LimitedReader, asked: BodyAs[Picture]) -> JsonReply:
 
 @router.get("/neighbours")
 def neighbours(
-    services: LimitedReader, urn: str, direction: Direction, q: str = "", at: MillisParam = None
+    services: LimitedReader,
+    urn: str,
+    direction: Direction,
+    q: str = "",
+    at: MillisParam = None,
+    separate_siblings: bool = False,
 ) -> JsonReply:
     """Lists a node's first neighbours whose URN or name holds the text. `more` means too many to count."""
     urn, text = _start(services, urn), q.strip().casefold()
-    urns = services.drawn_neighbours(urn, direction, View(as_of=at), None if text else MAX_COUNTED + 1)
+    count = None if text else MAX_COUNTED + 1
+    urns = services.drawn_neighbours(urn, direction, View(as_of=at), count, not separate_siblings)
     named = services.summaries_of(urns[:_NAMED_NEIGHBOURS] if text else ())
     by_name = {summary.urn for summary in named.values() if text in summary.name.casefold()}
     matching = [each for each in urns if each in by_name or text in each.casefold()]

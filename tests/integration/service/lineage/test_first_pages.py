@@ -78,7 +78,7 @@ def graph(services):
 @pytest.mark.parametrize(("urn", "direction"), [(HUB, DOWN), (SINK, UP)])
 def test_neighbours_and_their_totals(graph, monkeypatch, urn, direction):
     monkeypatch.setattr("streams.service.lineage.neighbours._SPARE", 0)
-    monkeypatch.setattr("streams.service.lineage.lineage_map._CANDIDATES", 1)
+    monkeypatch.setattr("streams.service.lineage.drawn_graph._CANDIDATES", 1)
     for view, separate in product(graph.views, (False, True)):
         whole = neighbours(graph.backend, [urn], direction, view, separate, ALL)[urn]
         drawn = drawn_neighbours(graph.backend, view, urn, direction, None)
@@ -162,7 +162,7 @@ def test_a_picture_has_every_edge_between_its_nodes_and_counts_the_rest(graph, m
         )
         return found.nodes, {(edge.upstream, edge.downstream) for edge in found.edges}
 
-    monkeypatch.setattr("streams.service.lineage.lineage_map._CANDIDATES", 2)
+    monkeypatch.setattr("streams.service.lineage.drawn_graph._CANDIDATES", 2)
     for view in graph.views[:3]:
         nodes, edges = picture(view)
         for urn, direction in product((HUB, SINK), Direction):
@@ -171,7 +171,7 @@ def test_a_picture_has_every_edge_between_its_nodes_and_counts_the_rest(graph, m
             assert (drawn, nodes[urn][direction].hidden) == (around & nodes.keys(), len(around - drawn))
             assert not nodes[urn][direction].more
 
-    monkeypatch.setattr("streams.service.lineage.lineage_map.MAX_COUNTED", 20)
+    monkeypatch.setattr("streams.service.lineage.drawn_graph.MAX_COUNTED", 20)
     nodes, edges = picture(View())
     assert nodes[HUB][DOWN].more
     assert nodes[HUB][DOWN].hidden == 20 - sum(upstream == HUB for upstream, _ in edges)
