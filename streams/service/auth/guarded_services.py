@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from streams.cancellation import shield
 from streams.errors import Refusal
 from streams.model.privileges import ANYONE, NOBODY, Caller, Privilege
+from streams.model.queries.diagnosis import Diagnosis, DiagnosisQuery
 from streams.model.queries.graph import RelationshipPage, Side
 from streams.model.queries.lineage import (
     MAX_DEPTH,
@@ -24,6 +25,7 @@ from streams.service.auth import issued_tokens, tokens
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
 from streams.service.curation import edits, health_edits, lineage_edits
+from streams.service.diagnosis.diagnose import diagnose
 from streams.service.indexing import freshness, verify, verify_edges
 from streams.service.integrations import alation, openlineage_role
 from streams.service.journal.state_topic import try_to_publish_changes
@@ -211,6 +213,10 @@ class GuardedServices:
     def impact(self, urn: str, view: View, depth: int = MAX_DEPTH) -> Impact:
         urn, view = self.authorizer.readable(urn), self.authorizer.limited(view)
         return impact.impact(self._backend, urn, depth, view)
+
+    def diagnose(self, query: DiagnosisQuery) -> Diagnosis:
+        self.authorizer.readable(query.urn)
+        return diagnose(self._backend, replace(query, patterns=self.authorizer.read_patterns()))
 
     def lineage_search(
         self, query: LineageQuery, request: SearchRequest, keep_columns: bool, whole: bool = True

@@ -2,21 +2,26 @@
 
 import json
 import time
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 
 import psycopg
 import pytest
+from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
+from streams.api.app import create_app
 from streams.cli.main import build_app
 from streams.errors import BadRequest, NotFound
 from streams.model.pipeline.records import propose
 from streams.model.queries.diagnosis import DAY, HOUR, DiagnosisQuery
 from streams.model.urns.urn import column_urn
+from streams.service.auth.tokens import create_token, parse_grants
+from streams.service.backend import Backend
 from streams.service.diagnosis.diagnose import diagnose
 from streams.storage.postgres.connection import Connection
 from tests.support.aspects import column, owners, schema, typed
 from tests.support.diagnosis import job_run, profile, store_at, update
+from tests.support.graphql import GraphQL
 from tests.support.health import check, incident, new_assertion, new_incident, run
 from tests.support.lineage import column_entry, column_lineage, erase, job, job_io, store, tables
 from tests.support.samples import STAMP, copies, dataset, unique, upstreams
@@ -344,6 +349,59 @@ def test_the_number_of_queries_does_not_grow_with_the_upstreams(backend, monkeyp
     for_few = len(sent)
     assert len(diagnose(backend, DiagnosisQuery(many, "id")).findings) == 2 * 8
     assert len(sent) == 2 * for_few
+
+
+def test_graphql_shows_a_limited_token_only_its_own_entities(backend):
+    name = unique()
+    own, start, beyond = (dataset(f"{name}.{it}") for it in ("own", "start", "beyond"))
+    secret, twin, added = (dataset(f"secret.{unique()}", on) for on in ("hive", "dbt", "hive"))
+    store_at(
+        backend,
+        LONG_AGO,
+        *(has(it, "id", "x") for it in (own, secret, twin, beyond)),
+        reads(secret, beyond),
+        reads(start, own, secret, id=(secret, "id")),
+        (own, "siblings", {"siblings": [twin], "primary": False}),
+        (own, "ownership", owners("ann")),
+        (twin, "ownership", owners("secret")),
+    )
+    store_at(backend, ago(5), *(has(it, "id") for it in (own, secret, beyond)), has(twin))
+    store_at(backend, ago(4), reads(start, own, added), *job_run(own, ago(4), "FAILURE"))
+    store(backend, *failing(start, ago(3)), *failing(start, ago(2)), *failing(twin, ago(2)))
+    store(backend, incident(new_incident(), start, secret, title="secret", startedAt=ago(1)))
+    drain(backend, "graph")
+    finding = "kind message entity { urn } path { urn } related { urn } owners { owner { urn } type }"
+    selection = f"""upstreams total findings {{ {finding} time certainty consequences {{ {finding} }} }}
+        gaps {{ kind message total entities(count: 1) {{ urn }} }}"""
+
+    with (
+        closing(Backend(backend.settings.model_copy(update={"api_tokens": True}))) as guarded,
+        TestClient(create_app(guarded), base_url="http://localhost") as http,
+    ):
+        everything, limited = (
+            GraphQL(http, {"Authorization": f"Bearer {create_token(guarded, unique(), 'ann', grants)[1]}"})
+            for grants in (parse_grants(["read"]), parse_grants([f"read=*{name}*"]))
+        )
+        whole = everything.with_input("diagnose", selection, urn=start, since="12h ago", count=1)
+        found = limited.with_input("diagnose", selection, urn=start, column="id")
+        code, _ = limited.error(f'{{ diagnose(input: {{urn: "{secret}"}}) {{ total }} }}')
+
+    assert (whole["upstreams"], len(whole["findings"])) == (5, 1)
+    assert whole["findings"][0]["path"] == [{"urn": it} for it in (beyond, secret, start)]
+    assert code == 403
+    assert [
+        text for text in ("secret", "beyond", "assertion:", "incident:") if text in json.dumps(found)
+    ] == []
+    drop, hidden_incident = found["findings"]
+    assert (drop["kind"], drop["time"], drop["certainty"]) == ("COLUMN_DROPPED", ago(5), "POSSIBLE")
+    assert drop["owners"] == [{"owner": {"urn": "urn:li:corpuser:ann"}, "type": "TECHNICAL_OWNER"}]
+    assert [it["message"] for it in drop["consequences"]] == ["An assertion is failing."]
+    assert hidden_incident["message"] == "An incident is open."
+    assert (found["upstreams"], found["total"]) == (1, 2)
+    assert [(it["kind"], it["entities"]) for it in found["gaps"]] == [
+        ("UNKNOWN", [{"urn": own}]),
+        ("NARROWED", []),
+    ]
 
 
 def test_the_command_prints_users_text_as_text(backend, monkeypatch):

@@ -14,6 +14,7 @@ from streams.errors import Forbidden
 from streams.model.curation import ChangeProducts, Describe, Step, Target
 from streams.model.pipeline.records import propose
 from streams.model.privileges import NOBODY, Caller, Privilege
+from streams.model.queries.diagnosis import DiagnosisQuery
 from streams.model.queries.graph import EdgeFilter, Side
 from streams.model.queries.lineage import Direction, LineageQuery, Link, View
 from streams.model.queries.search import SearchRequest
@@ -37,6 +38,7 @@ REFUSED = {
     **dict.fromkeys(("store_now", "enqueue"), ([propose(SALARIES, "status", {})], "submission")),
     "runs_of": (SALARIES, 0),
     "impact": (SALARIES, View()),
+    "diagnose": (DiagnosisQuery(SALARIES),),
     "drawn_neighbours": (SALARIES, UP, View()),
     "column_trail": (SALARIES, "id", View()),
     "map_lineage": (MapRequest(SALARIES, {}), View(), None),
