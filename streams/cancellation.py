@@ -40,6 +40,12 @@ class Cancellation:
 current: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
 
 
+def check() -> None:
+    """Raises `Cancelled` if the work has been cancelled. Long work that calls no service calls this."""
+    if cancellation := current.get():
+        cancellation.check()
+
+
 def shield() -> None:
     """Checks for the last time: the work then runs to its end. Call it before a change is made lasting."""
     if cancellation := current.get():

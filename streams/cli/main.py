@@ -12,7 +12,7 @@ from streams.errors import StreamsError
 _COMMANDS = {
     "Run": "stack:up stack:down status:status status:wait run:worker run:serve run:migrate",
     "Load and change": "ingest:ingest delete:delete runs:runs runs:rollback export:export "
-    "failed:group pipelines:group",
+    "plan:group failed:group pipelines:group",
     "Look": "get:get search:search lineage:impact diagnose:diagnose history:history lineage:group",
     "Operate": "backup:backup backup:restore backup:roll_forward doctor:doctor prune:prune "
     "rewind:rewind verify:verify verify:reindex token:group topics:group",

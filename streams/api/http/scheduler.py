@@ -38,6 +38,8 @@ class Kind(Enum):
     WRITE = auto()
     # A delete, a rollback or a repair. It may outlast any client, so once begun it is finished.
     MAINTENANCE = auto()
+    # It only reads, but for as long as a write may take, and with much memory.
+    PLAN = auto()
 
 
 class Scheduler:
@@ -52,12 +54,15 @@ class Scheduler:
             Kind.READ: Lane("reads", tenths(4, least=2), max_queued=256, wait_seconds=5),
             Kind.WRITE: Lane("writes", tenths(4), max_queued=256, wait_seconds=15),
             Kind.MAINTENANCE: Lane("deletes and repairs", tenths(2), max_queued=64, wait_seconds=None),
+            # A queued plan may hold one of the few places for a large body.
+            Kind.PLAN: Lane("plans", 1, max_queued=1, wait_seconds=15),
         }
         self.slow_reads = Lane("slow reads", tenths(3), max_queued=16, wait_seconds=15)
         self.deadlines = {
             Kind.CHECK: settings.api_read_timeout_seconds,
             Kind.READ: settings.api_read_timeout_seconds,
             Kind.WRITE: settings.api_write_timeout_seconds,
+            Kind.PLAN: settings.api_write_timeout_seconds,
         }
         self._threads = ThreadPoolExecutor(_THREADS, "request")
         self._unfinished: defaultdict[str, set[Future[Any]]] = defaultdict(set)
@@ -124,7 +129,7 @@ class Job(Generic[T]):
                 continue
             if self._has_ended and state.cancel():
                 raise self._reason()
-            if self._lane is self._scheduler.slow_reads:
+            if self._lane is self._scheduler.slow_reads or self._kind is Kind.PLAN:
                 continue
             if state.shielded or state.is_idle:
                 self._lane.leave(self._ticket)
@@ -213,7 +218,9 @@ class Job(Generic[T]):
     def _reason(self) -> Exception:
         if self._client_left:
             return ClientLeft()
-        setting = f"STREAMS_API_{'WRITE' if self._kind is Kind.WRITE else 'READ'}_TIMEOUT_SECONDS"
+        setting = (
+            f"STREAMS_API_{'WRITE' if self._kind in (Kind.WRITE, Kind.PLAN) else 'READ'}_TIMEOUT_SECONDS"
+        )
         seconds, awaited = self._scheduler.deadlines[self._kind], self._ticket.cancellation.waiting_for
         reason = (
             f"the request was cancelled at its deadline of {seconds:g} s ({setting})"

@@ -34,6 +34,7 @@ from streams.service.lineage import impact, lineage_map, neighbours, relationshi
 from streams.service.lineage.lineage_map import MapRequest, Trail
 from streams.service.lineage.lineage_search import LineageSearch
 from streams.service.pipeline import failures, progress, replay, status, trace
+from streams.service.plan import planning
 from streams.service.read import entities, health, profile, shown, siblings, summaries, timeline, timeseries
 from streams.service.schema_registry import SubjectVersion
 from streams.service.search import queries, raw_documents
@@ -117,6 +118,7 @@ class GuardedServices:
     entities_about = _asking(health.entities_about)
     members_of = _asking(profile.members)
     runs_of = _asking(profile.runs)
+    plan = _asking(planning.plan)
 
     # Changes to named entities.
     store_now = _asking(accept.store_now)

@@ -7,19 +7,19 @@ import json
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from streams.errors import BadRequest
-from streams.model.text import printable
+from streams.model.text import printable, shortened
 from streams.translate.files.json_records import EmptyText, MalformedText, Record, split_records
 
 STANDARD_INPUT = Path("-")
 LINES_SUFFIXES = (".jsonl", ".ndjson")
 
 _SUFFIXES = (".json", *LINES_SUFFIXES)
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 256 * 1024
 
 
@@ -38,6 +38,9 @@ class Source:
         self.bytes_read = 0
         self._read_error: str | None = None
 
+    def open(self) -> AbstractContextManager[BinaryIO]:
+        return nullcontext(sys.stdin.buffer) if self._path == STANDARD_INPUT else self._path.open("rb")
+
     def records(self, max_record_length: int) -> Iterator[Record]:
         """Gives every whole record before a fault, and then raises `MalformedText`."""
         try:
@@ -52,11 +55,7 @@ class Source:
 
     def _text(self) -> Iterator[str]:
         try:
-            with (
-                nullcontext(sys.stdin.buffer)
-                if self._path == STANDARD_INPUT
-                else self._path.open("rb") as raw
-            ):
+            with self.open() as raw:
                 yield from _decoded(_unzipped(io.BufferedReader(_Counted(raw, self), _CHUNK_BYTES)))
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             self._read_error = f"the gzip data is cut off or damaged after byte {self.bytes_read:,}: {error}"
@@ -64,6 +63,25 @@ class Source:
             self._read_error = f"the text is cut off or damaged: {error}"
         except OSError as error:
             self._read_error = f"cannot be read: {error.strerror}"
+
+
+class SentSource(Source):
+    """A file that came in a request. Its name is only a label."""
+
+    def __init__(self, name: str, content: bytes) -> None:
+        self.name, self.size, self._content = printable(shortened(name)), len(content), content
+        self.bytes_read, self._read_error = 0, None
+
+    def open(self) -> AbstractContextManager[BinaryIO]:
+        return io.BytesIO(self._content)
+
+    def text_length(self, limit: int) -> int:
+        """Counts the bytes once unzipped, and stops past the limit. Damage is left for `records` to name."""
+        length, stream = 0, _unzipped(io.BufferedReader(io.BytesIO(self._content)))
+        with suppress(EOFError, zlib.error, gzip.BadGzipFile):
+            while length <= limit and (data := stream.read1(_CHUNK_BYTES)):
+                length += len(data)
+        return length
 
 
 def find_sources(paths: Iterable[Path]) -> list[Source]:
@@ -106,7 +124,7 @@ class _Counted(io.RawIOBase):
 
 
 def _unzipped(stream: io.BufferedReader) -> io.BufferedIOBase:
-    return gzip.GzipFile(fileobj=stream) if stream.peek().startswith(_GZIP_MAGIC) else stream
+    return gzip.GzipFile(fileobj=stream) if stream.peek().startswith(GZIP_MAGIC) else stream
 
 
 def _decoded(stream: io.BufferedIOBase) -> Iterator[str]:

@@ -57,13 +57,13 @@ def schema_impact_events(backend: Backend, changes: Sequence[Change]) -> list[tu
 
 
 def _walk(work: UnitOfWork, query: LineageQuery) -> Walk:
-    downstream = _downstream(work, query.view)
+    downstream = downstream_hops(work, query.view)
     if query.urn.startswith(COLUMN_PREFIX):
         return walk_in(work, query, ColumnImpact(downstream, query.view.include_soft_deleted).walk)
     return walk_in(work, query, partial(table_impact, downstream=downstream))
 
 
-def _downstream(work: UnitOfWork, view: View) -> Downstream:
+def downstream_hops(work: UnitOfWork, view: View) -> Downstream:
     return Downstream(
         lineage=partial(steps_from, work, Direction.DOWNSTREAM, view),
         other_uses=partial(work.lineage.other_uses, view=view),
@@ -109,7 +109,9 @@ def _event(backend: Backend, change: Change) -> Json | None:
     view = View(as_of=change.time - 1)
     with backend.storage.graph_snapshot() as work:
         budget = _StepBudget()
-        graph = ColumnImpact(Downstream._make(partial(budget.steps, hop) for hop in _downstream(work, view)))
+        graph = ColumnImpact(
+            Downstream._make(partial(budget.steps, hop) for hop in downstream_hops(work, view))
+        )
         if not (read := graph.with_readers(list(by_urn))):
             return None
         query = LineageQuery(

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable
 
+from streams.config import Settings
 from streams.model.pipeline.journal import entity_writes
 from streams.rules.derived.browse_paths import outdated_paths
 from streams.rules.entity_state import EntityState, Policy
@@ -10,6 +11,15 @@ from streams.service.backend import Backend
 from streams.service.write.failures import keep_side_effects
 from streams.service.write.outbox import Outgoing, change_messages
 from streams.storage.ports.unit_of_work import UnitOfWork
+
+
+def policy_of(settings: Settings) -> Policy:
+    return Policy(
+        settings.max_message_bytes,
+        settings.manual_lineage == "keep",
+        settings.pipeline_lineage == "merge",
+        settings.max_aspect_bytes,
+    )
 
 
 def lock_state(
@@ -20,16 +30,9 @@ def lock_state(
     max_bytes: int = sys.maxsize,
 ) -> EntityState:
     """Locks entities, and only then reads the clock, so that the times of their changes are in order."""
-    settings = backend.settings
-    policy = Policy(
-        settings.max_message_bytes,
-        settings.manual_lineage == "keep",
-        settings.pipeline_lineage == "merge",
-        settings.max_aspect_bytes,
-    )
     writes, reader = work.entities.lock(urns)
     writes.bytes_left = max_bytes
-    return EntityState(backend.model, policy, writes, reader, clock())
+    return EntityState(backend.model, policy_of(backend.settings), writes, reader, clock())
 
 
 def save_state(backend: Backend, work: UnitOfWork, state: EntityState) -> Outgoing:

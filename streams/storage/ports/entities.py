@@ -17,6 +17,9 @@ class Entities(Protocol):
         Its `subjects` has those of the missing entities for which the reader's `entities_about` lists any.
         """
 
+    def peek(self, urns: Iterable[str]) -> tuple[WriteSet, Reader]:
+        """Gives what `lock` would, but locks and creates nothing. The write set must not be saved."""
+
     def save(self, writes: WriteSet, retained_versions: int) -> None:
         """Stores all of a write set, and keeps so many old versions of each aspect that it changed."""
 

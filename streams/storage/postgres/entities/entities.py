@@ -9,6 +9,7 @@ from streams.storage.ports.entities import Entities
 from streams.storage.postgres.bulk import array_of, json_array, read_rows
 from streams.storage.postgres.database import Repository
 from streams.storage.postgres.entities.locking import PostgresReader, column_entities, lock_entities
+from streams.storage.postgres.entities.peeking import peek_entities
 from streams.storage.postgres.entities.rows import NAMED, SELECTED, storable, stored_aspect
 from streams.storage.postgres.entities.saving import save_writes
 from streams.storage.postgres.patterns import PERMITTED, like_patterns
@@ -61,6 +62,10 @@ _NAMESAKES = """
 class PostgresEntities(Repository, Entities):
     def lock(self, urns: Iterable[str]) -> tuple[WriteSet, Reader]:
         writes = lock_entities(self.tx, urns)
+        return writes, PostgresReader(self.tx, writes)
+
+    def peek(self, urns: Iterable[str]) -> tuple[WriteSet, Reader]:
+        writes = peek_entities(self.tx, urns)
         return writes, PostgresReader(self.tx, writes)
 
     def save(self, writes: WriteSet, retained_versions: int) -> None:

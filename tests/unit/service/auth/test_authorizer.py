@@ -74,6 +74,7 @@ LIMITED = {
     **dict.fromkeys(("health_of", "groups_of"), ([SALARIES],)),
     "entities_about": ([SALARIES], "incidentInfo"),
     "read_points": (POINTS,),
+    "plan": ([],),
     "statistics": (POINTS, []),
     "sum_up_series": (POINTS, dict),
     "scroll_points": (POINTS, 10, None),

@@ -1,0 +1,1 @@
+"""Decides what a planned ingestion changes, and what that breaks."""

@@ -1,0 +1,1 @@
+"""Plans an ingestion: runs the rules on a snapshot, and stores nothing."""
