@@ -32,6 +32,7 @@ KEYS = {
         (">=", 0.5), "{reindex_documents_rate} and {floor_documents_rate} documents a second"
     ),
     "lineage_vs_sql": Key(("<=", 2), "{walk_s} and {plain_sql_walk_s} s"),
+    "plan_vs_ingest": Key(("<=", 1), "{plan_s} and {planned_ingest_s} s"),
     "diagnose_vs_walk": Key(("<=", 3), "{diagnose_s} and {upstream_walk_s} s"),
     "read_vs_release": Key((">=", 2), "{read_rate} and {release_read_rate} reads a second"),
     "sync_write_vs_release": Key(

@@ -17,6 +17,7 @@ from benchmarks import diagnosis, floor, graphql_pages, peers, small_answers, sm
 from benchmarks.api import Traffic
 from benchmarks.corpus import repeated_corpus
 from benchmarks.latency import searchable_p99
+from benchmarks.plan import next_night, plan_and_ingest_seconds
 from benchmarks.rig import Encoded, Load, Rig, documents_in, peak_rss_mb, query, records_in
 from benchmarks.sides import RELEASE, RunDoesNotCount, Side, SideStack
 from benchmarks.start import existing_home, up_seconds
@@ -253,6 +254,16 @@ def writers(run: Run) -> Iterator[Readings]:
             "cpu_us_1_writer": cpu["one"],
             "cpu_us_4_writers": cpu["four"],
         }
+
+
+def plan(run: Run) -> Iterator[Readings]:
+    night = next_night(run.proposals[: run.size // 2], run.folder / "night.json")
+    stored = run.rig.encode(night.stored)
+    while True:
+        with run.rig.stack("api", *run.today.workers) as stack:
+            run.rig.load(stack, stored)
+            planning, ingesting = plan_and_ingest_seconds(run.rig, stack, night)
+        yield {"plan_vs_ingest": planning / ingesting, "plan_s": planning, "planned_ingest_s": ingesting}
 
 
 def corpus(run: Run) -> Iterator[Readings]:
