@@ -22,6 +22,7 @@ from streams.model.urns.urn import ROOT_USER, SYSTEM_ACTOR
 from streams.model.validation.counts import check_values, has_more_values
 from streams.model.validation.equivalence import equivalent
 from streams.model.validation.validator import canonical_json, validate
+from streams.projections.health.subjects import SUBJECTS_IN
 from streams.projections.health.summaries import RUN_EVENT
 from streams.rules.aspects.rule_table import RULES
 from streams.rules.derived import health, hooks, products
@@ -79,7 +80,7 @@ def apply_request(state: EntityState, request: Request, origin: Origin) -> Outco
         outcome = _change(state, request, origin)
         hooks.note_hook(state, request, origin, outcome)
         return outcome
-    if name in health.SUMMARIES or (request.entity.name in health.SUMMARISED and name in health.FOLLOWED):
+    if name in health.SUMMARIES or (request.entity.name in SUBJECTS_IN and name in health.FOLLOWED):
         return _change_health(state, request, origin)
     if name in products.FOLLOWED:
         return _change_product(state, request, origin)
@@ -108,7 +109,7 @@ def _change_product(state: EntityState, request: Request, origin: Origin) -> Out
 
 
 def _change_health(state: EntityState, request: Request, origin: Origin) -> Outcome:
-    """Changes an assertion or an incident, and the summaries that list it.
+    """Changes an assertion, an incident or a contract, and the summaries that list it.
 
     A summary follows from other aspects. What is sent for one is dropped, and it is derived afresh.
     """

@@ -34,7 +34,6 @@ SUMMARIES = frozenset({ASSERTION_HEALTH, INCIDENTS_SUMMARY, RUN_SUMMARY})
 FOLLOWED = frozenset(
     {RUN_EVENT, "dataContractStatus", "status", *SUBJECTS_IN.values(), *(f"{it}Key" for it in SUBJECTS_IN)}
 )
-SUMMARISED = SUBJECTS_IN
 # For each of two types, its subjects' aspect that lists it.
 _SUMMARY_OF = {"assertion": ASSERTION_HEALTH, "incident": INCIDENTS_SUMMARY}
 
