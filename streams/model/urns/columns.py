@@ -81,6 +81,18 @@ def type_mark(field_path: str) -> str | None:
     return marks[-1][len(".[type=") : -1] if marks else None
 
 
+def type_marks(field_path: str) -> list[str]:
+    """The marks that lead to the column from the struct that holds it, such as `array` and `double`."""
+    if not field_path.startswith(_VERSION_MARK):
+        return []
+    marks: list[str] = []
+    end = 0
+    for mark in _TYPE_MARK.finditer(field_path):
+        marks = [*(marks if mark.start() == end else ()), mark[0][len(".[type=") : -1]]
+        end = mark.end()
+    return marks
+
+
 def resolve_column(field_path: str, column_ids: Container[str]) -> str | None:
     """The schema's column that a path means, or None. A plain name may mean a field of the Kafka key."""
     wanted = column_id(field_path)

@@ -1,24 +1,24 @@
-"""Gathers the contents of an entity's page from aspects that differ from one type to the next."""
+"""Gathers the contents of an entity's page. Siblings share one page, by the rules of `siblings`."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
-from streams.model.metamodel.registry import Model
-from streams.model.metamodel.schema import Json
-from streams.model.ownership import ownership_type
+from streams.model.metamodel.registry import EntitySpec, Model
 from streams.model.pipeline.records import Entity
-from streams.model.urns.columns import by_column, edits_by_column, merged, resolve_column
+from streams.model.urns.columns import entity_of
+from streams.model.urns.platforms import platform_of
+from streams.projections.search.display_names import display_name
+from streams.projections.views import labels
+from streams.projections.views.columns import Column, columns_of
 from streams.projections.views.descriptions import description_of
+from streams.projections.views.facts import Titled, facts_of
+from streams.projections.views.labels import Label, Link, Owner, PropertyValues
+from streams.projections.views.places import is_named_only, lineage_types, related_urns
+from streams.projections.views.siblings import Group, merged_aspect
 
-
-class Column(Struct, frozen=True):
-    name: str  # its identity
-    type: str
-    description: str | None
-    is_key: bool
-    labels: list[str]  # the URNs of its tags and terms
+# These are large, and the page takes nothing from them but what `columns_of` does.
+_UNREAD = ("schemaMetadata", "editableSchemaMetadata", "upstreamLineage", "lineageProvenance")
 
 
 class Ingestion(Struct, frozen=True):
@@ -29,99 +29,126 @@ class Ingestion(Struct, frozen=True):
     aspects: list[str]
 
 
+class Deprecation(Struct, frozen=True):
+    note: str | None
+    decommission_time: int | None
+    replacement: str | None
+    stored_on: list[str]
+
+
 class Profile(Struct, frozen=True, kw_only=True):
+    group: list[str]  # the siblings whose facts these are, or only the entity
+    possible_aspects: list[str]  # those of its type
+    has_lineage: bool  # whether its type can
+    # What holds it, from its platform down. A folder of a browse path is a name, and all else a URN.
+    parents: list[str]
     description: str | None
-    deprecation_note: str | None
+    deprecation: Deprecation | None
+    owners: list[Owner]
+    tags: list[Label]
+    terms: list[Label]
+    domains: list[Label]
+    links: list[Link]
+    structured_properties: list[PropertyValues]
     columns: list[Column]
-    owners: list[tuple[str, str]]  # each with its kind of ownership, which can be a URN too
-    tags: list[str]
-    terms: list[str]
-    domains: list[str]
-    parent: str | None
-    properties: list[tuple[str, str]]  # a structured property's name is its URN
+    facts: list[Titled]
+    properties: list[Titled]
+    details: list[Titled]
     ingestions: list[Ingestion]
-
-    def mentions(self) -> set[str]:
-        pairs = (text for pair in self.owners for text in pair)
-        labels = (label for column in self.columns for label in column.labels)
-        names = (name for name, _ in self.properties)
-        every = (*pairs, *labels, *names, *self.tags, *self.terms, *self.domains, self.parent or "")
-        return {text for text in every if text.startswith("urn:li:")}
+    mentions: set[str]  # each URN on the page
+    # Those of the mentions, and of their columns' tables, that have a page even if they are not stored.
+    known: set[str]
 
 
-def profile_of(model: Model, entity: Entity) -> Profile:
-    values, spec = entity.values(), model.find_entity(entity.type)
-    owners = values.get("ownership", {}).get("owners", ())
+def profile_of(
+    model: Model,
+    urn: str,
+    group: Group,
+    ancestors: Sequence[str] = (),
+    column_entities: Mapping[str, Entity] | None = None,
+    can_read: Callable[[str], bool] = lambda _: True,
+) -> Profile:
+    """`ancestors` run from the outermost. Only a label can name an entity that `can_read` refuses."""
+    spec = model.entity_named(group[urn].type)
+    values = {
+        member: {name: it.value() for name, it in entity.aspects.items() if name not in _UNREAD}
+        for member, entity in group.items()
+    }
+    description = description_of(spec, lambda aspect: merged_aspect(urn, group, aspect))
+    facts = facts_of(spec, group, can_read, (display_name(model, urn, values[urn].get), description))
+    columns = columns_of(urn, group, column_entities or {}, can_read)
+    parents = _parents(urn, values, ancestors, can_read)
+    deprecation, domains = _deprecation(urn, group, can_read), _domains(urn, group)
+    owners, tags, terms = labels.owners_of(values), labels.tags_of(values), labels.terms_of(values)
+    structured = labels.structured_properties_of(values)
+
+    related = {it for each in values.values() for it in related_urns(spec, each)}
+    related.update(it for it in ancestors if it != entity_of(urn))
+    related.update(entity_of(it) for column in columns for it in column.references)
+    mentions = {*group, *parents, *facts.mentions, (deprecation and deprecation.replacement) or ""}
+    mentions.update(it for owner in owners for it in (owner.urn, owner.kind))
+    mentions.update(label.urn for label in (*tags, *terms, *domains))
+    mentions.update(str(it) for each in structured for it in (each.urn, *each.values))
+    mentions.update(it for column in columns for it in column.mentions())
+    mentions = {it for it in mentions if it.startswith("urn:li:")}
     return Profile(
-        description=description_of(spec, values.get) if spec else None,
-        deprecation_note=values.get("deprecation", {}).get("note") or None,
-        columns=_columns(values),
-        owners=list(dict.fromkeys((each["owner"], ownership_type(each)) for each in owners)),
-        tags=_tags(values),
-        terms=_terms(values),
-        domains=values.get("domains", {}).get("domains", []),
-        parent=_parent(values),
-        properties=list(_properties(values)),
-        ingestions=_ingestions(entity),
+        group=list(group),
+        possible_aspects=list(spec.aspects),
+        has_lineage=spec.name in lineage_types(model),
+        parents=parents,
+        description=description,
+        deprecation=deprecation,
+        owners=owners,
+        tags=tags,
+        terms=terms,
+        domains=domains,
+        links=labels.links_of(values),
+        structured_properties=structured,
+        columns=columns,
+        facts=facts.main,
+        properties=facts.properties,
+        details=facts.details,
+        ingestions=_ingestions(spec, group[urn]),
+        mentions=mentions,
+        known={it for it in map(entity_of, mentions) if it in related or is_named_only(it)},
     )
 
 
-def _columns(values: dict[str, Json]) -> list[Column]:
-    inputs = (each.get("schemaField") for each in values.get("inputFields", {}).get("fields", ()))
-    schema = values.get("schemaMetadata", {})
-    columns = by_column(schema.get("fields") or filter(None, inputs))
-    edits = edits_by_column(
-        values.get("editableSchemaMetadata", {}).get("editableSchemaFieldInfo", ()), columns
+def _parents(
+    urn: str, values: labels.Values, ancestors: Sequence[str], can_read: Callable[[str], bool]
+) -> list[str]:
+    """The ancestors of the entity, or else its browse path, after its platform."""
+    stated = values[urn].get("dataPlatformInstance", {})
+    path = [step.get("urn", step["id"]) for step in values[urn].get("browsePathsV2", {}).get("path", ())]
+    # DataHub files an entity that has no path under "Default".
+    below = ancestors or ([] if path == ["Default"] else path)
+    every = dict.fromkeys((platform_of(urn, stated.get("platform")), stated.get("instance")))
+    steps = [*every, *(it for it in below if it not in every)]
+    return [it for it in steps if it and it != urn and (not it.startswith("urn:") or can_read(it))]
+
+
+def _deprecation(urn: str, group: Group, can_read: Callable[[str], bool]) -> Deprecation | None:
+    value = merged_aspect(urn, group, "deprecation")
+    if not value or not value.get("deprecated"):
+        return None
+    replacement = value.get("replacement")
+    return Deprecation(
+        value.get("note") or None,
+        value.get("decommissionTime") or None,
+        replacement if replacement and can_read(replacement) else None,
+        [value["associatedUrn"]],
     )
-    keys = {resolve_column(path, columns) for path in schema.get("primaryKeys", ())}
-    return [
-        _column(name, merged(fields), edits.get(name, {}), name in keys) for name, fields in columns.items()
-    ]
 
 
-def _column(name: str, field: Json, edit: Json, is_key: bool) -> Column:
-    labels = [label for source in (field, edit) for label in (*_tags(source), *_terms(source))]
-    return Column(
-        name,
-        field["nativeDataType"],
-        edit.get("description") or field.get("description"),
-        is_key or bool(field.get("isPartOfKey")),
-        list(dict.fromkeys(labels)),
-    )
+def _domains(urn: str, group: Group) -> list[Label]:
+    value = merged_aspect(urn, group, "domains") or {}
+    return [Label(domain, [value["associatedUrn"]]) for domain in dict.fromkeys(value.get("domains", ()))]
 
 
-def _tags(holder: Json) -> list[str]:
-    return list(dict.fromkeys(each["tag"] for each in holder.get("globalTags", {}).get("tags", ())))
-
-
-def _terms(holder: Json) -> list[str]:
-    return list(dict.fromkeys(each["urn"] for each in holder.get("glossaryTerms", {}).get("terms", ())))
-
-
-def _parent(values: dict[str, Json]) -> str | None:
-    fields = ("container", "flow", "parentNode", "parentDomain", "parentTemplate")
-    found = (value.get(field) for field in fields for value in values.values())
-    return next((urn for urn in found if isinstance(urn, str) and urn.startswith("urn:")), None)
-
-
-def _properties(values: dict[str, Json]) -> Iterator[tuple[str, str]]:
-    for each in values.get("structuredProperties", {}).get("properties", ()):
-        yield each["propertyUrn"], ", ".join(map(_member, each["values"]))
-    for value in values.values():
-        if isinstance(url := value.get("externalUrl"), str):
-            yield "External address", url
-        if isinstance(custom := value.get("customProperties"), dict):
-            yield from sorted((name, str(text)) for name, text in custom.items())
-    for link in values.get("institutionalMemory", {}).get("elements", ()):
-        yield link["description"], link["url"]
-
-
-def _member(union: Any) -> str:
-    return str(next(iter(union.values()), "") if isinstance(union, dict) else union)
-
-
-def _ingestions(entity: Entity) -> list[Ingestion]:
+def _ingestions(spec: EntitySpec, entity: Entity) -> list[Ingestion]:
     runs: dict[str, Ingestion] = {}
     for name, stored in sorted(entity.aspects.items(), key=lambda item: -item[1].revision):
-        runs.setdefault(stored.run_id, Ingestion(stored.run_id, stored.changed_at, [])).aspects.append(name)
+        if not (name in spec.aspects and spec.aspects[name].is_timeseries):
+            run = runs.setdefault(stored.run_id, Ingestion(stored.run_id, stored.changed_at, []))
+            run.aspects.append(name)
     return list(runs.values())

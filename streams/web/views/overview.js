@@ -1,114 +1,55 @@
-import { entityAddress } from "../core/address.js";
-import { get } from "../core/api.js";
+// The Overview tab: what an entity is, who answers for it, and what belongs to it.
+
+import { address } from "../core/address.js";
 import { h } from "../core/dom.js";
-import { columnName, humanised, number } from "../core/words.js";
-import { card, chip, link } from "../parts/summaries.js";
-import { filtered, section, table } from "../parts/lists.js";
-import { banner, emptyState, later } from "../parts/states.js";
+import { typeName } from "../core/words.js";
+import { columns } from "../overview/columns.js";
+import { details, largeFacts, properties, shortFacts } from "../overview/facts.js";
+import * as labels from "../overview/labels.js";
+import { members } from "../overview/members.js";
+import { section } from "../parts/lists.js";
+import { banner, later } from "../parts/states.js";
 
-export async function overviewTab(entity, _, signal) {
+export async function overviewTab(entity, params, signal) {
   const summary = entity.summaries[entity.urn];
+  const listMembers = () => members(entity, params.get("apart"), signal);
+  const urn = section("URN", h("p", { class: "mono muted urn" }, entity.urn));
   if (!summary.exists) {
-    const lineage = h("a", { href: entityAddress(entity.urn, { tab: "lineage" }) }, "See its lineage");
-    return emptyState(
-      "This entity is not in the catalogue",
-      "Lineage mentions it, but it was never ingested, or has been erased.",
-      lineage,
-    );
+    const list = later(async () => (await listMembers()) ?? nothingRefersTo(summary));
+    return layout(onlyMentioned(summary), urn, list);
   }
-  const content = [
-    summary.deprecated && entity.deprecation_note && banner("warn", `Deprecated: ${entity.deprecation_note}`),
-    section(
-      "Description",
-      h(
-        "p",
-        { class: entity.description ? "prose" : "muted" },
-        entity.description ?? "It has no description.",
-      ),
-    ),
-    entity.columns.length > 0 && columns(entity),
-    later(() => members(entity.urn, signal)),
-    entity.properties.length > 0 && properties(entity),
-  ];
-  return h("div", { class: "with-facts" }, h("div", {}, content), facts(entity));
-}
-
-function columns({ urn, columns, summaries }) {
-  const row = (column) => [
+  const { owners, domain, tags, terms, links, structuredProperties } = labels;
+  return layout(
+    [labels.deprecation(entity), labels.description(entity)],
+    [[owners, domain, tags, terms, links, structuredProperties].map((draw) => draw(entity)), urn],
     [
-      h(
-        "a",
-        {
-          class: "mono",
-          href: entityAddress(urn, { tab: "lineage", column: column.name }),
-          title: "Follow its lineage",
-        },
-        columnName(column.name),
-      ),
-      column.is_key && h("span", { class: "badge" }, "Key"),
+      shortFacts(entity),
+      columns(entity, params.get("column")),
+      largeFacts(entity),
+      later(listMembers),
+      properties(entity),
+      details(entity),
     ],
-    h("span", { class: "mono muted clamped", title: column.type }, column.type),
-    [h("span", { class: "prose" }, column.description), column.labels.map((label) => chip(summaries[label]))],
-  ];
-  const draw = (some) => table(["Name", "Type", "Description"], some.map(row));
-  const textOf = (column) => `${column.name} ${column.description ?? ""}`;
-  return section(
-    withCount("Columns", number(columns.length)),
-    filtered(columns, { label: "Filter columns", textOf, draw }),
   );
 }
 
-async function members(urn, signal) {
-  const { results, has_more } = await get("members", { urn }, signal);
-  if (!results.length) return null;
-  const draw = (some) =>
-    h(
-      "ul",
-      { class: "sheet rows" },
-      some.map((summary) => h("li", {}, card(summary, link(summary)))),
-    );
-  const list = filtered(results, {
-    label: "Filter entities",
-    textOf: (summary) => `${summary.name} ${summary.urn}`,
-    draw,
-  });
-  return section(withCount("Entities", `${has_more ? "the first " : ""}${number(results.length)}`), list);
-}
-
-function properties({ properties, summaries }) {
-  const named = properties.map(([name, value]) => [nameOf(name, summaries) ?? name, value]);
-  const draw = (some) =>
-    table(
-      ["Name", "Value"],
-      some.map(([name, value]) => [name, h("div", { class: "prose value" }, value)]),
-    );
-  return section(
-    "Properties",
-    filtered(named, { label: "Filter properties", textOf: (pair) => pair.join(" "), draw }),
-  );
-}
-
-function facts({ urn, owners, domains, tags, terms, summaries }) {
-  const fact = (title, items) => section(title, items.length ? items : h("p", { class: "muted" }, "None"));
-  const chips = (urns) => urns.map((each) => chip(summaries[each]));
-  const owner = ([who, kind]) =>
-    h(
-      "p",
-      {},
-      chip(summaries[who]),
-      kind !== "NONE" && h("span", { class: "kind" }, nameOf(kind, summaries) ?? humanised(kind)),
-    );
+/** The side's facts come second, which is where a narrow window shows them. */
+function layout(lead, side, rest) {
   return h(
-    "aside",
-    { class: "facts" },
-    fact("Owners", owners.map(owner)),
-    fact("Domain", chips(domains)),
-    fact("Tags", chips(tags)),
-    fact("Terms", chips(terms)),
-    section("URN", h("p", { class: "mono muted urn" }, urn)),
+    "div",
+    { class: "with-facts" },
+    h("div", {}, lead),
+    h("aside", { class: "facts", "aria-label": "Owners and labels" }, side),
+    h("div", {}, rest),
   );
 }
 
-const nameOf = (text, summaries) => (Object.hasOwn(summaries, text) ? summaries[text].name : null);
+function onlyMentioned({ type }) {
+  const kind = typeName(type).replace(/^[A-Z](?![A-Z])/, (first) => first.toLowerCase());
+  return banner("", `This ${kind} is only known by name. It was never ingested, or has been erased.`);
+}
 
-const withCount = (title, count) => [title, h("span", { class: "count" }, count)];
+function nothingRefersTo({ name }) {
+  const search = h("a", { class: "underlined", href: address("search", { q: name }) }, `Search for “${name}”`);
+  return h("p", { class: "muted" }, "Nothing belongs to it now. ", search);
+}

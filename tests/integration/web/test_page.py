@@ -274,7 +274,7 @@ def test_the_impact_of_a_column_downloads_with_no_formula_in_it(page, shop):
 
 def test_a_topics_key_and_value_columns_are_both_shown_with_their_possible_impact(page, shop):
     page.goto(entity_page(shop.keyed))
-    expect(page.get_by_title("Follow its lineage")).to_have_text(["id (key)", "id"])
+    expect(page.locator(".column-tree tbody")).to_have_text([re.compile("^Keyid"), re.compile("^Valueid")])
     page.goto(entity_page(shop.keyed, tab="impact"))
     page.get_by_role("combobox", name="A change to").select_option(label="id (key)")
     expect(page.get_by_role("row", name=".reader")).to_contain_text("Possible")

@@ -25,19 +25,6 @@ def session(services: AnyCaller) -> JsonReply:
     )
 
 
-@router.get("/entity")
-def entity(services: LimitedReader, urn: str) -> JsonReply:
-    urn, _ = targets.readable(services, urn)
-    found = services.profile_of(urn)
-    return records_reply(urn=urn, **asdict(found), summaries=services.summaries_of([urn, *found.mentions()]))
-
-
-@router.get("/members")
-def members(services: LimitedReader, urn: str) -> JsonReply:
-    urns, has_more = services.members_of(targets.readable(services, urn)[0])
-    return records_reply(results=list(services.summaries_of(urns).values()), has_more=has_more)
-
-
 @router.get("/runs")
 def runs(services: LimitedReader, urn: str, start: OffsetParam = 0) -> JsonReply:
     total, page = services.runs_of(targets.readable(services, urn)[0], start)

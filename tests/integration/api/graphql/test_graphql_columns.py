@@ -24,7 +24,7 @@ def retag(ask):
 
 def labels(backend, urn):
     columns = profile(backend, Authorizer(backend.model, ANYONE), urn).columns
-    return {each.name: each.labels for each in columns}
+    return {each.name: [label.urn for label in each.labels] for each in columns}
 
 
 def test_a_tag_outlasts_a_retype_and_is_then_removed(backend, ask, retag):
