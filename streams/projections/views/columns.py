@@ -80,8 +80,8 @@ def columns_of(
     for member in sorted(group, key=lambda member: member != urn):
         found.add(names[member], member if len(group) > 1 else None)
         for name, entries in fields[member].items():
-            column = found.named(name)
-            column.type = column.type or _type(name, entries)
+            typed = found.named(name)
+            typed.type = typed.type or _type(name, entries)
 
     for member in group:
         for name, entries in fields[member].items():

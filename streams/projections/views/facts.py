@@ -24,7 +24,8 @@ _MAIN = {
     "Department": "corpUserInfo.departmentName",
     "Manager": "corpUserInfo.managerUrn",
     "Type": """chartInfo.type mlModelProperties.type assertionInfo.type incidentInfo.type *.dataType
-        dataPlatformInfo.type propertyDefinition.valueType platformResourceInfo.resourceType dataJobInfo.type""",
+        dataPlatformInfo.type propertyDefinition.valueType platformResourceInfo.resourceType
+        dataJobInfo.type""",
     "Tested dataset": """assertionInfo.datasetAssertion.dataset assertionInfo.customAssertion.entity
         assertionInfo.entityUrn""",
     "Tested columns": "assertionInfo.datasetAssertion.fields assertionInfo.customAssertion.fields",
@@ -70,7 +71,7 @@ _MAIN = {
     "Related terms": "glossaryRelatedTerms.relatedTerms",
     "Applies to": "propertyDefinition.entityTypes",
 }
-_TITLES = {path: title for title, paths in _MAIN.items() for path in paths.split()}
+TITLES = {path: title for title, paths in _MAIN.items() for path in paths.split()}
 
 # The aspects and fields that are not listed as facts, by the reason.
 _LEFT_OUT = {
@@ -114,7 +115,7 @@ def facts_of(
     for member, name, value in _aspects(spec, group):
         rest = []
         for fact in reader.facts(spec.aspects[name], value):
-            if title := _TITLES.get(fact.path) or _TITLES.get(f"*{fact.path.removeprefix(name)}"):
+            if title := TITLES.get(fact.path) or TITLES.get(f"*{fact.path.removeprefix(name)}"):
                 _add(main[title], Titled(title, fact.value, member))
             elif not _repeats(fact, headings):
                 rest.append((fact.label, fact.value))

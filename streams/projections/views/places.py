@@ -65,6 +65,8 @@ _HEADINGS = {
     "UpstreamOf": "Runs before",
     "InstanceOf": "Runs",
     "DownstreamOf": "Downstream",
+    "DerivedFrom": "Downstream",
+    "UsedBy": "Uses",
     "Consumes": "Read by",
     "DataProcessInstanceConsumes": "Read by",
     "Produces": "Written by",
@@ -76,7 +78,7 @@ _HEADINGS = {
 # A stored entity's other tabs show these.
 _ON_OTHER_TABS = frozenset({
     "DownstreamOf", "Consumes", "Produces", "DataProcessInstanceConsumes", "DataProcessInstanceProduces",
-    "InstanceOf", "Asserts", "IncidentOn", "SiblingOf",
+    "DerivedFrom", "InstanceOf", "Asserts", "IncidentOn", "SiblingOf",
 })  # fmt: skip
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
+from streams.model.curation import description_location
 from streams.model.metamodel.registry import EntitySpec, Model
 from streams.model.pipeline.records import Entity
 from streams.model.urns.columns import entity_of
@@ -43,6 +44,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     # What holds it, from its platform down. A folder of a browse path is a name, and all else a URN.
     parents: list[str]
     description: str | None
+    can_be_described: bool  # by a person
     deprecation: Deprecation | None
     owners: list[Owner]
     tags: list[Label]
@@ -97,6 +99,7 @@ def profile_of(
         has_lineage=spec.name in lineage_types(model),
         parents=parents,
         description=description,
+        can_be_described=bool(description_location(spec)) or "documentation" in spec.aspects,
         deprecation=deprecation,
         owners=owners,
         tags=tags,

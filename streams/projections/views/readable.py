@@ -38,7 +38,6 @@ _PROSE = {"description", "definition", "documentation", "aboutMe", "note", "text
 _ADDRESS = re.compile(r"https?://\S+|[\w.+-]+@[\w-]+\.[\w.-]+", re.I)
 _NOBODY = re.compile(r"urn:li:corpuser:(unknown|datahub|_.*)", re.I)
 _STAMPS = ("com.linkedin.common.AuditStamp", "com.linkedin.common.TimeStamp")
-_CHANGES = "com.linkedin.common.ChangeAuditStamps"
 _WHOLE_TABLE = {"partition": "FULL_TABLE_SNAPSHOT", "type": "FULL_TABLE"}
 _MAX_CHARACTERS = 100_000
 _LAST_TIME = 253_402_300_800_000  # the year 10000
@@ -96,7 +95,7 @@ class Reader:
             if isinstance(content, str | dict | list) and content and is_secret(below):
                 yield Fact(below, whole, SECRET)
             elif isinstance(kind, Record) and isinstance(content, dict) and kind.name not in _STAMPS:
-                inner = list(self._fields(kind, content, below, "" if kind.name == _CHANGES else label))
+                inner = list(self._fields(kind, content, below, "" if _only_groups(name, kind) else label))
                 yield from [inner[0]._replace(label=whole)] if _is_wrapper(inner) else inner
             elif shown := self._value(kind, content, below, field):
                 yield Fact(below, whole, shown)
@@ -143,9 +142,8 @@ class Reader:
         if isinstance(kind, Record) and kind.name in _STAMPS:
             actor = value.get("actor", "")
             is_named = actor and not _NOBODY.fullmatch(actor) and self._can_read(actor)
-            if not 0 < value.get("time", 0) < _LAST_TIME:
-                return None
-            return "stamp", (value["time"], self._value(None, actor, "actor") if is_named else None)
+            time = _millis(value.get("time", 0))
+            return ("stamp", (time, self._text("actor", actor, path) if is_named else None)) if time else None
         if isinstance(kind, Record):
             pairs = [(fact.label, fact.value) for fact in self._fields(kind, value, path, "")]
         else:
@@ -184,6 +182,11 @@ def _is_noise(field: Field | None, path: str, value: Any) -> bool:
     return is_default or (".*" in path and (is_stamp or is_edge_detail))
 
 
+def _only_groups(name: str, kind: Record) -> bool:
+    """Whether a record's fields are clear without its label."""
+    return name == "platformSchema" or name.endswith("Assertion") or kind.name.endswith(".ChangeAuditStamps")
+
+
 def _is_wrapper(facts: list[Fact]) -> bool:
     """Whether a record has only one fact, whose own label would add nothing."""
     plain = ("value", "text", "destinationUrn", "versionTag", "type")
@@ -197,12 +200,17 @@ def _number(name: str, value: float, field: Field | None) -> Value | None:
     if isinstance(value, int) and (is_declared or _TIME.search(name) or _AT.search(name)):
         if value == 0:
             return None
-        if 10**11 < value < _LAST_TIME:  # a smaller one is a length of time, or is not in milliseconds
-            return "time", value
-        if name == "lastRefreshed" and 10**9 < value < 10**10:  # some connectors send seconds
-            return "time", value * 1000
+        # A small number under a name such as `retentionTime` is a length of time.
+        if (value > 10**11 or name.startswith("last")) and (time := _millis(value)):
+            return "time", time
     # As text, since JavaScript would round a long.
     return "text", f"{value:,}" if _AMOUNT.search(name) else str(value)
+
+
+def _millis(time: int) -> int | None:
+    """None for a placeholder, such as 0 or 1. Some connectors send seconds."""
+    millis = time * 1000 if time < 10**10 else time
+    return millis if 10**11 < millis < _LAST_TIME else None
 
 
 def _indented(text: str) -> str | None:

@@ -123,11 +123,12 @@ function row({ column, depth, fields, isOpen }, entity, isMarked, toggle) {
   const indent = { marginLeft: `${Math.min(depth, MAX_INDENT) * 16}px` };
   const name = h("div", { class: "column-name", style: indent }, fold, nameLink(column, entity), marks(column));
   const type = h("span", { class: "mono muted clamped", title: column.type }, column.type);
+  const nullable = column.nullable && h("span", { class: "kind" }, "nullable");
   return h(
     "tr",
     { class: classes("column-row", { marked: isMarked }), "aria-current": isMarked && "true" },
     h("td", {}, name),
-    h("td", {}, type, column.nullable && h("span", { class: "kind" }, "nullable")),
+    h("td", {}, h("div", { class: "column-type" }, type, nullable)),
     h("td", {}, columnDescription(column), columnLabels(column, entity), notes(column, entity)),
   );
 }

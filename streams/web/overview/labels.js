@@ -11,14 +11,13 @@ import { folded } from "./values.js";
 /** An entity whose type cannot have the aspect gets no section for it. */
 function fact(entity, aspect, title, items) {
   if (!entity.possible_aspects.includes(aspect)) return null;
-  const element = section(title, items.length ? items : h("p", { class: "muted" }, "None"));
-  element.classList.toggle("none", !items.length);
-  return element;
+  return section(title, items.length ? items : h("p", { class: "muted" }, "None"));
 }
 
 const chips = (labels, entity) => labels.map(({ urn }) => mentionChip(urn, entity));
 
-export function description({ description: text }) {
+export function description({ description: text, can_be_described }) {
+  if (!text && !can_be_described) return null;
   return section(
     "Description",
     text ? folded(text, markdown(text), 30, 3000) : h("p", { class: "muted" }, "It has no description."),
@@ -38,7 +37,8 @@ export function deprecation(entity) {
 }
 
 export function owners(entity) {
-  const kindName = (kind) => (kind.startsWith("urn:li:") ? mentionName(kind, entity) : humanised(kind));
+  const kindName = (kind) =>
+    kind.startsWith("urn:li:") ? mentionName(kind, entity) : humanised(kind.replace("DATAOWNER", "DATA_OWNER"));
   const owner = ({ urn, kind }) =>
     h("p", {}, mentionChip(urn, entity), kind !== "NONE" && h("span", { class: "kind" }, kindName(kind)));
   return fact(entity, "ownership", "Owners", entity.owners.map(owner));
