@@ -15,7 +15,8 @@ from streams.model.queries.lineage import Certainty
 HeldEdge: TypeAlias = tuple[str, str, int, int | None, str | None, str | None]
 # A timeseries point: its time, when it was stored, and one of its numbers if it has that.
 Reading: TypeAlias = tuple[int, int, int | None]
-# A run: the time of its last event, when the run was stored, its result, and its URN if it failed.
+# A run: the time of its last event, when the run was stored, its state, and its URN if it failed.
+# The state is SUCCESS, FAILURE, STREAMING for a stream that has not ended, or None.
 Run: TypeAlias = tuple[int, int, str | None, str | None]
 
 

@@ -6,12 +6,15 @@ has no event, which for most entities the first few points do.
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from operator import itemgetter
 
 from streams.model.queries.diagnosis import DAY, HOUR, GapKind, Kind
 from streams.projections.diagnosis import habits
 from streams.projections.diagnosis.evidence import Event, Reading, Run, Window
 
 Judged = Iterator[Event | GapKind]
+
+_GOOD = ("SUCCESS", "STREAMING")
 
 
 def is_quiet_runs(runs: Sequence[Run], window: Window) -> bool:
@@ -26,17 +29,18 @@ def is_quiet_runs(runs: Sequence[Run], window: Window) -> bool:
 def judge_runs(urn: str, runs: Sequence[Run], window: Window) -> Judged:
     runs = [it for it in runs if window.is_plausible(it[0])]
     if failures := sorted((time, run) for time, _, _, run in runs if run):
-        last_success = max((time for time, _, result, _ in runs if result == "SUCCESS"), default=0)
+        last_success = max((time for time, _, state, _ in runs if state in _GOOD), default=0)
         if standing := [it for it in failures if it[0] >= last_success]:
             yield _failed(urn, standing, is_over=False)
         if passed := [it for it in failures if window.since <= it[0] < last_success]:
             yield _failed(urn, passed, is_over=True)
-    yield from _silence(Kind.MISSING_RUN, "run", urn, [it[:2] for it in runs], window)
+    if runs and max(runs, key=itemgetter(0))[2] != "STREAMING":
+        yield from _silence(Kind.MISSING_RUN, "run", urn, [it[:2] for it in runs], window)
 
 
 def _failed(urn: str, failures: Sequence[tuple[int, str]], is_over: bool) -> Event:
     message = "A run failed." if len(failures) == 1 else f"{len(failures):,} runs failed."
-    message += " A later one succeeded." if is_over else ""
+    message += " A later one did not." if is_over else ""
     return Event(Kind.FAILED_RUN, urn, failures[0][0], message, related=failures[-1][1], is_over=is_over)
 
 

@@ -92,7 +92,11 @@ _RUNS = f"""
         ORDER BY revision DESC LIMIT %(each)s
     ) a LEFT JOIN LATERAL (
         SELECT time, CASE WHEN strpos(value, '"type":"SUCCESS"') > 0 THEN 'SUCCESS'
-            WHEN strpos(value, '"type":"FAILURE"') > 0 THEN 'FAILURE' END AS result
+            WHEN strpos(value, '"type":"FAILURE"') > 0 THEN 'FAILURE'
+            WHEN strpos(value, '"status":"STARTED"') > 0 AND EXISTS (
+                SELECT FROM aspect WHERE entity_id = a.entity_id AND name = 'dataProcessInstanceProperties'
+                    AND strpos(value, '"type":"STREAMING"') > 0 OFFSET 0
+            ) THEN 'STREAMING' END AS result
         FROM timeseries_point WHERE entity_id = a.entity_id AND name = 'dataProcessInstanceRunEvent'
         ORDER BY time DESC, point_id DESC LIMIT 1
     ) p ON true

@@ -2,6 +2,7 @@
 
 import time
 
+from streams.model.pipeline.records import ChangeType, Proposal
 from tests.support.diagnosis import job_run, profile, store_at, update
 from tests.support.lineage import job, store, tables
 
@@ -15,16 +16,19 @@ def test_a_reading_is_the_field_itself_and_absent_where_it_says_nothing_of_the_t
         profile(table, 1, 1),
         profile(table, 2, 2**62, fieldProfiles=samples),
         profile(table, 3, -1),
+        Proposal(
+            "dataset", table, ChangeType.UPSERT, "datasetProfile", b'{"rowCount" : 8, "timestampMillis": 6}'
+        ),
         profile(table, 4, 5, partitionSpec={"type": "PARTITION", "partition": "p"}),
         (table, "datasetProfile", {"timestampMillis": 5, "fieldProfiles": samples}),
         (table, aspect, operation | {"customProperties": {"lastUpdatedTimestamp": "1"}}),
     )
     with backend.storage.graph_snapshot() as work:
         ids = work.recent.ids([table, *tables("b")])
-        counts = work.recent.readings(ids, "datasetProfile", "rowCount", 4, partitions=False)
+        counts = work.recent.readings(ids, "datasetProfile", "rowCount", 5, partitions=False)
         updates = work.recent.readings(ids, aspect, "lastUpdatedTimestamp", 4, partitions=True)
 
-    assert [(it[0], it[2]) for it in counts[table]] == [(5, None), (4, None), (3, None), (2, 2**62)]
+    assert [(it[0], it[2]) for it in counts[table]] == [(6, 8), (5, None), (4, None), (3, None), (2, 2**62)]
     assert [(it[0], it[2]) for it in updates[table]] == [(10, 9)]
 
 

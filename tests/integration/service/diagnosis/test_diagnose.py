@@ -271,11 +271,27 @@ def test_runs_updates_and_row_counts_are_judged_by_their_own_habit(backend):
 
     assert {it.entity: (it.kind, it.message) for it in found.findings} == {
         stopped: ("MISSING_RUN", "No run has been reported for 40 hours; the usual gap is 24 hours."),
-        flaky: ("FAILED_RUN", "A run failed. A later one succeeded."),
+        flaky: ("FAILED_RUN", "A run failed. A later one did not."),
         late: ("LATE_UPDATE", "No update has been reported for 40 hours; the usual gap is 24 hours."),
         emptied: ("UNUSUAL_ROW_COUNT", "The row count went from 900 to 0; about 900 was expected."),
     }
     assert gaps(found) == {"UNKNOWN": [late, table], "SHORT_HISTORY": [young]}
+
+
+def test_a_stream_that_is_running_is_not_missing_and_a_stuck_batch_is(backend):
+    (table,) = tables("a")
+    jobs = {kind: job(kind) for kind in ("STREAMING", "BATCH_SCHEDULED")}
+    for kind, urn in jobs.items():
+        earlier = [it for day in range(10, 20) for it in job_run(urn, ago(24 * day))]
+        begun = job_run(urn, ago(24 * 9))[:2]
+        properties = (
+            begun[0][0],
+            "dataProcessInstanceProperties",
+            {"name": "n", "created": STAMP, "type": kind},
+        )
+        store(backend, (urn, "dataJobInputOutput", job_io([], [table])), *earlier, *begun, properties)
+
+    assert outline(ask(backend, table).findings) == [("MISSING_RUN", jobs["BATCH_SCHEDULED"])]
 
 
 def test_open_incidents_on_tables_columns_and_flows_are_found(backend):
