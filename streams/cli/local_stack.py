@@ -82,10 +82,15 @@ def _await_index_upgrade(report: Callable[[str], None]) -> None:
 
 
 def _load_demo() -> None:
-    with tempfile.TemporaryDirectory() as folder:
+    from streams.bootstrap import open_backend
+    from streams.service.read.entities import existing_urns
+
+    with open_backend() as backend, tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "demo.json")
-        demo.write(file)
-        Child("Loading the demo", [*STREAMS, "ingest", "--wait", str(file)], log=home.log_file("demo")).run()
+        for load in demo.loads(lambda urn: bool(existing_urns(backend, [urn]))):
+            demo.write(file, load)
+            command = [*STREAMS, "ingest", "--wait", str(file)]
+            Child("Loading the demo", command, log=home.log_file("demo")).run()
 
 
 def _follow(daemon: Child) -> None:
@@ -134,7 +139,11 @@ _TITLES = {
 
 
 def _print_welcome(*, is_new: bool, attached: bool, with_demo: bool) -> None:
-    demo_ideas = ["streams search orders", f"streams lineage {shlex.quote(demo.SHOWCASE)} --direction up"]
+    demo_ideas = [
+        "streams search orders",
+        f"streams lineage {shlex.quote(demo.SHOWCASE)} --direction up",
+        f"streams diagnose {shlex.quote(demo.DASHBOARD)}",
+    ]
     ideas = demo_ideas if with_demo else ["streams up --detach --demo", "streams ingest FILE --wait"]
     lines = [
         f"Metadata Streams is {'running' if is_new else 'already running'}.",

@@ -51,6 +51,8 @@ def starts_with_the_demo(home):
     assert f"http://127.0.0.1:{home.port}/schema-registry/api/" in printed
     assert ORDERS in urns(home.json("search", "orders"))
     assert ORDERS in urns(home.json("lineage", demo.SHOWCASE, "--direction", "up", "--depth", 3))
+    [cause] = home.json("diagnose", demo.DASHBOARD)["findings"]
+    assert (cause["kind"], cause["entity"], len(cause["consequences"])) == ("COLUMN_RENAMED", ORDERS, 2)
     assert {"writer-1", "writer-2"} <= home.state()["workers"].keys()
     assert stat.S_IMODE((home.folder / "settings.json").stat().st_mode) == 0o600
     listening = {
