@@ -50,12 +50,15 @@ def _apply_step(changes: Changes, step: Step) -> list[str]:
         return columns.entity_of_target(changes, target) if step.exists else target.urn
 
     whole = [entity_of(target) for target in step.targets if target.column is None]
+    by_table: dict[str, list[str]] = {}
+    for target in step.targets:
+        if target.column is not None:
+            by_table.setdefault(target.urn, []).append(target.column)
     for edit in step.edits:
         if isinstance(edit, edits.Relabel | edits.Describe):
             _apply(changes, whole, edit)
-            for target in step.targets:
-                if target.column is not None:
-                    columns.edit_in_schema(changes, target.urn, target.column, edit)
+            for table, names in by_table.items():
+                columns.edit_in_schema(changes, table, names, edit)
         else:
             _apply(changes, list(map(entity_of, step.targets)), edit)
     return whole

@@ -1,6 +1,7 @@
 """Collects the new values of one transaction's edits, so that each aspect gets one new version."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from streams.errors import Cause, Forbidden, Refusal
@@ -9,6 +10,7 @@ from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.pipeline.write_set import Slot
 from streams.model.privileges import Privilege
 from streams.model.text import quoted
+from streams.model.urns.columns import same_column
 from streams.model.urns.identity import UrnRule, check_mention, identify
 from streams.model.urns.urn import parse_urn
 from streams.rules.decide import apply_or_raise
@@ -22,6 +24,8 @@ class Changes:
         self.state = state
         self.origin = origin
         self.stamp: Json = {"time": state.now, "actor": origin.actor}
+        # For each table, `same_column` of its columns that are entities. A batch reads those once.
+        self.same_column = cache(lambda table: same_column(state.columns_of(table)))
         self._privilege = privilege
         self._values: dict[Slot, Json] = {}
 

@@ -1,15 +1,20 @@
 """Edits of a column, and its impact, whichever way it is spelled."""
 
+from unittest import mock
+
 import pytest
 
 from streams.model.privileges import ANYONE
 from streams.model.urns.urn import column_urn
+from streams.rules.curation import columns
 from streams.service.auth.authorizer import Authorizer
 from streams.service.read.entities import get_entities
 from streams.service.read.profile import profile
 from tests.support.aspects import column, schema, tags, typed
 from tests.support.graphql import EXPORT, JOB, ORDERS, PII, RAW, RAW_ID, REPORT
 from tests.support.lineage import store, tables
+from tests.support.mutations import Curator
+from tests.support.samples import dataset, unique
 
 
 @pytest.fixture
@@ -99,3 +104,21 @@ def test_both_ways_to_ask_for_a_columns_impact_mark_what_is_only_possible(ask):
     for results in (searched["searchResults"], asked["results"]):
         assert {each["entity"]["urn"]: each["certainty"] for each in results} == expected
     assert (asked["results"][0]["columns"], asked["isNarrowed"]) == (["buyer", "id"], False)
+
+
+def test_a_batch_goes_through_a_tables_edits_once(ask, backend):
+    names, curator = [f"c{at}" for at in range(50)], Curator(backend, ask)
+    described = [{"fieldPath": name, "description": name} for name in names[:25]]
+    urn = curator.new(
+        dataset(unique()),
+        schemaMetadata=schema(*map(column, names)),
+        editableSchemaMetadata={"editableSchemaFieldInfo": described},
+    )
+    resources = [{"resourceUrn": urn, "subResource": name} for name in [*names, names[-1]]]
+    with mock.patch.object(columns, "column_id_in", wraps=columns.column_id_in) as looked_up:
+        curator.batchAddTags(tagUrns=[PII], resources=resources)
+
+    entries = curator.stored(urn, "editableSchemaMetadata")["editableSchemaFieldInfo"]
+    tagged = {"globalTags": {"tags": [{"tag": PII}]}}
+    assert entries == [each | tagged for each in [*described, *({"fieldPath": it} for it in names[25:])]]
+    assert looked_up.call_count == len(described)
