@@ -1,7 +1,6 @@
 """A dbt model and its table as one search result and one set of facts. These need their own catalogue."""
 
 import time
-from contextlib import closing
 from functools import partial
 
 import pytest
@@ -10,13 +9,11 @@ from fastapi.testclient import TestClient
 from streams.api.app import create_app
 from streams.model.queries.search import SearchRequest
 from streams.search.engine import Engine
-from streams.service.auth.tokens import create_token, parse_grants
-from streams.service.backend import Backend
 from streams.service.search.queries import first_hits
 from tests.support.aspects import owners, tags
-from tests.support.graphql import GraphQL, only, urns
+from tests.support.graphql import GraphQL, only, token_holders, urns
 from tests.support.health import check, incident, run
-from tests.support.samples import STAMP, dataset, unique, upstreams
+from tests.support.samples import STAMP, dataset, upstreams
 from tests.support.search import put
 from tests.support.stack import drain, namespace
 
@@ -106,15 +103,7 @@ def ask(backend):
 
 @pytest.fixture(scope="module")
 def with_token(backend):
-    with (
-        closing(Backend(backend.settings.model_copy(update={"api_tokens": True}))) as guarded,
-        TestClient(create_app(guarded), base_url="http://localhost") as http,
-    ):
-
-        def make(*grants):
-            _, secret = create_token(guarded, unique(), "urn:li:corpuser:ann", parse_grants(grants))
-            return GraphQL(http, {"Authorization": f"Bearer {secret}"})
-
+    with token_holders(backend, "ann") as make:
         yield make
 
 
