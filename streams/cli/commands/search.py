@@ -15,6 +15,10 @@ def _filter(what: str, *names: str) -> Any:
     return typer.Option(*names, help=f"{what}. Repeat it for any of several.", rich_help_panel="Filters")
 
 
+def _care(name: str, what: str, metavar: str | None = None) -> Any:
+    return typer.Option(name, help=what, metavar=metavar, rich_help_panel="What needs care")
+
+
 def search(
     text: Annotated[str, typer.Argument(help='Words, a "phrase", or /q and a Lucene query.')] = "*",
     platform: Annotated[_Values, _filter("A platform, such as snowflake")] = None,
@@ -28,6 +32,19 @@ def search(
     where: Annotated[
         _Values, typer.Option(help="FIELD=VALUE, for any other field.", rich_help_panel="Filters")
     ] = None,
+    no_owner: Annotated[bool, _care("--no-owner", "Neither it nor a sibling has an owner.")] = False,
+    no_description: Annotated[
+        bool, _care("--no-description", "Neither it nor a sibling has a description.")
+    ] = False,
+    not_seen_for: Annotated[
+        str | None, _care("--not-seen-for", "No ingestion has sent it for this long, such as 30d.", "TIME")
+    ] = None,
+    no_downstream: Annotated[
+        bool, _care("--no-downstream", "No lineage leads from it or a sibling to anything else.")
+    ] = False,
+    no_usage_for: Annotated[
+        str | None, _care("--no-usage-for", "No use is recorded for this long, such as 90d.", "TIME")
+    ] = None,
     include_deleted: Annotated[
         bool, typer.Option("--include-deleted", help="Also soft-deleted ones.")
     ] = False,
@@ -39,11 +56,18 @@ def search(
 ) -> None:
     """Search the catalogue. A filter takes a URN, an id or a name."""
     from streams.bootstrap import open_backend
+    from streams.model.queries.care_filters import care_criteria
     from streams.model.queries.search import Condition, Criterion, SearchRequest
     from streams.service.search.queries import first_hits, resolve_names
 
     with open_backend() as backend:
-        criteria = []
+        criteria = care_criteria(
+            no_owner=no_owner,
+            no_description=no_description,
+            not_seen_for=not_seen_for,
+            no_downstream=no_downstream,
+            no_usage_for=no_usage_for,
+        )
         for given in where or ():
             field, equals, value = given.partition("=")
             if not (field and equals):

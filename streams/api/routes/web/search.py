@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Request
 from streams.api.http.inputs import OffsetParam
 from streams.api.http.replies import JsonReply, records_reply
 from streams.api.http.route_privileges import LimitedReader
+from streams.model.queries.care_filters import care_criteria
 from streams.model.queries.search import MAX_PAGE, Criterion, Facet, SearchRequest
 from streams.service.auth.guarded_services import GuardedServices
 
@@ -34,12 +35,24 @@ def search(
     q: str = "",
     start: OffsetParam = 0,
     separate_siblings: bool = False,
+    no_owner: bool = False,
+    no_description: bool = False,
+    not_seen_for: str | None = None,
+    no_downstream: bool = False,
+    no_usage_for: str | None = None,
 ) -> JsonReply:
     chosen = {field: request.query_params.getlist(name) for name, field in _FACETS.items()}
     criteria = [Criterion(field, values) for field, values in chosen.items() if values]
+    care = care_criteria(
+        no_owner=no_owner,
+        no_description=no_description,
+        not_seen_for=not_seen_for,
+        no_downstream=no_downstream,
+        no_usage_for=no_usage_for,
+    )
     asked = SearchRequest(
         text=q.strip() or "*",
-        filter=[criteria],
+        filter=[[*criteria, *care]],
         start=start,
         count=_PAGE,
         facets=list(_FACETS.values()),

@@ -21,7 +21,7 @@ from tests.support import openlineage
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.graphql import GraphQL, only, urns
 from tests.support.lineage import column_entry, column_lineage, erase, job_io, store
-from tests.support.operations import restarted
+from tests.support.operations import command, restarted
 from tests.support.samples import dataset, unique, upstreams
 from tests.support.search import found, put, where
 from tests.support.stack import drain
@@ -275,6 +275,37 @@ def test_graphql_and_restli_take_them(http, shop):
     body = {"entity": "dataset", "input": "*", "start": 0, "count": 20, "filter": {"or": branches}}
     reply = http.post("/entities?action=search", json=body).json()["value"]
     assert {it["entity"] for it in reply["entities"]} == UNOWNED
+
+
+def test_the_command_and_the_web_route_have_an_option_for_each(backend, http):
+    name, used = unique(), {"timestampMillis": NOW, "totalSqlQueries": 1}
+    # Each is kept out by one option.
+    entities = {
+        table(f"{name}.owned"): {"ownership": owners("ann")},
+        table(f"{name}.described"): DESCRIBED,
+        table(f"{name}.used"): {"datasetUsageStatistics": used},
+        table(f"{name}.read"): LIVE,
+        table(f"{name}.seen"): LIVE,
+        **pair(f"{name}.forgotten"),
+    }
+    old = [propose(urn, *it, system_metadata=OLD_RUN) for urn in entities for it in entities[urn].items()]
+    write(backend, old, Origin())
+    load(backend, {table(f"{name}.seen"): reads(table(f"{name}.read"))})
+    forgotten = {model(f"{name}.forgotten"), table(f"{name}.forgotten")}
+
+    flags = ["--no-owner", "--no-description", "--no-downstream", "--not-seen-for=30d", "--no-usage-for=1w"]
+    merged = command(backend, "search", name, "--json", *flags).json()
+    assert merged["total"] == 1 and merged["results"][0]["urn"] in forgotten
+    apart = command(backend, "search", name, "--json", "--separate-siblings", "--limit=5000", *flags).json()
+    assert {it["urn"] for it in apart["results"]} == forgotten
+    with pytest.raises(BadRequest, match='"30" is not a duration'):
+        command(backend, "search", "--not-seen-for", "30")
+
+    options = dict.fromkeys(("no_owner", "no_description", "no_downstream"), "true")
+    options |= {"not_seen_for": "30d", "no_usage_for": "1w", "q": name, "platform": "postgres"}
+    page = http.get("/api/web/search", params=options).json()
+    assert [it["urn"] for it in page["results"]] == [table(f"{name}.forgotten")]
+    assert [it["count"] for it in page["facets"]["platform"]["values"]] == [1, 1]
 
 
 def test_a_limited_token_learns_nothing_from_what_it_may_not_read(backend, shop, monkeypatch):
