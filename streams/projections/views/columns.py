@@ -20,10 +20,10 @@ from streams.model.urns.columns import (
 from streams.projections.views.labels import PropertyValues, structured_properties_of, tags_of, terms_of
 from streams.projections.views.siblings import Group
 
-# What a column's own entity adds to its row.
-COLUMN_ASPECTS = (
-    "schemaFieldKey", "documentation", "deprecation", "globalTags", "glossaryTerms", "structuredProperties",
-)  # fmt: skip
+# The aspects of a column's own entity that its row shows in full, or that say nothing to a reader.
+_IN_ROW = {
+    "schemaFieldKey", "status", "schemaFieldAliases", "globalTags", "glossaryTerms", "structuredProperties",
+}  # fmt: skip
 
 _EDITS = "editableSchemaMetadata"
 _LOGICAL_TYPE = re.compile(r'"logicalType": ?"([\w-]+)"')
@@ -46,6 +46,7 @@ class Column(Struct, omit_defaults=True):
     type: str = ""
     parent: str | None = None  # the identity of the struct that holds it
     urn: str | None = None  # that of its own entity, if one is stored
+    has_own_page: bool = False  # that entity has more than the row shows
     label: str | None = None
     description: str | None = None
     # Where the description is a person's edit, the sibling that stores it.
@@ -198,7 +199,8 @@ def _add_keys(
 
 
 def _add_entity(column: Column, urn: str, values: dict[str, Json]) -> None:
-    column.urn = column.urn or urn
+    if not column.has_own_page:
+        column.urn, column.has_own_page = urn, not values.keys() <= _IN_ROW
     documented = values.get("documentation", {}).get("documentations", ())
     column.description = column.description or next((it["documentation"] for it in documented), None)
     column.deprecated |= bool(values.get("deprecation", {}).get("deprecated"))

@@ -75,7 +75,7 @@ TITLES = {path: title for title, paths in _MAIN.items() for path in paths.split(
 
 # The aspects and fields that are not listed as facts, by the reason.
 _LEFT_OUT = {
-    "in the heading": """status siblings container dataPlatformInstance browsePaths browsePathsV2
+    "in the heading": """status.removed siblings container dataPlatformInstance browsePaths browsePathsV2
         glossaryTermInfo.parentNode glossaryNodeInfo.parentNode domainProperties.parentDomain
         documentInfo.parentDocument dataProcessInstanceRelationships.parentTemplate dataJobInfo.flowUrn""",
     "drawn by themselves": """ownership globalTags glossaryTerms domains institutionalMemory deprecation

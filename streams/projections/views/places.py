@@ -30,7 +30,7 @@ PARENT_ASPECTS = frozenset(aspect for aspect, _ in _PARENT_FIELDS)
 
 # The heading for the entities that have a relationship to this one. `name type` is for one type of page.
 _HEADINGS = {
-    "IsPartOf corpuser": "Groups",
+    "IsPartOf corpuser": "Member of",
     "IsPartOf corpGroup": "Part of",
     "IsPartOf dataFlow": "Jobs",
     "IsPartOf": "Contents",

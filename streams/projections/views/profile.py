@@ -92,7 +92,7 @@ def profile_of(
     mentions.update(label.urn for label in (*tags, *terms, *domains))
     mentions.update(str(it) for each in structured for it in (each.urn, *each.values))
     mentions.update(it for column in columns for it in column.mentions())
-    mentions = {it for it in mentions if it.startswith("urn:li:")}
+    mentions = {it for it in mentions if it.startswith("urn:")}
     return Profile(
         group=list(group),
         possible_aspects=list(spec.aspects),

@@ -19,7 +19,7 @@ import msgspec
 
 from streams.model.metamodel.registry import AspectSpec
 from streams.model.metamodel.schema import Array, Enum, Field, Json, Map, Record, Type, Union
-from streams.projections.views.secrets import is_secret, masked
+from streams.projections.views.secrets import MASK, is_secret, masked
 
 Value: TypeAlias = tuple[str, Any]
 
@@ -128,7 +128,7 @@ class Reader:
         if name in _PROSE:
             return "markdown", text
         text = masked(text)
-        if len(text) < 4000 and _ADDRESS.fullmatch(text):
+        if len(text) < 4000 and MASK not in text and _ADDRESS.fullmatch(text):
             return "address", text
         if len(text) > 60 and text[0] in "{[" and (indented := _indented(text)):
             return "code", indented

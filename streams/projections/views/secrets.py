@@ -17,8 +17,8 @@ _PATHS = (
     "datahubIngestionCheckpoint.config",
 )
 _WORDS = (
-    r"(?:pass(?:word|wd|phrase)|pwd|secret|token|credentials?|authorization|jaas[._-]?config"
-    r"|(?:api|access|account|private|secret|signing|encryption)[ ._-]?key|connection[ ._-]?string)s?"
+    r"(?:pass(?:word|wd|phrase)|pwd|secrets?|token|credentials?|authorization|jaas[._-]?config"
+    r"|(?:api|access|account|private|secret|signing|encryption)[ ._-]?key|connection[ ._-]?string)"
 )
 _NAME = re.compile(rf"{_WORDS}(?:[ ._-]?(?:value|hash|json|pem))?\Z", re.IGNORECASE)
 _IN_ADDRESS = re.compile(r"(://[^\s:/@]{0,200}:)[^\s/]{1,200}(?=@)")

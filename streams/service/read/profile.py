@@ -8,7 +8,6 @@ from streams.model.queries.graph import EdgeFilter
 from streams.model.queries.search import Criterion, SearchRequest, Sort
 from streams.model.urns.urn import entity_type_of
 from streams.projections.search.display_names import display_name
-from streams.projections.views.columns import COLUMN_ASPECTS
 from streams.projections.views.facts import LEFT_OUT
 from streams.projections.views.places import (
     PARENT_ASPECTS,
@@ -88,7 +87,7 @@ def _column_entities(backend: Backend, group: Group) -> dict[str, Entity]:
         member for member, it in group.items() if {"schemaMetadata", "inputFields"} & it.aspects.keys()
     ]
     urns = [urn for each in column_entities(backend, holders).values() for urn in each] if holders else []
-    return get_entities(backend, urns, COLUMN_ASPECTS) if urns else {}
+    return get_entities(backend, urns) if urns else {}
 
 
 def members(

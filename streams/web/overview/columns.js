@@ -162,6 +162,6 @@ function notes(column, entity) {
     column.references?.map((urn) => note("References ", mention(urn, entity))),
     column.reads?.map((urn) => note("From ", mention(urn, entity))),
     hasOwnColumns && note(`Only in the ${siblingName(holders[0], entity)}`),
-    column.urn && note(h("a", { href: entityAddress(column.urn) }, "More about this column")),
+    column.has_own_page && note(h("a", { href: entityAddress(column.urn) }, "More about this column")),
   ];
 }

@@ -7,6 +7,8 @@ import { mentionRow, siblingName } from "./mentions.js";
 import { definitions, firstOf, value } from "./values.js";
 
 const LARGE_KINDS = ["code", "markdown", "list", "table", "record"];
+const INGESTIONS = "Ingestions";
+const NO_RUN_ID = "no-run-id-provided";
 const TONES = new Map(
   Object.entries({ Success: "good", Passing: "good", Failure: "bad", Failing: "bad", Error: "warn" }),
 );
@@ -69,12 +71,17 @@ export function details(entity) {
     const labels = fact.value[1].map(([label]) => label).join(", ");
     const title = [h("b", {}, fact.title), source(fact, entity), h("span", { class: "kind" }, labels)];
     const draw = () => element.open && element.children.length === 1 && element.append(value(fact.value, entity));
-    const element = h("details", { open: hasLittle, ontoggle: draw }, h("summary", {}, title));
+    const element = h("details", { open: hasLittle && fact.title !== INGESTIONS, ontoggle: draw }, h("summary", {}, title));
     draw();
     return element;
   };
-  return (
-    entity.details.length > 0 &&
-    section("Details", h("div", { class: "sheet aspects" }, entity.details.map(aspect)))
-  );
+  const all = [...entity.details, ...ingestions(entity)];
+  return all.length > 0 && section("Details", h("div", { class: "sheet aspects" }, all.map(aspect)));
+}
+
+/** The loads that wrote the entity's current aspects, as one more of its details. */
+function ingestions({ urn, ingestions }) {
+  const named = ingestions.filter(({ run_id }) => run_id !== NO_RUN_ID);
+  const pairs = named.map(({ run_id, time }) => [run_id, ["time", time]]);
+  return pairs.length ? [{ title: INGESTIONS, value: ["record", pairs], stored_on: urn }] : [];
 }

@@ -48,7 +48,7 @@ export async function members(entity, apart, signal) {
 
   function group([heading, listed]) {
     const text = box.value.trim().toLowerCase();
-    const all = [...new Map(listed.map((each) => [each.urn, each])).values()];
+    const all = oneOfEachGroup(listed);
     const matching = all.filter((each) => `${each.name} ${each.urn}`.toLowerCase().includes(text));
     const shown = matching.slice(0, counts.get(heading) ?? FIRST);
     const goesOn = Boolean(after) && heading === results.at(-1).heading;
@@ -76,4 +76,14 @@ export async function members(entity, apart, signal) {
   const filter = FILTERS[entity.summaries[entity.urn].type];
   const search = filter && h("a", { href: address("search", { [filter]: entity.urn }) }, "Search among these");
   return [results.length > FIRST && h("div", { class: "toolbar column-tools" }, box, search), body];
+}
+
+/** Siblings have one page, so the first stands for them all. */
+function oneOfEachGroup(summaries) {
+  const seen = new Set();
+  return summaries.filter(({ urn, siblings }) => {
+    const isNew = !seen.has(urn);
+    for (const each of [urn, ...siblings]) seen.add(each);
+    return isNew;
+  });
 }

@@ -62,6 +62,7 @@ def catalogue():
             {"viewLogic": "select 1\n" * 30, "viewLanguage": "SQL", "materialized": True},
         ),
         (NODE, "globalTags", tags("gold")),
+        (NODE, "ownership", owners("ana")),
         (column_urn(TABLE, "BUYER"), "globalTags", tags("personal")),
         (CUSTOMERS, "schemaMetadata", schema(column("name"), column("id"))),
         (SALARIES, "ownership", owners("ana")),
@@ -134,7 +135,7 @@ def test_what_was_only_mentioned_has_a_page_and_what_has_none_is_no_link(page):
     expect(part(page, "Assets").get_by_role("link")).to_have_text(["ORDERS"])
     link(page, "ORDERS").click()
     link(page, "ana").click()
-    expect(part(page, "Owns").get_by_role("link")).to_have_text(["hr.salaries", "ORDERS"])
+    expect(part(page, "Owns").get_by_role("link")).to_have_text(["sales.orders", "hr.salaries"])
     tabs = page.get_by_role("navigation", name="Views of this entity").get_by_role("link")
     expect(tabs).to_have_text(["Overview", "History"])
 

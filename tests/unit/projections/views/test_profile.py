@@ -138,6 +138,13 @@ def test_a_credential_is_withheld_and_the_page_says_so(model, urn, aspect, value
     assert "Not shown" in shown or MASK in shown
 
 
+def test_a_property_that_only_sounds_like_a_credential_is_shown(model):
+    custom = {"max_tokens": "512", "primary_key": "id", "token_count": "7"}
+    found = page(model, TABLE, datasetProperties={"customProperties": custom})
+
+    assert {it.title: it.value[1] for it in found.properties} == custom
+
+
 @pytest.mark.parametrize(
     ("text", "shown"),
     [
