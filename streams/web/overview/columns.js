@@ -39,9 +39,12 @@ export function columns(entity, wanted) {
     const isFiltered = matching !== undefined;
     const draw = (each) => row(each, entity, each.column === marked, !isFiltered && toggle);
     const more = (label, left, start, end, first) =>
-      left > 0 && button(`${label} (${number(left)})`, () => extend(start, end, rows[first]), { class: "more" });
+      left > 0 &&
+      button(`${label} (${number(left)})`, () => extend(start, end, rows[first]), { class: "more" });
     const earlier = Math.max(0, from - STEP);
-    status.textContent = isFiltered ? `${number(matching)} of ${counted(entity.columns.length, "column")}` : "";
+    status.textContent = isFiltered
+      ? `${number(matching)} of ${counted(entity.columns.length, "column")}`
+      : "";
     foldAll.textContent = tree.open.size < tree.structs.length ? "Expand all" : "Collapse all";
     foldAll.hidden = isFiltered || !tree.structs.length;
     refill(
@@ -121,7 +124,13 @@ function row({ column, depth, fields, isOpen }, entity, isMarked, toggle) {
       "data-key": `fields ${column.name}`,
     });
   const indent = { marginLeft: `${Math.min(depth, MAX_INDENT) * 16}px` };
-  const name = h("div", { class: "column-name", style: indent }, fold, nameLink(column, entity), marks(column));
+  const name = h(
+    "div",
+    { class: "column-name", style: indent },
+    fold,
+    nameLink(column, entity),
+    marks(column),
+  );
   const type = h("span", { class: "mono muted clamped", title: column.type }, column.type);
   const nullable = column.nullable && h("span", { class: "kind" }, "nullable");
   return h(
@@ -133,7 +142,7 @@ function row({ column, depth, fields, isOpen }, entity, isMarked, toggle) {
   );
 }
 
-/** Of siblings, the page's own entity if it has the column. Gives its URN, and the column's identity there. */
+/** Gives the sibling that has the column, which is the page's own if it does, and its identity there. */
 export function holderOf(column, { urn }) {
   const holders = column.stored_on ?? { [urn]: column.name };
   return urn in holders ? [urn, holders[urn]] : Object.entries(holders)[0];
@@ -142,7 +151,12 @@ export function holderOf(column, { urn }) {
 function nameLink(column, entity) {
   const [urn, name] = holderOf(column, entity);
   const href = entityAddress(urn, { tab: "lineage", column: name });
-  const attributes = { class: "mono", href, title: "Follow its lineage", "data-key": `column ${column.name}` };
+  const attributes = {
+    class: "mono",
+    href,
+    title: "Follow its lineage",
+    "data-key": `column ${column.name}`,
+  };
   return h("a", attributes, ownName(column));
 }
 

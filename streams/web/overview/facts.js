@@ -40,10 +40,15 @@ export function largeFacts(entity) {
       h(
         "ul",
         { class: "sheet rows entities" },
-        some.map((item) => h("li", {}, item[0] === "entity" ? mentionRow(item[1], entity) : value(item, entity))),
+        some.map((item) =>
+          h("li", {}, item[0] === "entity" ? mentionRow(item[1], entity) : value(item, entity)),
+        ),
       );
     const drawn = kind === "list" ? firstOf(content, rows) : value(fact.value, entity);
-    return section([title, source(fact, entity)], kind === "record" ? h("div", { class: "sheet" }, drawn) : drawn);
+    return section(
+      [title, source(fact, entity)],
+      kind === "record" ? h("div", { class: "sheet" }, drawn) : drawn,
+    );
   });
 }
 
@@ -70,8 +75,13 @@ export function details(entity) {
   const aspect = (fact) => {
     const labels = fact.value[1].map(([label]) => label).join(", ");
     const title = [h("b", {}, fact.title), source(fact, entity), h("span", { class: "kind" }, labels)];
-    const draw = () => element.open && element.children.length === 1 && element.append(value(fact.value, entity));
-    const element = h("details", { open: hasLittle && fact.title !== INGESTIONS, ontoggle: draw }, h("summary", {}, title));
+    const draw = () =>
+      element.open && element.children.length === 1 && element.append(value(fact.value, entity));
+    const element = h(
+      "details",
+      { open: hasLittle && fact.title !== INGESTIONS, ontoggle: draw },
+      h("summary", {}, title),
+    );
     draw();
     return element;
   };

@@ -38,7 +38,9 @@ export function deprecation(entity) {
 
 export function owners(entity) {
   const kindName = (kind) =>
-    kind.startsWith("urn:li:") ? mentionName(kind, entity) : humanised(kind.replace("DATAOWNER", "DATA_OWNER"));
+    kind.startsWith("urn:li:")
+      ? mentionName(kind, entity)
+      : humanised(kind.replace("DATAOWNER", "DATA_OWNER"));
   const owner = ({ urn, kind }) =>
     h("p", {}, mentionChip(urn, entity), kind !== "NONE" && h("span", { class: "kind" }, kindName(kind)));
   return fact(entity, "ownership", "Owners", entity.owners.map(owner));

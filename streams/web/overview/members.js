@@ -74,7 +74,8 @@ export async function members(entity, apart, signal) {
 
   show();
   const filter = FILTERS[entity.summaries[entity.urn].type];
-  const search = filter && h("a", { href: address("search", { [filter]: entity.urn }) }, "Search among these");
+  const search =
+    filter && h("a", { href: address("search", { [filter]: entity.urn }) }, "Search among these");
   return [results.length > FIRST && h("div", { class: "toolbar column-tools" }, box, search), body];
 }
 

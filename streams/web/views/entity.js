@@ -83,7 +83,11 @@ function siblings(entity, summary) {
   const choice = (label, href, isCurrent) =>
     h("a", { href, "aria-current": isCurrent && "true", "data-key": `sibling ${label}` }, label);
   const alone = (urn) =>
-    choice(siblingName(urn, { ...entity, group }), entityAddress(urn, { apart: 1 }), isApart && urn === entity.urn);
+    choice(
+      siblingName(urn, { ...entity, group }),
+      entityAddress(urn, { apart: 1 }),
+      isApart && urn === entity.urn,
+    );
   const together = choice("Together", entityAddress(entity.urn), !isApart);
   return h("nav", { class: "siblings", "aria-label": "Siblings" }, together, group.map(alone));
 }
@@ -94,7 +98,11 @@ function tabs(urn, offered, current) {
     const target = () => entityAddress(urn, { tab: name === "overview" ? null : name, ...carried() });
     const update = (event) => event.currentTarget.setAttribute("href", target());
     const events = { onpointerenter: update, onfocus: update, onclick: update };
-    const attributes = { href: target(), "aria-current": name === current && "page", "data-key": `tab ${name}` };
+    const attributes = {
+      href: target(),
+      "aria-current": name === current && "page",
+      "data-key": `tab ${name}`,
+    };
     return h("a", { ...attributes, ...events }, label);
   };
   return h("nav", { class: "tabs", "aria-label": "Views of this entity" }, [...offered].map(tab));

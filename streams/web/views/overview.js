@@ -50,6 +50,10 @@ function onlyMentioned({ type }) {
 }
 
 function nothingRefersTo({ name }) {
-  const search = h("a", { class: "underlined", href: address("search", { q: name }) }, `Search for “${name}”`);
+  const search = h(
+    "a",
+    { class: "underlined", href: address("search", { q: name }) },
+    `Search for “${name}”`,
+  );
   return h("p", { class: "muted" }, "Nothing belongs to it now. ", search);
 }
