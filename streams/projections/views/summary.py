@@ -32,11 +32,15 @@ class Summary(Struct, kw_only=True):
     sibling_platforms: list[str] = []
 
 
+def naming_aspects(model: Model) -> set[str]:
+    keys = {entity.key.name for entity in model.entities.values()}
+    return keys | {aspect for entity in model.entities.values() for aspect, _ in name_locations(entity)}
+
+
 def summary_aspects(model: Model) -> set[str]:
     """The aspects that can hold a name or a badge. A schema or a lineage, which can be large, is not read."""
-    naming = {entity.key.name for entity in model.entities.values()}
-    naming |= {aspect for entity in model.entities.values() for aspect, _ in name_locations(entity)}
-    return naming | {"subTypes", "deprecation", "dataPlatformInstance", *GROUP_ASPECTS, *health.OWN_ASPECTS}
+    badges = {"subTypes", "deprecation", "dataPlatformInstance", *GROUP_ASPECTS, *health.OWN_ASPECTS}
+    return naming_aspects(model) | badges
 
 
 def summary_of(model: Model, urn: str, group: Group) -> Summary:

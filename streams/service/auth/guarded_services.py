@@ -35,7 +35,18 @@ from streams.service.lineage.lineage_map import MapRequest, Trail
 from streams.service.lineage.lineage_search import LineageSearch
 from streams.service.pipeline import failures, progress, replay, status, trace
 from streams.service.plan import planning
-from streams.service.read import entities, health, profile, shown, siblings, summaries, timeline, timeseries
+from streams.service.read import (
+    entities,
+    group_lineage,
+    health,
+    past,
+    profile,
+    shown,
+    siblings,
+    summaries,
+    timeline,
+    timeseries,
+)
 from streams.service.schema_registry import SubjectVersion
 from streams.service.search import queries, raw_documents
 from streams.service.write import accept
@@ -96,6 +107,9 @@ class GuardedServices:
     timeline_of = _checking(Authorizer.readable, timeline.timeline)
     history_of = _checking(Authorizer.readable, timeline.history)
     profile_of = _asking(profile.profile)
+    columns_at = _asking(past.columns_at)
+    group_trail = _asking(group_lineage.group_trail)
+    group_impact = _asking(group_lineage.group_impact)
 
     # Reads of many, which leave out what lies outside the patterns.
     get_entities = _checking(Authorizer.only_readable, shown.get_entities)
@@ -114,6 +128,7 @@ class GuardedServices:
     scroll_edges = _checking(Authorizer.limited, relationships.scroll_edges)
     lineage_diff = _checking(Authorizer.limited, walks.diff)
     summaries_of = _asking(summaries.summaries_of)
+    summaries_at = _asking(past.summaries_at)
     health_of = _asking(health.health_of)
     entities_about = _asking(health.entities_about)
     members_of = _asking(profile.members)
@@ -226,12 +241,8 @@ class GuardedServices:
         query, request = self.authorizer.limited(query), self.authorizer.limited(request)
         return LineageSearch(self._backend, query, request, keep_columns, whole)
 
-    def column_trail(self, urn: str, column: str, view: View) -> Trail:
-        urn, view = self.authorizer.readable(urn), self.authorizer.limited(view)
-        return lineage_map.column_trail(self._backend, urn, column, view)
-
     def map_lineage(self, request: MapRequest, view: View, trail: Trail | None) -> LineageMap:
-        """Pins the entities on the trail too, which `column_trail` has limited already."""
+        """Pins the entities on the trail too, which `group_trail` has limited already."""
         self.authorizer.readable(request.centre)
         pinned = [*self.authorizer.only_readable(request.pinned), *(trail.entities() if trail else ())]
         view = self.authorizer.limited(view)

@@ -40,7 +40,7 @@ def impact(backend: Backend, urn: str, depth: int = MAX_DEPTH, view: View = View
     """Lists the entities downstream of an entity or a column, each with the columns reached."""
     with backend.storage.graph_snapshot() as work:
         found = _walk(work, LineageQuery(urn, Direction.DOWNSTREAM, depth, view))
-        return Impact(urn, _affected(work, found.results), found.cut_off, found.narrowed)
+        return Impact(urn, affected_by(work, found.results), found.cut_off, found.narrowed)
 
 
 def impact_walk(backend: Backend, query: LineageQuery) -> Walk:
@@ -118,7 +118,7 @@ def _event(backend: Backend, change: Change) -> Json | None:
             read[0], Direction.DOWNSTREAM, view=view, limit=_EVENT_NODES, also=tuple(read[1:])
         )
         found = graph.walk(query)
-        affected = _affected(work, found.results)
+        affected = affected_by(work, found.results)
     if not affected:
         return None
     return {
@@ -145,18 +145,18 @@ def _fitted(event: Json, limit: int) -> Json:
     return event
 
 
-def _affected(work: UnitOfWork, results: Iterable[Reached]) -> list[Affected]:
+def affected_by(work: UnitOfWork, results: Iterable[Reached]) -> list[Affected]:
     """Groups a walk's nodes by entity: the certain ones first, and the nearest first among each."""
     nodes: dict[str, list[Reached]] = {}
     for reached in sorted(results, key=lambda each: each.possible):
         if not reached.is_query:
             nodes.setdefault(entity_of(reached.urn), []).append(reached)
-    ownership = aspect_of_each(work, nodes, "ownership")
+    owners = owners_of(work, nodes)
     return [
         Affected(
             urn,
             found[0].degree,
-            list(dict.fromkeys(_owners(ownership.get(urn, {})))),
+            owners.get(urn, []),
             _columns([each for each in found if each.possible == found[0].possible]),
             found[0].certainty,
         )
@@ -164,8 +164,11 @@ def _affected(work: UnitOfWork, results: Iterable[Reached]) -> list[Affected]:
     ]
 
 
-def _owners(ownership: Json) -> Iterable[Owner]:
-    return (Owner(each["owner"], ownership_type(each)) for each in ownership.get("owners", ()))
+def owners_of(work: UnitOfWork, urns: Iterable[str]) -> dict[str, list[Owner]]:
+    return {
+        urn: list(dict.fromkeys(Owner(it["owner"], ownership_type(it)) for it in ownership.get("owners", ())))
+        for urn, ownership in aspect_of_each(work, urns, "ownership").items()
+    }
 
 
 def _columns(nodes: Sequence[Reached]) -> list[str]:

@@ -12,7 +12,7 @@ from streams.projections.lineage.lineage_map import (
     choose,
 )
 from streams.projections.lineage.siblings import Nodes
-from streams.rules.lineage.edge_locations import JOINABLE_TYPES
+from streams.rules.lineage.edge_locations import JOINABLE_TYPES, ColumnEdge
 from streams.service.backend import Backend
 from streams.service.lineage import walks as lineage
 from streams.service.lineage.drawn_graph import DrawnGraph, MergedGraph
@@ -34,6 +34,8 @@ class ColumnLink(Struct, frozen=True):
     upstream: tuple[str, str]
     downstream: tuple[str, str]
     transformation: str | None
+    # Whether the downstream dataset states it. A job's or a chart's cannot be removed by hand.
+    removable: bool
 
 
 class Trail(Struct, frozen=True):
@@ -84,7 +86,7 @@ def column_trail(backend: Backend, urn: str, column: str, view: View) -> Trail:
         for direction in Direction
     ]
     links = [
-        ColumnLink(upstream, downstream, edge.transformation)
+        ColumnLink(upstream, downstream, edge.transformation, edge.aspect == ColumnEdge.aspect)
         for graph in graphs
         for edge in graph.edges
         if (upstream := _end(edge.upstream)) and (downstream := _end(edge.downstream))

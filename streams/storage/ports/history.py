@@ -20,6 +20,11 @@ class Versions(Protocol):
     def read_one(self, urn: str, aspect: str, version: int) -> StoredAspect | None:
         """Reads a version. 0 is the current one, and a negative version counts back from it."""
 
+    def read_nearest(
+        self, urns: Collection[str], aspects: Collection[str], revision: int
+    ) -> dict[tuple[str, str], StoredAspect]:
+        """Reads each URN's aspects: the last kept version written by that revision, or else the oldest."""
+
     def read_old(self, wanted: Collection[tuple[int, str, int]]) -> dict[tuple[int, str], StoredAspect]:
         """Reads replaced versions by entity id, aspect and number, at most one of each aspect."""
 

@@ -1,169 +1,55 @@
-// Draws the picture: a box for each entity, with its columns if it is open, and a line for each edge.
+// Draws the picture: a box for each node, and a line for each edge between entities or columns.
 
-import { button, classes, h, refill, svg } from "../core/dom.js";
-import { columnName, number } from "../core/words.js";
-import { icon, kindOf } from "../parts/summaries.js";
-import { layOut, placed } from "../parts/layout.js";
-import { keyOf } from "./draft.js";
-import { SIDES, membersOf } from "./state.js";
+import { refill, svg } from "../core/dom.js";
+import { layOut } from "../parts/layout.js";
+import { isOfColumns, keyOf } from "./draft.js";
+import { measured, nodeElement, rowMiddle } from "./node.js";
 
-// These agree with graph.css.
-const [HEAD, ROW, PADDING] = [52, 24, 6];
-const [NARROWEST, WIDEST] = [184, 264];
-const ROWS = 12;
-const WITH_COLUMNS = ["dataset", "chart"];
+// Names are cut only where the picture would have to shrink below this scale, and only to this width.
+const [SCALE, NARROWEST] = [0.8, 340];
 
 /** `view` has the state, the picture, the columns that are known, the selection and the actions. */
 export function draw(world, view) {
-  const { nodes, edges, trail } = view.picture;
-  const followed = followedColumns(view);
-  const rows = new Map(nodes.map(({ urn }) => [urn, rowsOf(urn, followed.get(urn), view)]));
-  const links = trail?.links ?? [];
-  const width = widthFor(nodes.map(({ urn }) => view.picture.summaries[urn].name));
+  const { nodes, edges } = view.picture;
+  const joined = joinedColumns(view);
+  const boxes = new Map(nodes.map((node) => [node.urn, measured(node, joined.get(node), view)]));
   const layout = layOut(
-    new Map(nodes.map(({ urn }) => [urn, { width, height: heightOf(rows.get(urn)), port: HEAD / 2 }])),
-    [
-      ...edges.map(view.ends).map((edge) => [edge.upstream, edge.downstream]),
-      ...links.map((link) => [link.upstream[0], link.downstream[0]]),
-    ],
-    { across: 54, down: 22 },
+    boxes,
+    edges.map(view.ends).map((ends) => [ends.upstream, ends.downstream]),
+    { across: 54, down: 22, room: innerWidth / SCALE, narrowest: NARROWEST },
   );
-  const rowMiddle = ([urn, name]) =>
-    HEAD + PADDING / 2 + ROW * (rows.get(urn).shown.findIndex((row) => row.name === name) + 0.5);
-  const trailLine = ({ upstream, downstream, transformation }) => {
-    const d = layout.path(upstream[0], downstream[0], rowMiddle(upstream), rowMiddle(downstream));
-    return svg(
-      "path",
-      { class: "trail", d, "marker-end": "url(#arrow-trail)" },
-      transformation && svg("title", {}, transformation),
-    );
-  };
-  const lines = [edges.map((edge) => line(edge, layout, view)), links.map(trailLine)];
-  const inReadingOrder = nodes.toSorted(
-    (a, b) => layout.box(a.urn).x - layout.box(b.urn).x || layout.box(a.urn).y - layout.box(b.urn).y,
+  // Lines can share a lane, so those that say the most are drawn last.
+  const height = (edge) => 2 * Boolean(edge.change) + isOfColumns(edge);
+  const lines = edges
+    .toSorted((a, b) => height(a) - height(b))
+    .map((edge) => line(edge, boxes, layout, view));
+  const inReadingOrder = [...boxes.keys()].sort(
+    (a, b) => layout.box(a).x - layout.box(b).x || layout.box(a).y - layout.box(b).y,
   );
   Object.assign(world.style, { width: `${layout.width}px`, height: `${layout.height}px` });
-  world.classList.toggle("following", links.length > 0);
+  world.classList.toggle("following", edges.some(isOfColumns));
   refill(
     world,
     svg("svg", { class: "lines", "aria-hidden": "true" }, arrowheads(), lines),
-    inReadingOrder.map((node) => box(node, rows.get(node.urn), followed.get(node.urn), layout, view)),
+    inReadingOrder.map((urn) => nodeElement(boxes.get(urn), layout.box(urn), view)),
   );
   return layout;
 }
 
-/** The names of the columns on the trail, by entity. */
-function followedColumns({ state, picture }) {
-  const followed = new Map();
-  const ends = (picture.trail?.links ?? []).flatMap((link) => [link.upstream, link.downstream]);
-  if (picture.trail) ends.push([state.column_of ?? state.urn, state.column]);
-  for (const [urn, name] of ends) followed.set(urn, (followed.get(urn) ?? new Set()).add(name));
-  return followed;
+/** The names of the columns that are followed or have an edge, by node. */
+function joinedColumns({ state, picture, node, followedNode }) {
+  const joined = new Map(picture.nodes.map((each) => [each, []]));
+  const ends = picture.edges.filter(isOfColumns).flatMap((edge) => [edge.upstream, edge.downstream]);
+  for (const [urn, name] of ends) joined.get(node(urn)).push(name);
+  if (picture.trail) joined.get(followedNode()).push(state.column);
+  return joined;
 }
 
-/** An open box has its first columns. Those on the trail are always there, even if no schema names them. */
-function rowsOf(urn, followed = new Set(), { state, columns }) {
-  const isOpen = state.open.includes(urn) && columns.has(urn);
-  const known = columns.get(urn) ?? [];
-  const listed = known.filter((column, place) => (isOpen && place < ROWS) || followed.has(column.name));
-  const unlisted = [...followed].filter((name) => !known.some((column) => column.name === name));
-  const shown = [...listed, ...unlisted.map((name) => ({ name }))];
-  return { isOpen, shown, rest: isOpen ? known.length - listed.length : 0, isEmpty: isOpen && !shown.length };
-}
-
-/** One width for all, so that the boxes line up. A letter takes about 7 pixels, beside the icon and the arrow. */
-function widthFor(names) {
-  const longest = Math.max(...names.map((name) => name.length));
-  return Math.min(WIDEST, Math.max(NARROWEST, 80 + 7 * longest));
-}
-
-function heightOf({ shown, rest, isEmpty }) {
-  const count = shown.length + (rest || isEmpty ? 1 : 0);
-  return HEAD + (count ? count * ROW + PADDING : 0);
-}
-
-function box(node, rows, followed, layout, view) {
-  const { urn } = node;
-  const summary = view.picture.summaries[urn];
-  const { removed, exists, deprecated, environment } = summary;
-  const note = removed ? "Deleted" : exists ? deprecated && "Deprecated" : "Not ingested";
-  const platforms = new Set(membersOf(node).map((each) => view.picture.summaries[each.urn].platform));
-  const platform = [...platforms].filter(Boolean).join(" + ");
-  const kind = [note, kindOf({ ...summary, platform, environment: environment === "PROD" ? null : environment })]
-    .filter(Boolean)
-    .join(" · ");
-  const name = h(
-    "span",
-    { class: classes("name", { "keep-end": /^\S*[./]\S*$/.test(summary.name) }) },
-    h("bdi", {}, summary.name),
-  );
-  const head = button(
-    [icon(summary), h("span", { class: "lines" }, name, h("span", { class: "kind" }, kind))],
-    () => view.select({ urn }),
-    {
-      class: "head summary",
-      title: `${summary.path ?? summary.name}\n${kind}`,
-      "aria-label": summary.name,
-      "data-key": `node ${urn}`,
-      ondblclick: () => view.recentre(urn),
-      onkeydown: (event) => view.step(event, urn),
-    },
-  );
-  const toggle = button("", () => view.toggleColumns(urn), {
-    class: "toggle",
-    title: "Columns",
-    "aria-label": `Columns of ${summary.name}`,
-    "aria-expanded": String(rows.isOpen),
-    "data-key": `columns ${urn}`,
-  });
-  const looks = { centre: urn === view.state.urn, ghost: summary.removed || !summary.exists, followed };
-  return h(
-    "div",
-    { class: classes("node", looks), "data-urn": urn, style: placed(layout.box(urn)) },
-    h("div", { class: "title" }, head, summary.exists && WITH_COLUMNS.includes(summary.type) && toggle),
-    columnList(urn, rows, followed, view),
-    Object.keys(SIDES).map((side) => node[side].hidden > 0 && handle(node, summary, side, view)),
-  );
-}
-
-function columnList(urn, { shown, rest, isEmpty }, followed, view) {
-  if (!shown.length && !isEmpty) return null;
-  const row = ({ name, type }) =>
-    button(
-      [h("span", {}, columnName(name)), h("span", { class: "type" }, type)],
-      () => view.follow(urn, name),
-      {
-        class: classes("column", { followed: followed?.has(name) }),
-        title: `Follow ${columnName(name)}`,
-        "aria-label": `Follow ${columnName(name)}`,
-        "aria-pressed": String(view.isFollowing(urn, name)),
-        "data-key": `column ${urn} ${name}`,
-      },
-    );
-  return h(
-    "div",
-    { class: "columns" },
-    shown.map(row),
-    rest > 0 &&
-      button(`${number(rest)} more…`, () => view.select({ urn, list: "columns" }), { class: "column muted" }),
-    isEmpty && h("p", { class: "column muted" }, "No columns are known"),
-  );
-}
-
-function handle(node, summary, side, view) {
-  const { hidden, more } = node[side];
-  const label = `${more ? "Over " : ""}${number(hidden)} more ${SIDES[side].word} of ${summary.name}`;
-  return button(`${more ? ">" : "+"}${number(hidden)}`, () => view.expand(node, side), {
-    class: `handle ${side}`,
-    title: label,
-    "aria-label": label,
-  });
-}
-
-function line(edge, layout, view) {
+function line(edge, boxes, layout, view) {
   const ends = view.ends(edge);
-  const d = layout.path(ends.upstream, ends.downstream, HEAD / 2, HEAD / 2);
-  const look = edge.change ?? (edge.manual ? "manual" : "plain");
+  const middle = (side) => (isOfColumns(edge) ? rowMiddle(boxes.get(ends[side]), edge[side][1]) : undefined);
+  const d = layout.path(ends.upstream, ends.downstream, middle("upstream"), middle("downstream"));
+  const look = edge.change ?? (isOfColumns(edge) ? "trail" : edge.manual ? "manual" : "plain");
   return svg(
     "g",
     {
@@ -172,8 +58,9 @@ function line(edge, layout, view) {
       "data-nodes": keyOf(ends),
       onclick: () => view.select({ edge: keyOf(edge) }),
     },
+    edge.transformation && svg("title", {}, edge.transformation),
     svg("path", { class: "reach", d }),
-    svg("path", { d, "marker-end": `url(#arrow-${look})` }),
+    svg("path", { class: look, d, "marker-end": `url(#arrow-${look})` }),
   );
 }
 

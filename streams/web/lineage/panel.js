@@ -3,31 +3,37 @@
 import { entityAddress } from "../core/address.js";
 import { get } from "../core/api.js";
 import { button, debounced, h } from "../core/dom.js";
-import { capitalised, columnName, dateTime, number, typeName } from "../core/words.js";
-import { card, kindOf, link } from "../parts/summaries.js";
+import { capitalised, number, typeName } from "../core/words.js";
+import { card, link } from "../parts/summaries.js";
 import { finder } from "../parts/finder.js";
-import { filterBox, filtered, section } from "../parts/lists.js";
+import { filterBox, section } from "../parts/lists.js";
 import { banner, load } from "../parts/states.js";
+import { columnChoices, trailPanel } from "./column-panel.js";
 import { joinableTypes, keyOf, whyLocked } from "./draft.js";
-import { SIDES } from "./state.js";
+import { edgeList, edgePanel, endCard } from "./edges.js";
+import { SIDES, membersOf, viewOf } from "./state.js";
 
 /** Builds the panel, or returns null if what was selected is no longer in the picture. */
 export function panelContent(view) {
-  const { edge: key, list, adding } = view.selection;
-  const edge = view.picture.edges.find((each) => keyOf(each) === key);
-  const node = view.node(view.selection.urn);
-  if (!edge && !node) return null;
+  const { edge: key, trail, list, adding } = view.selection;
   const close = button("×", () => view.select(null), {
     class: "quiet close",
     "aria-label": "Close the panel",
   });
+  if (trail) return view.picture.trail && [close, trailPanel(view)];
+  const edge = view.picture.edges.find((each) => keyOf(each) === key);
   if (edge) return [close, edgePanel(edge, view)];
-  const { urn } = node;
-  const summary = view.picture.summaries[urn];
+  const node = view.node(view.selection.urn);
+  if (!node) return null;
+  const summary = view.summary(node);
   const heading = h("header", {}, card(summary, link(summary)));
   if (adding) return [close, heading, addPanel(summary, adding, view)];
   if (list)
-    return [close, heading, list === "columns" ? columnPanel(urn, view) : neighbourPanel(urn, list, view)];
+    return [
+      close,
+      heading,
+      list === "columns" ? columnPanel(node, view) : neighbourPanel(node.urn, list, view),
+    ];
   return [close, heading, nodePanel(node, view)];
 }
 
@@ -38,14 +44,13 @@ function nodePanel(node, view) {
     "div",
     { class: "toolbar" },
     urn !== view.state.urn && button("Centre here", () => view.recentre(urn)),
-    h("a", { class: "button", href: entityAddress(urn, { tab: "impact", at: view.state.at }) }, "Impact"),
+    h("a", { class: "button", href: entityAddress(urn, { tab: "impact", ...viewOf(view.state) }) }, "Impact"),
   );
-  const siblings = node.siblings.map((each) => view.picture.summaries[each.urn]);
-  const row = (summary) => h("li", {}, card(summary, link(summary)));
+  const row = (member) => h("li", {}, endCard(member.urn, view, link));
   return [
     actions,
     locked && banner("", locked),
-    siblings.length > 0 && section("Siblings", h("ul", { class: "edges" }, siblings.map(row))),
+    node.siblings.length > 0 && section("Siblings", h("ul", { class: "edges" }, membersOf(node).map(row))),
     Object.keys(SIDES).map((side) => sideSection(node, side, view)),
   ];
 }
@@ -55,24 +60,10 @@ function sideSection(node, side, view) {
   const { urn } = node;
   const edges = view.picture.edges.filter((edge) => view.node(edge[near]) === node);
   const drawn = new Set(edges.map((edge) => view.node(edge[far]))).size;
-  const ofSibling = (summary) => h("p", { class: "note" }, `An edge of ${summary.name} (${kindOf(summary)})`);
-  const row = (edge) =>
-    h(
-      "li",
-      {},
-      h(
-        "div",
-        { class: "spread" },
-        card(view.picture.summaries[edge[far]]),
-        editButton(edge, edge[far], view),
-      ),
-      edge[near] !== urn && ofSibling(view.picture.summaries[edge[near]]),
-      provenance(edge, view, false),
-    );
   const { hidden = 0, more } = node[side];
   return section(
     [capitalised(word), h("span", { class: "count" }, counted(drawn + hidden, more))],
-    h("ul", { class: "edges" }, edges.map(row)),
+    edgeList(edges, side, view),
     h(
       "div",
       { class: "toolbar" },
@@ -103,70 +94,13 @@ export function addButton(node, side, view) {
   });
 }
 
-function editButton(edge, other, view) {
-  const { summaries } = view.picture;
-  const reason = whyEdgeLocked(edge, view);
-  const [label, act] = edge.change ? ["Undo", view.undo] : ["Remove", view.remove];
-  const named = {
-    "aria-label": `${label} the edge with ${summaries[other].name}`,
-    "data-key": `edit ${keyOf(edge)}`,
-  };
-  return button(label, () => act(edge), {
-    class: "quiet",
-    disabled: Boolean(reason),
-    title: reason,
-    ...named,
-  });
-}
-
-function whyEdgeLocked(edge, view) {
-  const [from, to] = [edge.upstream, edge.downstream].map((urn) => view.picture.summaries[urn].type);
-  const locked = whyLocked(view.state, [edge.upstream, edge.downstream].map(view.member));
-  return (
-    locked ??
-    (joinableTypes(from, "down").includes(to)
-      ? null
-      : "An edge between these types can be changed only at its source.")
-  );
-}
-
-function provenance(edge, { picture: { summaries } }, inFull) {
-  const note = (look, ...text) => h("p", { class: `note ${look}` }, text);
-  if (edge.change) return note(edge.change, edge.change === "add" ? "Will be added" : "Will be removed");
-  if (edge.manual)
-    return note(
-      "manual",
-      `Added by hand${edge.actor ? ` by ${summaries[edge.actor].name}` : ""} on ${dateTime(edge.time)}`,
-    );
-  return (
-    inFull &&
-    note(
-      "",
-      `Ingested. Known since ${dateTime(edge.time)}`,
-      edge.via && [", through ", link(summaries[edge.via])],
-    )
-  );
-}
-
-function edgePanel(edge, view) {
-  const end = (title, summary) => section(title, card(summary, link(summary)));
-  const reason = whyEdgeLocked(edge, view);
-  return [
-    h("header", {}, h("h2", {}, "Edge")),
-    end("From", view.picture.summaries[edge.upstream]),
-    end("To", view.picture.summaries[edge.downstream]),
-    h("div", { class: "spread" }, provenance(edge, view, true), editButton(edge, edge.upstream, view)),
-    reason && banner("", reason),
-  ];
-}
-
 function addPanel(summary, side, view) {
   const types = joinableTypes(summary.type, side);
   const search = finder({
     label: "Search for an entity to add",
     types,
     separateSiblings: true, // an edge ends at one of them
-    onPick: (other) => view.add(summary, side, other),
+    onPick: (other) => view.editor.add(summary, side, other),
   });
   const kinds = new Intl.ListFormat("en", { type: "disjunction" }).format(
     types.map((type) => typeName(type).toLowerCase()),
@@ -178,21 +112,9 @@ function addPanel(summary, side, view) {
   );
 }
 
-function columnPanel(urn, view) {
-  const row = ({ name }) =>
-    h(
-      "li",
-      {},
-      button(columnName(name), () => view.follow(urn, name), {
-        class: "quiet mono",
-        title: `Follow ${columnName(name)}`,
-      }),
-    );
-  const draw = (some) => h("ul", {}, some.map(row));
-  return section(
-    "Follow a column",
-    filtered(view.columns.get(urn), { label: "Filter columns", textOf: (column) => column.name, draw }),
-  );
+function columnPanel(node, view) {
+  const choices = columnChoices(view.columns.of(node) ?? [], "Follow", (name) => view.follow(node, name));
+  return section("Follow a column", choices);
 }
 
 function neighbourPanel(urn, side, view) {
@@ -200,9 +122,8 @@ function neighbourPanel(urn, side, view) {
   const body = h("div");
   const show = () =>
     load(body, async () => {
-      const { at, column, separate_siblings } = view.state;
-      const asked = { urn, direction, q: box.value, at, separate_siblings: separate_siblings || Boolean(column) };
-      return list(await get("neighbours", asked));
+      const { at, separate_siblings } = view.state;
+      return list(await get("neighbours", { urn, direction, q: box.value, at, separate_siblings }));
     });
   const box = filterBox(`Filter what is ${word}`, debounced(show));
 
@@ -217,7 +138,7 @@ function neighbourPanel(urn, side, view) {
         "label",
         { class: "field" },
         h("input", { type: "checkbox", checked: isDrawn, disabled: isDrawn && !isPinned, onchange }),
-        card(summary),
+        card(view.state.separate_siblings ? { ...summary, sibling_platforms: [] } : summary),
       ),
     );
   }

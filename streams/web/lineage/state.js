@@ -22,7 +22,7 @@ export function readState(urn, params) {
     up: numberIn(params, "up", DEFAULT_HOPS),
     down: numberIn(params, "down", DEFAULT_HOPS),
     at: numberIn(params, "at"),
-    separate_siblings: params.get("separate_siblings") === "true",
+    separate_siblings: Boolean(params.get("apart")),
     column: params.get("column"),
     column_of: params.get("column_of"),
     open: params.getAll("open"),
@@ -32,9 +32,12 @@ export function readState(urn, params) {
   };
 }
 
-export function addressOf({ urn, up, down, separate_siblings, ...rest }) {
+/** The part of the address that other tabs share. */
+export const viewOf = ({ at, separate_siblings }) => ({ at, apart: separate_siblings ? 1 : null });
+
+export function addressOf({ urn, up, down, at, separate_siblings, ...rest }) {
   const unlessDefault = (hops) => (hops === DEFAULT_HOPS ? null : hops);
-  const shown = { up: unlessDefault(up), down: unlessDefault(down), separate_siblings: separate_siblings || null };
+  const shown = { up: unlessDefault(up), down: unlessDefault(down), ...viewOf({ at, separate_siblings }) };
   return entityAddress(urn, { tab: "lineage", ...shown, ...rest });
 }
 
@@ -44,6 +47,9 @@ export const membersOf = (node) => [node, ...node.siblings];
 /** Each entity's node, by the entity's URN. */
 export const nodesByMember = (nodes) =>
   new Map(nodes.flatMap((node) => membersOf(node).map(({ urn }) => [urn, node])));
+
+/** Tells a node's columns apart. Those of siblings are the same in any letter case. */
+export const rowKey = (node, name) => (node.siblings.length ? name.toLowerCase() : name);
 
 export const toggled = (list, item) =>
   list.includes(item) ? list.filter((each) => each !== item) : [...list, item];

@@ -1,34 +1,34 @@
 // The lineage tab: holds what is shown, and redraws it after each action.
 
 import { go, remember } from "../core/address.js";
-import { get, post } from "../core/api.js";
-import { byKey, fill, h, refill } from "../core/dom.js";
-import { counted, sentence } from "../core/words.js";
-import { notify } from "../parts/states.js";
-import { editControls, legend, messages, viewControls } from "./bars.js";
-import { draft, keyOf } from "./draft.js";
+import { byKey, h, refill } from "../core/dom.js";
+import { sentence } from "../core/words.js";
+import { legend, messages, pictureControls, viewControls } from "./bars.js";
+import { onSecondClick } from "./clicks.js";
+import { joinableNodes } from "./column-panel.js";
+import { Columns } from "./columns.js";
+import { draft, entityOf } from "./draft.js";
 import { draw, markSelection } from "./drawing.js";
+import { Editor } from "./editor.js";
 import { panelContent } from "./panel.js";
-import { SIDES, addressOf, membersOf, nodesByMember, readState, toggled } from "./state.js";
-import { viewport } from "./viewport.js";
-
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+import { fetchPicture } from "./picture.js";
+import { SIDES, addressOf, membersOf, nodesByMember, readState, rowKey, toggled } from "./state.js";
+import { nearestBox, viewport } from "./viewport.js";
 
 export async function lineageTab(entity, params, signal) {
   const view = new LineageView(readState(entity.urn, params), signal);
-  view.columns.set(entity.urn, entity.columns);
   await view.fetch(view.state);
   return view.mount();
 }
 
 class LineageView {
-  columns = new Map();
+  editor = new Editor(this);
   selection = null;
   problem = null;
   #viewport = viewport();
   #panel = h("aside", { class: "panel", "aria-label": "Details", tabindex: -1, hidden: true });
   #messages = h("div", { class: "messages" });
-  #editControls = h("div", { class: "toolbar last" });
+  #pictureControls = h("div", { class: "contents" });
   #signal;
   #saved;
   #nodes = new Map();
@@ -38,11 +38,12 @@ class LineageView {
   constructor(state, signal) {
     this.state = this.#wanted = state;
     this.#signal = signal;
+    this.columns = new Columns(signal);
   }
 
   mount() {
     const { surface, controls, fit } = this.#viewport;
-    this.#redraw();
+    this.redraw();
     // It has no size until it is on the page.
     const sized = new ResizeObserver(() => {
       if (!surface.clientWidth) return;
@@ -53,7 +54,7 @@ class LineageView {
     const canvas = h("div", { class: "canvas" }, surface, this.#messages, controls, legend());
     const onkeydown = (event) => event.key === "Escape" && this.select(null);
     return [
-      h("div", { class: "toolbar" }, viewControls(this), this.#editControls),
+      h("div", { class: "toolbar" }, viewControls(this), this.#pictureControls),
       h("div", { class: "split", onkeydown }, canvas, this.#panel),
     ];
   }
@@ -61,15 +62,10 @@ class LineageView {
   /** Returns false if a later request has overtaken this one. */
   async fetch(state) {
     this.#wanted = state;
-    const picture = await post("lineage", state, this.#signal);
-    const unknown = state.open.filter(
-      (urn) => !this.columns.has(urn) && picture.nodes.some((node) => node.urn === urn),
-    );
-    await Promise.all(
-      unknown.map(async (urn) => this.columns.set(urn, (await get("entity", { urn }, this.#signal)).columns)),
-    );
+    const picture = await fetchPicture(state, this.columns, this.#signal);
     if (this.#wanted !== state) return false;
     [this.state, this.#saved, this.problem] = [state, picture, null];
+    this.columns.at = state.at;
     return true;
   }
 
@@ -81,7 +77,7 @@ class LineageView {
       if (!(await this.fetch({ ...this.#wanted, ...changes }))) return;
       this.#signal.throwIfAborted();
       remember(addressOf(this.state));
-      this.#redraw(anchor);
+      this.redraw(anchor);
       if (!anchor) fit(this.#box(this.state.column_of ?? this.state.urn));
     } catch (error) {
       this.#wanted = this.state;
@@ -96,15 +92,41 @@ class LineageView {
   member = (urn) => membersOf(this.node(urn)).find((each) => each.urn === urn);
 
   /** The URNs of the nodes that an edge joins. */
-  ends = (edge) => ({ upstream: this.node(edge.upstream).urn, downstream: this.node(edge.downstream).urn });
+  ends = (edge) => ({
+    upstream: this.node(entityOf(edge.upstream)).urn,
+    downstream: this.node(entityOf(edge.downstream)).urn,
+  });
+
+  /** A node's summary names the platforms of the siblings that are drawn as part of it. */
+  summary({ urn, siblings }) {
+    const { summaries } = this.picture;
+    return { ...summaries[urn], sibling_platforms: siblings.map((each) => summaries[each.urn].platform) };
+  }
+
+  followedNode = () => this.node(this.state.column_of ?? this.state.urn);
+
+  /** The entity that stays in place through an edit. */
+  anchor = () => this.selection?.urn ?? this.state.column_of ?? this.state.urn;
 
   select(selection) {
-    const before = this.selection?.urn;
+    const before = this.selection;
     this.selection = selection;
     this.#showSelection();
-    if (selection?.urn) this.#reveal(selection.urn);
-    if (selection) (this.#panel.querySelector("input") ?? this.#panel).focus();
-    else if (before) this.#head(before)?.focus();
+    if (selection && !selection.edge) this.reveal(this.anchor());
+    if (selection) (this.#panel.querySelector("input, select") ?? this.#panel).focus();
+    else if (before?.trail) byKey(this.#messages, "trail")?.focus();
+    else if (before) this.#head(before.urn ?? this.state.urn)?.focus();
+  }
+
+  /** Gives the focus a place, where a button that had it has gone. */
+  refocus() {
+    if (document.activeElement !== document.body) return;
+    (this.selection ? this.#panel : this.#head(this.anchor()))?.focus({ preventScroll: true });
+  }
+
+  press(event, urn) {
+    onSecondClick(event, () => this.recentre(urn));
+    this.select({ urn });
   }
 
   recentre(urn) {
@@ -114,11 +136,22 @@ class LineageView {
 
   toggleColumns = (urn) => this.change({ open: toggled(this.#wanted.open, urn) }, urn);
 
-  isFollowing = (urn, name) => this.state.column === name && (this.state.column_of ?? this.state.urn) === urn;
+  isFollowing = (node, name) =>
+    this.picture.trail !== null &&
+    node === this.followedNode() &&
+    rowKey(node, name) === rowKey(node, this.state.column);
 
-  follow(urn, name) {
-    if (this.isFollowing(urn, name)) return this.change({ column: null, column_of: null });
-    return this.change({ column: name, column_of: urn === this.state.urn ? null : urn });
+  follow(node, name) {
+    if (this.isFollowing(node, name)) return this.change({ column: null, column_of: null });
+    return this.change({ column: name, column_of: node.urn === this.state.urn ? null : node.urn });
+  }
+
+  /** While a column edge is being added, the press chooses its other end. */
+  async pressColumn(node, name) {
+    const { trail, adding } = this.selection ?? {};
+    if (!trail || !adding || !joinableNodes(adding, this).includes(node)) return this.follow(node, name);
+    await this.columns.load(node).catch((error) => this.#complain(error));
+    this.editor.addColumn(adding, node, name);
   }
 
   /** The first time draws some more neighbours. After that they are chosen from a list. */
@@ -128,7 +161,7 @@ class LineageView {
     const name = SIDES[side].expanded;
     await this.change({ [name]: [...this.#wanted[name], urn] }, urn);
     for (const ends of this.picture.edges.map(this.ends)) {
-      if (ends[SIDES[side].near] === urn) this.#reveal(ends[SIDES[side].far]);
+      if (ends[SIDES[side].near] === urn) this.reveal(ends[SIDES[side].far]);
     }
     this.#head(urn)?.focus();
   }
@@ -138,79 +171,38 @@ class LineageView {
 
   async pin(urn) {
     await this.change({ pin: toggled(this.#wanted.pin, urn) }, this.selection.urn);
-    this.#reveal(urn);
+    this.reveal(urn);
   }
 
   /** An arrow key moves to the nearest node that way. */
   step(event, urn) {
-    if (!Object.hasOwn(ARROWS, event.key)) return;
-    event.preventDefault();
-    const [[dx, dy], from] = [ARROWS[event.key], this.#layout.box(urn)];
-    const offsets = this.picture.nodes.map((node) => ({
-      urn: node.urn,
-      x: this.#layout.box(node.urn).x - from.x,
-      y: this.#layout.box(node.urn).y - from.y,
-    }));
-    const ahead = offsets.filter(({ x, y }) => x * dx + y * dy > 1);
-    const distance = ({ x, y }) => Math.abs(x) * 10 + Math.abs(y);
-    this.#head(ahead.toSorted((a, b) => distance(a) - distance(b))[0]?.urn)?.focus();
+    const others = this.picture.nodes.map((node) => ({ urn: node.urn, ...this.#box(node.urn) }));
+    this.#head(nearestBox(event, this.#box(urn), others)?.urn)?.focus();
   }
 
-  add(summary, side, other) {
-    const [upstream, downstream] = side === "up" ? [other, summary] : [summary, other];
-    const key = keyOf({ upstream: upstream.urn, downstream: downstream.urn });
-    const existing = this.picture.edges.find((edge) => keyOf(edge) === key);
-    this.select({ urn: summary.urn });
-    if (summary.urn === other.urn) notify("An entity cannot be joined to itself.");
-    else if (this.node(other.urn) === this.node(summary.urn))
-      notify(`${other.name} is a sibling in this node. Show siblings apart to join them.`);
-    else if (existing?.change === "remove") this.undo(existing);
-    else if (existing) notify(`${other.name} is already ${SIDES[side].word}.`);
-    else this.#edit(() => draft.add(upstream, downstream));
-    this.#reveal(other.urn);
-  }
-
-  remove = (edge) => this.#edit(() => draft.remove(edge));
-
-  undo = (edge) => this.#edit(() => draft.undo(edge));
-
-  cancel = () => this.#edit(draft.cancel);
-
-  save = async () => {
-    byKey(this.#messages, "save").disabled = true;
-    try {
-      const { changed, in_graph } = await draft.save();
-      await this.change({}, this.selection?.urn ?? this.state.urn);
-      const delay = in_graph ? "" : " The graph will show it once the pipeline has caught up.";
-      notify(`Saved: ${counted(changed, "edge")} changed.${delay}`);
-    } catch (error) {
-      this.#complain(error, "Nothing was saved. ");
-    }
-  };
-
-  #edit(action) {
-    action();
-    this.problem = null;
-    this.#redraw(this.selection?.urn ?? this.state.urn);
-  }
-
-  #complain(error, opening = "") {
-    if (error.name === "AbortError") return;
-    if (error.status === undefined) reportError(error);
-    this.problem = opening + sentence(error.message);
+  /** Shows a problem over the graph, or none for null. */
+  say(problem) {
+    this.problem = problem;
     refill(this.#messages, messages(this));
   }
 
-  #redraw(anchor) {
+  #complain(error) {
+    if (error.name === "AbortError") return;
+    if (error.status === undefined) reportError(error);
+    this.say(sentence(error.message));
+  }
+
+  redraw(anchor) {
     const before = anchor && this.node(anchor) && this.#box(anchor);
     this.picture = this.state.at === null ? draft.applyTo(this.#saved) : this.#saved;
     this.#nodes = nodesByMember(this.picture.nodes);
     this.#layout = draw(this.#viewport.world, this);
     if (before && this.node(anchor)) this.#viewport.follow(before, this.#box(anchor));
     refill(this.#messages, messages(this));
-    fill(this.#editControls, editControls(this));
+    refill(this.#pictureControls, pictureControls(this));
     // A list keeps its filter and its place while the picture changes.
-    if (this.selection?.list && anchor) markSelection(this.#viewport.world, this.selection);
+    if ((this.selection?.list || this.selection?.adding) && anchor)
+      markSelection(this.#viewport.world, this.selection);
     else this.#showSelection();
   }
 
@@ -222,7 +214,7 @@ class LineageView {
     markSelection(this.#viewport.world, this.selection);
   }
 
-  #reveal(urn) {
+  reveal(urn) {
     if (this.node(urn)) this.#viewport.reveal(this.#head(urn).closest(".node"));
   }
 

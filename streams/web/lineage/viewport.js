@@ -4,9 +4,10 @@ import { button, h } from "../core/dom.js";
 import { listenForGestures } from "./gestures.js";
 
 // Below this, names cannot be read: a larger graph is shown around its centre instead of whole.
-const READABLE = 0.6;
+const READABLE = matchMedia("(max-width: 760px)").matches ? 0.8 : 0.6;
 const SCALES = [0.1, 2];
 const EDGE = 40;
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 export function viewport() {
   const world = h("div", { class: "world" });
@@ -71,4 +72,14 @@ export function viewport() {
   );
   const follow = (from, to) => moveBy((from.x - to.x) * shown.scale, (from.y - to.y) * shown.scale);
   return { surface, world, controls, fit, follow, reveal };
+}
+
+/** The nearest of the boxes in the direction of an arrow key. Any other key gives none. */
+export function nearestBox(event, from, boxes) {
+  if (!Object.hasOwn(ARROWS, event.key)) return undefined;
+  event.preventDefault();
+  const [dx, dy] = ARROWS[event.key];
+  const distance = ({ x, y }) => Math.abs(x - from.x) * 10 + Math.abs(y - from.y);
+  const ahead = boxes.filter(({ x, y }) => (x - from.x) * dx + (y - from.y) * dy > 1);
+  return ahead.sort((a, b) => distance(a) - distance(b))[0];
 }

@@ -76,11 +76,12 @@ def test_a_limited_token_finds_nothing_outside_its_patterns(sales):
         sales.get("/suggestions", params={"q": "sal"}),
         sales.post("/lineage", json=picture),
         sales.get("/neighbours", params={"urn": REPORT, "direction": "UPSTREAM"}),
+        sales.post("/lineage", json=picture | {"at": 2**42}),
         sales.get("/impact", params={"urn": ORDERS}),
         sales.get("/impact", params={"urn": ORDERS, "format": "csv"}),
     ]
 
-    assert [("sales." in reply.text, "hr." in reply.text) for reply in replies] == [(True, False)] * 6
+    assert [("sales." in reply.text, "hr." in reply.text) for reply in replies] == [(True, False)] * 7
     assert {node["up"]["hidden"] + node["down"]["hidden"] for node in replies[2].json()["nodes"]} == {0}
 
 
@@ -93,6 +94,7 @@ def test_a_limited_token_is_refused_outside_its_patterns(sales):
         "history",
         "neighbours",
         "impact",
+        "columns",
         "status",
         "failures",
         "failures/1",
@@ -105,7 +107,7 @@ def test_a_limited_token_is_refused_outside_its_patterns(sales):
         sales.post("/failures/replay", json={"ids": [1]}),
     ]
 
-    assert [reply.status_code for reply in replies] == [403] * 13
+    assert [reply.status_code for reply in replies] == [403] * 14
 
 
 def test_a_manual_edge_names_the_actor_of_the_token(sales):

@@ -1,21 +1,20 @@
-"""The web page's lineage: the picture, a node's neighbours, impact, and edits."""
+"""The web page's lineage: the picture, a node's neighbours and columns, and edits."""
 
 from itertools import chain
-from typing import Annotated, Literal
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 from msgspec import Meta, Struct
 
 from streams.api.datahub import targets
 from streams.api.http.inputs import BodyAs, Millis, MillisParam, Text
 from streams.api.http.replies import JsonReply, records_reply
 from streams.api.http.route_privileges import LimitedLineageEditor, LimitedReader
-from streams.api.http.spreadsheet import safe_csv
 from streams.model.metamodel.schema import Json
 from streams.model.queries.graph import Relationship
-from streams.model.queries.lineage import Affected, Direction, Link, View
+from streams.model.queries.lineage import Direction, Link, View
 from streams.model.urns.columns import entity_of
-from streams.projections.views.summary import Summary
+from streams.model.urns.urn import column_urn
 from streams.service.auth.guarded_services import GuardedServices
 from streams.service.lineage.lineage_map import MAX_COUNTED, MapRequest
 
@@ -23,20 +22,6 @@ router = APIRouter(prefix="/api/web")
 
 _LISTED_NEIGHBOURS = 50
 _NAMED_NEIGHBOURS = 5_000
-_LISTED_IMPACT = 2_000
-_IMPACT_HEADINGS = (
-    "Hops",
-    "Name",
-    "Type",
-    "Platform",
-    "Environment",
-    "Owners",
-    "Columns",
-    "URN",
-    "Certainty",
-)
-_CUT_OFF = "The walk stopped at its limit, so there are more than these."
-_NARROWED = "This list may be incomplete: the lineage goes on through entities that your token cannot read."
 
 Hops = Annotated[int, Meta(ge=0, le=20)]
 Urns = Annotated[list[Text], Meta(max_length=200)]
@@ -56,22 +41,32 @@ class Picture(Struct):
     column_of: Text | None = None
 
 
+class Edge(Struct):
+    # Each is an entity's URN, or that and the name of one of its columns.
+    upstream: str | tuple[str, str]
+    downstream: str | tuple[str, str]
+
+    def link(self) -> Link:
+        return Link(
+            *(it if isinstance(it, str) else column_urn(*it) for it in (self.upstream, self.downstream))
+        )
+
+
 class Edits(Struct):
-    add: list[Link] = []
-    remove: list[Link] = []
+    add: list[Edge] = []
+    remove: list[Edge] = []
 
 
 @router.post("/lineage")
 def picture(services: LimitedReader, asked: BodyAs[Picture]) -> JsonReply:
     centre, view = _start(services, asked.urn), View(as_of=asked.at)
-    pinned, trail = list(asked.pin), None
+    pinned, trail, merged = list(asked.pin), None, not asked.separate_siblings
     if asked.column:
         holder = _start(services, asked.column_of or centre)
-        trail = services.column_trail(holder, asked.column, view)
+        trail = services.group_trail(holder, asked.column, view, merged)
         pinned.append(holder)
     hops = {Direction.UPSTREAM: asked.up, Direction.DOWNSTREAM: asked.down}
     expanded = {Direction.UPSTREAM: asked.expand_up, Direction.DOWNSTREAM: asked.expand_down}
-    merged = not asked.separate_siblings and trail is None  # each sibling has columns of its own
     found = services.map_lineage(MapRequest(centre, hops, expanded, pinned, merged), view, trail)
     can_edit = services.authorizer.can_edit_lineage
     edges = [_edge(edge) for edge in found.edges]
@@ -86,10 +81,13 @@ def picture(services: LimitedReader, asked: BodyAs[Picture]) -> JsonReply:
         }
         for urn, sides in found.nodes.items()
     ]
-    summaries = services.summaries_of([*found.nodes, *chain(*found.siblings.values()), *mentioned])
+    named = [*found.nodes, *chain(*found.siblings.values()), *mentioned]
+    summaries, not_kept = services.summaries_at(named, asked.at)
     narrowed = any(any(services.narrowed_at(found.nodes, way, view).values()) for way in Direction)
     narrowed = narrowed or (trail is not None and trail.narrowed)
-    return records_reply(nodes=nodes, edges=edges, trail=trail, narrowed=narrowed, summaries=summaries)
+    return records_reply(
+        nodes=nodes, edges=edges, trail=trail, narrowed=narrowed, summaries=summaries, not_kept=not_kept
+    )
 
 
 @router.get("/neighbours")
@@ -105,48 +103,34 @@ def neighbours(
     urn, text = _start(services, urn), q.strip().casefold()
     count = None if text else MAX_COUNTED + 1
     urns = services.drawn_neighbours(urn, direction, View(as_of=at), count, not separate_siblings)
-    named = services.summaries_of(urns[:_NAMED_NEIGHBOURS] if text else ())
+    named, _ = services.summaries_at(urns[:_NAMED_NEIGHBOURS] if text else (), at)
     by_name = {summary.urn for summary in named.values() if text in summary.name.casefold()}
     matching = [each for each in urns if each in by_name or text in each.casefold()]
-    listed = services.summaries_of(matching[:_LISTED_NEIGHBOURS])
+    listed, _ = services.summaries_at(matching[:_LISTED_NEIGHBOURS], at)
     more = not text and len(matching) > MAX_COUNTED
     return records_reply(
         total=MAX_COUNTED if more else len(matching), more=more, results=list(listed.values())
     )
 
 
-@router.get("/impact")
-def get_impact(
-    services: LimitedReader,
-    urn: str,
-    column: str | None = None,
-    at: MillisParam = None,
-    format: Literal["json", "csv"] = "json",
-) -> Response:
-    found = services.impact(_start(services, urn, column), View(as_of=at))
-    listed = found.affected if format == "csv" else found.affected[:_LISTED_IMPACT]
-    owners = (owner.urn for each in listed for owner in each.owners)
-    summaries = services.summaries_of([*(each.urn for each in listed), *owners])
-    warnings = [note for note, holds in ((_CUT_OFF, found.cut_off), (_NARROWED, found.narrowed)) if holds]
-    if format == "csv":
-        # A file is passed on without its page, so it must say itself that it is incomplete.
-        notes = [("", note) for note in warnings]
-        rows = [_IMPACT_HEADINGS, *(_impact_row(each, summaries) for each in listed), *notes]
-        return Response(safe_csv(rows), media_type="text/csv")
-    return records_reply(total=len(found.affected), warnings=warnings, results=listed, summaries=summaries)
+@router.get("/columns")
+def columns(services: LimitedReader, urn: str, at: MillisParam = None, apart: bool = False) -> JsonReply:
+    """Lists the columns of that time. Where they are not `kept`, these are the oldest that are."""
+    found, kept = services.columns_at(targets.readable(services, urn)[0], at, not apart)
+    listed = [{"name": it.name, "type": it.type, "stored_on": it.stored_on} for it in found]
+    return records_reply(columns=listed, kept=kept)
 
 
 @router.post("/lineage/edits")
 def save_edits(services: LimitedLineageEditor, edits: BodyAs[Edits]) -> JsonReply:
-    changed = services.edit_lineage(edits.add, edits.remove)
-    ends = {
-        entity_of(urn) for link in (*edits.add, *edits.remove) for urn in (link.upstream, link.downstream)
-    }
+    add, remove = ([edge.link() for edge in edges] for edges in (edits.add, edits.remove))
+    changed = services.edit_lineage(add, remove)
+    ends = {entity_of(urn) for link in (*add, *remove) for urn in (link.upstream, link.downstream)}
     return records_reply(changed=changed, in_graph=services.graph_is_current(sorted(ends)))
 
 
-def _start(services: GuardedServices, urn: str, column: str | None = None) -> str:
-    return services.find_start(targets.readable(services, urn)[0], column)
+def _start(services: GuardedServices, urn: str) -> str:
+    return services.find_start(targets.readable(services, urn)[0], None)
 
 
 def _edge(edge: Relationship) -> Json:
@@ -158,11 +142,3 @@ def _edge(edge: Relationship) -> Json:
         "actor": edge.created_actor if edge.is_manual else None,
         "time": (edge.is_manual and edge.created_on) or edge.since,
     }
-
-
-def _impact_row(affected: Affected, summaries: dict[str, Summary]) -> tuple[object, ...]:
-    summary = summaries[affected.urn]
-    owners = ", ".join(dict.fromkeys(summaries[owner.urn].name for owner in affected.owners))
-    columns = ", ".join(affected.columns)
-    about = summary.name, summary.type, summary.platform, summary.environment
-    return affected.degree, *about, owners, columns, summary.urn, affected.certainty

@@ -56,6 +56,22 @@ class PostgresVersions(Repository, Versions):
         """
         return next(map(stored_aspect, self.tx.look_up(query, [urn, aspect, version])), None)
 
+    def read_nearest(
+        self, urns: Collection[str], aspects: Collection[str], revision: int
+    ) -> dict[tuple[str, str], StoredAspect]:
+        query = f"""
+            select e.urn, a.name, {SELECTED} from entity e cross join lateral (
+                select distinct on (name) *
+                from (select * from aspect_version union all select * from aspect) a
+                where entity_id = e.id and {NAMED}
+                order by name, case when coalesce(written_revision, revision) <= %(revision)s
+                    then -version else version end
+            ) a
+            where e.urn = any(%(urns)s::text[])
+        """
+        asked = {"urns": storable(urns), "names": list(aspects), "revision": revision}
+        return {(row[0], row[1]): stored_aspect(row) for row in self.tx.execute(query, asked, binary=True)}
+
     def read_old(self, wanted: Collection[tuple[int, str, int]]) -> dict[tuple[int, str], StoredAspect]:
         if not wanted:
             return {}

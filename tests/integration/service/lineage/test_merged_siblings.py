@@ -149,10 +149,11 @@ def test_a_group_counts_once_among_the_hidden_and_is_expanded_by_any_member(http
     assert len(picture(http, shop.raw, down=1, expand_down=[shop.table])[1]) == 4
 
 
-def test_the_picture_keeps_siblings_apart_on_request_and_along_a_column(http, shop):
-    for given in ({"separate_siblings": True}, {"column": "id"}):
-        found, nodes = picture(http, shop.model, **given)
+def test_the_picture_keeps_siblings_apart_only_on_request(http, shop):
+    for given in ({}, {"column": "id"}):
+        found, nodes = picture(http, shop.model, separate_siblings=True, **given)
         assert (shop.model, shop.table) in ends(found) and not any(nodes.values())
+        assert picture(http, shop.model, **given)[1][shop.model] == [shop.table]
 
 
 def test_a_wide_group_counts_and_lists_each_neighbouring_group_once(backend, http, monkeypatch):
