@@ -1,14 +1,16 @@
-// Starts the page, and shows the view that the address names.
+// Starts the page: signs in, and fills the bar at its top.
 
-import { address, currentRoute, entityAddress, go, leaveView } from "./core/address.js";
-import { forgetToken, loadSession, session } from "./core/api.js";
+import { address, currentRoute, entityAddress, go } from "./core/address.js";
+import { onRefusal, readSession, session } from "./core/api.js";
+import { hasCredentials } from "./core/credentials.js";
 import { button, fill, h } from "./core/dom.js";
+import { refresh, startFrame } from "./frame.js";
 import { finder } from "./parts/finder.js";
-import { emptyState, errorState, load } from "./parts/states.js";
+import { emptyState, errorState } from "./parts/states.js";
 import { pipelineView } from "./pipeline/view.js";
 import { entityView } from "./views/entity.js";
 import { searchView } from "./views/search.js";
-import { signInView } from "./views/sign-in.js";
+import { signIn, signOut } from "./views/sign-in.js";
 
 const VIEWS = new Map([
   ["", searchView],
@@ -17,26 +19,23 @@ const VIEWS = new Map([
   ["pipeline", pipelineView],
 ]);
 
+const REFUSED = "Your token has expired or has been revoked.";
+const TYPED_IN = "input:not([type=checkbox], [type=radio]), textarea, select, [contenteditable], dialog *";
+
 const main = document.querySelector("main");
 const search = finder({
   label: "Search the catalogue",
   onPick: (summary) => go(entityAddress(summary.urn)),
   onSubmit: (text) => go(text.startsWith("urn:li:") ? entityAddress(text) : address("search", { q: text })),
 });
+let signingIn = null;
 
-function show() {
-  const signal = leaveView();
-  const { view, params } = currentRoute();
-  const focused = document.activeElement?.dataset.key;
+const drawView = ({ view, params }, signal) => (VIEWS.get(view) ?? unknownView)(params, signal);
+
+function showBar({ view, params }) {
   showSections(view);
   search.close();
   search.input.value = params.get("q") ?? "";
-  load(main, async () => (VIEWS.get(view) ?? unknownView)(params, signal)).then(() => {
-    if (signal.aborted || document.activeElement === search.input) return;
-    const same = [...main.querySelectorAll("[data-key]")].find((each) => each.dataset.key === focused);
-    if (!same) main.scrollTo(0, 0);
-    (same ?? main).focus({ preventScroll: true });
-  });
 }
 
 function unknownView() {
@@ -53,36 +52,46 @@ function showSections(view) {
   );
 }
 
-function signOut() {
-  forgetToken();
-  location.reload();
-}
-
-function askForToken() {
-  leaveView();
-  removeEventListener("hashchange", show);
-  fill(document.querySelector("#find"));
-  fill(document.querySelector("#sections"));
-  load(main, async () => signInView(start)).then(() => main.querySelector("input").focus());
+/** All requests that were refused wait for one sign-in. */
+function signInAgain(reason) {
+  const before = JSON.stringify(session);
+  signingIn ??= signIn(reason).then(() => {
+    signingIn = null;
+    if (JSON.stringify(session) === before) return;
+    showSections(currentRoute().view);
+    refresh();
+  });
+  return signingIn;
 }
 
 async function start() {
   try {
-    await loadSession();
+    Object.assign(session, await readSession());
   } catch (error) {
-    return error.status === 401 ? askForToken() : fill(main, errorState(error, start));
+    if (error.status !== 401) return fill(main, errorState(error, start));
+    await signIn(hasCredentials() && REFUSED);
   }
+  onRefusal(() => signInAgain(hasCredentials() && REFUSED));
+  addEventListener("signed-out", () => signInAgain("You signed out in another tab."));
   fill(document.querySelector("#find"), search.element, h("kbd", { "aria-hidden": "true" }, "/"));
-  addEventListener("hashchange", show);
-  show();
+  startFrame(drawView, showBar);
 }
 
-addEventListener("token-refused", askForToken);
+addEventListener("slow-requests", ({ detail: count }) => {
+  const waiting = document.querySelector("#waiting");
+  // As a popover it is seen over a dialog too.
+  waiting.togglePopover(count > 0);
+  fill(waiting, count > 0 && "The server is slow to answer. Still waiting…");
+});
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey) return;
-  if (event.target.matches("input:not([type=checkbox]), select")) return;
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches(TYPED_IN)) return;
   event.preventDefault();
   search.input.focus();
   search.input.select();
+});
+// Following the link would replace the address, which names the view.
+document.querySelector(".skip").addEventListener("click", (event) => {
+  event.preventDefault();
+  main.focus();
 });
 start();

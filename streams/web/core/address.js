@@ -1,6 +1,6 @@
 // The address holds all that a view shows, so that it can be shared: #/view?name=value
 
-let viewing = new AbortController();
+import { pushEntry } from "./place.js";
 
 export function currentRoute() {
   const [, view, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
@@ -26,14 +26,7 @@ export function go(target) {
 
 /** Changes the address without showing a view, for one that has already changed itself. */
 export function remember(target) {
-  if (location.hash !== target) history.pushState(null, "", target);
-}
-
-/** Ends the last view's requests and timers, and returns the signal that will end the next one's. */
-export function leaveView() {
-  viewing.abort();
-  viewing = new AbortController();
-  return viewing.signal;
+  if (location.hash !== target) pushEntry(target);
 }
 
 export function setTitle(name) {

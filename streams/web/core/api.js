@@ -1,65 +1,55 @@
-// Requests to /api/web/ and to GraphQL, and the token that goes with them.
+// Requests to /api/web/ and to GraphQL, as the person who is signed in.
 
 import { queryString } from "./address.js";
+import { authorization } from "./credentials.js";
+import { parseJson } from "./json.js";
+import { ApiError, request } from "./requests.js";
 
-const TOKEN = "metadata-streams.token";
+export { ApiError };
 
 /** Who is signed in, and what they may do. */
 export const session = {};
 
-export class ApiError extends Error {
-  /** The status is 0 where the server did not answer. */
-  constructor(status, message) {
-    super(message);
-    this.status = status;
-  }
-}
+let signInAgain;
+
+/** After a 401, `ask()` resolves once the person has signed in. */
+export const onRefusal = (ask) => (signInAgain = ask);
 
 export const get = async (path, params = {}, signal) =>
-  (await send(`web/${path}${queryString(params)}`, { signal })).json();
+  parseJson(await send(`web/${path}${queryString(params)}`, { signal }));
 
-export async function post(path, body, signal) {
-  return (await send(`web/${path}`, { method: "POST", body: JSON.stringify(body), signal })).json();
-}
+export const post = async (path, body, signal) =>
+  parseJson(await send(`web/${path}`, { method: "POST", body: JSON.stringify(body), signal }));
 
 /** Gives the reply's data, and throws its first error. */
 export async function graphql(query, variables, signal) {
   const body = JSON.stringify({ query, variables });
-  const { data, errors } = await (await send("graphql", { method: "POST", body, signal })).json();
+  const { data, errors } = parseJson(await send("graphql", { method: "POST", body, signal }));
   if (errors) throw new ApiError(errors[0].extensions.code, errors[0].message);
   return data;
 }
 
 /** Downloads a file by a request, because a plain link would not carry the token. */
 export async function download(path, params, fileName) {
-  const url = URL.createObjectURL(await (await send(`web/${path}${queryString(params)}`)).blob());
+  const url = URL.createObjectURL(await send(`web/${path}${queryString(params)}`, {}, "blob"));
   Object.assign(document.createElement("a"), { href: url, download: fileName }).click();
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
 
-export async function loadSession() {
-  Object.assign(session, await get("session"));
-}
+/** The session of this tab's credentials, or of a token that is being tried. */
+export const readSession = async (token) =>
+  parseJson(await request("api/web/session", { headers: authorization(token) }));
 
-export function keepToken(token, beyondThisTab) {
-  forgetToken();
-  (beyondThisTab ? localStorage : sessionStorage).setItem(TOKEN, token);
-}
-
-export function forgetToken() {
-  for (const storage of [sessionStorage, localStorage]) storage.removeItem(TOKEN);
-}
-
-async function send(path, options = {}) {
-  const token = sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
-  const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const response = await fetch(`api/${path}`, { ...options, headers, cache: "no-store" }).catch(
-    (error) => {
-      throw error.name === "AbortError" ? error : new ApiError(0, "the server did not answer");
-    },
-  );
-  if (response.ok) return response;
-  if (response.status === 401 && path !== "web/session") dispatchEvent(new Event("token-refused"));
-  const reply = await response.json().catch(() => ({}));
-  throw new ApiError(response.status, reply.message ?? `the server answered with status ${response.status}`);
+/** A request that gets a 401 has done nothing, so it is sent again once the same actor has signed in. */
+async function send(path, options, form) {
+  const [headers, { actor }] = [authorization(), session];
+  try {
+    return await request(`api/${path}`, { ...options, headers }, form);
+  } catch (error) {
+    if (error.status !== 401) throw error;
+  }
+  if (headers.Authorization === authorization().Authorization) await signInAgain();
+  if (session.actor !== actor && options.method === "POST")
+    throw new ApiError(401, `you are now signed in as ${session.actor}, so this was not sent; try again`);
+  return send(path, options, form);
 }

@@ -27,13 +27,24 @@ export function finder({ label, types = [], separateSiblings, onPick, onSubmit }
     "aria-controls": id,
     "aria-autocomplete": "list",
     "aria-expanded": "false",
-    oninput: debounced(suggest),
+    oninput: onInput,
     onkeydown: onKey,
     onblur: close,
   });
+  const suggestSoon = debounced(suggest);
   let summaries = [];
   let marked = -1;
   let request;
+  let isOutdated = false;
+  let picksFirst = false;
+
+  /** The suggestions for the previous text stay in sight until the next arrive, but no key chooses one. */
+  function onInput() {
+    request?.abort();
+    mark(-1);
+    [summaries, isOutdated, picksFirst] = [[], true, false];
+    suggestSoon();
+  }
 
   async function suggest() {
     const q = input.value.trim();
@@ -52,16 +63,19 @@ export function finder({ label, types = [], separateSiblings, onPick, onSubmit }
     const option = (summary, place) =>
       h("li", { id: `${id}-${place}`, role: "option", onclick: () => pick(summary) }, card(summary));
     summaries = found;
+    list.setAttribute("role", found.length ? "listbox" : "status");
     fill(
       list,
       found.length ? found.map(option) : h("li", { class: "muted", role: "presentation" }, otherwise),
     );
     setOpen(true);
+    if (picksFirst && found.length) pick(found[0]);
+    [isOutdated, picksFirst] = [false, false];
   }
 
   function close() {
     request?.abort();
-    summaries = [];
+    [summaries, isOutdated, picksFirst] = [[], false, false];
     fill(list);
     setOpen(false);
   }
@@ -84,9 +98,12 @@ export function finder({ label, types = [], separateSiblings, onPick, onSubmit }
   }
 
   function onEnter() {
-    if (marked >= 0 || !onSubmit) return summaries.length && pick(summaries[Math.max(marked, 0)]);
-    input.blur();
-    onSubmit(input.value.trim());
+    if (marked >= 0) pick(summaries[marked]);
+    else if (onSubmit) {
+      input.blur();
+      onSubmit(input.value.trim());
+    } else if (isOutdated) picksFirst = true;
+    else if (summaries.length) pick(summaries[0]);
   }
 
   function onKey(event) {

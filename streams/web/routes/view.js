@@ -1,6 +1,7 @@
 // Shows the OpenAPI description of the API: each route with its privileges, parameters and body.
 
 import { fill, h } from "../core/dom.js";
+import { request } from "../core/requests.js";
 
 const TONES = { get: "data", head: "data", post: "good", patch: "warn", put: "warn", delete: "bad" };
 
@@ -46,8 +47,8 @@ function route(spec, { path, method, summary, description, parameters, requestBo
     { class: "route" },
     h("summary", null, heading, h("span", { class: "muted" }, prose(summary))),
     h("p", null, prose(description)),
-    parameters.length > 0 && parameterTable(spec, parameters),
-    body && [h("h3", null, "Body"), h("pre", null, typeOf(spec, body))],
+    parameters.length > 0 && h("div", { class: "sheet", tabindex: 0 }, parameterTable(spec, parameters)),
+    body && [h("h3", null, "Body"), h("pre", { tabindex: 0 }, typeOf(spec, body))],
   );
 }
 
@@ -72,9 +73,7 @@ function sections(spec, text) {
 }
 
 async function show(main) {
-  const reply = await fetch("../../openapi.json");
-  if (!reply.ok) throw new Error(`the server answered ${reply.status}`);
-  const spec = await reply.json();
+  const spec = JSON.parse(await request("../../openapi.json"));
   const list = h("div", null, sections(spec, ""));
   const oninput = (event) => fill(list, sections(spec, event.target.value));
   const filter = h("input", { type: "search", class: "filter", placeholder: "Filter", "aria-label": "Filter the routes", oninput });

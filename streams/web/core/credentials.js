@@ -1,0 +1,30 @@
+// What proves who is asking: a token, kept for this tab or remembered by the browser.
+
+const KEY = "metadata-streams.token";
+
+// Read once, so that a sign-in in another tab does not change who this one is. "" is a tab that signed out.
+let token = sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
+
+export const hasCredentials = () => Boolean(token);
+
+export const authorization = (secret = token) => (secret ? { Authorization: `Bearer ${secret}` } : {});
+
+export function keepToken(secret, beyondThisTab) {
+  token = secret;
+  sessionStorage.removeItem(KEY);
+  (beyondThisTab ? localStorage : sessionStorage).setItem(KEY, token);
+}
+
+export function forgetCredentials() {
+  if (localStorage.getItem(KEY) === token) localStorage.removeItem(KEY);
+  sessionStorage.setItem(KEY, (token = ""));
+}
+
+// Another tab has replaced the remembered token that this one uses, or has signed it out.
+addEventListener("storage", ({ key, oldValue, newValue }) => {
+  if (key !== KEY || !token || oldValue !== token) return;
+  if (newValue) return sessionStorage.setItem(KEY, token);
+  token = null;
+  sessionStorage.removeItem(KEY);
+  dispatchEvent(new Event("signed-out"));
+});
