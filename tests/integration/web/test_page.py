@@ -207,9 +207,10 @@ def test_siblings_are_one_node_whose_edges_are_edited_at_their_own_ends(page, st
     )
     stack.wait()
     page.goto(entity_page(reader, tab="lineage"))
-    expect(node(page, f"{name}.orders")).to_contain_text(re.compile(r"dbt \+ postgres", re.IGNORECASE))
+    kinds = node(page, f"{name}.orders").locator(".kind")
+    expect(kinds).to_have_text(["dbt + PostgreSQL · Dataset"])
     page.get_by_label("Siblings").select_option("Apart")
-    expect(node(page, f"{name}.orders")).to_have_count(2)
+    expect(kinds).to_have_text(["dbt · Dataset", "PostgreSQL · Dataset"])
     page.get_by_label("Siblings").select_option("Together")
     expect(page.locator(".edge")).to_have_count(1)
 
