@@ -62,7 +62,7 @@ function fits(edit, nodes) {
 }
 
 function note() {
-  noteDraft("lineage", edits.size ? `${counted(edits.size, "edit")} of lineage` : null);
+  noteDraft("lineage", edits.size ? `${counted(edits.size, "edit")} of lineage` : null, { lasting: true });
 }
 
 export function send(some) {
