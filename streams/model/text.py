@@ -1,4 +1,4 @@
-"""Makes a user's input safe to quote in an error message."""
+"""Makes a user's input safe to quote in a message."""
 
 import json
 
@@ -24,3 +24,8 @@ def shortened(text: str, length: int = _SHOWN_LENGTH) -> str:
 def printable(text: str) -> str:
     """Escapes NUL and lone surrogates, which PostgreSQL and UTF-8 cannot hold."""
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\u0000")
+
+
+def visible(text: str) -> str:
+    """Escapes what a terminal would obey, or what would break a line or turn it round."""
+    return text if text.isprintable() else "".join(it if it.isprintable() else ascii(it)[1:-1] for it in text)

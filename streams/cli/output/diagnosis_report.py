@@ -7,6 +7,7 @@ from streams.cli.output.console import counted, out, show_time
 from streams.model.metamodel.registry import Model
 from streams.model.queries.diagnosis import Diagnosis, Finding
 from streams.model.queries.lineage import Certainty
+from streams.model.text import visible
 from streams.projections.search.display_names import display_name
 
 _ENTITIES_SHOWN = 5
@@ -14,8 +15,7 @@ _ENTITIES_SHOWN = 5
 
 def print_diagnosis(model: Model, diagnosis: Diagnosis) -> None:
     for line in _lines(model, diagnosis):
-        # Names and notes are users' text, which must not move the cursor or begin a line.
-        out.print("".join(it if it.isprintable() else repr(it)[1:-1] for it in line))
+        out.print(visible(line))
 
 
 def _lines(model: Model, diagnosis: Diagnosis) -> Iterator[str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from streams.cli.output import plan_words as words
 from streams.cli.output.console import counted
 from streams.model.queries.plan import ChangeKind, Finding, Plan
-from streams.model.text import shortened
+from streams.model.text import shortened, visible
 
 # GitHub takes 65,536 characters. This leaves room for a line of the workflow's own.
 MAX_BYTES = 65_000
@@ -27,7 +27,7 @@ def comment(plan: Plan, compared_with: str) -> str:
 
 def code(text: str) -> str:
     """A code span that nothing in the text can end."""
-    text = shortened(words.visible(text), 300)
+    text = shortened(visible(text), 300)
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text or not text.strip() else f"`{text}`"
 

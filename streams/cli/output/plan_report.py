@@ -2,8 +2,8 @@
 
 from streams.cli.output import plan_words as words
 from streams.cli.output.console import out, print_error
-from streams.cli.output.plan_words import visible
 from streams.model.queries.plan import ChangeKind, Plan
+from streams.model.text import visible
 
 _CHANGES_OF_A_KIND = 10
 

@@ -73,8 +73,3 @@ def kind_of(asset: Asset, quote: Quote) -> str:
 def names(texts: Sequence[str], quote: Quote) -> str:
     more = f" and {len(texts) - _NAMES:,} more" if len(texts) > _NAMES else ""
     return ", ".join(map(quote, texts[:_NAMES])) + more
-
-
-def visible(text: str) -> str:
-    """Escapes what a terminal would obey, or what would break a line or turn it round."""
-    return text if text.isprintable() else "".join(it if it.isprintable() else ascii(it)[1:-1] for it in text)

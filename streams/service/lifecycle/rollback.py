@@ -10,6 +10,7 @@ from streams.model.pipeline.records import NO_RUN, Origin
 from streams.model.pipeline.runs import RunAspect
 from streams.model.text import printable
 from streams.model.urns.identity import identify
+from streams.projections.search.fields import PROPERTY_PREFIX
 from streams.rules.entity_state import EntityState
 from streams.rules.lifecycle.apply_rollback import Undo
 from streams.rules.lifecycle.rollback_plans import Mode, Plan, plan_rollback
@@ -25,7 +26,6 @@ __all__ = ["Mode", "Rollback", "rollback"]
 
 _LISTED_ASPECTS = 100
 _LISTED_ENTITIES = 100_000
-_PROPERTY_PREFIX = "urn:li:structuredProperty:"
 
 
 class Rollback(Struct):
@@ -99,8 +99,8 @@ def _changed_entities(backend: Backend, run_id: str) -> Iterator[list[str]]:
                 page = work.runs.entities(run_id, columns, after, bulk_edits.PAGE)
             if not page:
                 break
-            properties += (urn for urn in page.values() if urn.startswith(_PROPERTY_PREFIX))
-            yield [urn for urn in page.values() if not urn.startswith(_PROPERTY_PREFIX)]
+            properties += (urn for urn in page.values() if urn.startswith(PROPERTY_PREFIX))
+            yield [urn for urn in page.values() if not urn.startswith(PROPERTY_PREFIX)]
             after = max(page)
     yield properties
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from streams.model.pipeline.rewrites import Loop
+from streams.model.text import visible
 from streams.storage.ports.journal import JournalState
 from streams.storage.ports.offsets import LostRange
 from streams.storage.ports.pipeline import Hold, WorkerReport
@@ -67,8 +68,7 @@ def of_loops(loops: Sequence[Loop]) -> Iterator[Problem]:
     for it in loops[:_NAMED_LOOPS]:
         rate = f"{it.per_minute:,.{0 if it.per_minute >= 10 else 1}f} times a minute"
         cause = f"{it.aspect} of {it.urn} is being rewritten in a loop, {rate}, by {' and '.join(it.writers)}"
-        # A writer chooses its names, and a terminal would obey a control character in one.
-        yield Problem("".join(c if c.isprintable() else ascii(c)[1:-1] for c in f"The aspect {cause}."), cure)
+        yield Problem(visible(f"The aspect {cause}."), cure)
     if others := Counter(it.aspect for it in loops[_NAMED_LOOPS:]):
         counts = ", ".join(f"{count} of {aspect}" for aspect, count in others.most_common())
         yield Problem(f"There are more such loops: at least {counts}.", cure)
