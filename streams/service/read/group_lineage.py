@@ -3,11 +3,12 @@
 from contextlib import suppress
 
 from streams.errors import NotFound
-from streams.model.queries.lineage import Direction, Impact, LineageQuery, View
+from streams.model.queries.lineage import Direction, Impact, LineageQuery, Reached, View
 from streams.model.urns.columns import entity_of, split_column
-from streams.model.urns.urn import column_urn, entity_type_of
+from streams.model.urns.urn import column_urn
 from streams.projections.lineage.group_impact import by_group, without_sibling_steps
 from streams.projections.lineage.siblings import Nodes
+from streams.projections.views.siblings import SIBLINGS
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
 from streams.service.lineage.impact import affected_by, impact_walk, owners_of
@@ -42,8 +43,7 @@ def group_impact(
         ]
     walks = [impact_walk(backend, LineageQuery(start, Direction.DOWNSTREAM, view=view)) for start in starts]
     reached = [each for walk in walks for each in walk.results if each.urn not in starts]
-    tables = {entity_of(it.urn): None for it in reached if merged}
-    groups = groups_of(backend, authorizer, [it for it in tables if entity_type_of(it) == "dataset"])
+    groups = groups_of(backend, authorizer, _with_siblings(backend, reached)) if merged else {}
     shared = [group for group in (own, *groups.values()) if len(group) > 1]
     nodes = Nodes(urn)
     nodes.add(shared)
@@ -53,6 +53,14 @@ def group_impact(
             affected = by_group(affected, nodes, owners_of(work, {it for group in shared for it in group}))
     cut_off = next((walk.cut_off for walk in walks if walk.cut_off), None)
     return Impact(urn, affected, cut_off, any(walk.narrowed for walk in walks))
+
+
+def _with_siblings(backend: Backend, reached: list[Reached]) -> list[str]:
+    """Finds the entities that list siblings, without reading each of what can be 100,000."""
+    urns = list(dict.fromkeys(entity_of(each.urn) for each in reached))
+    with backend.storage.snapshot() as work:
+        sizes = work.aspects.sizes(urns, [SIBLINGS])
+    return [urn for urn in urns if sizes.get(urn)]
 
 
 def _spellings(

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from streams.service.auth.tokens import create_token, parse_grants, revoke_token
+from tests.support.aspects import owners
 from tests.support.browser import entity_page, watched_page
 from tests.support.graphql import served
 from tests.support.lineage import column_entry, store
@@ -83,6 +84,29 @@ def test_a_limited_token_finds_nothing_outside_its_patterns(sales):
 
     assert [("sales." in reply.text, "hr." in reply.text) for reply in replies] == [(True, False)] * 7
     assert {node["up"]["hidden"] + node["down"]["hidden"] for node in replies[2].json()["nodes"]} == {0}
+
+
+def test_a_sibling_outside_the_patterns_adds_no_column_owner_or_reader(backend, sales):
+    source, table, model = dataset("sales.source"), dataset("sales.paired"), dataset("hr.paired", "dbt")
+    store(
+        backend,
+        (table, "upstreamLineage", upstreams(source)),
+        (table, "schemaMetadata", schema("id")),
+        (table, "siblings", {"siblings": [model], "primary": False}),
+        (model, "siblings", {"siblings": [table], "primary": True}),
+        (model, "schemaMetadata", schema("id", "hr.column")),
+        (model, "ownership", owners("hr.owner")),
+        (dataset("sales.of_the_model"), "upstreamLineage", upstreams(model)),
+    )
+    drain(backend, "graph")
+
+    for at in ({}, {"at": 2**42}):
+        columns, own = (sales.get(path, params={"urn": table, **at}) for path in ("/columns", "/impact"))
+        above = sales.get("/impact", params={"urn": source, **at})
+        trail = sales.post("/lineage", json={"urn": table, "column": "id", **at})
+        assert [it["name"] for it in columns.json()["columns"]] == ["id"]
+        assert (own.json()["results"], [it["urn"] for it in above.json()["results"]]) == ([], [table])
+        assert not any("hr." in reply.text for reply in (own, above, trail))
 
 
 def test_a_limited_token_is_refused_outside_its_patterns(sales):
