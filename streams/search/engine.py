@@ -63,13 +63,27 @@ class Engine:
             meta_header=False,
         )
 
-    def request(self, method: str, path: str, body: Any = None, *, accept: Collection[int] = ()) -> Json:
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        accept: Collection[int] = (),
+        timeout: float | None = None,
+    ) -> Json:
         """Sends a request. An error status not in `accept` raises `Unavailable`, `Rejected` or `Fatal`."""
         content_type = "application/x-ndjson" if isinstance(body, bytes) else _JSON
         headers = {"accept": _JSON} | ({} if body is None else {"content-type": content_type})
         try:
             with cancellation.idle(SERVICE):
-                meta, reply = self._transport.perform_request(method, path, body=body, headers=headers)
+                meta, reply = self._transport.perform_request(
+                    method,
+                    path,
+                    body=body,
+                    headers=headers,
+                    request_timeout=timeout or self.settings.search_timeout_seconds,
+                )
         except TransportError as error:
             raise _connection_error(error) from None
         if meta.status >= 300 and meta.status not in accept:
@@ -81,6 +95,11 @@ class Engine:
     def version(self) -> str:
         nodes = self.request("GET", "/_nodes/_local?filter_path=nodes.*.version").get("nodes", {})
         return ", ".join(node["version"] for node in nodes.values())
+
+    def probe(self, timeout: float) -> None:
+        """Raises unless an empty search is answered in time. It needs no privilege beyond the index."""
+        body = {"size": 0, "query": {"match_none": {}}}
+        self.request("POST", f"/{self.alias}/_search", body, accept=[404], timeout=timeout)
 
     def close(self) -> None:
         self._transport.close()

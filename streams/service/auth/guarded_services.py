@@ -49,7 +49,7 @@ from streams.service.read import (
 )
 from streams.service.schema_registry import SubjectVersion
 from streams.service.search import queries, raw_documents
-from streams.service.write import accept
+from streams.service.write import accept, submit
 
 P = ParamSpec("P")
 A = TypeVar("A")
@@ -156,6 +156,7 @@ class GuardedServices:
     lags_by_group = _needing([Privilege.READ], progress.lags_by_group)
     list_failures = _needing([Privilege.READ], failures.list_failures)
     find_failure = _needing([Privilege.READ], failures.find_failure)
+    receipt_of = _needing([Privilege.READ], submit.receipt_of)
     get_dataflows = _needing([Privilege.READ], alation.get_dataflows)
     job_report = _needing([Privilege.READ, Privilege.WRITE], alation.job_report)
     repair_indexes = _needing([Privilege.ADMIN], verify.repair_indexes)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streams.errors import Fatal, Unavailable
+from streams.errors import Fatal, StreamsError, Unavailable
 from streams.kafka.admin import TopicInfo
 from streams.model.pipeline.fetch import PartitionId
 from streams.service.backend import Backend
@@ -17,6 +18,8 @@ from streams.service.pipeline.problems import Problem
 from streams.service.pipeline.retentions import Stored, check_retentions, stored_data
 from streams.service.pipeline.roles import ROLES, Role
 from streams.storage.ports.unit_of_work import UnitOfWork
+
+_SEARCH_SECONDS = 5
 
 
 class RoleStatus(Struct, frozen=True):
@@ -41,6 +44,7 @@ class PipelineStatus(Struct, frozen=True):
     outbox_messages: int
     outbox_oldest_seconds: float
     hooks: list[HookStatus]
+    loops: list[dict[str, Any]]
     failed: int
     lost: list[dict[str, object]]
     stored: list[Stored]
@@ -48,7 +52,7 @@ class PipelineStatus(Struct, frozen=True):
 
 
 def pipeline_status(backend: Backend) -> PipelineStatus:
-    """Reads the state. Only an outage of the database raises: one of Kafka is among the problems."""
+    """Reads the state. Only an outage of the database raises: another is among the problems."""
     found: list[Problem] = []
     try:
         topics = backend.admin.find(backend.topics.all())
@@ -57,6 +61,7 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
     except Unavailable as outage:
         topics, ends, missing = {}, None, []
         found.append(problems.of_outage(outage))
+    found += _search_problems(backend)
     with backend.storage.unit_of_work() as work:
         workers, backlog = work.workers.live(SILENT_SECONDS), work.outbox.backlog()
         failed, lost = work.failures.count(), work.offsets.recent_lost_ranges()
@@ -69,7 +74,7 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
         found += check_retentions(backend)
         found += problems.of_journal(work.journal.state(), work.tokens.read_all())
         found += problems.of_lost_ranges(lost)
-        found += problems.of_loops(find_loops(work))
+        found += problems.of_loops(loops := find_loops(work))
     return PipelineStatus(
         endpoints=_endpoints(backend),
         workers=[worker._asdict() for worker in workers],
@@ -77,6 +82,7 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
         outbox_messages=backlog.messages,
         outbox_oldest_seconds=backlog.oldest_seconds,
         hooks=hooks,
+        loops=[it._asdict() for it in loops],
         failed=failed,
         lost=[it._asdict() for it in lost],
         stored=stored,
@@ -101,6 +107,16 @@ def used_roles(backend: Backend) -> list[str]:
     if unknown := [name for name in named if name not in ROLES]:
         raise Fatal(f'STREAMS_UNUSED_ROLES: "{unknown[0]}" is not a role; the roles are {", ".join(ROLES)}')
     return [name for name in ROLES if name not in named]
+
+
+def _search_problems(backend: Backend) -> list[Problem]:
+    """Asks the engine itself, since a search worker with nothing to index does not notice an outage."""
+    if "search" in used_roles(backend):
+        try:
+            backend.search.probe(_SEARCH_SECONDS)
+        except StreamsError as outage:
+            return [problems.of_outage(outage)]
+    return []
 
 
 def _ids(topics: Mapping[str, TopicInfo]) -> dict[str, str]:

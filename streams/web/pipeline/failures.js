@@ -6,12 +6,15 @@ import { button, fill, h } from "../core/dom.js";
 import { counted, dateTime, humanised, number, sentence } from "../core/words.js";
 import { pager } from "../parts/lists.js";
 import { banner, load, notify } from "../parts/states.js";
+import { replayReport } from "./replay.js";
 
 const LOCKED = "Replay is off: it needs a token with the admin privilege.";
 const PAYLOAD_LENGTH = 100_000;
 
 export function failureList(params, signal) {
-  const [news, list] = [h("div"), h("div")];
+  const [replays, skips, news, list] = [h("div", { role: "status" }), h("div"), h("div"), h("div")];
+  const element = h("div", { tabindex: -1 }, replays, skips, news, list);
+  let reports = [];
   let openCause = params.get("cause");
   let shownTotal;
 
@@ -33,9 +36,12 @@ export function failureList(params, signal) {
     });
   }
 
-  /** What someone is reading is not pulled from under them. */
-  function expect(total) {
-    if (total === shownTotal) return;
+  /** Takes each new reading of the status. One that was asked for before a replay cannot show its end. */
+  function follow({ failed, roles }, askedAt) {
+    const areWritersIdle = roles.every(({ writes, lag }) => !writes || lag === 0);
+    for (const report of reports) report.follow(areWritersIdle && askedAt > report.began);
+    if (failed === shownTotal || list.hasAttribute("aria-busy")) return;
+    // What someone is reading is not pulled from under them.
     if (!list.querySelector("details[open]")) refresh();
     else if (!news.firstChild) fill(news, banner("", "The list has changed.", button("Refresh", refresh)));
   }
@@ -49,10 +55,10 @@ export function failureList(params, signal) {
           total > 1 && h("div", { class: "toolbar" }, replayButton(`Replay all ${number(total)}`, { cause }));
         return [all, results.map(record), pager(start, page_size, total, turn)];
       });
-    function ontoggle({ target }) {
-      if (target.open) turn(0);
-      if (target.open || openCause === cause) openCause = target.open ? cause : null;
-      if (!signal.aborted) remember(address("pipeline", { cause: openCause }));
+    function onclick({ currentTarget }) {
+      const opens = !currentTarget.parentElement.open;
+      if (opens || openCause === cause) openCause = opens ? cause : null;
+      remember(address("pipeline", { cause: openCause }));
     }
     const heading = [
       h("b", {}, humanised(cause)),
@@ -61,8 +67,8 @@ export function failureList(params, signal) {
     ];
     return h(
       "details",
-      { class: "cause", open: cause === openCause, ontoggle },
-      h("summary", {}, heading),
+      { class: "cause", open: cause === openCause, ontoggle: ({ target }) => target.open && turn(0) },
+      h("summary", { onclick, "data-key": `cause ${cause}` }, heading),
       body,
     );
   }
@@ -79,7 +85,7 @@ export function failureList(params, signal) {
       h("p", {}, reason),
       urn && h("p", { class: "mono muted" }, urn),
       h("p", { class: "kind" }, facts.filter(Boolean).join(" · ")),
-      h("details", { ontoggle }, h("summary", {}, "Payload"), payload),
+      h("details", { ontoggle }, h("summary", { "data-key": `payload ${id}` }, "Payload"), payload),
     );
     return h("article", { class: "failure" }, text, replayButton("Replay", { ids: [id] }));
   }
@@ -94,26 +100,32 @@ export function failureList(params, signal) {
   }
 
   async function replay(selection) {
-    const { replayed, skipped, skipped_total } = await post("failures/replay", selection);
-    await refresh();
-    if (replayed)
-      notify(`Replayed ${counted(replayed, "record")}. One that is refused again comes back to this list.`);
+    const done = await post("failures/replay", selection);
+    const { skipped, skipped_total } = done;
+    reports = reports.filter((report) => !report.isOver());
+    if (done.replayed) reports.push(replayReport(done, signal, refresh));
+    fill(replays, reports.map((report) => report.element));
+    fill(skips);
+    // The button goes with the list.
+    element.focus({ preventScroll: true });
+    refresh();
+    replays.scrollIntoView({ block: "nearest" });
     if (!skipped.length) return;
     const left = skipped.length < skipped_total ? selection : { ids: skipped.map(({ id }) => id) };
     const force = !selection.force && replayButton("Replay anyway", { ...left, force: true });
     fill(
-      news,
+      skips,
       banner(
         "warn",
         h("span", {}, `Skipped ${counted(skipped_total, "record")}: ${skipped[0].reason}.`),
         force,
       ),
     );
-    news.scrollIntoView({ block: "nearest" });
+    skips.scrollIntoView({ block: "nearest" });
   }
 
   refresh();
-  return { element: [news, list], expect };
+  return { element, follow };
 }
 
 function payloadOf({ id, proposal, text, bytes }) {

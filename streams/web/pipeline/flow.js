@@ -4,8 +4,8 @@ import { h, svg } from "../core/dom.js";
 import { counted, shortNumber } from "../core/words.js";
 import { layOut, placed } from "../parts/layout.js";
 
-const TOPIC = { width: 240, height: 54 };
-const AGENT = { width: 200, height: 92 };
+const TOPIC = { width: 230, height: 54 };
+const AGENT = { width: 210, height: 92 };
 const STORE = { width: 136, height: 92 };
 const STORE_ID = "store";
 const PURPOSES = { search: "to the index", graph: "to lineage", events: "to Kafka" };

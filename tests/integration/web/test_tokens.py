@@ -122,6 +122,7 @@ def test_a_limited_token_is_refused_outside_its_patterns(sales):
         "status",
         "failures",
         "failures/1",
+        f"replays/{0:032}",
     )
     replies = [
         *(sales.get(path, params=outside) for path in paths),
@@ -131,7 +132,7 @@ def test_a_limited_token_is_refused_outside_its_patterns(sales):
         sales.post("/failures/replay", json={"ids": [1]}),
     ]
 
-    assert [reply.status_code for reply in replies] == [403] * 14
+    assert [reply.status_code for reply in replies] == [403] * len(replies)
 
 
 def test_a_manual_edge_names_the_actor_of_the_token(sales):

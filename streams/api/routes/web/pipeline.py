@@ -1,8 +1,9 @@
 """The pipeline's status and failures. A failure can be about any entity, so limited tokens are refused."""
 
 import time
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Path
 from msgspec import Struct
 from msgspec.structs import asdict
 
@@ -10,12 +11,15 @@ from streams.api.http.inputs import BodyAs, OffsetParam, Text
 from streams.api.http.replies import JsonReply, records_reply
 from streams.api.http.route_privileges import Admin, Reader
 from streams.errors import BadRequest
+from streams.model.pipeline.rewrites import Loop
 from streams.service.pipeline.failures import Selection
+from streams.service.pipeline.problems import of_loops
 from streams.service.pipeline.roles import ROLES
 
 router = APIRouter(prefix="/api/web")
 
 _PAGE = 20
+_SHOWN_LOOPS = 10
 
 
 class Replaying(Struct):
@@ -27,6 +31,8 @@ class Replaying(Struct):
 @router.get("/status")
 def status(services: Reader) -> JsonReply:
     found = services.pipeline_status()
+    # The page shows loops as a table.
+    about_loops = list(of_loops([Loop(**each) for each in found.loops]))
     return records_reply(
         clock=time.time(),
         roles=[asdict(each) | {"writes": ROLES[each.role].writes} for each in found.roles],
@@ -34,7 +40,10 @@ def status(services: Reader) -> JsonReply:
         outbox_messages=found.outbox_messages,
         failed=found.failed,
         lost=found.lost,
-        problems=found.problems,
+        hooks=found.hooks,
+        loops=found.loops,
+        summaries=services.summaries_of(each["urn"] for each in found.loops[:_SHOWN_LOOPS]),
+        problems=[each for each in found.problems if each not in about_loops],
     )
 
 
@@ -54,3 +63,15 @@ def replay_failures(services: Admin, asked: BodyAs[Replaying]) -> JsonReply:
     if not asked.ids and not asked.cause:
         raise BadRequest("name the failures to replay, by ids or by cause")
     return records_reply(**asdict(services.replay(Selection(asked.ids, cause=asked.cause), asked.force)))
+
+
+@router.get("/replays/{submission}")
+def replay_outcome(services: Reader, submission: Annotated[str, Path(pattern="^[0-9a-f]{32}$")]) -> JsonReply:
+    receipt = services.receipt_of(submission)
+    refused = services.list_failures(Selection(run=submission), 0, 1, False).results if receipt.failed else []
+    return records_reply(
+        applied=receipt.applied,
+        unchanged=receipt.unchanged,
+        failed=receipt.failed,
+        reason=refused[0].reason if refused else None,
+    )

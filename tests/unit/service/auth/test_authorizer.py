@@ -63,6 +63,7 @@ REFUSED = {
     **dict.fromkeys(("job_report", "create_or_replace_dataflows", "update_dataflows"), (None,)),
     **dict.fromkeys(("get_dataflows", "delete_dataflows", "repair_indexes"), (None, None)),
     "enqueue_openlineage": ([],),
+    "receipt_of": ("0" * 32,),
     "truncate": ("dataset", None, 0, False),
     "delete_references": (ORDERS, False),
     "rollback": ("nightly", None, False),
