@@ -11,7 +11,7 @@ import httpx
 import msgspec
 
 from streams.errors import BadRequest, Fatal, StreamsError, Unavailable
-from streams.model.text import quoted
+from streams.model.text import quoted, visible
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class Server:
         while _is_busy(response := self._send(path, content)) and time.monotonic() < deadline:
             time.sleep(_RETRY_SECONDS)
         if not response.is_success:
-            raise StreamsError(f"{self} answered {response.status_code}: {self._explain(response)}")
+            raise StreamsError(f"{self} answered {response.status_code}: {visible(self._explain(response))}")
         try:
             return msgspec.json.decode(response.content, type=reply)
         except msgspec.DecodeError as error:

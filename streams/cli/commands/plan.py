@@ -1,6 +1,7 @@
 """`streams plan`."""
 
 import gc
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -75,7 +76,7 @@ def plan(
     if as_json:
         print_json(result, compared_with=compared_with)
     elif layout is Format.MARKDOWN:
-        print(plan_markdown.comment(result, compared_with), end="")
+        sys.stdout.buffer.write(plan_markdown.comment(result, compared_with).encode())
     else:
         plan_report.print_plan(result, compared_with)
     if result.refusals:

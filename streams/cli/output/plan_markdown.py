@@ -13,7 +13,7 @@ from streams.model.text import shortened, visible
 
 # GitHub takes 65,536 characters. This leaves room for a line of the workflow's own.
 MAX_BYTES = 65_000
-# How many findings, dependants of each, and refusals and changes to list: the first that fits is taken.
+# How many breaking changes, dependants of each, and items of other lists to give. The first to fit is taken.
 _SIZES = ((500, 200, 100), (200, 50, 30), (200, 10, 20), (100, 5, 10), (40, 3, 5), (10, 2, 2), (1, 1, 1))
 
 
@@ -37,11 +37,15 @@ def _lines(plan: Plan, compared_with: str, findings: int, dependants: int, other
     yield f"{words.totals(plan)} Compared with {code(compared_with)}."
     for warning in words.warnings(plan):
         yield from ("", f"**{warning}**")
-    for found in plan.findings[:findings]:
+    breaking = [each for each in plan.findings if each.is_breaking]
+    for found in breaking[:findings]:
         yield from _finding(found, dependants)
-    if left_out := plan.findings[findings:]:
-        breaking = sum(each.is_breaking for each in left_out)
-        yield from ("", f"Left out: {counted(len(left_out), 'more finding')}, {breaking:,} of them breaking.")
+    if left_out := len(breaking[findings:]):
+        yield from ("", f"Left out: {counted(left_out, 'more breaking change')}.")
+    if harmless := [each for each in plan.findings if not each.is_breaking]:
+        yield from ("", f"#### {words.HARMLESS}", "")
+        yield from (f"- {words.heading(each, code)}" for each in harmless[:others])
+        yield from _more(len(harmless) - others)
     if plan.refused:
         yield from ("", "#### Refused records", "")
         yield from (

@@ -20,8 +20,11 @@ def print_plan(plan: Plan, compared_with: str) -> None:
             out.print(
                 f"  and {len(changes) - _CHANGES_OF_A_KIND:,} more {kind}; --json lists all", style="dim"
             )
-    for found in plan.findings:
-        out.print(f"\n{words.heading(found, visible)}", style="bold red" if found.is_breaking else "bold")
+    if harmless := [found for found in plan.findings if not found.is_breaking]:
+        out.print(f"\n{words.HARMLESS}:", style="bold")
+        out.print("\n".join(f"  {words.heading(found, visible)}" for found in harmless))
+    for found in (each for each in plan.findings if each.is_breaking):
+        out.print(f"\n{words.heading(found, visible)}", style="bold red")
         lines = [f"{words.dependant(it, visible)}  {visible(it.asset.urn)}" for it in found.affected]
         out.print("\n".join(f"  {it}" for it in (*lines, words.rest(found, len(lines))) if it))
     for refused in plan.refused:

@@ -9,6 +9,8 @@ from streams.model.queries.plan import Asset, ChangeKind, Dependant, Finding, Fi
 
 Quote: TypeAlias = Callable[[str], str]
 
+HARMLESS = "Nothing downstream breaks by these"
+
 _NAMES = 8
 
 
@@ -62,7 +64,7 @@ def rest(found: Finding, shown: int) -> str | None:
     more = f"and {found.total - shown:,} more" if found.total > shown else None
     if found.cut_off:
         return f"{more or 'and perhaps more'}; the walk stopped at its limit"
-    return more if found.total else "nothing downstream breaks"
+    return more
 
 
 def kind_of(asset: Asset, quote: Quote) -> str:

@@ -18,13 +18,15 @@ class PlanLimits(Struct, frozen=True):
     proposals: int = 100_000
     # Of the aspects that are sent, as compact JSON. Twice as much may be held of old and new values.
     value_bytes: int = 128 * _MIB
+    # Of the rest of the proposals, in memory.
+    envelope_bytes: int = 192 * _MIB
     # Lineage edges that are added or removed.
     edges: int = 500_000
     findings: int = 50_000
 
 
 # For a request that runs beside others of its kind.
-SMALL_PLAN = PlanLimits(32 * _MIB, 10_000, 16 * _MIB, 50_000, 5_000)
+SMALL_PLAN = PlanLimits(32 * _MIB, 10_000, 16 * _MIB, 24 * _MIB, 50_000, 5_000)
 
 
 def over_limit(what: str, limit: int) -> Refusal:

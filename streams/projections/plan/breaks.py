@@ -17,6 +17,9 @@ from streams.projections.plan.edges import EdgeChanges, GraphAfter
 # A query or a past run only records that data was read. It does not break, and its end breaks nothing.
 RECORD_TYPES = frozenset({"query", "dataProcessInstance"})
 
+# An edge's upstream and downstream.
+_Pair = tuple[str, str]
+
 
 @dataclass
 class Break:
@@ -43,8 +46,8 @@ class Breaks:
         # The break of each column that is dropped or retyped, under each of its names.
         self.dropped: dict[str, Break] = {}
         self.retyped: dict[str, Break] = {}
-        known = {(it.upstream, it.downstream) for it in edges.removed}
-        self._cut = sorted(known - {(it.upstream, it.downstream) for it in edges.added})
+        self._jobs = known = {(it.upstream, it.downstream): it.job for it in edges.removed}
+        self._cut = sorted(known.keys() - {(it.upstream, it.downstream) for it in edges.added})
         # The nodes that get a new source.
         self.refed = {it.downstream for it in edges.added if (it.upstream, it.downstream) not in known}
 
@@ -80,31 +83,44 @@ class Breaks:
         (self.dropped if is_dropped else self.retyped).update(dict.fromkeys(nodes, found))
 
     def _add_edges(self) -> None:
-        assets, cut = self._assets, self._lost_links()
-        orphans: list[tuple[Break, str]] = []
-        for upstream, downstream in cut:
+        assets, orphans = self._assets, list[tuple[Break, str]]()
+        for upstream, downstream in self._own_links():
             source, reader = entity_of(upstream), entity_of(downstream)
-            is_column_edge = (source, reader) != (upstream, downstream)
-            if assets.is_deleted(reader) or downstream in self.dropped or assets.is_deleted(source):
-                continue
-            if not (_can_break(source) and _can_break(reader)):
+            if downstream in self.dropped or any(map(assets.is_deleted, (source, reader))):
                 continue
             is_refed, cause = downstream in self.refed, self.dropped.get(upstream)
             if reader in assets.group(source):
                 if cause and not is_refed:  # the same column, spelt in another way
                     cause.starts.append(downstream)
-            elif is_column_edge and (source, reader) in cut:
-                continue  # it goes with its table's edge
             elif cause:
                 orphans += [] if is_refed else [(cause, downstream)]
-            else:
+            elif _can_break(source) and _can_break(reader):
                 found = self._break(FindingKind.EDGE_REMOVED, reader, assets.group(source)[0])
                 found.upstream = source
                 found.columns += [column[1] for column in [split_column(downstream)] if column]
                 found.suspects += [] if is_refed else [downstream]
         self._add_orphans(orphans)
 
-    def _lost_links(self) -> dict[tuple[str, str], None]:
+    def _own_links(self) -> Iterator[_Pair]:
+        """The removed edges that do not merely go with another.
+
+        Column edges go with their tables' edge. But that goes with them, if all come from dropped columns.
+        """
+        cut, inside = self._lost_links(), defaultdict[_Pair, list[_Pair]](list)
+        for link in cut:
+            source, reader = map(entity_of, link)
+            if (source, reader) != link:
+                job = self._jobs.get(link)
+                around = [(source, reader), (source, job), (job, reader)] if job else [(source, reader)]
+                for tables in filter(cut.__contains__, around):
+                    inside[tables].append(link)
+        carried: set[_Pair] = set()
+        for tables, links in inside.items():
+            is_mend = tables[1] not in self.refed and all(upstream in self.dropped for upstream, _ in links)
+            carried.update([tables] if is_mend else links)
+        return (link for link in cut if link not in carried)
+
+    def _lost_links(self) -> dict[_Pair, None]:
         """The removed edges, less those that another aspect still asserts."""
         hops, sources = self._graph.hops(), list(dict.fromkeys(upstream for upstream, _ in self._cut))
         held = {

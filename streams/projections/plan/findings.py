@@ -43,6 +43,8 @@ def findings_of(
         reached.append((each, *walks.reach(each)))
     assets.load({entity_of(node.urn) for _, nodes, _ in reached for node in nodes})
     grouped = [(each, _by_asset(each, nodes, assets), cut_off) for each, nodes, cut_off in reached]
+    # The removal of a tag or an assertion is among the changes, and is no finding unless something reads it.
+    grouped = [it for it in grouped if it[1] or it[2] or not _is_minor(it[0])]
     grouped.sort(key=lambda it: (all(nodes[0].is_possible for nodes in it[1].values()), not it[1], it[0].urn))
 
     room, listed = _LISTED, []
@@ -107,6 +109,10 @@ class _Walks:
 def _unless_taken_over(hop: Hop, jobs: set[str], refed: set[str], urns: Sequence[str]) -> list[Step]:
     """Leaves out the steps from a removed job to what gets a new source, as when the job is renamed."""
     return [step for step in hop(urns) if not (step[1] in refed and urns[step[0]] in jobs)]
+
+
+def _is_minor(found: Break) -> bool:
+    return found.kind is FindingKind.ENTITY_REMOVED and entity_type_of(found.urn) != "dataset"
 
 
 def _query(starts: Sequence[str], limit: int) -> LineageQuery:

@@ -11,6 +11,7 @@ from streams.model.queries.plan import over_limit
 from streams.model.urns.columns import entity_of
 from streams.model.urns.urn import COLUMN_PREFIX
 from streams.projections.plan.differences import Difference
+from streams.service.plan.reading import trimmed
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 _ERASED_A_READ = 100
@@ -25,6 +26,9 @@ class Overlay:
         self._existed: dict[str, bool] = {}
         # The snapshot's value of each aspect that has been changed.
         self._before: dict[str, dict[str, bytes | None]] = defaultdict(dict)
+
+        # A hash of the snapshot's value of each point that has been read.
+        self.points_before: dict[PointSlot, int] = {}
 
         self.entities: dict[str, LockedEntity] = {}
         self.aspects: dict[str, dict[str, StoredAspect | None]] = {}
@@ -67,7 +71,7 @@ class Overlay:
             self._set(*slot, writes.aspects[slot])
         for point in writes.written_points:
             if stored := writes.points[point]:
-                self.points.setdefault(point[0], {})[point] = stored
+                self.points.setdefault(point[0], {})[point] = _held(stored)
                 self._bytes += len(stored.json)
         for erased, sibling in writes.awaited:
             self.awaited[erased].add(sibling)
@@ -84,13 +88,14 @@ class Overlay:
                 old, new = before.get(name), stored.json if (stored := after.get(name)) else None
                 if old != new:
                     aspects[name] = old, new
-            series = frozenset(point[1] for point in self.points.get(urn, ()))
+            points = self.points.get(urn, {}).items()
+            series = frozenset(at[1] for at, it in points if hash(it.json) != self.points_before.get(at))
             if aspects or series:
                 yield Difference(urn, self._existed[urn], self.entities[urn].present, aspects, series)
 
     def _set(self, urn: str, name: str, stored: StoredAspect | None) -> None:
         values = self.aspects.setdefault(urn, {})
-        replaced, values[name] = values.get(name), stored
+        replaced, values[name] = values.get(name), stored and _held(stored)
         self._bytes += (len(stored.json) if stored else 0) - (len(replaced.json) if replaced else 0)
         if urn.startswith(COLUMN_PREFIX):
             self.columns[entity_of(urn)].add(urn)
@@ -113,6 +118,10 @@ class Overlay:
             raise over_limit("bytes of old and new values", self._max_bytes)
 
 
+def _held(stored: StoredAspect) -> StoredAspect:
+    return replace(stored, json=trimmed(stored.json))
+
+
 class _OverlayReader:
     """Answers from the overlay, and from the snapshot where that has nothing."""
 
@@ -131,7 +140,9 @@ class _OverlayReader:
         points = self._overlay.points
         own = {slot: points[slot[0]][slot] for slot in slots if slot in points.get(slot[0], ())}
         rest = [slot for slot in slots if slot not in own and slot[0] in self._in_store]
-        return own | (self._stored.locked_points(rest) if rest else {})
+        stored = self._stored.locked_points(rest) if rest else {}
+        self._overlay.points_before |= {slot: hash(it.json) for slot, it in stored.items()}
+        return own | stored
 
     def newest_points(
         self, urn: str, name: str, path: Sequence[str], left_out: Collection[PointSlot]

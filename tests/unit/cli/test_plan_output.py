@@ -51,7 +51,7 @@ def plan_with(text, findings=4, dependants=1):
         breaking=True,
         partial=True,
         skipped=2,
-        findings=found,
+        findings=[*found, Finding(kind=FindingKind.ENTITY_REMOVED, asset=asset)],
         refusals=1,
         refused=[RefusedRecord(text, Cause.BROKEN_RULE, text)],
         edges_added=0,
@@ -85,9 +85,9 @@ def test_users_text_neither_controls_the_terminal_nor_adds_a_line(text, capsys):
 @pytest.mark.parametrize("text", ["orders", "\x1b`𝒳" * 300])
 def test_a_comment_fits_github_and_says_what_it_leaves_out(text):
     written = comment(plan_with(text, findings=600, dependants=12), "here")
-    findings, dependants = written.count("\n#### ") - 1, written.count("\n- certain")
+    findings, dependants = written.count("\n#### ") - 2, written.count("\n- certain")
 
     assert len(written.encode()) < 65_536 and "600 breaking changes" in written
-    assert f"Left out: {600 - findings} more findings, {600 - findings} of them breaking." in written
+    assert f"Left out: {600 - findings} more breaking changes." in written
     assert written.count(f"- and {12 - dependants // findings} more\n") == findings
     assert "This plan is partial" in written

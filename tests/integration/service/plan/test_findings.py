@@ -92,6 +92,31 @@ def test_a_reader_that_gives_up_its_only_column_is_mended(backend, chain):
     assert d not in broken(planned(backend, columns(a, "x"), reads(d, a)))[DROPPED, a, "id"]
 
 
+def test_a_reader_that_leaves_the_table_with_its_dropped_column_is_mended(backend, chain):
+    a, b, c, d, e = chain
+    plan = planned(backend, columns(a, "x"), (d, "upstreamLineage", upstreams()))
+    assert broken(plan) == {(DROPPED, a, "id"): {b: "certain", c: "certain", e: "possible"}}
+
+    # It keeps two columns that now have no source.
+    plan = planned(backend, columns(b, "y"), (c, "upstreamLineage", upstreams()))
+    assert broken(plan) == {(DROPPED, b, name): {c: "possible"} for name in ("id", "x")}
+
+
+def test_a_jobs_column_edges_go_with_its_output(backend):
+    (a, b), task = tables("ab"), job("copy")
+    entries = [column_entry([(a, "x")], [(b, "x")])]
+    index(backend, (task, "dataJobInputOutput", job_io([a], [b], fineGrainedLineages=entries)))
+    [found] = planned(backend, (task, "dataJobInputOutput", job_io([a], []))).findings
+
+    assert (found.kind, found.upstream.urn, [it.asset.urn for it in found.affected]) == (CUT, task, [b])
+
+
+def test_a_removed_tag_is_only_a_change(backend):
+    index(backend, (tag := f"urn:li:tag:{unique()}", "status", {"removed": False}))
+    plan = planned(backend, (tag, "status", GONE))
+    assert ([it.kind for it in plan.changes], plan.findings) == (["soft-deleted"], [])
+
+
 def test_a_new_reader_of_a_dropped_column_breaks(backend, chain):
     a, (new,) = chain[0], tables("n")
     assert broken(planned(backend, reads(new, a, x="x"), columns(a, "id")))[DROPPED, a, "x"][new] == "certain"

@@ -20,6 +20,7 @@ from streams.service.write.submit import receipt_of
 from tests.support.aspects import tags
 from tests.support.corpus import corpus_folder
 from tests.support.lineage import erase, index, store, tables
+from tests.support.memory import allocating_at_most
 from tests.support.plans import lines, planned
 from tests.support.samples import STAMP, copies, dataset, schema, unique, upstreams
 from tests.support.stack import drain
@@ -167,6 +168,25 @@ def test_a_plan_neither_waits_for_a_writer_nor_leaves_a_row(backend):
         assert database.execute("select from outbox").fetchall() == []
 
 
+def test_a_point_that_changes_and_changes_back_is_no_change(backend):
+    (a,) = tables("a")
+    one, two = ((a, "datasetProfile", {"timestampMillis": 5, "rowCount": rows}) for rows in (1, 2))
+    store(backend, one)
+
+    assert planned(backend, two, one).changes == []
+    assert [it.aspects for it in planned(backend, one, two).changes] == [["datasetProfile"]]
+
+
+def test_small_records_take_little_memory(backend):
+    (a,) = tables("a")
+    profiles = [(a, "datasetProfile", {"timestampMillis": time}) for time in range(5_000)]
+    files = [SentFile("f", lines(*profiles))]
+    planned(backend, profiles[0])
+
+    with allocating_at_most(20):
+        assert GuardedServices(backend, ANYONE).plan(files).records == 5_000
+
+
 def test_values_that_are_too_large_for_one_batch_are_planned_in_several(new_backend):
     backend, urn = new_backend(batch_bytes=100_000), dataset(unique())
     long = [propose(urn, "datasetProperties", {"description": letter * 90_000}) for letter in "abcdefg"]
@@ -183,6 +203,7 @@ def test_values_that_are_too_large_for_one_batch_are_planned_in_several(new_back
         ({"proposals": 2}, "2 proposals"),
         ({"value_bytes": 50}, "50 bytes of aspects"),
         ({"value_bytes": 400}, "800 bytes of old and new values"),
+        ({"envelope_bytes": 500}, "500 bytes of URNs, headers and system metadata"),
         ({"edges": 1}, "1 lineage edges"),
         ({"findings": 0}, "0 removed entities"),
     ],
