@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from streams.local.demo import story
+from streams.local.demo import activity, story
 from streams.local.demo.aspects import Record
 from streams.local.demo.shop import DAILY_REVENUE, EVERYTHING, OVERVIEW
 
@@ -28,7 +28,7 @@ def loads(exists: Callable[[str], bool]) -> Iterator[list[Record]]:
     if exists(story.TEST):
         yield list({(it["entityUrn"], it["aspectName"]): it for it in [*records(), *story.rename()]}.values())
     else:
-        yield [*records(), *story.rename(), *story.good_nights(_now())]
+        yield [*records(), *story.rename(), *story.good_nights(_now()), *activity.records(_now())]
     if not exists(story.FAILED_RUN):
         yield list(story.bad_night(_now()))
 

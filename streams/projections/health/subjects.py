@@ -28,13 +28,13 @@ _COLUMN_PATHS = (
 
 
 def asserted_entity(info: Json) -> str | None:
-    definition = _definition(info)
+    definition = definition_of(info)
     return definition.get("dataset") or definition.get("entity") or info.get("entityUrn")
 
 
 def asserted_columns(info: Json) -> list[str]:
     """The names of the columns that an assertion checks."""
-    definition = _definition(info)
+    definition = definition_of(info)
     urns = filter(None, (definition.get("field"), *definition.get("fields", ())))
     paths = [column[1] for urn in urns if (column := split_column(urn))]
     paths += [value_at(definition, path) for path in _COLUMN_PATHS]
@@ -46,7 +46,8 @@ def subjects_in(aspect: str, value: Json) -> list[str]:
     return list(dict.fromkeys(filter(None, _SUBJECTS[aspect](value))))
 
 
-def _definition(info: Json) -> Json:
+def definition_of(info: Json) -> Json:
+    """The part of an `assertionInfo` that defines its type of assertion."""
     names = (_DEFINITIONS.get(info.get("type", "")), *_DEFINITIONS.values())
     return next((info[name] for name in names if name and name in info), {})
 

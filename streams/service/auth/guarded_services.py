@@ -36,6 +36,7 @@ from streams.service.lineage.lineage_search import LineageSearch
 from streams.service.pipeline import failures, progress, replay, status, trace
 from streams.service.plan import planning
 from streams.service.read import (
+    checks,
     entities,
     group_lineage,
     health,
@@ -46,7 +47,9 @@ from streams.service.read import (
     summaries,
     timeline,
     timeseries,
+    usage,
 )
+from streams.service.read.runs import runs_of
 from streams.service.schema_registry import SubjectVersion
 from streams.service.search import queries, raw_documents
 from streams.service.write import accept, submit
@@ -132,7 +135,9 @@ class GuardedServices:
     health_of = _asking(health.health_of)
     entities_about = _asking(health.entities_about)
     members_of = _asking(profile.members)
-    runs_of = _asking(profile.runs)
+    runs_of = _asking(runs_of)
+    checks_of = _asking(checks.checks)
+    usage_of = _asking(usage.usage)
     plan = _asking(planning.plan)
 
     # Changes to named entities.

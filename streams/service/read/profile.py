@@ -1,13 +1,9 @@
-"""Reads what an entity's page shows: its profile, its members and its runs."""
+"""Reads what an entity's page shows: its profile and its members."""
 
-from msgspec import Struct
-
-from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import Entity
 from streams.model.queries.graph import EdgeFilter
-from streams.model.queries.search import Criterion, SearchRequest, Sort
+from streams.model.queries.search import SearchRequest
 from streams.model.urns.urn import entity_type_of
-from streams.projections.search.display_names import display_name
 from streams.projections.views.facts import LEFT_OUT
 from streams.projections.views.places import (
     PARENT_ASPECTS,
@@ -26,27 +22,11 @@ from streams.service.lineage.walks import find_start
 from streams.service.read.entities import column_entities, existing_urns
 from streams.service.read.shown import get_entities
 from streams.service.read.siblings import groups_of
-from streams.service.search.queries import scroll, search
+from streams.service.search.queries import scroll
 
 MAX_MEMBERS = 500
-RUNS_PER_PAGE = 25
 
 _MAX_ANCESTORS = 20
-_RUN_FIELDS = ("parentTemplate", "inputs", "outputs")
-_RUN_ASPECTS = (
-    "dataProcessInstanceProperties",
-    "dataProcessInstanceRunEvent",
-    "dataProcessInstanceRelationships",
-)
-
-
-class Run(Struct, frozen=True):
-    urn: str
-    name: str
-    job: str | None
-    status: str | None
-    started: int | None
-    duration: int | None
 
 
 def profile(backend: Backend, authorizer: Authorizer, urn: str, apart: bool = False) -> Profile:
@@ -105,43 +85,3 @@ def members(
     found = scroll_edges(backend, authorizer.limited(among), MAX_MEMBERS, after)
     listed = ((heading_of(edge.name, entity_type), edge.source) for edge in found.relationships)
     return list(dict.fromkeys(listed)), found.scroll_id
-
-
-def runs(backend: Backend, authorizer: Authorizer, urn: str, start: int) -> tuple[int, list[Run]]:
-    """Counts the runs of a job or flow, or those that used a dataset, and gives a page, newest first."""
-    request = SearchRequest(
-        types=["dataProcessInstance"],
-        filter=[[Criterion(field, [authorizer.readable(urn)])] for field in _RUN_FIELDS],
-        sort=[Sort("created", descending=True)],
-        start=start,
-        count=RUNS_PER_PAGE,
-        summaries=False,
-    )
-    found = search(backend, authorizer.limited(request))
-    entities = get_entities(backend, [hit.urn for hit in found.hits], _RUN_ASPECTS, latest_points=True)
-    return found.total, [_run(backend, entities[hit.urn]) for hit in found.hits if hit.urn in entities]
-
-
-def _run(backend: Backend, entity: Entity) -> Run:
-    values = entity.values()
-    properties, event, relationships = (values.get(name, {}) for name in _RUN_ASPECTS)
-    started = properties.get("created", {}).get("time") or None
-    return Run(
-        entity.urn,
-        display_name(backend.model, entity.urn, values.get),
-        relationships.get("parentTemplate"),
-        event.get("result", {}).get("type") or event.get("status"),
-        started,
-        _duration(event, started),
-    )
-
-
-def _duration(event: Json, started: int | None) -> int | None:
-    if "durationMillis" in event:
-        return int(event["durationMillis"])
-    has_ended = event.get("status") == "COMPLETE"
-    return (
-        event["timestampMillis"] - started
-        if has_ended and 0 < (started or 0) <= event["timestampMillis"]
-        else None
-    )

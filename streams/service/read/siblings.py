@@ -17,3 +17,9 @@ def groups_of(backend: Backend, authorizer: Authorizer, urns: Collection[str]) -
         return get_entities(backend, readable, GROUP_ASPECTS) if readable else {}
 
     return find_groups(urns, read)
+
+
+def group_or_alone(backend: Backend, authorizer: Authorizer, urn: str, apart: bool) -> list[str]:
+    """Gives one entity's group, or with `apart` only itself. It is refused outside the caller's patterns."""
+    authorizer.readable(urn)
+    return [urn] if apart else groups_of(backend, authorizer, [urn])[urn]

@@ -3,15 +3,19 @@
 import { currentRoute, entityAddress, setTitle } from "../core/address.js";
 import { get } from "../core/api.js";
 import { button, h } from "../core/dom.js";
+import { resultsTab } from "../health/tests.js";
+import { healthTab } from "../health/view.js";
 import { lineageTab } from "../lineage/view.js";
 import { mention, siblingName } from "../overview/mentions.js";
 import { badges, icon, kindOf } from "../parts/summaries.js";
 import { later, notify } from "../parts/states.js";
+import { usageTab } from "../usage/view.js";
 import { historyTab } from "./history.js";
 import { impactTab } from "./impact.js";
 import { overviewTab } from "./overview.js";
 import { runsTab } from "./runs.js";
 
+const USAGE_TYPES = ["dataset", "dashboard", "chart"];
 const RUN_TYPES = ["dataset", "dataJob", "dataFlow", "mlModel"];
 
 const hasLineage = (entity) => entity.has_lineage;
@@ -21,6 +25,9 @@ const TABS = new Map([
   ["overview", ["Overview", overviewTab]],
   ["lineage", ["Lineage", lineageTab, hasLineage]],
   ["impact", ["Impact", impactTab, hasLineage]],
+  ["health", ["Health", healthTab, (entity) => entity.possible_aspects.includes("incidentsSummary")]],
+  ["results", ["Results", resultsTab, (_, { type }) => type === "assertion"]],
+  ["usage", ["Usage", usageTab, (_, { type }) => USAGE_TYPES.includes(type)]],
   ["runs", ["Runs", runsTab, (_, { type }) => RUN_TYPES.includes(type)]],
   ["history", ["History", historyTab]],
 ]);

@@ -1,14 +1,13 @@
-"""The web page's session, and an entity's overview, members, runs and history."""
+"""The web page's session, and an entity's history."""
 
 from fastapi import APIRouter
 from msgspec.structs import asdict
 
 from streams.api.datahub import targets
-from streams.api.http.inputs import CountParam, OffsetParam
+from streams.api.http.inputs import CountParam
 from streams.api.http.replies import JsonReply, records_reply
 from streams.api.http.route_privileges import AnyCaller, LimitedReader
 from streams.service.lineage.lineage_map import JOINABLE_TYPES
-from streams.service.read import profile
 
 router = APIRouter(prefix="/api/web")
 
@@ -23,13 +22,6 @@ def session(services: AnyCaller) -> JsonReply:
         **services.authorizer.abilities(),
         joinable_types=JOINABLE_TYPES,
     )
-
-
-@router.get("/runs")
-def runs(services: LimitedReader, urn: str, start: OffsetParam = 0) -> JsonReply:
-    total, page = services.runs_of(targets.readable(services, urn)[0], start)
-    summaries = services.summaries_of(run.job for run in page if run.job)
-    return records_reply(total=total, page_size=profile.RUNS_PER_PAGE, results=page, summaries=summaries)
 
 
 @router.get("/history")

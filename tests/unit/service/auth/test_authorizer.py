@@ -36,7 +36,7 @@ REFUSED = {
     **dict.fromkeys(("timeline_of", "history_of", "profile_of", "members_of", "hard_delete"), (SALARIES,)),
     **dict.fromkeys(("read_aspect", "find_start", "delete_aspect"), (SALARIES, "status")),
     **dict.fromkeys(("store_now", "enqueue"), ([propose(SALARIES, "status", {})], "submission")),
-    "runs_of": (SALARIES, 0),
+    **dict.fromkeys(("runs_of", "checks_of", "usage_of"), (SALARIES,)),
     "impact": (SALARIES, View()),
     "diagnose": (DiagnosisQuery(SALARIES),),
     "drawn_neighbours": (SALARIES, UP, View()),
