@@ -24,8 +24,8 @@ export function dropDrafts(action, { all = false } = {}) {
 
 export const viewDraftsClosed = () => ofView().length && new Promise((resolve) => waiting.push(resolve));
 
-export const hasDrafts = () => drafts.size > 0;
+export const unsavedDrafts = () => [...drafts.values()].map(({ name }) => name);
 
 const ofView = () => [...drafts].filter(([, { lasting }]) => !lasting);
 
-addEventListener("beforeunload", (event) => hasDrafts() && event.preventDefault());
+addEventListener("beforeunload", (event) => drafts.size > 0 && event.preventDefault());

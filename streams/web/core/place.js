@@ -1,4 +1,4 @@
-// Keeps a person's place in each entry of the browser's history: scroll, focus, and what they opened or filtered.
+// Keeps a person's place in each entry of the browser's history: scroll, focus, filters and open parts.
 // A view needs to do nothing for this. A `data-key` helps to find an element again when its text has changed.
 
 import { isWaiting } from "./requests.js";

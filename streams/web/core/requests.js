@@ -39,7 +39,8 @@ export async function request(url, { signal, method = "GET", ...options } = {}, 
     setSlow(limit, false);
   }
   if (response.ok) return body;
-  throw new ApiError(response.status, messageIn(body) ?? `the server answered with status ${response.status}`);
+  const { status } = response;
+  throw new ApiError(status, messageIn(body) ?? `the server answered with status ${status}`);
 }
 
 function setSlow(key, isSlow) {

@@ -3,7 +3,7 @@
 import { readSession, session } from "../core/api.js";
 import { forgetCredentials, keepToken } from "../core/credentials.js";
 import { fill, h } from "../core/dom.js";
-import { dropDrafts, hasDrafts } from "../core/drafts.js";
+import { dropDrafts, unsavedDrafts } from "../core/drafts.js";
 import { forgetPlaces } from "../core/place.js";
 import { sentence } from "../core/words.js";
 import { banner, withCode } from "../parts/states.js";
@@ -57,7 +57,7 @@ function tokenForm(reason, onSignedIn) {
     }
   }
 
-  const kept = hasDrafts() && " Your unsaved edit is kept: sign in to go on with it.";
+  const kept = unsavedDrafts().length > 0 && " Your unsaved edit is kept: sign in to go on with it.";
   return h(
     "form",
     { class: "sign-in", onsubmit },
