@@ -8,6 +8,7 @@ import { refresh, startFrame } from "./frame.js";
 import { finder } from "./parts/finder.js";
 import { emptyState, errorState } from "./parts/states.js";
 import { pipelineView } from "./pipeline/view.js";
+import { browseView } from "./views/browse.js";
 import { entityView } from "./views/entity.js";
 import { searchView } from "./views/search.js";
 import { signIn, signOut } from "./views/sign-in.js";
@@ -15,6 +16,7 @@ import { signIn, signOut } from "./views/sign-in.js";
 const VIEWS = new Map([
   ["", searchView],
   ["search", searchView],
+  ["browse", browseView],
   ["entity", entityView],
   ["pipeline", pipelineView],
 ]);
@@ -46,7 +48,8 @@ function showSections(view) {
   const link = (name, href, current) => h("a", { href, "aria-current": current && "page" }, name);
   fill(
     document.querySelector("#sections"),
-    link("Catalogue", "#/", view !== "pipeline"),
+    link("Catalogue", "#/", view !== "pipeline" && view !== "browse"),
+    link("Browse", "#/browse", view === "browse"),
     link("Pipeline", "#/pipeline", view === "pipeline"),
     session.tokens && button("Sign out", signOut, { class: "quiet", title: `Signed in as ${session.actor}` }),
   );

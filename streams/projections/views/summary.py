@@ -8,7 +8,10 @@ from streams.model.urns.platforms import platform_of
 from streams.model.urns.urn import parse_urn
 from streams.projections.health import health
 from streams.projections.search.display_names import display_name, name_locations
+from streams.projections.views.places import PARENT_ASPECTS, parent_of
 from streams.projections.views.siblings import GROUP_ASPECTS, Group, merged_aspect
+
+_PEOPLE = ("corpuser", "corpGroup")
 
 
 class Summary(Struct, kw_only=True):
@@ -17,6 +20,10 @@ class Summary(Struct, kw_only=True):
     name: str
     # The name in its URN, where that says more.
     path: str | None = None
+    # Where it is, such as a job's flow or a term's group. The summaries service names its `holders_of`.
+    context: str | None = None
+    # What tells it from others of its type and name in one reply.
+    qualifiers: list[str] = []
     # A URN here; the summaries service puts the platform's name in its place.
     platform: str | None = None
     environment: str | None = None
@@ -40,7 +47,7 @@ def naming_aspects(model: Model) -> set[str]:
 def summary_aspects(model: Model) -> set[str]:
     """The aspects that can hold a name or a badge. A schema or a lineage, which can be large, is not read."""
     badges = {"subTypes", "deprecation", "dataPlatformInstance", *GROUP_ASPECTS, *health.OWN_ASPECTS}
-    return naming_aspects(model) | badges
+    return naming_aspects(model) | badges | PARENT_ASPECTS
 
 
 def summary_of(model: Model, urn: str, group: Group) -> Summary:
@@ -58,7 +65,7 @@ def summary_of(model: Model, urn: str, group: Group) -> Summary:
         urn=urn,
         type=parsed.type,
         name=name,
-        path=own_name if environment and own_name != name else None,
+        path=own_name if (environment or parsed.type in _PEOPLE) and own_name != name else None,
         platform=_platform(urn, values),
         environment=environment,
         subtype=next(iter(values.get("subTypes", {}).get("typeNames", ())), None),
@@ -70,6 +77,14 @@ def summary_of(model: Model, urn: str, group: Group) -> Summary:
         siblings=siblings,
         sibling_platforms=[it for member in siblings if (it := _platform(member, members[member]))],
     )
+
+
+def holders_of(summary: Summary, values: health.Values) -> list[str]:
+    """The platform instance and the parent that it is in. A dataset's URN names both already."""
+    if summary.type in ("dataset", ""):
+        return []
+    instance = values.get("dataPlatformInstance", {}).get("instance")
+    return [it for it in (instance, parent_of(summary.urn, values)) if it and it != summary.urn]
 
 
 def _platform(urn: str, values: health.Values) -> str | None:

@@ -5,7 +5,6 @@ The engines cannot highlight for us, because a document keeps the words of all i
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
 
 from streams.model.metamodel.schema import Json
 from streams.projections.search.fields import search_fields
@@ -34,12 +33,23 @@ class Highlights:
         return [
             (name, value)
             for field, name in self.fields.items()
-            for value in islice(filter(self._matches, _listed(source.get(field, []))), _MAX_VALUES_OF_A_FIELD)
+            for value in self._best(_listed(source.get(field, [])))
         ]
 
-    def _matches(self, value: str) -> bool:
+    def _best(self, values: list[str]) -> list[str]:
+        """The matching values. Those with more of the query's words come first."""
+        found, complete = [], 0
+        for value in values:
+            if count := self._words_in(value):
+                found.append((count, value))
+                complete += count == len(self._wanted)
+                if complete == _MAX_VALUES_OF_A_FIELD:
+                    break
+        return [value for _, value in sorted(found, key=lambda each: -each[0])[:_MAX_VALUES_OF_A_FIELD]]
+
+    def _words_in(self, value: str) -> int:
         words = set(text_words([value]).split())
-        return any(
+        return sum(
             words.issuperset(name.words)
             or stem(joined := name.joined) in words
             or any(word.startswith(joined) for word in words)

@@ -8,6 +8,7 @@ from streams.model.pipeline.records import Entity
 from streams.model.queries.times import last_revision_at
 from streams.model.urns.urn import entity_type_of
 from streams.projections.views.columns import Column, columns_of
+from streams.projections.views.namesakes import qualify
 from streams.projections.views.summary import Summary, naming_aspects, summary_of
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
@@ -25,7 +26,7 @@ def summaries_at(
 ) -> tuple[dict[str, Summary], list[str]]:
     """Gives the summaries of that time, or of now for None, and the URNs whose names of then are not kept.
 
-    Siblings and platforms are today's. A past summary counts no failing tests or open incidents.
+    Siblings, platforms and contexts are today's. A past summary counts no failing tests or open incidents.
     """
     today = summaries_of(backend, authorizer, urns)
     if at is None:
@@ -38,12 +39,16 @@ def summaries_at(
         group = {it: entities[it] for it in (now.urn, *now.siblings) if it in entities}
         then = summary_of(backend.model, now.urn, group)
         return replace(
-            then, platform=now.platform, siblings=now.siblings, sibling_platforms=now.sibling_platforms
+            then,
+            platform=now.platform,
+            siblings=now.siblings,
+            sibling_platforms=now.sibling_platforms,
+            context=now.context,
         )
 
-    return {urn: past(now) for urn, now in today.items()}, [
-        urn for urn in today if not naming.isdisjoint(lost.get(urn, ()))
-    ]
+    summaries = {urn: past(now) for urn, now in today.items()}
+    qualify(summaries.values())
+    return summaries, [urn for urn in today if not naming.isdisjoint(lost.get(urn, ()))]
 
 
 def columns_at(

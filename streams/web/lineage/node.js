@@ -2,7 +2,7 @@
 
 import { button, classes, h } from "../core/dom.js";
 import { columnName, number } from "../core/words.js";
-import { healthMarks, icon, kindOf } from "../parts/summaries.js";
+import { healthMarks, icon, kindOf, withFacts } from "../parts/summaries.js";
 import { placed } from "../parts/layout.js";
 import { SIDES, rowKey } from "./state.js";
 
@@ -37,7 +37,7 @@ function kindLine(summary) {
   const { removed, exists, deprecated, environment } = summary;
   const note = removed ? "Deleted" : exists ? deprecated && "Deprecated" : "Not ingested";
   const kind = kindOf({ ...summary, environment: environment === "PROD" ? null : environment });
-  return note ? `${note} · ${kind}` : kind;
+  return withFacts(note ? `${note} · ${kind}` : kind, summary.qualifiers);
 }
 
 /** An open node has its first columns. Those with an edge are always there, even if no schema names them. */

@@ -3,7 +3,7 @@
 import { entityAddress } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { columnName } from "../core/words.js";
-import { icon, kindOf } from "../parts/summaries.js";
+import { detailOf, icon, qualifier } from "../parts/summaries.js";
 
 /** A column is named after its table, unless that is this page's. Its link leads to its row there. */
 function target(urn, entity) {
@@ -24,14 +24,15 @@ export function mention(urn, entity) {
 
 export function mentionChip(urn, entity) {
   const { summary, name, href } = target(urn, entity);
-  return h(href ? "a" : "span", { class: "chip", href, title: urn }, icon(summary), h("span", {}, name));
+  const label = h("span", {}, name, qualifier(summary));
+  return h(href ? "a" : "span", { class: "chip", href, title: urn }, icon(summary), label);
 }
 
 /** With its icon and its kind, by which things of one name can be told apart. */
 export function mentionRow(urn, entity) {
   const { summary } = target(urn, entity);
   const isColumn = Object.hasOwn(entity.mentioned_columns, urn);
-  const kind = isColumn ? "Column" : [kindOf(summary), summary.path].filter(Boolean).join(" · ");
+  const kind = isColumn ? "Column" : detailOf(summary);
   const lines = [h("span", { class: "name" }, mention(urn, entity)), h("span", { class: "kind" }, kind)];
   return h("span", { class: "summary" }, icon(summary), h("span", { class: "lines" }, lines));
 }

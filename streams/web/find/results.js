@@ -1,0 +1,35 @@
+// A page of results, of a search or of a folder.
+
+import { entityAddress } from "../core/address.js";
+import { h } from "../core/dom.js";
+import { columnName } from "../core/words.js";
+import { card, link } from "../parts/summaries.js";
+
+const COLUMNS_SHOWN = 4;
+
+export function resultList({ results, summaries }) {
+  const item = (hit) => h("li", {}, result(hit, summaries[hit.urn]));
+  return h("ol", { class: "sheet rows results" }, results.map(item));
+}
+
+function result({ urn, excerpt, columns }, summary) {
+  return h(
+    "div",
+    { class: "result" },
+    card(summary, link(summary)),
+    excerpt && h("p", { class: "excerpt" }, excerpt),
+    columns.length > 0 && matched(urn, columns),
+  );
+}
+
+function matched(urn, columns) {
+  const each = (column) =>
+    h("a", { class: "mono", href: entityAddress(urn, { column }) }, columnName(column));
+  return h(
+    "p",
+    { class: "matched" },
+    h("span", {}, columns.length > 1 ? "Matching columns" : "Matching column"),
+    columns.slice(0, COLUMNS_SHOWN).map(each),
+    columns.length > COLUMNS_SHOWN && h("span", {}, "and more"),
+  );
+}
