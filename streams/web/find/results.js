@@ -15,7 +15,7 @@ export function resultList({ results, summaries }) {
 function result({ urn, excerpt, columns }, summary) {
   return h(
     "div",
-    { class: "result" },
+    { class: "hit" },
     card(summary, link(summary)),
     excerpt && h("p", { class: "excerpt" }, excerpt),
     columns.length > 0 && matched(urn, columns),

@@ -50,5 +50,5 @@ export function selection(search, summaries, actions) {
   }
 
   select([], true);
-  return { bar, boxOf: (urn) => h("label", { class: "tick" }, boxes.get(urn)) };
+  return { bar, boxOf: (urn) => h("label", { class: "selector" }, boxes.get(urn)) };
 }
