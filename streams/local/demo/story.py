@@ -55,4 +55,6 @@ def _run(job: Entity, night: int, time: int, result: str) -> Iterator[Record]:
 def _result(time: int, result: str) -> Iterator[Record]:
     event = {"timestampMillis": time, "runId": str(time), "status": "COMPLETE", "result": {"type": result}}
     event |= {"assertionUrn": TEST, "asserteeUrn": DAILY_REVENUE.urn}
+    if result == "FAILURE":
+        event["result"] = {"type": result, "nativeResults": {"message": "No row has yesterday's date."}}
     return Entity(TEST, {"assertionRunEvent": event}).records()

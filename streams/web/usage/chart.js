@@ -45,9 +45,14 @@ export function timeChart(title, points, { kind = "line", format = number, tick 
     if (places.length) choose(distances.indexOf(Math.min(...distances)));
   }
 
+  const figure = (...content) =>
+    h("figure", { class: "chart" }, h("figcaption", {}, title), readout, content);
+  const rest = () => show(points.length - 1, false);
+  rest();
+  if (points.length === 1) return figure(h("p", { class: "kind" }, "The only report in this range"));
+
   const describe = (place) => `${format(points[place].value)}, ${when(points[place])}`;
   const choose = stepper(plot, { label: title, count: points.length, describe, onChoose: show });
-  const rest = () => show(points.length - 1, false);
   plot.addEventListener("pointermove", point);
   plot.addEventListener("pointerdown", point);
   plot.addEventListener("pointerleave", () => document.activeElement !== plot && rest());
@@ -59,16 +64,8 @@ export function timeChart(title, points, { kind = "line", format = number, tick 
     ({ places, cursor } = drawn);
     fill(plot, drawn.picture);
   }).observe(plot);
-  rest();
   const row = (each) => [when(each), format(each.value)];
-  return h(
-    "figure",
-    { class: "chart" },
-    h("figcaption", {}, title),
-    readout,
-    plot,
-    asTable(title, points, row),
-  );
+  return figure(plot, asTable(title, points, row));
 }
 
 function drawing(points, width, kind, tick) {

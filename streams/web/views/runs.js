@@ -40,7 +40,7 @@ function runs(urn, { results, outcomes, total, older, page_size, mentions }, { o
   if (!all && !batch && !older) return h("p", { class: "muted" }, NO_RUNS);
   const hasJobs = results.some((run) => run.job && run.job !== urn);
   const row = (run) => [
-    [link(run), run.address && h("span", { class: "aside" }, webLink(run.address, "At its source"))],
+    [link(run), source(run.address)],
     [badge(run.outcome), run.attempt > 1 && h("span", { class: "aside" }, `Attempt ${run.attempt}`)],
     run.started && h("time", {}, dateTime(run.started)),
     run.duration !== null && h("time", {}, duration(run.duration)),
@@ -55,6 +55,11 @@ function runs(urn, { results, outcomes, total, older, page_size, mentions }, { o
       : h("p", { class: "muted" }, total ? "This page has no runs." : "None of these runs has that outcome."),
     pager(start, page_size, total, (to) => go(changedAddress({ start: to || null }))),
   ];
+}
+
+function source(address) {
+  const element = address && webLink(address, "At its source");
+  return element?.href && h("span", { class: "aside" }, element);
 }
 
 function badge(outcome) {

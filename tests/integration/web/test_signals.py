@@ -112,6 +112,10 @@ def chart(page, name):
     return page.get_by_role("slider", name=name, exact=True)
 
 
+def figure(page, name):
+    return page.get_by_role("figure").filter(has_text=name)
+
+
 def test_an_analyst_finds_why_a_report_is_wrong(page):
     page.goto(entity_page(demo.SHOWCASE, tab="health"))
     cause = rows(page, "Findings")
@@ -164,10 +168,10 @@ def test_old_profiles_and_usage_are_drawn_with_their_gaps_and_partitions(page):
     expect(page.locator(".readout").first).to_contain_text("1,000 1 Mar 2020")
     counts.hover(position={"x": counts.bounding_box()["width"] - 5, "y": 40})
     expect(page.locator(".readout").first).to_contain_text("1,021")
-    expect(chart(page, "Rows in each partition")).to_have_attribute(
-        "aria-valuetext", re.compile("^8, day=22")
+    expect(figure(page, "Rows in each partition")).to_contain_text("8 day=22")
+    expect(figure(page, "Queries a day")).to_have_text(
+        "Queries a day4 1 Mar 2020The only report in this range"
     )
-    expect(chart(page, "Queries a day")).to_have_attribute("aria-valuetext", "4, 1 Mar 2020")
     expect(page.locator(".ranking li")).to_have_text(["ana4"])
     expect(page.locator(".query pre")).to_have_text(HOSTILE)
     expect(page.get_by_text("not of the whole table, but of day=22")).to_be_visible()
@@ -203,6 +207,20 @@ def test_runs_beyond_one_batch_are_reached(site, monkeypatch):
 
     names = [it["name"] for it in first["results"] + second["results"]]
     assert (names, second["older"]) == ([f"run {n}" for n in range(58, -1, -2)], None)
+
+
+def test_a_plan_names_what_would_break_and_what_is_refused(page):
+    page.goto("/")
+    page.get_by_role("link", name="Plan", exact=True).click()
+    page.get_by_label("Choose files").set_input_files(RENAME)
+    expect(page.get_by_role("alert")).to_contain_text("1 breaking change")
+    expect(page.get_by_role("heading", name="Column net_revenue of daily_revenue is dropped")).to_be_visible()
+    expect(page.get_by_role("row", name="Sales overview")).to_contain_text("PossibleFinance Analytics")
+    assert_accessible(page)
+
+    page.get_by_label("Choose files").set_input_files({"name": HOSTILE, "mimeType": "", "buffer": b"[{}]"})
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("in what was checked.*1 refused"))
+    expect(page.locator("main img")).to_have_count(0)
 
 
 def test_a_limited_token_sees_nothing_of_entities_outside_its_patterns(site):
