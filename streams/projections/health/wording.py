@@ -1,5 +1,7 @@
 """Says in plain words what an assertion checks."""
 
+import re
+
 import orjson
 
 from streams.model.metamodel.schema import Json
@@ -7,6 +9,7 @@ from streams.model.text import shortened
 from streams.projections.health.subjects import asserted_columns, definition_of
 
 _NATIVE = "_NATIVE_"
+_QUOTED = re.compile(r"""["']([^"']+)["']""")
 _OPERATORS = {
     "BETWEEN": "is between {minValue} and {maxValue}",
     "LESS_THAN": "is less than {value}",
@@ -83,9 +86,10 @@ def name_of(info: Json) -> str:
 
 def _standard(rule: Json, columns: str) -> str | None:
     measure = rule.get("aggregation") or rule.get("metric") or rule.get("transform", {}).get("type")
-    native, parameters = rule.get("nativeType"), rule.get("nativeParameters", {})
-    if native == "relationships" and columns and {"to", "field"} <= parameters.keys():
-        return f"Each {columns} is found in {parameters['field']} of {parameters['to']}"
+    native, parameters = rule.get("nativeType", ""), rule.get("nativeParameters", {})
+    if native.startswith("relationships") and columns and {"to", "field"} <= parameters.keys():
+        names = _QUOTED.findall(parameters["to"])  # dbt's `ref('customers')` or `source('shop', 'customers')`
+        return f"Each {columns} is found in {'.'.join([*(names or [parameters['to']]), parameters['field']])}"
     if measure == _NATIVE:
         return None
     if measure in (None, "IDENTITY"):

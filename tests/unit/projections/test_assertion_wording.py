@@ -56,6 +56,15 @@ def on_id(aggregation, operator, **more):
             {"customProperties": {"error_after_count": "1", "error_after_period": "day"}},
             "It is updated at least every day",
         ),
+        (
+            on_id(
+                "IDENTITY",
+                rule("_NATIVE_"),
+                nativeType="relationships_orders_id",
+                nativeParameters={"to": "ref('sales')", "field": "key"},
+            ),
+            "Each id is found in sales.key",
+        ),
         ({}, "Custom test"),
     ],
 )
