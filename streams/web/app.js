@@ -10,6 +10,7 @@ import { emptyState, errorState } from "./parts/states.js";
 import { pipelineView } from "./pipeline/view.js";
 import { browseView } from "./views/browse.js";
 import { entityView } from "./views/entity.js";
+import { planView } from "./views/plan.js";
 import { searchView } from "./views/search.js";
 import { signIn, signOut } from "./views/sign-in.js";
 
@@ -18,6 +19,7 @@ const VIEWS = new Map([
   ["search", searchView],
   ["browse", browseView],
   ["entity", entityView],
+  ["plan", planView],
   ["pipeline", pipelineView],
 ]);
 
@@ -48,8 +50,9 @@ function showSections(view) {
   const link = (name, href, current) => h("a", { href, "aria-current": current && "page" }, name);
   fill(
     document.querySelector("#sections"),
-    link("Catalogue", "#/", view !== "pipeline" && view !== "browse"),
+    link("Catalogue", "#/", !["browse", "plan", "pipeline"].includes(view)),
     link("Browse", "#/browse", view === "browse"),
+    link("Plan", "#/plan", view === "plan"),
     link("Pipeline", "#/pipeline", view === "pipeline"),
     session.tokens && button("Sign out", signOut, { class: "quiet", title: `Signed in as ${session.actor}` }),
   );
