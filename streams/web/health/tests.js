@@ -62,14 +62,15 @@ export async function resultsTab({ urn }, _, signal) {
     return testRow(test, name, results.slice(0, IN_A_STRIP), mentions);
   };
   const line = (result) => [h("time", {}, dateTime(result.time)), resultBadge(result), details(result)];
+  const history = table(["Time", "Result", "Details"], results.map(line));
+  // It may hold no link, and on a phone the keyboard must be able to scroll it.
+  history.tabIndex = 0;
   const count = `${results.length === IN_A_HISTORY ? "The last " : ""}${number(results.length)}`;
   return [
     tests.length > 0 && section("Test", h("ul", { class: "sheet rows" }, tests.map(row))),
     section(
       ["Results", h("span", { class: "count" }, count)],
-      results.length
-        ? table(["Time", "Result", "Details"], results.map(line))
-        : h("p", { class: "muted" }, "No result has been reported."),
+      results.length ? history : h("p", { class: "muted" }, "No result has been reported."),
     ),
   ];
 }

@@ -29,6 +29,8 @@ export async function runsTab({ urn, ingestions }, params, signal) {
   const asked = { outcome, start: numberIn(params, "start", 0), batch: params.get("batch") };
   const found = await get("runs", { urn, ...asked, apart: params.get("apart") }, signal);
   const loads = table(["Run id", "Last change", "Current aspects from it"], ingestions.map(ingestion));
+  // It holds no link, and on a phone the keyboard must be able to scroll it.
+  loads.tabIndex = 0;
   return [
     section("Job runs", runs(urn, found, asked)),
     ingestions.length > 0 && section("Ingestions", loads),

@@ -158,6 +158,10 @@ def test_a_table_has_its_models_tests_and_incidents_and_unknown_is_not_healthy(b
         expect(page.locator(".gaps")).to_contain_text("Unknown, not healthy")
         expect(page.locator("main .good")).to_have_count(0)
 
+        page.goto(entity_page(demo.SHOWCASE, tab="usage"))
+        expect(page.get_by_text("Such as DE, FR, NL")).to_be_visible()
+        assert_accessible(page)
+
 
 def test_old_profiles_and_usage_are_drawn_with_their_gaps_and_partitions(page):
     page.goto(entity_page(NODE, tab="usage"))
