@@ -15,7 +15,8 @@ from streams.model.queries.diagnosis import HOUR, Kind
 from streams.model.text import shortened
 from streams.model.urns.columns import by_column, column_id, entity_of, split_column
 from streams.projections.diagnosis.evidence import Deletion, Event, HeldEdge, Window
-from streams.projections.events.broken_columns import broken_columns, type_change
+from streams.projections.events.broken_columns import broken_columns
+from streams.projections.events.column_types import type_change
 
 Versions = Mapping[tuple[str, str], Sequence[StoredAspect]]
 
@@ -91,9 +92,7 @@ def _renames(old: Mapping[str, list[Json]], new: Mapping[str, list[Json]]) -> di
     renames: dict[str, str] = {}
     taken = set()
     for _, name, other in sorted(pairs, reverse=True):
-        # Avro's connectors give a field's name as its native type.
-        named = [it | {"nativeDataType": name} if it["nativeDataType"] == other else it for it in new[other]]
-        if name not in renames and other not in taken and _is_like(old[name], named):
+        if name not in renames and other not in taken and _is_like(old[name], new[other]):
             renames[name] = other
             taken.add(other)
     return renames

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from streams.model.metamodel.schema import Json
 from streams.model.urns.columns import by_column, column_id, merged, resolve_column
 from streams.model.urns.urn import column_urn
-from streams.projections.events.broken_columns import type_change
+from streams.projections.events.column_types import type_change
 from streams.projections.events.records import PAST_TENSE, Category, Event, Level, operation_between
 from streams.projections.events.set_differs import labels
 
