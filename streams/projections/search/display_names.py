@@ -1,5 +1,6 @@
 """An entity's display name: the one that search, GraphQL, the web page and the commands all show."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
@@ -7,15 +8,20 @@ from typing import Any
 from streams.errors import Refusal
 from streams.model.metamodel.annotations import EACH, Path, value_at
 from streams.model.metamodel.registry import AspectSpec, EntitySpec, Model
+from streams.model.metamodel.schema import Json
 from streams.model.urns.columns import column_name, split_column
 from streams.model.urns.urn import SYSTEM_ACTOR, entity_type_of, parse_urn
+from streams.projections.health.subjects import ASSERTION_INFO, assertion_kind, assertion_name
 from streams.projections.search.fields import ENTITY_NAME, NAME_FIELDS, SearchField, Tier, search_fields
+
+_MAX_LENGTH = 80
+_LEADING_COMMENTS = re.compile(r"\A(?:\s|--[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 
 
 def display_name(model: Model, urn: str, aspect_value: Callable[[str], Any] = lambda _: None) -> str:
-    """The first name that an entity's aspects give, or else the name in its URN, which need not be valid.
+    """The first name that an entity's aspects give, or else words of its definition, or the name in its URN.
 
-    `aspect_value` gives the entity's value of an aspect, if it has one.
+    The URN need not be valid. `aspect_value` gives the entity's value of an aspect, if it has one.
     """
     if urn == SYSTEM_ACTOR:
         return "System"
@@ -24,7 +30,32 @@ def display_name(model: Model, urn: str, aspect_value: Callable[[str], Any] = la
         value = aspect_value(aspect)
         if value and isinstance(name := value_at(value, path), str) and name.strip():
             return name
+    aspect, words_of = DEFINITIONS.get(entity_type_of(urn), ("", str))
+    if aspect and (value := aspect_value(aspect)) and (words := _first_words(words_of(value))):
+        return words
     return _name_in_urn(entity, urn)
+
+
+def _assertion_words(info: Json) -> str:
+    kind = assertion_kind(info)
+    return assertion_name(info) or kind[0].upper() + kind[1:]
+
+
+def _query_words(properties: Json) -> str:
+    """The statement, less the comments that dbt and BI tools put before it."""
+    return _LEADING_COMMENTS.sub("", value_at(properties, ("statement", "value")) or "")
+
+
+# The types whose URN is a hash, each with the aspect that defines it and the words for that.
+DEFINITIONS: dict[str, tuple[str, Callable[[Json], str]]] = {
+    "assertion": (ASSERTION_INFO, _assertion_words),
+    "query": ("queryProperties", _query_words),
+}
+
+
+def _first_words(text: str) -> str:
+    line = " ".join(text.split(maxsplit=_MAX_LENGTH)[:_MAX_LENGTH])
+    return line if len(line) <= _MAX_LENGTH else f"{line[: _MAX_LENGTH - 1].rstrip()}…"
 
 
 @cache

@@ -7,7 +7,7 @@ from streams.model.metamodel.registry import Model
 from streams.model.urns.platforms import platform_of
 from streams.model.urns.urn import parse_urn
 from streams.projections.health import health
-from streams.projections.search.display_names import display_name, name_locations
+from streams.projections.search.display_names import DEFINITIONS, display_name, name_locations
 from streams.projections.views.places import PARENT_ASPECTS, parent_of
 from streams.projections.views.siblings import GROUP_ASPECTS, Group, merged_aspect
 
@@ -40,8 +40,9 @@ class Summary(Struct, kw_only=True):
 
 
 def naming_aspects(model: Model) -> set[str]:
-    keys = {entity.key.name for entity in model.entities.values()}
-    return keys | {aspect for entity in model.entities.values() for aspect, _ in name_locations(entity)}
+    aspects = {entity.key.name for entity in model.entities.values()}
+    aspects |= {aspect for aspect, _ in DEFINITIONS.values()}
+    return aspects | {aspect for entity in model.entities.values() for aspect, _ in name_locations(entity)}
 
 
 def summary_aspects(model: Model) -> set[str]:
