@@ -59,6 +59,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 class GapKind(StrEnum):
     UNKNOWN = "UNKNOWN"
+    NO_LINEAGE = "NO_LINEAGE"
     SHORT_HISTORY = "SHORT_HISTORY"
     LONG_HISTORY = "LONG_HISTORY"
     VERSIONS_DROPPED = "VERSIONS_DROPPED"

@@ -54,3 +54,5 @@ class Event(Struct, frozen=True):
     related: str | None = None
     certainty: Certainty | None = None
     is_over: bool = False
+    # A change of a column that, by column lineage, nothing on the way to the start reads.
+    is_unread: bool = False

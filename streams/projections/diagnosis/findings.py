@@ -33,6 +33,9 @@ def findings_of(
         distance = flow.distance[head(event.entity)]
         return _is_older(event, window), -distance, event.time, _RANK[event.kind], event.entity, event.message
 
+    def likely_first(event: Event) -> tuple[object, ...]:
+        return _is_older(event, window), not _can_be_cause(event), place(event)
+
     def causes_first(event: Event) -> tuple[object, ...]:
         # One ingestion reports a change and its effects, in any order.
         key = place(event)
@@ -68,10 +71,10 @@ def findings_of(
             cause[1].append(event)
             continue
         roots.append((event, []))
-        if not event.is_over and event.kind is not Kind.DEPRECATED:
+        if _can_be_cause(event):
             for key in product(groups & downstream(group), [*columns, None]):
                 feeding[key].append(roots[-1])
-    return [finding(*each) for each in sorted(roots, key=lambda it: place(it[0]))]
+    return [finding(*each) for each in sorted(roots, key=lambda it: likely_first(it[0]))]
 
 
 def _once_for_each_group(events: Iterable[Event], upstreams: Upstreams) -> list[Event]:
@@ -92,6 +95,10 @@ def _once_for_each_group(events: Iterable[Event], upstreams: Upstreams) -> list[
 
 def _is_older(event: Event, window: Window) -> bool:
     return event.time < window.since and not event.is_over
+
+
+def _can_be_cause(event: Event) -> bool:
+    return not (event.is_over or event.is_unread or event.kind is Kind.DEPRECATED)
 
 
 def _follows(event: Event, cause: Event, upstreams: Upstreams, window: Window) -> bool:

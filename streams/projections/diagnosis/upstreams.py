@@ -65,6 +65,11 @@ class Upstreams:
     def inputs_of_group(self, urn: str) -> list[str]:
         return [it for member in self.group(urn) for it in self.inputs.get(member, ())]
 
+    def readers_of_group(self, urn: str) -> set[str]:
+        """The heads of the other groups that read an entity's group directly."""
+        readers = (it for member in self.group(urn) for it in self.readers.get(member, ()))
+        return set(map(self.head, readers)) - {self.head(urn)}
+
     def path(self, urn: str) -> list[str]:
         path = [urn]
         while path[-1] != self.start:

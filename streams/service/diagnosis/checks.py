@@ -15,6 +15,8 @@ from streams.projections.health.summaries import (
     ASSERTION_HEALTH,
     INCIDENTS_SUMMARY,
     RUN_EVENT,
+    RUN_SUMMARY,
+    last_run_time,
 )
 from streams.projections.lineage.walks import is_job
 from streams.service.diagnosis.survey import Survey
@@ -37,6 +39,19 @@ def failing_assertions(survey: Survey) -> Iterator[Event]:
     if hidden := [entity for entity, urns in failing.items() if not infos.keys() >= set(urns)]:
         for entity, it in survey.work.entities.read(hidden, [ASSERTION_HEALTH]).items():
             yield hidden_event(Kind.FAILING_ASSERTION, entity, it.aspects[ASSERTION_HEALTH].changed_at)
+
+
+def not_recently_tested(survey: Survey, groups: set[str]) -> set[str]:
+    """Keeps the groups in which no assertion that the caller may read has passed in the window."""
+    head, since = survey.upstreams.head, survey.window.since
+    # A table's tests mostly run together, so one of them settles it.
+    for part in (slice(1), slice(1, None)):
+        tested = {
+            it: head(urn) for urn, its in survey.passing.items() if head(urn) in groups for it in its[part]
+        }
+        summaries = _readable(survey, tested, RUN_SUMMARY)
+        groups = groups - {tested[urn] for urn, it in summaries.items() if (last_run_time(it) or 0) >= since}
+    return groups
 
 
 def open_incidents(survey: Survey) -> Iterator[Event]:

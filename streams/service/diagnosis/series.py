@@ -7,8 +7,9 @@ from typing import TypeVar
 from streams.model.queries.diagnosis import GapKind
 from streams.projections.diagnosis import series
 from streams.projections.diagnosis.evidence import Event, Reading, Run, Window
-from streams.projections.diagnosis.gaps import is_table, unknown
+from streams.projections.diagnosis.gaps import is_table, unknown, without_lineage
 from streams.projections.lineage.walks import is_job
+from streams.service.diagnosis.checks import not_recently_tested
 from streams.service.diagnosis.survey import Survey
 
 Point = TypeVar("Point", Reading, Run)
@@ -37,8 +38,11 @@ def examine_series(survey: Survey) -> None:
     with_runs = [urn for urn, its in runs.items() if any(it[0] for it in its)]
     profiled = [urn for urn, points in counts.items() if points[0][0] >= survey.window.since]
     deleted = [it.urn for it in survey.deletions if it.until is None]
-    if found := unknown(survey.upstreams, with_runs, [*survey.tested, *profiled, *deleted]):
-        survey.gaps[GapKind.UNKNOWN].update(found)
+    found = unknown(survey.upstreams, with_runs, [*survey.failing, *profiled, *deleted])
+    if found := not_recently_tested(survey, found):
+        survey.gaps[GapKind.UNKNOWN] = found
+    if bare := set(without_lineage(survey.upstreams)).difference(deleted):
+        survey.gaps[GapKind.NO_LINEAGE] = bare
 
 
 def _judged(

@@ -39,7 +39,7 @@ class Survey:
         self.to_compare: set[tuple[str, str]] = set()
         # The next three leave out the entities that are deleted now.
         self.urns_by_id: dict[int, str] = {}
-        self.tested: list[str] = []
+        self.passing: dict[str, list[str]] = {}
         self.failing: dict[str, list[str]] = {}
 
         hop = partial(work.recent.edges_into, since=window.first_revision, patterns=query.patterns)
@@ -77,8 +77,8 @@ class Survey:
     def _note_results(self, urn: str, health: Json) -> None:
         if failing := health.get("failing", []) + health.get("errored", []):
             self.failing[urn] = failing
-        if failing or health.get("passing"):
-            self.tested.append(urn)
+        elif passing := health.get("passing"):
+            self.passing[urn] = passing
 
     def _read_only_by_columns(self, urns: list[str]) -> list[str]:
         """Goes on along column edges from the entities that have no other, and returns the new ones."""

@@ -119,6 +119,71 @@ def test_a_failure_from_before_a_change_is_not_its_consequence(backend):
     assert [it.entity for it in ask(backend, c, since=ago(3)).findings] == [b, c]
 
 
+def test_what_is_over_or_unread_comes_after_the_likely_cause_and_hides_no_failure(backend):
+    raw, customers, orders, report = tables("abcd")
+    load = job("load")
+    store_at(
+        backend,
+        LONG_AGO,
+        (load, "dataJobInputOutput", job_io([], [raw])),
+        has(raw, "id", "fax"),
+        reads(customers, raw, id=(raw, "id")),
+        has(orders, "amount"),
+        reads(report, customers, orders, total=(orders, "amount")),
+    )
+    store_at(backend, ago(8), *job_run(load, ago(9), "FAILURE"), *job_run(load, ago(8)), has(raw, "id"))
+    store_at(backend, ago(4), has(orders, "cents"), *failing(report, ago(3)))
+
+    found = ask(backend, report).findings
+
+    assert outline(found) == [
+        ("COLUMN_RENAMED", orders, [("FAILING_ASSERTION", report)]),
+        ("FAILED_RUN", load),
+        ("COLUMN_DROPPED", raw),
+    ]
+    assert found[2].message == "Column fax was dropped. No column edge on the way reads it."
+
+
+def test_a_column_that_a_job_reads_or_may_read_is_not_called_unread(backend):
+    mapped, opaque, report = tables("abc")
+    entries = [column_entry([(mapped, "x")], [(report, "x")])]
+    io = job("load"), "dataJobInputOutput", job_io([mapped, opaque], [report], fineGrainedLineages=entries)
+    store_at(backend, LONG_AGO, io, *(has(it, "x", "y") for it in (mapped, opaque, report)))
+    store_at(backend, ago(4), has(mapped), has(opaque, "x"), has(report, "x"))
+
+    found = ask(backend, report).findings
+
+    assert {(it.entity, it.column) for it in found if "No column edge" in it.message} == {(mapped, "y")}
+    assert len(found) == 3
+
+
+def test_a_test_that_passed_before_the_window_leaves_a_table_unknown(backend):
+    stale, fresh, mixed = tables("abc")
+    first, second = sorted((new_assertion(), new_assertion()))
+    results = [
+        (new_assertion(), stale, 72),
+        (new_assertion(), fresh, 2),
+        (first, mixed, 72),
+        (second, mixed, 2),
+    ]
+    store(backend, reads(mixed, stale, fresh), has(stale), has(fresh))
+    for urn, table, hours in results:
+        store(backend, check(urn, table), run(urn, ago(hours), "SUCCESS"))
+
+    assert gaps(ask(backend, mixed)) == {"UNKNOWN": [stale]}
+    assert gaps(ask(backend, mixed, since=ago(100))) == {}
+    assert gaps(ask(backend, mixed, patterns=("urn:li:dataset:*",))) == {"UNKNOWN": [stale, fresh, mixed]}
+
+
+def test_a_dashboard_or_a_chart_with_no_lineage_is_not_taken_for_healthy(backend):
+    empty, board, chart = (f"urn:li:{it}:(looker,{unique()})" for it in ("dashboard", "dashboard", "chart"))
+    info = {"title": "Sales", "description": "", "lastModified": {"created": STAMP, "lastModified": STAMP}}
+    store(backend, (empty, "dashboardInfo", info), (board, "dashboardInfo", info | {"charts": [chart]}))
+
+    assert gaps(ask(backend, empty)) == {"NO_LINEAGE": [empty]}
+    assert gaps(ask(backend, board)) == {"NO_LINEAGE": [chart]}
+
+
 def test_a_first_ingestion_and_an_unchanged_one_are_no_events(backend):
     a, b, c, d = tables("abcd")
     first = [has(a, "id"), has(c, "id"), reads(c, d), reads(c, a), reads(c, a, b, id=(a, "id"))]
@@ -145,16 +210,16 @@ def test_the_walk_covers_removed_edges_and_deleted_upstreams(backend):
     found = ask(backend, table)
 
     assert outline(found.findings) == [
-        ("DEPRECATED", far),
         ("DELETED", soft, [("EDGE_REMOVED", table)]),
         ("DELETED", hard),
         ("EDGE_REMOVED", table),
         ("EDGE_ADDED", table),
+        ("DEPRECATED", far),
     ]
-    assert [it.related for it in found.findings[3:]] == [removed, added]
-    assert found.findings[0].message == "It was deprecated: Use v2"
-    assert (found.findings[2].time, found.findings[2].message) == (ago(7), "It was hard-deleted.")
-    assert found.findings[0].path == [far, removed, table]
+    assert [it.related for it in found.findings[2:4]] == [removed, added]
+    assert found.findings[4].message == "It was deprecated: Use v2"
+    assert (found.findings[1].time, found.findings[1].message) == (ago(7), "It was hard-deleted.")
+    assert found.findings[4].path == [far, removed, table]
     assert found.upstreams == 5
 
 
@@ -435,7 +500,7 @@ def test_the_command_prints_users_text_as_text(backend, monkeypatch):
     assert lines[2:] == [
         f"   {a}, with no owner",
         f"   {a.split(',')[1]} → {b.split(',')[1]}",
-        "Unknown, not healthy: no run, test or recent profile:",
+        "Unknown, not healthy: no run, and no recent test or profile:",
         f"   {a}",
         f"   {b}",
     ]
