@@ -17,6 +17,8 @@ _NAMES = 8
 def verdict(plan: Plan) -> str:
     if breaking := sum(each.is_breaking for each in plan.findings):
         return counted(breaking, "breaking change")
+    if plan.refusals and not plan.records:
+        return "Nothing was checked"
     return "No breaking change" + (" in what was checked" if plan.partial or plan.refusals else "")
 
 
@@ -34,6 +36,12 @@ def warnings(plan: Plan) -> Iterator[str]:
     if plan.partial:
         skipped = f" It skipped {counted(plan.skipped, 'proposal')} for those." if plan.skipped else ""
         yield f"This plan is partial: the token is limited, and others' entities may break unseen.{skipped}"
+    created = (each.urn for each in plan.changes if each.kind is ChangeKind.CREATED)
+    if new := sum(urn.startswith("urn:li:dataset:") for urn in created):
+        yield (
+            f"New to the catalogue, and so compared with nothing: {counted(new, 'dataset')}."
+            " One that exists under another name, schema or environment is not checked."
+        )
     if plan.refusals:
         yield f"{counted(plan.refusals, 'record')} would be refused."
 

@@ -10,6 +10,7 @@ from streams.model.queries.plan import FindingKind
 from streams.model.urns.columns import by_column, entity_of, resolve_column, spellings, split_column
 from streams.model.urns.urn import COLUMN_PREFIX, column_urn, entity_type_of
 from streams.projections.events.broken_columns import BrokenColumn, broken_columns
+from streams.projections.events.column_types import is_widened, type_change
 from streams.projections.plan.assets import Assets
 from streams.projections.plan.differences import Difference
 from streams.projections.plan.edges import EdgeChanges, GraphAfter
@@ -31,6 +32,8 @@ class Break:
     upstream: str | None = None
     # Whatever reads these is affected.
     starts: list[str] = field(default_factory=list)
+    # Most readers bear it: the type only gets more room, or the name only changes its letter case.
+    is_mild: bool = False
     # These lose a source and get no other, so they and their readers are possibly affected.
     suspects: list[str] = field(default_factory=list)
 
@@ -55,8 +58,8 @@ class Breaks:
         removed = [urn for urn, it in differences.items() if it.is_removal and _can_break(urn)]
         ends = {entity_of(urn) for link in self._cut for urn in link}
         assets.load({*(each[0] for each in columns), *removed, *ends})
-        for urn, broken, names in columns:
-            self._add_column(urn, broken, names)
+        for each in columns:
+            self._add_column(*each)
         for urn in removed:
             self._break(FindingKind.ENTITY_REMOVED, urn).starts.append(urn)
         self._add_edges()
@@ -70,13 +73,14 @@ class Breaks:
     def _break(self, kind: FindingKind, urn: str, *detail: object) -> Break:
         return self._found.setdefault((kind, self._assets.group(urn)[0], *detail), Break(kind, urn))
 
-    def _add_column(self, urn: str, broken: BrokenColumn, names: list[str]) -> None:
+    def _add_column(self, urn: str, broken: BrokenColumn, names: list[str], is_mild: bool) -> None:
         if self._assets.is_deleted(urn):
             return
         is_dropped = broken.change == "DROPPED"
         kind = FindingKind.COLUMN_DROPPED if is_dropped else FindingKind.COLUMN_RETYPED
         found = self._break(kind, urn, names[0].lower())  # connectors disagree on letter case
         found.columns, found.previous_type, found.type = names[:1], broken.previous_type, broken.type
+        found.is_mild = is_mild and (found.is_mild or not found.starts)
         # A dbt node's column is its table's too, although the table's own schema is ingested later.
         nodes = [column_urn(member, name) for member in self._assets.group(urn) for name in names]
         found.starts += nodes
@@ -147,11 +151,17 @@ def _can_break(urn: str) -> bool:
     return not urn.startswith(COLUMN_PREFIX) and entity_type_of(urn) not in RECORD_TYPES
 
 
-def _broken_columns(difference: Difference) -> Iterator[tuple[BrokenColumn, list[str]]]:
-    """Gives each with the names by which lineage may know it."""
+def _broken_columns(difference: Difference) -> Iterator[tuple[BrokenColumn, list[str], bool]]:
+    """Gives each with the names by which lineage may know it, and whether it is mild."""
     old, new = difference.aspects.get("schemaMetadata", (None, None))
     if old and new:  # without a schema, nothing is known of the columns
-        before = orjson.loads(old)
+        before, after = orjson.loads(old), orjson.loads(new)
         columns = by_column(before["fields"])
-        for broken in broken_columns(before, orjson.loads(new)):
-            yield broken, spellings(broken.field_path, columns)
+        added = {name.lower(): it for name, it in by_column(after["fields"]).items() if name not in columns}
+        for broken in broken_columns(before, after):
+            names = spellings(broken.field_path, columns)
+            if broken.type is not None:
+                yield broken, names, is_widened(broken.previous_type, broken.type)
+            else:
+                recased = added.get(names[0].lower())
+                yield broken, names, recased is not None and not type_change(columns[names[0]], recased)

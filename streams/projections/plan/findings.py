@@ -91,7 +91,7 @@ class _Walks:
         """Gives the affected nodes, and whether there may be more."""
         nodes, cut_off = [_Node(True, 0, urn) for urn in found.suspects], False
         columns = self._types if found.kind is FindingKind.COLUMN_RETYPED else self._columns
-        for urns, is_possible in ((found.starts, False), (found.suspects, True)):
+        for urns, is_possible in ((found.starts, found.is_mild), (found.suspects, True)):
             for walker, starts in self._by_walker(urns, columns):
                 walk = walker(_query(starts, max(self._nodes_left, _FEW_NODES)))
                 self._nodes_left -= len(walk.results)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import orjson
 from msgspec.structs import replace
 
+from streams.errors import BadRequest
 from streams.model.pipeline.records import Proposal
 from streams.model.queries.plan import PlanLimits, RefusedRecord, over_limit
 from streams.model.validation.counts import most_values
@@ -65,6 +66,8 @@ def read_files(backend: Backend, sources: Sequence[Source], limits: PlanLimits) 
         envelopes += _envelope_bytes(entry.proposal)
         if envelopes > limits.envelope_bytes:
             raise over_limit("bytes of URNs, headers and system metadata", limits.envelope_bytes)
+    if not entries and not refused:  # a recipe that fails leaves `[]` in its file
+        raise BadRequest("the files hold no record to plan; did the recipe that wrote them fail?")
     return Contents(load.records, entries, refused)
 
 

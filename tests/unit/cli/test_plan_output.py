@@ -2,6 +2,7 @@
 
 import pytest
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
 from streams.cli.output.plan_markdown import comment
 from streams.cli.output.plan_report import print_plan
@@ -91,3 +92,13 @@ def test_a_comment_fits_github_and_says_what_it_leaves_out(text):
     assert f"Left out: {600 - findings} more breaking changes." in written
     assert written.count(f"- and {12 - dependants // findings} more\n") == findings
     assert "This plan is partial" in written
+
+
+def test_a_plan_says_what_it_could_not_compare():
+    harmless = replace(plan_with("x"), findings=[], partial=False)
+    urns = "urn:li:dataset:(urn:li:dataPlatform:dbt,pr_12.orders,PROD)", "urn:li:tag:new"
+    new = replace(harmless, refusals=0, changes=[EntityChange(it, ChangeKind.CREATED, []) for it in urns])
+
+    assert "compared with nothing: 1 dataset." in comment(new, "here")
+    assert "compared with nothing" not in comment(harmless, "here")
+    assert comment(replace(harmless, records=0), "here").startswith("### Metadata plan: nothing was checked")

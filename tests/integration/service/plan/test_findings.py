@@ -3,10 +3,13 @@
 import msgspec
 import pytest
 
+from streams.errors import BadRequest
 from streams.model.pipeline.records import ChangeType, propose
-from streams.model.privileges import Caller, Privilege
+from streams.model.privileges import ANYONE, Caller, Privilege
+from streams.model.queries.plan import SentFile
 from streams.model.urns.urn import column_urn
 from streams.projections.plan import findings
+from streams.service.auth.guarded_services import GuardedServices
 from tests.support.aspects import column, owners
 from tests.support.aspects import schema as schema_of
 from tests.support.lineage import column_entry, erase, index, job, job_io, tables
@@ -61,6 +64,21 @@ def test_a_dropped_column_breaks_its_readers_certainly_or_possibly(backend, chai
         ([], []),
     ]
     assert (plan.breaking, plan.partial) == (True, False)
+
+
+def test_a_wider_type_or_a_new_letter_case_breaks_only_possibly(backend, chain):
+    a, b, c, _, e = chain
+    possibly = dict.fromkeys((b, c, e), "possible")
+
+    assert broken(planned(backend, columns(a, "id", x="BIGINT"))) == {(RETYPED, a, "x"): possibly}
+    assert broken(planned(backend, columns(a, "id", "X"))) == {(DROPPED, a, "x"): possibly}
+    assert broken(planned(backend, columns(a, "id", X="TEXT")))[DROPPED, a, "x"][b] == "certain"
+    assert broken(planned(backend, columns(a, "id", x="integer"))) == {}
+
+
+def test_the_empty_list_of_a_failed_recipe_does_not_pass(backend):
+    with pytest.raises(BadRequest, match="no record to plan"):
+        GuardedServices(backend, ANYONE).plan([SentFile("dbt.json", b"[\n]")])
 
 
 def test_a_reader_that_follows_a_rename_is_mended(backend, chain):
