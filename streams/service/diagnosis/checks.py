@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
+import orjson
+
 from streams.model.metamodel.schema import Json
 from streams.model.queries.diagnosis import Kind
 from streams.model.queries.timeseries import Selection
@@ -43,15 +45,19 @@ def failing_assertions(survey: Survey) -> Iterator[Event]:
 
 def not_recently_tested(survey: Survey, groups: set[str]) -> set[str]:
     """Keeps the groups in which no assertion that the caller may read has passed in the window."""
-    head, since = survey.upstreams.head, survey.window.since
+    head, recent, window, left = survey.upstreams.head, survey.work.recent, survey.window, set(groups)
     # A table's tests mostly run together, so one of them settles it.
     for part in (slice(1), slice(1, None)):
         tested = {
-            it: head(urn) for urn, its in survey.passing.items() if head(urn) in groups for it in its[part]
+            it: head(urn) for urn, its in survey.passing.items() if head(urn) in left for it in its[part]
         }
-        summaries = _readable(survey, tested, RUN_SUMMARY)
-        groups = groups - {tested[urn] for urn, it in summaries.items() if (last_run_time(it) or 0) >= since}
-    return groups
+        if not (wanted := sorted(filter(survey.can_read, tested))):
+            continue
+        urns = recent.ids(wanted)
+        for entity_id, _, json in recent.aspects(urns, [RUN_SUMMARY], [], window.first_revision):
+            if json and (last_run_time(orjson.loads(json)) or 0) >= window.since:
+                left.discard(tested[urns[entity_id]])
+    return left
 
 
 def open_incidents(survey: Survey) -> Iterator[Event]:
