@@ -7,7 +7,8 @@ from streams.model.queries.diagnosis import Kind
 from streams.model.text import shortened
 from streams.model.urns.columns import entity_of, split_column
 from streams.projections.diagnosis.evidence import Event, Window
-from streams.projections.health.subjects import asserted_columns, assertion_kind, assertion_name
+from streams.projections.health.subjects import asserted_columns
+from streams.projections.health.wording import name_of
 
 _FAILED = ("FAILURE", "ERROR")
 
@@ -21,8 +22,7 @@ def assertion_event(entity: str, urn: str, info: Json, runs: Sequence[Json], win
             break
         time = at if window.is_plausible(at) else time
     columns = asserted_columns(info)
-    name = assertion_name(info)
-    subject = f'Assertion "{shortened(name)}"' if name else f"A {shortened(assertion_kind(info))}"
+    subject = f'Assertion "{shortened(name_of(info))}"'
     verdict = "could not be evaluated" if results and results[0][1] == "ERROR" else "is failing"
     return Event(Kind.FAILING_ASSERTION, entity, time, f"{subject} {verdict}.", None, tuple(columns), urn)
 

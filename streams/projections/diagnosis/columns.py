@@ -3,11 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from msgspec.structs import replace
-
 from streams.model.queries.lineage import Certainty
-from streams.model.urns.columns import KEY_MARK, entity_of, split_column
-from streams.projections.diagnosis.evidence import Event, HeldEdge
+from streams.model.urns.columns import KEY_MARK, split_column
+from streams.projections.diagnosis.evidence import HeldEdge
 from streams.projections.diagnosis.upstreams import Upstreams
 from streams.projections.lineage.walks import is_job
 
@@ -36,7 +34,7 @@ class ColumnSources:
         group = self._upstreams.head(urn)
         if not self._certain[group].isdisjoint(columns):
             return Certainty.CERTAIN
-        if any(_overlap(it, other) for it in columns for other in self._possible[group]):
+        if any(overlap(it, other) for it in columns for other in self._possible[group]):
             return Certainty.POSSIBLE
         return None
 
@@ -62,7 +60,7 @@ class ColumnSources:
             if only_certain:
                 waiting += [it for it in reads.get(name, ()) if it[1] is not None]
             else:
-                waiting += [it for other in reads if _overlap(name, other) for it in reads[other]]
+                waiting += [it for other in reads if overlap(name, other) for it in reads[other]]
         return found
 
     def _read_by_any_column(self, group: str) -> Iterator[_Node]:
@@ -78,37 +76,7 @@ class ColumnSources:
                 yield above, None
 
 
-def unread_marked(events: list[Event], upstreams: Upstreams, edges: list[HeldEdge]) -> Iterator[Event]:
-    """Marks the changes of columns that nothing reads. `edges` are those of their direct readers."""
-    head = upstreams.head
-    # For each group, the columns that are read, and the groups into which they go.
-    read, mapped = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
-    for below, above, *_ in edges:
-        if column := split_column(above):
-            source, reader = head(column[0]), head(entity_of(below))
-            if source != reader:
-                read[source].add(column[1])
-                mapped[source].add(reader)
-
-    def may_read_any(reader: str, group: str) -> bool:
-        return mapped[group].isdisjoint(
-            {reader, *(upstreams.readers_of_group(reader) if is_job(reader) else ())}
-        )
-
-    for event in events:
-        group = head(event.entity)
-        if (
-            group == head(upstreams.start)
-            or any(may_read_any(it, group) for it in upstreams.readers_of_group(group))
-            or any(_overlap(it, other) for it in event.columns for other in read[group])
-        ):
-            yield event
-        else:
-            message = f"{event.message} No column edge on the way reads it."
-            yield replace(event, message=message, is_unread=True)
-
-
-def _overlap(name: str | None, other: str | None) -> bool:
+def overlap(name: str | None, other: str | None) -> bool:
     """Whether two columns may hold the same data: one is inside the other, or they differ only in case."""
     if name is None or other is None:
         return True

@@ -41,21 +41,6 @@ def asserted_columns(info: Json) -> list[str]:
     return list(dict.fromkeys(map(column_name, filter(None, paths))))
 
 
-def assertion_name(info: Json) -> str | None:
-    """What its producer calls an assertion, such as a dbt test's name."""
-    definition = definition_of(info)
-    custom_type = definition.get("type") if definition is info.get("customAssertion") else None
-    names = (info.get("description"), definition.get("nativeType"), custom_type)
-    return next((name for name in names if name and name.strip()), None)
-
-
-def assertion_kind(info: Json) -> str:
-    """Words for an assertion with no name, such as `freshness assertion` or `field assertion on id`."""
-    kind = info.get("type", "custom").lower().replace("_", " ").replace("sql", "SQL")
-    columns = ", ".join(asserted_columns(info))
-    return f"{kind} assertion on {columns}" if columns else f"{kind} assertion"
-
-
 def subjects_in(aspect: str, value: Json) -> list[str]:
     """The subjects in a value of one of the three aspects. An empty value has none."""
     return list(dict.fromkeys(filter(None, _SUBJECTS[aspect](value))))

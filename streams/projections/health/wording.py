@@ -101,7 +101,10 @@ def _standard(rule: Json, columns: str) -> str | None:
 
 
 def _compared(subject: str, rule: Json, unit: str = "") -> str | None:
-    values = {name: _value(it["value"]) + unit for name, it in rule.get("parameters", {}).items()}
+    given = rule.get("parameters", {})  # it may also hold fields that the schema lacks
+    values = {
+        it: _value(given[it]["value"]) + unit for it in ("value", "minValue", "maxValue") if it in given
+    }
     try:
         return f"{subject} {_OPERATORS[rule['operator']].format_map(values)}"
     except KeyError:  # the operator is the producer's own, or a parameter was not sent

@@ -11,7 +11,8 @@ from streams.model.metamodel.registry import AspectSpec, EntitySpec, Model
 from streams.model.metamodel.schema import Json
 from streams.model.urns.columns import column_name, split_column
 from streams.model.urns.urn import SYSTEM_ACTOR, entity_type_of, parse_urn
-from streams.projections.health.subjects import ASSERTION_INFO, assertion_kind, assertion_name
+from streams.projections.health.subjects import ASSERTION_INFO
+from streams.projections.health.wording import name_of
 from streams.projections.search.fields import ENTITY_NAME, NAME_FIELDS, SearchField, Tier, search_fields
 
 _MAX_LENGTH = 80
@@ -36,11 +37,6 @@ def display_name(model: Model, urn: str, aspect_value: Callable[[str], Any] = la
     return _name_in_urn(entity, urn)
 
 
-def _assertion_words(info: Json) -> str:
-    kind = assertion_kind(info)
-    return assertion_name(info) or kind[0].upper() + kind[1:]
-
-
 def _query_words(properties: Json) -> str:
     """The statement, less the comments that dbt and BI tools put before it."""
     return _LEADING_COMMENTS.sub("", value_at(properties, ("statement", "value")) or "")
@@ -48,7 +44,7 @@ def _query_words(properties: Json) -> str:
 
 # The types whose URN is a hash, each with the aspect that defines it and the words for that.
 DEFINITIONS: dict[str, tuple[str, Callable[[Json], str]]] = {
-    "assertion": (ASSERTION_INFO, _assertion_words),
+    "assertion": (ASSERTION_INFO, name_of),
     "query": ("queryProperties", _query_words),
 }
 

@@ -9,8 +9,9 @@ from streams.model.queries.diagnosis import GapKind
 from streams.model.urns.columns import entity_of
 from streams.model.urns.platforms import platform_of
 from streams.projections.diagnosis import changes
-from streams.projections.diagnosis.columns import ColumnSources, unread_marked
+from streams.projections.diagnosis.columns import ColumnSources
 from streams.projections.diagnosis.evidence import Event, HeldEdge
+from streams.projections.diagnosis.unread import unread_marked
 from streams.projections.search.display_names import display_name
 from streams.service.diagnosis.survey import DEPRECATIONS, MAX_COLUMN_EDGES, SCHEMA, Survey
 

@@ -113,8 +113,8 @@ def test_a_failure_from_before_a_change_is_not_its_consequence(backend):
     assert [(it.message, it.entity, it.is_older, it.consequences) for it in found] == [
         ("Column x was dropped.", a, False, []),
         ("Column id changed from INT to TEXT.", a, False, []),
-        ("A dataset assertion is failing.", b, False, []),
-        ("A dataset assertion is failing.", c, True, []),
+        ('Assertion "Dataset test" is failing.', b, False, []),
+        ('Assertion "Dataset test" is failing.', c, True, []),
     ]
     assert [it.entity for it in ask(backend, c, since=ago(3)).findings] == [b, c]
 
@@ -142,6 +142,22 @@ def test_what_is_over_or_unread_comes_after_the_likely_cause_and_hides_no_failur
         ("COLUMN_DROPPED", raw),
     ]
     assert found[2].message == "Column fax was dropped. No column edge on the way reads it."
+
+
+def test_a_column_that_was_dropped_with_all_its_copies_is_unread(backend):
+    raw, staged, report = tables("abc")
+    copied = reads(staged, raw, id=(raw, "id"), fax=(raw, "fax"), x=(raw, "x"))
+    used = reads(report, staged, id=(staged, "id"), x=(staged, "x"))
+    store_at(backend, LONG_AGO, *(has(it, "id", "fax", "x") for it in (raw, staged)), copied, used)
+    store_at(backend, ago(4), has(raw, "id"), has(staged, "id"))
+
+    assert [
+        (it.entity, it.column, "No column edge" in it.message) for it in ask(backend, report).findings
+    ] == [
+        (raw, "x", False),
+        (raw, "fax", True),
+        (staged, "fax", True),
+    ]
 
 
 def test_a_column_that_a_job_reads_or_may_read_is_not_called_unread(backend):

@@ -20,11 +20,11 @@ def name_of(model, kind, aspect, value):
 @pytest.mark.parametrize(
     ("info", "name"),
     [
-        (ON_ID, "Dataset assertion on id"),
+        (ON_ID, "id is never null"),
         (ON_ID | {"description": "Every order\nhas an id"}, "Every order has an id"),
         ({"type": "DATASET", "datasetAssertion": {"nativeType": "not_null_id"}}, "not_null_id"),
         ({"type": "CUSTOM", "customAssertion": {"type": "dbt Freshness"}}, "dbt Freshness"),
-        ({"type": "SQL", "sqlAssertion": {"type": "METRIC"}}, "SQL assertion"),
+        ({"datasetAssertion": ON_ID["datasetAssertion"] | {"parameters": {"new": 1}}}, "id is never null"),
         (None, "0b6f"),
     ],
 )
