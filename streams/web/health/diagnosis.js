@@ -79,7 +79,7 @@ function consequences({ consequences: following, total }, mentions) {
   const rest = total > following.length && `, of which the first ${following.length} are here`;
   return h(
     "details",
-    { class: "folded following" },
+    { class: "folded consequences" },
     h("summary", {}, `${counted(total, "finding follows", "findings follow")} from this`, rest),
     h(
       "ol",
