@@ -11,5 +11,6 @@ class WriteSettings(BaseModel):
     # DataHub's connectors trim an aspect to 15 MiB. Unset, it is at least `max_message_bytes`.
     max_aspect_bytes: int = Field(16 * 1024 * 1024, ge=64 * 1024)
     outbox_max_bytes: int = Field(64 * 1024 * 1024, gt=0)
+    manual_edits: Literal["keep", "overwrite"] = "keep"
     manual_lineage: Literal["keep", "overwrite"] = "keep"
     pipeline_lineage: Literal["replace", "merge"] = "merge"

@@ -12,7 +12,7 @@ from streams.model.metamodel.schema import Json
 MAX_TARGETS = 10_000
 
 # Types with no `editable…Properties` aspect: the aspect and the field that hold a person's description.
-_DESCRIBED_IN = {
+DESCRIBED_IN = {
     "application": ("applicationProperties", "description"),
     "businessAttribute": ("businessAttributeInfo", "description"),
     "corpGroup": ("corpGroupEditableInfo", "description"),
@@ -169,6 +169,23 @@ class Describe(Struct, frozen=True):
     text: str
 
 
+class Redescribe(Struct, frozen=True):
+    """Replaces the description that a group of siblings shows. Refused unless that is still `seen`."""
+
+    text: str
+    seen: str
+    group: Sequence[str]
+
+
+class Revert(Struct, frozen=True):
+    """Takes back the changes between two versions of an aspect."""
+
+    aspect: str
+    before: Json
+    after: Json
+    metadata_before: Json
+
+
 class Rename(Struct, frozen=True):
     name: str
 
@@ -243,6 +260,8 @@ Edit: TypeAlias = (
     | ChangeOwners
     | SetDomain
     | Describe
+    | Redescribe
+    | Revert
     | Rename
     | Move
     | SetRemoved
@@ -280,4 +299,4 @@ def description_location(entity: EntitySpec) -> tuple[str, str] | None:
     """The aspect and field for a person's description, or None where it goes into `documentation`."""
     editable = f"editable{entity.name}Properties".lower()
     found = next((name for name in entity.aspects if name.lower() == editable), None)
-    return (found, "description") if found else _DESCRIBED_IN.get(entity.name)
+    return (found, "description") if found else DESCRIBED_IN.get(entity.name)

@@ -24,6 +24,8 @@ from streams.model.validation.equivalence import equivalent
 from streams.model.validation.validator import canonical_json, validate
 from streams.projections.health.subjects import SUBJECTS_IN
 from streams.projections.health.summaries import RUN_EVENT
+from streams.projections.views.curated_items import SHARED_ASPECTS
+from streams.rules.aspects.manual_edits import is_marked, keep_edits
 from streams.rules.aspects.rule_table import RULES
 from streams.rules.derived import health, hooks, products
 from streams.rules.derived.defaults import add_missing_defaults, create_entity
@@ -182,10 +184,22 @@ def _set(state: EntityState, request: Request, stored: StoredAspect | None, orig
     ):
         return _load_derived(state, replace(request, system_metadata=sent), origin)
     rule = RULES.get(name)
-    if json and not rule:
+    # A write that has marks of its own, such as an edit or an export, states the whole value.
+    is_edited = (
+        stored is not None
+        and name in SHARED_ASPECTS
+        and is_marked(stored.system_metadata)
+        and not is_marked(request.system_metadata)
+    )
+    if json and not (rule or is_edited):
         return _store(state, request, json, stored, origin)
-    value = request.value() if json else _patched(state, request, stored, origin)
-    draft = Draft(request.urn, name, value, json is None, stored, request.proposal, origin, state)
+    value, patched = request.value() if json else _patched(state, request, stored, origin), json is None
+    if stored and is_edited:
+        value, metadata = keep_edits(
+            name, value, request.system_metadata, stored, state.policy.keep_manual_edits
+        )
+        request, json = replace(request, system_metadata=metadata), None
+    draft = Draft(request.urn, name, value, patched, stored, request.proposal, origin, state)
     if rule and (replacement := rule(draft)) is not None:
         value, json = replacement, None
     outcome = _store(state, request, json or _computed(value, stored), stored, origin)

@@ -37,6 +37,7 @@ class Policy:
     keep_manual_lineage: bool = True
     merge_pipeline_lineage: bool = True
     max_aspect_bytes: int = 16 * 1024 * 1024
+    keep_manual_edits: bool = True
 
 
 class NeedsLocks(Exception):

@@ -48,6 +48,17 @@ def terms_of(values: Values) -> list[Label]:
     return [Label(*it) for it in _held(values, "glossaryTerms", "terms", lambda it: it["urn"])]
 
 
+def domains_of(values: Values) -> list[Label]:
+    return [Label(*it) for it in _held(values, "domains", "domains", str)]
+
+
+def deprecations_of(values: Values) -> dict[str, Json]:
+    """The deprecation of each sibling that is deprecated."""
+    return {
+        urn: it["deprecation"] for urn, it in values.items() if it.get("deprecation", {}).get("deprecated")
+    }
+
+
 def owners_of(values: Values) -> list[Owner]:
     held = _held(
         values, "ownership", "owners", lambda it: (it["owner"], ownership_type(it), ownership_type_urn(it))

@@ -1,6 +1,6 @@
 """Checks each step's targets and what its edits name, and hands each edit to its rule."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
 
 from streams.errors import Cause, Refusal
@@ -11,7 +11,18 @@ from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.privileges import Privilege
 from streams.model.text import quoted
 from streams.model.urns.identity import UrnRule, check_mention, identify
-from streams.rules.curation import columns, forms, labels, memberships, stages, trees, values, versions
+from streams.rules.curation import (
+    columns,
+    descriptions,
+    forms,
+    labels,
+    memberships,
+    stages,
+    trees,
+    undo,
+    values,
+    versions,
+)
 from streams.rules.curation.changes import Changes, refusal
 from streams.rules.decide import apply_or_raise
 from streams.rules.entity_state import EntityState
@@ -25,12 +36,15 @@ def privilege_for(steps: Sequence[Step]) -> Privilege:
     return Privilege.DELETE if any(deletes) else Privilege.WRITE
 
 
-def apply_steps(state: EntityState, steps: Sequence[Step], origin: Origin) -> list[str]:
+def apply_steps(
+    state: EntityState, steps: Sequence[Step], origin: Origin, mentioned: Collection[str] = ()
+) -> list[str]:
     """Makes the edits, and returns the entities of the targets that have no `column`.
 
-    An edit that changes nothing writes nothing. Raises `Refusal` or `Forbidden`.
+    An edit that changes nothing writes nothing. What is `mentioned` can be added without being stored.
+    Raises `Refusal` or `Forbidden`.
     """
-    changes = Changes(state, origin, privilege_for(steps))
+    changes = Changes(state, origin, privilege_for(steps), mentioned)
     edited = [urn for step in steps for urn in _apply_step(changes, step)]
     changes.save()
     return edited
@@ -55,7 +69,10 @@ def _apply_step(changes: Changes, step: Step) -> list[str]:
         if target.column is not None:
             by_table.setdefault(target.urn, []).append(target.column)
     for edit in step.edits:
-        if isinstance(edit, edits.Relabel | edits.Describe):
+        if isinstance(edit, edits.Redescribe):
+            holders = [it for target in step.targets for it in descriptions.targets_of(changes, target, edit)]
+            _apply_step(changes, Step(holders, [edits.Describe(edit.text)]))
+        elif isinstance(edit, edits.Relabel | edits.Describe):
             _apply(changes, whole, edit)
             for table, names in by_table.items():
                 columns.edit_in_schema(changes, table, names, edit)
@@ -128,6 +145,8 @@ def _apply_to(changes: Changes, urn: str, edit: Edit) -> None:
             _apply_to(changes, urn, edits.SetFields(location[0], {location[1]: edit.name}))
         case edits.Rename():
             raise refusal(f"a {entity.name} cannot be renamed")
+        case edits.Revert():
+            undo.revert(changes, urn, edit)
         case edits.Move():
             trees.move(changes, urn, edit.parent)
         case edits.SetStage():

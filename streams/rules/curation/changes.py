@@ -1,6 +1,6 @@
 """Collects the new values of one transaction's edits, so that each aspect gets one new version."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any
 
@@ -13,6 +13,8 @@ from streams.model.text import quoted
 from streams.model.urns.columns import same_column
 from streams.model.urns.identity import UrnRule, check_mention, identify
 from streams.model.urns.urn import parse_urn
+from streams.projections.views.curated_items import SHARED_ASPECTS, changed_keys, items_of
+from streams.rules.aspects.manual_edits import marks_in, marks_of, with_marks
 from streams.rules.decide import apply_or_raise
 from streams.rules.entity_state import EntityState
 
@@ -20,14 +22,18 @@ from streams.rules.entity_state import EntityState
 class Changes:
     """The aspects as the edits so far have left them. An empty value is an absent aspect."""
 
-    def __init__(self, state: EntityState, origin: Origin, privilege: Privilege) -> None:
+    def __init__(
+        self, state: EntityState, origin: Origin, privilege: Privilege, mentioned: Collection[str] = ()
+    ) -> None:
         self.state = state
         self.origin = origin
         self.stamp: Json = {"time": state.now, "actor": origin.actor}
         # For each table, `same_column` of its columns that are entities. A batch reads those once.
         self.same_column = cache(lambda table: same_column(state.columns_of(table)))
         self._privilege = privilege
+        self._mentioned = mentioned
         self._values: dict[Slot, Json] = {}
+        self._unmarked: dict[Slot, set[str]] = {}
 
     def value(self, urn: str, aspect: str) -> Json:
         slot = (urn, aspect)
@@ -38,11 +44,18 @@ class Changes:
         identify(self.state.model, urn)[1].aspect(aspect)
         self._values[urn, aspect] = new_value(self.value(urn, aspect))
 
+    def unmark(self, urn: str, aspect: str, marks: set[str]) -> None:
+        """Leaves these items to the next ingestion, although the edits change them."""
+        self._unmarked[urn, aspect] = marks
+
     def require(self, urn: str) -> None:
         _require(self.state, urn)
 
     def require_named(self, urn: str, *types: str) -> None:
-        require_named(self.state, self.origin, urn, *types)
+        if urn in self._mentioned:
+            check_mention(self.state.model, urn, UrnRule(types))
+        else:
+            require_named(self.state, self.origin, urn, *types)
 
     def may_see(self, urn: str) -> bool:
         """Whether a refusal may depend on the entity. It must not tell what lies beyond a token's limit."""
@@ -59,10 +72,21 @@ class Changes:
         state.require_locks(urn for urn, _ in changed)
         for (urn, aspect), new in changed.items():
             if new or not any(field.required for field in state.model.aspects[aspect].record.fields.values()):
-                proposal = propose(urn, aspect, self._completed(urn, aspect, new))
+                value, metadata = self._completed(urn, aspect, new), self._marked(urn, aspect, new)
+                proposal = propose(urn, aspect, value, ChangeType.UPSERT, metadata)
             else:
                 proposal = propose(urn, aspect, None, ChangeType.DELETE)
             apply_or_raise(state, proposal, self.origin)
+
+    def _marked(self, urn: str, aspect: str, value: Json) -> Json | None:
+        """The system metadata that keeps the changed items through an ingestion."""
+        if aspect not in SHARED_ASPECTS:
+            return None
+        stored = self.state.aspect(urn, aspect)
+        before = items_of(aspect, self.state.value(urn, aspect))
+        marks = marks_of(changed_keys(before, items_of(aspect, value)))
+        marks |= marks_in(stored.system_metadata) if stored else set()
+        return with_marks({}, marks - self._unmarked.get((urn, aspect), set()))
 
     def _completed(self, urn: str, aspect: str, value: Json) -> Json:
         """Adds the aspect's times of change and, to a first value, what its schema requires."""

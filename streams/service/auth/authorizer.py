@@ -64,6 +64,9 @@ class Authorizer:
     def can_read(self, urn: str) -> bool:
         return self._caller.may(Privilege.READ, urn)
 
+    def can_write(self, urn: str) -> bool:
+        return self._caller.may(Privilege.WRITE, urn)
+
     def can_edit_lineage(self, urn: str) -> bool:
         return self._caller.may(Privilege.EDIT_LINEAGE, urn)
 
@@ -94,6 +97,7 @@ class Authorizer:
         """Says which of its features the web page should offer."""
         return {
             "may_read": self._caller.has(Privilege.READ),
+            "may_write": self._caller.has(Privilege.WRITE),
             "may_edit_lineage": self._caller.has(Privilege.EDIT_LINEAGE),
             "may_replay": self.is_admin(),
         }

@@ -24,7 +24,7 @@ from streams.projections.lineage.lineage_map import LineageMap
 from streams.service.auth import issued_tokens, tokens
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
-from streams.service.curation import edits, health_edits, lineage_edits
+from streams.service.curation import edits, health_edits, lineage_edits, page_edits
 from streams.service.diagnosis.diagnose import diagnose
 from streams.service.indexing import freshness, verify, verify_edges
 from streams.service.integrations import alation, openlineage_role
@@ -36,6 +36,7 @@ from streams.service.lineage.lineage_search import LineageSearch
 from streams.service.pipeline import failures, progress, replay, status, trace
 from streams.service.plan import planning
 from streams.service.read import (
+    changes,
     checks,
     entities,
     group_lineage,
@@ -108,7 +109,7 @@ class GuardedServices:
     # Reads of one entity, which are refused outside the caller's URN patterns.
     read_aspect = _checking(Authorizer.readable, shown.read_aspect)
     timeline_of = _checking(Authorizer.readable, timeline.timeline)
-    history_of = _checking(Authorizer.readable, timeline.history)
+    changes_of = _asking(changes.changes)
     profile_of = _asking(profile.profile)
     columns_at = _asking(past.columns_at)
     group_trail = _asking(group_lineage.group_trail)
@@ -153,6 +154,8 @@ class GuardedServices:
     curate = _asking(edits.curate)
     create = _asking(edits.create)
     curate_in_steps = _asking(edits.curate_in_steps)
+    redescribe = _asking(page_edits.redescribe)
+    undo = _asking(page_edits.undo)
     delete_curated = _asking(curated.delete_curated)
 
     list_runs = _needing([Privilege.READ], runs.list_runs)

@@ -12,6 +12,7 @@ from streams.model.urns.identity import identify
 from streams.rules.curation.apply import added_by, apply_steps, privilege_for
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
+from streams.service.curation.mentions import only_mentioned
 from streams.service.curation.shared_labels import check_removals
 from streams.service.indexing.indexed_edits import edit_and_index
 
@@ -60,7 +61,8 @@ def curate_in_steps(backend: Backend, authorizer: Authorizer, steps: Sequence[St
     origin = authorizer.origin(privilege_for(steps), urns)
     for step in steps:
         check_removals(backend, authorizer, step)
-    return edit_and_index(backend, urns, lambda state: apply_steps(state, steps, origin))
+    mentioned = only_mentioned(backend, authorizer, steps)
+    return edit_and_index(backend, urns, lambda state: apply_steps(state, steps, origin, mentioned))
 
 
 def _check_size(steps: Sequence[Step], others: Sequence[str]) -> None:

@@ -19,6 +19,7 @@ def policy_of(settings: Settings) -> Policy:
         settings.manual_lineage == "keep",
         settings.pipeline_lineage == "merge",
         settings.max_aspect_bytes,
+        settings.manual_edits == "keep",
     )
 
 

@@ -26,6 +26,8 @@ export const viewDraftsClosed = () => ofView().length && new Promise((resolve) =
 
 export const unsavedDrafts = () => [...drafts.values()].map(({ name }) => name);
 
+export const isDraft = (key) => drafts.has(key);
+
 const ofView = () => [...drafts].filter(([, { lasting }]) => !lasting);
 
 addEventListener("beforeunload", (event) => drafts.size > 0 && event.preventDefault());

@@ -2,6 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { counted, humanised } from "../core/words.js";
+import { raiseButton, resolveButton } from "../edit/incidents.js";
 import { mention } from "../overview/mentions.js";
 import { filtered, section } from "../parts/lists.js";
 import { markdown } from "../parts/markdown.js";
@@ -23,7 +24,7 @@ export function incidentsSection(entity, { incidents, hidden_open: hidden, menti
         h(
           "ul",
           { class: "sheet rows" },
-          some.map((each) => incidentRow(each, mentions)),
+          some.map((each) => incidentRow(each, mentions, entity)),
         ),
     });
   const summary = h("summary", {}, counted(resolved.length, "resolved incident"));
@@ -33,10 +34,11 @@ export function incidentsSection(entity, { incidents, hidden_open: hidden, menti
     open.length > 0 && list(open, "open"),
     !open.length && !hidden && h("p", { class: "muted" }, "No incident is open."),
     resolved.length > 0 && h("details", { class: "folded" }, summary, list(resolved, "resolved")),
+    raiseButton(entity, { class: "more" }),
   );
 }
 
-function incidentRow(incident, mentions) {
+function incidentRow(incident, mentions, entity) {
   const { urn, title, type, priority, stage, assignees } = incident;
   const who = (actor) => mention(actor, mentions);
   const facts = [
@@ -58,6 +60,7 @@ function incidentRow(incident, mentions) {
     ),
     incident.description && markdown(incident.description),
     incident.message && markdown(incident.message, "muted"),
+    isOpen(incident) && resolveButton(entity, { urn, title: title || `${type} incident` }),
   ];
   return h("li", { class: "incident" }, h("span", { class: `badge ${tone}` }, label), h("div", {}, lines));
 }

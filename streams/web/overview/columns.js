@@ -3,6 +3,7 @@
 import { entityAddress } from "../core/address.js";
 import { button, byKey, classes, h, refill } from "../core/dom.js";
 import { columnName, counted, number } from "../core/words.js";
+import { columnEditor } from "../edit/column.js";
 import { filterBox, section } from "../parts/lists.js";
 import { banner } from "../parts/states.js";
 import { ColumnTree, isOfKey, ownName } from "./column-tree.js";
@@ -133,12 +134,13 @@ function row({ column, depth, fields, isOpen }, entity, isMarked, toggle) {
   );
   const type = h("span", { class: "mono muted clamped", title: column.type }, column.type);
   const nullable = column.nullable && h("span", { class: "kind" }, "nullable");
+  const editor = columnEditor(column, entity, holderOf(column, entity));
   return h(
     "tr",
     { class: classes("column-row", { marked: isMarked }), "aria-current": isMarked && "true" },
     h("td", {}, name),
     h("td", {}, h("div", { class: "column-type" }, type, nullable)),
-    h("td", {}, columnDescription(column), columnLabels(column, entity), notes(column, entity)),
+    h("td", {}, columnDescription(column), columnLabels(column, entity), notes(column, entity), editor),
   );
 }
 

@@ -2,6 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { dateTime, humanised } from "../core/words.js";
+import { withEditor } from "../edit/entity.js";
 import { section } from "../parts/lists.js";
 import { markdown, webLink } from "../parts/markdown.js";
 import { banner } from "../parts/states.js";
@@ -11,17 +12,19 @@ import { folded } from "./values.js";
 /** An entity whose type cannot have the aspect gets no section for it. */
 function fact(entity, aspect, title, items) {
   if (!entity.possible_aspects.includes(aspect)) return null;
-  return section(title, items.length ? items : h("p", { class: "muted" }, "None"));
+  return withEditor(section(title, items.length ? items : h("p", { class: "muted" }, "None")), entity);
 }
 
 const chips = (labels, entity) => labels.map(({ urn }) => mentionChip(urn, entity));
 
-export function description({ description: text, can_be_described }) {
+export function description(entity) {
+  const { description: text, can_be_described } = entity;
   if (!text && !can_be_described) return null;
-  return section(
+  const drawn = section(
     "Description",
     text ? folded(text, markdown(text), 30, 3000) : h("p", { class: "muted" }, "It has no description."),
   );
+  return can_be_described ? withEditor(drawn, entity) : drawn;
 }
 
 export function deprecation(entity) {

@@ -1,60 +1,112 @@
-// Each version of each aspect, newest first, as sentences and as what differs.
+// Each version of each aspect of an entity and its siblings, newest first, as sentences and as what differs.
 
 import { entityAddress, numberIn } from "../core/address.js";
-import { get } from "../core/api.js";
-import { h } from "../core/dom.js";
-import { counted, dateTime, humanised, number } from "../core/words.js";
-import { emptyState } from "../parts/states.js";
+import { get, post } from "../core/api.js";
+import { button, fill, h } from "../core/dom.js";
+import { counted, dateTime, humanised, number, sentence } from "../core/words.js";
+import { refresh } from "../frame.js";
+import { siblingName } from "../overview/mentions.js";
+import { emptyState, notify } from "../parts/states.js";
+import { link } from "../parts/summaries.js";
 
 const STEP = 50;
-const SENTENCES = 6;
 const SHOWN_AT_ONCE = 4;
 const ONE_LINE = 100;
+const SYSTEM_USER = "urn:li:corpuser:__datahub_system";
+const NO_RUN = "no-run-id-provided";
+const TITLES = new Map([
+  ["globalTags", "Tags"],
+  ["glossaryTerms", "Terms"],
+  ["institutionalMemory", "Links"],
+  ["schemaMetadata", "Columns"],
+  ["editableSchemaMetadata", "Edits of columns"],
+  ["lineageProvenance", "Edits and owners of lineage"],
+]);
 
-export async function historyTab({ urn, summaries: known }, params, signal) {
-  if (!known[urn].exists)
+const titleOf = (aspect) => TITLES.get(aspect) ?? humanised(aspect);
+
+export async function historyTab(entity, params, signal) {
+  const { urn } = entity;
+  if (!entity.summaries[urn].exists)
     return emptyState("It has no history", "An entity's history begins when it is first ingested.");
-  const count = numberIn(params, "count", STEP);
-  const { results, has_more, summaries } = await get("history", { urn, count }, signal);
-  const older = entityAddress(urn, { tab: "history", count: count + STEP });
+  const [count, apart] = [numberIn(params, "count", STEP), params.get("apart")];
+  const { results, has_more, summaries } = await get("history", { urn, count, apart }, signal);
+  const older = entityAddress(urn, { tab: "history", count: count + STEP, apart });
   return [
     h(
       "ol",
       { class: "sheet rows history" },
-      results.map((each) => version(urn, each, summaries[each.actor])),
+      results.map((each) => version(each, entity, summaries)),
     ),
     has_more &&
       h("p", { class: "pager" }, h("a", { href: older, "data-key": "older" }, "Show older changes")),
   ];
 }
 
-function version(urn, { aspect, version, time, summary, differences, changes, earlier_pruned }, actor) {
+function version(change, entity, summaries) {
+  const { urn, aspect, version, time, sentences, unsaid, differences, changes } = change;
   const when = h(
     "div",
     { class: "kind" },
     h("time", {}, dateTime(time)),
-    h("p", { title: actor.urn }, actor.name),
-    h("a", { href: entityAddress(urn, { tab: "lineage", at: time }) }, "Lineage then"),
+    author(change, summaries),
+    entity.has_lineage && h("a", { href: entityAddress(urn, { tab: "lineage", at: time }) }, "Lineage then"),
   );
-  const unsaid = summary.length - SENTENCES;
+  const where = entity.group.length > 1 && entity.group.includes(urn) && ` of the ${siblingName(urn, entity)}`;
+  const said = sentences.map((each) => h("p", { class: "said" }, spoken(each, summaries)));
+  const problem = h("p", { class: "problem", role: "alert" });
   const what = h(
     "div",
     {},
-    h("h2", {}, humanised(aspect), h("span", { class: "count" }, `version ${version}`)),
-    summary.slice(0, SENTENCES).map((text) => h("p", {}, text)),
+    h("h2", {}, titleOf(aspect), h("span", { class: "count" }, `version ${version}`, where)),
+    said,
     unsaid > 0 && h("p", { class: "muted" }, `And ${number(unsaid)} more.`),
-    earlier_pruned && h("p", { class: "muted" }, "Earlier versions are no longer kept."),
+    change.earlier_pruned && h("p", { class: "muted" }, "Earlier versions are no longer kept."),
+    problem,
     changes > 0 &&
       h(
         "details",
-        { open: version > 1 && changes <= SHOWN_AT_ONCE },
+        { open: version > 1 && changes <= SHOWN_AT_ONCE && !JSON.stringify(differences).includes("urn:li:") },
         h("summary", {}, counted(changes, "difference")),
         differences.map(difference),
         changes > differences.length &&
           h("p", { class: "muted" }, `Only the first ${differences.length} are shown.`),
       ),
   );
-  return h("li", {}, when, what);
+  const undo = change.may_undo && undoButton(change, said[0].textContent, problem);
+  return h("li", {}, when, h("div", { class: "change" }, what, undo));
+}
+
+function author({ actor, pipeline, run_id: run }, summaries) {
+  const load = pipeline ? `Pipeline ${pipeline}` : run !== NO_RUN && `Run ${run}`;
+  const person = actor === SYSTEM_USER ? !load && "System" : summaries[actor].name;
+  return [person && h("p", { title: actor }, person), load && h("p", {}, load)];
+}
+
+/** Only what is stored is a link: nothing else may be left that mentions the rest. */
+function spoken(parts, summaries) {
+  const name = (summary) => (summary.exists ? link(summary) : h("b", { title: summary.urn }, summary.name));
+  const isClosed = typeof parts.at(-1) === "string" && /[.?!…]”?$/.test(parts.at(-1));
+  return [parts.map((part) => (part.urn ? name(summaries[part.urn]) : part)), !isClosed && "."];
+}
+
+function undoButton({ urn, aspect, version, time }, said, problem) {
+  let isWaiting = false;
+  async function undo() {
+    if (isWaiting) return;
+    isWaiting = true;
+    fill(problem);
+    try {
+      await post("undo", { urn, aspect, version, time });
+      await refresh();
+      notify("It is undone. The newest entry shows that.");
+    } catch (error) {
+      const outcome = error.status ? "It was not undone" : "It may not have been undone";
+      fill(problem, sentence(`${outcome}: ${error.message}`));
+    }
+    isWaiting = false;
+  }
+  return button("Undo", undo, { "aria-label": `Undo: ${said}`, "data-key": `undo ${urn} ${aspect} ${version}` });
 }
 
 function text(value) {

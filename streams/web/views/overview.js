@@ -3,6 +3,7 @@
 import { address } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { typeName } from "../core/words.js";
+import { entityActions } from "../edit/entity.js";
 import { columns } from "../overview/columns.js";
 import { details, largeFacts, properties, shortFacts } from "../overview/facts.js";
 import * as labels from "../overview/labels.js";
@@ -21,7 +22,7 @@ export async function overviewTab(entity, params, signal) {
   const { owners, domain, tags, terms, links, structuredProperties } = labels;
   return layout(
     [labels.deprecation(entity), labels.description(entity)],
-    [[owners, domain, tags, terms, links, structuredProperties].map((draw) => draw(entity)), urn],
+    [[owners, domain, tags, terms, links, structuredProperties, entityActions].map((it) => it(entity)), urn],
     [
       shortFacts(entity),
       columns(entity, params.get("column")),

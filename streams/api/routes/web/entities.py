@@ -7,11 +7,12 @@ from streams.api.datahub import targets
 from streams.api.http.inputs import CountParam
 from streams.api.http.replies import JsonReply, records_reply
 from streams.api.http.route_privileges import AnyCaller, LimitedReader
+from streams.projections.views.changes import Mention
 from streams.service.lineage.lineage_map import JOINABLE_TYPES
 
 router = APIRouter(prefix="/api/web")
 
-_DIFFERENCES = 200
+_SENTENCES, _DIFFERENCES = 6, 200
 
 
 @router.get("/session")
@@ -25,13 +26,24 @@ def session(services: AnyCaller) -> JsonReply:
 
 
 @router.get("/history")
-def history(services: LimitedReader, urn: str, count: CountParam = 50) -> JsonReply:
-    urn, _ = targets.readable(services, urn)
-    versions = services.history_of(urn, limit=count + 1)
+def history(services: LimitedReader, urn: str, count: CountParam = 50, apart: bool = False) -> JsonReply:
+    changes = services.changes_of(targets.readable(services, urn)[0], count + 1, apart)
+    parts = (part for each in changes for said in each.sentences[:_SENTENCES] for part in said)
+    named = [*(it.urn for it in parts if isinstance(it, Mention)), *(it.version.actor for it in changes)]
     results = [
-        asdict(each)
-        | {"value": None, "differences": each.differences[:_DIFFERENCES], "changes": len(each.differences)}
-        for each in versions[:count]
+        asdict(each.version)
+        | asdict(each)
+        | {
+            "version": each.version.version,
+            "value": None,
+            "summary": None,
+            "sentences": each.sentences[:_SENTENCES],
+            "unsaid": len(each.sentences[_SENTENCES:]),
+            "differences": each.version.differences[:_DIFFERENCES],
+            "changes": len(each.version.differences),
+        }
+        for each in changes[:count]
     ]
-    summaries = services.summaries_of(each.actor for each in versions)
-    return records_reply(results=results, has_more=len(versions) > count, summaries=summaries)
+    return records_reply(
+        results=results, has_more=len(changes) > count, summaries=services.summaries_of(named)
+    )

@@ -31,6 +31,7 @@ def entity(services: LimitedReader, urn: str, apart: bool = False) -> JsonReply:
         **found,
         summaries=summaries,
         mentioned_columns=columns,
+        writable=[each for each in found["group"] if services.authorizer.can_write(each)],
         unlinked=sorted(each for each in summaries if each != urn and not has_page(each)),
     )
 

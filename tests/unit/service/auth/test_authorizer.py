@@ -33,7 +33,7 @@ POINTS = Selection(aspect="operation", entity_type="dataset")
 
 # The arguments of a call of each guarded service, sorted by what a token with URN patterns gets.
 REFUSED = {
-    **dict.fromkeys(("timeline_of", "history_of", "profile_of", "members_of", "hard_delete"), (SALARIES,)),
+    **dict.fromkeys(("timeline_of", "profile_of", "members_of", "hard_delete"), (SALARIES,)),
     **dict.fromkeys(("read_aspect", "find_start", "delete_aspect"), (SALARIES, "status")),
     **dict.fromkeys(("store_now", "enqueue"), ([propose(SALARIES, "status", {})], "submission")),
     **dict.fromkeys(("runs_of", "checks_of", "usage_of"), (SALARIES,)),
@@ -47,6 +47,9 @@ REFUSED = {
     "lineage_search": (LineageQuery(SALARIES, UP), SearchRequest(), False),
     "trace_writes": ("0" * 32, {SALARIES: ["status"]}),
     "curate": ([Target(SALARIES)], Describe("text")),
+    "changes_of": (SALARIES, 10),
+    "redescribe": (Target(SALARIES), "text", ""),
+    "undo": (SALARIES, "globalTags", 1, 0),
     "create": ("urn:li:tag:pii", "tagProperties", {}, None),
     "upsert_assertion": (None, {"entityUrn": ORDERS}, "urn:li:dataPlatform:dbt"),
     "report_result": ("urn:li:assertion:a", {}, None),

@@ -1,0 +1,57 @@
+"""Reads the history that the web page shows: of an entity and its siblings, in sentences."""
+
+from msgspec import Struct
+
+from streams.model.urns.identity import identify
+from streams.projections.views import timeline
+from streams.projections.views.changes import Sentence, lineage_changes, sentences_of
+from streams.projections.views.timeline import Version
+from streams.rules.curation.undo import why_not_undone
+from streams.rules.lineage.provenance import PROVENANCE
+from streams.service.auth.authorizer import Authorizer
+from streams.service.backend import Backend
+from streams.service.read.entities import get_versions
+from streams.service.read.siblings import groups_of
+
+_FIRST: list[Sentence] = [["First recorded"]]
+
+
+class Change(Struct, frozen=True):
+    urn: str  # the sibling that has the version
+    version: Version
+    sentences: list[Sentence]
+    pipeline: str | None
+    # Whether it is an edit of a kind that can be undone, and the caller could have made it.
+    may_undo: bool
+
+
+def changes(
+    backend: Backend, authorizer: Authorizer, urn: str, limit: int, apart: bool = False
+) -> list[Change]:
+    """The newest versions of the aspects of the entity's group, or with `apart` of its own."""
+    urn = authorizer.readable(urn)
+    group = [urn] if apart else groups_of(backend, authorizer, [urn])[urn]
+    found = [each for member in group for each in _changes_of(backend, authorizer, member, limit)]
+    return sorted(found, key=lambda each: -each.version.time)[:limit]
+
+
+def _changes_of(backend: Backend, authorizer: Authorizer, urn: str, limit: int) -> list[Change]:
+    versions, key = get_versions(backend, urn, None), identify(backend.model, urn)[1].key.name
+    kept = {(aspect, it.version): it for aspect, each in versions.items() for it in each}
+
+    def change(version: Version) -> Change:
+        aspect, after = version.aspect, version.value
+        stored, previous = kept[aspect, version.version], kept.get((aspect, version.version - 1))
+        before = previous.value() if previous else after if version.earlier_pruned else {}
+        said = _FIRST if aspect == key else sentences_of(aspect, before, after, version.summary)
+        if aspect == PROVENANCE:
+            links = [link for each in lineage_changes(before, after) for link in each]
+            may = all(
+                authorizer.can_edit_lineage(end) for it in links for end in (it.upstream, it.downstream)
+            )
+        else:
+            may = authorizer.can_write(urn)
+        pipeline = stored.system_metadata.get("pipelineName")
+        return Change(urn, version, said, pipeline, may and not why_not_undone(aspect, stored, previous))
+
+    return list(map(change, timeline.history(backend.model, urn, versions, limit)))
