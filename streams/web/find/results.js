@@ -1,15 +1,21 @@
 // A page of results, of a search or of a folder.
 
 import { entityAddress } from "../core/address.js";
+import { session } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { columnName } from "../core/words.js";
+import { bulkActions } from "../edit/bulk.js";
 import { card, link } from "../parts/summaries.js";
+import { selection } from "./selection.js";
 
 const COLUMNS_SHOWN = 4;
 
-export function resultList({ results, summaries }) {
-  const item = (hit) => h("li", {}, result(hit, summaries[hit.urn]));
-  return h("ol", { class: "sheet rows results" }, results.map(item));
+/** `search` is the address of the search or the folder, without its page. */
+export function resultList({ results, summaries }, search) {
+  const listed = results.map(({ urn }) => summaries[urn]);
+  const selected = session.may_write ? selection(search, listed, bulkActions) : null;
+  const item = (hit) => h("li", {}, selected?.boxOf(hit.urn), result(hit, summaries[hit.urn]));
+  return [selected?.bar, h("ol", { class: "sheet rows results" }, results.map(item))];
 }
 
 function result({ urn, excerpt, columns }, summary) {

@@ -26,7 +26,8 @@ export function selection(search, summaries, actions) {
   function tickBox(summary) {
     return h("input", {
       type: "checkbox",
-      "aria-label": `Select ${summary.name}, ${detailOf(summary)}`,
+      "aria-label": `Select ${summary.name}`,
+      "aria-description": detailOf(summary),
       "data-key": `select ${summary.urn}`,
       onchange: ({ target }) => select([summary.urn], target.checked),
     });

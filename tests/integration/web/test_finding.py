@@ -7,8 +7,12 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from streams.model.privileges import ANYONE
 from streams.model.queries import care
+from streams.service.auth.authorizer import Authorizer
 from streams.service.auth.tokens import create_token, parse_grants
+from streams.service.read import summaries
+from streams.service.read.entities import get_entities
 from tests.support.aspects import column, owners, schema
 from tests.support.browser import DESKTOP, PHONE, assert_accessible, entity_page, watched_page
 from tests.support.graphql import served
@@ -198,6 +202,41 @@ def test_the_tree_is_browsed_by_keyboard_and_by_mouse(browser, backend, url, loo
         expect(folder(page, "retail not ingested").locator(".count")).to_have_text("2")
         expect(names(page)).to_have_text(["shop.hr.people", "shop.SALES.refunds"])
         assert_accessible(page)
+
+
+@pytest.mark.parametrize("look", [(DESKTOP, "dark"), (PHONE, "light")], ids=["desktop", "phone"])
+def test_a_selection_is_kept_across_pages_and_edited_at_once(browser, backend, url, look):
+    tag, hive = unique(), "/#/browse?path=platforms&path=urn:li:dataPlatform:hive"
+    with signed_in(browser, url, token(backend, "read", "write"), *look) as page:
+        page.goto(hive)
+        expect(names(page).first).to_have_text("db000.t")
+        page.get_by_role("checkbox", name="Select the page").press("Space")
+        page.get_by_role("checkbox", name="Select db001.t").click()
+        page.get_by_role("button", name="Next").click()
+        page.get_by_role("checkbox", name="Select db020.t").click()
+        expect(page.locator(".selection")).to_contain_text("20 selected, 19 not on this page")
+        assert_accessible(page)
+
+        page.get_by_role("button", name="Tags", exact=True).click()
+        page.get_by_role("combobox", name="Find or create a tag").fill(tag)
+        page.get_by_role("option", name="Create the tag").click()
+        page.get_by_role("button", name="Save").click()
+        expect(page.locator("#notice")).to_contain_text("Saved")
+        expect(page.get_by_role("checkbox", name="Select db020.t")).to_be_checked()
+        drain(backend, "search")
+        page.goto(f"/#/search?q=/q tags:{tag}")
+        expect(names(page)).to_have_text([f"db{n:03}.t" for n in range(21) if n != 1])
+        expect(page.locator(".results :checked")).to_have_count(0)
+
+
+def test_summaries_take_as_many_reads_for_many_as_for_one(backend, monkeypatch):
+    reads = []
+    monkeypatch.setattr(summaries, "get_entities", lambda *given: reads.append(given) or get_entities(*given))
+    found = summaries.summaries_of(
+        backend, Authorizer(backend.model, ANYONE), [*JOBS, *TERMS, f"urn:li:schemaField:({PEOPLE},id)"]
+    )
+    contexts = ["Nightly", "Hourly", MARKUP, "never-sent", None, "shop.hr.people"]
+    assert ([it.context for it in found.values()], len(reads)) == (contexts, 2)
 
 
 def test_a_limited_token_finds_and_browses_only_what_it_may_read(browser, backend, url):
