@@ -12,6 +12,7 @@ from streams.model.queries.lineage import Link
 from streams.model.text import shortened
 from streams.model.urns.columns import column_id, split_column
 from streams.projections.views.curated_items import Key, changed_keys, content, items_of
+from streams.projections.views.secrets import is_secret, masked
 
 
 class Mention(Struct, frozen=True):
@@ -38,7 +39,7 @@ def sentences_of(aspect: str, before: Json, after: Json, events: Sequence[str]) 
         [_named(part) for part in _URN_IN_EVENT.split(it.removesuffix(".") + ".")] for it in events
     ]
     return said or [
-        it for name in before | after if name not in _STAMPS for it in _of_field(name, before, after)
+        it for name in before | after if name not in _STAMPS for it in _of_field(aspect, name, before, after)
     ]
 
 
@@ -90,13 +91,13 @@ def _end(urn: str) -> Sentence:
     return [Mention(column[0]), f".{column_id(column[1])}"] if column else [Mention(urn)]
 
 
-def _of_field(name: str, before: Json, after: Json) -> Iterator[Sentence]:
+def _of_field(aspect: str, name: str, before: Json, after: Json) -> Iterator[Sentence]:
     old, new = before.get(name), after.get(name)
     if old == new or (old is None and new in ([], {}, "")):
         return
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     was, now = dict.fromkeys(_urns_in(old)), dict.fromkeys(_urns_in(new))
-    if isinstance(new, str | int | float):
+    if isinstance(new, str | int | float) and not (is_secret(aspect) or is_secret(f"{aspect}.{name}")):
         yield [f"Set “{words}” to ", _value(new)]
     elif was.keys() != now.keys():
         for urn in was | now:
@@ -120,7 +121,7 @@ def _urns_in(value: Any) -> Iterator[str]:
 
 def _value(value: str | float) -> str | Mention:
     if isinstance(value, str):
-        return Mention(value) if value.startswith("urn:li:") else f"“{shortened(value)}”"
+        return Mention(value) if value.startswith("urn:li:") else f"“{masked(shortened(value))}”"
     return str(value).lower().removesuffix(".0")
 
 

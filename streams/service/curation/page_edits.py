@@ -3,6 +3,7 @@
 from streams.errors import BadRequest, NotFound
 from streams.model.curation import Redescribe, Revert, Target
 from streams.model.privileges import Privilege
+from streams.model.urns.identity import identify
 from streams.projections.views.changes import lineage_changes
 from streams.rules.curation.undo import why_not_undone
 from streams.rules.lineage.provenance import PROVENANCE
@@ -25,7 +26,8 @@ def redescribe(
 
 def undo(backend: Backend, authorizer: Authorizer, urn: str, aspect: str, version: int, time: int) -> None:
     """Takes back a version's changes, as a new one. `time` tells it from one that a rollback removed."""
-    kept = get_versions(backend, authorizer.readable(urn), [aspect]).get(aspect, [])
+    aspect = identify(backend.model, authorizer.readable(urn))[1].aspect(aspect).name
+    kept = get_versions(backend, urn, [aspect]).get(aspect, [])
     by_number = {each.version: each for each in kept}
     stored, previous = by_number.get(version), by_number.get(version - 1)
     if stored is None or stored.written // 1000 != time:

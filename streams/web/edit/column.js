@@ -47,7 +47,11 @@ function labelsOf(kind, column, entity, table) {
   const resource = (urn) =>
     own.includes(urn)
       ? { resourceUrn: urn }
-      : { resourceUrn: urn, subResourceType: "DATASET_FIELD", subResource: column.stored_on?.[urn] ?? column.name };
+      : {
+          resourceUrn: urn,
+          subResourceType: "DATASET_FIELD",
+          subResource: column.stored_on?.[urn] ?? column.name,
+        };
   return {
     [kind]: items,
     groups: { [table]: [...entity.group, ...own] },

@@ -64,7 +64,16 @@ export function editDescription(entity, column, name = subjectOf(entity).name) {
 
     box.value = seen;
     showPreview();
-    const previewed = h("div", { class: "control" }, h("span", { "aria-hidden": "true" }, "Preview"), preview);
-    return { content: [conflict, field("Description, in Markdown", box), previewed], state: () => box.value, save };
+    const previewed = h(
+      "div",
+      { class: "control" },
+      h("span", { "aria-hidden": "true" }, "Preview"),
+      preview,
+    );
+    return {
+      content: [conflict, field("Description, in Markdown", box), previewed],
+      state: () => box.value,
+      save,
+    };
   });
 }

@@ -49,7 +49,7 @@ export async function openEditor(title, subtitle, prepare) {
   const events = { oncancel: cancel, onclose: close, onkeydown: onKey };
   const dialog = h("dialog", { class: "editor", "aria-labelledby": "editor-title", ...events }, form);
   let parts, initial;
-  let isSaving = false;
+  let [isSaving, wasSent] = [false, false];
 
   function hasDraft() {
     return parts !== undefined && JSON.stringify(parts.state()) !== initial;
@@ -60,7 +60,8 @@ export async function openEditor(title, subtitle, prepare) {
   }
 
   function onKey(event) {
-    event.stopPropagation();
+    event.stopPropagation(); // the page's own keys are off
+    if (event.isComposing) return;
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
     // A browser closes a dialog at a second Escape, whatever its cancel event says.
     else if (event.key === "Escape") cancel(event);
@@ -68,7 +69,10 @@ export async function openEditor(title, subtitle, prepare) {
 
   function cancel(event) {
     event.preventDefault();
-    if (!isSaving && (!hasDraft() || confirm("Close without saving?"))) close();
+    if (isSaving || (hasDraft() && !confirm("Close without saving?"))) return;
+    close();
+    // A part may have been saved, or someone else's edit have been found.
+    if (wasSent) refresh(opener?.dataset.key);
   }
 
   function close() {
@@ -95,7 +99,7 @@ export async function openEditor(title, subtitle, prepare) {
   }
 
   async function attempt(work) {
-    isSaving = true;
+    isSaving = wasSent = true;
     form.setAttribute("aria-busy", "true");
     fill(problem);
     try {
@@ -115,7 +119,7 @@ export async function openEditor(title, subtitle, prepare) {
   document.body.append(dialog);
   dialog.showModal();
   try {
-    parts = await prepare({ changed, run, attempt, signal: ending.signal });
+    parts = await prepare({ changed, run, signal: ending.signal });
   } catch (error) {
     if (error.name !== "AbortError") fill(problem, sentence(error.message));
   }

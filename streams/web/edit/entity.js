@@ -39,9 +39,13 @@ export function entityActions(entity) {
   if (!mayEdit(entity)) return h("section", {}, hintOf(whyReadOnly()));
   const deprecate =
     entity.possible_aspects.includes("deprecation") &&
-    actionButton(entity.deprecation ? "Edit deprecation" : "Deprecate", () => editDeprecation(subjectOf(entity)), {
-      "data-key": "deprecation",
-    });
+    actionButton(
+      entity.deprecation ? "Edit deprecation" : "Deprecate",
+      () => editDeprecation(subjectOf(entity)),
+      {
+        "data-key": "deprecation",
+      },
+    );
   const raise = raiseButton(entity);
   return (deprecate || raise) && h("section", { class: "entity-actions" }, deprecate, raise);
 }

@@ -4,7 +4,7 @@ import { graphql } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { humanised } from "../core/words.js";
 import { actionButton, field, Mistake, openEditor, select } from "./dialog.js";
-import { mayEdit, mutate, subjectOf } from "./mutations.js";
+import { mayCreate, mayEdit, mutate, subjectOf } from "./mutations.js";
 
 const TYPES = {
   OPERATIONAL: "Operational",
@@ -21,11 +21,13 @@ const RESOLVE = `mutation($urn: String!, $input: IncidentStatusInput!) {
 
 export const raiseButton = (entity, attributes) =>
   mayEdit(entity) &&
+  mayCreate("incident") &&
   entity.possible_aspects.includes("incidentsSummary") &&
   actionButton("Raise an incident", () => raise(entity), attributes);
 
 export const resolveButton = (entity, { urn, title }) =>
   mayEdit(entity) &&
+  mayCreate("incident") &&
   actionButton("Resolve", () => resolve(urn, title), { class: "resolve", "aria-label": `Resolve ${title}` });
 
 function raise(entity) {
@@ -52,7 +54,12 @@ function raise(entity) {
     }
     priority.value = "MEDIUM";
     const kinds = h("div", { class: "toolbar" }, field("Type", type), field("Priority", priority));
-    return { content: [field("Title", title), kinds, field("Description", description)], state, save, saveLabel: "Raise" };
+    return {
+      content: [field("Title", title), kinds, field("Description", description)],
+      state,
+      save,
+      saveLabel: "Raise",
+    };
   });
 }
 
@@ -64,6 +71,11 @@ function resolve(urn, title) {
       await graphql(RESOLVE, { urn, input });
       return "The incident is resolved.";
     }
-    return { content: field("What was done", message), state: () => message.value, save, saveLabel: "Resolve" };
+    return {
+      content: field("What was done", message),
+      state: () => message.value,
+      save,
+      saveLabel: "Resolve",
+    };
   });
 }

@@ -4,16 +4,24 @@ import { mutate } from "./mutations.js";
 
 export const SYSTEM_TYPE = "urn:li:ownershipType:__system__";
 
+const TAKEN = 409;
+
 const urnsOf = (items) => items.map(({ urn }) => urn);
 
-/** Connectors name a tag by its name, so that is its id, where it can be. */
-async function createTag(name) {
-  const id = /^[\w .:/-]+$/.test(name) ? name : undefined;
+const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+/** Makes a new label, and gives its URN. Called again after a lost reply, it makes no second one. */
+export async function create(kind, item) {
+  // Connectors know a tag by its name, so that is its id where it can be.
+  item.id ??= kind.type === "tag" && /^[\w .:/-]+$/.test(item.name) ? item.name : randomId();
   try {
-    return await mutate("createTag", "CreateTagInput", { id, name });
+    return await mutate(...kind.creation, { id: item.id, name: item.name });
   } catch (error) {
-    if (error.status !== 409) throw error;
-    return mutate("createTag", "CreateTagInput", { name });
+    if (error.status === 0) item.mayBeMade = true;
+    if (error.status !== TAKEN) throw error;
+    if (item.mayBeMade) return `urn:li:${kind.type}:${item.id}`;
+    item.id = randomId();
+    return create(kind, item);
   }
 }
 
@@ -26,9 +34,9 @@ export const KINDS = {
     noun: "tag",
     type: "tag",
     aspect: "globalTags",
-    prompt: "Find or create a tag",
-    create: createTag,
-    add: (items, resources) => mutate("batchAddTags", "BatchAddTagsInput", { tagUrns: urnsOf(items), resources }),
+    creation: ["createTag", "CreateTagInput"],
+    add: (items, resources) =>
+      mutate("batchAddTags", "BatchAddTagsInput", { tagUrns: urnsOf(items), resources }),
     remove: ({ urn }, resources) =>
       mutate("batchRemoveTags", "BatchRemoveTagsInput", { tagUrns: [urn], resources }),
   },
@@ -37,8 +45,7 @@ export const KINDS = {
     noun: "term",
     type: "glossaryTerm",
     aspect: "glossaryTerms",
-    prompt: "Find or create a term",
-    create: (name) => mutate("createGlossaryTerm", "CreateGlossaryEntityInput", { name }),
+    creation: ["createGlossaryTerm", "CreateGlossaryEntityInput"],
     add: (items, resources) =>
       mutate("batchAddTerms", "BatchAddTermsInput", { termUrns: urnsOf(items), resources }),
     remove: ({ urn }, resources) =>
@@ -47,7 +54,7 @@ export const KINDS = {
   owners: {
     title: "owners",
     aspect: "ownership",
-    prompt: "Find a user or a group",
+    noun: "user or a group",
     add(items, resources) {
       const owners = items.map(({ urn, type_urn }) =>
         // A built-in type goes by its name, which a token limited to some URNs may use too.
@@ -67,9 +74,8 @@ export const KINDS = {
     noun: "domain",
     type: "domain",
     aspect: "domains",
-    prompt: "Find or create a domain",
     isSingle: true,
-    create: (name) => mutate("createDomain", "CreateDomainInput", { name }),
+    creation: ["createDomain", "CreateDomainInput"],
     add: ([{ urn }], resources) => setDomain(urn, resources),
     remove: (_, resources) => setDomain(undefined, resources),
   },

@@ -5,8 +5,8 @@ import { button, classes, h, refill } from "../core/dom.js";
 import { humanised } from "../core/words.js";
 import { icon } from "../parts/summaries.js";
 import { field, hintOf, Mistake, openEditor, select } from "./dialog.js";
-import { KINDS, SYSTEM_TYPE } from "./label-kinds.js";
-import { editable, passedOver, placesFor, readLabels, resources } from "./mutations.js";
+import { create, KINDS, SYSTEM_TYPE } from "./label-kinds.js";
+import { editable, mayCreate, passedOver, placesFor, readLabels, resources } from "./mutations.js";
 import { picker } from "./picker.js";
 
 const BUILT_IN_TYPES = ["technical_owner", "business_owner", "data_steward", "none"];
@@ -26,23 +26,23 @@ export function editLabels(kindName, subject) {
     const list = h("ul", { class: "drafted", "aria-label": `Chosen ${kind.title}` });
     const types = kindName === "owners" && typeChooser(labels);
     const { input, element } = picker({
-      label: kind.prompt,
-      creatable: kind.create && kind.noun,
+      label: `${mayCreate(kind.type) ? "Find or create" : "Find"} a ${kind.noun}`,
+      creatable: mayCreate(kind.type) && kind.noun,
       find: async (q, ending) => (await get("choices", { kind: kindName, q }, ending)).results,
       onPick: (choice) => pick({ type: kind.type, ...choice, type_urn: types ? types.value : undefined }),
     });
 
     function pick(choice) {
       const isSame = (item) =>
-        (choice.urn ? item.urn === choice.urn : item.name === choice.name) && item.type_urn === choice.type_urn;
+        (choice.urn ? item.urn === choice.urn : item.name === choice.name) &&
+        item.type_urn === choice.type_urn;
       const there = held.find(isSame);
-      if (kind.isSingle) {
-        added.length = 0;
-        held.forEach((item) => removed.add(item));
-      }
-      removed.delete(there);
+      const replaces = kind.isSingle && held.some((item) => item !== there);
       const isEverywhere = there && (there.count === groups.length || there.in_schema);
-      if (!isEverywhere && !added.some(isSame)) added.push(choice);
+      if (kind.isSingle) added.length = 0;
+      if (replaces) held.forEach((item) => removed.add(item));
+      else removed.delete(there);
+      if ((replaces || !isEverywhere) && !added.some(isSame)) added.push(choice);
       draw();
     }
 
@@ -50,9 +50,13 @@ export function editLabels(kindName, subject) {
       const [isNew, isRemoved] = [added.includes(item), removed.has(item)];
       const name = [item.name, item.type_urn && typeName(item.type_urn, labels)].filter(Boolean).join(", ");
       const toggle = () => {
+        // A source can give an entity several domains, and an edit removes all of them.
+        const isBeside = (other) => other.stored_on.some((each) => item.stored_on.includes(each));
         if (isNew) added.splice(added.indexOf(item), 1);
-        else if (!removed.delete(item)) removed.add(item);
-        else if (kind.isSingle) added.length = 0;
+        else
+          for (const each of kind.isSingle ? held.filter(isBeside) : [item])
+            removed[isRemoved ? "delete" : "add"](each);
+        if (kind.isSingle && isRemoved) added.length = 0;
         draw();
         if (isNew) input.focus();
       };
@@ -81,9 +85,10 @@ export function editLabels(kindName, subject) {
     }
 
     async function save() {
-      if (input.value.trim()) throw new Mistake(`choose “${input.value.trim()}” from the list, or clear the box`);
+      if (input.value.trim())
+        throw new Mistake(`choose “${input.value.trim()}” from the list, or clear the box`);
       // One that is made keeps its URN, so that saving again after a refusal makes no second one.
-      for (const item of added) item.urn ??= await kind.create(item.name);
+      for (const item of added) item.urn ??= await create(kind, item);
       const holders = kind.isSingle ? held.flatMap((item) => item.stored_on) : [];
       if (added.length) await kind.add(added, refer(placesFor(labels, kind.aspect, holders)));
       if (kind.isSingle && added.length) return;

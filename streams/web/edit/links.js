@@ -12,7 +12,9 @@ export function editLinks(entity) {
     const more = button("Add a link", () => addRow().url.focus());
 
     function addRow(stored) {
-      const holders = stored ? stored.stored_on.filter((each) => entity.writable.includes(each)) : [entity.urn];
+      const holders = stored
+        ? stored.stored_on.filter((each) => entity.writable.includes(each))
+        : [entity.urn];
       const input = (value) => h("input", { type: "text", value, disabled: !holders.length });
       const row = { stored, holders, url: input(stored?.url), label: input(stored?.label) };
       const remove = () => {
@@ -67,5 +69,9 @@ function saveLink(old, link, resourceUrn) {
   const given = ({ url, label }) => ({ linkUrl: url, label, resourceUrn });
   if (!link) return mutate("removeLink", "RemoveLinkInput", given(old));
   if (!old) return mutate("addLink", "AddLinkInput", given(link));
-  return mutate("updateLink", "UpdateLinkInput", { ...given(link), currentUrl: old.url, currentLabel: old.label });
+  return mutate("updateLink", "UpdateLinkInput", {
+    ...given(link),
+    currentUrl: old.url,
+    currentLabel: old.label,
+  });
 }

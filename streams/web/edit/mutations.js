@@ -1,6 +1,7 @@
 // Sends GraphQL's mutations, and says which of them a token may make.
 
 import { graphql, post, session } from "../core/api.js";
+import { Mistake } from "./dialog.js";
 
 /** Sends one mutation that answers with a plain value, or with the `fields`. */
 export async function mutate(name, type, input, fields = "") {
@@ -19,10 +20,15 @@ export const subjectOf = (entity) => ({
   name: entity.summaries[entity.urn].name,
 });
 
-export const mayEdit = (entity) => entity.writable.includes(entity.urn) && entity.summaries[entity.urn].exists;
+export const mayEdit = (entity) =>
+  entity.writable.includes(entity.urn) && entity.summaries[entity.urn].exists;
+
+export const mayCreate = (type) => session.creatable_types.includes(type);
 
 export const whyReadOnly = () =>
-  `Editing is off: your token ${session.may_write ? "may not write this entity" : "lacks the write privilege"}.`;
+  session.may_write
+    ? "Editing is off: your token may not write this entity."
+    : "Editing is off: your token lacks the write privilege.";
 
 /**
  * Where to store a fact that a group of siblings takes from one member: on those that have one, or else on
@@ -42,9 +48,10 @@ export const editable = (labels, aspect) =>
     ([urn]) => labels.aspects[urn].includes(aspect) && labels.writable.includes(urn),
   );
 
-/** Says how many of several entities an edit will pass over. */
+/** Says how many of several entities an edit will pass over, and refuses one that would change none. */
 export function passedOver(labels, aspect) {
   const [all, some] = [Object.keys(labels.groups).length, editable(labels, aspect).length];
   const reason = "their type cannot have this, or your token may not write them";
+  if (!some) throw new Mistake(`none of these can be edited: ${reason}`);
   return some < all && `${all - some} of the ${all} will be left as they are: ${reason}.`;
 }

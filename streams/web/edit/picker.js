@@ -12,7 +12,13 @@ let made = 0;
  */
 export function picker({ label, find, onPick, creatable, listsAtOnce = true }) {
   const id = `picker-${++made}`;
-  const list = h("ul", { id, role: "listbox", "aria-label": "Choices", tabindex: "-1", onmousedown: keepFocus });
+  const list = h("ul", {
+    id,
+    role: "listbox",
+    "aria-label": "Choices",
+    tabindex: "-1",
+    onmousedown: keepFocus,
+  });
   const status = h("p", { class: "kind", role: "status" });
   const suggestSoon = debounced(suggest);
   const input = h("input", {
@@ -55,7 +61,9 @@ export function picker({ label, find, onPick, creatable, listsAtOnce = true }) {
       h(
         "li",
         { id: `${id}-${place}`, role: "option", onclick: () => pick(choice) },
-        choice.urn ? card(choice) : h("span", { class: "create" }, `Create the ${creatable} “${choice.name}”`),
+        choice.urn
+          ? card(choice)
+          : h("span", { class: "create" }, `Create the ${creatable} “${choice.name}”`),
       );
     [choices, isOutdated] = [found, false];
     fill(list, found.map(option));

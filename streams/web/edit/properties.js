@@ -21,7 +21,8 @@ export function editProperties(subject) {
       get("property-definitions", { urn }, signal),
     ]);
     const definitions = results.sort((a, b) => nameOf(a).localeCompare(nameOf(b)));
-    const storedOf = (definition) => labels.structured_properties.filter((each) => each.urn === definition.urn);
+    const storedOf = (definition) =>
+      labels.structured_properties.filter((each) => each.urn === definition.urn);
     const rows = new Map();
     const list = h("div", { class: "editor-rows" });
     const unused = definitions.filter((each) => !storedOf(each).length);
@@ -31,7 +32,9 @@ export function editProperties(subject) {
     function addRow(definition) {
       const stored = storedOf(definition);
       const values = stored[0]?.values ?? [];
-      const holders = stored.flatMap((each) => each.stored_on).filter((each) => labels.writable.includes(each));
+      const holders = stored
+        .flatMap((each) => each.stored_on)
+        .filter((each) => labels.writable.includes(each));
       const { element, read } = inputsFor(definition, values, changed, subject.nameOf);
       const fixed =
         stored.length > 0 &&
@@ -40,7 +43,11 @@ export function editProperties(subject) {
       const hint = [definition.description, fixed].filter(Boolean).join(" ");
       const legend = h("legend", {}, nameOf(definition));
       const group = h("fieldset", { disabled: Boolean(fixed) }, legend, hint && hintOf(hint), element);
-      rows.set(definition, { read, before: JSON.stringify(read()), holders: holders.length ? holders : [urn] });
+      rows.set(definition, {
+        read,
+        before: JSON.stringify(read()),
+        holders: holders.length ? holders : [urn],
+      });
       list.append(group);
       return group;
     }
@@ -60,7 +67,7 @@ export function editProperties(subject) {
     }
 
     definitions.filter((each) => storedOf(each).length).forEach(addRow);
-    const none = "No structured property is defined for this type. Define one with `datahub properties upsert`.";
+    const none = "None is defined for this type. Define one with `datahub properties upsert`.";
     return {
       content: [
         list,
@@ -100,7 +107,9 @@ function listed(definition, values, isSingle) {
   const all = [...new Set([...allowed, ...values])];
   if (isSingle) {
     const options = [["", "None"], ...all.map((each) => [each, each])];
-    const element = Object.assign(select(options, { "aria-label": nameOf(definition) }), { value: values[0] ?? "" });
+    const element = Object.assign(select(options, { "aria-label": nameOf(definition) }), {
+      value: values[0] ?? "",
+    });
     return { element, read: () => [element.value].filter(Boolean) };
   }
   const boxes = all.map((value) => h("input", { type: "checkbox", value, checked: values.includes(value) }));
@@ -118,8 +127,12 @@ function typed(definition, values, isSingle) {
       ? h("textarea", { rows: 3, ...attributes }, value)
       : h("input", { type: INPUT_TYPES[type] ?? "text", step: "any", value, ...attributes });
   const inputs = h("div", { class: "value-inputs" }, values.length ? values.map(input) : input());
-  const more = !isSingle && button("Add a value", () => inputs.appendChild(input()).focus(), { class: "quiet" });
-  return { element: [inputs, more], read: () => [...inputs.children].map((it) => it.value.trim()).filter(Boolean) };
+  const more =
+    !isSingle && button("Add a value", () => inputs.appendChild(input()).focus(), { class: "quiet" });
+  return {
+    element: [inputs, more],
+    read: () => [...inputs.children].map((it) => it.value.trim()).filter(Boolean),
+  };
 }
 
 function entities(definition, chosen, isSingle, changed) {
@@ -140,7 +153,12 @@ function entities(definition, chosen, isSingle, changed) {
     const row = ([urn, name]) => {
       const remove = () => (chosen.delete(urn), draw(), input.focus());
       const attributes = { class: "quiet last", "aria-label": `Remove ${name}` };
-      return h("li", { class: "drafted-item" }, h("span", { title: urn }, name), button("Remove", remove, attributes));
+      return h(
+        "li",
+        { class: "drafted-item" },
+        h("span", { title: urn }, name),
+        button("Remove", remove, attributes),
+      );
     };
     fill(list, [...chosen].map(row));
     changed();

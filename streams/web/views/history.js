@@ -52,7 +52,8 @@ function version(change, entity, summaries) {
     author(change, summaries),
     entity.has_lineage && h("a", { href: entityAddress(urn, { tab: "lineage", at: time }) }, "Lineage then"),
   );
-  const where = entity.group.length > 1 && entity.group.includes(urn) && ` of the ${siblingName(urn, entity)}`;
+  const where =
+    entity.group.length > 1 && entity.group.includes(urn) && ` of the ${siblingName(urn, entity)}`;
   const said = sentences.map((each) => h("p", { class: "said" }, spoken(each, summaries)));
   const problem = h("p", { class: "problem", role: "alert" });
   const what = h(
@@ -106,7 +107,10 @@ function undoButton({ urn, aspect, version, time }, said, problem) {
     }
     isWaiting = false;
   }
-  return button("Undo", undo, { "aria-label": `Undo: ${said}`, "data-key": `undo ${urn} ${aspect} ${version}` });
+  return button("Undo", undo, {
+    "aria-label": `Undo: ${said}`,
+    "data-key": `undo ${urn} ${aspect} ${version}`,
+  });
 }
 
 function text(value) {

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from streams.local.demo import shop
 from streams.service.auth.tokens import create_token, parse_grants
+from streams.service.read.entities import get_entities
 from tests.support.browser import DESKTOP, PHONE, assert_accessible, entity_page, watched_page
 from tests.support.corpus import corpus_folder
 from tests.support.graphql import served
@@ -208,6 +209,46 @@ def test_the_second_of_two_writers_sees_both_texts_and_chooses(browser, site):
         expect(second.locator("main .markdown p")).to_have_text(["One row an order.", "Has test orders too."])
 
 
+def test_a_lost_reply_keeps_the_draft_and_saving_again_makes_no_second_term(browser, site):
+    def lose_reply(route):
+        route.fetch()
+        route.abort()
+
+    with watched_page(browser, site.url) as page:
+        page.goto(entity_page(shop.CUSTOMERS.urn))
+        choose(dialog := editor(page, "Edit terms"), "Churn", "Create the term")
+        page.route("**/api/graphql", lose_reply, times=1)
+        press(dialog, "Save")
+        expect(dialog.get_by_role("alert")).to_contain_text("may have been saved")
+        save(dialog)
+        expect(facts(page)).to_contain_text("Churn")
+        found = page.request.get("/api/web/choices?kind=terms&q=Churn").json()["results"]
+        assert [each["name"] for each in found] == ["Churn"]
+
+
+def test_several_entities_lose_a_label_and_get_a_domain_and_a_deprecation_at_once(browser, site):
+    urns = [dataset(f"bulk.{name}") for name in ("first", "second")]
+    store(
+        site.backend,
+        (urns[0], "globalTags", {"tags": [{"tag": "urn:li:tag:stale"}]}),
+        (urns[1], "domains", {"domains": ["urn:li:domain:old", "urn:li:domain:older"]}),
+    )
+    drain(site.backend)
+    with watched_page(browser, site.url) as page:
+        page.goto("/#/search?q=bulk")
+        page.get_by_role("checkbox", name="Select the page").check()
+        expect(dialog := editor(page, "Tags", check=True)).to_contain_text("on 1 of 2")
+        press(dialog, "Remove stale")
+        save(dialog)
+        choose(dialog := editor(page, "Domain"), "older")
+        save(dialog)
+        save(editor(page, "Deprecation"), "Deprecate")
+        expect(page.locator("main .badge", has_text="Deprecated")).to_have_count(2)
+    for entity in get_entities(site.backend, urns, ["globalTags", "domains"]).values():
+        assert not entity.values().get("globalTags", {}).get("tags")
+        assert entity.values()["domains"]["domains"] == ["urn:li:domain:older"]
+
+
 def test_a_dbt_models_owner_is_removed_from_its_tables_page_and_stays_removed(browser, site):
     golden = corpus_folder("datahub") / "dbt" / "dbt_enabled_with_schemas_mces_golden.json"
     load(site.backend, [golden])
@@ -249,12 +290,9 @@ def test_a_token_gets_only_the_controls_that_it_may_use_and_history_names_its_ac
         sign_in(page, "sales-team", "read", "write=urn:li:dataset:*,sales.*")
         editor(page, "Edit description").get_by_role("textbox").fill("Orders")
         save(page.get_by_role("dialog"))
-        choose(dialog := editor(page, "Edit tags"), "gold", "Create the tag")
-        press(dialog, "Save")
-        expect(dialog.get_by_role("alert")).to_contain_text("write")
-        expect(dialog.get_by_role("button", name="Remove gold")).to_be_visible()
-        page.once("dialog", lambda asked: asked.accept())
-        press(dialog, "Cancel")
+        expect(page.get_by_role("button", name="Raise an incident")).to_have_count(0)
+        expect(editor(page, "Edit tags").get_by_role("combobox")).to_have_accessible_name("Find a tag")
+        press(page, "Cancel")
         page.get_by_role("link", name="History").click()
         expect(page.locator(".history > li").first).to_contain_text("sales-team")
         expect(page.get_by_role("button", name="Undo")).to_have_count(1)

@@ -1,5 +1,7 @@
 """The web page's session, and an entity's history."""
 
+from uuid import uuid4
+
 from fastapi import APIRouter
 from msgspec.structs import asdict
 
@@ -7,11 +9,13 @@ from streams.api.datahub import targets
 from streams.api.http.inputs import CountParam
 from streams.api.http.replies import JsonReply, records_reply
 from streams.api.http.route_privileges import AnyCaller, LimitedReader
+from streams.model.urns.urn import make_urn
 from streams.projections.views.changes import Mention
 from streams.service.lineage.lineage_map import JOINABLE_TYPES
 
 router = APIRouter(prefix="/api/web")
 
+_CREATED = ("tag", "glossaryTerm", "domain", "incident")
 _SENTENCES, _DIFFERENCES = 6, 200
 
 
@@ -21,6 +25,8 @@ def session(services: AnyCaller) -> JsonReply:
         tokens=services.tokens_are_on,
         actor=services.authorizer.actor,
         **services.authorizer.abilities(),
+        # A new one has a random id, which only a pattern for its whole type is sure to cover.
+        creatable_types=[it for it in _CREATED if services.authorizer.can_write(make_urn(it, str(uuid4())))],
         joinable_types=JOINABLE_TYPES,
     )
 
