@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from datahub.sdk import DataHubClient
 
 from streams.model.pipeline.records import ChangeType, Origin
 from streams.service.auth.tokens import create_token, parse_grants
@@ -11,7 +12,7 @@ from streams.service.files.export import export
 from streams.service.lifecycle.rollback import rollback
 from streams.service.read.entities import get_entities
 from tests.support.corpus import corpus_folder
-from tests.support.graphql import GraphQL, api_of
+from tests.support.graphql import GraphQL, api_of, served
 from tests.support.lineage import store
 from tests.support.samples import dataset, schema, unique, upstreams
 from tests.support.sites import load
@@ -94,6 +95,17 @@ def pair(backend):
         (table, "schemaMetadata", schema("ID")),
     )
     return model, table
+
+
+def test_datahubs_sdk_can_still_remove_a_tag_that_a_person_added(backend, http, pair):
+    urn, tag = pair[0], mutate(http, "createTag", name="draft")
+    mutate(http, "batchAddTags", tagUrns=[tag], resources=[{"resourceUrn": urn}])
+    with served(backend) as url:
+        client = DataHubClient(server=url)
+        table = client.entities.get(urn)
+        table.remove_tag(tag)
+        client.entities.update(table)
+    assert aspect(backend, urn, "globalTags").value()["tags"] == []
 
 
 @pytest.mark.parametrize("columns", [(None, None), ("id", "ID")])

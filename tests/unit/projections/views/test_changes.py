@@ -27,7 +27,7 @@ def test_a_columns_tag_names_its_column():
 
 def test_no_sentence_has_a_credential():
     secret = sentences_of("dataHubSecretValue", {}, {"name": "warehouse", "value": "hunter2"}, [])
-    assert secret == [["Set “name” to ", "“warehouse”"], ["Set “value”"]]
+    assert secret == [["Set “name”"], ["Set “value”"]]
     assert "hunter2" not in str(
         sentences_of("chartInfo", {}, {"chartUrl": "https://a:hunter2@bi.example"}, [])
     )
