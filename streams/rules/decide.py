@@ -33,6 +33,7 @@ from streams.rules.derived.dropped_columns import SCHEMA, follow_schema
 from streams.rules.derived.values import DERIVED_ASPECTS, derive, without_export_mark
 from streams.rules.entity_state import EntityState
 from streams.rules.lineage import siblings
+from streams.rules.lineage.claims import is_in_a_run
 from streams.rules.proposals.checks import Request, check
 from streams.rules.proposals.draft import Draft
 from streams.rules.proposals.points import point_slot
@@ -195,9 +196,8 @@ def _set(state: EntityState, request: Request, stored: StoredAspect | None, orig
         return _store(state, request, json, stored, origin)
     value, patched = request.value() if json else _patched(state, request, stored, origin), json is None
     if stored and is_edited:
-        value, metadata = keep_edits(
-            name, value, request.system_metadata, stored, state.policy.keep_manual_edits
-        )
+        keeps = state.policy.keep_manual_edits and (origin.is_load or is_in_a_run(request.system_metadata))
+        value, metadata = keep_edits(name, value, request.system_metadata, stored, keeps)
         request, json = replace(request, system_metadata=metadata), None
     draft = Draft(request.urn, name, value, patched, stored, request.proposal, origin, state)
     if rule and (replacement := rule(draft)) is not None:

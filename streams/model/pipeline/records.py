@@ -74,6 +74,11 @@ class Origin(Struct, frozen=True, gc=False):
     # The sender's token, which limits side effects on other entities. None is no limit.
     grants: Grants | None = None
 
+    @property
+    def is_load(self) -> bool:
+        """Whether it is a file's load or a replay. An HTTP request is either traced or synchronous."""
+        return self.submission is not None and not (self.traced or self.synchronous)
+
     def may_change(self, urn: str, privilege: Privilege) -> bool:
         """Whether the sender holds `write`, or this other privilege, over the URN."""
         if self.grants is None:

@@ -12,7 +12,6 @@ import orjson
 from streams.model.metamodel.schema import Json
 from streams.model.pipeline.records import StoredAspect
 from streams.projections.views.curated_items import ARRAYS, SINGLE, Key, changed_keys, items_of, with_items
-from streams.rules.lineage.claims import is_in_a_run
 
 _MARKS = "manualEdits"
 
@@ -34,7 +33,7 @@ def with_marks(metadata: Json, marks: set[str]) -> Json:
 
 
 def keep_edits(
-    aspect: str, value: Json, given: Json, stored: StoredAspect, through_ingestion: bool
+    aspect: str, value: Json, given: Json, stored: StoredAspect, is_ingestion: bool
 ) -> tuple[Json, Json]:
     """The value and the system metadata to store in place of a marked version.
 
@@ -43,7 +42,7 @@ def keep_edits(
     old, marks = stored.value(), marks_in(stored.system_metadata)
     before, sent = items_of(aspect, old), items_of(aspect, value)
     changed = changed_keys(before, sent)
-    if not (through_ingestion and is_in_a_run(given)):
+    if not is_ingestion:
         marks -= marks_of(changed)
     elif aspect in SINGLE:
         value = old if marks & marks_of(before | sent) else value

@@ -12,6 +12,7 @@ from streams.service.files.export import export
 from streams.service.lifecycle.rollback import rollback
 from streams.service.read.entities import get_entities
 from tests.support.corpus import corpus_folder
+from tests.support.files import upsert, write_lines
 from tests.support.graphql import GraphQL, api_of, served
 from tests.support.lineage import store
 from tests.support.samples import dataset, schema, unique, upstreams
@@ -165,3 +166,13 @@ def test_an_undo_needs_the_privilege_of_the_edit_and_is_a_version_by_its_author(
     newest = history(http, table)[0]
     assert (newest["actor"], newest["sentences"]) == ("urn:li:corpuser:ana", [["Removed the description"]])
     assert aspect(backend, model, "upstreamLineage").value()["upstreams"] == []
+
+
+def test_an_edit_outlasts_a_file_that_names_no_run(backend, http, tmp_path):
+    urn, added = dataset(unique()), unique("urn:li:tag:")
+    file = write_lines(tmp_path / "tags.jsonl", upsert(urn, "globalTags", {"tags": [{"tag": TAG}]}))
+    load(backend, [file])
+    store(backend, (added, "tagProperties", {"name": "added"}))
+    mutate(http, "batchAddTags", tagUrns=[added], resources=[{"resourceUrn": urn}])
+    load(backend, [file])
+    assert [it["tag"] for it in aspect(backend, urn, "globalTags").value()["tags"]] == [TAG, added]
