@@ -19,10 +19,13 @@ _SIZES = ((500, 200, 100), (200, 50, 30), (200, 10, 20), (100, 5, 10), (40, 3, 5
 
 def comment(plan: Plan, compared_with: str) -> str:
     for size in _SIZES:
-        text = "\n".join(_lines(plan, compared_with, *size)) + "\n"
-        if len(text.encode()) <= MAX_BYTES:
+        text = b""
+        for line in _lines(plan, compared_with, *size):
+            if len(text := text + f"{line}\n".encode()) > MAX_BYTES:
+                break
+        else:
             break
-    return text
+    return text.decode()
 
 
 def code(text: str) -> str:
