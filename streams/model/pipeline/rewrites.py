@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec import Struct
+
 
 class Rewrite(NamedTuple):
     """One version, without its value."""
@@ -18,7 +20,7 @@ class Rewrite(NamedTuple):
     items: int
 
 
-class Loop(NamedTuple):
+class Loop(Struct, frozen=True):
     urn: str
     aspect: str
     per_minute: float

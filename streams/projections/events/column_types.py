@@ -28,7 +28,7 @@ _LOGICAL_TYPE = re.compile(r'"logicalType": ?"([^"]+)"')
 
 def type_change(before: Sequence[Json], after: Sequence[Json]) -> tuple[str, str] | None:
     """A column's old and new type, or None if they are the same. A union has a field for each member."""
-    for type_of in (_native_type, _type_in_path, _logical_type, _standard_type):
+    for type_of in (_native_type, _type_in_path, logical_type, _standard_type):
         old, new = (dict.fromkeys(map(type_of, fields)) for fields in (before, after))
         was, now = set(map(_plain, old)), set(map(_plain, new))
         if was != now and (was | now).isdisjoint(_UNKNOWN):
@@ -66,7 +66,8 @@ def _type_in_path(field: Json) -> str:
     return type_mark(field["fieldPath"]) or ""
 
 
-def _logical_type(field: Json) -> str:
+def logical_type(field: Json) -> str:
+    """A field's Avro logical type, or an empty text."""
     found = _LOGICAL_TYPE.search(field.get("jsonProps") or "")
     return found[1] if found else ""
 

@@ -1,6 +1,5 @@
 """An entity's columns as its page lists them: nested, with real types, and joined with its siblings'."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
@@ -17,6 +16,7 @@ from streams.model.urns.columns import (
     split_column,
     type_marks,
 )
+from streams.projections.events.column_types import logical_type
 from streams.projections.views.labels import PropertyValues, structured_properties_of, tags_of, terms_of
 from streams.projections.views.siblings import Group
 
@@ -26,7 +26,6 @@ _IN_ROW = {
 }  # fmt: skip
 
 _EDITS = "editableSchemaMetadata"
-_LOGICAL_TYPE = re.compile(r'"logicalType": ?"([\w-]+)"')
 _TIME_TYPES = ("date", "time", "timestamp", "datetime")
 
 
@@ -165,8 +164,8 @@ def _type_of_field(name: str, entry: Json) -> str:
     general, marks = general.removesuffix("Type").lower(), type_marks(entry["fieldPath"])
     if native and (not marks or (general in _TIME_TYPES and native.lower() in _TIME_TYPES)):
         return native
-    if logical := _LOGICAL_TYPE.search(entry.get("jsonProps", "")):
-        return logical[1]
+    if logical := logical_type(entry):
+        return logical
     shown = marks.pop() if marks else general
     while marks and marks[-1] in ("array", "map"):
         shown = f"{marks.pop()}<{shown}>"

@@ -1,12 +1,14 @@
 """The facts that people edit, of an entity or a group of siblings. Each says where it is stored."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from msgspec import Struct
 
 from streams.model.metamodel.schema import Json
 from streams.model.ownership import ownership_type, ownership_type_urn
+from streams.projections.views.curated_items import ARRAYS
+from streams.projections.views.siblings import union_of
 
 # Each sibling's aspects, by its URN.
 Values: TypeAlias = Mapping[str, Mapping[str, Json]]
@@ -41,15 +43,15 @@ class PropertyValues(Struct, frozen=True):
 
 
 def tags_of(values: Values) -> list[Label]:
-    return [Label(*it) for it in _held(values, "globalTags", "tags", lambda it: it["tag"])]
+    return [Label(it["tag"], holders) for it, holders in _union(values, "globalTags")]
 
 
 def terms_of(values: Values) -> list[Label]:
-    return [Label(*it) for it in _held(values, "glossaryTerms", "terms", lambda it: it["urn"])]
+    return [Label(it["urn"], holders) for it, holders in _union(values, "glossaryTerms")]
 
 
 def domains_of(values: Values) -> list[Label]:
-    return [Label(*it) for it in _held(values, "domains", "domains", str)]
+    return [Label(*it) for it in union_of(_of_each(values, "domains"), "domains", str)]
 
 
 def deprecations_of(values: Values) -> dict[str, Json]:
@@ -60,31 +62,29 @@ def deprecations_of(values: Values) -> dict[str, Json]:
 
 
 def owners_of(values: Values) -> list[Owner]:
-    held = _held(
-        values, "ownership", "owners", lambda it: (it["owner"], ownership_type(it), ownership_type_urn(it))
-    )
-    return [Owner(urn, kind, type_urn, holders) for (urn, kind, type_urn), holders in held]
+    held = _union(values, "ownership")
+    return [Owner(it["owner"], ownership_type(it), ownership_type_urn(it), holders) for it, holders in held]
 
 
 def links_of(values: Values) -> list[Link]:
-    held = _held(values, "institutionalMemory", "elements", lambda it: (it["url"], it["description"]))
-    return [Link(url, label, holders) for (url, label), holders in held]
+    held = _union(values, "institutionalMemory")
+    return [Link(it["url"], it["description"], holders) for it, holders in held]
 
 
 def structured_properties_of(values: Values) -> list[PropertyValues]:
-    def identity(item: Json) -> Hashable:
-        return item["propertyUrn"], tuple(content for union in item["values"] for content in union.values())
+    """A property is listed once for each of the siblings' different values."""
 
-    held = _held(values, "structuredProperties", "properties", identity)
-    return [PropertyValues(urn, list(contents), holders) for (urn, contents), holders in held]
+    def contents(item: Json) -> list[Any]:
+        return [content for union in item["values"] for content in union.values()]
+
+    stored = _of_each(values, "structuredProperties")
+    held = union_of(stored, "properties", lambda it: (it["propertyUrn"], *contents(it)))
+    return [PropertyValues(it["propertyUrn"], contents(it), holders) for it, holders in held]
 
 
-def _held(
-    values: Values, aspect: str, field: str, identity: Callable[[Json], Hashable]
-) -> Iterable[tuple[Any, list[str]]]:
-    """The union of the siblings' lists, as `merged_aspect` gives it, but with every holder of an item."""
-    holders: dict[Hashable, list[str]] = {}
-    for member, aspects in values.items():
-        for item in dict.fromkeys(map(identity, aspects.get(aspect, {}).get(field, ()))):
-            holders.setdefault(item, []).append(member)
-    return holders.items()
+def _union(values: Values, aspect: str) -> list[tuple[Json, list[str]]]:
+    return union_of(_of_each(values, aspect), *ARRAYS[aspect])
+
+
+def _of_each(values: Values, aspect: str) -> dict[str, Json]:
+    return {member: aspects[aspect] for member, aspects in values.items() if aspect in aspects}

@@ -1,11 +1,12 @@
 """Shows siblings, such as a dbt model and its table, as one: who is in a group, and what its facts are."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from streams.model.metamodel.schema import Json
-from streams.model.ownership import ownership_type_urn
 from streams.model.pipeline.records import Entity
 from streams.model.urns.urn import entity_type_of
+from streams.projections.views.curated_items import ARRAYS
 
 SIBLINGS = "siblings"
 GROUP_ASPECTS = (SIBLINGS, "status")
@@ -15,13 +16,8 @@ GROUP_STEPS = 2
 # The members' entities by URN, in the order of `group_of`.
 Group = Mapping[str, Entity]
 
-# Each list of which a group has the union: its field, and the field that names an item.
-_LISTS = {
-    "globalTags": ("tags", "tag"),
-    "glossaryTerms": ("terms", "urn"),
-    "ownership": ("owners", "owner"),
-    "institutionalMemory": ("elements", "url"),
-}
+# The lists of which a group has the union.
+_LISTS = ("globalTags", "glossaryTerms", "ownership", "institutionalMemory")
 # Each aspect that a group takes from one member, and the field that the member must have set.
 _SINGLE = {"domains": "domains", "deprecation": "deprecated", "documentation": "documentations"}
 _INGESTED, _EDITED = "datasetProperties", "editableDatasetProperties"
@@ -93,7 +89,9 @@ def merged_aspect(urn: str, group: Group, aspect: str) -> Json | None:
     """An aspect as a member shows it. What may be a sibling's has `associatedUrn`, where it is stored."""
     values = {member: it.aspects[aspect].value() for member, it in group.items() if aspect in it.aspects}
     if aspect in _LISTS and values:
-        return _union(values, *_LISTS[aspect])
+        field, key_of = ARRAYS[aspect]
+        items = [it | {"associatedUrn": holders[0]} for it, holders in union_of(values, field, key_of)]
+        return next(iter(values.values())) | {field: items}
     if aspect in _SINGLE:
         holder = next((member for member, value in values.items() if value.get(_SINGLE[aspect])), None)
         return values[holder] | {"associatedUrn": holder} if holder else values.get(urn)
@@ -108,12 +106,9 @@ def merged_aspect(urn: str, group: Group, aspect: str) -> Json | None:
 
 def holders_of(group: Group, aspect: str, label: str) -> list[str]:
     """The members on which a tag, a term or an owner is stored."""
-    field, name = _LISTS[aspect]
-    return [
-        member
-        for member, entity in group.items()
-        if aspect in entity.aspects and any(it[name] == label for it in entity.aspects[aspect].value()[field])
-    ]
+    field, key_of = ARRAYS[aspect]
+    lists = {urn: it.aspects[aspect].value()[field] for urn, it in group.items() if aspect in it.aspects}
+    return [urn for urn, items in lists.items() if any(key_of(it).name == label for it in items)]
 
 
 def merged_points(series: Iterable[Sequence[Json]], limit: int) -> list[Json]:
@@ -121,11 +116,14 @@ def merged_points(series: Iterable[Sequence[Json]], limit: int) -> list[Json]:
     return sorted((point for each in series for point in each), key=lambda it: -it["timestampMillis"])[:limit]
 
 
-def _union(values: Mapping[str, Json], field: str, name: str) -> Json:
-    items: dict[Hashable, Json] = {}
+def union_of(
+    values: Mapping[str, Json], field: str, key_of: Callable[[Any], Hashable]
+) -> list[tuple[Any, list[str]]]:
+    """Joins the lists in the members' values. Each item is its first holder's, and comes with all of them."""
+    found: dict[Hashable, tuple[Any, list[str]]] = {}
     for member, value in values.items():
         for item in value.get(field, ()):
-            # An owner can have several roles, and an address several labels.
-            kind = ownership_type_urn(item) if field == "owners" else item.get("description")
-            items.setdefault((item[name], kind), item | {"associatedUrn": member})
-    return next(iter(values.values())) | {field: list(items.values())}
+            _, holders = found.setdefault(key_of(item), (item, []))
+            if member not in holders:
+                holders.append(member)
+    return list(found.values())

@@ -39,10 +39,13 @@ from streams.service.read import (
     changes,
     checks,
     entities,
+    folders,
     group_lineage,
     health,
+    mentions,
     past,
     profile,
+    results,
     shown,
     siblings,
     summaries,
@@ -133,6 +136,10 @@ class GuardedServices:
     lineage_diff = _checking(Authorizer.limited, walks.diff)
     summaries_of = _asking(summaries.summaries_of)
     summaries_at = _asking(past.summaries_at)
+    mentions_of = _asking(mentions.mentions_of)
+    results_page = _asking(results.results_page)
+    folders_in = _asking(folders.folders_in)
+    folder_page = _asking(folders.folder_page)
     health_of = _asking(health.health_of)
     entities_about = _asking(health.entities_about)
     members_of = _asking(profile.members)

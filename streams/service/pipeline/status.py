@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from streams.errors import Fatal, StreamsError, Unavailable
 from streams.kafka.admin import TopicInfo
 from streams.model.pipeline.fetch import PartitionId
+from streams.model.pipeline.rewrites import Loop
 from streams.service.backend import Backend
 from streams.service.pipeline import problems
 from streams.service.pipeline.heartbeat import SILENT_SECONDS
@@ -44,14 +44,14 @@ class PipelineStatus(Struct, frozen=True):
     outbox_messages: int
     outbox_oldest_seconds: float
     hooks: list[HookStatus]
-    loops: list[dict[str, Any]]
+    loops: list[Loop]
     failed: int
     lost: list[dict[str, object]]
     stored: list[Stored]
     problems: list[Problem]
 
 
-def pipeline_status(backend: Backend) -> PipelineStatus:
+def pipeline_status(backend: Backend, loops_as_problems: bool = True) -> PipelineStatus:
     """Reads the state. Only an outage of the database raises: another is among the problems."""
     found: list[Problem] = []
     try:
@@ -74,7 +74,9 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
         found += check_retentions(backend)
         found += problems.of_journal(work.journal.state(), work.tokens.read_all())
         found += problems.of_lost_ranges(lost)
-        found += problems.of_loops(loops := find_loops(work))
+        loops = find_loops(work)
+    if loops_as_problems:
+        found += problems.of_loops(loops)
     return PipelineStatus(
         endpoints=_endpoints(backend),
         workers=[worker._asdict() for worker in workers],
@@ -82,7 +84,7 @@ def pipeline_status(backend: Backend) -> PipelineStatus:
         outbox_messages=backlog.messages,
         outbox_oldest_seconds=backlog.oldest_seconds,
         hooks=hooks,
-        loops=[it._asdict() for it in loops],
+        loops=loops,
         failed=failed,
         lost=[it._asdict() for it in lost],
         stored=stored,

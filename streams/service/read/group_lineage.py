@@ -15,7 +15,7 @@ from streams.service.lineage.impact import affected_by, impact_walk, owners_of
 from streams.service.lineage.lineage_map import Trail, column_trail
 from streams.service.lineage.walks import find_column
 from streams.service.read.past import columns_at
-from streams.service.read.siblings import groups_of
+from streams.service.read.siblings import group_or_alone, groups_of
 
 
 def group_trail(
@@ -34,8 +34,7 @@ def group_impact(
     backend: Backend, authorizer: Authorizer, urn: str, column: str | None, view: View, merged: bool
 ) -> Impact:
     """Walks from each sibling, and lists each group once, with the owners of all its members."""
-    urn, view = authorizer.readable(urn), authorizer.limited(view)
-    own = groups_of(backend, authorizer, [urn])[urn] if merged else [urn]
+    own, view = group_or_alone(backend, authorizer, urn, not merged), authorizer.limited(view)
     starts = own
     if column:
         starts = [

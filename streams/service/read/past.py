@@ -13,7 +13,7 @@ from streams.projections.views.summary import Summary, naming_aspects, summary_o
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
 from streams.service.read.entities import get_entities
-from streams.service.read.siblings import groups_of
+from streams.service.read.siblings import group_or_alone
 from streams.service.read.summaries import summaries_of
 
 _BATCH = 2_000
@@ -55,8 +55,7 @@ def columns_at(
     backend: Backend, authorizer: Authorizer, urn: str, at: int | None, merged: bool
 ) -> tuple[list[Column], bool]:
     """Gives an entity's or its group's columns at that time, or now, and whether those of then are kept."""
-    urn = authorizer.readable(urn)
-    members = groups_of(backend, authorizer, [urn])[urn] if merged else [urn]
+    members = group_or_alone(backend, authorizer, urn, not merged)
     entities, lost = (
         (get_entities(backend, members, _SCHEMAS), {})
         if at is None

@@ -21,7 +21,7 @@ from streams.service.lineage.relationships import scroll_edges
 from streams.service.lineage.walks import find_start
 from streams.service.read.entities import column_entities, existing_urns
 from streams.service.read.shown import get_entities
-from streams.service.read.siblings import groups_of
+from streams.service.read.siblings import group_or_alone, groups_of
 from streams.service.search.queries import scroll
 
 MAX_MEMBERS = 500
@@ -79,7 +79,7 @@ def members(
         request = SearchRequest(filter=searched, count=MAX_MEMBERS, summaries=False)
         result = scroll(backend, authorizer.limited(request), after)
         return [("Assets", hit.urn) for hit in result.hits], result.next_scroll_id
-    group = [urn] if apart or entity_type != "dataset" else groups_of(backend, authorizer, [urn])[urn]
+    group = group_or_alone(backend, authorizer, urn, apart or entity_type != "dataset")
     names = listed_relationships(backend.model, is_stored=bool(existing_urns(backend, [urn])))
     among = EdgeFilter(names=names, destinations=tuple(group), include_soft_deleted=False)
     found = scroll_edges(backend, authorizer.limited(among), MAX_MEMBERS, after)

@@ -59,9 +59,20 @@ def browse(
     return Folders(folders_of(relative, separator), total)
 
 
+def all_hits(backend: Backend, request: SearchRequest, summaries: bool = False) -> Iterator[Hit]:
+    """Yields every result, in the order of a scroll."""
+    (query,) = _queries(backend, [replace(request, count=_SCROLL_PAGE, facets=(), summaries=summaries)])
+    searches, scroll_id = Searches(backend.search), None
+    while True:
+        (page,) = searches.run([query.scroll(searches, scroll_id)])
+        yield from page.hits
+        if (scroll_id := page.next_scroll_id) is None:
+            return
+
+
 def matching_urns(backend: Backend, request: SearchRequest) -> Iterator[str]:
     """Yields every match, in the order of a scroll."""
-    return (hit.urn for hit in _all_hits(backend, replace(request, extra_fields=())))
+    return (hit.urn for hit in all_hits(backend, replace(request, extra_fields=())))
 
 
 def first_hits(backend: Backend, request: SearchRequest, limit: int) -> tuple[int, list[Hit]]:
@@ -69,7 +80,7 @@ def first_hits(backend: Backend, request: SearchRequest, limit: int) -> tuple[in
     first = search(backend, replace(request, count=limit if limit <= _LONGEST_PAGE else 0))
     if limit <= _LONGEST_PAGE:
         return first.total, list(first.hits)
-    hits = _all_hits(backend, replace(request, extra_fields=[SIBLINGS]), summaries=True)
+    hits = all_hits(backend, replace(request, extra_fields=[SIBLINGS]), summaries=True)
     return first.total, list(islice(_first_of_groups(hits) if request.merge_siblings else hits, limit))
 
 
@@ -111,16 +122,6 @@ def _queries(backend: Backend, requests: Sequence[SearchRequest]) -> list[Query]
     return queries
 
 
-def _all_hits(backend: Backend, request: SearchRequest, summaries: bool = False) -> Iterator[Hit]:
-    (query,) = _queries(backend, [replace(request, count=_SCROLL_PAGE, facets=(), summaries=summaries)])
-    searches, scroll_id = Searches(backend.search), None
-    while True:
-        (page,) = searches.run([query.scroll(searches, scroll_id)])
-        yield from page.hits
-        if (scroll_id := page.next_scroll_id) is None:
-            return
-
-
 def _first_of_groups(hits: Iterable[Hit]) -> Iterator[Hit]:
     seen: set[int | None] = set()
     for hit in hits:
@@ -155,7 +156,7 @@ def _along_hierarchy(backend: Backend, criterion: Criterion) -> Criterion:
 
 def _parents(backend: Backend, urns: list[str]) -> set[str]:
     request = SearchRequest(types=list(_PARENT_FIELDS), urns=urns, extra_fields=list(_PARENT_FIELDS.values()))
-    return {parent for hit in _all_hits(backend, request) for parent in hit.extra.values()}
+    return {parent for hit in all_hits(backend, request) for parent in hit.extra.values()}
 
 
 def _children(backend: Backend, urns: list[str]) -> set[str]:

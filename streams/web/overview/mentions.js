@@ -9,7 +9,7 @@ import { detailOf, icon, qualifier } from "../parts/summaries.js";
 function target(urn, entity) {
   const [holder, column] = entity.mentioned_columns[urn] ?? [urn];
   const summary = entity.summaries[holder];
-  const table = entity.group.includes(holder) ? "" : `${summary.name}.`;
+  const table = entity.group?.includes(holder) ? "" : `${summary.name}.`;
   return {
     summary,
     name: column === undefined ? summary.name : table + columnName(column),

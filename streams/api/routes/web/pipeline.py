@@ -11,9 +11,7 @@ from streams.api.http.inputs import BodyAs, OffsetParam, Text
 from streams.api.http.replies import JsonReply, records_reply
 from streams.api.http.route_privileges import Admin, Reader
 from streams.errors import BadRequest
-from streams.model.pipeline.rewrites import Loop
 from streams.service.pipeline.failures import Selection
-from streams.service.pipeline.problems import of_loops
 from streams.service.pipeline.roles import ROLES
 
 router = APIRouter(prefix="/api/web")
@@ -30,9 +28,7 @@ class Replaying(Struct):
 
 @router.get("/status")
 def status(services: Reader) -> JsonReply:
-    found = services.pipeline_status()
-    # The page shows loops as a table.
-    about_loops = list(of_loops([Loop(**each) for each in found.loops]))
+    found = services.pipeline_status(loops_as_problems=False)  # the page shows them as a table
     return records_reply(
         clock=time.time(),
         roles=[asdict(each) | {"writes": ROLES[each.role].writes} for each in found.roles],
@@ -42,8 +38,8 @@ def status(services: Reader) -> JsonReply:
         lost=found.lost,
         hooks=found.hooks,
         loops=found.loops,
-        summaries=services.summaries_of(each["urn"] for each in found.loops[:_SHOWN_LOOPS]),
-        problems=[each for each in found.problems if each not in about_loops],
+        summaries=services.summaries_of(each.urn for each in found.loops[:_SHOWN_LOOPS]),
+        problems=found.problems,
     )
 
 

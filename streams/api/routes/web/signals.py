@@ -1,7 +1,6 @@
 """An entity's health, diagnosis, usage and runs."""
 
-from collections.abc import Collection, Iterable
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Query
@@ -13,11 +12,8 @@ from streams.api.http.replies import JsonReply, records_reply
 from streams.api.http.route_privileges import LimitedReader
 from streams.model.queries.diagnosis import DiagnosisQuery, Kind
 from streams.model.queries.timeseries import Selection
-from streams.model.urns.columns import column_id, entity_of, split_column
 from streams.projections.health.summaries import RUN_EVENT
 from streams.projections.views.checks import result_from
-from streams.projections.views.places import can_name_entity, is_named_only
-from streams.service.auth.guarded_services import GuardedServices
 from streams.service.read.runs import RUNS_PER_PAGE
 
 router = APIRouter(prefix="/api/web")
@@ -35,7 +31,7 @@ def health(services: LimitedReader, urn: str, apart: bool = False) -> JsonReply:
     found = services.checks_of(targets.readable(services, urn)[0], apart)
     urns = [it for test in found.tests for it in (test.entity, test.platform)]
     urns += [it for each in found.incidents for it in (each.raised_by, each.updated_by, *each.assignees)]
-    return records_reply(**asdict(found), mentions=_mentions(services, urns))
+    return records_reply(**asdict(found), mentions=services.mentions_of(urns))
 
 
 @router.post("/test-results")
@@ -67,7 +63,7 @@ def diagnosis(
     ]
     return records_reply(
         **asdict(found) | {"findings": findings, "total": len(found.findings), "gaps": gaps},
-        mentions=_mentions(services, [*in_lineage, *others], in_lineage - deleted),
+        mentions=services.mentions_of([*in_lineage, *others], in_lineage - deleted),
     )
 
 
@@ -80,7 +76,7 @@ def usage(
 ) -> JsonReply:
     found = services.usage_of(targets.readable(services, urn)[0], days, apart)
     users = [user for user, _ in found.use.users] if found.use else []
-    return records_reply(**asdict(found), mentions=_mentions(services, users))
+    return records_reply(**asdict(found), mentions=services.mentions_of(users))
 
 
 @router.get("/runs")
@@ -94,23 +90,4 @@ def runs(
 ) -> JsonReply:
     found = services.runs_of(targets.readable(services, urn)[0], start, outcome, batch, apart)
     jobs = {run.job for run in found.results if run.job}
-    return records_reply(**asdict(found), page_size=RUNS_PER_PAGE, mentions=_mentions(services, jobs))
-
-
-def _mentions(
-    services: GuardedServices, urns: Iterable[str | None], known: Collection[str] = ()
-) -> dict[str, Any]:
-    """Names the URNs as `overview/mentions.js` takes them. The `known` have a page even if not stored."""
-    given = set(filter(None, urns))
-    summaries = services.summaries_of(map(entity_of, given))
-
-    def has_page(urn: str) -> bool:
-        is_found = summaries[urn].exists or urn in known or is_named_only(urn)
-        return is_found and services.authorizer.can_read(urn) and can_name_entity(services.model, urn)
-
-    return {
-        "summaries": summaries,
-        "unlinked": sorted(urn for urn in summaries if not has_page(urn)),
-        "mentioned_columns": {urn: (it[0], column_id(it[1])) for urn in given if (it := split_column(urn))},
-        "group": [],
-    }
+    return records_reply(**asdict(found), page_size=RUNS_PER_PAGE, mentions=services.mentions_of(jobs))

@@ -1,7 +1,7 @@
 import pytest
 
 from streams.model.pipeline.records import NO_RUN
-from streams.model.pipeline.rewrites import Rewrite
+from streams.model.pipeline.rewrites import Loop, Rewrite
 from streams.projections.views.loops import loop_in
 
 
@@ -48,4 +48,4 @@ def test_what_is_a_loop(history, is_loop):
 def test_a_loop_has_its_rate_and_its_writers():
     history = versions(30, digest=alternating, run_id=str, pipeline=lambda n: "dbt" if n % 2 else None)
     writers = ["the pipeline dbt as bot", "the run 16 as bot", "the run 18 as bot"]
-    assert loop_in("urn", "aspect", history) == ("urn", "aspect", 2, writers)
+    assert loop_in("urn", "aspect", history) == Loop("urn", "aspect", 2, writers)

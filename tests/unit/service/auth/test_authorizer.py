@@ -72,8 +72,10 @@ REFUSED = {
     "rollback": ("nightly", None, False),
 }
 LIMITED = {
-    **dict.fromkeys(("get_entities", "column_entities", "summaries_of"), ([SALARIES],)),
-    **dict.fromkeys(("search", "scroll", "autocomplete"), (SearchRequest(),)),
+    **dict.fromkeys(("get_entities", "column_entities", "summaries_of", "mentions_of"), ([SALARIES],)),
+    **dict.fromkeys(("search", "scroll", "autocomplete", "results_page"), (SearchRequest(),)),
+    "folders_in": (["platforms"],),
+    "folder_page": (["domains", "urn:li:domain:hr"], 0),
     **dict.fromkeys(("search_each", "scroll_each"), ([SearchRequest()],)),
     "browse": (SearchRequest(), "browsePaths", "/", []),
     **dict.fromkeys(("health_of", "groups_of"), ([SALARIES],)),

@@ -5,27 +5,18 @@ A path begins with `platforms`, `glossary` or `domains`. A platform is followed 
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated
 
-from fastapi import APIRouter, Query
-
-from streams.api.http.inputs import OffsetParam
-from streams.api.http.replies import JsonReply, records_reply
-from streams.api.http.route_privileges import LimitedReader
-from streams.api.routes.web.search import PAGE, every_hit, results_page
 from streams.errors import BadRequest
 from streams.model.queries.browse import Folder
 from streams.model.queries.search import Condition, Criterion, Filter, SearchRequest, Sort
 from streams.model.text import quoted
 from streams.projections.search.field_extractors import PATH_SEPARATOR
 from streams.projections.views.hierarchy import Hierarchy
-from streams.service.auth.guarded_services import GuardedServices
+from streams.service.auth.authorizer import Authorizer
+from streams.service.backend import Backend
+from streams.service.read.results import ResultsPage, results_page
+from streams.service.search.queries import all_hits, browse, search_each
 
-router = APIRouter(prefix="/api/web")
-
-PathParam = Annotated[list[str], Query()]
-
-_MAX_FOLDERS = 10_000
 _PATH = "browsePathV2"
 # The browse path of an entity that is in no folder.
 _NO_FOLDER = "Default"
@@ -36,49 +27,42 @@ _HIERARCHIES = {
 }
 
 
-@router.get("/folders")
-def folders(services: LimitedReader, path: PathParam) -> JsonReply:
-    """Lists the folders directly in one, by name. Of too many it keeps the largest."""
+def folders_in(backend: Backend, authorizer: Authorizer, path: Sequence[str]) -> list[Folder]:
+    """Lists the folders directly in one."""
     section, *below = _checked(path)
-    found = _of_platforms(services, below) if section == "platforms" else _nested(services, section, below)
-    kept = sorted(found, key=lambda it: -it.count)[:_MAX_FOLDERS]
-    summaries = services.summaries_of(it.name for it in kept if it.name.startswith("urn:li:"))
-    kept.sort(key=lambda it: (summaries.get(it.name, it).name.casefold(), it.name))
-    missing = services.authorizer.only_readable(urn for urn, it in summaries.items() if not it.exists)
-    return records_reply(folders=kept, left_out=len(found) - len(kept), summaries=summaries, missing=missing)
+    if section == "platforms":
+        return _of_platforms(backend, authorizer, below)
+    return _nested(backend, authorizer, section, below)
 
 
-@router.get("/folder")
-def folder(services: LimitedReader, path: PathParam, start: OffsetParam = 0) -> JsonReply:
+def folder_page(backend: Backend, authorizer: Authorizer, path: Sequence[str], start: int) -> ResultsPage:
     """Lists the entities in a folder, at any depth, by name."""
     section, *below = _checked(path)
     if section == "platforms":
         asked = SearchRequest(filter=_in_platform(below))
     else:
-        asked = _in_any(section, _hierarchy(services, section).within(below[-1]) if below else None)
-    found = services.search(replace(asked, start=start, count=PAGE, sort=[Sort("_entityName")]))
-    return records_reply(**results_page(services, found, below))
+        within = _hierarchy(backend, authorizer, section).within(below[-1]) if below else None
+        asked = _in_any(section, within)
+    asked = replace(asked, start=start, sort=[Sort("_entityName")])
+    return results_page(backend, authorizer, asked, mentioned=below)
 
 
-def _checked(path: list[str]) -> list[str]:
+def _checked(path: Sequence[str]) -> Sequence[str]:
     if path[0] != "platforms" and path[0] not in _HIERARCHIES:
         raise BadRequest(f"a path begins with platforms, glossary or domains, not {quoted(path[0])}")
     return path
 
 
-def _of_platforms(services: GuardedServices, path: Sequence[str]) -> list[Folder]:
+def _of_platforms(backend: Backend, authorizer: Authorizer, path: Sequence[str]) -> list[Folder]:
+    every = authorizer.limited(SearchRequest())
     if not path:
-        counts = _counts(services, SearchRequest(), "platform", "dataPlatform")
-        filed = SearchRequest(filter=[[Criterion(_PATH, (), Condition.EXISTS)]], excluded=_unfiled())
-        with_folders = _counts(services, filed, "platform", "dataPlatform")
+        unfiled = [[Criterion(_PATH, [PATH_SEPARATOR + _NO_FOLDER])]]
+        filed = replace(every, filter=[[Criterion(_PATH, (), Condition.EXISTS)]], excluded=unfiled)
+        counts, with_folders = (_counts(backend, it, "platform", "dataPlatform") for it in (every, filed))
         return [Folder(urn, count, urn in with_folders) for urn, count in counts.items()]
     platform, *parts = path
-    found = services.browse(SearchRequest(filter=_in_platform([platform])), _PATH, PATH_SEPARATOR, parts)
+    found = browse(backend, replace(every, filter=_in_platform([platform])), _PATH, PATH_SEPARATOR, parts)
     return [it for it in found.folders if parts or it.name != _NO_FOLDER or it.has_folders]
-
-
-def _unfiled() -> Filter:
-    return [[Criterion(_PATH, [PATH_SEPARATOR + _NO_FOLDER])]]
 
 
 def _in_platform(path: Sequence[str]) -> Filter:
@@ -93,23 +77,25 @@ def _in_platform(path: Sequence[str]) -> Filter:
     return [[platform, Criterion(_PATH, [text])], [platform, after, before]]
 
 
-def _nested(services: GuardedServices, section: str, path: Sequence[str]) -> list[Folder]:
+def _nested(backend: Backend, authorizer: Authorizer, section: str, path: Sequence[str]) -> list[Folder]:
     folder_type, _, field, types = _HIERARCHIES[section]
-    counts = _counts(services, SearchRequest(types=types), field, folder_type)
-    tree = _hierarchy(services, section, list(counts))
+    counts = _counts(backend, authorizer.limited(SearchRequest(types=types)), field, folder_type)
+    tree = _hierarchy(backend, authorizer, section, list(counts))
     children = tree.children(path[-1] if path else None)
     # An entity can be in several domains, so their counts cannot be added up.
     filled = {urn: [it for it in tree.within(urn) if it in counts] for urn in children}
     totals = {urn: sum(counts[it] for it in each) for urn, each in filled.items()}
     if section == "domains" and (several := [urn for urn in children if len(filled[urn]) > 1]):
-        found = services.search_each([replace(_in_any(section, filled[urn]), count=0) for urn in several])
-        totals |= {urn: each.total for urn, each in zip(several, found, strict=True)}
+        asked = [authorizer.limited(replace(_in_any(section, filled[urn]), count=0)) for urn in several]
+        totals |= {urn: it.total for urn, it in zip(several, search_each(backend, asked), strict=True)}
     return [Folder(urn, totals[urn], bool(tree.children(urn))) for urn in children]
 
 
-def _hierarchy(services: GuardedServices, section: str, mentioned: Sequence[str] = ()) -> Hierarchy:
+def _hierarchy(
+    backend: Backend, authorizer: Authorizer, section: str, mentioned: Sequence[str] = ()
+) -> Hierarchy:
     folder_type, parent_field, _, _ = _HIERARCHIES[section]
-    hits = every_hit(services, SearchRequest(types=[folder_type], extra_fields=[parent_field]))
+    hits = all_hits(backend, authorizer.limited(SearchRequest(types=[folder_type], extra_fields=[parent_field])))
     return Hierarchy({hit.urn: hit.extra.get(parent_field) for hit in hits}, mentioned)
 
 
@@ -121,7 +107,7 @@ def _in_any(section: str, urns: Sequence[str] | None) -> SearchRequest:
     return SearchRequest(types=types, filter=[[Criterion(field, urns)]])
 
 
-def _counts(services: GuardedServices, asked: SearchRequest, field: str, entity_type: str) -> dict[str, int]:
+def _counts(backend: Backend, asked: SearchRequest, field: str, entity_type: str) -> dict[str, int]:
     """Counts the results for each URN in a field. Read as paths of one part, they have no facet's limit."""
     beginning = f"urn:li:{entity_type}:"
-    return {beginning + it.name: it.count for it in services.browse(asked, field, beginning, []).folders}
+    return {beginning + it.name: it.count for it in browse(backend, asked, field, beginning, []).folders}
