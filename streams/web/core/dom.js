@@ -38,6 +38,16 @@ export function debounced(action, delay = 120) {
   };
 }
 
+/** Calls `action` once the element is on the page and has a size. */
+export function onceShown(element, action) {
+  const watcher = new ResizeObserver(() => {
+    if (!element.clientWidth) return;
+    watcher.disconnect();
+    action();
+  });
+  watcher.observe(element);
+}
+
 function build(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes ?? {})) {
     if (value == null || value === false) continue;

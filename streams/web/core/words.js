@@ -40,6 +40,9 @@ export function humanised(identifier) {
     .trim();
 }
 
+/** Joins the facts that are there, as in "Snowflake · View". */
+export const dotted = (facts) => facts.filter(Boolean).join(" · ");
+
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const sentence = (text) =>

@@ -6,6 +6,7 @@ import { h } from "../core/dom.js";
 import { columnName, counted, dateTime, humanised, number, typeName } from "../core/words.js";
 import { mention, mentionChip } from "../overview/mentions.js";
 import { changedAddress, choice } from "../parts/choices.js";
+import { factLine } from "../parts/lists.js";
 import { banner, load } from "../parts/states.js";
 import { DAY } from "../parts/times.js";
 
@@ -107,11 +108,7 @@ function finding(found, mentions, isCause) {
   const steps = path.map((urn) => h("li", {}, mention(urn, mentions)));
   const lines = [
     h("p", {}, h("b", {}, mention(entity, mentions)), " ", found.message),
-    h(
-      "p",
-      { class: "kind" },
-      facts.filter(Boolean).map((fact, place) => [place > 0 && " · ", fact]),
-    ),
+    factLine(facts),
     isCause && path.length > 1 && h("ol", { class: "path", "aria-label": "Path" }, steps),
   ];
   return h(

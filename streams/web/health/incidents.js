@@ -4,7 +4,7 @@ import { h } from "../core/dom.js";
 import { counted, humanised } from "../core/words.js";
 import { raiseButton, resolveButton } from "../edit/incidents.js";
 import { mention } from "../overview/mentions.js";
-import { filtered, section } from "../parts/lists.js";
+import { factLine, filtered, section, withCount } from "../parts/lists.js";
 import { markdown } from "../parts/markdown.js";
 import { banner } from "../parts/states.js";
 import { link } from "../parts/summaries.js";
@@ -29,7 +29,7 @@ export function incidentsSection(entity, { incidents, hidden_open: hidden, menti
     });
   const summary = h("summary", {}, counted(resolved.length, "resolved incident"));
   return section(
-    ["Incidents", open.length > 0 && h("span", { class: "count" }, `${open.length} open`)],
+    withCount("Incidents", open.length > 0 && `${open.length} open`),
     hidden > 0 && banner("warn", `Your token does not cover ${counted(hidden, "open incident")}.`),
     open.length > 0 && list(open, "open"),
     !open.length && !hidden && h("p", { class: "muted" }, "No incident is open."),
@@ -53,11 +53,7 @@ function incidentRow(incident, mentions, entity) {
   const [label, tone] = isOpen(incident) ? ["Open", "warn"] : ["Resolved", ""];
   const lines = [
     h("p", { class: "name" }, link({ urn, name: title || `${type} incident` })),
-    h(
-      "p",
-      { class: "kind" },
-      facts.filter(Boolean).map((fact, place) => [place > 0 && " · ", fact]),
-    ),
+    factLine(facts),
     incident.description && markdown(incident.description),
     incident.message && markdown(incident.message, "muted"),
     isOpen(incident) && resolveButton(entity, { urn, title: title || `${type} incident` }),

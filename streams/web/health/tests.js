@@ -3,9 +3,9 @@
 import { entityAddress } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { counted, dateTime, number } from "../core/words.js";
+import { counted, dateTime, dotted, number } from "../core/words.js";
 import { mention } from "../overview/mentions.js";
-import { filtered, section, table } from "../parts/lists.js";
+import { factLine, filtered, section, table, withCount } from "../parts/lists.js";
 import { banner, later } from "../parts/states.js";
 import { ageOf } from "../parts/times.js";
 import { details, readResults, resultBadge, strip } from "./results.js";
@@ -41,7 +41,7 @@ export function testsSection({ tests, hidden_failing: hidden, mentions }, signal
   const textOf = (test) =>
     [test.name, test.native_name, ...test.columns, STATUSES.get(test.status)[0]].join(" ");
   return section(
-    ["Tests", h("span", { class: "count" }, tally(tests))],
+    withCount("Tests", tally(tests)),
     hidden > 0 && banner("bad", `Your token does not cover ${counted(hidden, "failing test")}.`),
     tests.length > 0 && filtered(tests, { label: "Filter the tests", textOf, draw }),
     !tests.length && !hidden && h("p", { class: "muted" }, NO_TESTS),
@@ -63,13 +63,11 @@ export async function resultsTab({ urn }, _, signal) {
   };
   const line = (result) => [h("time", {}, dateTime(result.time)), resultBadge(result), details(result)];
   const history = table(["Time", "Result", "Details"], results.map(line));
-  // It may hold no link, and on a phone the keyboard must be able to scroll it.
-  history.tabIndex = 0;
   const count = `${results.length === IN_A_HISTORY ? "The last " : ""}${number(results.length)}`;
   return [
     tests.length > 0 && section("Test", h("ul", { class: "sheet rows" }, tests.map(row))),
     section(
-      ["Results", h("span", { class: "count" }, count)],
+      withCount("Results", count),
       results.length ? history : h("p", { class: "muted" }, "No result has been reported."),
     ),
   ];
@@ -80,20 +78,20 @@ function tally(tests) {
     const count = tests.filter((test) => test.status === status).length;
     return count > 0 && `${number(count)} ${status === "NO_RESULT" ? "with " : ""}${label.toLowerCase()}`;
   });
-  return counts.filter(Boolean).join(" · ");
+  return dotted(counts);
 }
 
 function testRow(test, name, results, { summaries }) {
   const [label, tone] = STATUSES.get(test.status);
   const columns =
     test.columns.length && `Column${test.columns.length > 1 ? "s" : ""} ${test.columns.join(", ")}`;
-  const about = [test.check, columns, summaries[test.platform]?.name, test.native_name].filter(Boolean);
+  const about = [test.check, columns, summaries[test.platform]?.name, test.native_name];
   const [recent, chosen] = results.length ? strip(test.name, results) : [];
   return h(
     "li",
     { class: "test" },
     h("span", { class: `badge ${tone}` }, label),
-    h("div", {}, h("p", { class: "name" }, name), h("p", { class: "kind" }, about.join(" · "))),
+    h("div", {}, h("p", { class: "name" }, name), factLine(about)),
     h(
       "div",
       { class: "recent" },

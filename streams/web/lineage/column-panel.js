@@ -3,7 +3,7 @@
 import { button, h } from "../core/dom.js";
 import { capitalised, columnName, number } from "../core/words.js";
 import { kindOf, link } from "../parts/summaries.js";
-import { filtered, section } from "../parts/lists.js";
+import { filtered, section, withCount } from "../parts/lists.js";
 import { banner, load } from "../parts/states.js";
 import { isOfColumns, whyLocked } from "./draft.js";
 import { edgeList, endCard } from "./edges.js";
@@ -62,7 +62,7 @@ function sideSection(side, view) {
     (isStoredDataset(node, view) ? null : "Only the columns of ingested datasets can be joined by hand.") ??
     (joinableNodes(side, view).length ? null : "No other dataset is drawn. Add or show one first.");
   return section(
-    [`${capitalised(word)} columns`, h("span", { class: "count" }, number(edges.length))],
+    withCount(`${capitalised(word)} columns`, number(edges.length)),
     edgeList(edges, side, view),
     button(`Add ${word} column`, () => view.select({ trail: true, adding: side }), {
       disabled: Boolean(reason),

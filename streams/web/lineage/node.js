@@ -1,7 +1,7 @@
 // One node of the picture: what it shows, how much room that takes, and its element.
 
 import { button, classes, h } from "../core/dom.js";
-import { columnName, number } from "../core/words.js";
+import { columnName, dotted, number } from "../core/words.js";
 import { healthMarks, icon, kindOf, withFacts } from "../parts/summaries.js";
 import { placed } from "../parts/layout.js";
 import { SIDES, rowKey } from "./state.js";
@@ -37,7 +37,7 @@ function kindLine(summary) {
   const { removed, exists, deprecated, environment } = summary;
   const note = removed ? "Deleted" : exists ? deprecated && "Deprecated" : "Not ingested";
   const kind = kindOf({ ...summary, environment: environment === "PROD" ? null : environment });
-  return withFacts(note ? `${note} · ${kind}` : kind, summary.qualifiers);
+  return withFacts(dotted([note, kind]), summary.qualifiers);
 }
 
 /** An open node has its first columns. Those with an edge are always there, even if no schema names them. */

@@ -6,7 +6,7 @@ import { button, debounced, h } from "../core/dom.js";
 import { capitalised, number, typeName } from "../core/words.js";
 import { card, link } from "../parts/summaries.js";
 import { finder } from "../parts/finder.js";
-import { filterBox, section } from "../parts/lists.js";
+import { filterBox, section, withCount } from "../parts/lists.js";
 import { banner, load } from "../parts/states.js";
 import { columnChoices, trailPanel } from "./column-panel.js";
 import { joinableTypes, keyOf, whyLocked } from "./draft.js";
@@ -62,7 +62,7 @@ function sideSection(node, side, view) {
   const drawn = new Set(edges.map((edge) => view.node(edge[far]))).size;
   const { hidden = 0, more } = node[side];
   return section(
-    [capitalised(word), h("span", { class: "count" }, counted(drawn + hidden, more))],
+    withCount(capitalised(word), counted(drawn + hidden, more)),
     edgeList(edges, side, view),
     h(
       "div",

@@ -1,7 +1,7 @@
 // The lineage tab: holds what is shown, and redraws it after each action.
 
 import { go, remember } from "../core/address.js";
-import { byKey, h, refill } from "../core/dom.js";
+import { byKey, h, onceShown, refill } from "../core/dom.js";
 import { sentence } from "../core/words.js";
 import { legend, messages, pictureControls, viewControls } from "./bars.js";
 import { onSecondClick } from "./clicks.js";
@@ -44,13 +44,7 @@ class LineageView {
   mount() {
     const { surface, controls, fit } = this.#viewport;
     this.redraw();
-    // It has no size until it is on the page.
-    const sized = new ResizeObserver(() => {
-      if (!surface.clientWidth) return;
-      fit(this.#layout.box(this.state.urn));
-      sized.disconnect();
-    });
-    sized.observe(surface);
+    onceShown(surface, () => fit(this.#layout.box(this.state.urn)));
     const canvas = h("div", { class: "canvas" }, surface, this.#messages, controls, legend());
     const onkeydown = (event) => event.key === "Escape" && this.select(null);
     return [

@@ -1,13 +1,12 @@
 // The columns, as a tree that can be filtered. It draws a hundred rows at a time, however many there are.
 
 import { entityAddress } from "../core/address.js";
-import { button, byKey, classes, h, refill } from "../core/dom.js";
+import { button, byKey, classes, h, onceShown, refill } from "../core/dom.js";
 import { columnName, counted, number } from "../core/words.js";
 import { columnEditor } from "../edit/column.js";
-import { filterBox, section } from "../parts/lists.js";
+import { filterBox, section, withCount } from "../parts/lists.js";
 import { banner } from "../parts/states.js";
 import { ColumnTree, isOfKey, ownName } from "./column-tree.js";
-import { withCount } from "./facts.js";
 import { columnDescription, columnLabels } from "./labels.js";
 import { mention, mentionName, siblingName } from "./mentions.js";
 
@@ -76,7 +75,7 @@ export function columns(entity, wanted) {
   const place = tree.rows().rows.findIndex((each) => each.column === marked);
   const start = place < STEP ? 0 : place - ROWS_ABOVE_MARKED;
   show(start, start + STEP);
-  if (marked) scrollOnceShown(body);
+  if (marked) onceShown(body, () => body.querySelector("[aria-current]")?.scrollIntoView({ block: "center" }));
   const hasTools = entity.columns.length > WORTH_FILTERING;
   return section(
     withCount("Columns", number(entity.columns.length)),
@@ -84,15 +83,6 @@ export function columns(entity, wanted) {
     hasTools && h("div", { class: "toolbar column-tools" }, box, foldAll, status),
     body,
   );
-}
-
-function scrollOnceShown(body) {
-  const watcher = new ResizeObserver(() => {
-    if (!body.offsetHeight) return;
-    watcher.disconnect();
-    body.querySelector("[aria-current]")?.scrollIntoView({ block: "center" });
-  });
-  watcher.observe(body);
 }
 
 function textOf(column, entity) {
@@ -170,7 +160,7 @@ const marks = (column) => [
 ];
 
 function notes(column, entity) {
-  const note = (...content) => h("p", { class: "kind note" }, content);
+  const note = (...content) => h("p", { class: "kind" }, content);
   const holders = Object.keys(column.stored_on ?? {});
   const isMissingHere = holders.length > 0 && !holders.includes(entity.urn);
   const hasOwnColumns = isMissingHere && entity.urn in (entity.columns[0].stored_on ?? {});

@@ -4,16 +4,16 @@ import { address } from "../core/address.js";
 import { get } from "../core/api.js";
 import { button, byKey, h, refill } from "../core/dom.js";
 import { number } from "../core/words.js";
-import { filterBox, section } from "../parts/lists.js";
+import { filterBox, section, withCount } from "../parts/lists.js";
 import { notify } from "../parts/states.js";
 import { card, link } from "../parts/summaries.js";
-import { withCount } from "./facts.js";
 
 const FIRST = 20;
 const STEP = 100;
 // The search's parameter that finds the members of each type.
 const FILTERS = {
   tag: "tag",
+  glossaryTerm: "term",
   domain: "domain",
   corpuser: "owner",
   corpGroup: "owner",

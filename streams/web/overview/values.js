@@ -32,15 +32,10 @@ const KINDS = {
         some.map((each) => h("li", {}, value(each, entity))),
       ),
     ),
-  table: ([headings, rows], entity) =>
-    firstOf(rows, (some) =>
-      scrollable(
-        table(
-          headings,
-          some.map((row) => row.map((cell) => cell && value(cell, entity))),
-        ),
-      ),
-    ),
+  table([headings, rows], entity) {
+    const cells = (row) => row.map((cell) => cell && value(cell, entity));
+    return firstOf(rows, (some) => table(headings, some.map(cells)));
+  },
 };
 
 export const value = ([kind, content], entity) => KINDS[kind](content, entity);
@@ -48,12 +43,6 @@ export const value = ([kind, content], entity) => KINDS[kind](content, entity);
 export function definitions(pairs, className = "") {
   const pair = ([label, content]) => h("div", {}, h("dt", {}, label), h("dd", {}, content));
   return h("dl", { class: `pairs ${className}` }, pairs.map(pair));
-}
-
-/** Lets the keyboard scroll a table that is wider than the window. */
-function scrollable(sheet) {
-  sheet.tabIndex = 0;
-  return sheet;
 }
 
 /** Cuts a long text's element short, until it is asked for. */

@@ -6,31 +6,25 @@ import { number } from "../core/words.js";
 const STEP = 100;
 const WORTH_FILTERING = 12;
 
-export function table(headings, rows) {
-  const head = h(
-    "thead",
-    {},
-    h(
-      "tr",
-      {},
-      headings.map((heading) => h("th", { scope: "col" }, heading)),
-    ),
-  );
-  const body = h(
-    "tbody",
-    {},
-    rows.map((cells) =>
-      h(
-        "tr",
-        {},
-        cells.map((cell) => h("td", {}, cell)),
-      ),
-    ),
-  );
-  return h("div", { class: "sheet" }, h("table", {}, head, body));
+/** It is a tab stop, so that the keyboard can scroll one that is wider than the window. */
+export function table(headings, rows, attributes) {
+  const heading = (text) => h("th", { scope: "col" }, text);
+  const cell = (content) => h("td", {}, content);
+  const row = (cells) => h("tr", {}, cells.map(cell));
+  const parts = [h("thead", {}, h("tr", {}, headings.map(heading))), h("tbody", {}, rows.map(row))];
+  return h("div", { class: "sheet", tabindex: 0, ...attributes }, h("table", {}, parts));
 }
 
 export const section = (title, ...content) => h("section", {}, h("h2", {}, title), content);
+
+/** A title with a count or a remark beside it, if there is one. */
+export const withCount = (title, count) => [title, count && h("span", { class: "count" }, count)];
+
+/** A line of the facts that are there. Each can hold elements. */
+export function factLine(facts) {
+  const parts = facts.filter(Boolean).map((fact, place) => [place > 0 && " · ", fact]);
+  return h("p", { class: "kind" }, parts);
+}
 
 export const filterBox = (label, oninput) =>
   h("input", { type: "search", class: "filter", placeholder: label, "aria-label": label, oninput });

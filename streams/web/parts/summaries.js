@@ -2,7 +2,7 @@
 
 import { entityAddress } from "../core/address.js";
 import { h, svg } from "../core/dom.js";
-import { counted, typeName } from "../core/words.js";
+import { counted, dotted, typeName } from "../core/words.js";
 
 const PERSON = "M8 8a2.5 2.5 0 1 0 0-5 2.5 2.5 0 0 0 0 5ZM3 13.5c.5-4.5 9.5-4.5 10 0";
 const RUN = "M5 3v10l8-5Z";
@@ -45,8 +45,7 @@ export function icon(summary) {
 /** Says what the entity is, such as "Snowflake · View · PROD". */
 export function kindOf(summary) {
   const platforms = [...new Set([summary.platform, ...summary.sibling_platforms])].filter(Boolean);
-  const parts = [platforms.join(" + "), summary.subtype ?? typeName(summary.type), summary.environment];
-  return parts.filter(Boolean).join(" · ");
+  return dotted([platforms.join(" + "), summary.subtype ?? typeName(summary.type), summary.environment]);
 }
 
 /** Its kind, and where it is or what else tells it from others of its name. */
@@ -56,12 +55,12 @@ export const detailOf = (summary) =>
 /** Adds to a line of facts those that it lacks. */
 export function withFacts(line, facts) {
   const present = new Set(line.split(/ [·+] /));
-  return [line, ...new Set(facts.filter((fact) => fact && !present.has(fact)))].join(" · ");
+  return dotted([line, ...new Set(facts.filter((fact) => !present.has(fact)))]);
 }
 
 /** For a name that stands alone, as in a chip. It is drawn only if the view has another of that name. */
 export const qualifier = ({ qualifiers }) =>
-  qualifiers.length > 0 && h("span", { class: "qualifier" }, ` ${qualifiers.join(" · ")}`);
+  qualifiers.length > 0 && h("span", { class: "qualifier" }, ` ${dotted(qualifiers)}`);
 
 export function badges(summary) {
   return [

@@ -4,7 +4,7 @@ import { address, remember } from "../core/address.js";
 import { get, post, session } from "../core/api.js";
 import { button, fill, h } from "../core/dom.js";
 import { counted, dateTime, humanised, number, sentence } from "../core/words.js";
-import { pager } from "../parts/lists.js";
+import { factLine, pager } from "../parts/lists.js";
 import { banner, load, notify } from "../parts/states.js";
 import { replayReport } from "./replay.js";
 
@@ -78,13 +78,12 @@ export function failureList(params, signal) {
     const ontoggle = ({ target }) =>
       target.open && load(payload, async () => payloadOf(await get(`failures/${id}`, {}, signal)));
     const source = position ?? `${topic}, partition ${partition}, offset ${offset}`;
-    const facts = [`#${id}`, role, aspect, dateTime(failed_at), source];
     const text = h(
       "div",
       {},
       h("p", {}, reason),
       urn && h("p", { class: "mono muted" }, urn),
-      h("p", { class: "kind" }, facts.filter(Boolean).join(" · ")),
+      factLine([`#${id}`, role, aspect, dateTime(failed_at), source]),
       h("details", { ontoggle }, h("summary", { "data-key": `payload ${id}` }, "Payload"), payload),
     );
     return h("article", { class: "failure" }, text, replayButton("Replay", { ids: [id] }));

@@ -14,13 +14,8 @@ const HOOKS = {
 
 const note = (text) => h("p", { class: "muted" }, text);
 
-/** A table that the keyboard can scroll. */
-function sheet(key, headings, rows) {
-  const element = table(headings, rows);
-  element.tabIndex = 0;
-  element.dataset.key = key;
-  return element;
-}
+// The key keeps the focus on a table when it is drawn again.
+const sheet = (key, headings, rows) => table(headings, rows, { "data-key": key });
 
 export function workerTable(workers) {
   if (!workers.length) return note("None is running.");

@@ -1,7 +1,7 @@
 // A small chart of one count over time, with the same values as a table.
 
 import { fill, h, svg } from "../core/dom.js";
-import { dateTime, number } from "../core/words.js";
+import { dateTime, dotted, number } from "../core/words.js";
 import { filtered, table } from "../parts/lists.js";
 import { stepper } from "../parts/stepper.js";
 import { date, DAY } from "../parts/times.js";
@@ -18,8 +18,7 @@ const compact = (value) => value.toLocaleString("en", { notation: "compact", max
  * for a bar on each day in UTC.
  */
 export function timeChart(title, points, { kind = "line", format = number, tick = compact } = {}) {
-  const when = ({ time, note }) =>
-    [note, kind === "daily" ? date(time, "UTC") : dateTime(time)].filter(Boolean).join(" · ");
+  const when = ({ time, note }) => dotted([note, kind === "daily" ? date(time, "UTC") : dateTime(time)]);
   const readout = h("p", { class: "readout" });
   const plot = h("div", { class: "plot" });
   let places = [];

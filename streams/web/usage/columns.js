@@ -1,8 +1,8 @@
 // Each column's nulls and distinct values, from the newest profile that has columns.
 
 import { h } from "../core/dom.js";
-import { columnName, dateTime, number } from "../core/words.js";
-import { filtered, section, table } from "../parts/lists.js";
+import { columnName, dateTime, dotted, number } from "../core/words.js";
+import { filtered, section, table, withCount } from "../parts/lists.js";
 
 const UNKNOWN = "Not measured";
 
@@ -16,7 +16,7 @@ export function columnsSection({ time, part, columns }) {
   const draw = (some) => table(["Column", "Nulls", "Distinct values", "Values"], some.map(row));
   const list = filtered(columns, { label: "Filter the columns", textOf: (column) => column.name, draw });
   return section(
-    ["Columns", h("span", { class: "count" }, `Profiled ${dateTime(time)}`)],
+    withCount("Columns", `Profiled ${dateTime(time)}`),
     part && h("p", { class: "muted caption" }, `These figures are not of the whole table, but of ${part}.`),
     h("div", { class: "profiled" }, list),
   );
@@ -43,7 +43,7 @@ function percent(share) {
 function values({ min, max, mean, median, samples }) {
   const rounded = (text) => (/^-?\d+\.\d{5,}$/.test(text) && Math.abs(text) >= 1 ? (+text).toFixed(2) : text);
   const range = min !== undefined && max !== undefined && `${min} to ${max}`;
-  const more = [mean && `Mean ${rounded(mean)}`, median && `Median ${rounded(median)}`].filter(Boolean);
+  const more = dotted([mean && `Mean ${rounded(mean)}`, median && `Median ${rounded(median)}`]);
   const examples = samples && `Such as ${samples.join(", ")}`;
-  return [h("p", {}, range), h("p", { class: "kind" }, more.join(" · ") || examples)];
+  return [h("p", {}, range), h("p", { class: "kind" }, more || examples)];
 }

@@ -6,7 +6,7 @@ import { h } from "../core/dom.js";
 import { columnName, counted, number } from "../core/words.js";
 import { mention } from "../overview/mentions.js";
 import { changedAddress, choice } from "../parts/choices.js";
-import { section } from "../parts/lists.js";
+import { section, withCount } from "../parts/lists.js";
 import { banner, load } from "../parts/states.js";
 import { age, date } from "../parts/times.js";
 import { timeChart } from "./chart.js";
@@ -71,7 +71,7 @@ function sizes({ sizes: all, is_cut_off: isCutOff }) {
     ? "The profiles in this range have no row count or size."
     : "No profile has been reported. A connector sends them when its profiling is on.";
   return section(
-    ["Size", newest(all.at(-1)?.time)],
+    withCount("Size", newest(all.at(-1)?.time)),
     isCutOff && banner("", `Only the profiles since ${date(all[0].time)} are drawn. There are older ones.`),
     charts.length ? h("div", { class: "charts" }, charts) : h("p", { class: "muted" }, none),
   );
@@ -100,7 +100,7 @@ function use({ use: used, totals, mentions }, isTable) {
   const none = "No usage has been reported, which does not mean that nobody uses it.";
   return [
     section(
-      [isTable ? "Queries" : "Views", times.length > 0 && newest(Math.max(...times), "UTC")],
+      withCount(isTable ? "Queries" : "Views", times.length > 0 && newest(Math.max(...times), "UTC")),
       cards.length ? h("div", { class: "charts" }, cards) : h("p", { class: "muted" }, none),
     ),
     used?.queries.length > 0 &&
@@ -108,8 +108,7 @@ function use({ use: used, totals, mentions }, isTable) {
   ];
 }
 
-const newest = (time, timeZone) =>
-  time !== undefined && h("span", { class: "count" }, `Up to ${date(time, timeZone)}, ${age(time)}`);
+const newest = (time, timeZone) => time !== undefined && `Up to ${date(time, timeZone)}, ${age(time)}`;
 
 function ranking(title, counts, nameOf) {
   if (!counts?.length) return null;

@@ -2,7 +2,7 @@
 
 import { address, entityAddress, numberIn, remember, setTitle } from "../core/address.js";
 import { get } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h, onceShown } from "../core/dom.js";
 import { counted } from "../core/words.js";
 import { resultList } from "../find/results.js";
 import { folderTree } from "../find/tree.js";
@@ -44,12 +44,7 @@ export async function browseView(params, signal) {
   await Promise.all([tree.reveal(path), show(path, numberIn(params, "start", 0))]);
   const side = h("nav", { class: "folders", "aria-label": "Browse" }, tree.element);
   // The chosen folder can be scrolled to only once the tree has a size.
-  const drawn = new ResizeObserver(() => {
-    if (!side.isConnected) return;
-    drawn.disconnect();
-    side.scrollTop ||= (tree.chosenElement()?.offsetTop ?? 0) - side.clientHeight / 2;
-  });
-  drawn.observe(side);
+  onceShown(side, () => (side.scrollTop ||= (tree.chosenElement()?.offsetTop ?? 0) - side.clientHeight / 2));
   return h("div", { class: "page wide browse" }, side, pane);
 }
 

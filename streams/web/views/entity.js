@@ -7,6 +7,7 @@ import { resultsTab } from "../health/tests.js";
 import { healthTab } from "../health/view.js";
 import { lineageTab } from "../lineage/view.js";
 import { mention, siblingName } from "../overview/mentions.js";
+import { factLine } from "../parts/lists.js";
 import { badges, icon, kindOf } from "../parts/summaries.js";
 import { later, notify } from "../parts/states.js";
 import { usageTab } from "../usage/view.js";
@@ -67,7 +68,7 @@ function heading(entity, summary) {
   const shown = entity.group.length > 1 ? summary : { ...summary, sibling_platforms: [] };
   const lines = [
     h("h1", {}, summary.name, badges(summary)),
-    h("p", { class: "kind" }, kindOf(shown), summary.path && ` · ${summary.path}`),
+    factLine([kindOf(shown), summary.path]),
   ];
   const copy =
     navigator.clipboard &&

@@ -3,8 +3,8 @@
 import { entityAddress, setTitle } from "../core/address.js";
 import { ApiError, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { capitalised, columnName, counted, humanised, number, typeName } from "../core/words.js";
-import { filtered, section, table } from "../parts/lists.js";
+import { capitalised, columnName, counted, dotted, humanised, number, typeName } from "../core/words.js";
+import { filtered, section, table, withCount } from "../parts/lists.js";
 import { banner, load, withCode } from "../parts/states.js";
 
 const MAX_BYTES = 256 * 1024 * 1024;
@@ -38,7 +38,7 @@ export function planView(_, signal) {
     { class: "page" },
     h("div", { class: "heading" }, h("h1", {}, "Plan an ingestion")),
     h("p", { class: "muted caption" }, withCode(ABOUT)),
-    h("div", { class: "toolbar" }, h("label", { class: "button picker" }, "Choose files", input), chosen),
+    h("div", { class: "toolbar" }, h("label", { class: "button file-choice" }, "Choose files", input), chosen),
     body,
   );
 }
@@ -65,7 +65,7 @@ function report(plan) {
   const listed = (title, count, items, draw) =>
     items.length > 0 &&
     section(
-      [title, h("span", { class: "count" }, count)],
+      withCount(title, count),
       filtered(items, { label: `Filter the ${title.toLowerCase()}`, textOf: JSON.stringify, draw }),
     );
   const owner = plan.partial ? ({ name }) => name : named;
@@ -100,7 +100,7 @@ function verdict({ findings, records, changes, edges_added: added, edges_removed
   const element = banner(
     `verdict ${breaking ? "bad" : isWhole ? "" : "warn"}`,
     h("b", {}, breaking ? counted(breaking, "breaking change") : none),
-    h("span", {}, totals.filter(Boolean).join(" · ")),
+    h("span", {}, dotted(totals)),
   );
   element.setAttribute("role", "alert");
   return element;

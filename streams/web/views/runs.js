@@ -1,4 +1,4 @@
-// The runs of a job or flow, or those that used a dataset; and the ingestions that described the entity.
+// The runs of a job or flow, or those that used a dataset.
 
 import { go, numberIn } from "../core/address.js";
 import { get } from "../core/api.js";
@@ -19,22 +19,15 @@ const OUTCOMES = new Map([
   ["SKIPPED", ["Skipped", ""]],
   ["UNKNOWN", ["Unknown", ""]],
 ]);
-const NO_RUN_ID = "no-run-id-provided";
 const NO_RUNS =
   "No run has been reported. Runs arrive from OpenLineage events and from DataHub's plug-ins, " +
   "such as Airflow's.";
 
-export async function runsTab({ urn, ingestions }, params, signal) {
+export async function runsTab({ urn }, params, signal) {
   const outcome = OUTCOMES.has(params.get("outcome")) ? params.get("outcome") : null;
   const asked = { outcome, start: numberIn(params, "start", 0), batch: params.get("batch") };
   const found = await get("runs", { urn, ...asked, apart: params.get("apart") }, signal);
-  const loads = table(["Run id", "Last change", "Current aspects from it"], ingestions.map(ingestion));
-  // It holds no link, and on a phone the keyboard must be able to scroll it.
-  loads.tabIndex = 0;
-  return [
-    section("Job runs", runs(urn, found, asked)),
-    ingestions.length > 0 && section("Ingestions", loads),
-  ];
+  return section("Job runs", runs(urn, found, asked));
 }
 
 function runs(urn, { results, outcomes, total, older, page_size, mentions }, { outcome, start, batch }) {
@@ -97,10 +90,4 @@ function batches(count, batch, older) {
     batch && to("Newest runs", null),
     older && to("Older runs", older),
   );
-}
-
-function ingestion({ run_id, time, aspects }) {
-  const name =
-    run_id === NO_RUN_ID ? h("span", { class: "muted" }, "None given") : h("span", { class: "mono" }, run_id);
-  return [name, h("time", {}, dateTime(time)), aspects.toSorted().join(", ")];
 }
