@@ -1,10 +1,11 @@
-"""Says in sentences what a version of an aspect changed. The page names each `Mention` in them."""
+"""Says what a version of an aspect changed, without its credentials. The page names each `Mention`."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streams.model.metamodel.schema import Json
 from streams.model.ownership import SYSTEM_TYPE_PREFIX
@@ -12,7 +13,8 @@ from streams.model.queries.lineage import Link
 from streams.model.text import shortened
 from streams.model.urns.columns import column_id, split_column
 from streams.projections.views.curated_items import Key, changed_keys, content, items_of
-from streams.projections.views.secrets import is_secret, masked
+from streams.projections.views.differences import Difference
+from streams.projections.views.secrets import is_secret, leads_to_secret, masked, masked_value, withheld
 
 
 class Mention(Struct, frozen=True):
@@ -36,11 +38,19 @@ def sentences_of(aspect: str, before: Json, after: Json, events: Sequence[str]) 
                 [f"{verb} the edge from ", *_end(it.upstream), " to ", *_end(it.downstream)] for it in links
             ]
     said = said or [
-        [_named(part) for part in _URN_IN_EVENT.split(it.removesuffix(".") + ".")] for it in events
+        [_named(part) for part in _URN_IN_EVENT.split(masked(it).removesuffix(".") + ".")] for it in events
     ]
     return said or [
         it for name in before | after if name not in _STAMPS for it in _of_field(aspect, name, before, after)
     ]
+
+
+def masked_difference(aspect: str, after: Json, found: Difference) -> Difference:
+    """One of the differences that led to `after`. Of a credential it shows only that it changed."""
+    steps = [it.replace("~1", "/").replace("~0", "~") for it in found.pointer.split("/")[1:]]
+    is_withheld, path = leads_to_secret(aspect, after, steps), ".".join((aspect, *steps))
+    old, new = (withheld(it) if is_withheld else masked_value(path, it) for it in (found.before, found.after))
+    return replace(found, path=masked(found.path), before=old, after=new)
 
 
 def lineage_changes(before: Json, after: Json) -> tuple[list[Link], list[Link]]:
@@ -61,14 +71,14 @@ def _of_item(key: Key, old: Any, new: Any) -> Sentence:
         case "owner":
             return [f"{verb} the owner ", Mention(key.name), *_role(key.detail)]
         case "link":
-            return [f"{verb} the link “{shortened(key.detail or key.name)}”"]
+            return [f"{verb} the link {_quoted(key.detail or key.name)}"]
         case "property" if new is not None:
             values = [part for value in content(key, new) for part in (", ", _value(value))]
             return ["Set ", Mention(key.name), " to ", *values[1:]]
         case "deprecation":
             return ["Ended a deprecation" if new is None else "Deprecated it", *_note(key.detail)]
         case "name" if new is not None:
-            return [f"Named it “{shortened(new)}”"]
+            return [f"Named it {_quoted(new)}"]
         case "description" | "name":
             said: Sentence = [f"{verb} the {key.kind}"]
             return [*said, *(column if key.column else ()), *_note(content(key, new))]
@@ -83,7 +93,12 @@ def _role(type_urn: str) -> Sentence:
 
 
 def _note(text: str | None) -> Sentence:
-    return [f": “{shortened(' '.join(text.split()))}”"] if text else []
+    return [f": {_quoted(' '.join(text.split()))}"] if text else []
+
+
+def _quoted(text: str) -> str:
+    """It is masked first, since a cut can take away what marks a password."""
+    return f"“{shortened(masked(text))}”"
 
 
 def _end(urn: str) -> Sentence:
@@ -121,7 +136,7 @@ def _urns_in(value: Any) -> Iterator[str]:
 
 def _value(value: str | float) -> str | Mention:
     if isinstance(value, str):
-        return Mention(value) if value.startswith("urn:li:") else f"“{masked(shortened(value))}”"
+        return Mention(value) if value.startswith("urn:li:") else _quoted(value)
     return str(value).lower().removesuffix(".0")
 
 

@@ -12,15 +12,14 @@ from streams.service.backend import Backend
 from streams.service.curation.edits import curate
 from streams.service.curation.lineage_edits import edit_lineage
 from streams.service.read.entities import get_versions
-from streams.service.read.siblings import groups_of
+from streams.service.read.siblings import group_or_alone
 
 
 def redescribe(
     backend: Backend, authorizer: Authorizer, target: Target, text: str, seen: str, apart: bool = False
 ) -> None:
     """Replaces the description that the page of the target's group shows, if that is still `seen`."""
-    urn = authorizer.readable(target.urn)
-    group = [urn] if apart else groups_of(backend, authorizer, [urn])[urn]
+    group = group_or_alone(backend, authorizer, target.urn, apart)
     curate(backend, authorizer, [target], Redescribe(text, seen, group))
 
 

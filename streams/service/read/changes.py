@@ -4,23 +4,35 @@ from msgspec import Struct
 
 from streams.model.urns.identity import identify
 from streams.projections.views import timeline
-from streams.projections.views.changes import Sentence, lineage_changes, sentences_of
+from streams.projections.views.changes import Sentence, lineage_changes, masked_difference, sentences_of
+from streams.projections.views.differences import Difference
 from streams.projections.views.timeline import Version
 from streams.rules.curation.undo import why_not_undone
 from streams.rules.lineage.provenance import PROVENANCE
 from streams.service.auth.authorizer import Authorizer
 from streams.service.backend import Backend
 from streams.service.read.entities import get_versions
-from streams.service.read.siblings import groups_of
+from streams.service.read.siblings import group_or_alone
 
 _FIRST: list[Sentence] = [["First recorded"]]
+_SENTENCES, _DIFFERENCES = 6, 200
 
 
-class Change(Struct, frozen=True):
+class Change(Struct, frozen=True, kw_only=True):
+    """A version of an aspect, with its first sentences and differences. It holds no credential."""
+
     urn: str  # the sibling that has the version
-    version: Version
-    sentences: list[Sentence]
+    aspect: str
+    version: int
+    time: int
+    actor: str
+    run_id: str
     pipeline: str | None
+    earlier_pruned: bool
+    sentences: list[Sentence]
+    unsaid: int
+    differences: list[Difference]
+    changes: int  # how many differences there are in all
     # Whether it is an edit of a kind that can be undone, and the caller could have made it.
     may_undo: bool
 
@@ -29,10 +41,9 @@ def changes(
     backend: Backend, authorizer: Authorizer, urn: str, limit: int, apart: bool = False
 ) -> list[Change]:
     """The newest versions of the aspects of the entity's group, or with `apart` of its own."""
-    urn = authorizer.readable(urn)
-    group = [urn] if apart else groups_of(backend, authorizer, [urn])[urn]
+    group = group_or_alone(backend, authorizer, urn, apart)
     found = [each for member in group for each in _changes_of(backend, authorizer, member, limit)]
-    return sorted(found, key=lambda each: -each.version.time)[:limit]
+    return sorted(found, key=lambda each: -each.time)[:limit]
 
 
 def _changes_of(backend: Backend, authorizer: Authorizer, urn: str, limit: int) -> list[Change]:
@@ -51,7 +62,20 @@ def _changes_of(backend: Backend, authorizer: Authorizer, urn: str, limit: int) 
             )
         else:
             may = authorizer.can_write(urn)
-        pipeline = stored.system_metadata.get("pipelineName")
-        return Change(urn, version, said, pipeline, may and not why_not_undone(aspect, stored, previous))
+        return Change(
+            urn=urn,
+            aspect=aspect,
+            version=version.version,
+            time=version.time,
+            actor=version.actor,
+            run_id=version.run_id,
+            pipeline=stored.system_metadata.get("pipelineName"),
+            earlier_pruned=version.earlier_pruned,
+            sentences=said[:_SENTENCES],
+            unsaid=len(said[_SENTENCES:]),
+            differences=[masked_difference(aspect, after, it) for it in version.differences[:_DIFFERENCES]],
+            changes=len(version.differences),
+            may_undo=may and not why_not_undone(aspect, stored, previous),
+        )
 
     return list(map(change, timeline.history(backend.model, urn, versions, limit)))

@@ -3,7 +3,6 @@
 from uuid import uuid4
 
 from fastapi import APIRouter
-from msgspec.structs import asdict
 
 from streams.api.datahub import targets
 from streams.api.http.inputs import CountParam
@@ -16,7 +15,6 @@ from streams.service.lineage.lineage_map import JOINABLE_TYPES
 router = APIRouter(prefix="/api/web")
 
 _CREATED = ("tag", "glossaryTerm", "domain", "incident")
-_SENTENCES, _DIFFERENCES = 6, 200
 
 
 @router.get("/session")
@@ -34,22 +32,7 @@ def session(services: AnyCaller) -> JsonReply:
 @router.get("/history")
 def history(services: LimitedReader, urn: str, count: CountParam = 50, apart: bool = False) -> JsonReply:
     changes = services.changes_of(targets.readable(services, urn)[0], count + 1, apart)
-    parts = (part for each in changes for said in each.sentences[:_SENTENCES] for part in said)
-    named = [*(it.urn for it in parts if isinstance(it, Mention)), *(it.version.actor for it in changes)]
-    results = [
-        asdict(each.version)
-        | asdict(each)
-        | {
-            "version": each.version.version,
-            "value": None,
-            "summary": None,
-            "sentences": each.sentences[:_SENTENCES],
-            "unsaid": len(each.sentences[_SENTENCES:]),
-            "differences": each.version.differences[:_DIFFERENCES],
-            "changes": len(each.version.differences),
-        }
-        for each in changes[:count]
-    ]
-    return records_reply(
-        results=results, has_more=len(changes) > count, summaries=services.summaries_of(named)
-    )
+    shown = changes[:count]
+    parts = (part for each in shown for said in each.sentences for part in said)
+    named = [*(it.urn for it in parts if isinstance(it, Mention)), *(it.actor for it in shown)]
+    return records_reply(results=shown, has_more=len(changes) > count, summaries=services.summaries_of(named))

@@ -7,6 +7,7 @@ import pytest
 from datahub.sdk import DataHubClient
 
 from streams.model.pipeline.records import ChangeType, Origin
+from streams.projections.views.secrets import MASK
 from streams.service.auth.tokens import create_token, parse_grants
 from streams.service.files.export import export
 from streams.service.lifecycle.rollback import rollback
@@ -176,3 +177,16 @@ def test_an_edit_outlasts_a_file_that_names_no_run(backend, http, tmp_path):
     mutate(http, "batchAddTags", tagUrns=[added], resources=[{"resourceUrn": urn}])
     load(backend, [file])
     assert [it["tag"] for it in aspect(backend, urn, "globalTags").value()["tags"]] == [TAG, added]
+
+
+def test_history_withholds_credentials_and_shows_the_rest(backend, http):
+    urn = dataset(unique())
+    for password, region in (("hunter1", "eu"), ("hunter2", "us")):
+        properties = {"customProperties": {"password": password, "region": region}}
+        store(backend, (urn, "datasetProperties", properties))
+    changes = history(http, urn)
+    assert "hunter" not in str(changes)
+    assert [(it["path"], it["before"], it["after"]) for it in changes[0]["differences"]] == [
+        ("customProperties.password", MASK, MASK),
+        ("customProperties.region", "eu", "us"),
+    ]

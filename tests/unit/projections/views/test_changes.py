@@ -1,6 +1,10 @@
 """The sentences of an entity's history."""
 
-from streams.projections.views.changes import Mention, sentences_of
+import pytest
+
+from streams.projections.views.changes import Mention, masked_difference, sentences_of
+from streams.projections.views.differences import differences
+from streams.projections.views.secrets import MASK
 from tests.support.samples import dataset, upstreams
 
 RAW, CLEAN = dataset("raw"), dataset("clean")
@@ -31,3 +35,32 @@ def test_no_sentence_has_a_credential():
     assert "hunter2" not in str(
         sentences_of("chartInfo", {}, {"chartUrl": "https://a:hunter2@bi.example"}, [])
     )
+
+
+def test_a_password_is_masked_before_its_sentence_is_cut():
+    url = f"https://ann:{'hunter2' * 28}@bi.example"
+    link = {"elements": [{"url": url, "description": ""}]}
+    assert sentences_of("institutionalMemory", {}, link, []) == [
+        [f"Added the link “https://ann:{MASK}@bi.example”"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("aspect", "value_with"),
+    [
+        ("corpUserCredentials", lambda it: {"salt": it}),
+        ("dataHubConnectionDetails", lambda it: {"json": {"encryptedBlob": it}}),
+        ("dataHubIngestionSourceInfo", lambda it: {"config": {"recipe": it}}),
+        ("dataHubIngestionSourceInfo", lambda it: {"config": {"extraArgs": {"a": it}}}),
+        ("datasetProperties", lambda it: {"customProperties": {"a/b~c.api_key": it}}),
+        ("datasetProperties", lambda it: {"customProperties": {"url": f"jdbc:x://h?password={it}"}}),
+        ("mlModelProperties", lambda it: {"hyperParams": [{"id": "1", "name": "token", "value": it}]}),
+        ("institutionalMemory", lambda it: {"elements": [{"url": f"https://ann:{it}@bi.example"}]}),
+        ("custom", lambda it: {"servers": [{"name": "a", "credentials": [{"pin": it}]}]}),
+    ],
+)
+def test_a_difference_shows_that_a_credential_came_changed_or_went_but_not_its_value(aspect, value_with):
+    first, second = value_with("hunter1"), value_with("hunter2")
+    for before, after in (({}, first), (first, second), (second, {})):
+        shown = str([masked_difference(aspect, after, it) for it in differences(before, after)])
+        assert MASK in shown and "hunter" not in shown
