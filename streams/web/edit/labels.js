@@ -2,7 +2,7 @@
 
 import { get } from "../core/api.js";
 import { button, classes, h, refill } from "../core/dom.js";
-import { humanised } from "../core/words.js";
+import { dotted, humanised } from "../core/words.js";
 import { icon } from "../parts/summaries.js";
 import { field, hintOf, Mistake, openEditor, select } from "./dialog.js";
 import { create, KINDS, SYSTEM_TYPE } from "./label-kinds.js";
@@ -74,7 +74,7 @@ export function editLabels(kindName, subject) {
         { class: classes("drafted-item", { added: isNew, removed: isRemoved }) },
         icon(item),
         h("span", { class: "name", title: item.urn }, item.name),
-        h("span", { class: "kind" }, notes.filter(Boolean).join(" · ")),
+        h("span", { class: "kind" }, dotted(notes)),
         !fixed && button(verb, toggle, attributes),
       );
     }

@@ -6,6 +6,7 @@ import { button, fill, h } from "../core/dom.js";
 import { counted, dateTime, humanised, number, sentence } from "../core/words.js";
 import { refresh } from "../frame.js";
 import { siblingName } from "../overview/mentions.js";
+import { table } from "../parts/lists.js";
 import { emptyState, notify } from "../parts/states.js";
 import { link } from "../parts/summaries.js";
 
@@ -33,6 +34,7 @@ export async function historyTab(entity, params, signal) {
   const { results, has_more, summaries } = await get("history", { urn, count, apart }, signal);
   const older = entityAddress(urn, { tab: "history", count: count + STEP, apart });
   return [
+    ingestions(entity.ingestions),
     h(
       "ol",
       { class: "sheet rows history" },
@@ -41,6 +43,22 @@ export async function historyTab(entity, params, signal) {
     has_more &&
       h("p", { class: "pager" }, h("a", { href: older, "data-key": "older" }, "Show older changes")),
   ];
+}
+
+/** The loads that wrote the entity's current aspects. */
+function ingestions(loads) {
+  if (loads.every(({ run_id: run }) => run === NO_RUN)) return null;
+  const row = ({ run_id: run, time, aspects }) => [
+    run === NO_RUN ? h("span", { class: "muted" }, "None given") : h("span", { class: "mono" }, run),
+    h("time", {}, dateTime(time)),
+    aspects.toSorted().join(", "),
+  ];
+  return h(
+    "details",
+    { class: "folded ingestions" },
+    h("summary", {}, "Ingestions that wrote the current aspects"),
+    table(["Run id", "Last change", "Aspects"], loads.map(row)),
+  );
 }
 
 function version(change, entity, summaries) {
