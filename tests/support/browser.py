@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from urllib.parse import urlencode
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect, sync_playwright
 
 TIMEOUT_MS = 60_000
@@ -21,6 +21,10 @@ _NO_OUTSIDE_CALLS = (
     "--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic",
     "--no-first-run", "--disable-gpu",
 )  # fmt: skip
+# Only the faults leave the browser: Playwright takes long to pass on axe's whole report.
+_SERIOUS_FAULTS = """async () => (await axe.run({ resultTypes: ["violations"] })).violations
+    .filter(({ impact }) => ["serious", "critical"].includes(impact))
+    .map(({ id, nodes }) => [id, nodes.slice(0, 3).map(({ html }) => html)])"""
 _NO_BROWSER = (
     "The web page's tests need Chromium or Chrome, and found none. `make browser` tries to install one. "
     "Otherwise put one on PATH, or name it in STREAMS_TEST_BROWSER."
@@ -91,9 +95,9 @@ def entity_page(urn, **params):
 def assert_accessible(page):
     """Once the view has loaded, axe finds nothing serious, and nothing is wider than the window."""
     expect(page.locator("[aria-busy]")).to_have_count(0)
-    found = Axe().run(page).response["violations"]
-    serious = [it for it in found if it["impact"] in ("serious", "critical")]
-    assert not [(it["id"], [node["html"] for node in it["nodes"][:3]]) for it in serious]
+    if page.evaluate("() => !window.axe"):
+        page.evaluate(AXE_SCRIPT)
+    assert page.evaluate(_SERIOUS_FAULTS) == []
     spill = "all => all.map((it) => it.scrollWidth - it.clientWidth)"
     assert page.locator("html, main").evaluate_all(spill) == [0, 0]
 
