@@ -95,8 +95,8 @@ def _hierarchy(
     backend: Backend, authorizer: Authorizer, section: str, mentioned: Sequence[str] = ()
 ) -> Hierarchy:
     folder_type, parent_field, _, _ = _HIERARCHIES[section]
-    hits = all_hits(backend, authorizer.limited(SearchRequest(types=[folder_type], extra_fields=[parent_field])))
-    return Hierarchy({hit.urn: hit.extra.get(parent_field) for hit in hits}, mentioned)
+    asked = authorizer.limited(SearchRequest(types=[folder_type], extra_fields=[parent_field]))
+    return Hierarchy({hit.urn: hit.extra.get(parent_field) for hit in all_hits(backend, asked)}, mentioned)
 
 
 def _in_any(section: str, urns: Sequence[str] | None) -> SearchRequest:

@@ -37,7 +37,10 @@ export function folderTree({ label, roots, read, onChoose }) {
     if (!node.hasFolders) return;
     node.isOpen = isOpen;
     if (isOpen && !node.children) {
-      node.reading ??= read(node.path).then((level) => adopt(node, level), (error) => failed(node, error));
+      node.reading ??= read(node.path).then(
+        (level) => adopt(node, level),
+        (error) => failed(node, error),
+      );
       draw();
       await node.reading;
       node.reading = null;

@@ -75,7 +75,8 @@ export function columns(entity, wanted) {
   const place = tree.rows().rows.findIndex((each) => each.column === marked);
   const start = place < STEP ? 0 : place - ROWS_ABOVE_MARKED;
   show(start, start + STEP);
-  if (marked) onceShown(body, () => body.querySelector("[aria-current]")?.scrollIntoView({ block: "center" }));
+  if (marked)
+    onceShown(body, () => body.querySelector("[aria-current]")?.scrollIntoView({ block: "center" }));
   const hasTools = entity.columns.length > WORTH_FILTERING;
   return section(
     withCount("Columns", number(entity.columns.length)),

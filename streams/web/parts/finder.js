@@ -19,7 +19,8 @@ export function finder({ label, types = [], separateSiblings, onPick, onSubmit }
 
   async function find(q, signal) {
     if (!q || document.activeElement !== input) return null;
-    return (await get("suggestions", { q, type: types, separate_siblings: separateSiblings }, signal)).results;
+    return (await get("suggestions", { q, type: types, separate_siblings: separateSiblings }, signal))
+      .results;
   }
 
   function onkeydown(event) {

@@ -24,7 +24,9 @@ export function markdown(text, className = "") {
 /** A link if the text is a web or mail address, and else the text. */
 export function webLink(address, label = address) {
   const isSafe = /^(https?:\/\/|mailto:)\S/i.test(address) && URL.canParse(address);
-  return isSafe ? h("a", { href: address, target: "_blank", rel: "noopener noreferrer nofollow" }, label) : label;
+  return isSafe
+    ? h("a", { href: address, target: "_blank", rel: "noopener noreferrer nofollow" }, label)
+    : label;
 }
 
 function renderWaiting() {
@@ -51,7 +53,10 @@ async function render(items) {
 }
 
 function show(element, tree) {
-  element.classList.toggle("prose", tree.every((each) => typeof each === "string"));
+  element.classList.toggle(
+    "prose",
+    tree.every((each) => typeof each === "string"),
+  );
   fill(element, tree.map(built));
 }
 

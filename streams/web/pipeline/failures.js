@@ -103,7 +103,10 @@ export function failureList(params, signal) {
     const { skipped, skipped_total } = done;
     reports = reports.filter((report) => !report.isOver());
     if (done.replayed) reports.push(replayReport(done, signal, refresh));
-    fill(replays, reports.map((report) => report.element));
+    fill(
+      replays,
+      reports.map((report) => report.element),
+    );
     fill(skips);
     // The button goes with the list.
     element.focus({ preventScroll: true });

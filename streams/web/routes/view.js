@@ -17,7 +17,11 @@ function typeOf(spec, given, indent = "", enclosing = []) {
   if (given.$ref && enclosing.includes(given.$ref)) return given.$ref.split("/").pop();
   const schema = resolved(spec, given);
   const inner = (part, deeper = indent) => typeOf(spec, part ?? {}, deeper, [...enclosing, given.$ref]);
-  if (schema.anyOf) return schema.anyOf.filter((each) => each.type !== "null").map((each) => inner(each)).join(" | ");
+  if (schema.anyOf)
+    return schema.anyOf
+      .filter((each) => each.type !== "null")
+      .map((each) => inner(each))
+      .join(" | ");
   if (schema.enum) return schema.enum.map((value) => JSON.stringify(value)).join(" | ");
   if (schema.type === "array") return `[${inner(schema.items)}]`;
   if (schema.properties) {
@@ -32,16 +36,30 @@ function typeOf(spec, given, indent = "", enclosing = []) {
 }
 
 function parameterTable(spec, parameters) {
-  const row = (cell, ...values) => h("tr", null, values.map((value) => h(cell, null, value)));
+  const row = (cell, ...values) =>
+    h(
+      "tr",
+      null,
+      values.map((value) => h(cell, null, value)),
+    );
   const rows = parameters.map(({ name, in: place, required, schema }) =>
-    row("td", h("code", null, name), place, typeOf(spec, schema), required ? "required" : JSON.stringify(schema.default)),
+    row(
+      "td",
+      h("code", null, name),
+      place,
+      typeOf(spec, schema),
+      required ? "required" : JSON.stringify(schema.default),
+    ),
   );
   return h("table", null, row("th", "Parameter", "In", "Type", "Default"), rows);
 }
 
 function route(spec, { path, method, summary, description, parameters, requestBody }) {
   const body = requestBody?.content["application/json"].schema;
-  const heading = [h("span", { class: `badge ${TONES[method]}` }, method.toUpperCase()), h("span", { class: "mono" }, path)];
+  const heading = [
+    h("span", { class: `badge ${TONES[method]}` }, method.toUpperCase()),
+    h("span", { class: "mono" }, path),
+  ];
   return h(
     "details",
     { class: "route" },
@@ -62,13 +80,29 @@ function routesOf(path, method, operation) {
 function sections(spec, text) {
   const words = text.toLowerCase().split(/\s+/);
   const shown = Object.entries(spec.paths)
-    .flatMap(([path, methods]) => Object.entries(methods).flatMap(([method, operation]) => routesOf(path, method, operation)))
-    .filter((each) => words.every((word) => `${each.method} ${each.path} ${each.summary}`.toLowerCase().includes(word)));
+    .flatMap(([path, methods]) =>
+      Object.entries(methods).flatMap(([method, operation]) => routesOf(path, method, operation)),
+    )
+    .filter((each) =>
+      words.every((word) => `${each.method} ${each.path} ${each.summary}`.toLowerCase().includes(word)),
+    );
   if (shown.length === 0) return h("p", { class: "muted" }, "No route matches.");
   return spec.tags.map((tag) => {
     const own = shown.filter((each) => each.tags.includes(tag.name));
     const title = h("h2", null, tag.name, h("span", { class: "count" }, prose(tag.description)));
-    return own.length > 0 && h("section", null, title, h("div", { class: "sheet rows" }, own.map((each) => route(spec, each))));
+    return (
+      own.length > 0 &&
+      h(
+        "section",
+        null,
+        title,
+        h(
+          "div",
+          { class: "sheet rows" },
+          own.map((each) => route(spec, each)),
+        ),
+      )
+    );
   });
 }
 
@@ -76,10 +110,18 @@ async function show(main) {
   const spec = JSON.parse(await request("../../openapi.json"));
   const list = h("div", null, sections(spec, ""));
   const oninput = (event) => fill(list, sections(spec, event.target.value));
-  const filter = h("input", { type: "search", class: "filter", placeholder: "Filter", "aria-label": "Filter the routes", oninput });
+  const filter = h("input", {
+    type: "search",
+    class: "filter",
+    placeholder: "Filter",
+    "aria-label": "Filter the routes",
+    oninput,
+  });
   const about = h("p", { class: "muted" }, prose(spec.info.description));
   fill(main, h("div", { class: "page routes" }, h("h1", null, "HTTP API"), about, filter, list));
 }
 
 const main = document.querySelector("main");
-show(main).catch((error) => fill(main, h("p", { class: "state" }, `The description could not be read: ${error.message}`)));
+show(main).catch((error) =>
+  fill(main, h("p", { class: "state" }, `The description could not be read: ${error.message}`)),
+);

@@ -66,10 +66,7 @@ function breadcrumbs(entity) {
 
 function heading(entity, summary) {
   const shown = entity.group.length > 1 ? summary : { ...summary, sibling_platforms: [] };
-  const lines = [
-    h("h1", {}, summary.name, badges(summary)),
-    factLine([kindOf(shown), summary.path]),
-  ];
+  const lines = [h("h1", {}, summary.name, badges(summary)), factLine([kindOf(shown), summary.path])];
   const copy =
     navigator.clipboard &&
     button("Copy URN", () => copyUrn(summary.urn), { class: "quiet last copy", title: summary.urn });

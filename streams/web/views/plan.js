@@ -38,7 +38,12 @@ export function planView(_, signal) {
     { class: "page" },
     h("div", { class: "heading" }, h("h1", {}, "Plan an ingestion")),
     h("p", { class: "muted caption" }, withCode(ABOUT)),
-    h("div", { class: "toolbar" }, h("label", { class: "button file-choice" }, "Choose files", input), chosen),
+    h(
+      "div",
+      { class: "toolbar" },
+      h("label", { class: "button file-choice" }, "Choose files", input),
+      chosen,
+    ),
     body,
   );
 }
