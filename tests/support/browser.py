@@ -21,7 +21,19 @@ _NO_OUTSIDE_CALLS = (
     "--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic",
     "--no-first-run", "--disable-gpu",
 )  # fmt: skip
-# Only the faults leave the browser: Playwright takes long to pass on axe's whole report.
+# Chromium heeds only the last such list, so this repeats what matters of Playwright's own.
+_FEATURES_OFF = (
+    # Each window would load its address bar's pop-ups, as two more pages.
+    "WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "PreloadTopChromeWebUI",
+    # These call outside hosts.
+    "AimEnabled", "LensOverlay", "MediaRouter", "NetworkTimeServiceQuerying", "OptimizationHints",
+    "PreconnectToSearch", "SkipListAccountsWithoutGaiaCookies", "Translate",
+    # These disturb automation.
+    "AvoidCorsURLLoaderRestartOnRedirect", "AvoidUnnecessaryBeforeUnloadCheckSync",
+    "DestroyProfileOnBrowserClose", "HttpsFirstBalancedModeAutoEnable", "HttpsUpgrades", "PaintHolding",
+    "SuppressFullscreenFromUnfocusedView", "ThirdPartyStoragePartitioning",
+)  # fmt: skip
+# Only the faults leave the browser, and not axe's whole report.
 _SERIOUS_FAULTS = """async () => (await axe.run({ resultTypes: ["violations"] })).violations
     .filter(({ impact }) => ["serious", "critical"].includes(impact))
     .map(({ id, nodes }) => [id, nodes.slice(0, 3).map(({ html }) => html)])"""
@@ -68,8 +80,9 @@ def install_browser():
 def chromium():
     program = find_browser() or pytest.fail(_NO_BROWSER, pytrace=False)
     expect.set_options(timeout=TIMEOUT_MS)
+    flags = [*_NO_OUTSIDE_CALLS, f"--disable-features={','.join(_FEATURES_OFF)}"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_NO_OUTSIDE_CALLS)
+        yield playwright.chromium.launch(executable_path=program, args=flags)
 
 
 @contextmanager
