@@ -21,10 +21,10 @@ def open_backend(settings: Settings | None = None) -> Iterator[Backend]:
 
 
 def run_worker(kind: str) -> int:
-    from streams.memory_tuning import share_one_heap
+    from streams.memory_tuning import tune_allocator
     from streams.service.pipeline.roles import roles_of
 
-    share_one_heap()
+    tune_allocator()
     if roles_of(kind):
         from streams.agents.worker import run
     else:

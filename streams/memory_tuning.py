@@ -4,13 +4,17 @@ import ctypes
 import gc
 import platform
 
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_MIB = 1024 * 1024
 
 
-def share_one_heap() -> None:
-    """Has all threads that start later allocate from one heap. With glibc each would keep its own peak."""
+def tune_allocator() -> None:
+    """Keeps glibc's heap near the size of what is in use. Call it before any thread starts."""
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_ARENA_MAX, 1)  # or each thread would keep its own peak
+        mallopt(_M_MMAP_THRESHOLD, 2 * _MIB)  # in the heap, large aspects leave gaps that double a peak
+        mallopt(_M_TRIM_THRESHOLD, 32 * _MIB)  # or the heap would shrink and grow with each batch
 
 
 def tune_for_batches() -> None:

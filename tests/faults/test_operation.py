@@ -177,4 +177,4 @@ def test_a_backlog_of_large_messages_behind_a_small_one_is_read_in_bounded_batch
     batches = metric(backend, writer, "streams_batch_bytes_count")
     assert metric(backend, writer, "streams_batch_bytes_sum") > 200_000_000
     assert metric(backend, writer, "streams_batch_bytes_bucket", le="1.6777216e+07") == batches
-    assert max(memory) - memory[0] < 400 * MIB
+    assert max(memory) - memory[0] < 300 * MIB
