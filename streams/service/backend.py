@@ -12,8 +12,8 @@ from streams.kafka.topics import Topics
 from streams.model.metamodel.loading import load_model
 from streams.model.metamodel.registry import Model
 from streams.service.schema_registry import StoredRegistry
+from streams.storage.opening import open_storage
 from streams.storage.ports.unit_of_work import Storage
-from streams.storage.postgres.unit_of_work import PostgresStorage
 
 if TYPE_CHECKING:
     from streams.neo4j.connection import Neo4j
@@ -31,7 +31,7 @@ class Backend:
 
     @cached_property
     def storage(self) -> Storage:
-        return PostgresStorage(self.settings)
+        return open_storage(self.settings)
 
     @cached_property
     def publisher(self) -> Publisher:

@@ -1,1 +1,1 @@
-"""The database, behind ports: services use `ports`, and only `postgres` holds SQL."""
+"""The database, behind ports. Services use `ports`. `sql`, `postgres` and `mysql` implement them."""

@@ -9,8 +9,8 @@ import pytest
 
 from streams.errors import Fatal
 from streams.service.admin.presence import Presence
-from streams.storage.postgres import migrate
-from streams.storage.postgres.migration_files import Migration, read_migrations
+from streams.storage.sql import migrate
+from streams.storage.sql.migration_files import Migration, read_migrations
 from tests.faults.rig import site_of
 from tests.support.releases import COMPATIBLE
 from tests.support.samples import dataset
@@ -27,7 +27,9 @@ def later_release(monkeypatch):
 
     def with_migrations(*texts):
         later = [Migration(f"later/{number}.sql", sql) for number, sql in enumerate(texts, start=1)]
-        monkeypatch.setattr(migrate, "read_migrations", lambda: [*read_migrations(), *later])
+        monkeypatch.setattr(
+            migrate, "read_migrations", lambda _: [*read_migrations("streams.storage.postgres"), *later]
+        )
 
     return with_migrations
 

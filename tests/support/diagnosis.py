@@ -2,14 +2,14 @@
 
 from unittest.mock import patch
 
-from streams.storage.postgres.pipeline.journal import PostgresJournal
+from streams.storage.sql.pipeline.journal import SqlJournal
 from tests.support.lineage import store
 from tests.support.samples import unique
 
 
 def store_at(backend, time, *changes):
     """Stores them as if the database's clock showed this time in ms. Store an entity's past in order."""
-    with patch.object(PostgresJournal, "current_clock", lambda _: time * 1000):
+    with patch.object(SqlJournal, "current_clock", lambda _: time * 1000):
         return store(backend, *changes)
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.databases import table_names
+
 RELEASES = ["7b24121e497dc07fe65d3c44c846550469f7986c"]
 REPOSITORY = Path(__file__).parents[2]
 # The header of a migration that today's code can run after.
@@ -39,9 +41,9 @@ def next_release(folder, migrations, additions):
 
 def widen_tables(backend):
     """Adds columns to every table: of their own names, and in numbers that differ, so that no two match."""
+    tables = table_names(backend)
     with backend.storage.database.transaction() as tx:
-        tables = tx.execute("select tablename from pg_tables where schemaname = current_schema()").fetchall()
-        for count, (table,) in enumerate(sorted(tables), start=1):
+        for count, table in enumerate(tables, start=1):
             added = ", ".join(f"add later_{table}_{number} text" for number in range(count))
             tx.execute(f"alter table {table} {added}")
 

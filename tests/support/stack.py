@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 
 import httpx
-import psycopg
 from pydantic import SecretStr
 
 from streams.config import Settings
@@ -29,6 +28,7 @@ from streams.service.pipeline.progress import wait_until_idle
 from streams.service.pipeline.roles import ROLES, roles_of
 from streams.service.pipeline.status import pipeline_status
 from streams.service.write import browse_paths, hooks, outbox_relay
+from tests.support import databases
 from tests.support.kafka import read_ranges
 from tests.support.services import running_services
 
@@ -59,10 +59,8 @@ def named_or_new_services(**options):
 def namespace(services, *, create=True, **overrides):
     """A backend with a database, topics, groups and a search index of its own."""
     name = f"t{secrets.token_hex(5)}"
-    with psycopg.connect(services["database_url"], autocommit=True) as server:
-        server.execute(f"create database {name}")
     own = {
-        "database_url": psycopg.conninfo.make_conninfo(services["database_url"], dbname=name),
+        "database_url": databases.create_database(services["database_url"], name),
         "topic_prefix": f"{name}.",
         "group_prefix": f"{name}.",
         "search_index": name,
@@ -79,12 +77,11 @@ def namespace(services, *, create=True, **overrides):
 
 
 def _remove(backend, services, name):
-    with suppress(Unavailable, httpx.HTTPError, psycopg.OperationalError):
+    with suppress(Unavailable, httpx.HTTPError, *databases.ERRORS):
         if ours := [topic for topic in backend.admin.find(backend.topics.all()) if topic.startswith(name)]:
             for future in backend.admin.client.delete_topics(ours).values():
                 backend.admin.result(future)
-        with psycopg.connect(services["database_url"], autocommit=True) as server:
-            server.execute(f"drop database if exists {name} with (force)")
+        databases.drop_database(services["database_url"], name)
         for index in httpx.get(f"{services['search_url']}/{name}*/_settings/index.uuid", timeout=60).json():
             httpx.delete(f"{services['search_url']}/{index}", timeout=60)
 

@@ -19,6 +19,6 @@ def holds_sql(file):
     return any(isinstance(text, str) and SQL.match(text) for text in texts)
 
 
-def test_only_the_postgres_adapter_holds_sql():
+def test_only_the_storage_adapters_hold_sql():
     folders = {file.relative_to(SOURCE).parts[:2] for file in SOURCE.rglob("*") if holds_sql(file)}
-    assert folders == {("storage", "postgres")}
+    assert folders == {("storage", it) for it in ("sql", "postgres", "mysql")}

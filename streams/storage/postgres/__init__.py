@@ -1,1 +1,1 @@
-"""The storage ports on PostgreSQL: connections, SQL and migrations."""
+"""What is particular to PostgreSQL: connections, migrations, and the queries that only it runs."""

@@ -13,7 +13,8 @@ from psycopg.pq import PipelineStatus, TransactionStatus
 
 from streams.cancellation import Cancellation, Cancelled
 from streams.storage.postgres import sessions
-from streams.storage.postgres.pipelining import Pipeline, Row
+from streams.storage.postgres.pipelining import Pipeline
+from streams.storage.sql.transaction import Row
 
 T = TypeVar("T")
 
@@ -76,32 +77,25 @@ class Connection(psycopg.Connection[Row]):
             self.execute("select set_config('application_name', %s, false)", [name])
 
     def defer(self, statement: str, parameters: Sequence[object] = ()) -> None:
-        """Has a statement of a transaction sent with the next one, which raises its error, if any.
-
-        It may be prepared, with one plan for all parameters: it must be one of few texts and touch few rows.
-        """
         self._deferred.add(statement, parameters)
 
     def look_up(self, statement: str, parameters: Sequence[object] = ()) -> list[Row]:
-        """Runs a statement that `defer` would take at once, and gives its rows."""
         self._deferred.add(statement, parameters)
         return self._send_deferred()
 
-    def begin(self, mode: str = "") -> None:
+    def begin(self, snapshot: bool = False) -> None:
         self._in_transaction = True
-        self.defer(f"begin {mode}")
+        self.defer("begin isolation level repeatable read, read only" if snapshot else "begin")
         if self.is_pooled:
             self.defer(self._transaction_set_up)
 
     def end(self, discard: bool) -> None:
-        """Commits, or with `discard` rolls back, once what was deferred has succeeded."""
         self._in_transaction = False
         if self.is_pooled:
             self.defer(sessions.BEFORE_HANDOVER)
         self.look_up("rollback" if discard else "commit")
 
     def abort(self) -> None:
-        """Rolls back whatever is open, or else closes the connection. It raises no error of its own."""
         self._in_transaction = False
         self._deferred.clear()
         try:

@@ -1,124 +1,65 @@
-"""Pooled connections and transactions. The driver's errors are translated here and nowhere else."""
+"""The pool of connections to PostgreSQL. The driver's errors are translated here and nowhere else."""
 
 import logging
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any, NoReturn, TypeAlias, TypeVar, cast
+from typing import NoReturn, cast
 
 import psycopg
 from psycopg import errors
-from psycopg.abc import Params
 from psycopg_pool import ConnectionPool, PoolTimeout
 
-from streams import cancellation, liveness
+from streams import cancellation
 from streams.config import Settings
 from streams.errors import Fatal, Unavailable
 from streams.storage.ports.unit_of_work import Contended
 from streams.storage.postgres import sessions
-from streams.storage.postgres.connection import SERVICE, Connection, with_our_options
-
-Tx: TypeAlias = Connection
-T = TypeVar("T")
+from streams.storage.postgres.connection import SERVICE, with_our_options
+from streams.storage.postgres.transaction import PostgresTx
+from streams.storage.sql.database import Database
+from streams.storage.sql.transaction import Lock
 
 log = logging.getLogger(__name__)
 # It logs each failure to connect, which we raise with its cause.
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
 
-READ_ONLY_SNAPSHOT = "isolation level repeatable read, read only"
-_WAIT_FOR_CONNECTION_SECONDS = 20
 _OUTAGE_CHECK_SECONDS = 0.1
-_ATTEMPTS = 3
 _OUTAGES = (
     psycopg.OperationalError,  # a lost connection, a full disk, a cancelled statement
     psycopg.InterfaceError,
     errors.ReadOnlySqlTransaction,
     errors.InsufficientPrivilege,  # also a file system that has turned read-only
 )
+# Those of the connection string are meant for transactions that do work.
+_NO_TIMEOUTS = """
+    select set_config(name, '0', true) from pg_settings
+    where name in ('transaction_timeout', 'idle_in_transaction_session_timeout')
+"""
 
 
-class Repository:
-    """The base of each port's implementation: it runs its SQL in one transaction."""
+class PostgresDatabase(Database[PostgresTx]):
+    driver_error = psycopg.Error
 
-    def __init__(self, tx: Tx) -> None:
-        self.tx = tx
-
-    def scalar(self, query: str, parameters: Params | None = None) -> Any:
-        """Gives the first column of the first row, or None if there is no row."""
-        row = self.tx.execute(query, parameters).fetchone()
-        return row[0] if row else None
-
-
-class Database:
-    """A pool of connections that opens them on demand."""
-
-    def __init__(self, settings: Settings) -> None:
-        if settings.database_url is None:
-            raise Fatal(
-                "no stack was found: this command needs the database, and cannot work through the API. "
-                "Run `streams up`, or set STREAMS_DATABASE_URL for outside services"
-            )
+    def __init__(self, url: str, settings: Settings) -> None:
+        super().__init__(settings)
         try:
-            self._conninfo = with_our_options(settings.database_url.get_secret_value())
+            self._conninfo = with_our_options(url)
         except psycopg.ProgrammingError:
             # Its message repeats the text, password included.
-            raise Fatal("STREAMS_DATABASE_URL is not a PostgreSQL connection string") from None
-        self._lock_timeout = settings.group_timeout_seconds
+            raise Fatal(
+                "STREAMS_DATABASE_URL is not a PostgreSQL connection string, nor a mysql:// URL"
+            ) from None
         self._failure: Exception | None = None
-        # Callers queue here. Inside the pool they would lose their place at each check for an outage.
-        self._permits = threading.Semaphore(settings.database_connections)
-        self._pool: ConnectionPool[Connection] = ConnectionPool(
-            connection_class=cast(type[Connection], self),  # the pool calls only `connect`
+        self._pool: ConnectionPool[PostgresTx] = ConnectionPool(
+            connection_class=cast(type[PostgresTx], self),  # the pool calls only `connect`
             min_size=0,
             max_size=settings.database_connections,
             reconnect_timeout=0,  # callers decide how long to wait out an outage
             open=True,
         )
 
-    def run(self, work: Callable[[Tx], T], discard: bool = False) -> T:
-        """Does the work in one transaction, and a few times more if contention rolls it back."""
-        for _ in range(_ATTEMPTS - 1):
-            try:
-                with self.transaction(discard) as tx:
-                    return work(tx)
-            except Contended as contended:
-                log.warning("trying a transaction again: %s", contended)
-        with self.transaction(discard) as tx:
-            return work(tx)
-
     @contextmanager
-    def transaction(
-        self,
-        discard: bool = False,
-        wait: float = _WAIT_FOR_CONNECTION_SECONDS,
-        autocommit: bool = False,
-        mode: str = "",
-    ) -> Iterator[Tx]:
-        """Commits unless the block raises or `discard` is set. `wait` limits the wait for a connection.
-
-        With `autocommit`, each statement is a transaction of its own, except behind a pooler.
-        """
-        try:
-            tx = self._borrow(wait)
-            begins = tx.is_pooled or not autocommit
-            try:
-                if begins:
-                    tx.begin(mode)
-                yield tx
-                if begins:
-                    tx.end(discard)
-            except BaseException:
-                tx.abort()
-                raise
-            finally:
-                self._give_back(tx)
-        except psycopg.Error as error:
-            self._raise_translated(error)
-        liveness.note_progress()
-
-    @contextmanager
-    def session(self) -> Iterator[Tx]:
-        """Opens a connection outside the pool, for long work, or a statement that no transaction may hold."""
+    def session(self) -> Iterator[PostgresTx]:
         try:
             with closing(self.connect()) as connection:
                 connection.tag_outside_transactions()
@@ -126,22 +67,37 @@ class Database:
         except psycopg.Error as error:
             self._raise_translated(error)
 
-    def connect(self, *_: object) -> Connection:
+    def connect(self, *_: object) -> PostgresTx:
         """Opens a connection. It keeps a failure, which the pool's background thread would only log."""
         try:
-            return Connection.open(self._conninfo, self._lock_timeout)
+            return PostgresTx.open(self._conninfo, self.timeout)
         except Exception as error:
             self._failure = error
             raise
 
-    def end_frozen_sessions(self) -> None:
-        with self.transaction() as tx:
-            end_frozen_sessions(tx, self._lock_timeout)
+    def end_frozen_sessions_on(self, tx: PostgresTx) -> None:
+        if pinned := [pid for (pid,) in tx.execute(sessions.PIN_FROZEN, [self.timeout])]:
+            tx.execute("select pg_stat_clear_snapshot()")
+            for pid, _ in tx.execute(sessions.END_FROZEN, [self.timeout, pinned]):
+                log.warning(
+                    "ended the PostgreSQL session %d, whose worker held locks and did not answer", pid
+                )
+
+    def try_lasting_lock(self, own: PostgresTx, lock: Lock) -> bool:
+        own.prepare_threshold = None  # a prepared statement's snapshot lasts until the next statement
+        own.begin()
+        own.execute("set transaction isolation level read committed")
+        own.execute(_NO_TIMEOUTS)
+        return bool(own.execute(f"select where pg_try_advisory_xact_lock({lock:d})").rowcount)
 
     def close(self) -> None:
         self._pool.close(timeout=0)
 
-    def _raise_translated(self, error: psycopg.Error) -> NoReturn:
+    def _needs_transaction(self, connection: PostgresTx) -> bool:
+        return connection.is_pooled
+
+    def _raise_translated(self, error: Exception) -> NoReturn:
+        assert isinstance(error, psycopg.Error)
         match error:
             case errors.DeadlockDetected() | errors.SerializationFailure():
                 raise Contended(SERVICE, _summary(error)) from None
@@ -165,26 +121,10 @@ class Database:
             else ""
         )
 
-    def _borrow(self, wait: float) -> Connection:
-        if not self._permits.acquire(timeout=wait):
-            raise Unavailable(
-                "the connection pool", "every connection is in use; see STREAMS_DATABASE_CONNECTIONS"
-            )
-        try:
-            connection = self._live_connection()
-        except BaseException:
-            self._permits.release()
-            raise
-        connection.cancellation = cancellation.current.get()
-        return connection
+    def _put_back(self, connection: PostgresTx) -> None:
+        self._pool.putconn(connection)
 
-    def _give_back(self, connection: Connection) -> None:
-        try:
-            self._pool.putconn(connection)
-        finally:
-            self._permits.release()
-
-    def _live_connection(self) -> Connection:
+    def _live_connection(self) -> PostgresTx:
         earlier = self._failure
         while True:
             try:
@@ -195,17 +135,10 @@ class Database:
                     raise self._failure from None
                 continue
             if not connection.was_ended():
+                connection.cancellation = cancellation.current.get()
                 return connection
             connection.close()
             self._pool.putconn(connection)
-
-
-def end_frozen_sessions(tx: Tx, timeout: float) -> None:
-    """Ends our own sessions that hold locks, and whose process has been silent for `timeout`."""
-    if pinned := [pid for (pid,) in tx.execute(sessions.PIN_FROZEN, [timeout])]:
-        tx.execute("select pg_stat_clear_snapshot()")
-        for pid, _ in tx.execute(sessions.END_FROZEN, [timeout, pinned]):
-            log.warning("ended the PostgreSQL session %d, whose worker held locks and did not answer", pid)
 
 
 def _is_outage(error: psycopg.Error) -> bool:

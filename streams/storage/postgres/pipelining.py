@@ -16,7 +16,7 @@ from psycopg.pq import ExecStatus, Format
 from psycopg.pq.abc import PGresult
 from psycopg.waiting import Wait
 
-Row = tuple[Any, ...]
+from streams.storage.sql.transaction import Row
 
 # Planning is most of what a small statement costs the server, so these statements keep their plans. But not
 # for long: a plan from when a table was small would scan it, and tables grow faster than they are analysed.

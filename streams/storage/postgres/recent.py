@@ -8,12 +8,11 @@ from streams.model.pipeline.records import StoredAspect
 from streams.projections.diagnosis.evidence import Deletion, HeldEdge, Reading, Run
 from streams.projections.lineage.walks import HIDDEN
 from streams.storage.ports.recent import Recent
-from streams.storage.postgres.bulk import array_of
-from streams.storage.postgres.database import Repository
-from streams.storage.postgres.entities.rows import EVERY_VERSION, SELECTED, stored_aspect
-from streams.storage.postgres.graph.ordered import look_up
 from streams.storage.postgres.graph.sql import DOWNSTREAM, UPSTREAM, WANTED, at_node, urn_array
-from streams.storage.postgres.patterns import like_patterns
+from streams.storage.postgres.transaction import PostgresRepository, array_of
+from streams.storage.sql.entities.rows import SELECTED, rows_of, stored_aspect
+from streams.storage.sql.patterns import like_patterns
+from streams.storage.sql.transaction import look_up_named
 
 
 def _held(where: str) -> str:
@@ -66,7 +65,7 @@ _VERSIONS = f"""
     LATERAL (SELECT id FROM entity WHERE urn = wanted.urn OFFSET 0) e,
     LATERAL (
         SELECT *, lead(revision) OVER (ORDER BY version) AS replaced
-        FROM {EVERY_VERSION} kept WHERE {_OF_SLOT}
+        FROM {rows_of(_OF_SLOT)} kept
     ) a WHERE coalesce(a.replaced >= %(since)s, true) AND (a.replaced IS NOT NULL OR {_WAS_REPLACED}
         OR a.name = ANY (%(valued)s)) ORDER BY a.version
 """
@@ -106,10 +105,10 @@ _WITH_ACTIVE_INCIDENTS = """
 """
 
 
-class PostgresRecent(Repository, Recent):
+class PostgresRecent(PostgresRepository, Recent):
     def edges_into(self, urns: Sequence[str], since: int, patterns: Sequence[str] | None) -> list[HeldEdge]:
         parameters = {"urns": urn_array(urns), "since": since, "likes": like_patterns(patterns)}
-        return look_up(self.tx, _EDGES_INTO, parameters)
+        return look_up_named(self.tx, _EDGES_INTO, parameters)
 
     def column_edges_of(
         self, owners: Sequence[str], since: int, limit: int, only_lineage: bool = False

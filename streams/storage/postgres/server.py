@@ -5,8 +5,12 @@ from typing import NamedTuple
 from psycopg import errors
 
 from streams.errors import Fatal
-from streams.storage.postgres.database import Tx
+from streams.storage.postgres.transaction import PostgresTx
 
+# It changes with a restart, a failover, and a dump loaded into a new database or into the same one.
+IDENTITY = """
+    concat_ws(' ', extract(epoch from pg_postmaster_start_time()), pg_relation_filepath('journal_state'))
+"""
 _OLDEST = 14  # the first that lets a column choose its compression
 
 
@@ -21,7 +25,7 @@ class DatabaseServer(NamedTuple):
     is_pooled: bool
 
 
-def describe_server(tx: Tx) -> DatabaseServer:
+def describe_server(tx: PostgresTx) -> DatabaseServer:
     query = """
         select current_setting('server_version_num')::int / 10000, current_setting('server_encoding'),
                current_setting('transaction_read_only')::bool, to_regclass('migration') is not null,
@@ -31,7 +35,7 @@ def describe_server(tx: Tx) -> DatabaseServer:
     return DatabaseServer._make((*tx.execute(query).fetchall()[0], _is_full(tx), tx.is_pooled))
 
 
-def _is_full(tx: Tx) -> bool:
+def _is_full(tx: PostgresTx) -> bool:
     """Tries to write a megabyte to a temporary table, and takes it back. No query tells the free space."""
     try:
         with tx.transaction(force_rollback=True):

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 
 from streams.storage.ports.retention import Tombstone, Tombstones
-from streams.storage.postgres.database import Repository
 from streams.storage.postgres.graph.sql import DOWNSTREAM, UPSTREAM, at_node, owned_by
-from streams.storage.postgres.retention import note_removed_through
-
-TOMBSTONES = "tombstones"
+from streams.storage.postgres.transaction import PostgresRepository
+from streams.storage.sql.retention import TOMBSTONES, note_removed_through
 
 # Each table of edges, and which of its rows a query can return. Only lineage has a past that is read.
 _READ = {"edge": "true", "past_edge": "(e.flow <> 0 OR uses_columns(e.name, e.source, e.destination))"}
@@ -25,7 +23,7 @@ _INDIRECT_MENTIONS = " UNION ALL ".join(
 )
 
 
-class PostgresTombstones(Repository, Tombstones):
+class PostgresTombstones(PostgresRepository, Tombstones):
     def before(self, revision: int, after_id: int, limit: int) -> list[Tombstone]:
         query = """
             SELECT id, urn, revision FROM entity

@@ -15,8 +15,8 @@ from streams.local.processes.ports import free_port
 from streams.local.servers.postgres import Postgres
 from streams.model.pipeline.records import Origin
 from streams.service.lifecycle.delete import hard_delete, soft_delete
+from streams.storage.opening import open_storage
 from streams.storage.ports.pipeline import Hold
-from streams.storage.postgres.unit_of_work import PostgresStorage
 from tests.support.operations import command, named, publish
 from tests.support.restores import url_of
 from tests.support.samples import dataset, upstreams
@@ -101,7 +101,7 @@ def test_every_table_has_a_replica_identity(services):
 
 def test_an_owner_that_is_no_superuser_can_end_a_frozen_session(server):
     settings = Settings(database_url=new_database(server, "frozen"), group_timeout_seconds=1)
-    with closing(PostgresStorage(settings)) as storage:
+    with closing(open_storage(settings)) as storage:
         storage.migrate()
         with closing(storage.database.connect()) as frozen:
             frozen.execute("begin; insert into entity (urn) values ('urn:li:tag:a')")

@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 
-from streams.storage.postgres import migrate
-from streams.storage.postgres.migration_files import Migration, read_migrations
+from streams.storage.sql import migrate
+from streams.storage.sql.migration_files import Migration, read_migrations
 from tests.support.pgbouncer import pgbouncer
 from tests.support.releases import COMPATIBLE
 from tests.support.restores import url_of
@@ -23,7 +23,9 @@ def test_two_processes_add_a_column_and_an_index_once_behind_a_long_reader(servi
         psycopg.connect(url_of(backend), prepare_threshold=None) as reader,
     ):
         backend.storage.migrate()
-        monkeypatch.setattr(migrate, "read_migrations", lambda: [*read_migrations(), *LATER])
+        monkeypatch.setattr(
+            migrate, "read_migrations", lambda _: [*read_migrations("streams.storage.postgres"), *LATER]
+        )
         reader.execute("select from hook")
         migrations = [threads.submit(backend.storage.migrate) for _ in range(2)]
         eventually(lambda: "waiting for a table" in caplog.text, "a lock's timeout")

@@ -12,9 +12,9 @@ from psycopg.conninfo import make_conninfo
 from streams import cancellation
 from streams.config import Settings
 from streams.errors import Unavailable
+from streams.storage.opening import open_storage
 from streams.storage.ports.unit_of_work import Contended
 from streams.storage.postgres import sessions
-from streams.storage.postgres.unit_of_work import PostgresStorage
 from tests.support.pgbouncer import pgbouncer
 from tests.support.postgres_relay import PostgresRelay
 from tests.support.restores import url_of
@@ -58,7 +58,7 @@ def new_pooler(direct_url, held):
 def storage_at(held):
     def make(url, timeout=TIMEOUT_SECONDS):
         settings = Settings(database_url=url, group_timeout_seconds=timeout)
-        return held.enter_context(closing(PostgresStorage(settings)))
+        return held.enter_context(closing(open_storage(settings)))
 
     return make
 

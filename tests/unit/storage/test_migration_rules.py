@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from streams.storage.postgres.migration_files import Migration, read_migrations
+from streams.storage.sql.migration_files import Migration, read_migrations
 from tests.support.releases import COMPATIBLE
 
 FIRST_TO_ROLL = "store/130_processes.sql"
@@ -67,10 +67,16 @@ def is_bound(migration):
     return migration.name > LAST_EXEMPT[folder_of(migration)]
 
 
-@pytest.mark.parametrize("migration", list(filter(is_bound, read_migrations())), ids=lambda it: it.name)
+@pytest.mark.parametrize(
+    "migration", list(filter(is_bound, read_migrations("streams.storage.postgres"))), ids=lambda it: it.name
+)
 def test_a_migration_can_run_beside_the_release_before_it(migration):
     folder = folder_of(migration)
-    earlier = [it for it in read_migrations() if it.name < migration.name or not it.name.startswith(folder)]
+    earlier = [
+        it
+        for it in read_migrations("streams.storage.postgres")
+        if it.name < migration.name or not it.name.startswith(folder)
+    ]
     assert broken_rules(migration, earlier) == set()
 
 
@@ -99,7 +105,9 @@ def test_a_migration_can_run_beside_the_release_before_it(migration):
     ],
 )
 def test_each_rule_is_noticed(sql, rule):
-    assert broken_rules(Migration("store/900_x.sql", COMPATIBLE + sql), read_migrations()) == {rule} - {None}
+    assert broken_rules(
+        Migration("store/900_x.sql", COMPATIBLE + sql), read_migrations("streams.storage.postgres")
+    ) == {rule} - {None}
 
 
 @pytest.mark.parametrize(
@@ -113,4 +121,4 @@ def test_each_rule_is_noticed(sql, rule):
 )
 def test_a_table_may_go_by_naming_the_release_that_stopped_using_it_or_by_a_stop(header, rule):
     migration = Migration("store/900_x.sql", f"{header}drop table hook")
-    assert broken_rules(migration, read_migrations()) == {rule} - {None}
+    assert broken_rules(migration, read_migrations("streams.storage.postgres")) == {rule} - {None}

@@ -11,17 +11,19 @@ from streams.neo4j import schema
 from streams.search.index import capacity, indexes
 from streams.service.admin.doctor.findings import Finding, Verdict, failed, passed, skipped
 from streams.service.backend import Backend
+from streams.storage.opening import server_name
 
 _SEARCH_MAJORS = ("2", "3", "8", "9")
 
 
 def check_database(backend: Backend) -> Finding:
+    name = server_name(backend.settings)
     try:
         server = backend.storage.check()
         backend.storage.refuse_newer()
     except StreamsError as error:
-        return failed("PostgreSQL", str(error), "database_url")
-    return passed("PostgreSQL", server)
+        return failed(name, str(error), "database_url")
+    return passed(name, server)
 
 
 def check_search(backend: Backend) -> Finding:
@@ -63,7 +65,7 @@ def check_registry(backend: Backend, database: Finding) -> Finding:
     if not (url := backend.settings.registry_url):
         if database.verdict is not Verdict.OK:
             return skipped("registry", database)
-        return passed("registry", "the built-in one, in PostgreSQL")
+        return passed("registry", f"the built-in one, in {server_name(backend.settings)}")
     try:
         RemoteRegistry(url, backend.settings).schema(1)  # "no such schema" is a registry's answer too
     except OSError as error:

@@ -1,1 +1,1 @@
-"""Entities with their aspects, versions, timeseries points and runs."""
+"""The queries for entities, points and runs that depend on PostgreSQL's indexes and arrays."""

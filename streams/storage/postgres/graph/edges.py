@@ -11,9 +11,9 @@ from streams.model.urns.columns import node_id
 from streams.projections.graph.aspect_edges import EDGE_BYTES, PAGE_BYTES
 from streams.projections.graph.edge_owner import EdgeOwner, OpenEdge
 from streams.storage.ports.graph import Edges
-from streams.storage.postgres.bulk import copy_rows, json_array, prefer_indexes
-from streams.storage.postgres.database import Repository, Tx
 from streams.storage.postgres.graph.sql import DESTINATION_AS_SENT, EDGE_COLUMNS, SOURCE_AS_SENT
+from streams.storage.postgres.transaction import PostgresRepository, PostgresTx
+from streams.storage.sql.transaction import json_array
 
 _FLOWS = tuple(Flow)
 _STORED = f"""
@@ -26,11 +26,11 @@ _SIZE = f"""
 """
 
 
-class PostgresEdges(Repository, Edges):
+class PostgresEdges(PostgresRepository, Edges):
     def lock(
         self, first_revisions: Mapping[str, Mapping[str, int]]
     ) -> tuple[list[EdgeOwner], list[EdgeOwner]]:
-        prefer_indexes(self.tx)
+        self.tx.prefer_indexes()
         rows = json_array(
             (urn, orjson.dumps(first_revisions[urn]).decode()) for urn in sorted(first_revisions)
         )
@@ -171,7 +171,7 @@ def _row(owner: EdgeOwner, aspect: str, opened: OpenEdge) -> tuple[Any, ...]:
     )  # fmt: skip
 
 
-def _save_deletions(tx: Tx, owners: Sequence[EdgeOwner]) -> None:
+def _save_deletions(tx: PostgresTx, owners: Sequence[EdgeOwner]) -> None:
     tx.execute(
         "DELETE FROM deletion WHERE until IS NULL"
         " AND urn = ANY (ARRAY(SELECT json_array_elements_text(%s::json)))",
@@ -187,6 +187,6 @@ def _save_deletions(tx: Tx, owners: Sequence[EdgeOwner]) -> None:
     )
 
 
-def _copy(tx: Tx, table: str, columns: Mapping[str, str], rows: Sequence[tuple[Any, ...]]) -> None:
+def _copy(tx: PostgresTx, table: str, columns: Mapping[str, str], rows: Sequence[tuple[Any, ...]]) -> None:
     if rows:
-        copy_rows(tx, table, columns, rows)
+        tx.insert_rows(table, columns, rows)

@@ -14,13 +14,12 @@ from streams.model.queries.lineage import Direction, First, Only, Selection, Vie
 from streams.model.queries.times import last_revision_at
 from streams.projections.lineage.walks import HIDDEN, Step
 from streams.storage.ports.graph import DetailedStep, Lineage
-from streams.storage.postgres.database import READ_ONLY_SNAPSHOT, Database, Repository, Tx
+from streams.storage.postgres.database import PostgresDatabase
 from streams.storage.postgres.graph.ordered import (
     IS_UNORDERED,
     OTHER_END,
     first_at_node,
     first_of,
-    look_up,
     sort_key,
 )
 from streams.storage.postgres.graph.sql import (
@@ -41,7 +40,9 @@ from streams.storage.postgres.graph.sql import (
     read_relationship,
     urn_array,
 )
-from streams.storage.postgres.patterns import like_patterns
+from streams.storage.postgres.transaction import PostgresRepository, PostgresTx
+from streams.storage.sql.patterns import like_patterns
+from streams.storage.sql.transaction import look_up_named
 
 _WIDE_FRONTIER = 2_000
 _HELD_THEN = "e.since <= %(at)s AND e.until > %(at)s"
@@ -57,8 +58,8 @@ _READS_TABLE = f"""
 """
 
 
-class PostgresLineage(Repository, Lineage):
-    def __init__(self, database: Database, tx: Tx) -> None:
+class PostgresLineage(PostgresRepository, Lineage):
+    def __init__(self, database: PostgresDatabase, tx: PostgresTx) -> None:
         super().__init__(tx)
         self._database = database
 
@@ -75,7 +76,7 @@ class PostgresLineage(Repository, Lineage):
         # One query keeps one of the database's cores busy, so a wide frontier is shared between two.
         with ExitStack() as opened:
             try:
-                second = opened.enter_context(self._database.transaction(wait=0, mode=READ_ONLY_SNAPSHOT))
+                second = opened.enter_context(self._database.transaction(wait=0, snapshot=True))
             except Unavailable:
                 return steps(self.tx)
             moment = self.scalar("select pg_export_snapshot()")
@@ -164,7 +165,7 @@ def _readable(view: View, urn: str) -> str:
 
 
 def _steps(
-    tx: Tx,
+    tx: PostgresTx,
     urns: Sequence[str],
     view: View,
     selected: str,
@@ -176,7 +177,7 @@ def _steps(
     query = _hop_sql(view, selected, edges, detailed=detailed, is_small=selection is not None)
     parameters = _parameters(view, urns, selection, places)
     if selection is not None:
-        return look_up(tx, query, parameters)
+        return look_up_named(tx, query, parameters)
     return tx.execute(query, parameters, binary=True).fetchall()
 
 

@@ -4,21 +4,10 @@ An index keeps a node's edges in groups, by name and flow, and each group in ord
 node are among the first of each group. Some groups have no order, and are read whole.
 """
 
-import re
-from collections.abc import Mapping
-from typing import Any
-
-from streams.storage.postgres.database import Tx
 from streams.storage.postgres.graph.sql import DOWNSTREAM, KEY_OF, UPSTREAM, in_index_of, node_keys
 
 IS_UNORDERED = "is_unordered(e.destination, e.via)"
 OTHER_END = {UPSTREAM: DOWNSTREAM, DOWNSTREAM: UPSTREAM}
-_PARAMETER = re.compile(r"%\((\w+)\)s")
-
-
-def look_up(tx: Tx, query: str, parameters: Mapping[str, Any]) -> list[Any]:
-    """Runs a query that only probes, with a kept plan. Planning one of these takes longer than running it."""
-    return tx.look_up(_PARAMETER.sub("%s", query), [parameters[name] for name in _PARAMETER.findall(query)])
 
 
 def sort_key(urn: str, row: str = "e") -> str:

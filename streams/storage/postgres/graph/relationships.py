@@ -11,8 +11,7 @@ from streams.model.queries.graph import EdgeFilter, EdgeScroll, Flow, Relationsh
 from streams.model.queries.lineage import View
 from streams.model.text import printable
 from streams.storage.ports.graph import Referrer, Relationships
-from streams.storage.postgres.database import Repository
-from streams.storage.postgres.graph.ordered import first_at_node, groups_at_node, in_group, look_up, sort_key
+from streams.storage.postgres.graph.ordered import first_at_node, groups_at_node, in_group, sort_key
 from streams.storage.postgres.graph.sql import (
     COLUMNS,
     DESTINATION_AS_SENT,
@@ -28,7 +27,9 @@ from streams.storage.postgres.graph.sql import (
     read_relationship,
     urn_array,
 )
-from streams.storage.postgres.patterns import like_patterns
+from streams.storage.postgres.transaction import PostgresRepository
+from streams.storage.sql.patterns import like_patterns
+from streams.storage.sql.transaction import look_up_named
 
 _NAME, _SOURCE, _DESTINATION = (f'e.{part} COLLATE "C"' for part in ("name", "source", "destination"))
 _OTHER_END = {Side.OUTGOING: _DESTINATION, Side.INCOMING: _SOURCE}
@@ -43,7 +44,7 @@ _BY_ENDS = (
 )
 
 
-class PostgresRelationships(Repository, Relationships):
+class PostgresRelationships(PostgresRepository, Relationships):
     def pages(
         self, urns: Sequence[str], side: Side, among: EdgeFilter, start: int, count: int
     ) -> list[list[Relationship]]:
@@ -57,7 +58,7 @@ class PostgresRelationships(Repository, Relationships):
         """
         wanted = {"urns": urn_array(urns), "start": start, "count": count, "end": start + count}
         pages: list[list[Relationship]] = [[] for _ in urns]
-        for place, *row in look_up(self.tx, query, parameters | wanted):
+        for place, *row in look_up_named(self.tx, query, parameters | wanted):
             pages[place].append(read_relationship(row))
         return pages
 
@@ -98,7 +99,7 @@ class PostgresRelationships(Repository, Relationships):
                     ) END
             ) FROM {WANTED} ORDER BY wanted.place
         """
-        rows = look_up(self.tx, query, _conditions(among)[1] | {"urns": urn_array(urns)})
+        rows = look_up_named(self.tx, query, _conditions(among)[1] | {"urns": urn_array(urns)})
         return {urn: total for urn, (total,) in zip(urns, rows, strict=True) if total is not None}
 
     def _totals_from_rows(self, urns: Sequence[str], side: Side, among: EdgeFilter) -> list[int]:

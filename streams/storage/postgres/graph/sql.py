@@ -9,8 +9,7 @@ from streams.model.queries.graph import Flow, Relationship
 from streams.model.queries.lineage import View
 from streams.model.text import printable
 from streams.model.urns.columns import node_id
-from streams.storage.postgres.bulk import array_of
-from streams.storage.postgres.database import Tx
+from streams.storage.postgres.transaction import PostgresTx, array_of
 
 EDGE_COLUMNS = {
     "asserter_id": "int8",
@@ -45,7 +44,7 @@ COLUMNS = f"""
 """
 
 
-def plan_for_probes(tx: Tx) -> None:
+def plan_for_probes(tx: PostgresTx) -> None:
     """Makes a reading transaction probe indexes. In a bulk load the statistics describe empty tables.
 
     Hash joins stay on: they are the quickest way to check a large hop against a few deletions.

@@ -17,7 +17,7 @@ from streams.service.read.entities import get_entities
 from streams.service.write.proposals import write
 from streams.service.write.submit import receipt_of
 from streams.storage.ports.failures import Selection
-from streams.storage.postgres.integrations.openlineage import PostgresOpenLineageStates
+from streams.storage.sql.integrations.openlineage import SqlOpenLineageStates
 from tests.support.kafka import read_topic
 from tests.support.openlineage import (
     RECORDINGS,
@@ -154,9 +154,7 @@ def test_a_refused_event_is_replayed_whole_and_merged_with_the_rest_of_its_run(n
 def test_state_offsets_and_aspects_commit_together_or_not_at_all(backend, monkeypatch):
     publish(backend, [event("START", 0, "crash", "crash", inputs=["a"])])
     with monkeypatch.context() as patched, pytest.raises(Fatal, match="ZeroDivisionError"):
-        patched.setattr(
-            PostgresOpenLineageStates, "forget_runs", lambda *_: 1 / 0
-        )  # the transaction's last step
+        patched.setattr(SqlOpenLineageStates, "forget_runs", lambda *_: 1 / 0)  # the transaction's last step
         openlineage_role.handle(backend, next_fetch(backend, "openlineage"))
     assert get_entities(backend, [job_urn("crash")]) == {}
     send(backend)

@@ -13,8 +13,8 @@ from streams.service.lifecycle.rollback import rollback
 from streams.service.read.entities import existing_urns, get_entities
 from streams.service.write import bulk_edits
 from streams.service.write.proposals import write
-from streams.storage.postgres.entities.entities import PostgresEntities
-from streams.storage.postgres.entities.versions import PostgresVersions
+from streams.storage.sql.entities.entities import SqlEntities
+from streams.storage.sql.entities.versions import SqlVersions
 from tests.support.aspects import column, schema, tags
 from tests.support.operations import restarted
 from tests.support.samples import dataset, unique
@@ -42,7 +42,7 @@ def values(backend, urns, aspect):
 @pytest.fixture
 def measured(backend, monkeypatch):
     """Runs a command, and gives the most rows of one query, and the most bytes and locks of one write."""
-    execute, save, read_old = psycopg.Connection.execute, PostgresEntities.save, PostgresVersions.read_old
+    execute, save, read_old = psycopg.Connection.execute, SqlEntities.save, SqlVersions.read_old
 
     def measured(command, batch):
         most = SimpleNamespace(rows=0, bytes=0, locks=0)
@@ -64,8 +64,8 @@ def measured(backend, monkeypatch):
 
         with monkeypatch.context() as patched, restarted(backend, batch_bytes=BUDGET) as frugal:
             patched.setattr(psycopg.Connection, "execute", counting)
-            patched.setattr(PostgresEntities, "save", saving)
-            patched.setattr(PostgresVersions, "read_old", reading)
+            patched.setattr(SqlEntities, "save", saving)
+            patched.setattr(SqlVersions, "read_old", reading)
             patched.setattr(bulk_edits, "BATCH_ENTITIES", batch)
             patched.setattr(bulk_edits, "PAGE", 3 * batch, raising=False)
             most.done = command(frugal)

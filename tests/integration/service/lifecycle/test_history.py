@@ -6,7 +6,7 @@ from streams.errors import BadRequest, NotFound
 from streams.service.lifecycle.retention import prune
 from streams.service.read.entities import get_versions
 from streams.service.read.timeline import timeline
-from streams.storage.postgres.pipeline.journal import PostgresJournal
+from streams.storage.sql.pipeline.journal import SqlJournal
 from tests.support.aspects import column, owners, schema, tags
 from tests.support.samples import unique
 
@@ -49,11 +49,11 @@ def test_pruning_goes_by_count_and_by_when_a_version_was_replaced(backend, cli, 
     def kept():
         return [it.version for it in get_versions(backend, urn)["globalTags"]]
 
-    real_clock = PostgresJournal.current_clock
+    real_clock = SqlJournal.current_clock
     for days_ago in (50, 40, 30, 1, 0):
         with monkeypatch.context() as past:
             past.setattr(
-                PostgresJournal, "current_clock", lambda it, ago=days_ago: real_clock(it) - ago * DAY * 1000
+                SqlJournal, "current_clock", lambda it, ago=days_ago: real_clock(it) - ago * DAY * 1000
             )
             put(urn, globalTags=tags(days_ago))
     assert json.loads(cli("prune", "--older-than", "10d", "--dry-run", "--json").stdout)["versions"] == 2

@@ -16,7 +16,7 @@ from streams.model.pipeline.records import ChangeType, propose
 from streams.service.admin.setup import set_up
 from streams.service.read.entities import get_entities, get_versions
 from streams.service.write import bulk_edits
-from streams.storage.postgres import migrate
+from streams.storage.sql import migrate
 from tests.support.lineage import store
 from tests.support.samples import dataset
 
@@ -27,10 +27,10 @@ MODELS = {name: dataset(name, "dbt") for name in ("orders", "gone", "own")}
 
 @pytest.fixture
 def released(new_backend, monkeypatch):
-    backend, known = new_backend(create=False), migrate.read_migrations()
+    backend, known = new_backend(create=False), migrate.read_migrations("streams.storage.postgres")
     with monkeypatch.context() as patch:
         released = [it for it in known if "store/" < it.name < "store/011"]
-        patch.setattr(migrate, "read_migrations", lambda: released)
+        patch.setattr(migrate, "read_migrations", lambda _: released)
         backend.storage.migrate()
     backend.storage.database.run(lambda tx: tx.execute(ROWS.read_bytes()))
     return backend

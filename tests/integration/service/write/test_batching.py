@@ -9,7 +9,7 @@ from msgspec import structs
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.urns.urn import column_urn
 from streams.service.read.entities import get_entities, get_versions
-from streams.storage.postgres.pipeline.journal import PostgresJournal
+from streams.storage.sql.pipeline.journal import SqlJournal
 from tests.support.kafka import read_changes
 from tests.support.samples import dataset, schema, upstreams
 from tests.support.stack import relay_all
@@ -100,7 +100,7 @@ def change_log(backend):
 @pytest.fixture
 def backends(new_backend, monkeypatch):
     made = [new_backend(retained_versions=3) for _ in range(3)]
-    monkeypatch.setattr(PostgresJournal, "current_clock", lambda journal: CLOCK)
+    monkeypatch.setattr(SqlJournal, "current_clock", lambda journal: CLOCK)
     return made
 
 

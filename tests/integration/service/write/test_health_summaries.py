@@ -20,8 +20,8 @@ from streams.service.pipeline.failures import Selection, list_failures
 from streams.service.read.entities import get_entities, get_versions
 from streams.service.write.proposals import write
 from streams.service.write.transaction import edit
-from streams.storage.postgres.entities.locking import PostgresReader
-from streams.storage.postgres.pipeline.journal import PostgresJournal
+from streams.storage.sql.entities.reader import SqlReader
+from streams.storage.sql.pipeline.journal import SqlJournal
 from tests.support.files import catalogue_of
 from tests.support.health import check, incident, new_assertion, new_incident, run
 from tests.support.kafka import submit
@@ -227,8 +227,8 @@ def test_resolved_incidents_cannot_fill_a_summary(backend, table, monkeypatch):
     assert incidents(backend, table) == {"active": [active], "resolved": urns[:49:-1]}
 
     # Those that were left out move up, and are read together.
-    reads, read = [], PostgresReader.other_aspects
-    monkeypatch.setattr(PostgresReader, "other_aspects", lambda *given: reads.append(given) or read(*given))
+    reads, read = [], SqlReader.other_aspects
+    monkeypatch.setattr(SqlReader, "other_aspects", lambda *given: reads.append(given) or read(*given))
     store(backend, erase(urns[149]), incident(urns[148], table))
     assert incidents(backend, table) == {"active": sorted([active, urns[148]]), "resolved": urns[147:47:-1]}
     assert len(reads) == 1
@@ -321,7 +321,7 @@ def expected_summaries(catalogue, subject):
 
 def test_any_split_of_a_stream_gives_the_summaries_that_its_stored_values_call_for(new_backend, monkeypatch):
     singly, batched = new_backend(), new_backend()
-    monkeypatch.setattr(PostgresJournal, "current_clock", lambda journal: 1_700_000_000_000_000)
+    monkeypatch.setattr(SqlJournal, "current_clock", lambda journal: 1_700_000_000_000_000)
     rng, seen = random.Random(1), set()
     for name in "ab":
         urns, proposals = random_stream(rng, name)

@@ -9,7 +9,7 @@ from streams.errors import Cause, Refusal
 from streams.model.pipeline.records import ChangeType, Origin, Status, propose
 from streams.service.read.entities import get_entities, get_versions
 from streams.service.write.proposals import write
-from streams.storage.postgres.pipeline.journal import PostgresJournal
+from streams.storage.sql.pipeline.journal import SqlJournal
 from tests.support.kafka import read_changes
 from tests.support.patches import add
 from tests.support.samples import STAMP, dataset, unique
@@ -104,7 +104,7 @@ def test_deleting_an_aspect_drops_its_versions_and_restarts_their_numbers(backen
 
 def test_a_revision_never_goes_back_through_a_hard_delete_or_a_slow_clock(backend, urn, monkeypatch):
     describe(backend, urn, "a")
-    monkeypatch.setattr(PostgresJournal, "current_clock", lambda journal: 5_000)
+    monkeypatch.setattr(SqlJournal, "current_clock", lambda journal: 5_000)
 
     send(backend, urn, "datasetKey", None, ChangeType.DELETE)
     assert aspects(backend, urn) == {}

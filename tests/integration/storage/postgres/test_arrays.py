@@ -2,7 +2,7 @@
 
 import pytest
 
-from streams.storage.postgres.bulk import array_of
+from streams.storage.postgres.transaction import array_of
 
 
 @pytest.mark.parametrize(

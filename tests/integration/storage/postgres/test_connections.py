@@ -7,14 +7,15 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from streams.config import Settings
 from streams.errors import Fatal, Unavailable
-from streams.storage.postgres.database import Database
+from streams.storage.opening import open_storage
 from tests.support.postgres_relay import PostgresRelay
 from tests.support.stack import eventually, namespace
 
 
 def database_at(url, **changed):
     url = make_conninfo(url, **changed)
-    return closing(Database(Settings(database_url=url, database_connections=2, group_timeout_seconds=1)))
+    settings = Settings(database_url=url, database_connections=2, group_timeout_seconds=1)
+    return closing(open_storage(settings).database)
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ def test_a_failure_to_connect_is_raised_with_its_cause_each_time(services, caplo
 
 def test_a_malformed_address_is_refused_without_being_shown():
     with pytest.raises(Fatal) as refusal:
-        Database(Settings(database_url="postgres:/user:secret@host"))
+        open_storage(Settings(database_url="postgres:/user:secret@host"))
     assert "secret" not in str(refusal.value)
 
 

@@ -2,9 +2,9 @@ import pytest
 from psycopg import errors
 
 from streams.errors import Unavailable
+from streams.storage.opening import open_storage
 from streams.storage.postgres import pipelining
-from streams.storage.postgres.bulk import FEW_ROWS, copy_rows
-from streams.storage.postgres.database import Database
+from streams.storage.sql.transaction import FEW_ROWS
 from tests.support.stack import namespace
 
 ADD = "insert into note (id) values (%s)"
@@ -20,7 +20,7 @@ def settings(services):
 @pytest.fixture
 def database(settings):
     """It has one connection for as long as its transactions follow each other."""
-    database = Database(settings)
+    database = open_storage(settings).database
     with database.transaction() as tx:
         tx.execute("drop table if exists note")
         tx.execute("""
@@ -118,6 +118,6 @@ def test_few_rows_are_stored_as_many_are(database):
     stored = []
     for count in (FEW_ROWS, FEW_ROWS + 1):
         with database.transaction(discard=True) as tx:
-            copy_rows(tx, "note", columns, ((number, *rows[number % 2]) for number in range(count)))
+            tx.insert_rows("note", columns, ((number, *rows[number % 2]) for number in range(count)))
             stored.append(tx.execute("select * from note order by id").fetchall())
     assert (len(stored[1]), stored[0]) == (FEW_ROWS + 1, stored[1][:-1])

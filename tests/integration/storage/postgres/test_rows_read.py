@@ -9,7 +9,7 @@ from streams.model.pipeline.runs import Run
 from streams.model.queries.search import Criterion
 from streams.model.queries.timeseries import Selection
 from streams.service.read import timeseries
-from streams.storage.postgres import migrate
+from streams.storage.sql import migrate
 from tests.support.samples import dataset
 from tests.support.stack import namespace
 
@@ -43,9 +43,13 @@ READ = "select sum(seq_tup_read + coalesce(idx_tup_fetch, 0)) from pg_stat_xact_
 
 @pytest.fixture(scope="module")
 def upgraded(services):
-    earlier = [it for it in migrate.read_migrations() if not it.name.startswith(("store/07", "store/120"))]
+    earlier = [
+        it
+        for it in migrate.read_migrations("streams.storage.postgres")
+        if not it.name.startswith(("store/07", "store/120"))
+    ]
     with namespace(services, create=False) as backend:
-        with mock.patch.object(migrate, "read_migrations", lambda: earlier):
+        with mock.patch.object(migrate, "read_migrations", lambda _: earlier):
             backend.storage.migrate()
         backend.storage.database.run(lambda tx: tx.execute(EARLIER_ROWS + EARLIER_POINTS))
         backend.storage.migrate()

@@ -1,0 +1,1 @@
+"""Entities with their aspects, versions, timeseries points and runs."""

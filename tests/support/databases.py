@@ -1,0 +1,63 @@
+"""What tests do to a database from outside the product, on PostgreSQL and on MySQL."""
+
+from contextlib import closing, contextmanager, suppress
+from urllib.parse import urlsplit
+
+import psycopg
+import pymysql
+
+from streams.storage.mysql.address import Address
+
+ERRORS = (psycopg.OperationalError, pymysql.OperationalError)
+
+
+def is_mysql(url):
+    return url.startswith("mysql:")
+
+
+def url_of(backend):
+    return backend.settings.database_url.get_secret_value()
+
+
+def with_database(url, name):
+    """The URL of another database on the same server."""
+    if is_mysql(url):
+        return urlsplit(url)._replace(path=f"/{name}").geturl()
+    return psycopg.conninfo.make_conninfo(url, dbname=name)
+
+
+@contextmanager
+def outside_client(url):
+    """A cursor of the driver's own, on which each statement commits."""
+    if is_mysql(url):
+        at = Address.parse(url)
+        login = {"host": at.host, "port": at.port, "user": at.user, "password": at.password}
+        client = pymysql.connect(**login, database=at.database, autocommit=True, ssl_disabled=True)
+    else:
+        client = psycopg.connect(url, autocommit=True)
+    with closing(client):
+        yield client.cursor()
+
+
+def create_database(url, name):
+    with outside_client(url) as server:
+        server.execute(f"create database {name}")
+    return with_database(url, name)
+
+
+def drop_database(url, name):
+    """Drops it, whoever is using it."""
+    with outside_client(url) as server:
+        if is_mysql(url):
+            server.execute("select id from information_schema.processlist where db = %s", [name])
+            for (session,) in server.fetchall():
+                with suppress(pymysql.OperationalError):  # it has ended by itself
+                    server.execute(f"kill {session}")
+        server.execute(f"drop database if exists {name} {'' if is_mysql(url) else 'with (force)'}")
+
+
+def table_names(backend):
+    query = "select table_name from information_schema.tables where table_type = 'BASE TABLE'"
+    own = "database()" if is_mysql(url_of(backend)) else "current_schema()"
+    with backend.storage.database.transaction() as tx:
+        return sorted(name for (name,) in tx.execute(f"{query} and table_schema = {own}"))
