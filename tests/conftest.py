@@ -10,8 +10,9 @@ from hypothesis import HealthCheck, settings
 
 from streams.model.metamodel.loading import load_model
 from streams.service.pipeline.roles import DEFAULT_WORKERS
-from tests.support.parallel import services_of
+from tests.support.parallel import database_of, services_of
 from tests.support.ports import own_block_of_ports
+from tests.support.services import DATABASES
 from tests.support.stack import Stack, namespace
 
 settings.register_profile(
@@ -28,10 +29,24 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
+    parser.addoption("--database", choices=DATABASES, help="the default is postgres")
     parser.addoption("--engine", choices=["opensearch", "elasticsearch"], default="opensearch")
     parser.addoption(
         "--compose", action="store_true", help="use docker-compose.yml's services, through testcontainers"
     )
+
+
+def pytest_collection_modifyitems(config, items):
+    """Deselects the tests that are marked with another database's name."""
+    [other] = set(DATABASES) - {database_of(config)}
+    config.hook.pytest_deselected(items=[it for it in items if it.get_closest_marker(other)])
+    items[:] = [it for it in items if not it.get_closest_marker(other)]
+
+
+@pytest.fixture(scope="session")
+def database_kind(request):
+    """The kind of database that this run is on: "postgres" or "mysql"."""
+    return database_of(request.config)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -55,7 +70,7 @@ def model():
 
 @pytest.fixture(scope="session")
 def services(request):
-    """The settings that name Kafka, PostgreSQL and the search engine."""
+    """The settings that name Kafka, the database and the search engine."""
     with services_of(request.config) as settings:
         yield settings
 

@@ -33,7 +33,7 @@ def servers(tmp_path_factory):
         pem, ca_file = folder / "server.pem", folder / "ca.pem"
         account.write_file(pem, identity.key + identity.certificate)
         ca_file.write_text(identity.certificate)
-        servers.postgres.settings.update({"ssl": "on", "ssl_cert_file": str(pem), "ssl_key_file": str(pem)})
+        servers.database.settings.update({"ssl": "on", "ssl_cert_file": str(pem), "ssl_key_file": str(pem)})
         _add_sasl_listener(servers.kafka, identity, bootstrap, *login)
         servers.start()
         yield SecuredServers(

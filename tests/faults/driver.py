@@ -68,7 +68,7 @@ def fault_run(servers, folder, *, seed, proposals, apart):
 
 def _relayed_settings(network, servers, backend, search):
     kafka = [network.relay("Kafka", target, port) for port, target in servers.relayed_ports.items()]
-    postgres = network.relay("PostgreSQL", servers.postgres.port)
+    postgres = network.relay("PostgreSQL", servers.database.port)
     return {
         "STREAMS_KAFKA_BOOTSTRAP": ",".join(f"127.0.0.1:{port}" for port in kafka),
         "STREAMS_DATABASE_URL": make_conninfo(site_of(backend).database, port=postgres),

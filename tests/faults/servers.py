@@ -38,7 +38,7 @@ class Servers(Services):
 
     @property
     def servers(self):
-        return [self.search, self.postgres, *self.brokers]
+        return [self.search, self.database, *self.brokers]
 
     @property
     def settings(self):

@@ -119,7 +119,7 @@ def test_a_wrong_password_is_named_and_no_secret_is_ever_shown(running, servers)
     )
     shown += [json.dumps(logged(it)) for it in stack.processes]
 
-    database_password = conninfo_to_dict(servers.postgres.url)["password"]
+    database_password = conninfo_to_dict(servers.database.url)["password"]
     secrets = [servers.kafka_login[1], SEARCH_LOGIN[1], REGISTRY_LOGIN[1], WRONG_PASSWORD, database_password]
     assert servers.sasl_bootstrap in shown[0]
     assert [secret for secret in secrets if secret in "".join(shown)] == []

@@ -1,6 +1,7 @@
 """A pytest plug-in for `pytest -n`: the workers share one set of services, and each module stays whole."""
 
 import json
+import os
 import tempfile
 from collections import defaultdict
 from contextlib import ExitStack, nullcontext
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.databases import is_mysql
 from tests.support.ports import own_block_of_ports
 from tests.support.stack import named_or_new_services
 
@@ -22,12 +24,23 @@ _LONG_MODULES = (
 _SETTINGS_FILE = pytest.StashKey[Path]()
 
 
+def database_of(config):
+    """Gives "postgres" or "mysql": that of the services that are named, or else the option's."""
+    option = config.getoption("database")
+    if not (running := os.environ.get("STREAMS_TEST_SERVICES")):
+        return option or "postgres"
+    named = "mysql" if is_mysql(json.loads(Path(running).read_text())["database_url"]) else "postgres"
+    if option not in (None, named):
+        raise pytest.UsageError(f"--database is {option}, but STREAMS_TEST_SERVICES names {named}")
+    return named
+
+
 def services_of(config):
     """A context manager that gives the settings of the services that this process's tests use."""
     if hasattr(config, "workerinput"):
         return nullcontext(json.loads(Path(config.workerinput["services"]).read_text()))
     options = {name: config.getoption(name) for name in ("engine", "compose")}
-    return named_or_new_services(short_lived=True, **options)
+    return named_or_new_services(database=database_of(config), short_lived=True, **options)
 
 
 def pytest_configure_node(node):

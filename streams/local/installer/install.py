@@ -15,6 +15,7 @@ from streams.local.installer import maven
 PACKAGES = ("openjdk=21", "maven=3.9", "postgresql=18", "opensearch=3.5")
 KAFKA = ("org.apache.kafka:kafka_2.13:4.4.0:jar", "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5:jar")
 NEO4J = ("org.neo4j:neo4j:5.26.30:jar",)
+MYSQL_VERSION = "8.4"  # the oldest that we run on, and one with long-term support
 
 # Called with a description of each slow step as it begins.
 Report = Callable[[str], None]
@@ -44,14 +45,7 @@ def cache_folder() -> Path:
 
 def install(report: Report = lambda step: None) -> Programs:
     """Return the programs, fetching whatever the cache lacks. Several processes may call this at once."""
-    title = "Java, PostgreSQL and OpenSearch"
-
-    def fetch_packages(folder: Path) -> None:
-        from streams.local.installer import conda  # slow to import, and needed only once
-
-        conda.fetch(PACKAGES, folder, lambda progress: report(f"Downloading {title}: {progress}"))
-
-    prefix = cached(title, PACKAGES, fetch_packages, report)
+    prefix = _conda_packages("Java, PostgreSQL and OpenSearch", PACKAGES, report)
     jars = cached("Kafka", KAFKA, lambda folder: maven.fetch(prefix, KAFKA, folder), report)
     return Programs(prefix, jars)
 
@@ -59,6 +53,20 @@ def install(report: Report = lambda step: None) -> Programs:
 def install_neo4j(programs: Programs, report: Report = lambda step: None) -> Path:
     """Return the folder of Neo4j Community's jars, which only a stack that wants them fetches."""
     return cached("Neo4j", NEO4J, lambda folder: maven.fetch(programs.prefix, NEO4J, folder), report)
+
+
+def install_mysql(report: Report = lambda step: None, version: str = MYSQL_VERSION) -> Path:
+    """Return the prefix of MySQL's server and clients, which only a stack that wants them fetches."""
+    return _conda_packages("MySQL", (f"mysql-server={version}", f"mysql-client={version}"), report)
+
+
+def _conda_packages(title: str, packages: tuple[str, ...], report: Report) -> Path:
+    def fetch(folder: Path) -> None:
+        from streams.local.installer import conda  # slow to import, and needed only once
+
+        conda.fetch(packages, folder, lambda progress: report(f"Downloading {title}: {progress}"))
+
+    return cached(title, packages, fetch, report)
 
 
 def cached(title: str, contents: tuple[str, ...], fetch: Callable[[Path], None], report: Report) -> Path:

@@ -1,1 +1,1 @@
-"""Configures and launches Kafka, PostgreSQL and the search engine."""
+"""Configures and launches Kafka, the database and the search engine."""

@@ -20,7 +20,7 @@ _UNRELAYED_CALLS = 15
 
 def take_copy(run):
     """No fault, but the step that comes some faults before each restore."""
-    postgres = run.servers.postgres
+    postgres = run.servers.database
 
     def copy():
         folder = postgres.folder / f"copy{now()}"
@@ -42,7 +42,7 @@ def restore(holding_relay, run):
     """With `holding_relay`, some acknowledged writes are sure to be in the outbox, and to be lost."""
     if run.is_healing("PostgreSQL"):
         return None
-    postgres, (copy, sent_by_then) = run.servers.postgres, run.copies[0]
+    postgres, (copy, sent_by_then) = run.servers.database, run.copies[0]
 
     def put_in_place():
         shutil.rmtree(postgres.folder / "data")

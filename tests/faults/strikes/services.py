@@ -77,7 +77,7 @@ def fill_disk(service, run):
 
 def _revive_postgres(run):
     """It exits if it cannot write its log, and otherwise goes on."""
-    postgres = run.servers.postgres
+    postgres = run.servers.database
     if not postgres.running:
         postgres.start()
     with suppress(psycopg.OperationalError), psycopg.connect(postgres.url):
