@@ -1,12 +1,10 @@
 """What tests do to a database from outside the product, on PostgreSQL and on MySQL."""
 
 from contextlib import closing, contextmanager, suppress
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import psycopg
 import pymysql
-
-from streams.storage.mysql.address import Address
 
 ERRORS = (psycopg.OperationalError, pymysql.OperationalError)
 
@@ -26,13 +24,20 @@ def with_database(url, name):
     return psycopg.conninfo.make_conninfo(url, dbname=name)
 
 
+def with_port(url, port):
+    if is_mysql(url):
+        at = urlsplit(url)
+        return at._replace(netloc=f"{at.netloc.removesuffix(f':{at.port}')}:{port}").geturl()
+    return psycopg.conninfo.make_conninfo(url, port=port)
+
+
 @contextmanager
 def outside_client(url):
     """A cursor of the driver's own, on which each statement commits."""
     if is_mysql(url):
-        at = Address.parse(url)
-        login = {"host": at.host, "port": at.port, "user": at.user, "password": at.password}
-        client = pymysql.connect(**login, database=at.database, autocommit=True, ssl_disabled=True)
+        at = urlsplit(url)  # not the product's parser, which the fault suite's checker may not import
+        login = {"host": at.hostname, "port": at.port, "user": at.username, "password": unquote(at.password)}
+        client = pymysql.connect(**login, database=at.path[1:], autocommit=True, ssl_disabled=True)
     else:
         client = psycopg.connect(url, autocommit=True)
     with closing(client):
