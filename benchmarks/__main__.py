@@ -19,7 +19,7 @@ from streams.cli.output.console import print_json
 from streams.memory_tuning import tune_for_batches
 from tests.support.stack import named_or_new_services
 
-# In the order in which they run, each with its number of rounds. The last five take minutes a round.
+# In the order in which they run, each with its number of rounds. The last six take minutes a round.
 PARTS = {
     "pipeline": 5,
     "latency": 5,
@@ -31,13 +31,14 @@ PARTS = {
     "diagnose": 5,
     "small": 5,
     "writers": 5,
+    "mysql": 3,
     "neo4j": 3,
     "plan": 3,
     "corpus": 3,
     "ingest": 3,
     "large": 3,
 }
-_NEED_WARM_UP = {"pipeline", "reindex", "writers", "plan", "corpus", "large"}
+_NEED_WARM_UP = {"pipeline", "reindex", "writers", "mysql", "plan", "corpus", "large"}
 
 
 def main() -> None:

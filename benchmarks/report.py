@@ -34,6 +34,12 @@ KEYS = {
     "lineage_vs_sql": Key(("<=", 2), "{walk_s} and {plain_sql_walk_s} s"),
     "plan_vs_ingest": Key(("<=", 1), "{plan_s} and {planned_ingest_s} s"),
     "diagnose_vs_walk": Key(("<=", 3), "{diagnose_s} and {upstream_walk_s} s"),
+    "mysql_writer_vs_postgresql": Key(
+        (">=", 0.5), "{mysql_writer_rate} and {postgresql_writer_rate} proposals a second"
+    ),
+    "mysql_pipeline_vs_postgresql": Key(
+        None, "{mysql_pipeline_rate} and {postgresql_pipeline_rate} proposals a second"
+    ),
     "neo4j_vs_unwind": Key((">=", 0.5), "{neo4j_edge_rate} and {unwind_edge_rate} edges a second"),
     "read_vs_release": Key((">=", 2), "{read_rate} and {release_read_rate} reads a second"),
     "sync_write_vs_release": Key(

@@ -20,6 +20,7 @@ from streams.kafka.messages.proposals import origin_headers
 from streams.model.pipeline.records import Origin, Proposal
 from streams.service.backend import Backend
 from streams.service.write.submit import new_submission_id, proposal_message
+from tests.support.databases import host_and_port, is_mysql, url_of
 from tests.support.stack import namespace
 
 PARTITIONS = 12
@@ -90,15 +91,20 @@ class Rig:
             raise RunDoesNotCount(f"verify said: {done.stdout}{done.stderr}")
 
     def settle(self, backend: Backend) -> None:
-        """Flushes the database, so that no side pays for the writes of the one before it."""
-        query(backend, "checkpoint")
+        """Flushes PostgreSQL, so that no side pays for the writes of the one before it.
+
+        MySQL forgets the unwritten pages of a database that is dropped.
+        """
+        if not is_mysql(url_of(backend)):
+            query(backend, "checkpoint")
 
     def _cpu(self, stack: SideStack) -> dict[str, float]:
         seconds: Any = Counter()
         for process in stack.processes:
             seconds[process.role] += _cpu_seconds(psutil.Process(process.pid))
+        url = self.services["database_url"]
         ports = {
-            int(psycopg.conninfo.conninfo_to_dict(self.services["database_url"])["port"]): "postgresql",
+            host_and_port(url)[1]: "mysql" if is_mysql(url) else "postgresql",
             int(self.services["kafka_bootstrap"].rpartition(":")[2]): "kafka",
             urlsplit(self.services["search_url"]).port: "search_engine",
         }

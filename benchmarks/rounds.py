@@ -36,6 +36,7 @@ from streams.model.pipeline.records import Proposal
 from streams.service.indexing.neo4j.verify import verify_mirror
 from streams.service.indexing.search_index import rebuild_index
 from tests.support.neo4j import empty_neo4j, fill_all, running_neo4j, start_role
+from tests.support.services import database_server, server_folder
 
 T = TypeVar("T")
 Readings: TypeAlias = dict[str, float]
@@ -305,6 +306,35 @@ def writers(run: Run) -> Iterator[Readings]:
             "cpu_us_1_writer": cpu["one"],
             "cpu_us_4_writers": cpu["four"],
         }
+
+
+def mysql(run: Run) -> Iterator[Readings]:
+    """The same load on each database, through one writer alone and through all the workers."""
+
+    def loads(name: str, rig: Rig) -> Readings:
+        with rig.stack("writer") as stack:
+            alone = rig.load(stack, run.encoded)
+        with rig.stack(*run.today.workers) as stack:
+            whole = rig.load(stack, run.encoded)
+            rig.verify(stack)
+        return {
+            f"{name}_writer_rate": alone.rate,
+            f"{name}_pipeline_rate": whole.rate,
+            f"cpu_us_writer_on_{name}": alone.cpu_micros("writer"),
+            f"cpu_us_{name}_for_writer": alone.cpu_micros(name),
+            f"cpu_us_{name}_for_pipeline": whole.cpu_micros(name),
+        }
+
+    with server_folder() as folder, ExitStack() as running:
+        running.callback((server := database_server("mysql", folder / "mysql")).kill)
+        server.start()
+        rigs = {"postgresql": run.rig, "mysql": Rig(run.rig.services | {"database_url": server.url})}
+        for order in _in_alternating_order(*rigs):
+            taken = {key: value for name in order for key, value in loads(name, rigs[name]).items()}
+            yield taken | {
+                f"mysql_{load}_vs_postgresql": taken[f"mysql_{load}_rate"] / taken[f"postgresql_{load}_rate"]
+                for load in ("writer", "pipeline")
+            }
 
 
 def plan(run: Run) -> Iterator[Readings]:

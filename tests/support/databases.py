@@ -24,6 +24,13 @@ def with_database(url, name):
     return psycopg.conninfo.make_conninfo(url, dbname=name)
 
 
+def host_and_port(url):
+    if is_mysql(url):
+        return urlsplit(url).hostname, urlsplit(url).port
+    address = psycopg.conninfo.conninfo_to_dict(url)
+    return address["host"], int(address["port"])
+
+
 def with_port(url, port):
     if is_mysql(url):
         at = urlsplit(url)
@@ -36,7 +43,12 @@ def outside_client(url):
     """A cursor of the driver's own, on which each statement commits."""
     if is_mysql(url):
         at = urlsplit(url)  # not the product's parser, which the fault suite's checker may not import
-        login = {"host": at.hostname, "port": at.port, "user": at.username, "password": unquote(at.password)}
+        login = {
+            "host": at.hostname,
+            "port": at.port,
+            "user": at.username,
+            "password": unquote(at.password).encode(),
+        }
         client = pymysql.connect(**login, database=at.path[1:], autocommit=True, ssl_disabled=True)
     else:
         client = psycopg.connect(url, autocommit=True)

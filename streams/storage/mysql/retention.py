@@ -9,7 +9,7 @@ from streams.storage.sql.transaction import Row
 
 _END = """(
     select time from timeseries_point force index (primary) where entity_id = s.entity_id and name = s.name
-    order by time {} limit 1
+    order by entity_id {0}, name {0}, time {0} limit 1
 )"""
 
 

@@ -122,4 +122,4 @@ class Export(Protocol):
     def count(self, scope: Scope) -> int: ...
 
     def stream(self, scope: Scope, order: Order) -> Generator[Row, None, None]:
-        """Yields one row at a time. Close it before the unit of work ends or is used again."""
+        """Yields one row at a time. Close it before the unit of work ends, which it must if rows are left."""

@@ -10,7 +10,7 @@ import pytest
 from tests.production.chart.cluster import pod_templates, render
 from tests.production.chart.container import Container, local_image
 from tests.production.chart.values import LEAST, SECRET
-from tests.support.postgres_relay import PostgresRelay
+from tests.support.database_relay import DatabaseRelay
 from tests.support.stack import eventually
 
 DAY_SECONDS = 86_400
@@ -53,7 +53,7 @@ def test_a_start_during_an_outage_brings_no_restart_and_can_be_stopped(start, de
 
 
 def test_an_outage_leaves_the_api_live_and_not_ready(start, backend):
-    with PostgresRelay(backend.settings.database_url.get_secret_value()) as relay:
+    with DatabaseRelay(backend.settings.database_url.get_secret_value()) as relay:
         api = start("api", relay.url)
         eventually(lambda: [api.probe(it) for it in PROBES] == [200, 200, 200], "the API to be ready")
     assert [api.probe(it) for it in PROBES] == [200, 200, 503]

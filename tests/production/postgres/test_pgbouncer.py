@@ -15,8 +15,8 @@ from streams.errors import Unavailable
 from streams.storage.opening import open_storage
 from streams.storage.ports.unit_of_work import Contended
 from streams.storage.postgres import sessions
+from tests.support.database_relay import DatabaseRelay
 from tests.support.pgbouncer import pgbouncer
-from tests.support.postgres_relay import PostgresRelay
 from tests.support.restores import url_of
 from tests.support.stack import eventually, namespace
 
@@ -219,7 +219,7 @@ def test_a_long_statement_outside_a_transaction_is_not_taken_for_silence(new_poo
 
 
 def test_a_connection_that_goes_silent_behind_the_pooler_is_an_outage(direct_url, new_pooler, storage_at):
-    with PostgresRelay(direct_url) as relay:
+    with DatabaseRelay(direct_url) as relay:
         storage = storage_at(new_pooler(url=relay.url).url)
         with pytest.raises(Unavailable, match="no answer"), storage.unit_of_work() as work:
             work.clock()

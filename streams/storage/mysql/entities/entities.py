@@ -12,10 +12,10 @@ from streams.storage.sql.entities.saving import replaced_slots, written_points
 from streams.storage.sql.transaction import Row
 
 _ENTITY = {"entity_id": "int8"}
-# For a row `s` of `series`.
+# For a row `s` of `series`. MySQL reads the index in order only if all of its columns are named.
 LATEST_POINT = """
     select * from timeseries_point force index (primary) where entity_id = s.entity_id and name = s.name
-    order by time desc, point_id desc limit 1
+    order by entity_id desc, name desc, time desc, point_id desc limit 1
 """
 
 

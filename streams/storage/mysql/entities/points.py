@@ -1,17 +1,21 @@
 """Reads series of points a page at a time, since a client cannot stop a result that it has asked for."""
 
+import heapq
 from collections.abc import Generator, Iterable, Iterator
-from itertools import groupby, islice
+from dataclasses import dataclass
+from itertools import islice
 from operator import itemgetter
 from typing import Any
 
 from streams.model.queries.timeseries import Point, Selection
 from streams.projections.timeseries.terms import needed_terms
+from streams.storage.mysql.dialect import respelt
+from streams.storage.mysql.transaction import MysqlRepository
 from streams.storage.sql.entities.points import (
     FEWEST_FIRST,
-    IN_SERIES,
     LARGEST_FETCH,
     OF_TYPE,
+    Position,
     SqlPoints,
     parameters_of,
     point_of,
@@ -20,110 +24,115 @@ from streams.storage.sql.entities.rows import SELECTED
 from streams.storage.sql.transaction import MAX_ROWS, Row, arrays_of
 
 _ENTITIES_AT_ONCE = 256
-_FIRST_KEYS = 16
+_FIRST_KEYS = 8
 _MOST_KEYS = 8192
+_IN_SERIES = "entity_id = %(id)s and name = %(aspect)s"
 _VALUES = f"""
-    select place, wanted.urn, a.time, {SELECTED}
-    from unnest(%s::text[], %s::int8[], %s::int8[], %s::text[]) with ordinality
-        as wanted (urn, id, time, point_id, place)
+    select place, wanted.urn, a.time, a.point_id, {SELECTED}
+    from unnest(%s::int8[], %s::text[], %s::text[], %s::int8[]) with ordinality
+        as wanted (time, urn, point_id, id, place)
     straight_join timeseries_point a force index (primary)
         on (a.entity_id, a.name, a.time, a.point_id) = (wanted.id, %s, wanted.time, wanted.point_id)
 """
 
 
-class MysqlPoints(SqlPoints):
-    """A point's key is its entity's URN and id, its time and its own id."""
+@dataclass(frozen=True)
+class _Reading:
+    """How each entity's series is read."""
+
+    oldest_first: bool = False
+    each: int = MAX_ROWS
+    # A condition on `terms`. Their index is asked once this many points have been looked at in order.
+    meets: str = "true"
+    in_order: int = MAX_ROWS
+
+    def page(self, after_a_point: bool = False, by_terms: bool = False) -> str:
+        beyond, order = (">", "asc") if self.oldest_first else ("<", "desc")
+        # With `+ 0`, a range of the primary key is no rival for the index of terms.
+        time = "time + 0" if by_terms else "time"
+        where = f"{_IN_SERIES} and {time} between %(start)s and %(end)s"
+        if after_a_point:
+            where += f" and {time} {beyond}= %(time)s and (time, point_id) {beyond} (%(time)s, %(point)s)"
+        index, meets = ("", self.meets) if by_terms else ("force index (primary)", "true")
+        return f"""(
+            select entity_id, time, point_id, {self.meets} from timeseries_point {index}
+            where {where} and {meets} order by {time} {order}, point_id {order} limit %(each)s
+        )"""
+
+
+class MysqlPoints(MysqlRepository, SqlPoints):
+    """A point's key is its time, its entity's URN, its own id and its entity's id."""
 
     def by_entity(
         self, selection: Selection, each: int | None, oldest_first: bool
     ) -> Generator[Point, None, None]:
-        return self._points(selection, self._keys(selection, each, oldest_first, "true", MAX_ROWS))
+        return self._points(selection, _Reading(oldest_first, MAX_ROWS if each is None else each))
 
     def candidates(
         self, selection: Selection, wanted: int, oldest_first: bool
     ) -> Generator[Point, None, None]:
-        needs = [f"json_overlaps(terms, '{sorted(terms)}')" for terms in needed_terms(selection.filter)]
-        in_order = FEWEST_FIRST + 10 * wanted if needs else MAX_ROWS
-        return self._points(
-            selection, self._keys(selection, None, oldest_first, " and ".join(needs) or "true", in_order)
-        )
+        if not (needs := needed_terms(selection.filter)):
+            return self.by_entity(selection, None, oldest_first)
+        meets = " and ".join(f"json_overlaps(terms, '{sorted(terms)}')" for terms in needs)
+        return self._points(selection, _Reading(oldest_first, MAX_ROWS, meets, FEWEST_FIRST + 10 * wanted))
 
     def newest_first(self, selection: Selection) -> Generator[Point, None, None]:
-        return self._points(selection, self._keys_of_all(selection))
+        series = self._series(parameters_of(selection, None), _Reading())
+        keys = heapq.merge(*series, key=lambda it: (-it[0], it[1]))
+        yield from map(point_of, self._read(selection.aspect, keys))
 
-    def _keys(
-        self, selection: Selection, each: int | None, oldest_first: bool, meets: str, in_order: int
-    ) -> Iterator[Row]:
-        """Yields the keys of one entity after another. Past `in_order` of one's, it asks the index."""
-        each = MAX_ROWS if each is None else each
-        given = parameters_of(selection, min(each, _FIRST_KEYS))
-        order = "order by time, point_id" if oldest_first else "order by time desc, point_id desc"
-        first = f"""
-            select e.urn, e.id, p.* from entity e, lateral (
-                select time, point_id, {meets} from timeseries_point force index (primary)
-                where {IN_SERIES} {order} limit %(each)s
-            ) p where e.id = any(%(ids)s)
-        """
-        for ids in self._entities(given):
-            rows = self.tx.fetch(first, given | {"ids": ids})
-            rows.sort(key=itemgetter(2, 3), reverse=not oldest_first)
-            for _, of_entity in groupby(sorted(rows, key=itemgetter(1)), itemgetter(1)):
-                page, asked, read = list(of_entity), given["each"], 0
-                while True:
-                    yield from (it[:4] for it in page if it[4])
-                    read += len(page)
-                    if len(page) < asked or read >= each:
-                        break
-                    asked = min(8 * asked, _MOST_KEYS, each - read) if read < in_order else MAX_ROWS
-                    page = self._next_keys(given | {"each": asked}, page[-1], oldest_first, order, meets)
+    def _next_page(self, selection: Selection, after: Position | None, count: int) -> list[Row]:
+        given = parameters_of(selection, None)
+        if after:
+            given["end"] = min(given["end"], after[0])
+        merged = heapq.merge(*self._series(given, _Reading()), reverse=True)
+        keys = (it for it in merged if after is None or it[:3] < after)
+        return list(self._read(selection.aspect, islice(keys, count), count))
 
-    def _next_keys(
-        self, given: dict[str, Any], last: Row, oldest_first: bool, order: str, meets: str
-    ) -> list[Row]:
-        beyond, by_terms = ">" if oldest_first else "<", given["each"] == MAX_ROWS
-        query = f"""
-            select time, point_id, {meets}
-            from timeseries_point force index ({"by_term" if by_terms else "primary"})
-            where {IN_SERIES.replace("e.id", "%(id)s")} and {meets if by_terms else "true"}
-                and time {beyond}= %(time)s and (time, point_id) {beyond} (%(time)s, %(point)s)
-            {order} limit %(each)s
-        """
-        rows = self.tx.fetch(query, given | {"id": last[1], "time": last[2], "point": last[3]})
-        return [(*last[:2], *it) for it in rows]
+    def _points(self, selection: Selection, reading: _Reading) -> Generator[Point, None, None]:
+        keys = (key for series in self._series(parameters_of(selection, None), reading) for key in series)
+        yield from map(point_of, self._read(selection.aspect, keys))
 
-    def _entities(self, given: dict[str, Any]) -> Iterator[list[int]]:
-        """Yields the ids of the selected entities that have the series."""
-        query = f"""
-            select e.id from entity e join series s on s.entity_id = e.id and s.name = %(aspect)s
-            where {OF_TYPE} and e.id > %(after)s order by e.id limit {_ENTITIES_AT_ONCE}
-        """
-        ids = [0] * _ENTITIES_AT_ONCE
-        while len(ids) == _ENTITIES_AT_ONCE:
-            if ids := [it for (it,) in self.tx.fetch(query, given | {"after": ids[-1]})]:
-                yield ids
+    def _series(self, given: dict[str, Any], reading: _Reading) -> Iterator[Iterator[Row]]:
+        """Yields the keys of each selected entity. Their first pages are read together."""
+        first, page = given | {"each": min(reading.each, _FIRST_KEYS)}, respelt(reading.page())
+        for urns in self._entities(given):
+            # A query for each, because only constants give MySQL a range of an index to read in order.
+            self.tx.queue(b" union all ".join(page.bind(first | {"id": it}) for it in urns), False)
+            pages: dict[int, list[Row]] = {}
+            for row in sorted(self.tx.send(), reverse=not reading.oldest_first):
+                pages.setdefault(row[0], []).append(row)
+            yield from (self._keys(first, reading, urns[it], pages[it]) for it in urns if it in pages)
 
-    def _keys_of_all(self, selection: Selection) -> Iterator[Row]:
-        query = f"""
-            select e.urn, e.id, p.* from entity e, lateral (
-                select time, point_id from timeseries_point force index (primary) where {IN_SERIES} and (
-                    %(urn)s is null or time < %(time)s
-                    or time = %(time)s and (e.urn > %(urn)s or e.urn = %(urn)s and point_id < %(point)s)
-                ) order by time desc, point_id desc limit %(each)s
-            ) p where {OF_TYPE} order by p.time desc, e.urn, p.point_id desc limit %(each)s
-        """
-        given = parameters_of(selection, _FIRST_KEYS)
-        given |= dict.fromkeys(("urn", "time", "point"))
+    def _keys(self, given: dict[str, Any], reading: _Reading, urn: str, page: list[Row]) -> Iterator[Row]:
+        asked, read = given["each"], 0
         while True:
-            yield from (keys := self.tx.fetch(query, given))
-            if len(keys) < given["each"]:
+            yield from ((time, urn, point, entity) for entity, time, point, meets in page if meets)
+            read += len(page)
+            if len(page) < asked or read >= reading.each:
                 return
-            urn, _, time, point_id = keys[-1]
-            given |= {"urn": urn, "time": time, "point": point_id, "each": min(8 * len(keys), 8 * _MOST_KEYS)}
+            by_terms = read >= reading.in_order
+            asked = MAX_ROWS if by_terms else min(8 * asked, _MOST_KEYS, reading.each - read)
+            last = dict(zip(("id", "time", "point"), page[-1], strict=False))
+            page = self.tx.fetch(reading.page(True, by_terms), given | last | {"each": asked})
 
-    def _points(self, selection: Selection, keys: Iterable[Row]) -> Generator[Point, None, None]:
+    def _entities(self, given: dict[str, Any]) -> Iterator[dict[int, str]]:
+        """Yields the URNs of the selected entities that have the series, by id."""
+        query = f"""
+            select e.id, e.urn from entity e join series s on s.entity_id = e.id and s.name = %(aspect)s
+            where {OF_TYPE} and s.entity_id > %(after)s order by s.entity_id limit {_ENTITIES_AT_ONCE}
+        """
+        after = 0
+        while rows := self.tx.fetch(query, given | {"after": after}):
+            yield dict(rows)
+            if len(rows) < _ENTITIES_AT_ONCE:
+                return
+            after = rows[-1][0]
+
+    def _read(self, aspect: str, keys: Iterable[Row], size: int = 1) -> Iterator[Row]:
         # Most readers want only the first, and one point can be megabytes.
-        keys, size = iter(keys), 1
+        keys = iter(keys)
         while some := list(islice(keys, size)):
-            rows = self.tx.fetch(_VALUES, [*arrays_of(self.tx, some), selection.aspect])
-            yield from (point_of(row[1:]) for row in sorted(rows, key=itemgetter(0)))
+            rows = self.tx.fetch(_VALUES, [*arrays_of(self.tx, some), aspect])
+            yield from (row[1:] for row in sorted(rows, key=itemgetter(0)))
             size = min(size * 8, LARGEST_FETCH)

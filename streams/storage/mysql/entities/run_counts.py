@@ -13,6 +13,7 @@ from streams.storage.sql.transaction import Columns, Lock, Row, arrays_of, quote
 _KEY = {"with_soft": "bool", "run_id": "text", "time": "int8"}
 _COLUMNS = _KEY | {"count": "int8", "newest": "int8"}
 _ADDED_ONCE_IN = 64
+_LAST = "order by with_soft desc, run_id desc, time desc limit 1"
 _SAME_RUN = "k.with_soft = c.with_soft and k.run_id = c.run_id"
 
 # What `run_count` will hold for the runs that have changes. A run's newest row is in a millisecond that has
@@ -28,7 +29,7 @@ CHANGED = f"""
     select c.with_soft, c.run_id, c.count + coalesce(k.count, 0) as count, greatest(c.newest, coalesce((
         select newest from run_count_by_time k force index (primary) where {_SAME_RUN} and not exists (
             select /*+ no_semijoin() */ 1 from times c where {_SAME_RUN} and c.time = k.time
-        ) order by time desc limit 1
+        ) {_LAST}
     ), 0)) as newest
     from (
         select with_soft, run_id, sum(count) as count, max(case when total > 0 then last else 0 end) as newest
@@ -127,7 +128,7 @@ def _add_changes(tx: MysqlTx) -> None:
     _delete_emptied(tx, "run_count", run, runs)
     query = f"""
         select c.*, newest from {unnest("c", run)}, lateral (
-            select newest from run_count_by_time k where {_SAME_RUN} order by time desc limit 1
+            select newest from run_count_by_time k where {_SAME_RUN} {_LAST}
         ) last
     """
     tx.update_rows("run_count", run, {"newest": "int8"}, tx.fetch(query, arrays_of(tx, runs)))

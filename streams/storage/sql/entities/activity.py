@@ -32,6 +32,8 @@ _SIGHTING = f"""
         )
     ) and not {IS_SOFT_DELETE} offset 0
 """
+# In a subquery, MySQL reads an index in order only if all of its first columns are named.
+_NEWEST = "order by entity_id desc, name desc, time desc limit 1"
 _SERIES = "from timeseries_point where entity_id = e.id and name ="
 _LATELY = """
     entity_id = busy.entity_id and name = busy.name and version > busy.version - 2 * %(times)s
@@ -64,7 +66,7 @@ class SqlActivity(Repository, Activity):
                 when exists (select 1 from aspect_version where {_SIGHTING}) then true
                 else exists (
                     select 1 from unnest(%(series)s::text[]) as series (aspect)
-                    where (select last_seen {_SERIES} series.aspect order by time desc limit 1) >= %(since)s
+                    where (select last_seen {_SERIES} series.aspect {_NEWEST}) >= %(since)s
                 )
             end
         """
@@ -78,10 +80,10 @@ class SqlActivity(Repository, Activity):
         query = f"""
             select wanted.urn, (
                 select value {_SERIES} %(aspect)s and time >= %(time)s and {has_sign}
-                order by time desc limit 1
+                {_NEWEST}
             ), (
                 select value from (
-                    select value {_SERIES} %(aspect)s and time < %(time)s order by time desc limit 1
+                    select value {_SERIES} %(aspect)s and time < %(time)s {_NEWEST}
                 ) last where {has_sign}
             ) from {_WANTED}
         """

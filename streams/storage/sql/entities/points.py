@@ -1,6 +1,7 @@
 """Pages and counts of timeseries points. Each database reads long series in its own way."""
 
 import base64
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -12,35 +13,22 @@ from streams.model.pipeline.write_set import PointSlot
 from streams.model.queries.timeseries import Point, PointScroll, Selection
 from streams.model.text import printable
 from streams.storage.ports.history import PointFilter, Points
-from streams.storage.sql.entities.rows import SELECTED, storable, stored_aspect
+from streams.storage.sql.entities.rows import storable, stored_aspect
 from streams.storage.sql.entities.runs import BY_RUN
 from streams.storage.sql.patterns import like_patterns
-from streams.storage.sql.transaction import Repository
+from streams.storage.sql.transaction import Repository, Row
 
 _EARLIEST, _LATEST = -(2**63), 2**63 - 1
 # A frequent value is among an entity's first points, so the index of terms is asked only past this many.
 FEWEST_FIRST = 256
 LARGEST_FETCH = 1024
 
-IN_SERIES = "entity_id = e.id and name = %(aspect)s and time between %(start)s and %(end)s"
 OF_TYPE = """e.type = %(type)s
     and (%(urns)s::text[] is null or e.urn = any(%(urns)s))
     and (%(likes)s::text[] is null or e.urn like any(%(likes)s))
 """
-# Only keys are sorted, and the values of one page are read.
-_NEXT_PAGE = f"""
-    select k.urn, a.time, a.point_id, {SELECTED} from (
-        select e.id, e.urn, p.* from entity e, lateral (
-            select time, point_id from timeseries_point
-            where {IN_SERIES} and time <= %(time)s
-              and (%(urn)s::text is null or (time, e.urn, point_id) < (%(time)s, %(urn)s, %(point)s))
-            order by time desc, point_id desc limit %(each)s
-        ) p where {OF_TYPE} order by p.time desc, e.urn desc, p.point_id desc limit %(each)s
-    ) k join timeseries_point a
-        on (a.entity_id, a.name, a.time, a.point_id) = (k.id, %(aspect)s, k.time, k.point_id)
-    order by a.time desc, k.urn desc, a.point_id desc
-"""
-_Position = tuple[Annotated[int, msgspec.Meta(ge=_EARLIEST, le=_LATEST)], str, str]
+# A time, a URN and a point's id.
+Position = tuple[Annotated[int, msgspec.Meta(ge=_EARLIEST, le=_LATEST)], str, str]
 
 _CHOSEN = f"""
     from entity e join timeseries_point p on p.entity_id = e.id
@@ -52,8 +40,7 @@ _CHOSEN = f"""
 
 class SqlPoints(Repository, Points):
     def scroll(self, selection: Selection, count: int, scroll_id: str | None) -> PointScroll:
-        parameters = parameters_of(selection, count + 1) | _position(scroll_id)
-        rows = self.tx.execute(_NEXT_PAGE, parameters).fetchall()
+        rows = self._next_page(selection, _position(scroll_id), count + 1)
         points = [point_of(row) for row in rows[:count]]
         if len(rows) <= count:
             return PointScroll(points, None)
@@ -70,6 +57,10 @@ class SqlPoints(Repository, Points):
         query = f"select e.urn, name, time, point_id {_CHOSEN} limit %(limit)s"
         return self.tx.execute(query, asdict(chosen) | {"urns": list(urns), "limit": limit}).fetchall()
 
+    @abstractmethod
+    def _next_page(self, selection: Selection, after: Position | None, count: int) -> list[Row]:
+        """Reads the URN, time, id and `SELECTED` columns of points, by their positions from the highest."""
+
 
 def parameters_of(selection: Selection, each: int | None) -> dict[str, Any]:
     return {
@@ -83,14 +74,14 @@ def parameters_of(selection: Selection, each: int | None) -> dict[str, Any]:
     }
 
 
-def _position(scroll_id: str | None) -> dict[str, Any]:
+def _position(scroll_id: str | None) -> Position | None:
     if not scroll_id:
-        return {"time": _LATEST, "urn": None, "point": None}
+        return None
     try:
-        time, urn, point_id = msgspec.json.decode(base64.urlsafe_b64decode(scroll_id), type=_Position)
+        time, urn, point_id = msgspec.json.decode(base64.urlsafe_b64decode(scroll_id), type=Position)
     except (ValueError, msgspec.DecodeError):
         raise BadRequest("scrollId is not one that a scroll over points returned") from None
-    return {"time": time, "urn": printable(urn), "point": printable(point_id)}
+    return time, printable(urn), printable(point_id)
 
 
 def point_of(row: Sequence[Any]) -> Point:

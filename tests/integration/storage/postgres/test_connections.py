@@ -8,7 +8,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from streams.config import Settings
 from streams.errors import Fatal, Unavailable
 from streams.storage.opening import open_storage
-from tests.support.postgres_relay import PostgresRelay
+from tests.support.database_relay import DatabaseRelay
 from tests.support.stack import eventually, namespace
 
 
@@ -131,7 +131,7 @@ def test_of_several_hosts_a_read_only_one_is_passed_over(own_url):
 @pytest.mark.parametrize("partitioned", [False, True])
 def test_a_connection_that_goes_silent_is_an_outage(services, partitioned):
     with (
-        PostgresRelay(services["database_url"]) as relay,
+        DatabaseRelay(services["database_url"]) as relay,
         database_at(relay.url, connect_timeout=2) as database,
     ):
         with pytest.raises(Unavailable, match="no answer"), database.transaction() as tx:

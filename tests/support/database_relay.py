@@ -1,20 +1,19 @@
-"""Stands before the test's PostgreSQL, and passes its bytes on or drops them without closing anything."""
+"""Stands before the test's database, and passes its bytes on or drops them without closing anything."""
 
 import socket
 import threading
 from contextlib import suppress
 
-from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from tests.support.databases import host_and_port, with_port
 
 
-class PostgresRelay:
+class DatabaseRelay:
     def __init__(self, database_url):
-        address = conninfo_to_dict(database_url)
-        self._target = address["host"], int(address["port"])
+        self._target = host_and_port(database_url)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets, self._silent = [self._listener], set()
         self.partitioned = False  # new connections are silent too
-        self.url = make_conninfo(database_url, host="127.0.0.1", port=self._listener.getsockname()[1])
+        self.url = with_port(database_url, self._listener.getsockname()[1])
 
     def __enter__(self):
         threading.Thread(target=self._accept, daemon=True).start()
