@@ -10,6 +10,10 @@ from tests.support.releases import COMPATIBLE
 FIRST_TO_ROLL = "store/130_processes.sql"
 # The last of each folder that was written while every upgrade needed a stop.
 LAST_EXEMPT = {"store": FIRST_TO_ROLL, "graph": "graph/099", "search": "search/099"}
+FIRST_ON_MYSQL = (
+    "store/001_aspects.sql", "store/002_runs.sql", "store/003_pipeline.sql", "store/004_access.sql",
+    "store/005_integrations.sql", "graph/001_edges.sql", "search/001_search.sql",
+)  # fmt: skip
 
 ALWAYS = {
     "it keeps state in the session": r"^set (?!local)|pg_advisory_lock|^create temp\w* (?!.*on commit drop)",
@@ -122,3 +126,38 @@ def test_each_rule_is_noticed(sql, rule):
 def test_a_table_may_go_by_naming_the_release_that_stopped_using_it_or_by_a_stop(header, rule):
     migration = Migration("store/900_x.sql", f"{header}drop table hook")
     assert broken_rules(migration, read_migrations("streams.storage.postgres")) == {rule} - {None}
+
+
+def broken_on_mysql(migration):
+    statements = statements_of(migration)
+    made = [it for it in statements if re.match(r"create table \w+ \(", it)]
+    inexact = [it for it in made if re.search(r"text\b|char\(", it) and not it.endswith("utf8mb4_0900_bin")]
+    broken = {"its text is not compared exactly"} if inexact else set()
+    if migration.name in FIRST_ON_MYSQL:
+        return broken
+    if not migration.sql.startswith("-- compatible with: "):
+        return broken | {"it does not say what it is compatible with"}
+    changes = [it for it in statements if re.match(r"alter table|create (unique )?index", it)]
+    if not migration.needs_a_stop and not all(
+        re.search("algorithm = instant$|lock = none$", it) for it in changes
+    ):
+        broken.add("it may block writes")
+    return broken
+
+
+@pytest.mark.parametrize("migration", read_migrations("streams.storage.mysql"), ids=lambda it: it.name)
+def test_a_migration_of_mysql_keeps_its_rules(migration):
+    assert broken_on_mysql(migration) == set()
+
+
+@pytest.mark.parametrize(
+    ("sql", "rule"),
+    [
+        ("alter table entity add colour text, algorithm = instant", None),
+        ("create index by_revision on entity (revision)", "it may block writes"),
+        ("create table colours (name varchar(9) primary key)", "its text is not compared exactly"),
+    ],
+)
+def test_the_rules_of_mysql_tell_migrations_apart(sql, rule):
+    migration = Migration("store/900_x.sql", f"-- compatible with: {FIRST_ON_MYSQL[-1]}\n{sql}")
+    assert broken_on_mysql(migration) == {rule} - {None}
