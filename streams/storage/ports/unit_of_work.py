@@ -86,7 +86,10 @@ class Storage(Protocol):
         """
 
     def run(self, work: Callable[[UnitOfWork], T], discard: bool = False) -> T:
-        """Calls `work` in a unit of work, and again if that is `Contended`. The third time, it raises."""
+        """Calls `work` in a unit of work, and again if that is `Contended`.
+
+        It raises that once it has tried three times, and for as long as a lock is waited for.
+        """
 
     def snapshot(self) -> AbstractContextManager[UnitOfWork]:
         """Opens a read-only unit of work in which every read sees the same moment."""

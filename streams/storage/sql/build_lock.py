@@ -12,15 +12,20 @@ from contextlib import contextmanager, suppress
 from streams import liveness
 from streams.storage.ports.search import BuildLock
 from streams.storage.sql.database import AnyTx, Database
-from streams.storage.sql.transaction import Lock, Repository
+from streams.storage.sql.transaction import Lock, Tx
 
 _POLL_SECONDS = 0.1
 _HEARTBEATS_A_TIMEOUT = 5
 
 
-class _Held(Repository, BuildLock):
+class _Held(BuildLock):
+    def __init__(self, tx: Tx) -> None:
+        self._tx = tx
+        self._in_use = threading.Lock()  # the builder and the heartbeat share the connection
+
     def confirm(self) -> None:
-        self.tx.execute("select 1")
+        with self._in_use:
+            self._tx.execute("select 1")
 
 
 @contextmanager

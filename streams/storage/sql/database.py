@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -34,15 +35,20 @@ class Database(ABC, Generic[AnyTx]):
         self._permits = threading.Semaphore(settings.database_connections)
 
     def run(self, work: Callable[[AnyTx], T], discard: bool = False) -> T:
-        """Does the work in one transaction, and a few times more if contention rolls it back."""
-        for _ in range(_ATTEMPTS - 1):
+        """Does the work in one transaction, and again if contention rolls it back.
+
+        Deadlocks are borne for as long as a lock is waited for. When the insert of a row is rolled back,
+        InnoDB has all but one of those who waited for it lose one, and that one may roll back in turn.
+        """
+        attempts, deadline = 0, time.monotonic() + self.timeout
+        while True:
             try:
                 with self.transaction(discard) as tx:
                     return work(tx)
             except Contended as contended:
+                if (attempts := attempts + 1) >= _ATTEMPTS and time.monotonic() > deadline:
+                    raise
                 log.warning("trying a transaction again: %s", contended)
-        with self.transaction(discard) as tx:
-            return work(tx)
 
     @contextmanager
     def transaction(

@@ -1,4 +1,5 @@
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -77,6 +78,18 @@ def test_the_loser_of_a_deadlock_is_run_again_whole(storage, name):
     assert (len(tries) > 2, count(storage, name)) == (True, 2)
 
 
+def test_writers_that_queue_for_a_new_entity_all_get_it_though_each_rolls_back(storage, name):
+    """On InnoDB, the rollback of a new row leaves those who waited for it in a deadlock."""
+
+    def hold(work):
+        work.entities.lock([f"urn:li:tag:{name}"])
+        time.sleep(0.02)
+        return True
+
+    with ThreadPoolExecutor(8) as threads:
+        assert all(threads.map(lambda _: storage.run(hold, discard=True), range(16)))
+
+
 def test_writers_that_name_entities_in_any_order_queue_and_lose_no_update(storage, name):
     urns = [f"urn:li:tag:{name}{number}" for number in range(50)]
 
@@ -109,6 +122,11 @@ def test_one_holder_at_a_time_may_build_an_index(storage):
         first.confirm()
     with storage.index_build_lock(wait=True) as third:
         assert third
+
+
+def test_the_build_lock_can_be_confirmed_by_two_threads_as_its_heartbeat_does(storage):
+    with storage.index_build_lock(wait=True) as lock, ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(lambda _: lock.confirm(), range(200))) == [None] * 200
 
 
 def test_each_completed_unit_of_work_is_noted_inside_the_block(storage):
