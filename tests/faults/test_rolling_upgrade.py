@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import httpx
-import psycopg
 import pytest
 
 from streams.local.processes.ports import free_port
@@ -15,13 +14,17 @@ from tests.faults.calls import DONE, NO_EFFECT, Caller
 from tests.faults.driver import Run
 from tests.faults.rig import open_load, reports, site_of
 from tests.faults.strikes import TIMEOUT_SECONDS
+from tests.support.databases import outside_client
 from tests.support.releases import next_release
 from tests.support.stack import ALL_ROLES, Stack
 
 MIGRATIONS = {
-    "store/900_colours.sql": "alter table entity add colour text not null default 'red'",
-    "store/901_shades.sql": "alter table aspect add shade text",
-    "store/902_shades_index.sql": "create index concurrently aspect_by_shade on aspect (shade, entity_id)",
+    "store/900_colours.sql": "alter table entity add colour varchar(20) not null default 'red'",
+    "store/901_shades.sql": "alter table aspect add shade varchar(20)",
+}
+INDEX = {
+    "postgres": "create index concurrently aspect_by_shade on aspect (shade, entity_id)",
+    "mysql": "create index aspect_by_shade on aspect (shade, entity_id) lock none",
 }
 # Today's index has no such field and refuses it, and today's documents lack it.
 SEARCH_FORMAT = {
@@ -143,13 +146,15 @@ def has_upgraded_data(backend):
 def upgrade(fleet, following):
     backend = fleet.run.backend
     indexes = live_indexes(backend)
-    with psycopg.connect(site_of(backend).database) as reader:
+    with outside_client(site_of(backend).database) as reader:
+        reader.execute("begin")
         reader.execute("select count(*) from entity")
         with fleet.migrating(following) as log:
             fleet.under_load(lambda: "waiting for a table" in log.read_text(), "the migration to wait")
             fleet.let_calls_pass()
-            reader.rollback()
-        assert reader.execute("select distinct colour from entity").fetchall() == [("red",)]
+            reader.execute("rollback")
+        reader.execute("select distinct colour from entity")
+        assert list(reader) == [("red",)]
     assert live_indexes(backend) == indexes
 
     fleet.replace(fleet.run.workers[0], TODAY)  # a restart on the new tables
@@ -180,8 +185,11 @@ def roll_back(fleet):
         pytest.param(APART, True, id="and back, apart", marks=SLOW),
     ],
 )
-def test_no_call_fails_and_nothing_is_lost_or_drifts_in_an_upgrade(fleet, tmp_path, kinds, goes_back):
-    run, following = fleet.run, next_release(tmp_path / "next", MIGRATIONS, SEARCH_FORMAT | DATA_UPGRADE)
+def test_no_call_fails_and_nothing_is_lost_or_drifts_in_an_upgrade(
+    fleet, tmp_path, database_kind, kinds, goes_back
+):
+    run, migrations = fleet.run, MIGRATIONS | {"store/902_shades_index.sql": INDEX[database_kind]}
+    following = next_release(tmp_path / "next", database_kind, migrations, SEARCH_FORMAT | DATA_UPGRADE)
     fleet.start(TODAY, *kinds)
     calling = run.start_calling()
 

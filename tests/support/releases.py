@@ -13,6 +13,7 @@ RELEASES = ["7b24121e497dc07fe65d3c44c846550469f7986c"]
 REPOSITORY = Path(__file__).parents[2]
 # The header of a migration that today's code can run after.
 COMPATIBLE = "-- compatible with: store/130_processes.sql\n"
+COMPATIBLE_ON = {"postgres": COMPATIBLE, "mysql": "-- compatible with: store/003_pipeline.sql\n"}
 
 
 def install_release(commit, folder):
@@ -27,12 +28,14 @@ def install_release(commit, folder):
     return _variables_to_run(installed)
 
 
-def next_release(folder, migrations, additions):
+def next_release(folder, database, migrations, additions):
     """Copies today's package, with more migrations, and with code added to the end of some modules."""
     for name in ("streams", "schemas"):
         shutil.copytree(REPOSITORY / name, folder / name)
     for name, sql in migrations.items():
-        (folder / "streams/storage/postgres/migrations" / name).write_text(f"{COMPATIBLE}{sql}")
+        (folder / "streams/storage" / database / "migrations" / name).write_text(
+            COMPATIBLE_ON[database] + sql
+        )
     for name, code in additions.items():
         with (folder / "streams" / name).open("a") as module:
             module.write(code)

@@ -23,29 +23,14 @@ log = logging.getLogger(__name__)
 
 _BROKEN_PROTOCOL = (pymysql.InterfaceError, pymysql.InternalError)
 _CLIENT_ERRORS = range(2000, 3000)
-# Lost to another transaction: here, over a named lock, or in a group of primaries.
-_CONFLICTS = (ER.LOCK_DEADLOCK, 3058, 3101)
+# Lost to another transaction: here, over a named lock, in a group of primaries, or to a table's change.
+_CONFLICTS = (ER.LOCK_DEADLOCK, 3058, 3101, 1689)
 # The server's errors in which the fault lies with it or its set-up, so that the same work can succeed later.
 _OUTAGES = {
-    *(
-        3,
-        5,
-        1021,
-        1026,
-        1030,
-        1037,
-        1038,
-        1041,
-        1114,
-        1197,
-        1206,
-        1534,
-        1598,
-        1637,
-        3170,
-        3675,
-    ),  # disk, memory
-    *(1053, 1152, 1153, 1158, 1159, 1160, 1161, 1184, 1317, 1927, 3024, 3032, 3169, 4031),  # ended or cut off
+    *range(1, 100),  # from the operating system
+    *(1004, 1005, 1015, 1016, 1021, 1024, 1025, 1026, 1030, 1114, 1534, 1598, 1878, 3507, 3675),  # files
+    *(1037, 1038, 1041, 1135, 1197, 1206, 1637, 1705, 1799, 3170, 4081, 4082),  # memory and buffers
+    *(1047, 1053, 1152, 1153, *range(1158, 1162), 1184, 1317, 1927, 3024, 3032, 3168, 3169, 4031),  # cut off
     *(1036, 1290, 1792, 1836, 1874),  # read-only
     *(1044, 1049, 1142, 1143, 1226, 1227, 1665, 1820),  # privileges, limits, settings
     *(1180, 1181, 1412, 3098, 3100),  # a commit that the engine or the group refused; a rebuilt table

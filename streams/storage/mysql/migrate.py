@@ -4,7 +4,6 @@ A migration that was cut short runs again from its start, so what is already the
 """
 
 import hashlib
-import math
 import re
 from collections.abc import Sequence
 
@@ -17,7 +16,11 @@ from streams.storage.mysql.transaction import MysqlTx
 from streams.storage.sql.migrate import Migrator, record
 from streams.storage.sql.migration_files import Migration
 
-_ALREADY_DONE = (ER.TABLE_EXISTS_ERROR, ER.DUP_FIELDNAME, ER.DUP_KEYNAME, ER.CANT_DROP_FIELD_OR_KEY)
+_ALREADY_DONE = {
+    *(ER.TABLE_EXISTS_ERROR, ER.DUP_FIELDNAME, ER.DUP_KEYNAME, ER.MULTIPLE_PRI_KEY),
+    *(ER.BAD_TABLE_ERROR, ER.CANT_DROP_FIELD_OR_KEY),
+    *(1826, 3822, 3821, 3940),  # a constraint is there, or is gone
+}
 _MIGRATIONS = f"""
     create table if not exists migration (
         name varchar(255) primary key, compatible_with text, at datetime(6) default current_timestamp(6)
@@ -27,6 +30,7 @@ _MIGRATIONS = f"""
 
 class MysqlMigrator(Migrator[MysqlTx]):
     package = "streams.storage.mysql"
+    lock_waits = (1, 1, 2)  # its timeout is in whole seconds
 
     def _exists(self, tx: MysqlTx, table: str) -> bool:
         return table_exists(tx, table)
@@ -49,7 +53,7 @@ class MysqlMigrator(Migrator[MysqlTx]):
         record(tx, migrations)
 
     def _apply_beside_others(self, tx: MysqlTx, migration: Migration, lock_wait: float) -> None:
-        tx.execute("set lock_wait_timeout = %s", [math.ceil(lock_wait)])
+        tx.execute("set lock_wait_timeout = %s", [int(lock_wait)])
         tx.at_end("set lock_wait_timeout = @@innodb_lock_wait_timeout")
         _run(tx, migration)
         record(tx, [migration])

@@ -16,21 +16,21 @@ from streams.storage.sql.pipeline.processes import SqlProcesses
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
-# While a migration waits for a table, all others queue behind it. So it soon gives up, and pauses for longer.
-# The last wait outlasts a writer's batch, and makes autovacuum give way, which takes a second.
-_LOCK_WAIT_SECONDS = (0.2, 0.2, 0.5, 2)
 _PAUSE_FACTOR = 4
 
 
 class Migrator(ABC, Generic[AnyTx]):
     package: str  # which has the migrations
+    # While a migration waits for a table, all others queue behind it. So it soon gives up, and pauses for
+    # longer. The last wait outlasts a writer's batch, and makes autovacuum give way, which takes a second.
+    lock_waits: tuple[float, ...] = (0.2, 0.2, 0.5, 2)
 
     def __init__(self, database: Database[AnyTx]) -> None:
         self._db = database
 
     def migrate(self) -> list[str]:
         known, applied = read_migrations(self.package), list[str]()
-        for lock_wait in cycle(_LOCK_WAIT_SECONDS):
+        for lock_wait in cycle(self.lock_waits):
             try:
                 with self._db.transaction() as tx:
                     # This takes no lock, so that a process starts during a later release's migration.
