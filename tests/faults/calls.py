@@ -74,7 +74,7 @@ class Caller:
         return call.outcome
 
     def note_restore(self, relayed_until, stopped_at):
-        """Marks the calls that PostgreSQL may have committed, and not relayed, before it was stopped."""
+        """Marks the calls that the database may have committed, and not relayed, before it was stopped."""
         for call in list(self.calls):
             call.at_risk |= call.answered_at >= relayed_until and call.sent_at <= stopped_at
 

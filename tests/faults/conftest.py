@@ -16,7 +16,7 @@ _SCRAM = ("SCRAM-SHA-256", "SCRAM-SHA-512")
 
 @dataclass(frozen=True, kw_only=True)
 class SecuredServers(Servers):
-    """PostgreSQL also takes TLS, and Kafka has another listener for SASL over TLS."""
+    """The database also takes TLS, and Kafka has another listener for SASL over TLS."""
 
     sasl_bootstrap: str
     kafka_login: tuple[str, str]
@@ -25,15 +25,18 @@ class SecuredServers(Servers):
 
 
 @pytest.fixture(scope="package")
-def servers(tmp_path_factory):
+def servers(tmp_path_factory, database_kind):
     identity, bootstrap, login = self_signed(), f"127.0.0.1:{free_port()}", ("pipeline", "kafka-secret")
     users = ["--add-scram={}=[name={},password={}]".format(mechanism, *login) for mechanism in _SCRAM]
     logs = tmp_path_factory.mktemp("servers")
-    with server_folder() as folder, unstarted_servers(logs, format_arguments=users) as servers:
+    with server_folder() as folder, unstarted_servers(logs, database_kind, format_arguments=users) as servers:
         pem, ca_file = folder / "server.pem", folder / "ca.pem"
         account.write_file(pem, identity.key + identity.certificate)
         ca_file.write_text(identity.certificate)
-        servers.database.settings.update({"ssl": "on", "ssl_cert_file": str(pem), "ssl_key_file": str(pem)})
+        servers.database.settings |= {
+            "postgres": {"ssl": "on", "ssl_cert_file": str(pem), "ssl_key_file": str(pem)},
+            "mysql": {"tls_version": "TLSv1.2,TLSv1.3", "ssl_cert": str(pem), "ssl_key": str(pem)},
+        }[database_kind]
         _add_sasl_listener(servers.kafka, identity, bootstrap, *login)
         servers.start()
         yield SecuredServers(

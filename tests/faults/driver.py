@@ -16,7 +16,6 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import httpx
-from psycopg.conninfo import make_conninfo
 
 from streams.errors import Unavailable
 from streams.service.admin.setup import set_up
@@ -29,7 +28,9 @@ from tests.faults.load import RECORDS_PER_ENTITY, SUBMISSION
 from tests.faults.network import running_network
 from tests.faults.plan import COPY, plan
 from tests.faults.rig import lag_of, open_load, reports, site_of, wait_until_consuming
+from tests.faults.servers import DATABASE
 from tests.faults.strikes import GROUP_TIMEOUT_SECONDS, TIMEOUT_SECONDS, brokers
+from tests.support.databases import with_port
 from tests.support.proxy import Proxy
 from tests.support.stack import ALL_ROLES, Stack, eventually, namespace
 
@@ -68,10 +69,10 @@ def fault_run(servers, folder, *, seed, proposals, apart):
 
 def _relayed_settings(network, servers, backend, search):
     kafka = [network.relay("Kafka", target, port) for port, target in servers.relayed_ports.items()]
-    postgres = network.relay("PostgreSQL", servers.database.port)
+    database = network.relay(DATABASE, servers.database.port)
     return {
         "STREAMS_KAFKA_BOOTSTRAP": ",".join(f"127.0.0.1:{port}" for port in kafka),
-        "STREAMS_DATABASE_URL": make_conninfo(site_of(backend).database, port=postgres),
+        "STREAMS_DATABASE_URL": with_port(site_of(backend).database, database),
         "STREAMS_SEARCH_URL": f"http://127.0.0.1:{network.relay('OpenSearch', urlsplit(search.url).port)}",
     }
 

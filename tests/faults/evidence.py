@@ -4,16 +4,17 @@ import io
 import json
 import time
 from dataclasses import dataclass
+from functools import partial
 from sys import intern
 from typing import NamedTuple
 
 import fastavro
 import httpx
 import orjson
-import psycopg
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 
 from tests.faults.load import EDITS, KEY, LINEAGE, MARK_HEADER, PROPERTIES, STATUS, SUBMISSION
+from tests.support.databases import outside_client
 
 OURS = "urn:li:dataset:(urn:li:dataPlatform:faults,"
 _ASPECTS = [PROPERTIES, LINEAGE, EDITS, STATUS, KEY]
@@ -90,40 +91,44 @@ def facts_of(aspect, text):
 
 
 def gather(site, at_risk=frozenset()):
-    with psycopg.connect(site.database, autocommit=True) as database:
-
-        def rows(query, *values):
-            return database.execute(query, values).fetchall()
-
+    with outside_client(site.database) as client:
+        rows = partial(_rows, client)
         schemas = {
             number: fastavro.parse_schema(json.loads(text))
             for number, text in rows("select id, definition from avro_schema")
         }
         sums = "select sum(applied), sum(unchanged), sum(failed) from receipt where submission = %s"
-        edges = "select source, destination from edge where aspect = %s and starts_with(source, %s)"
+        edges = "select source, destination from edge where aspect = %s and source like %s"
         return Evidence(
             changes=list(_changes(site, schemas)),
             events=list(_events(site, schemas)),
             dropped=at_risk - set(_marks_at_risk(site)) if at_risk else set(),
-            aspects=stored_aspects(database),
+            aspects=stored_aspects(site),
             entities={urn for (urn,) in rows("select urn from entity where present")},
             outcomes=rows(sums, SUBMISSION)[0],
-            failure_rows=rows("select topic, partition, source_offset from failure"),
+            failure_rows=rows("select topic, failure.partition, source_offset from failure"),
             failure_messages={_source(it) for it in _messages(site, site.failed_topic)},
             documents=list(_documents(site)),
-            edges=rows(edges, LINEAGE, OURS),
+            edges=rows(edges, LINEAGE, f"{OURS}%"),
         )
 
 
-def stored_aspects(database):
-    query = """
+def stored_aspects(site):
+    query = f"""
         select urn, name, version, value, aspect.revision, actor from aspect join entity on id = entity_id
-        where name = any(%s) and starts_with(urn, %s)
+        where name in ({", ".join(["%s"] * len(_ASPECTS))}) and urn like %s
     """
-    return {
-        (urn, name): Stored(version, facts_of(name, value), revision, actor)
-        for urn, name, version, value, revision, actor in database.execute(query, [_ASPECTS, OURS])
-    }
+    with outside_client(site.database) as client:
+        return {
+            (urn, name): Stored(version, facts_of(name, value), revision, actor)
+            for urn, name, version, value, revision, actor in _rows(client, query, *_ASPECTS, f"{OURS}%")
+        }
+
+
+def _rows(client, query, *values):
+    """MySQL keeps URNs as bytes."""
+    client.execute(query, values)
+    return [tuple(it.decode() if isinstance(it, bytes) else it for it in row) for row in client]
 
 
 def _changes(site, schemas):

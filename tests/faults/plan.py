@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from tests.faults.strikes import brokers, restore, services, workers
+from tests.faults.servers import DATABASE
+from tests.faults.strikes import brokers, database, restore, services, workers
 from tests.support.stack import ALL_ROLES
 
 _FULL_RUN = 300
@@ -23,7 +24,7 @@ class Fault(NamedTuple):
     in_short_run: bool = True
 
 
-COPY = Fault("(a copy of PostgreSQL is taken)", "writer", restore.take_copy)
+COPY = Fault("(a copy of the database is taken)", "writer", restore.take_copy)
 
 
 def kinds(servers, apart):
@@ -41,8 +42,8 @@ def _workers():
         yield Fault(f"SIGKILL {role}", role, partial(workers.replace, role, signal.SIGKILL))
         yield Fault(f"SIGTERM {role}", role, partial(workers.replace, role, signal.SIGTERM))
         yield Fault(f"SIGSTOP {role}", role, partial(workers.freeze, role))
-    for lock, query in (("entity locks", workers.ENTITY_LOCKS), ("the relay lock", workers.RELAY_LOCK)):
-        yield Fault(f"SIGSTOP the holder of {lock}", "writer", partial(workers.freeze_holder, query))
+    for lock in ("entity locks", "the relay lock"):
+        yield Fault(f"SIGSTOP the holder of {lock}", "writer", partial(workers.freeze_holder, lock))
     yield Fault("SIGKILL api", "writer", partial(workers.replace, "api", signal.SIGKILL), 4, False)
     yield Fault("writer worker joins", "writer", partial(workers.join, "writer"), 4)
     for role in ("search", "graph", "events"):
@@ -56,16 +57,18 @@ def _relay():
 
 
 def _partitions():
-    in_short_run = [("writer", "Kafka"), ("writer", "PostgreSQL"), ("search", "OpenSearch")]
-    pairs = [(role, service) for role in ALL_ROLES for service in ("Kafka", "PostgreSQL")]
-    for pair in (*pairs, ("search", "OpenSearch"), ("api", "PostgreSQL"), ("api", "OpenSearch")):
+    in_short_run = [("writer", "Kafka"), ("writer", DATABASE), ("search", "OpenSearch")]
+    pairs = [(role, service) for role in ALL_ROLES for service in ("Kafka", DATABASE)]
+    for pair in (*pairs, ("search", "OpenSearch"), ("api", DATABASE), ("api", "OpenSearch")):
         role, aim = "writer" if pair[0] == "api" else pair[0], partial(workers.cut_off, *pair)
         times = None if pair in in_short_run else 2
         yield Fault("{} cut off from {}".format(*pair), role, aim, times, pair in in_short_run)
 
 
 def _services():
-    yield Fault("SIGKILL PostgreSQL", "writer", partial(services.kill, "PostgreSQL"), 4)
+    yield Fault("SIGKILL the database", "writer", partial(services.kill, DATABASE), 4)
+    yield Fault("the database's sessions ended", "writer", database.end_sessions, 4)
+    yield Fault("the database read-only", "writer", database.make_read_only, 3)
     yield Fault("SIGKILL Kafka", "writer", partial(services.kill, "Kafka"), 2)
     yield Fault("SIGKILL OpenSearch", "search", partial(services.kill, "OpenSearch"), 2)
     yield Fault("registry unreachable", "writer", services.cut_registry)
@@ -77,7 +80,7 @@ def _services():
 
 
 def _full_disks():
-    yield Fault("full disk under PostgreSQL", "writer", partial(services.fill_disk, "PostgreSQL"), 3)
+    yield Fault("full disk under the database", "writer", partial(services.fill_disk, DATABASE), 3)
     yield Fault("full disk under Kafka", "writer", partial(services.fill_disk, "Kafka"), 2, False)
     yield Fault("full disk under OpenSearch", "search", partial(services.fill_disk, "OpenSearch"), 2, False)
 

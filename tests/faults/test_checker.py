@@ -150,11 +150,15 @@ def test_damage_to_the_store_and_the_failures_is_reported(backend, scene):
     sql(backend, f"delete from aspect where {row}", PROPERTIES, table("t5"))
     sql(backend, f"update aspect set value = '{{}}' where {row}", PROPERTIES, table("t6"))
     sql(backend, "update entity set present = false where urn like %s", "urn:li:dataJob:%,job0)")
-    sql(backend, "insert into receipt values ('load', 0, 1, 0, 0)")
-    gone, twice = [it for it in scene.load.committed.values() if not it.is_good][:2]
-    move = (
-        "update failure set (partition, source_offset) = (%s, %s) where (partition, source_offset) = (%s, %s)"
+    sql(
+        backend,
+        "insert into receipt (submission, applied, unchanged, failed, unresolved, created_at)"
+        " values ('load', 0, 1, 0, 0, now())",
     )
+    gone, twice = [it for it in scene.load.committed.values() if not it.is_good][:2]
+    move = """
+        update failure set "partition" = %s, source_offset = %s where "partition" = %s and source_offset = %s
+    """
     sql(backend, move, twice.partition, twice.offset, gone.partition, gone.offset)
 
     assert {

@@ -37,12 +37,12 @@ def test_nor_when_each_role_and_the_relay_run_apart(servers, tmp_path):
 
 @pytest.mark.chaos
 @pytest.mark.timeout(2 * 3600)
-def test_nothing_is_lost_doubled_reordered_or_drifted_in_a_long_run():
+def test_nothing_is_lost_doubled_reordered_or_drifted_in_a_long_run(database_kind):
     defaults = {"seed": 2, "proposals": 2_000_000, "faults": 300, "brokers": 3, "apart": 0}
     sizes = {name: int(os.getenv(f"CHAOS_{name.upper()}", number)) for name, number in defaults.items()}
     # Later test runs would remove a folder of pytest's, and a failure's logs must stay.
     folder = Path(tempfile.mkdtemp(prefix="streams-chaos-"))
-    with unstarted_servers(folder, brokers=sizes.pop("brokers")) as servers:
+    with unstarted_servers(folder, database_kind, brokers=sizes.pop("brokers")) as servers:
         chosen = named(kinds(servers, sizes["apart"]), os.getenv("CHAOS_ONLY", ""))
         servers.start()
         survive(servers, folder, chosen, **sizes)

@@ -20,10 +20,24 @@ from streams.service.pipeline import offsets
 from streams.service.write.proposals import write
 from streams.service.write.submit import proposal_message
 from tests.faults.rig import logged, wait_until_consuming
+from tests.support.databases import outside_client, url_of
 from tests.support.operations import ends_of, named, names_of, restarted
 from tests.support.samples import dataset, upstreams
 from tests.support.services import server_folder
 from tests.support.stack import Stack, drain, eventually, namespace, relay_all
+
+# A statement that locks two tables, and a query for who waits for the first.
+LOCKED_TABLES = {
+    "postgres": (
+        "begin; lock table worker, migration",
+        "select from pg_locks where relation = 'worker'::regclass and not granted",
+    ),
+    "mysql": (
+        "lock tables worker write, migration write",
+        "select 1 from performance_schema.metadata_locks"
+        " where object_schema = database() and object_name = 'worker' and lock_status = 'PENDING'",
+    ),
+}
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +127,7 @@ def test_roles_read_on_from_where_the_logs_diverge(running, broker):
     ((cut, _),) = ends_of(backend, topics.changes).items() - before.items()
     drain(backend, "graph", "events")
     # As an earlier release left its offsets.
-    forget = "update consumed_offset set leader_epoch = null where topic = %s and partition = 1"
+    forget = 'update consumed_offset set leader_epoch = null where topic = %s and "partition" = 1'
     backend.storage.database.run(lambda tx: tx.execute(forget, [topics.proposals]))
     eventually(lambda: all(has_epoch(backend)), "the idle partition to be given an epoch")
 
@@ -136,13 +150,13 @@ def test_roles_read_on_from_where_the_logs_diverge(running, broker):
         follower.kill()
 
 
-def test_no_client_has_the_broker_create_a_missing_topic(running):
+def test_no_client_has_the_broker_create_a_missing_topic(running, database_kind):
     backend, topic = running.backend, running.backend.topics.snapshots
     # These locks keep the worker from making the topic anew, while its Kafka clients go on asking for it.
-    with backend.storage.database.transaction() as tx:
-        tx.execute("lock table worker, migration")
-        waiting = "select from pg_locks where relation = 'worker'::regclass and not granted"
-        eventually(lambda: tx.execute(waiting).fetchall(), "the watcher")
+    lock, waiting = LOCKED_TABLES[database_kind]
+    with outside_client(url_of(backend)) as client:
+        client.execute(lock)
+        eventually(lambda: client.execute(waiting) and client.rowcount, "the watcher")
         backend.admin.result(backend.admin.client.delete_topics([topic])[topic])
         eventually(lambda: logged(running.writer, f"Topic {topic} "), "the consumer to ask for the topic")
         with closing(Reader(backend.settings)) as reader, pytest.raises(Unavailable):

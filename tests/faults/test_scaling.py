@@ -45,7 +45,7 @@ def send_until_each_works(backend, load, writer_count):
 
 
 def values_in(backend):
-    stored = backend.storage.database.run(stored_aspects)
+    stored = stored_aspects(site_of(backend))
     return {slot: (it.version, it.facts) for slot, it in stored.items()}
 
 

@@ -3,16 +3,17 @@
 import json
 from contextlib import ExitStack
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
-from psycopg.conninfo import conninfo_to_dict
 
 from streams.model.pipeline.records import Origin, propose
 from streams.service.write.proposals import write
 from tests.faults.checker import check
 from tests.faults.load import proposal_schema
 from tests.faults.rig import logged, metric, open_load, site_of, wait_until_consuming
+from tests.support.databases import is_mysql
 from tests.support.kafka import read_changes
 from tests.support.proxy import Proxy
 from tests.support.samples import dataset
@@ -51,10 +52,13 @@ def running(servers, tmp_path_factory):
 
 
 def secured_settings(servers, database_url, registry, engine):
+    verified = (
+        "?ssl-mode=VERIFY_IDENTITY&ssl-ca=" if is_mysql(database_url) else " sslmode=verify-full sslrootcert="
+    )
     settings = {
         "kafka_bootstrap": servers.sasl_bootstrap,
         "kafka_security_protocol": "SASL_SSL",
-        "database_url": f"{database_url} sslmode=verify-full sslrootcert={servers.ca_file}",
+        "database_url": f"{database_url}{verified}{servers.ca_file}",
         "registry_url": f"{registry.url}/schema-registry/api/",
         "search_url": engine.url,
         "log_level": "DEBUG",
@@ -119,7 +123,7 @@ def test_a_wrong_password_is_named_and_no_secret_is_ever_shown(running, servers)
     )
     shown += [json.dumps(logged(it)) for it in stack.processes]
 
-    database_password = conninfo_to_dict(servers.database.url)["password"]
+    database_password = urlsplit(servers.database.url).password
     secrets = [servers.kafka_login[1], SEARCH_LOGIN[1], REGISTRY_LOGIN[1], WRONG_PASSWORD, database_password]
     assert servers.sasl_bootstrap in shown[0]
     assert [secret for secret in secrets if secret in "".join(shown)] == []

@@ -13,7 +13,7 @@ RELEASES = ["7b24121e497dc07fe65d3c44c846550469f7986c"]
 REPOSITORY = Path(__file__).parents[2]
 # The header of a migration that today's code can run after.
 COMPATIBLE = "-- compatible with: store/130_processes.sql\n"
-COMPATIBLE_ON = {"postgres": COMPATIBLE, "mysql": "-- compatible with: store/003_pipeline.sql\n"}
+COMPATIBLE_ON = {"postgres": COMPATIBLE, "mysql": "-- compatible with: search/001_search.sql\n"}
 
 
 def install_release(commit, folder):

@@ -5,11 +5,12 @@ from contextlib import suppress
 from functools import partial
 
 import httpx
-import psycopg
 
 from streams.local.processes.process import wait_until_ready
 from tests.faults.rig import register_edition
+from tests.faults.servers import DATABASE
 from tests.faults.strikes import OUTAGE_SECONDS, TIMEOUT_SECONDS, brokers
+from tests.support.databases import ERRORS, outside_client
 from tests.support.stack import eventually
 
 _FULL_SECONDS = 5
@@ -27,19 +28,15 @@ def kill(service, run):
     return not run.is_healing(service) and strike
 
 
-def _processes(run, service):
-    return [it for it in run.servers.servers if it.name == service]
-
-
 def _kill(run, service):
-    for server in _processes(run, service):
+    for server in run.servers.named(service):
         server.kill()
 
 
 def _start(run, service):
-    for server in _processes(run, service):
+    for server in run.servers.named(service):
         server.launch()
-    wait_until_ready(_processes(run, service))
+    wait_until_ready(run.servers.named(service))
     if service == "Kafka":
         brokers.wait_until_in_sync(run)
 
@@ -49,11 +46,11 @@ def fill_disk(service, run):
     disk = run.servers.disks[service]
 
     def complaints():
-        return sum(it.output().count("No space left on device") for it in _processes(run, service))
+        return sum(it.output().count("No space left on device") for it in run.servers.named(service))
 
     def is_met(before):
         time.sleep(0.2)
-        return complaints() > before or not all(it.running for it in _processes(run, service))
+        return complaints() > before or not all(it.running for it in run.servers.named(service))
 
     def recover(before):
         try:
@@ -61,8 +58,8 @@ def fill_disk(service, run):
             time.sleep(_FULL_SECONDS)
         finally:
             disk.enlarge()
-        if service == "PostgreSQL":
-            eventually(partial(_revive_postgres, run), "PostgreSQL to recover", TIMEOUT_SECONDS)
+        if service == DATABASE:
+            eventually(partial(_revive_database, run), "the database to recover", TIMEOUT_SECONDS)
         else:  # a broker gives up its folder for good, and the engine can keep a failed shard locked
             _kill(run, service)
             _start(run, service)
@@ -75,12 +72,12 @@ def fill_disk(service, run):
     return not run.is_healing(service) and strike
 
 
-def _revive_postgres(run):
+def _revive_database(run):
     """It exits if it cannot write its log, and otherwise goes on."""
-    postgres = run.servers.database
-    if not postgres.running:
-        postgres.start()
-    with suppress(psycopg.OperationalError), psycopg.connect(postgres.url):
+    database = run.servers.database
+    if not database.running:
+        database.start()
+    with suppress(*ERRORS), outside_client(database.url):
         return True
     return False
 

@@ -8,18 +8,12 @@ from functools import partial
 import psutil
 
 from streams.errors import Unavailable
+from tests.faults.databases import kind_of
 from tests.faults.strikes import GROUP_TIMEOUT_SECONDS, TIMEOUT_SECONDS
 from tests.support.stack import eventually
 
 # Longer than the group timeout, and than a worker waits for Kafka to take a message.
 _PARTITION_SECONDS = 10
-
-_HOLDERS = """
-    select pid, client_port from pg_stat_activity join pg_locks using (pid)
-    where datname = current_database() and granted and {}
-"""
-ENTITY_LOCKS = _HOLDERS.format("relation = 'entity'::regclass and mode = 'RowExclusiveLock'")
-RELAY_LOCK = _HOLDERS.format("locktype = 'advisory' and objid = x'53540002'::int and exists (table outbox)")
 
 
 def _victim(run, role):
@@ -71,10 +65,11 @@ def _thaw(victim):
     victim.send_signal(signal.SIGCONT)
 
 
-def freeze_holder(query, run):
+def freeze_holder(lock, run):
     """The worker stays frozen until another has ended its session, so the run fails if none does."""
 
     def strike():
+        query = kind_of(run.servers.database.url).HOLDERS[lock]
         victim, session = run.until(partial(_catch_holder, query), "a worker that holds the lock")
 
         def thaw_once_ended():
@@ -89,7 +84,7 @@ def freeze_holder(query, run):
 def _catch_holder(query, run):
     def holders():
         rows = run.backend.storage.database.run(lambda tx: tx.execute(query).fetchall())
-        return [(session, relayed.get(port)) for session, port in rows]
+        return [(session, relayed.get(session[1])) for session in rows]
 
     writers, relayed = run.healthy("writer") + run.healthy("relay"), run.network.client_ports()
     owners = {link.laddr.port: it for it in writers for link in psutil.Process(it.pid).net_connections()}
@@ -110,8 +105,7 @@ def _catch_holder(query, run):
 def _has_ended(run, session):
     time.sleep(0.2)
     with suppress(Unavailable), run.backend.storage.database.transaction() as tx:
-        query = "select 1 from pg_stat_activity where pid = %s and xact_start is not null"
-        return not tx.execute(query, [session]).fetchall()
+        return session not in tx.execute(kind_of(run.servers.database.url).IN_TRANSACTION).fetchall()
     return False
 
 
