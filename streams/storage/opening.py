@@ -10,8 +10,12 @@ POSTGRESQL, MYSQL = "PostgreSQL", "MySQL"
 
 
 def server_name(settings: Settings) -> str:
-    """Says which database the settings name. PostgreSQL's connection strings need no scheme."""
-    url = settings.database_url.get_secret_value() if settings.database_url else ""
+    """Says which database the settings name."""
+    return server_of(settings.database_url.get_secret_value() if settings.database_url else "")
+
+
+def server_of(url: str) -> str:
+    """Says which database a URL is for. PostgreSQL's connection strings need no scheme."""
     return MYSQL if re.match(r"\s*(jdbc:)?(mysql|mariadb)\b", url, re.I) else POSTGRESQL
 
 

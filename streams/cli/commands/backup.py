@@ -26,14 +26,13 @@ def backup(
     file: Annotated[Path, typer.Argument(dir_okay=False, help="Where to write the dump.")],
     as_json: JsonFlag = False,
 ) -> None:
-    """Save the local stack's database with pg_dump, while it runs."""
+    """Save the local stack's database with pg_dump or mysqldump, while it runs."""
     from rich.filesize import decimal
 
-    from streams.local.installer.install import install
-    from streams.storage.postgres.backup import dump
+    from streams.storage.backups import dump
 
     _, database_url = _running_stack()
-    dump(install().binary, database_url, file)
+    dump(_programs_for(database_url), database_url, file)
     size = file.stat().st_size
     if as_json:
         print_json({"file": str(file), "bytes": size})
@@ -51,16 +50,15 @@ def restore(
     from streams.bootstrap import open_backend
     from streams.config import load_settings
     from streams.local import stack
-    from streams.local.installer.install import install
     from streams.service.admin import restore as service
     from streams.service.backend import Backend
-    from streams.storage.postgres.backup import staged, swap_in
+    from streams.storage.backups import staged, swap_in
 
     millis = _time_to_stop(until, skip_proposals)
     state, database_url = _running_stack()
     with showing_steps() as report:
         report("Loading the backup beside the current database")
-        with staged(install().binary, database_url, file) as staged_url:
+        with staged(_programs_for(database_url), database_url, file) as staged_url:
             # This refuses a backup that is too new, while the old database is still there.
             with open_backend(load_settings(database_url=staged_url), to_migrate=True) as restored:
                 if millis is not None:
@@ -106,6 +104,13 @@ def _report(done: str, fields: dict[str, str], warnings: list[str], as_json: boo
     for warning in warnings:
         out.print(warning, style="yellow")
     out.print(f"{done} `streams wait` returns once the workers have caught up.")
+
+
+def _programs_for(database_url: str) -> Path:
+    from streams.local.installer.install import install, install_mysql
+    from streams.storage.opening import MYSQL, server_of
+
+    return (install_mysql() if server_of(database_url) == MYSQL else install().prefix) / "bin"
 
 
 def _running_stack() -> tuple["State", str]:

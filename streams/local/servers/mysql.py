@@ -33,8 +33,9 @@ _ALSO_AT_CREATION = (
     "--no-defaults",  # it must come first
     "--character_set_server=utf8mb4",
     "--collation_server=utf8mb4_0900_bin",
-    "--tls_version=",  # clients would take TLS, which on loopback only costs time
-    "--auto_generate_certs=OFF",
+    "--auto_generate_certs=OFF",  # clients would take TLS, which on loopback only costs time
+    # Two warnings that there is no TLS, and one of the account without a password that is then dropped.
+    "--log_error_suppression_list=MY-013595,MY-010069,MY-010453",
     "--skip_log_bin",  # there is no replica, and the journal does the work of a binary log
 )
 _FIRST_STATEMENTS = f"""\

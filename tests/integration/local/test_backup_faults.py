@@ -1,29 +1,35 @@
+import gzip
 import json
 
-import psycopg
 import pytest
-from psycopg.conninfo import make_conninfo
 
 from streams.cli.commands import backup as commands
 from streams.errors import BadRequest, Fatal
 from tests.support.backup import dump, restore
+from tests.support.databases import outside_client, url_of, with_database
 
 
 @pytest.fixture
 def url(backend):
-    return backend.settings.database_url.get_secret_value()
+    return url_of(backend)
 
 
 def entity_count(url):
-    with psycopg.connect(url) as connection:
-        return connection.execute("SELECT count(*) FROM entity").fetchone()[0]
+    with outside_client(url) as client:
+        client.execute("SELECT count(*) FROM entity")
+        return client.fetchone()[0]
+
+
+def test_a_backup_is_for_its_owner_alone(url, tmp_path):
+    dump(url, tmp_path / "backup")
+    assert [it.stat().st_mode & 0o777 for it in tmp_path.iterdir()] == [0o600]
 
 
 def test_a_failed_backup_leaves_the_earlier_one_and_nothing_else(url, tmp_path):
     file = tmp_path / "backup"
     file.write_text("earlier")
-    with pytest.raises(Fatal, match='"absent" does not exist'):
-        dump(make_conninfo(url, dbname="absent"), file)
+    with pytest.raises(Fatal, match=r'"absent" does not exist|Unknown database .absent'):
+        dump(with_database(url, "absent"), file)
     assert list(tmp_path.iterdir()) == [file]
     assert file.read_text() == "earlier"
 
@@ -33,26 +39,34 @@ def test_a_backup_into_a_missing_folder_says_so(url, tmp_path):
         dump(url, tmp_path / "absent" / "backup")
 
 
-def test_a_damaged_or_foreign_dump_leaves_the_database_alone(url, tmp_path):
+def test_a_damaged_or_foreign_dump_leaves_the_database_alone(url, new_backend, tmp_path):
     before, file = entity_count(url), tmp_path / "backup"
 
     dump(url, file)
     file.write_bytes(file.read_bytes()[:-200])
-    with pytest.raises(Fatal, match="pg_restore: error"):
+    with pytest.raises(Fatal, match=r"pg_restore: error|backup is damaged"):
         restore(url, file)
 
-    dump(make_conninfo(url, dbname="postgres"), file)
+    dump(url_of(new_backend(create=False)), file)
     with pytest.raises(BadRequest, match="holds no catalogue"):
         restore(url, file)
 
     assert entity_count(url) == before > 0
 
 
+@pytest.mark.postgres
+@pytest.mark.parametrize("pack", [gzip.compress, bytes])
+def test_a_backup_of_mysql_is_refused_by_name(url, tmp_path, pack):
+    (tmp_path / "backup").write_bytes(pack(b"-- MySQL dump 10.13  Distrib 8.4.2, for Linux (x86_64)\n"))
+    with pytest.raises(BadRequest, match="is a backup of MySQL, and this stack runs PostgreSQL"):
+        restore(url, tmp_path / "backup")
+
+
 def test_a_dump_from_a_later_release_is_refused_before_anything_stops(
     new_backend, tmp_path, monkeypatch, capsys
 ):
     backend, file = new_backend(), tmp_path / "backup"
-    url = backend.settings.database_url.get_secret_value()
+    url = url_of(backend)
     monkeypatch.setenv("STREAMS_HOME", str(tmp_path))
     # With no state, an attempt to pause the workers would fail in another way.
     monkeypatch.setattr(commands, "_running_stack", lambda: (None, url))
@@ -69,7 +83,7 @@ def test_a_dump_from_a_later_release_is_refused_before_anything_stops(
         commands.restore(file)
     assert (
         backend.storage.database.run(
-            lambda tx: tx.execute("SELECT FROM migration WHERE name ~ '999'").fetchall()
+            lambda tx: tx.execute("SELECT 1 FROM migration WHERE name LIKE '%999%'").fetchall()
         )
         == []
     )

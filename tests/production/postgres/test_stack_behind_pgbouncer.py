@@ -12,7 +12,7 @@ from streams.local import demo
 from streams.local.installer.install import install
 from streams.service.admin.setup import set_up
 from streams.service.indexing.search_index import serving_index
-from streams.storage.postgres import backup
+from tests.support.backup import dump
 from tests.support.operations import command, named, names_of, publish, restarted
 from tests.support.pgbouncer import pgbouncer
 from tests.support.restores import contents_of, url_of
@@ -52,7 +52,7 @@ def test_a_backup_through_the_pooler_is_restored_and_rolled_forward(services, tm
         with restarted(direct, database_url=pooler.url) as backend:
             publish(backend, named(dataset("before"), "before"))
             drain(backend)
-            backup.dump(install().binary, pooler.url, tmp_path / "dump")
+            dump(pooler.url, tmp_path / "dump")
             publish(backend, named(dataset("after"), "after"))
             drain(backend)
             whole = contents_of(backend)

@@ -1,8 +1,6 @@
 """Losing the database, and getting it back from a backup and Kafka."""
 
-import psycopg
 from datahub.metadata.schemas import getMetadataChangeProposalSchema
-from psycopg.conninfo import conninfo_to_dict
 
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.service.admin.restore import catch_up
@@ -13,6 +11,7 @@ from streams.service.pipeline.failures import Selection, list_failures
 from streams.service.write.proposals import write
 from streams.service.write.submit import receipt_of
 from tests.support.backup import dump, restore
+from tests.support.databases import drop_database
 from tests.support.files import catalogue_of
 from tests.support.kafka import read_changes
 from tests.support.lineage import UP, degrees, erase, moment
@@ -50,17 +49,12 @@ def turn(number):
     return [*proposals, propose(dataset(f"new{number}"), "status", {"removed": False}, ChangeType.CREATE)]
 
 
-def drop_database(backend):
-    with psycopg.connect(url_of(backend), dbname="postgres", autocommit=True) as server:
-        server.execute(f"drop database {conninfo_to_dict(url_of(backend))['dbname']} with (force)")
-
-
 def versions_of(backend):
     with backend.storage.database.transaction() as tx:
         return set(tx.execute("select urn, name, version from aspect join entity on id = entity_id"))
 
 
-def test_a_restore_catches_up_to_an_undisturbed_run(new_backend, tmp_path):
+def test_a_restore_catches_up_to_an_undisturbed_run(services, new_backend, tmp_path):
     calm, backend = new_backend(), new_backend(batch_records=20, group_timeout_seconds=300)
     publish(calm, *(it for number in range(5) for it in turn(number)), submission="load")
     drain(calm, "writer")
@@ -75,7 +69,7 @@ def test_a_restore_catches_up_to_an_undisturbed_run(new_backend, tmp_path):
         stack.wait()
         with backend.storage.database.transaction() as tx:
             # The writer is held in the middle of a batch, with a backlog behind it, while the dump is made.
-            tx.execute("select from entity where urn = %s for update", [URNS[20]])
+            tx.execute("select 1 from entity where urn = %s for update", [URNS[20]])
             publish(backend, *turn(2), submission="load")
             dump(url_of(backend), tmp_path / "backup")
         publish(backend, *turn(3), submission="load")
@@ -87,7 +81,7 @@ def test_a_restore_catches_up_to_an_undisturbed_run(new_backend, tmp_path):
     last_revision = read_changes(backend)[-1].revision
     publish(backend, *turn(4), submission="load")
 
-    drop_database(backend)
+    drop_database(services["database_url"], backend.settings.search_index)
     restore(url_of(backend), tmp_path / "backup")
 
     with restarted(backend) as backend:

@@ -6,15 +6,12 @@ import subprocess
 from unittest import mock
 
 import orjson
-import psycopg
 import pytest
 
 from streams.errors import Unavailable
 from streams.kafka.messages.message import Message
 from streams.local.installer.install import install
-from streams.local.processes.ports import free_port
 from streams.local.servers import account
-from streams.local.servers.postgres import Postgres
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.service.admin.setup import set_up
 from streams.service.indexing.freshness import make_searchable
@@ -34,13 +31,14 @@ from streams.service.pipeline.rewind import plan_rewind, rewind
 from streams.service.pipeline.status import acknowledge_losses, pipeline_status
 from streams.service.write.outbox_relay import relay_once
 from streams.service.write.proposals import write
+from tests.support.databases import create_database, drop_database, is_mysql, outside_client
 from tests.support.kafka import read_changes
 from tests.support.openlineage import event
 from tests.support.operations import between_records, ends_of, expire, named, names_of, publish, restarted
-from tests.support.restores import back_up, contents_of, restored, restored_beside, url_of
+from tests.support.restores import back_up, contents_of, restored, restored_beside
 from tests.support.samples import dataset, upstreams
 from tests.support.search import found
-from tests.support.services import server_folder
+from tests.support.services import database_server, server_folder
 from tests.support.stack import drain, eventually, namespace, relay_all
 
 A, B, C, D = (dataset(name) for name in "abcd")
@@ -150,32 +148,40 @@ def test_a_write_waits_for_the_roll_forward_and_an_old_proposal_stays_under_an_e
 
 
 @pytest.fixture
-def own_postgres():
+def own_server(database_kind):
     with server_folder() as folder:
-        postgres = Postgres(install(), folder / "postgres", free_port(), settings={"fsync": "off"})
+        server = database_server(database_kind, folder / "database", short_lived=True)
         try:
-            postgres.start()
-            yield postgres
+            server.start()
+            yield server
         finally:
-            postgres.stop()
+            server.stop()
 
 
-def test_a_failover_to_a_replica_that_was_behind_is_noticed(services, own_postgres):
-    """Unlike a loaded dump, a physical copy has the same databases and files."""
-    data, replica = own_postgres.folder / "data", own_postgres.folder / "replica"
-    with namespace(services | {"database_url": own_postgres.url}) as backend:
-        keep_once(backend)
+def copy_files(server, replica):
+    """Makes a physical copy of a server that goes on running."""
+    if is_mysql(server.url):
+        with outside_client(server.url) as client:
+            client.execute("install plugin clone soname 'mysql_clone.so'")
+            client.execute("clone local data directory = %s", [str(replica)])
+    else:
         copy = [install().binary("pg_basebackup"), "--checkpoint=fast", "--no-sync", "--no-manifest"]
-        subprocess.run(
-            [*copy, "-d", own_postgres.url, "-D", replica], check=True, cwd="/", **account.as_server()
-        )
+        subprocess.run([*copy, "-d", server.url, "-D", replica], check=True, cwd="/", **account.as_server())
+
+
+def test_a_failover_to_a_replica_that_was_behind_is_noticed(services, own_server):
+    """Unlike a loaded dump, a physical copy has the same databases and files."""
+    data, replica = own_server.folder / "data", own_server.folder / "replica"
+    with namespace(services | {"database_url": own_server.url}) as backend:
+        keep_once(backend)
+        copy_files(own_server, replica)
         write(backend, [named(A, "after the copy")], STEWARD)
         relay_all(backend)
 
-        own_postgres.stop()
+        own_server.stop()
         shutil.rmtree(data)
         replica.rename(data)
-        own_postgres.start()
+        own_server.start()
         assert names_of(backend, [A]) == {}
 
         write(backend, [named(B, "after the failover")], STEWARD)
@@ -293,13 +299,15 @@ def test_a_rewind_that_was_under_way_goes_on(new_backend, tmp_path):
         assert (names_of(backend, [A]), contents_of(backend)["receipt"]) == ({A: "published"}, receipts)
 
 
-def test_an_empty_database_that_stood_in_for_the_lost_one_leaves_no_trace_in_it(new_backend, tmp_path):
+def test_an_empty_database_that_stood_in_for_the_lost_one_leaves_no_trace_in_it(
+    services, new_backend, tmp_path
+):
     backend = new_backend()
     backup = back_up(backend, tmp_path / "backup")
     write(backend, [named(A, "real")], STEWARD)
     relay_all(backend)
-    with psycopg.connect(url_of(backend)) as connection:
-        connection.execute("drop schema public cascade; create schema public")
+    drop_database(services["database_url"], backend.settings.search_index)
+    create_database(services["database_url"], backend.settings.search_index)
     with restarted(backend) as empty:
         set_up(empty, search=False)
         assert names_of(empty, [A]) == {}
