@@ -5,7 +5,7 @@ import shlex
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from streams import config
@@ -13,6 +13,7 @@ from streams.cli.output.console import err, out, print_json
 from streams.cli.output.progress import showing_steps
 from streams.errors import BadRequest, Fatal, needs_extra
 from streams.local import demo, home, stack
+from streams.local.databases import Database
 from streams.local.preload import STREAMS
 from streams.local.processes.process import Child
 from streams.local.processes.supervisor import CHECK_SECONDS, until_signalled
@@ -33,13 +34,15 @@ class Options:
     writers: int | None
     neo4j: bool = False
     neo4j_port: int | None = None
+    database: Database | None = None
 
     def applied_to(self, plan: home.Plan) -> home.Plan:
         others = tuple(role for role in plan.workers if role != "writer")
         writers = ("writer",) * (self.writers or plan.workers.count("writer"))
         neo4j_port = self.neo4j_port or plan.neo4j_port or (_NEO4J_PORT if self.neo4j else None)
-        return home.Plan(
-            self.port or plan.port, self.kafka_port or plan.kafka_port, writers + others, neo4j_port
+        port, kafka_port = self.port or plan.port, self.kafka_port or plan.kafka_port
+        return replace(
+            plan, port=port, kafka_port=kafka_port, workers=writers + others, neo4j_port=neo4j_port
         )
 
 
@@ -51,12 +54,14 @@ def up(options: Options, *, detach: bool, with_demo: bool, as_json: bool) -> Non
     home.create()
     daemon: Child | None = None
     with home.locked("start"), showing_steps() as report:
+        database = _database_to_run(options.database)
         if state := stack.running():
             if options.applied_to(state.plan) != state.plan:
                 raise BadRequest("the stack is already running with other options. Run `streams down` first.")
             stack.await_phase("ready", state.daemon, report)
         else:
-            daemon = stack.start(options.applied_to(DEFAULT_PLAN), report, detach=detach)
+            plan = replace(options.applied_to(DEFAULT_PLAN), database=database)
+            daemon = stack.start(plan, report, detach=detach)
         try:
             if daemon:
                 _await_index_upgrade(report)
@@ -74,6 +79,24 @@ def up(options: Options, *, detach: bool, with_demo: bool, as_json: bool) -> Non
         _print_welcome(is_new=daemon is not None, attached=attached is not None, with_demo=with_demo)
     if attached:
         _follow(attached)
+
+
+def _database_to_run(asked: Database | None) -> Database:
+    """A home keeps its database: the other would start empty, on topics that belong to the first."""
+    made_with = home.database()
+    if made_with and asked and asked is not made_with:
+        raise BadRequest(
+            f"{config.home()} was made with {made_with.server_name}, and cannot change to"
+            f" {asked.server_name}. To move its catalogue, run `streams export FILE` on it, and then, with"
+            f" another STREAMS_HOME, `streams up --database {asked}` and `streams ingest FILE`. That keeps"
+            " current aspects and timeseries points, but not old versions, past lineage, failures, tokens,"
+            " people, producers' schemas, or OpenLineage's and Alation's own records."
+        )
+    database = made_with or asked or DEFAULT_PLAN.database
+    if database is Database.MYSQL:
+        with needs_extra("mysql", "a stack on MySQL"):
+            importlib.import_module("pymysql")
+    return database
 
 
 def _await_index_upgrade(report: Callable[[str], None]) -> None:

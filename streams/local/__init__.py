@@ -1,1 +1,1 @@
-"""Installs, starts and stops Kafka, PostgreSQL and the search engine on this machine."""
+"""Installs, starts and stops Kafka, a database and the search engine on this machine."""

@@ -14,12 +14,14 @@ import msgspec
 from streams import config
 from streams.errors import Fatal
 from streams.local import home
-from streams.local.installer.install import install, install_neo4j
+from streams.local.databases import Database
+from streams.local.installer.install import Programs, install, install_mysql, install_neo4j
 from streams.local.preload import Command
 from streams.local.processes.ports import LOOPBACK, answers, free_port, is_free
 from streams.local.processes.process import Child, Identity, stop_all, wait_until_ready
 from streams.local.processes.supervisor import CHECK_SECONDS, Supervisor, until_signalled
 from streams.local.servers.kafka import Kafka
+from streams.local.servers.mysql import Mysql
 from streams.local.servers.neo4j import Neo4j
 from streams.local.servers.postgres import Postgres
 from streams.local.servers.search import OpenSearch
@@ -52,7 +54,7 @@ class StackDaemon:
             )
         self._services = Services(
             Kafka(programs, data / "kafka", plan.kafka_port, log=home.log_file("kafka")),
-            Postgres(programs, data / "postgres", free_port(), log=home.log_file("postgres")),
+            _database_server(plan.database, programs, data),
             OpenSearch(programs, data / "opensearch", free_port(), log=home.log_file("opensearch")),
             neo4j,
         )
@@ -73,7 +75,7 @@ class StackDaemon:
     def _start_servers(self) -> None:
         others = ", OpenSearch and Neo4j" if self._services.neo4j else " and OpenSearch"
         for server in self._services.servers:
-            self._write_state("starting", f"Starting Kafka, PostgreSQL{others}")
+            self._write_state("starting", f"Starting Kafka, {self._services.database.name}{others}")
             server.launch()
         for command in (self._migrate, *self._workers):
             command.preload()
@@ -137,6 +139,13 @@ class StackDaemon:
         self._state.servers = _identities(self._services.servers)
         self._state.workers = _identities(self._workers)
         home.write_state(self._state)
+
+
+def _database_server(database: Database, programs: Programs, data: Path) -> Postgres | Mysql:
+    folder, log = data / database, home.log_file(database)
+    if database is Database.MYSQL:
+        return Mysql(programs, install_mysql(), folder, free_port(), log=log)
+    return Postgres(programs, folder, free_port(), log=log)
 
 
 def _workers(plan: home.Plan) -> list[Worker]:

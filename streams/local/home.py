@@ -13,6 +13,7 @@ import msgspec
 
 from streams import config
 from streams.errors import Fatal
+from streams.local.databases import Database
 from streams.local.processes.process import Identity
 from streams.local.servers import account
 
@@ -24,12 +25,13 @@ Phase = Literal["starting", "ready", "paused", "failed"]
 
 @dataclass(frozen=True)
 class Plan:
-    """What the stack is to run: its ports and its worker processes."""
+    """What the stack is to run: its ports, its database and its worker processes."""
 
     port: int
     kafka_port: int
     workers: tuple[str, ...]  # a role for each process
     neo4j_port: int | None = None  # None runs no Neo4j
+    database: Database = Database.POSTGRES
 
 
 class State(msgspec.Struct):
@@ -96,6 +98,13 @@ def data_folder() -> Path:
             data.symlink_to(tempfile.mkdtemp(dir=REACHABLE_DATA, prefix="data-"))
         data.chmod(0o755)  # each server's own folder is private
     return data.resolve()
+
+
+def database() -> Database | None:
+    """The database that this home was made with, if it has been started before."""
+    # MySQL first: an older release, which knows only PostgreSQL, would have made an empty one beside it.
+    made = (it for it in (Database.MYSQL, Database.POSTGRES) if (config.home() / "data" / it).exists())
+    return next(made, None)
 
 
 @contextmanager

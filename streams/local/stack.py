@@ -13,7 +13,8 @@ import psutil
 from streams import config
 from streams.errors import Fatal
 from streams.local import home
-from streams.local.installer.install import Report, install, install_neo4j
+from streams.local.databases import Database
+from streams.local.installer.install import Report, install, install_mysql, install_neo4j
 from streams.local.processes.ports import LOOPBACK, why_not_free
 from streams.local.processes.process import (
     POLL_SECONDS,
@@ -50,6 +51,8 @@ def start(plan: home.Plan, report: Report, *, detach: bool) -> Child:
         )
     _check_ports(plan)
     programs = install(report)
+    if plan.database is Database.MYSQL:
+        install_mysql(report)
     if plan.neo4j_port:
         install_neo4j(programs, report)
     command = [sys.executable, "-P", "-m", "streams.local.daemon", msgspec.json.encode(plan).decode()]

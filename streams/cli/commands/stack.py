@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from streams.cli.output.console import JsonFlag, out
+from streams.local.databases import Database
 
 
 def up(
@@ -20,6 +21,10 @@ def up(
     writers: Annotated[
         int | None, typer.Option(min=1, max=32, show_default="1", help="How many writer processes.")
     ] = None,
+    database: Annotated[
+        Database | None,
+        typer.Option(show_default="postgres", help="The database of a new home, which then keeps it."),
+    ] = None,
     neo4j: Annotated[
         bool, typer.Option("--neo4j", help="Also start Neo4j, and mirror the graph into it.")
     ] = False,
@@ -28,11 +33,16 @@ def up(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Start Kafka, PostgreSQL, OpenSearch, the API and the workers on this machine."""
+    """Start Kafka, PostgreSQL or MySQL, OpenSearch, the API and the workers on this machine."""
     from streams.cli import local_stack
 
     options = local_stack.Options(
-        port=port, kafka_port=kafka_port, writers=writers, neo4j=neo4j, neo4j_port=neo4j_port
+        port=port,
+        kafka_port=kafka_port,
+        writers=writers,
+        neo4j=neo4j,
+        neo4j_port=neo4j_port,
+        database=database,
     )
     local_stack.up(options, detach=detach, with_demo=demo, as_json=as_json)
 
