@@ -7,7 +7,7 @@ ARG CONNECTORS=datahub-rest
 COPY . /source
 RUN python -m venv /opt/streams \
     && /opt/streams/bin/pip install --no-cache-dir --constraint /source/constraints.txt \
-        "/source[aws,neo4j]" "acryl-datahub[$CONNECTORS]"
+        "/source[aws,mysql,neo4j]" "acryl-datahub[$CONNECTORS]"
 
 FROM python:3.11-slim
 RUN apt-get update \

@@ -2,7 +2,7 @@
 
 # DataHub's own limit, counted after form-encoding. Columns are exempt from it.
 MAX_ENCODED_URN_LENGTH = 512
-# Keeps a column's URN inside one PostgreSQL index entry.
+# Keeps a column's URN inside one entry of a database's index.
 MAX_COLUMN_URN_BYTES = 2_500
 # A URN that an aspect only mentions.
 MAX_MENTIONED_URN_LENGTH = 16_384

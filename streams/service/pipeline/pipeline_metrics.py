@@ -24,6 +24,7 @@ from streams.service.pipeline import heartbeat
 from streams.service.pipeline.backlog_age import oldest_unread_seconds
 from streams.service.pipeline.roles import ROLES, configured_roles
 from streams.service.pipeline.status import used_roles
+from streams.storage.opening import server_name
 from streams.storage.ports.unit_of_work import UnitOfWork
 
 log = logging.getLogger(__name__)
@@ -68,7 +69,7 @@ class PipelineMetrics(Collector):
     def __init__(self, backend: Backend) -> None:
         roles = used_roles(backend)
         self._sources = [
-            _Source("PostgreSQL", partial(_of_database, backend, roles)),
+            _Source(server_name(backend.settings), partial(_of_database, backend, roles)),
             _Source("Kafka", partial(_of_kafka, backend, roles)),
         ]
         if "search" in roles:

@@ -12,7 +12,7 @@ from streams.translate.alation.keys import SUBTYPES, Sources, data_of
 
 _T = TypeVar("_T")
 _PREFIX = "api/"
-_MAX_EXTERNAL_ID_BYTES = 2000  # within one PostgreSQL index entry
+_MAX_EXTERNAL_ID_BYTES = 2000  # within one entry of a database's index
 # A path of n objects can state n² links.
 _MAX_PATH_OBJECTS = 2000
 

@@ -60,7 +60,7 @@ function topic(name) {
 
 function store({ outbox_messages, failed }) {
   return [
-    title("PostgreSQL"),
+    title("Database"),
     h(
       "dl",
       { class: "figures" },
