@@ -33,7 +33,8 @@ def test_what_counts_on_the_images_values_agrees_with_them():
 def test_the_guides_image_serves_a_proposal_and_a_recipe_as_its_user(services, tmp_path, dead_port):
     arguments = dict(re.findall(r"--build-arg (\w+)=(\S+)", code_under("Build the image")))
     with replayed_image(**arguments) as image:
-        script = "id --user --name; python -c 'import aws_msk_iam_sasl_signer, neo4j, pymysql'; pip --no-cache-dir check"
+        extras = "import aws_msk_iam_sasl_signer, neo4j, pymysql"
+        script = f"id --user --name; python -c '{extras}'; pip --no-cache-dir check"
         as_user = ["/usr/sbin/chroot", f"--userspec={image.config.user}", image.root, "sh", "-ec", script]
         said = subprocess.check_output(as_user, env=image.config.env, text=True)
         assert said.splitlines() == ["streams", "No broken requirements found."]
