@@ -2,9 +2,13 @@ import dataclasses
 import json
 import signal
 import socket
+import sys
 
 import pytest
 
+from streams.cli import local_stack
+from streams.errors import Fatal
+from streams.local.databases import Database
 from streams.local.processes.process import Child
 from tests.support.local_stack import temporary_home
 from tests.support.services import server_folder
@@ -73,3 +77,27 @@ def test_ctrl_c_during_the_start_leaves_nothing_running(home):
     assert up.returncode == 130
     assert not list(home.folder.glob("data/*/*.jsa")), "an archive of half a start would be kept for good"
     assert home.processes() == []
+
+
+@pytest.mark.parametrize(
+    ("made_with", "asked", "names"),
+    [("postgres", "mysql", "PostgreSQL, and cannot change to MySQL"), ("mysql", "postgres", "MySQL, and")],
+)
+def test_a_home_keeps_its_database_and_says_how_to_move(home, made_with, asked, names):
+    (home.folder / "data" / made_with).mkdir(parents=True)
+    message = " ".join(home.error("up", "--detach", "--database", asked, *home.ports).split())
+    assert f"was made with {names}" in message
+    assert f"`streams up --database {asked}` and `streams ingest FILE`" in message
+    assert [it.name for it in (home.folder / "data").iterdir()] == [made_with]
+
+
+@pytest.mark.parametrize("asked", [Database.MYSQL, None])
+def test_mysql_without_its_extra_is_refused_before_anything_starts(home, monkeypatch, asked):
+    if asked is None:
+        (home.folder / "data" / "mysql").mkdir(parents=True)
+    monkeypatch.setenv("STREAMS_HOME", str(home.folder))
+    monkeypatch.setitem(sys.modules, "pymysql", None)
+    options = local_stack.Options(home.port, home.kafka_port, None, database=asked)
+    with pytest.raises(Fatal, match=r"a stack on MySQL needs the extra `mysql`"):
+        local_stack.up(options, detach=True, with_demo=False, as_json=False)
+    assert not (home.folder / "state.json").exists()
