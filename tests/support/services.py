@@ -44,6 +44,7 @@ def running_services(*, database="postgres", engine="opensearch", compose=False,
 
     `short_lived` trades peak speed and safety from power cuts for less work, so no benchmark may use it.
     """
+    assert not (compose and database == "mysql"), "Compose's user of MySQL may not make the tests' databases"
     return _composed() if compose else _local(database, engine, short_lived)
 
 
