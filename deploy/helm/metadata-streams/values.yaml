@@ -15,7 +15,9 @@ image:
 fullnameOverride: ""
 
 database:
-  url: {}  # Required; secret. A libpq connection string, whose `sslmode` decides what is checked.
+  # For PostgreSQL, a libpq connection string, whose `sslmode` decides what is checked. For MySQL,
+  # mysql://USER:PASSWORD@HOST:PORT/DATABASE; with a caFile, the certificate and the host name are checked.
+  url: {}  # Required; secret.
   caFile: {}  # file
   certFile: {}  # file
   keyFile: {}  # file

@@ -9,7 +9,8 @@ from streams.errors import Fatal
 
 _FORM = "mysql://USER:PASSWORD@HOST:PORT/DATABASE"
 _MODES = ("DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY")
-_OPTIONS = ("ssl-mode", "ssl-ca", "ssl-cert", "ssl-key")
+TLS_FILES = ("ssl-ca", "ssl-cert", "ssl-key")
+_OPTIONS = ("ssl-mode", *TLS_FILES)
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Address:
     ssl_key: str | None
 
     @classmethod
-    def parse(cls, url: str) -> Self:
+    def parse(cls, url: str, tls_files: dict[str, str] | None = None) -> Self:
         """Raises `Fatal` with a message that repeats nothing of the URL, where a password may be anywhere."""
         try:
             parts = urlsplit(url.strip())
@@ -41,7 +42,8 @@ class Address:
         options = {name.replace("_", "-"): it for name, it in parse_qsl(parts.query, keep_blank_values=True)}
         if options.keys() - _OPTIONS:
             raise _refusal(f"its only options are {', '.join(_OPTIONS)}")
-        authorities, certificate, key = (options.get(name) or None for name in _OPTIONS[1:])
+        options = (tls_files or {}) | options
+        authorities, certificate, key = (options.get(name) or None for name in TLS_FILES)
         usual = "VERIFY_IDENTITY" if authorities else "REQUIRED" if certificate else "PREFERRED"
         if (mode := options.get("ssl-mode", usual).upper()) not in _MODES:
             raise _refusal(f"ssl-mode is one of {', '.join(_MODES)}")

@@ -13,7 +13,7 @@ from streams import cancellation
 from streams.config import Settings
 from streams.errors import Unavailable
 from streams.storage.mysql import server, sessions
-from streams.storage.mysql.address import Address
+from streams.storage.mysql.address import TLS_FILES, Address
 from streams.storage.mysql.transaction import MysqlTx
 from streams.storage.mysql.watched_socket import SERVICE
 from streams.storage.ports.unit_of_work import Contended
@@ -42,7 +42,7 @@ class MysqlDatabase(Database[MysqlTx]):
 
     def __init__(self, url: str, settings: Settings) -> None:
         super().__init__(settings)
-        self.address = Address.parse(url)
+        self.address = Address.parse(url, settings.database_tls_files(TLS_FILES))
         self._tls = self.address.tls_context()
         self._max_record_bytes = settings.max_record_bytes
         self._idle: deque[MysqlTx] = deque()

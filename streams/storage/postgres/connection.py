@@ -31,8 +31,8 @@ _DEFAULT_OPTIONS: dict[str, Any] = {
 _OPTIONS = {"application_name": sessions.LOGIN_APPLICATION, "client_encoding": "UTF8"}
 
 
-def with_our_options(url: str) -> str:
-    given: dict[str, Any] = conninfo_to_dict(url)
+def with_our_options(url: str, tls_files: dict[str, str]) -> str:
+    given: dict[str, Any] = {**tls_files, **conninfo_to_dict(url)}
     # After a failover the first host may be back as a standby, and would be chosen for ever.
     several = "," in str(given.get("host", "")) + str(given.get("hostaddr", ""))
     options = _DEFAULT_OPTIONS | ({"target_session_attrs": "read-write"} if several else {})

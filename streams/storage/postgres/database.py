@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
 
 _OUTAGE_CHECK_SECONDS = 0.1
+_TLS_FILES = ("sslrootcert", "sslcert", "sslkey")
 _OUTAGES = (
     psycopg.OperationalError,  # a lost connection, a full disk, a cancelled statement
     psycopg.InterfaceError,
@@ -43,7 +44,7 @@ class PostgresDatabase(Database[PostgresTx]):
     def __init__(self, url: str, settings: Settings) -> None:
         super().__init__(settings)
         try:
-            self._conninfo = with_our_options(url)
+            self._conninfo = with_our_options(url, settings.database_tls_files(_TLS_FILES))
         except psycopg.ProgrammingError:
             # Its message repeats the text, password included.
             raise Fatal(

@@ -62,13 +62,13 @@ def test_every_value_is_a_setting_and_every_secret_setting_has_one():
     values = {it: {key: example(key, default) for key, default in DEFAULTS[it].items()} for it in groups}
     found = pods(values | {"api": {"publicUrl": "https://catalogue.example.com"}})
     env = env_of(found["api"])
-    assert env.keys() - FIELDS.keys() == {"PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY"}
+    assert env.keys() - FIELDS.keys() == set()
     assert {
         name for name, it in env.items() if it == {"secretKeyRef": {"name": "ours", "key": "it"}}
     } == SECRETS
     [sources] = [it["projected"]["sources"] for it in found["api"]["volumes"] if "projected" in it]
     files = {f"/etc/streams/{it['secret']['items'][0]['path']}" for it in sources}
-    assert files == {it for name, it in env.items() if name.endswith("_FILE") or name.startswith("PG")}
+    assert files == {it for name, it in env.items() if name.endswith("_FILE")}
     assert [name for name in env_of(found["writer"]) if "OIDC" in name] == []
 
 

@@ -15,12 +15,8 @@ They are written into each pod, so a change rolls the pods, and the hook needs n
 {{- define "streams.settings" -}}
 {{- $values := .root.Values -}}
 {{- include "streams.required" $values -}}
-{{- $env := dict "STREAMS_HEALTH_HOST" "0.0.0.0" "STREAMS_DATABASE_URL" $values.database.url -}}
-{{- range $key, $name := dict "caFile" "PGSSLROOTCERT" "certFile" "PGSSLCERT" "keyFile" "PGSSLKEY" -}}
-  {{- with get $values.database $key }}{{ $_ := set $env $name (merge (dict "asFile" true) .) }}{{ end -}}
-{{- end -}}
-
-{{- $groups := pick $values "kafka" "search" "registry" "neo4j" -}}
+{{- $env := dict "STREAMS_HEALTH_HOST" "0.0.0.0" -}}
+{{- $groups := pick $values "database" "kafka" "search" "registry" "neo4j" -}}
 {{- $fixed := dict "STREAMS_HEALTH_PORT" 8081 "STREAMS_PARTITIONS" $values.partitions -}}
 {{- $_ := set $fixed "STREAMS_UNUSED_ROLES" (include "streams.unusedRoles" .root) -}}
 {{- $_ := set $fixed "STREAMS_NEO4J_URL" $values.neo4j.url -}}

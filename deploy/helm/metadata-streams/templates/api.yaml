@@ -3,7 +3,7 @@ args: [serve]
 ports:
   - {name: http, containerPort: 8080}
   - {name: metrics, containerPort: 8081}
-# The port opens once PostgreSQL and Kafka have answered. A restart would not end that wait, so this
+# The port opens once the database and Kafka have answered. A restart would not end that wait, so this
 # probe only holds the other two back.
 startupProbe: {httpGet: {path: /health, port: http}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 1000000}
 livenessProbe: {httpGet: {path: /health, port: http}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
