@@ -13,7 +13,7 @@ LINTERS := mypy ruff import-linter
 SIDE_BY_SIDE := --no-print-directory --jobs 2 --output-sync --keep-going
 
 .PHONY: run stop check test test-faults browser test-elasticsearch test-upgrade test-clients test-jvm chaos bench bench-quick lint format constraints
-.PHONY: test-neo4j test-production test-slow unit-tests $(LINTERS)
+.PHONY: test-mysql test-mysql-quick test-neo4j test-production test-slow unit-tests $(LINTERS)
 
 run: .venv/product
 	$(BIN)/streams up --detach --demo
@@ -37,6 +37,14 @@ test-faults: .venv/tools
 
 test-production: .venv/tools browser
 	$(BIN)/pytest --numprocesses $(TEST_WORKERS) tests/production
+
+test-mysql: .venv/tools browser
+	$(BIN)/pytest --database mysql --numprocesses $(TEST_WORKERS) tests/integration tests/production/chart/test_containers.py
+	$(BIN)/pytest --database mysql --numprocesses $(TEST_WORKERS) tests/faults
+
+# The part of `test-mysql` that every change is checked with.
+test-mysql-quick: .venv/tools
+	$(BIN)/pytest --database mysql --numprocesses 2 tests/integration/storage tests/faults/test_up_on_mysql.py
 
 # They share one Neo4j, which has one database, so they run in turn.
 test-neo4j: .venv/tools

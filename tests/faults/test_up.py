@@ -9,12 +9,15 @@ from contextlib import ExitStack, suppress
 
 import psutil
 import psycopg
+import pytest
 
 from streams.local import demo
 from streams.local.daemon import FRONTEND_PORT
 from streams.local.processes.ports import answers
 from tests.support.local_stack import temporary_home
 from tests.support.stack import eventually
+
+pytestmark = pytest.mark.postgres
 
 ORDERS = "urn:li:dataset:(urn:li:dataPlatform:postgres,shop.public.orders,PROD)"
 LATE_TAG = "urn:li:tag:latecomer"

@@ -17,8 +17,8 @@ from tests.support.stack import named_or_new_services
 _COSTLY_FIXTURES = ("servers", "stack", "corpus_site")
 # These begin next, so that no worker is left with one of them at the end.
 _LONG_MODULES = (
-    "test_up.py", "test_operation.py", "test_rolling_upgrade.py", "test_corpus.py", "test_scaling.py",
-    "test_crash.py", "test_cluster.py", "test_access.py",
+    "test_up.py", "test_up_on_mysql.py", "test_operation.py", "test_rolling_upgrade.py", "test_corpus.py",
+    "test_scaling.py", "test_crash.py", "test_cluster.py", "test_access.py",
 )  # fmt: skip
 
 _SETTINGS_FILE = pytest.StashKey[Path]()
