@@ -11,21 +11,25 @@ from tests.production.chart.cluster import pod_templates, render
 from tests.production.chart.container import Container, local_image
 from tests.production.chart.values import LEAST, SECRET
 from tests.support.database_relay import DatabaseRelay
+from tests.support.databases import table_names, url_of, with_port
 from tests.support.stack import eventually
 
 DAY_SECONDS = 86_400
 PROBES = ("startup", "liveness", "readiness")
 
 
+def env_of(backend):
+    own = ("kafka_bootstrap", "search_url", "topic_prefix", "group_prefix", "search_index")
+    return {f"STREAMS_{name.upper()}": getattr(backend.settings, name) for name in own}
+
+
 @pytest.fixture
 def start(backend, tmp_path):
     """Starts a component's container. Every Secret holds the database's address."""
-    own = ("kafka_bootstrap", "search_url", "topic_prefix", "group_prefix", "search_index")
-    env = {f"STREAMS_{name.upper()}": getattr(backend.settings, name) for name in own}
     image = local_image(tmp_path / "root")
 
     def start(component, database_url, **values):
-        pod = pod_templates(render(LEAST | values | {"env": env}).values())[component]["spec"]
+        pod = pod_templates(render(LEAST | {"env": env_of(backend)} | values).values())[component]["spec"]
         container = Container(pod, image, tmp_path / component, lambda kind, name: {"it": database_url})
         running.callback(container.kill)
         return container
@@ -34,10 +38,8 @@ def start(backend, tmp_path):
         yield start
 
 
-def test_a_start_during_an_outage_brings_no_restart_and_can_be_stopped(start, dead_port):
-    api, worker = (
-        start(it, f"postgresql://streams@127.0.0.1:{dead_port}/streams") for it in ("api", "writer")
-    )
+def test_a_start_during_an_outage_brings_no_restart_and_can_be_stopped(start, backend, dead_port):
+    api, worker = (start(it, with_port(url_of(backend), dead_port)) for it in ("api", "writer"))
     for each in (api, worker):
         eventually(lambda each=each: "is unavailable" in each.log.read_text(), "the outage to be met")
 
@@ -50,6 +52,14 @@ def test_a_start_during_an_outage_brings_no_restart_and_can_be_stopped(start, de
     for each in (api, worker):
         each.signal(signal.SIGTERM)
         assert each.process.wait(30) == 128 + signal.SIGTERM
+
+
+@pytest.mark.mysql  # on PostgreSQL, the whole installation is tested
+def test_the_hook_makes_the_tables_in_the_database_that_the_secret_names(start, new_backend):
+    empty = new_backend(create=False)
+    hook = start("migrate", url_of(empty), env=env_of(empty))
+    assert hook.process.wait(120) == 0, hook.log.read_text()
+    assert "aspect" in table_names(empty)
 
 
 def test_an_outage_leaves_the_api_live_and_not_ready(start, backend):

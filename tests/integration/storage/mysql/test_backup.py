@@ -1,15 +1,21 @@
 """What is particular to MySQL's backups, which are SQL."""
 
 import gzip
+import os
+import re
 import subprocess
 import threading
 
 import pytest
+from pydantic import SecretStr
 
 from streams.errors import BadRequest, Fatal
+from streams.service.journal.position import keep_once
 from streams.storage.mysql.address import Address
-from tests.support.backup import dump, restore
-from tests.support.databases import outside_client, table_names, url_of
+from tests.support.backup import dump, programs_for, restore
+from tests.support.databases import drop_database, outside_client, table_names, url_of, with_database
+from tests.support.operations import restarted
+from tests.support.services import REPOSITORY
 
 pytestmark = pytest.mark.mysql
 
@@ -190,3 +196,44 @@ def test_no_command_line_has_the_password(url, tmp_path, monkeypatch):
         rows(url, f"drop user {user}")
     assert "mysqldump" in repr(commands)
     assert password not in repr(commands)
+
+
+def test_the_manuals_commands_give_a_copy_that_waits_to_be_rolled_forward(backend, url, tmp_path):
+    at, page = Address.parse(url), (REPOSITORY / "docs" / "recovery.md").read_text()
+    script = "".join(it for it in re.findall(r"(?s)```sh\n(.*?)```", page) if "catalogue.sql.gz" in it)
+    login = f"[client]\nhost={at.host}\nport={at.port}\nuser={at.user}\npassword={at.password}\n"
+    (tmp_path / ".my.cnf").write_text(f"{login}get-server-public-key\n")
+    env = {"HOME": str(tmp_path), "PATH": f"{programs_for(url)}:{os.defpath}"}
+    keep_once(backend)
+    try:
+        subprocess.run(
+            ["bash", "-ec", script.replace("streams", at.database)], cwd=tmp_path, env=env, check=True
+        )
+        with restarted(
+            backend, database_url=SecretStr(with_database(url, f"{at.database}_restored"))
+        ) as copy:
+            assert [it[1] for it in checksums(copy)] == [it[1] for it in checksums(backend)]
+            states = [it.storage.run(lambda work: work.journal.state()) for it in (backend, copy)]
+            assert [it.is_current for it in states] == [True, False]
+    finally:
+        drop_database(url, f"{at.database}_restored")
+
+
+def test_a_restore_within_a_second_of_the_tables_creation_is_noticed(new_backend, tmp_path):
+    backend, file = new_backend(), tmp_path / "backup"
+    url = url_of(backend)
+    keep_once(backend)
+    dump(url, file)
+    created = """
+        select unix_timestamp(create_time) from information_schema.tables
+        where table_schema = database() and table_name = 'journal_state'
+    """
+    [(then,)] = rows(url, created)
+    first, rest = gzip.decompress(file.read_bytes()).split(b"\n", 1)
+    file.write_bytes(b"%b\nset timestamp = %d;\n%b" % (first, then, rest))
+
+    restore(url, file)
+
+    assert rows(url, created) == ((then,),)
+    with restarted(backend) as restored:
+        assert not restored.storage.run(lambda work: work.journal.state()).is_current
