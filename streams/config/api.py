@@ -1,14 +1,12 @@
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 from pydantic_settings import NoDecode
 
+from streams.config.lists import split_commas
 
-def _split_commas(value: object) -> object:
-    return value.lower().replace(",", " ").split() if isinstance(value, str) else value
-
-
-Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_commas)]
+_Lowered = Annotated[str, StringConstraints(to_lower=True)]
+Names = Annotated[tuple[_Lowered, ...], NoDecode, BeforeValidator(split_commas)]
 
 
 class ApiSettings(BaseModel):

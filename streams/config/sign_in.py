@@ -4,14 +4,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field, FilePath, SecretStr
 from pydantic_settings import NoDecode
 
-
-def _split_commas(value: object) -> object:
-    return value.replace(",", " ").split() if isinstance(value, str) else value
-
+from streams.config.lists import split_commas
 
 # Only those with a public key: with a shared one, whoever can check a token could forge one.
 Algorithm = Literal["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512"]
-Algorithms = Annotated[tuple[Algorithm, ...], NoDecode, BeforeValidator(_split_commas)]
+Algorithms = Annotated[tuple[Algorithm, ...], NoDecode, BeforeValidator(split_commas)]
 
 
 class SignInSettings(BaseModel):
