@@ -8,12 +8,9 @@ from streams import metrics
 from streams.kafka.admin import Partition
 from streams.service.backend import Backend
 from streams.storage.ports.pipeline import WorkerReport
+from streams.storage.ports.processes import INTERVAL_SECONDS, SILENT_SECONDS
 
-__all__ = ["WorkerReport"]
-
-INTERVAL_SECONDS = 2
-# A worker that has not reported for this long counts as gone.
-SILENT_SECONDS = 4 * INTERVAL_SECONDS
+__all__ = ["INTERVAL_SECONDS", "SILENT_SECONDS", "WorkerReport"]
 
 
 def report_of(

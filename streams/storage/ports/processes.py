@@ -4,8 +4,10 @@ from typing import Protocol
 
 from msgspec import Struct
 
-# A process that has not been saved for this long counts as gone.
-SILENT_SECONDS = 8
+# How often a running process is saved, and a worker reports.
+INTERVAL_SECONDS = 2
+# One that has been silent for this long counts as gone.
+SILENT_SECONDS = 4 * INTERVAL_SECONDS
 
 
 class Process(Struct, frozen=True):
