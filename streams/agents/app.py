@@ -92,7 +92,7 @@ def build_app(settings: Settings, source: Source, loop: asyncio.AbstractEventLoo
     )
 
     replace_aiokafka_connection(settings, app.note_refusal)
-    app.source, app.settings, app.batch_bytes = source, settings, settings.batch_bytes
+    app.source, app.settings, app.batch_bytes = source, settings, source.batch_bytes
     app.max_record_bytes, app.refusals = settings.max_record_bytes, {}
 
     @app.agent(app.topic(*source.topics), name="agent")

@@ -54,6 +54,7 @@ class Source(Protocol):
         """Says whether a role is at work that a rebalance should wait for."""
 
     batch_records: int
+    batch_bytes: int
 
     async def stored_offsets(self, consumer: "FetchConsumer") -> Mapping[tuple[str, int], int]:
         """Says where to read the consumer's partitions. One that is left out is not read."""

@@ -29,6 +29,7 @@ class Dispatcher:
         self.backend, self.role, self.runner = backend, role, runner
         self.group = backend.group(role.name)
         self.batch_records = role.batch_factor * backend.settings.batch_records
+        self.batch_bytes = role.bytes_factor * backend.settings.batch_bytes
         self.topics = backend.admin.describe(role.topics(backend))
         self.lost_tails = LostTails(backend, role)
         self.busy = False

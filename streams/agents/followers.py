@@ -114,6 +114,7 @@ class Followers:
         self.group = group
         self.topics = sorted({topic for it in dispatchers for topic in it.topics})
         self.batch_records = _BATCH_FACTOR * dispatchers[0].batch_records
+        self.batch_bytes = dispatchers[0].batch_bytes
         self._followers = [_Follower(it) for it in dispatchers]
         self._reader = ThreadPoolExecutor(1)
         # Where the next fetch begins.

@@ -5,7 +5,6 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -19,21 +18,15 @@ from streams.agents.health import Health, serve_health
 from streams.agents.runner import Runner
 from streams.agents.watcher import Watcher
 from streams.memory_tuning import tune_for_batches
-from streams.service.admin import upgrades
 from streams.service.admin.presence import Presence
 from streams.service.admin.setup import set_up
 from streams.service.backend import Backend
-from streams.service.journal import position
 from streams.service.lifecycle.expiry import schedule
-from streams.service.pipeline import loops, offsets, standby_relay
+from streams.service.pipeline import offsets
 from streams.service.pipeline.roles import roles_of
 from streams.service.pipeline.starting import reporting_waits
-from streams.service.write import browse_paths, hooks
 
 log = logging.getLogger(__name__)
-
-# Threads that take turns at Python's default of 5 ms evict each other's batch from the CPU's cache.
-_SWITCH_SECONDS = 0.05
 
 
 def run(backend: Backend, kind: str) -> int:
@@ -66,8 +59,7 @@ def run(backend: Backend, kind: str) -> int:
         runner.in_background(partial(watcher.watch_until, stopping))
 
     log.info("consuming %s as the group %s", " and ".join(source.topics), source.group)
-    if kind != "neo4j":  # whose many short statements would each wait that long for the reading ahead
-        sys.setswitchinterval(_SWITCH_SECONDS)
+    sys.setswitchinterval(min(it.switch_seconds for it in roles))
     _consume(app, runners[0])
     for runner, watcher in zip(runners, watchers, strict=True):
         if watcher.has_started:
@@ -82,24 +74,7 @@ def run(backend: Backend, kind: str) -> int:
 def _start_role(dispatcher: Dispatcher, watcher: Watcher) -> None:
     """Readies a role's index and offsets, and starts what it does beside consuming."""
     backend, role, runner = dispatcher.backend, dispatcher.role, dispatcher.runner
-    jobs: list[Callable[[Backend, threading.Event], None]] = []
-    if role.writes:
-        jobs += [standby_relay.relay_until, position.keep_until, browse_paths.follow_until]
-        jobs += [hooks.remove_values_until, loops.measure_until, upgrades.upgrade_data_until]
-    if role.name == "graph":
-        jobs += [upgrades.upgrade_edges_until]
-    if role.name == "search":  # the engine's client is slow to import
-        from streams.service.curation import form_assignment
-        from streams.service.indexing import lost_commits, refreshes, search_index, search_role
-
-        search_role.prepare(backend)
-        jobs += [search_index.keep_upgraded_until, lost_commits.repair_until, refreshes.refresh_until]
-        jobs += [form_assignment.assign_until]
-    if role.name == "neo4j":
-        from streams.service.indexing.neo4j import fill
-
-        _ = backend.neo4j  # stops a worker that lacks the settings or the driver
-        jobs += [fill.fill_until]
+    jobs = role.start(backend)
     offsets.stored_offsets(backend, role, dispatcher.topics)  # fixes where a new group starts
     for job in jobs:
         runner.in_background(partial(job, backend, runner.stopping))

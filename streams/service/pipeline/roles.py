@@ -1,15 +1,19 @@
 """The roles, each with offsets of its own, and the kinds of worker that play them."""
 
-import importlib
-from collections.abc import Iterable
+import pkgutil
+import threading
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Protocol, cast
+from typing import Any, Protocol, TypeAlias, cast
 
 from streams.config import Settings
 from streams.errors import BadRequest
 from streams.model.pipeline.fetch import Fetch, KafkaRecord
 from streams.service.backend import Backend
 from streams.service.pipeline.failure_policy import Batch
+
+# Runs in a thread of its own until the event is set.
+Job: TypeAlias = Callable[[Backend, threading.Event], None]
 
 
 class Handler(Protocol):
@@ -29,6 +33,8 @@ class Handler(Protocol):
 
 @dataclass(frozen=True)
 class Role:
+    """Its code is named by paths under `streams.service`, so that a worker imports only its own role's."""
+
     name: str
     service: str
     topic_kinds: tuple[str, ...]
@@ -36,26 +42,81 @@ class Role:
     writes: bool = False
     is_index: bool = False
     reads_ahead: bool = False
-    # Its batches have so many times the usual number of records.
+    # Its batches have so many times the usual number of records, and of bytes.
     batch_factor: int = 1
+    bytes_factor: int = 1
     # The setting that turns it on. Such a role has a worker of its own, and starts from the store.
     needs_setting: str | None = None
+    # The function that a worker calls before it reads, and the jobs that it runs beside reading.
+    prepare: str | None = None
+    jobs: tuple[str, ...] = ()
+    # Threads that take turns at Python's default of 5 ms evict each other's batch from the CPU's cache.
+    switch_seconds: float = 0.05
 
     def topics(self, backend: Backend) -> list[str]:
         return [getattr(backend.topics, kind) for kind in self.topic_kinds]
 
     def handler(self) -> Handler:
-        """Imports the role's module on demand, so that a worker carries only its own role's code."""
-        return cast(Handler, importlib.import_module(f"streams.service.{self.service}"))
+        return cast(Handler, _imported(f"{self.service}:"))
 
+    def start(self, backend: Backend) -> list[Job]:
+        """Prepares what the role needs, and returns its jobs."""
+        if self.prepare:
+            _imported(self.prepare)(backend)
+        return list(map(_imported, self.jobs))
+
+
+def _imported(path: str) -> Any:
+    return pkgutil.resolve_name(f"streams.service.{path}")
+
+
+_JOBS_OF_WRITING = (
+    "pipeline.standby_relay:relay_until",
+    "journal.position:keep_until",
+    "write.browse_paths:follow_until",
+    "write.hooks:remove_values_until",
+    "pipeline.loops:measure_until",
+    "admin.upgrades:upgrade_data_until",
+)
 
 ROLES = {
     role.name: role
     for role in (
-        Role("writer", "write.writer_role", ("proposals", "snapshots"), writes=True, reads_ahead=True),
-        Role("openlineage", "integrations.openlineage_role", ("openlineage",), writes=True),
-        Role("search", "indexing.search_role", ("changes", "timeseries"), is_index=True),
-        Role("graph", "indexing.graph_role", ("changes",), is_index=True),
+        Role(
+            "writer",
+            "write.writer_role",
+            ("proposals", "snapshots"),
+            writes=True,
+            reads_ahead=True,
+            jobs=_JOBS_OF_WRITING,
+        ),
+        Role(
+            "openlineage",
+            "integrations.openlineage_role",
+            ("openlineage",),
+            writes=True,
+            jobs=_JOBS_OF_WRITING,
+        ),
+        Role(
+            "search",
+            "indexing.search_role",
+            ("changes", "timeseries"),
+            is_index=True,
+            prepare="indexing.search_role:prepare",
+            jobs=(
+                "indexing.search_index:keep_upgraded_until",
+                "indexing.lost_commits:repair_until",
+                "indexing.refreshes:refresh_until",
+                "curation.form_assignment:assign_until",
+            ),
+        ),
+        Role(
+            "graph",
+            "indexing.graph_role",
+            ("changes",),
+            is_index=True,
+            jobs=("admin.upgrades:upgrade_edges_until",),
+        ),
         Role("events", "events.events_role", ("changes", "timeseries")),
         Role(
             "neo4j",
@@ -63,8 +124,12 @@ ROLES = {
             ("changes",),
             is_index=True,
             reads_ahead=True,
-            batch_factor=4,
+            batch_factor=8,
+            bytes_factor=2,
             needs_setting="neo4j_url",
+            prepare="indexing.neo4j.role:prepare",
+            jobs=("indexing.neo4j.fill:fill_until",),
+            switch_seconds=0.001,  # each of its many short statements may wait so long for the reading ahead
         ),
     )
 }

@@ -19,7 +19,7 @@ PARTITION = ("changes", 0)
 class Role:
     """Stands for a dispatcher. It handles nothing while its service is away."""
 
-    batch_records, topics, group = 1, {"changes"}, "group"
+    batch_records, batch_bytes, topics, group = 1, 1, {"changes"}, "group"
 
     def __init__(self, is_away):
         self.runner = Runner(Health("role", 60), threading.Event(), 1)

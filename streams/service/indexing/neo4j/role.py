@@ -18,27 +18,27 @@ class _Changed(NamedTuple):
     reading: Reading | None
 
 
+def prepare(backend: Backend) -> None:
+    """Stops a worker that lacks the settings or the driver."""
+    _ = backend.neo4j
+
+
 def read(backend: Backend, records: Iterable[KafkaRecord]) -> _Changed:
     """Does for a batch what needs no lock, while Neo4j works on the one before it."""
-    tracked = tracked_aspects(backend.model)
-    changed = {
-        (it.key or b"").decode(errors="replace"): it
-        for it in records
-        if (head := peek(it)) and head.aspect in tracked
-    }
+    changed = _by_entity(backend, records)
     return _Changed(changed, read_ahead(backend, changed))
 
 
 def handle(backend: Backend, fetch: Fetch, ahead: _Changed | None = None) -> None:
     """Mirrors a fetch's entities and then claims it. A crash repeats that, harmlessly."""
     batch = Batch.of_fetch("neo4j", fetch, None)
-    attempts = _attempt(backend, batch, ahead or read(backend, batch.records))
+    attempts = _attempt(backend, batch, ahead)
     fill.note_mirrored(backend, {it.partition_id: range(it.start, it.end) for it in fetch.spans})
     attempts.commit()
 
 
 def follow(backend: Backend, batch: Batch) -> None:
-    _attempt(backend, batch, read(backend, batch.records)).commit()
+    _attempt(backend, batch, None).commit()
 
 
 def recover(backend: Backend) -> None:
@@ -46,7 +46,17 @@ def recover(backend: Backend) -> None:
     fill.start_fill(backend, "Kafka has lost changes")
 
 
-def _attempt(backend: Backend, batch: Batch, changed: _Changed) -> Attempts:
+def _by_entity(backend: Backend, records: Iterable[KafkaRecord]) -> dict[str, KafkaRecord]:
+    tracked = tracked_aspects(backend.model)
+    return {
+        (it.key or b"").decode(errors="replace"): it
+        for it in records
+        if (head := peek(it)) and head.aspect in tracked
+    }
+
+
+def _attempt(backend: Backend, batch: Batch, ahead: _Changed | None) -> Attempts:
+    changed = ahead or _Changed(_by_entity(backend, batch.records), None)
     attempts = Attempts(backend, batch, by_entity=True)
     attempts.tried = len(changed.records)
     for urn, fault in mirror(backend, changed.records, changed.reading).items():
