@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
-from streams.neo4j.cypher import Run, by_label, quoted
+from streams.model.urns.urn import entity_type_of
+from streams.neo4j.cypher import Run, by_label, packed, quoted, unwind
 from streams.projections.neo4j.changes import Changes, NewEdge
 from streams.projections.neo4j.layout import TWIN_PREFIX, node_properties, sortable_key
 
@@ -46,37 +46,58 @@ def write(run: Run, changes: Changes) -> None:
 
 def _merge_nodes(run: Run, urns: Collection[str], states: Mapping[str, str | None]) -> dict[str, str]:
     """Finds or creates the nodes, and returns their ids by URN."""
+    by_shape = defaultdict[tuple[str, ...], list[str]](list)
+    for urn in urns:
+        properties = node_properties(urn, states.get(urn))
+        by_shape[entity_type_of(urn), *properties] += urn, *properties.values()
     ids: dict[str, str] = {}
-    for label, each in by_label(urns).items():
+    for (label, *names), cells in by_shape.items():
         statement = f"""
-            UNWIND range(0, size($urns) - 1) AS place
-            MERGE (n:{label} {{urn: $urns[place]}}) ON CREATE SET n.streamsCreated = true
-            SET n += $properties[place]
+            {unwind("urn", *names)}
+            MERGE (n:{quoted(label)} {{urn: urn}}) ON CREATE SET n.streamsCreated = true
+            SET n += {{{", ".join(f"{it}: {it}" for it in names)}}}
             WITH n ORDER BY place RETURN collect(elementId(n))
         """
-        properties = [node_properties(it, states.get(it)) for it in each]
-        ids.update(zip(each, run(statement, urns=each, properties=properties), strict=True))
+        ids.update(zip(cells[:: len(names) + 1], run(statement, rows=packed(cells)), strict=True))
     return ids
 
 
 def _create_edges(run: Run, edges: Sequence[NewEdge], ids: Mapping[str, str]) -> None:
-    """Sends properties once for all the edges that share them, as those of one aspect mostly do."""
-    by_name = defaultdict[str, dict[object, list[Any]]](dict)
-    for (source, name, destination), asserters, twin in edges:
-        shared = asserters and tuple(asserters), twin and tuple(twin.items())
-        by_name[name].setdefault(shared, [asserters, twin, []])[2].append([ids[source], ids[destination]])
-    for name, groups in by_name.items():
+    by_name = defaultdict(list)
+    for edge in edges:
+        by_name[edge.key[1]].append(edge)
+    for name, named in by_name.items():
         statement = f"""
-            UNWIND $groups AS shared UNWIND shared[2] AS ends
-            MATCH (source) WHERE elementId(source) = ends[0]
-            MATCH (destination) WHERE elementId(destination) = ends[1]
-            WITH shared[0] AS asserters, shared[1] AS twin, source, destination,
-                CASE WHEN shared[1].streamsReversed THEN destination ELSE source END AS start,
-                CASE WHEN shared[1].streamsReversed THEN source ELSE destination END AS finish
+            {unwind("sourceId", "destinationId", "assertersAt", "twinAt")}
+            MATCH (source) WHERE elementId(source) = sourceId
+            MATCH (destination) WHERE elementId(destination) = destinationId
+            WITH source, destination,
+                $shared.values[toInteger(assertersAt)] AS asserters, $shared.values[toInteger(twinAt)] AS twin
+            WITH *, CASE WHEN twin.streamsReversed THEN destination ELSE source END AS start,
+                CASE WHEN twin.streamsReversed THEN source ELSE destination END AS finish
             FOREACH (_ IN CASE WHEN asserters IS NULL THEN [] ELSE [1] END |
                 CREATE (source)-[:{quoted(name)} {{streamsAssertedBy: asserters}}]->(destination))
             FOREACH (_ IN CASE WHEN twin IS NULL THEN [] ELSE [1] END |
                 CREATE (start)-[r:{quoted(TWIN_PREFIX + name)}]->(finish)
                 SET r = twin, r.startUrn = start.urn, r.endUrn = finish.urn)
         """
-        run(statement, groups=list(groups.values()))
+        shared, cells = _Shared(), list[str]()
+        for (source, _, destination), asserters, twin in named:
+            asserters_at = shared.place_of(asserters, asserters and tuple(asserters))
+            twin_at = shared.place_of(twin, twin and tuple(twin.items()))
+            cells += ids[source], ids[destination], asserters_at, twin_at
+        run(statement, rows=packed(cells), shared={"values": shared.values})
+
+
+class _Shared:
+    """Lists each value once for all the edges that have it, as those of one aspect mostly do."""
+
+    def __init__(self) -> None:
+        self.values: list[object] = []
+        self._places: dict[object, str] = {}
+
+    def place_of(self, value: object, key: object) -> str:
+        if (place := self._places.get(key)) is None:
+            place = self._places[key] = str(len(self.values))
+            self.values.append(value)
+        return place

@@ -14,7 +14,7 @@ from streams.model.queries.graph import Edge
 from streams.model.urns.columns import entity_of
 from streams.model.validation.misfits import VALUE_ERRORS, Fault, explain
 from streams.projections.graph.aspect_edges import PAGE_BYTES, AspectEdges, size_of, sort_key
-from streams.projections.graph.edges import edges_of
+from streams.projections.graph.edges import can_have_edges, edges_of
 from streams.projections.neo4j.layout import Key, can_be_node, state_of, twin_of
 
 FIRST_KEY: Key = ("", "", "")
@@ -54,7 +54,10 @@ def assertions_of(model: Model, entities: Iterable[Entity], start: Key, limit: i
         found.states[entity.urn] = state_of(entity)
         for name, aspect in sorted(entity.aspects.items()):
             try:
-                if (edges := edges_of(model, entity.urn, name, aspect.json)).size:
+                if (
+                    can_have_edges(model, name)
+                    and (edges := edges_of(model, entity.urn, name, aspect.json)).size
+                ):
                     streams.append(_in_order(entity.urn, aspect, edges, start))
             except VALUE_ERRORS as error:
                 found.faults[entity.urn] = explain(model, error, [(name, aspect.json)])
