@@ -4,6 +4,8 @@ import msgspec
 
 from streams.neo4j.cypher import Run
 
+MIXED = "mixed"
+
 
 class Fill(msgspec.Struct, frozen=True):
     """Where a comparison with the store stands. It passes the store's entities, and then each label's."""
@@ -14,12 +16,20 @@ class Fill(msgspec.Struct, frozen=True):
     after: str = ""
 
 
+class Marker(msgspec.Struct, frozen=True):
+    """A row that was committed to the store after all that the mirror has read there."""
+
+    id: bytes
+    time: int
+    term: int
+
+
 class Progress(msgspec.Struct):
     # The catalogue that is mirrored, by its store and its change log.
     store_id: int = 0
     topic_id: str = ""
-    # The store's term, and the layout's format, for which the last fill was started.
-    term: int = 0
+    marker: Marker | None = None
+    # That of the last fill to start, or MIXED if a process of another format has written since.
     format: str = ""
     fill: Fill | None = None
     # For each partition, an offset below which the mirror has every change, or the fill will bring it.

@@ -4,7 +4,9 @@ import pytest
 
 from streams.service.admin.setup import set_up
 from streams.service.indexing.neo4j import fill, role
+from streams.service.indexing.neo4j import mirror as mirroring
 from streams.service.indexing.verify import verify
+from streams.service.journal.roll_forward import roll_forward
 from streams.service.pipeline.progress import WaitTimedOut, wait_until_idle
 from tests.support.lineage import erase, store, tables
 from tests.support.neo4j import (
@@ -91,5 +93,50 @@ def test_a_restored_store_takes_back_what_only_neo4j_had_seen(new_backend, tmp_p
     assert edges_at(backend, a) == downstream_of((c, a))
     with restored(backend, backup) as backend:
         set_up(backend)
+        mirroring.mirror(backend, [a])  # a write before the fill looks must not hide the loss
         fill_all(backend)
         assert (edges_at(backend, a), node(backend, c)) == (downstream_of((b, a)), None)
+
+
+def restart_store(backend):
+    """Does what a restart of its server does: the store is compared with the journal, in a new term."""
+
+    def forget_server(work):
+        state = work.journal.state(lock=True)
+        state.is_current = False
+        work.journal.save(state)
+
+    backend.storage.run(forget_server)
+    roll_forward(backend)
+
+
+def test_a_restart_of_the_store_starts_a_fill_only_if_it_cannot_show_that_nothing_was_lost(new_backend):
+    backend, (a, b) = new_backend(), tables("ab")
+    for value in (upstreams(a), upstreams()):
+        mirror(backend, (b, "upstreamLineage", value))
+        restart_store(backend)
+        assert fill.why_unfilled(backend) is None
+    mirroring.mirror(backend, [b])
+    backend.storage.run(lambda work: work.journal.expire(work.clock(), 1000))
+    assert fill.why_unfilled(backend) is None
+    restart_store(backend)
+    assert fill.why_unfilled(backend) == "the store may have lost commits"
+    fill_all(backend)
+    assert fill.why_unfilled(backend) is None
+
+
+def test_what_was_read_just_before_a_restart_of_the_store_is_read_again(new_backend, monkeypatch):
+    backend, (a, b) = new_backend(), tables("ab")
+    store(backend, (b, "upstreamLineage", upstreams(a)))
+    plan = mirroring._plan
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        step = plan(*arguments)
+        store(backend, erase(b))  # stands for a failover that loses it
+        restart_store(backend)
+        return step
+
+    monkeypatch.setattr(mirroring, "_plan", overtaken)
+    mirroring.mirror(backend, [b])
+    assert (edges_at(backend, a), node(backend, b)) == ([], None)

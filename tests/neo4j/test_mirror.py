@@ -7,6 +7,7 @@ import pytest
 from streams.model.pipeline.records import ChangeType
 from streams.model.urns.urn import column_urn
 from streams.neo4j import writes
+from streams.projections.neo4j.layout import can_be_node
 from streams.service.indexing.neo4j import fill, role
 from streams.service.indexing.neo4j import mirror as mirroring
 from streams.service.indexing.neo4j.verify import verify_mirror
@@ -184,6 +185,20 @@ def test_a_mention_too_long_for_an_index_is_left_out(backend):
     mirror(backend, (a, "ownership", owners(ann, "é" * 4100, "x" * 7900)))
     owned = [len(it[2]) for it in edges_at(backend, a) if it[1] == "OwnedBy"]
     assert owned == [len(f"urn:li:corpuser:{ann}"), len("urn:li:corpuser:") + 7900]
+
+
+@pytest.mark.parametrize("parent", ["sales", "urn:li:StreamsMirror:x", "a:b::c"])
+def test_a_column_whose_parent_is_no_entity_has_its_edges(backend, parent):
+    (a, b), name = tables("ab"), unique("total")
+    column, entry = column_urn(parent, name), column_entry([(a, "x")], [(parent, name)])
+    mirror(backend, (b, "upstreamLineage", upstreams(a) | {"fineGrainedLineages": [entry]}))
+    assert edges_at(backend, column) == downstream_of((column, column_urn(a, "x")))
+    mirror(backend, erase(b))
+    assert node(backend, column) is None
+
+
+def test_no_mention_takes_a_label_of_the_roles_own():
+    assert [can_be_node(f"urn:li:{it}:x") for it in ("tag", "StreamsMirror", "")] == [True, False, False]
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from streams.model.urns.urn import column_urn
 from streams.service.indexing.neo4j import mirror as mirroring
 from streams.service.indexing.neo4j.verify import verify_mirror
 from tests.support.lineage import column_entry, erase, job, job_io, store, tables
@@ -11,6 +12,7 @@ from tests.support.neo4j import cypher, mirrored_edges, stored_edges
 from tests.support.samples import upstreams
 from tests.support.stack import drain
 
+TAG = "urn:li:tag:pii"
 LEFT_OVER = (
     "MATCH (n) WHERE n.urn IS NOT NULL AND n.streamsState IS NULL AND NOT EXISTS { (n)--() } RETURN n.urn"
 )
@@ -39,10 +41,12 @@ def test_the_mirror_has_the_edges_of_the_tables_after_every_batch(new_backend, m
                 ),
                 (chance.choice(datasets), "status", {"removed": chance.random() < 0.5}),
                 erase(chance.choice(datasets + jobs)),
+                (column := column_urn(*chance.choice(columns)), "globalTags", {"tags": [{"tag": TAG}]}),
+                erase(chance.choice([column, TAG])),
             ]
         )
 
-    for _ in range(60):
+    for _ in range(80):
         for _ in range(chance.randrange(1, 4)):
             store(backend, change())
         drain(backend, "graph", "neo4j")

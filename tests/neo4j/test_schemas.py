@@ -2,8 +2,13 @@
 
 import json
 import shutil
+from contextlib import contextmanager
+
+import pytest
 
 from streams.errors import Cause
+from streams.service.admin.presence import Presence
+from streams.service.indexing.neo4j import fill
 from streams.service.indexing.neo4j.verify import verify_mirror
 from streams.service.pipeline.failures import Selection, list_failures
 from streams.service.pipeline.replay import replay
@@ -43,6 +48,37 @@ def test_a_custom_name_stays_text_and_a_changed_schema_is_followed(new_backend, 
         fill_all(backend)
         assert edges_at(backend, a) == [(a, f"r_{name}", FEED), (FEED, name, a)]
         assert list(verify_mirror(backend)) == []
+
+
+@contextmanager
+def listed_worker(backend, pid, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("os.getpid", lambda: pid)
+        presence = Presence(backend, "neo4j")
+    try:
+        yield
+    finally:
+        presence.leave()
+
+
+@pytest.mark.parametrize("survivor", ["Consumes", "Reads"])
+def test_workers_of_two_formats_start_no_fill_until_one_has_gone(
+    new_backend, tmp_path, monkeypatch, survivor
+):
+    plain = feed_schemas(tmp_path / "plain", lambda field: None)
+    renamed = feed_schemas(
+        tmp_path / "renamed", lambda field: field["Relationship"]["/*"].update(name="Reads")
+    )
+    old, (a,) = new_backend(schema_folder=plain), tables("a")
+    with restarted(old, schema_folder=renamed) as new:
+        stays, goes = (old, new) if survivor == "Consumes" else (new, old)
+        with listed_worker(stays, 1, monkeypatch):
+            with listed_worker(goes, 2, monkeypatch):
+                for backend, feed in ((new, "urn:li:feed:(acme,new)"), (old, "urn:li:feed:(acme,old)")):
+                    mirror(backend, (feed, "feedInfo", {"name": "x", "cadence": "DAILY", "sources": [a]}))
+                    assert [fill.fill_once(old), fill.fill_once(new)] == [False, False]
+            fill_all(stays)
+        assert cypher(stays, "MATCH (:feed)-[r]->(:dataset) RETURN type(r)") == [(survivor,)] * 2
 
 
 def test_a_value_that_no_longer_fits_its_schema_is_set_aside_and_can_be_replayed(new_backend, tmp_path):

@@ -29,6 +29,8 @@ CREATION = ("createdOn", "createdActor")
 # An entry of Neo4j's indexes holds a little more. No entity's URN is that long.
 _MAX_URN_BYTES = 8_000
 _MAX_PROPERTY_NAME = 256
+# Where `entity_type_of` finds a type, and that is none of our own labels.
+_LABELLED = re.compile("[^:]*:[^:]*:(?!Streams)[^:]+:")
 _WIDE = re.compile("[\uffff-\U0010ffff]")
 _RESERVED = (*CREATION, "updatedOn", "updatedActor", "startUrn", "endUrn")
 
@@ -36,7 +38,7 @@ _RESERVED = (*CREATION, "updatedOn", "updatedActor", "startUrn", "endUrn")
 def can_be_node(urn: str) -> bool:
     """Whether the text gives a label, and fits in that label's index."""
     fits = len(urn) <= _MAX_URN_BYTES // 4 or len(urn.encode()) <= _MAX_URN_BYTES
-    return fits and "\0" not in urn and bool(entity_type_of(urn))
+    return fits and "\0" not in urn and _LABELLED.match(urn) is not None
 
 
 def state_of(entity: Entity | None) -> str | None:
@@ -96,7 +98,7 @@ def format_of(model: Model) -> str:
     relations = {name: list(map(repr, relations_of(aspect))) for name, aspect in model.aspects.items()}
     entities = {name: sorted(it.aspects) for name, it in model.entities.items()}
     described = orjson.dumps([FORMAT, relations, entities], option=orjson.OPT_SORT_KEYS)
-    return hashlib.blake2b(described, digest_size=8).hexdigest()
+    return f"neo4j-{hashlib.blake2b(described, digest_size=8).hexdigest()}"
 
 
 @cache

@@ -6,6 +6,7 @@ import threading
 from contextlib import suppress
 
 from streams.errors import StreamsError
+from streams.projections.neo4j.layout import format_of
 from streams.search.index.mapping import index_format
 from streams.service.admin.upgrades import upgrade_names
 from streams.service.backend import Backend
@@ -22,9 +23,8 @@ class Presence:
         """Lists the process from now on. Only one that has been set up may be listed."""
         self._backend, self._leaving = backend, threading.Event()
         search_format = index_format(backend.model) if kind in _WRITE_DOCUMENTS else None
-        self._process = Process(
-            socket.gethostname(), os.getpid(), kind, upgrade_names(backend.model), search_format
-        )
+        upgrades = upgrade_names(backend.model) + ([format_of(backend.model)] if kind == "neo4j" else [])
+        self._process = Process(socket.gethostname(), os.getpid(), kind, upgrades, search_format)
         backend.storage.run(self._save)
         backend.storage.refuse_newer()  # a migration since the set-up could not know of this process
         self._thread = threading.Thread(target=self._keep, name="presence", daemon=True)

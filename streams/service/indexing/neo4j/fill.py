@@ -17,8 +17,10 @@ from streams.projections.neo4j.layout import format_of
 from streams.retry import until_available
 from streams.service.backend import Backend
 from streams.service.indexing.neo4j.lock import claim, prepare, refuse_another_catalogue, under_lock
+from streams.service.indexing.neo4j.marker import is_held, new_marker
 from streams.service.indexing.neo4j.mirror import mirror
 from streams.service.journal.roll_forward import ensure_current
+from streams.storage.ports.unit_of_work import UnitOfWork
 
 log = logging.getLogger(__name__)
 
@@ -69,12 +71,12 @@ def why_unfilled(backend: Backend) -> str | None:
 def start_fill(backend: Backend, reason: str | None) -> None:
     """Starts a fill from the beginning. It will bring all that the role has read so far."""
     log.warning("filling Neo4j from the store: %s", reason)
-    term = backend.storage.read(lambda work: work.journal.state()).term
     offsets = _stored_offsets(backend)
 
     def start(run: Run, now: Progress) -> None:
         claim(backend, now)
-        now.term, now.format, now.fill = term, format_of(backend.model), Fill(secrets.token_hex(8))
+        now.marker = backend.storage.run(new_marker)
+        now.format, now.fill = format_of(backend.model), Fill(secrets.token_hex(8))
         _raise_offsets(now, offsets)
         progress.save(run, now)
 
@@ -112,18 +114,29 @@ def next_page(
 def _look(backend: Backend) -> tuple[Progress | None, str | None]:
     """Reads the mirror's progress, and says why a fill must start, if one must."""
     offsets = _stored_offsets(backend)  # first, since the role notes them in Neo4j before it stores them
-    state = backend.storage.read(lambda work: work.journal.state())
     with backend.neo4j.transaction() as run:
         found = progress.read(run)
     if found is None or not found.format:
         return found, "it is new, or has been emptied"
     refuse_another_catalogue(backend, found)
     reasons = {
-        "the store was restarted or restored": (found.store_id, found.term) != (state.store_id, state.term),
-        "the schemas or the layout have changed": found.format != format_of(backend.model),
+        "the store may have lost commits": not backend.storage.read(partial(_has_commits, found)),
+        "the schemas or the layout have changed": _is_format_due(backend, found),
         "it has lost changes": any(it > found.offsets.get(_name(each), 0) for each, it in offsets.items()),
     }
     return found, next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def _has_commits(found: Progress, work: UnitOfWork) -> bool:
+    return found.store_id == work.journal.state().store_id and is_held(work, found.marker)
+
+
+def _is_format_due(backend: Backend, found: Progress) -> bool:
+    """A worker of another format would undo the fill, so that waits until the last has gone."""
+    if found.format == (ours := format_of(backend.model)):
+        return False
+    running = backend.storage.read(lambda work: work.processes.live())
+    return all(ours in it.upgrades for it in running if it.kind == "neo4j")
 
 
 def _stored_offsets(backend: Backend) -> dict[PartitionId, int]:

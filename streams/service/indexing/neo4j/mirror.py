@@ -1,6 +1,7 @@
 """Makes Neo4j agree with the store about some entities, in transactions of bounded size."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -8,19 +9,21 @@ from streams.model.pipeline.records import Entity
 from streams.model.urns.columns import entity_of
 from streams.model.urns.urn import entity_type_of
 from streams.model.validation.misfits import Fault
-from streams.neo4j import reads, writes
+from streams.neo4j import progress, reads, writes
 from streams.neo4j.cypher import Run
 from streams.neo4j.progress import Progress
 from streams.projections.graph.edge_owner import tracked_aspects
 from streams.projections.neo4j.assertions import FIRST_KEY, Assertions, assertions_of
 from streams.projections.neo4j.changes import Changes, changes_between
-from streams.projections.neo4j.layout import Key, can_be_node
+from streams.projections.neo4j.layout import Key, can_be_node, format_of
 from streams.service.backend import Backend
 from streams.service.indexing.edge_pages import entity_pages
+from streams.service.indexing.neo4j import marker
 from streams.service.indexing.neo4j.lock import Unprepared, under_lock
+from streams.service.journal.roll_forward import when_current
 
-EDGES_A_STEP = 5_000
-_ENTITIES_A_STEP = 2_000
+EDGES_A_STEP = 10_000
+_ENTITIES_A_STEP = 4_000
 
 
 class Step(NamedTuple):
@@ -38,6 +41,10 @@ class Reading(NamedTuple):
     asserted: Assertions
 
 
+class _Outdated(Exception):
+    """An entity has changed since it was read ahead."""
+
+
 def read_ahead(backend: Backend, urns: Iterable[str]) -> Reading | None:
     """Reads the first step's entities without the lock. That step uses it if none has changed by then."""
     return next((_read(backend, page, FIRST_KEY) for page in _pages(backend, urns)), None)
@@ -45,32 +52,33 @@ def read_ahead(backend: Backend, urns: Iterable[str]) -> Reading | None:
 
 def mirror(backend: Backend, urns: Iterable[str], ahead: Reading | None = None) -> dict[str, Fault]:
     """Writes the entities' nodes and the edges that they assert, and returns those with a refused aspect."""
-    return {urn: fault for step in steps(backend, urns, ahead=ahead) for urn, fault in step.refused.items()}
+    return {urn: fault for step in steps(backend, urns, ahead) for urn, fault in step.refused.items()}
 
 
-def steps(
-    backend: Backend, urns: Iterable[str], dry_run: bool = False, ahead: Reading | None = None
-) -> Iterator[Step]:
+def steps(backend: Backend, urns: Iterable[str], ahead: Reading | None = None) -> Iterator[Step]:
     """Takes a transaction at a time, each for a page of the entities and a range of their edges.
 
     Each reads the store anew. If an entity changes between two, that change's record has it mirrored again.
     """
+    if ahead:
+        with suppress(_Outdated):
+            yield (first := _take(backend, partial(_unchanged, backend, ahead)))
+            yield from _steps_from(backend, ahead.urns, first.changes.next_key)
+            urns = set(urns).difference(ahead.urns)
+    for page in _pages(backend, urns):
+        yield from _steps_from(backend, page, FIRST_KEY)
+
+
+def dry_steps(backend: Backend, urns: Iterable[str]) -> Iterator[Step]:
+    """Gives what `steps` would write, and takes no lock."""
     for page in _pages(backend, urns):
         start: Key | None = FIRST_KEY
         while start is not None:
-            if dry_run:
-                with backend.neo4j.transaction() as run:
-                    step = _plan(backend, _read(backend, page, start), run)
-            else:
-                step = under_lock(backend, partial(_take, backend, page, start, ahead))
-                ahead = None
+            with backend.neo4j.transaction() as run:
+                step = _plan(backend, _read(backend, page, start), run)
             yield step
-            if dry_run and step.changes.next_key == start:  # only notes are left, which are no drift
-                break
-            if not dry_run and start != FIRST_KEY and step.changes.next_key is None:
-                # If few edges are left, one step now sees them all, and removes the notes that are over.
-                yield under_lock(backend, partial(_take, backend, page, FIRST_KEY, None))
-            start = step.changes.next_key
+            # If the start stays, only notes are left, which are no drift.
+            start = None if step.changes.next_key == start else step.changes.next_key
 
 
 def mirror_dependents(backend: Backend, urns: Sequence[str]) -> None:
@@ -94,15 +102,37 @@ def _pages(backend: Backend, urns: Iterable[str]) -> Iterator[Sequence[str]]:
     return entity_pages(backend, sorted(set(filter(can_be_node, urns))), _ENTITIES_A_STEP)
 
 
-def _take(
-    backend: Backend, urns: Sequence[str], start: Key, ahead: Reading | None, run: Run, progress: Progress
-) -> Step:
-    is_fresh = ahead and ahead.urns == urns and ahead.revisions == _revisions(_entities(backend, urns, ()))
-    step = _plan(backend, ahead if ahead and is_fresh else _read(backend, urns, start), run)
-    if labels := set(map(entity_type_of, writes.nodes_needed(step.changes))).difference(progress.labels):
-        raise Unprepared(labels)
-    writes.write(run, step.changes)
-    return step
+def _steps_from(backend: Backend, page: Sequence[str], start: Key | None) -> Iterator[Step]:
+    while start is not None:
+        yield (step := _take(backend, partial(_read, backend, page, start)))
+        if start != FIRST_KEY and step.changes.next_key is None:
+            # If few edges are left, one step now sees them all, and removes the notes that are over.
+            yield _take(backend, partial(_read, backend, page, FIRST_KEY))
+        start = step.changes.next_key
+
+
+def _take(backend: Backend, read: Callable[[], Reading]) -> Step:
+    """Locks the mirror, reads the store, and writes the difference."""
+
+    def take(run: Run, found: Progress) -> Step:
+        term = backend.storage.read(lambda work: work.journal.state()).term
+        step = _plan(backend, read(), run)
+        if labels := set(map(entity_type_of, writes.nodes_needed(step.changes))).difference(found.labels):
+            raise Unprepared(labels)
+        marker.renew(backend, found, term)
+        if found.format not in ("", format_of(backend.model)):
+            found.format = progress.MIXED
+        progress.save(run, found)
+        writes.write(run, step.changes)
+        return step
+
+    return when_current(backend, partial(under_lock, backend, take))
+
+
+def _unchanged(backend: Backend, reading: Reading) -> Reading:
+    if reading.revisions != _revisions(_entities(backend, reading.urns, ())):
+        raise _Outdated
+    return reading
 
 
 def _read(backend: Backend, urns: Sequence[str], start: Key) -> Reading:

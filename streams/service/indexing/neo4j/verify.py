@@ -10,7 +10,7 @@ from streams.neo4j.progress import Fill
 from streams.projections.neo4j.layout import Key
 from streams.service.backend import Backend
 from streams.service.indexing.neo4j import fill, lock
-from streams.service.indexing.neo4j.mirror import mirror, mirror_dependents, steps
+from streams.service.indexing.neo4j.mirror import dry_steps, mirror, mirror_dependents
 from streams.service.indexing.verify_documents import like_pattern
 from streams.service.pipeline.progress import wait_until_idle
 
@@ -60,7 +60,7 @@ def _pages(backend: Backend, like: str | None) -> Iterator[list[str]]:
 def _compare(backend: Backend, urns: Iterable[str]) -> list[_Suspect]:
     counts, examples = Counter[tuple[str, DriftKind]](), dict[tuple[str, DriftKind], Key]()
     refusals, revisions = dict[str, str](), dict[str, int]()
-    for step in steps(backend, urns, dry_run=True):
+    for step in dry_steps(backend, urns):
         revisions |= step.revisions
         refusals |= {urn: fault.reason for urn, fault in step.refused.items()}
         for fault, keys in step.changes.faults.items():
