@@ -5,6 +5,8 @@ BIN := .venv/bin
 BENCH_VENV := build/bench/venv
 # The tests spend much of their time waiting, so this is more than two cores would suggest. 0 runs them in turn.
 TEST_WORKERS ?= 3
+# postgres or mysql
+CHAOS_DATABASE ?= postgres
 # The tests start many processes, which would each compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 DEMO_TABLE := urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.marts.daily_revenue,PROD)
@@ -70,7 +72,7 @@ test-jvm: .venv/tools
 	$(BIN)/pytest -m jvm
 
 chaos: .venv/tools
-	$(BIN)/pytest -m chaos -s
+	$(BIN)/pytest -m chaos -s --database $(CHAOS_DATABASE)
 
 bench: $(BENCH_VENV)/tools
 	$(BENCH_VENV)/bin/python -m benchmarks $(BENCH_OPTIONS)

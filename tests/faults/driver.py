@@ -143,6 +143,8 @@ class Run:
             self._replace_crashed()
             for subject in list(self._healing):
                 self.is_healing(subject)
+            if self.servers and not self.is_healing(DATABASE):
+                assert self.servers.database.running, self.servers.database.output()[-3000:]
             with suppress(Unavailable):
                 if result := condition(self):
                     return result

@@ -73,8 +73,11 @@ def fill_disk(service, run):
 
 
 def _revive_database(run):
-    """It exits if it cannot write its log, and otherwise goes on."""
+    """It exits if it cannot write its log, or on MySQL finish a rollback, and otherwise goes on."""
     database = run.servers.database
+    time.sleep(1)
+    if "mysqld got signal" in database.output():  # it still lets clients in while it writes its backtrace
+        database.kill()
     if not database.running:
         database.start()
     with suppress(*ERRORS), outside_client(database.url):
