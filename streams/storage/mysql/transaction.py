@@ -25,14 +25,17 @@ _DATED = {
     "alation_job": "finished_at",
 }
 # The index of a table and a key's first column, where it is not the primary key.
-_INDEXES = {("entity", "id"): "by_id", ("aspect_mark", "entity_id"): "by_aspect"}
+_INDEXES = {("asserter", "id"): "by_id", ("entity", "id"): "by_id", ("aspect_mark", "entity_id"): "by_aspect"}
 # Where it is not `id`.
 _PRIMARY_KEYS = {
+    "asserter": "urn",
+    "awaited_sibling": "entity_id, sibling_id",
     "entity": "urn",
     "large_value": "digest",
     "lost_range": 'consumer_group, topic_id, "partition", first_offset',
     "openlineage_state": '"key"',
     "process": "host, pid",
+    "refused_document": "urn",
     "worker": "host, pid, role",
 }
 
@@ -82,16 +85,11 @@ class MysqlTx(Connection):
         for joined in _joins(table, key, {}, keys):
             self.queue(b"delete t from " + joined)
 
+    def delete_where(self, table: str, condition: str, parameters: Parameters) -> None:
+        self._delete_selected(table, f"where {condition}", parameters, "1")
+
     def take(self, table: str, clauses: str, parameters: Parameters, returning: str = "1") -> list[Row]:
-        key = _PRIMARY_KEYS.get(table, "id")
-        names = key.split(", ")
-        rows = self.execute(
-            f"select {key}, {returning} from {table} {clauses} for update skip locked", parameters
-        )
-        for start in range(0, len(rows), _KEYS_AT_ONCE):
-            keys = b",".join(_tuple(it[: len(names)]) for it in rows[start : start + _KEYS_AT_ONCE])
-            self.queue(f"delete t from {table} t force index (primary) where ({key}) in (%b)".encode() % keys)
-        return [row[len(names) :] for row in rows]
+        return self._delete_selected(table, f"{clauses} for update skip locked", parameters, returning)
 
     def take_lock(self, lock: Lock, name: str = "") -> None:
         self._lock(lock, zlib.crc32(name.encode()) % _LOCK_PARTS, "")
@@ -105,6 +103,15 @@ class MysqlTx(Connection):
     def backdate(self, time: int) -> None:
         self.defer("set @write_time = %s", [datetime.fromtimestamp(0, UTC) + timedelta(microseconds=time)])
         self.at_end("set @write_time = null")
+
+    def _delete_selected(self, table: str, clauses: str, parameters: Parameters, returning: str) -> list[Row]:
+        key = _PRIMARY_KEYS.get(table, "id")
+        names = key.split(", ")
+        rows = self.execute(f"select {key}, {returning} from {table} {clauses}", parameters)
+        for start in range(0, len(rows), _KEYS_AT_ONCE):
+            keys = b",".join(_tuple(it[: len(names)]) for it in rows[start : start + _KEYS_AT_ONCE])
+            self.queue(f"delete t from {table} t force index (primary) where ({key}) in (%b)".encode() % keys)
+        return [row[len(names) :] for row in rows]
 
     def _lock(self, lock: Lock, part: int, option: str) -> bool:
         query = f"select 1 from advisory_lock where name = %s and part = %s for update {option}"

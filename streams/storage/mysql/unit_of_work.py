@@ -11,13 +11,19 @@ from streams.storage.mysql.entities.export import MysqlExport
 from streams.storage.mysql.entities.lookups import MysqlLookups
 from streams.storage.mysql.entities.points import MysqlPoints
 from streams.storage.mysql.entities.runs import MysqlRuns
+from streams.storage.mysql.graph.edges import MysqlEdges
+from streams.storage.mysql.graph.lineage import MysqlLineage
+from streams.storage.mysql.graph.relationships import MysqlRelationships
+from streams.storage.mysql.graph.terms import TERMS
 from streams.storage.mysql.migrate import MysqlMigrator
 from streams.storage.mysql.outbox import MysqlOutbox
+from streams.storage.mysql.recent import MysqlRecent
 from streams.storage.mysql.retention import MysqlRetention
 from streams.storage.mysql.transaction import MysqlTx
 from streams.storage.ports.unit_of_work import UnitOfWork
 from streams.storage.sql.pipeline.journal import SqlJournal
 from streams.storage.sql.pipeline.processes import SqlProcesses
+from streams.storage.sql.tombstones import SqlTombstones
 from streams.storage.sql.unit_of_work import SqlStorage, SqlUnitOfWork
 
 
@@ -35,6 +41,11 @@ class MysqlUnitOfWork(SqlUnitOfWork):
         self.retention = MysqlRetention(tx)
         self.documents = MysqlDocumentSources(tx)
         self.alation = MysqlDataflows(tx)
+        self.tombstones = SqlTombstones(tx, TERMS)
+        self.edges = MysqlEdges(tx)
+        self.lineage = MysqlLineage(tx)
+        self.relationships = MysqlRelationships(tx)
+        self.recent = MysqlRecent(tx)
 
 
 class MysqlStorage(SqlStorage[MysqlTx]):
@@ -51,4 +62,4 @@ class MysqlStorage(SqlStorage[MysqlTx]):
         return str(self.database.address)
 
     def _work_in(self, tx: MysqlTx) -> UnitOfWork:
-        return MysqlUnitOfWork(tx)  # type: ignore[abstract]
+        return MysqlUnitOfWork(tx)

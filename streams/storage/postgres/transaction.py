@@ -98,6 +98,9 @@ class PostgresTx(Connection):
     def delete_rows(self, table: str, key: Columns, keys: Sequence[Row]) -> None:
         self._change(f"delete from {table} t using {unnest('given', key)} where {_is_given(key)}", keys)
 
+    def delete_where(self, table: str, condition: str, parameters: Parameters) -> None:
+        self.execute(f"delete from {table} where {condition}", parameters)
+
     def take(self, table: str, clauses: str, parameters: Parameters, returning: str = "1") -> list[Row]:
         query = f"""
             delete from {table} where ctid = any(array(

@@ -18,15 +18,15 @@ from streams.storage.postgres.entities.runs import PostgresRuns
 from streams.storage.postgres.graph.edges import PostgresEdges
 from streams.storage.postgres.graph.lineage import PostgresLineage
 from streams.storage.postgres.graph.relationships import PostgresRelationships
-from streams.storage.postgres.graph.sql import plan_for_probes
+from streams.storage.postgres.graph.sql import TERMS, plan_for_probes
 from streams.storage.postgres.migrate import PostgresMigrator
 from streams.storage.postgres.recent import PostgresRecent
 from streams.storage.postgres.retention import PostgresRetention
-from streams.storage.postgres.tombstones import PostgresTombstones
 from streams.storage.postgres.transaction import PostgresTx
 from streams.storage.sql.pipeline.journal import SqlJournal
 from streams.storage.sql.pipeline.outbox import SqlOutbox
 from streams.storage.sql.pipeline.processes import SqlProcesses
+from streams.storage.sql.tombstones import SqlTombstones
 from streams.storage.sql.unit_of_work import SqlStorage, SqlUnitOfWork
 
 
@@ -44,7 +44,7 @@ class PostgresUnitOfWork(SqlUnitOfWork):
         self.retention = PostgresRetention(tx)
         self.documents = PostgresDocumentSources(tx)
         self.alation = PostgresDataflows(tx)
-        self.tombstones = PostgresTombstones(tx)
+        self.tombstones = SqlTombstones(tx, TERMS)
         self.edges = PostgresEdges(tx)
         self.lineage = PostgresLineage(database, tx)
         self.relationships = PostgresRelationships(tx)

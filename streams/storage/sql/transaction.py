@@ -87,6 +87,9 @@ class Tx(Protocol):
     def delete_rows(self, table: str, key: Columns, keys: Sequence[Row]) -> None:
         """Deletes by the primary key, or by its first columns."""
 
+    def delete_where(self, table: str, condition: str, parameters: Parameters) -> None:
+        """Deletes the rows that met a condition as it began, and waits for no others."""
+
     def take(self, table: str, clauses: str, parameters: Parameters, returning: str = "1") -> list[Row]:
         """Deletes and reads the rows that `where`, `order by` and `limit` select. It skips locked ones."""
 

@@ -11,54 +11,29 @@ from psycopg import sql
 
 from streams.errors import Unavailable
 from streams.model.queries.lineage import Direction, First, Only, Selection, View
-from streams.model.queries.times import last_revision_at
 from streams.projections.lineage.walks import HIDDEN, Step
-from streams.storage.ports.graph import DetailedStep, Lineage
+from streams.storage.ports.graph import DetailedStep
 from streams.storage.postgres.database import PostgresDatabase
-from streams.storage.postgres.graph.ordered import (
-    IS_UNORDERED,
-    OTHER_END,
-    first_at_node,
-    first_of,
-    sort_key,
-)
-from streams.storage.postgres.graph.sql import (
-    COLUMNS,
-    DESTINATION_AS_SENT,
-    DOWNSTREAM,
-    OWNER,
-    SOURCE_AS_SENT,
-    STORED,
-    UPSTREAM,
-    WANTED,
-    at_node,
-    deletion_of,
-    found_by_owner,
-    node_of,
-    owned_by,
-    plan_for_probes,
-    read_relationship,
-    urn_array,
-)
-from streams.storage.postgres.transaction import PostgresRepository, PostgresTx
-from streams.storage.sql.patterns import like_patterns
+from streams.storage.postgres.graph.ordered import IS_UNORDERED, first_at_node, first_of, sort_key
+from streams.storage.postgres.graph.sql import STORED, TERMS, found_by_owner, plan_for_probes, urn_array
+from streams.storage.postgres.transaction import PostgresTx
+from streams.storage.sql.graph.lineage import HELD_THEN, NEAR_END, SqlLineage, parameters_of, readable
+from streams.storage.sql.graph.rows import AS_SENT, COLUMNS, OTHER_END, WANTED, node_of, read_relationship
+from streams.storage.sql.graph.terms import deletion_of
 from streams.storage.sql.transaction import look_up_named
 
 _WIDE_FRONTIER = 2_000
-_HELD_THEN = "e.since <= %(at)s AND e.until > %(at)s"
 _EDGES_AS_OF = f"""(
     SELECT {STORED} FROM edge WHERE since <= %(at)s
-    UNION ALL SELECT {STORED} FROM past_edge e WHERE {_HELD_THEN}
+    UNION ALL SELECT {STORED} FROM past_edge e WHERE {HELD_THEN}
 )"""
 _GROUP = "group_key(e.aspect, e.name, e.flow, e.source, e.destination, e.via, e.details, e.created_on)"
-_USES_COLUMNS = "uses_columns(e.name, e.source, e.destination)"
-_READS_TABLE = f"""
-    entity_key(e.destination) = entity_key(wanted.urn)
-    AND entity_of(e.destination) = wanted.urn AND {_USES_COLUMNS}
-"""
 
 
-class PostgresLineage(PostgresRepository, Lineage):
+class PostgresLineage(SqlLineage):
+    tx: PostgresTx
+    terms = TERMS
+
     def __init__(self, database: PostgresDatabase, tx: PostgresTx) -> None:
         super().__init__(tx)
         self._database = database
@@ -94,49 +69,31 @@ class PostgresLineage(PostgresRepository, Lineage):
         rows = _steps(self.tx, urns, view, f"{far} AS far, e.*", edges, selection, detailed=True)
         return [DetailedStep(row[:5], read_relationship(row[5:])) for row in rows]
 
-    def other_uses(self, urns: Sequence[str], view: View) -> list[Step]:
-        edges = _edges(view, f"{at_node(UPSTREAM, 'wanted.urn', is_lineage=False)} AND {_USES_COLUMNS}")
-        return _steps(self.tx, urns, view, f"{SOURCE_AS_SENT} AS far, e.via", edges)
-
-    def column_readers(self, urns: Sequence[str], view: View, *, by_entity: bool) -> list[Step]:
-        far = "entity_of(e.source)" if by_entity else SOURCE_AS_SENT
-        return _steps(self.tx, urns, view, f"DISTINCT {far} AS far, e.via", _edges(view, _READS_TABLE))
-
-    def read_columns(self, urns: Sequence[str], view: View) -> list[Step]:
-        edges = _edges(view, f"{_READS_TABLE} AND e.destination <> wanted.urn")
-        return _steps(self.tx, urns, view, "DISTINCT e.destination AS far, NULL::text AS via", edges)
-
-    def column_outputs(self, jobs: Sequence[str], view: View) -> list[Step]:
-        edges = _edges(view, f"{owned_by('wanted.urn')} AND e.via = wanted.urn")
-        return _steps(self.tx, jobs, view, "DISTINCT entity_of(e.source) AS far, NULL::text AS via", edges)
-
     def hard_deleted(self, urns: Sequence[str], view: View) -> set[int]:
-        deleted = deletion_of("d", "wanted.urn", view)
+        deleted = deletion_of("d", "entity_of(wanted.urn)", view)
         query = f"SELECT place - 1 FROM {WANTED}, deletion d WHERE {deleted} AND hard"
         return {place for (place,) in self.tx.execute(query, _parameters(view, urns))}
 
-    def is_mentioned(self, urn: str) -> bool:
-        node = "%(urn)s::text"
-        places = at_node(UPSTREAM, node), at_node(DOWNSTREAM, node), found_by_owner(node)
-        probes = " OR ".join(
-            f"EXISTS (SELECT FROM {table} e WHERE {place})"
-            for table in ("edge", "past_edge")
-            for place in places
-        )
-        return bool(self.tx.execute(f"SELECT WHERE {probes}", {"urn": node_of(urn)}).rowcount)
+    def _probes_at(self, urn: str) -> list[str]:
+        return [*super()._probes_at(urn), f"WHERE {found_by_owner(urn)}"]
+
+    def _follow(
+        self, urns: Sequence[str], view: View, selected: str, probe: str, distinct: str = ""
+    ) -> list[Step]:
+        return _steps(self.tx, urns, view, f"{distinct} {selected}", _edges(view, probe))
 
 
-def _edges(view: View, where: str) -> str:
-    """What follows FROM, for the edges `e` that the view holds and that meet a condition."""
-    return f"{'edge' if view.as_of is None else _EDGES_AS_OF} e WHERE {where}"
+def _edges(view: View, probe: str) -> str:
+    """What follows FROM, for the edges `e` that the view holds and that a probe finds."""
+    return f"{'edge' if view.as_of is None else _EDGES_AS_OF} e {probe}"
 
 
 def _lineage_towards(direction: Direction, view: View, selection: Selection | None) -> tuple[str, str]:
     """The far end of an edge as it was sent, and the edges at the wanted node."""
-    near, side = (UPSTREAM, "downstream") if direction is Direction.DOWNSTREAM else (DOWNSTREAM, "upstream")
-    far = f"{side}_end(e.flow, {SOURCE_AS_SENT}, {DESTINATION_AS_SENT})"
+    near = NEAR_END[direction]
+    far = AS_SENT[OTHER_END[near]]
     if selection is None:
-        return far, _edges(view, at_node(near, "wanted.urn", is_lineage=True))
+        return far, _edges(view, TERMS.at_node(near, "wanted.urn", is_lineage=True))
     return far, f"({_selected(near, far, view, selection)}) e"
 
 
@@ -149,19 +106,15 @@ def _selected(near: str, far_as_sent: str, view: View, selection: Selection) -> 
     else:
         count, keys = "%(count)s", f">= {sort_key('%(after)s::text', 'g')}"
         # What gives no step, or a hidden one, must not use up the count.
-        where = f"""({IS_UNORDERED} OR {far} COLLATE "C" > %(after)s AND {_readable(view, far_as_sent)}
-            AND NOT EXISTS (SELECT FROM deletion d WHERE {deletion_of("d", far, view)} AND hard OFFSET 0))"""
+        where = f"""({IS_UNORDERED} OR {far} COLLATE "C" > %(after)s AND {readable(view, far_as_sent)}
+            AND NOT {TERMS.is_deleted(f"entity_of({far})", view, only_hard=True)})"""
     began = "true" if view.as_of is None else "e.since <= %(at)s"
     still_open = first_at_node(near, only_lineage=True, where=f"{began} AND {where}", keys=keys, count=count)
     if view.as_of is None:
         return still_open
-    past = f"past_edge e WHERE {at_node(near, 'wanted.urn', is_lineage=True)} AND {_HELD_THEN} AND {where}"
+    past = f"past_edge e {TERMS.at_node(near, 'wanted.urn', is_lineage=True)} AND {HELD_THEN} AND {where}"
     ended = first_of(past, f"PARTITION BY {_GROUP} ORDER BY {sort_key(far)}", count)
     return f"SELECT {STORED} FROM ({still_open}) e UNION ALL SELECT {STORED} FROM ({ended}) e"
-
-
-def _readable(view: View, urn: str) -> str:
-    return "true" if view.patterns is None else f"{urn} LIKE ANY (%(patterns)s::text[])"
 
 
 def _steps(
@@ -182,25 +135,25 @@ def _steps(
 
 
 def _hop_sql(view: View, selected: str, edges: str, *, detailed: bool, is_small: bool) -> str:
-    far_deleted = deletion_of("far", "e.far", view)
+    far_deleted = deletion_of("far", "entity_of(e.far)", view)
     # A large hop may be joined to all deletions at once.
     probe = f"LATERAL (SELECT * FROM deletion far WHERE {far_deleted} OFFSET 0) far ON true"
     # Most edges have no via node, and a join would cost them all.
-    via_deletion = f"SELECT FROM deletion d WHERE {deletion_of('d', 'e.via', view)}"
+    via_deletion = f"SELECT FROM deletion d WHERE {deletion_of('d', 'entity_of(e.via)', view)}"
     # OFFSET 0 keeps the planner to one index probe for each node, whatever the statistics say.
     # Probes in the index's order miss the CPU's cache far less.
     # The first step to a node gives its path, so the order of the steps must not depend on the plan.
     return f"""
         SELECT wanted.place * %(stride)s + %(shift)s,
-            CASE WHEN {_readable(view, "e.far")} THEN e.far ELSE '{HIDDEN}' END COLLATE "C",
+            CASE WHEN {readable(view, "e.far")} THEN e.far ELSE '{HIDDEN}' END COLLATE "C",
             CASE WHEN e.via IS NULL OR EXISTS ({via_deletion} AND hard) THEN NULL
-                WHEN {_readable(view, "e.via")} THEN e.via
+                WHEN {readable(view, "e.via")} THEN e.via
                 WHEN starts_with(e.via, 'urn:li:dataJob:') THEN '{HIDDEN}' END,
             far.hard IS NOT NULL, e.via IS NOT NULL AND EXISTS ({via_deletion})
             {f", {COLUMNS}" if detailed else ""}
         FROM (SELECT * FROM {WANTED} ORDER BY node_key(urn, true) OFFSET 0) wanted
         CROSS JOIN LATERAL (SELECT {selected} FROM {edges} OFFSET 0) e
-        {f"CROSS JOIN {OWNER}" if detailed else ""}
+        {TERMS.WITH_OWNER if detailed else ""}
         LEFT JOIN {probe if is_small else f"deletion far ON {far_deleted}"}
         WHERE far.hard IS NOT true ORDER BY 1, 2, 3
     """
@@ -209,17 +162,14 @@ def _hop_sql(view: View, selected: str, edges: str, *, detailed: bool, is_small:
 def _parameters(
     view: View, urns: Sequence[str], selection: Selection | None = None, places: range | None = None
 ) -> dict[str, Any]:
-    at = None if view.as_of is None else last_revision_at(view.as_of)
     places = range(len(urns)) if places is None else places
-    selected: dict[str, Any] = {}
+    selected = parameters_of(view)
     if isinstance(selection, First):
-        selected = {"count": selection.count, "after": node_of(selection.after)}
+        selected |= {"count": selection.count, "after": node_of(selection.after)}
     elif isinstance(selection, Only):
-        selected = {"only": urn_array(selection.urns)}
+        selected |= {"only": urn_array(selection.urns)}
     return selected | {
         "urns": urn_array(urns[places.start : places.stop : places.step]),
         "stride": places.step,
         "shift": places.start - places.step,  # PostgreSQL counts from 1
-        "at": at,
-        "patterns": like_patterns(view.patterns),
     }

@@ -4,10 +4,10 @@ An index keeps a node's edges in groups, by name and flow, and each group in ord
 node are among the first of each group. Some groups have no order, and are read whole.
 """
 
-from streams.storage.postgres.graph.sql import DOWNSTREAM, KEY_OF, UPSTREAM, in_index_of, node_keys
+from streams.storage.postgres.graph.sql import KEY_OF, in_index_of, node_keys
+from streams.storage.sql.graph.rows import OTHER_END
 
 IS_UNORDERED = "is_unordered(e.destination, e.via)"
-OTHER_END = {UPSTREAM: DOWNSTREAM, DOWNSTREAM: UPSTREAM}
 
 
 def sort_key(urn: str, row: str = "e") -> str:

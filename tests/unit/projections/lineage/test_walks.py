@@ -8,7 +8,7 @@ from streams.cli.output.lineage_drawing import dot, mermaid, tree
 from streams.model.queries.lineage import CutOff, Direction, LineageGraph, LineageQuery
 from streams.projections.lineage.walks import walk
 from streams.projections.search.display_names import display_name
-from streams.storage.postgres.graph.sql import read_relationship
+from streams.storage.sql.graph.rows import read_relationship
 
 JOB = "urn:li:dataJob:(urn:li:dataFlow:(airflow,daily,prod),load)"
 

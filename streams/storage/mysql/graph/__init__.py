@@ -1,0 +1,1 @@
+"""The graph index on MySQL."""

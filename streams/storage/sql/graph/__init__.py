@@ -1,0 +1,1 @@
+"""The graph index, as far as it is the same on both databases."""
