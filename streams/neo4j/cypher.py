@@ -30,10 +30,14 @@ def packed(texts: Iterable[str]) -> dict[str, str]:
 
 
 def unwind(*columns: str) -> str:
-    """Gives each row of `$rows` its `place` and these variables. No rows are read as one empty text."""
+    """Begins a statement: gives each row of `$rows` its `place` and these variables.
+
+    No rows are read as one empty text. The statement keeps its plan until an index comes or goes: look-ups
+    by key are best at any size, and a growing graph would have each planned again every ten seconds.
+    """
     variables = ", ".join(f"cells[place + {number}] AS {it}" for number, it in enumerate(columns))
     return f"""
-        WITH split($rows.cells, '\\u0000') AS cells
+        CYPHER replan=skip WITH split($rows.cells, '\\u0000') AS cells
         UNWIND range(0, size(cells) - 1, {len(columns)}) AS place WITH place, {variables}
     """
 
