@@ -14,7 +14,9 @@ _SETTINGS = {
     "time_zone": "'+00:00'",
     "default_storage_engine": "InnoDB",
     # A join probes an index, whatever the statistics of a growing table say.
-    "optimizer_switch": "'block_nested_loop=off'",
+    # To push a condition into a union, the server prints it with backslashes and parses that in the mode
+    # above. A quote in a value would then end it.
+    "optimizer_switch": "'block_nested_loop=off,derived_condition_pushdown=off'",
     "range_optimizer_max_mem_size": 0,
     "eq_range_index_dive_limit": 20,
     # By default, values are sorted by their first kilobyte. The buffer grows only as it is needed.
