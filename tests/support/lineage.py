@@ -1,5 +1,7 @@
 """Small lineage for tests."""
 
+import time
+
 from streams.model.pipeline.records import ChangeType, Origin, propose
 from streams.model.queries.lineage import Direction, LineageQuery, View
 from streams.model.urns.urn import column_urn, entity_type_of
@@ -64,10 +66,9 @@ def degrees(backend, urn, direction=DOWN, **view):
 def moment(backend):
     """A time in ms that is after every change so far, and before every later one."""
     with backend.storage.unit_of_work() as work:
-        tx = work.tx
-        tx.execute("select pg_sleep(0.003)")
-        (last,) = tx.execute("select coalesce(max(revision), 0) from entity").fetchone()
+        time.sleep(0.003)
+        last = work.scalar("select coalesce(max(revision), 0) from entity")
         now = max(work.clock(), last) // 1000
         while work.clock() // 1000 <= now:
-            tx.execute("select pg_sleep(0.001)")
+            time.sleep(0.001)
     return now

@@ -14,8 +14,9 @@ from streams.service.indexing import verify_edges as verifying
 from streams.service.indexing.reindex import reindex
 from streams.service.indexing.verify_edges import is_current, verify_edges
 from streams.service.lineage.relationships import relationships
-from streams.storage.postgres.graph.edges import PostgresEdges
+from streams.storage.sql.graph.edges import SqlEdges
 from tests.support.aspects import tags
+from tests.support.databases import is_mysql, url_of
 from tests.support.kafka import submit
 from tests.support.lineage import UP, degrees, erase, index, job, job_io, moment, store, tables
 from tests.support.samples import dataset, unique, upstreams
@@ -25,7 +26,7 @@ from tests.support.stack import drain, next_fetch, relay_all
 def sql(backend, query, *parameters):
     with backend.storage.database.transaction() as tx:
         cursor = tx.execute(query, parameters)
-        return cursor.fetchall() if cursor.description else None
+        return cursor.fetchall() if query.startswith("select") else None
 
 
 def unread(backend):
@@ -38,7 +39,8 @@ def deliver(backend, fetch, records):
     span = fetch.spans[0]
     [(start,)] = sql(
         backend,
-        "select next_offset from consumed_offset where (consumer_group, topic_id, partition) = (%s, %s, %s)",
+        "select next_offset from consumed_offset"
+        ' where (consumer_group, topic_id, "partition") = (%s, %s, %s)',
         fetch.group,
         span.topic_id,
         span.partition,
@@ -65,7 +67,8 @@ def drift(backend, *urns, repair=False):
 def test_patches_to_a_long_list_write_only_the_changed_edges(backend):
     [wide], sources = tables("w"), [dataset(f"{unique()}.{n}") for n in range(5200)]
     index(backend, (wide, "upstreamLineage", upstreams(*sources[:5000])))
-    rows = "select ctid::text, xmin::text from edge where source = %s"
+    identity = "id" if is_mysql(url_of(backend)) else "ctid::text, xmin::text"
+    rows = f"select {identity} from edge where source = %s"
     before = set(sql(backend, rows, wide))
 
     def add(urn):
@@ -126,7 +129,7 @@ def test_edges_and_offsets_commit_together(backend, monkeypatch):
     store(backend, (b, "upstreamLineage", upstreams(a)))
     fetch = unread(backend)
     with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
-        patched.setattr(PostgresEdges, "save_revisions", lambda *_: 1 / 0)
+        patched.setattr(SqlEdges, "save_revisions", lambda *_: 1 / 0)
         graph_role.handle(backend, fetch)
     assert degrees(backend, a) == {}
     drain(backend, "graph")
@@ -168,7 +171,7 @@ def test_each_kind_of_damage_is_found_and_mended(backend):
     sql(backend, "delete from edge where source = %s", missing)
     sql(backend, "update edge set flow = 0 where source = %s", stale)
     sql(backend, "update edge set aspect = 'domains' where source = %s", orphaned)
-    sql(backend, "insert into deletion values (%s, false, 1, null)", hidden)
+    sql(backend, "insert into deletion (urn, hard, since) values (%s, false, 1)", hidden)
     sql(backend, "delete from deletion where urn = %s", revived)
     sql(backend, "delete from asserter where urn = %s", unlisted)
     expected = sorted(

@@ -63,6 +63,7 @@ def test_a_retype_is_no_change_of_lineage(backend):
     assert degrees(backend, column_urn(b, typed("double")), UP, as_of=before) == {query.urn: 1}
 
 
+@pytest.mark.postgres
 def test_the_migration_gives_stored_edges_the_same_identities(backend):
     script = (resources.files("streams.storage.postgres") / "migrations/graph/002_columns.sql").read_text()
     [table] = tables("a")

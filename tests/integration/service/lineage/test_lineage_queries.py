@@ -62,6 +62,7 @@ def _diamonds(backend):
     return LineageQuery(a, DOWN), [(a, b), (a, c), (a, d), (a, c, e), (a, b, f)]
 
 
+@pytest.mark.postgres
 @pytest.mark.parametrize("connections_left", [1, 2])
 def test_a_wide_frontier_gives_the_same_paths_with_or_without_a_second_connection(
     backend, monkeypatch, connections_left

@@ -2,7 +2,6 @@
 
 import gzip
 
-import psycopg
 import pytest
 
 from streams.errors import Refusal
@@ -29,18 +28,14 @@ from tests.support.stack import drain
 FOLLOWS_LATER = "browsePathsV2"
 
 
-def connect(backend):
-    return psycopg.connect(backend.settings.database_url.get_secret_value())
-
-
 def stored(backend):
-    with connect(backend) as database:
-        aspects = database.execute("select urn, name, value from aspect join entity on id = entity_id")
-        points = database.execute(
-            "select urn, name, string_agg(value, '' order by time, point_id)"
-            " from timeseries_point join entity on id = entity_id group by 1, 2"
-        )
-        return {(urn, name): value for urn, name, value in (*aspects, *points) if name != FOLLOWS_LATER}
+    with backend.storage.database.transaction() as tx:
+        aspects = tx.execute("select urn, name, value from aspect join entity on id = entity_id")
+        found = {(urn, name): value for urn, name, value in aspects if name != FOLLOWS_LATER}
+        points = "select urn, name, value from timeseries_point join entity on id = entity_id"
+        for urn, name, value in tx.execute(f"{points} order by time, point_id"):
+            found[urn, name] = found.get((urn, name), "") + value
+    return found
 
 
 def plan_of(backend, paths):
@@ -163,9 +158,9 @@ def test_a_plan_neither_waits_for_a_writer_nor_leaves_a_row(backend):
         plan = planned(backend, (a, "schemaMetadata", schema("y")), (b, "upstreamLineage", upstreams(a)))
 
     assert [(it.urn, it.kind) for it in plan.changes] == [(a, "changed"), (b, "created")]
-    with connect(backend) as database:
+    with backend.storage.database.transaction() as database:
         assert database.execute("select urn from entity where urn = %s", [b]).fetchall() == []
-        assert database.execute("select from outbox").fetchall() == []
+        assert database.execute("select 1 from outbox").fetchall() == []
 
 
 def test_a_point_that_changes_and_changes_back_is_no_change(backend):
