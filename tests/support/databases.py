@@ -6,6 +6,9 @@ from urllib.parse import unquote, urlsplit
 import psycopg
 import pymysql
 
+from streams.storage.mysql.connection import Connection as MysqlConnection
+from streams.storage.postgres.connection import Connection as PostgresConnection
+
 ERRORS = (psycopg.OperationalError, pymysql.OperationalError)
 
 
@@ -78,3 +81,39 @@ def table_names(backend):
     own = "database()" if is_mysql(url_of(backend)) else "current_schema()"
     with backend.storage.database.transaction() as tx:
         return sorted(name for (name,) in tx.execute(f"{query} and table_schema = {own}"))
+
+
+@contextmanager
+def table_locked(backend, table):
+    """Keeps every other session from reading or writing the table."""
+    url = url_of(backend)
+    with outside_client(url) as holder:
+        holder.execute(f"lock tables {table} write" if is_mysql(url) else f"begin; lock table {table}")
+        yield
+
+
+def waiting_for_locks(backend):
+    """Counts the statements that are waiting for a row or a table."""
+    query = "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
+    if is_mysql(url := url_of(backend)):
+        query = """
+            select 1 from performance_schema.threads where processlist_db = database() and (
+                processlist_state = 'Waiting for table metadata lock'
+                or thread_id in (select requesting_thread_id from performance_schema.data_lock_waits)
+            )
+        """
+    with outside_client(url) as observer:
+        observer.execute(query)
+        return observer.rowcount
+
+
+def note_statements(monkeypatch, sent):
+    """Has each statement that is not deferred add an item to the list."""
+    for owner, name in (
+        (psycopg.Cursor, "execute"),
+        (psycopg.ServerCursor, "execute"),
+        (PostgresConnection, "look_up"),
+        (MysqlConnection, "send"),
+    ):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a, call=original, **k: sent.append(call) or call(*a, **k))

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
-import psycopg
 import pytest
 
 from tests.support.clients import graph_at
+from tests.support.databases import note_statements
 
 # isort: split
 from datahub.api.circuit_breaker import AssertionCircuitBreaker, AssertionCircuitBreakerConfig
@@ -18,7 +18,6 @@ from streams.model.pipeline.records import Origin
 from streams.model.urns.urn import column_urn
 from streams.service.lifecycle.delete import soft_delete
 from streams.service.read.entities import get_entities
-from streams.storage.postgres.connection import Connection
 from tests.support.corpus import corpus_folder
 from tests.support.files import ingest
 from tests.support.graphql import ORDERS, GraphQL, served, token_holders, urns
@@ -369,17 +368,13 @@ def test_a_page_takes_the_same_number_of_queries_whatever_its_size(ask, backend,
       assertions { assertions { runEvents { errored } } } } } }"""
     sent = []
 
-    def counted(function):
-        return lambda *arguments, **options: sent.append(1) or function(*arguments, **options)
-
     def queries_for(count):
         sent.clear()
         found = ask(query, urns=tables[:count])
         assert [it["assertions"]["assertions"] for it in found] == [[{"runEvents": {"errored": 1}}]] * count
         return len(sent)
 
-    monkeypatch.setattr(psycopg.Cursor, "execute", counted(psycopg.Cursor.execute))
-    monkeypatch.setattr(Connection, "look_up", counted(Connection.look_up))
+    note_statements(monkeypatch, sent)
     assert queries_for(2) == queries_for(12) > 0
 
 

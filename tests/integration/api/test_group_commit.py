@@ -7,7 +7,6 @@ from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 import httpx
-import psycopg
 import pytest
 
 from streams.api.http import group_commit
@@ -16,6 +15,7 @@ from streams.service.auth.tokens import create_token, parse_grants
 from streams.service.backend import Backend
 from streams.service.read.entities import read_aspect
 from streams.service.write.outbox_relay import relay_once
+from tests.support.databases import waiting_for_locks
 from tests.support.graphql import served
 from tests.support.http import ingest, restli_proposal
 from tests.support.samples import dataset, unique
@@ -57,9 +57,7 @@ class Site:
         return read_aspect(self.backend, urn, PROPERTIES)
 
     def waiting_statements(self):
-        query = "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
-        with psycopg.connect(self.backend.settings.database_url.get_secret_value()) as observer:
-            return observer.execute(query).rowcount
+        return waiting_for_locks(self.backend)
 
 
 @pytest.fixture(scope="module")

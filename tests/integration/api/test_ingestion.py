@@ -13,6 +13,8 @@ from datahub.metadata import schema_classes as models
 from streams.service.read.entities import get_versions
 from tests.support.samples import dataset, unique
 
+pytestmark = pytest.mark.postgres  # as the source
+
 TABLES = """
     create table orders (id integer primary key, total numeric);
     comment on column orders.total is 'In cents';

@@ -5,12 +5,11 @@ import json
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from itertools import islice
 from urllib.parse import urlsplit
 
 import httpx
-import psycopg
 import pytest
 from pydantic import SecretStr
 
@@ -19,6 +18,7 @@ from streams.model.privileges import EVERY_URN, Privilege
 from streams.service.auth.tokens import create_token
 from streams.service.backend import Backend
 from tests.support.clients import graph_at
+from tests.support.databases import table_locked, waiting_for_locks
 from tests.support.graphql import served
 from tests.support.http import ingest, restli_proposal
 from tests.support.proxy import Proxy
@@ -56,24 +56,6 @@ def threads():
         yield threads
 
 
-def connect(backend, **options):
-    return psycopg.connect(backend.settings.database_url.get_secret_value(), **options)
-
-
-@contextmanager
-def locked(backend, table):
-    with connect(backend) as holder:
-        holder.execute(f"lock table {table}")
-        yield
-
-
-def blocked(backend):
-    """How many statements are waiting for a lock."""
-    query = "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
-    with connect(backend, autocommit=True) as observer:
-        return observer.execute(query).rowcount
-
-
 def abandoned(http, path, body):
     """Sends a request on a socket, whose closing is the client's leaving."""
     address, content = urlsplit(str(http.base_url)), json.dumps(body)
@@ -93,13 +75,13 @@ def exists(http, urn):
 
 def test_slow_reads_starve_nothing_and_too_many_are_refused(backend, api, threads):
     http, urn = api(), dataset("served meanwhile")
-    with locked(backend, "timeseries_point"):
+    with table_locked(backend, "timeseries_point"):
         slow = [threads.submit(http.post, POINTS, json=OF_ORDERS) for _ in range(40)]
         # Two run and sixteen queue.
         refused = [it.result() for it in islice(as_completed(slow, 60), 40 - 18)]
         assert {(it.status_code, it.headers["Retry-After"]) for it in refused} == {(503, "2")}
         assert any("overloaded with slow reads" in it.json()["message"] for it in refused)
-        eventually(lambda: blocked(backend) == 2, "the queued reads to give up their connections")
+        eventually(lambda: waiting_for_locks(backend) == 2, "the queued reads to give up their connections")
 
         assert ingest(http, *describing(urn)).status_code == 200
         assert exists(http, urn)
@@ -110,20 +92,20 @@ def test_slow_reads_starve_nothing_and_too_many_are_refused(backend, api, thread
 def test_metrics_and_probes_wait_behind_no_read(backend, api, threads, monkeypatch):
     monkeypatch.setattr(scheduler, "QUICK_SECONDS", 600)  # so the reads keep their slots
     http = api(database_connections=5)
-    with locked(backend, "timeseries_point"):
+    with table_locked(backend, "timeseries_point"):
         reads = [threads.submit(http.post, POINTS, json=OF_ORDERS) for _ in range(2)]
-        eventually(lambda: blocked(backend) == 2, "the reads to take both slots")
+        eventually(lambda: waiting_for_locks(backend) == 2, "the reads to take both slots")
         assert [http.get(path).status_code for path in ("/metrics", "/health", "/ready")] == [200] * 3
     assert {it.result().status_code for it in reads} == {200}
 
 
 def test_blocked_writes_starve_no_read(backend, api, threads):
     http, urns = api(), [dataset(f"queued {number}") for number in range(12)]
-    with locked(backend, "outbox"):
+    with table_locked(backend, "outbox"):
         writes = [threads.submit(ingest, http, *describing(urn)) for urn in urns]
-        eventually(lambda: blocked(backend) >= 3)
+        eventually(lambda: waiting_for_locks(backend) >= 3)
         assert not any(exists(http, urn) for urn in urns)
-        assert blocked(backend) == 3
+        assert waiting_for_locks(backend) == 3
     assert {it.result().status_code for it in writes} == {200}
 
 
@@ -138,7 +120,7 @@ def test_few_large_bodies_are_held_at_once(backend, api, threads, monkeypatch, i
         headers = {"Content-Encoding": "gzip" if is_packed else "identity"}
         return http.post(INGEST, content=gzip.compress(body) if is_packed else body, headers=headers)
 
-    with locked(backend, "entity"):
+    with table_locked(backend, "entity"):
         writes = [threads.submit(send, number) for number in range(7)]
         refused = [it.result() for it in islice(as_completed(writes, 60), 3)]
         assert {(it.status_code, it.headers["Retry-After"]) for it in refused} == {(503, "2")}
@@ -149,11 +131,11 @@ def test_few_large_bodies_are_held_at_once(backend, api, threads, monkeypatch, i
 
 def test_a_read_is_cancelled_with_its_statement_at_its_deadline(backend, api):
     http = api(api_read_timeout_seconds=1.5, api_tokens=False)
-    with locked(backend, "timeseries_point"):
+    with table_locked(backend, "timeseries_point"):
         reply = http.post(POINTS, json=OF_ORDERS)
         assert reply.status_code == 504
         assert "1.5 s (STREAMS_API_READ_TIMEOUT_SECONDS)" in reply.json()["message"]
-        eventually(lambda: not blocked(backend), "the statement to be cancelled", 30)
+        eventually(lambda: not waiting_for_locks(backend), "the statement to be cancelled", 30)
 
 
 @pytest.mark.parametrize(
@@ -165,19 +147,19 @@ def test_a_read_is_cancelled_with_its_statement_at_its_deadline(backend, api):
 )
 def test_a_read_is_cancelled_with_its_statement_when_its_client_leaves(backend, api, table, path, body):
     http = api()
-    with locked(backend, table):
+    with table_locked(backend, table):
         with abandoned(http, path, body):
-            eventually(lambda: blocked(backend))
-        eventually(lambda: not blocked(backend), "the statement to be cancelled", 30)
+            eventually(lambda: waiting_for_locks(backend))
+        eventually(lambda: not waiting_for_locks(backend), "the statement to be cancelled", 30)
     assert http.post(path, json=body).status_code == 200
 
 
 def test_a_write_that_is_cancelled_before_its_commit_is_absent(backend, api):
     http, urns = api(), [dataset("left 1"), dataset("left 2")]
-    with locked(backend, "outbox"):  # the aspects are saved before it
+    with table_locked(backend, "outbox"):  # the aspects are saved before it
         with abandoned(http, INGEST, {"proposals": describing(*urns)}):
-            eventually(lambda: blocked(backend))
-        eventually(lambda: not blocked(backend), "the statement to be cancelled", 30)
+            eventually(lambda: waiting_for_locks(backend))
+        eventually(lambda: not waiting_for_locks(backend), "the statement to be cancelled", 30)
         late = ingest(api(api_write_timeout_seconds=1), *describing(*urns))
         assert late.status_code == 504
         assert "STREAMS_API_WRITE_TIMEOUT_SECONDS" in late.json()["message"]
@@ -211,11 +193,11 @@ def test_a_delete_outlasts_every_deadline_and_its_client(backend, api):
     urn = dataset("deleted slowly")
     ingest(patient := api(), *describing(urn)).raise_for_status()
     http = api(api_tokens=False, api_read_timeout_seconds=0.1, api_write_timeout_seconds=0.1)
-    with locked(backend, "outbox"), graph_at(str(http.base_url), timeout_sec=1) as graph:
+    with table_locked(backend, "outbox"), graph_at(str(http.base_url), timeout_sec=1) as graph:
         with pytest.raises(Exception, match="timed out"):
             graph.hard_delete_entity(urn)
         time.sleep(0.7)
-        eventually(lambda: blocked(backend), "the delete to be still waiting", 30)
+        eventually(lambda: waiting_for_locks(backend), "the delete to be still waiting", 30)
     eventually(lambda: not exists(patient, urn))
 
 

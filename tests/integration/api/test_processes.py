@@ -8,12 +8,12 @@ from contextlib import contextmanager, suppress
 
 import httpx
 import psutil
-import psycopg
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from streams.local.processes.ports import free_port
 from streams.local.processes.process import wait_until_gone
+from tests.support.databases import table_locked, waiting_for_locks
 from tests.support.http import ingest, restli_proposal
 from tests.support.samples import dataset, unique
 from tests.support.stack import Stack, eventually
@@ -82,11 +82,9 @@ def test_processes_share_the_ports_and_the_metrics_are_replaced_and_stop_cleanly
         assert counted_writes(url) == ([3], [3])
 
         running = children()
-        with psycopg.connect(backend.settings.database_url.get_secret_value()) as holder:
-            holder.execute("lock table outbox")
+        with table_locked(backend, "outbox"):
             under_way = threads.submit(write, url)
-            waiting = "select from pg_locks where relation = 'outbox'::regclass and not granted"
-            eventually(lambda: holder.execute(waiting).rowcount)
+            eventually(lambda: waiting_for_locks(backend))
             parent.terminate()
             eventually(lambda: is_refused(port))
         assert (under_way.result(), parent.wait(60)) == (200, 0)

@@ -4,7 +4,6 @@ import json
 import re
 from pathlib import Path
 
-import psycopg
 import pytest
 from graphql import (
     build_client_schema,
@@ -16,8 +15,8 @@ from graphql import (
 
 from streams.api.graphql.schema import schema_of
 from streams.model.urns.urn import column_urn
-from streams.storage.postgres.connection import Connection
 from tests.support.aspects import column, owners, schema, tags
+from tests.support.databases import note_statements
 from tests.support.graphql import (
     DATABASE,
     EXPORT,
@@ -255,7 +254,7 @@ def test_a_page_takes_the_same_number_of_queries_whatever_its_size(ask, backend,
       relationships(input: {direction: OUTGOING}) { relationships { entity { name } } }
       ... on Dataset { datasetProfiles { rowCount }
                        schemaMetadata { fields { tags { tags { tag { exists } } } } } } } }"""
-    sent, execute, request = [], psycopg.Cursor.execute, backend.search.request
+    sent, request = [], backend.search.request
 
     def counted(function):
         def call(*arguments, **options):
@@ -274,8 +273,7 @@ def test_a_page_takes_the_same_number_of_queries_whatever_its_size(ask, backend,
         assert [len(each["parentContainers"]["containers"]) for each in entities] == [2] * count
         return len(sent) - sent.count(request), sent.count(request)
 
-    monkeypatch.setattr(psycopg.Cursor, "execute", counted(execute))
-    monkeypatch.setattr(Connection, "look_up", counted(Connection.look_up))
+    note_statements(monkeypatch, sent)
     monkeypatch.setattr(backend.search, "request", counted(request))
     few, many = queries_for(2), queries_for(20)
     assert few == many

@@ -1,6 +1,5 @@
 """Checking outside services."""
 
-import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
@@ -14,6 +13,7 @@ from streams.model.pipeline import disk
 from streams.search.index import indexes
 from streams.service.admin.doctor import Verdict, disks, examine, servers, topics
 from tests.faults.disks import mounted
+from tests.support.databases import outside_client, table_names, url_of
 from tests.support.operations import between_records, command, named, publish, restarted
 from tests.support.proxy import Proxy
 from tests.support.samples import dataset
@@ -78,8 +78,7 @@ def test_before_a_first_start_it_names_the_missing_topics_and_makes_nothing(serv
         assert found.keys() == {f"topic {name}" for name in backend.topics.all()}
         assert found[f"topic {backend.topics.events}"] == ("STREAMS_TOPIC_EVENTS",)
         assert not backend.admin.find(backend.topics.all())
-        with backend.storage.database.transaction() as tx:
-            assert not tx.execute("select 1 from pg_tables where schemaname = 'public'").fetchall()
+        assert table_names(backend) == []
         assert backend.search.request("GET", f"/{backend.settings.search_index}*") == {}
 
 
@@ -136,6 +135,7 @@ def test_logins_and_certificates_over_http_name_their_settings(stack, service, t
         assert blamed(url=f"{proxy.url}/elsewhere") == blamed(url="no address") == ["URL"]
 
 
+@pytest.mark.postgres
 def test_a_database_that_cannot_be_written_to_is_reported(backend):
     url = backend.settings.database_url.get_secret_value()
     for options, reason in {
@@ -176,6 +176,7 @@ def test_a_broker_that_asks_for_a_login_tells_its_free_space(backend, sasl_broke
         assert "MB free" in disks.check_kafka_disks(it).detail
 
 
+@pytest.mark.postgres
 def test_a_full_disk_under_the_database_and_the_home_is_reported(backend, monkeypatch):
     with server_folder() as folder, mounted(folder / "small") as small:
         if small.refusal:
@@ -196,8 +197,8 @@ def test_a_full_disk_under_the_database_and_the_home_is_reported(backend, monkey
 
 
 def test_a_database_from_a_later_release_is_reported(backend):
-    with psycopg.connect(backend.settings.database_url.get_secret_value(), autocommit=True) as connection:
-        connection.execute("insert into migration values ('store/999_later.sql')")
+    with outside_client(url_of(backend)) as connection:
+        connection.execute("insert into migration (name) values ('store/999_later.sql')")
         finding = servers.check_database(backend)
         connection.execute("delete from migration where name = 'store/999_later.sql'")
     assert finding.verdict is Verdict.FAILED and "newer than this program" in finding.detail

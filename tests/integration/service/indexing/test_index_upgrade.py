@@ -42,7 +42,8 @@ def old(backend):
     with backend.storage.database.transaction() as tx:
         tx.execute("delete from search_index")
         tx.execute(
-            "insert into search_index (name, alias, complete) values (%s, %s, true)", [index, engine.alias]
+            "insert into search_index (name, alias, complete, format) values (%s, %s, true, '')",
+            [index, engine.alias],
         )
     assert (found(backend, "kept"), found(backend, "wroclaw")) == (URNS, [])
     return index

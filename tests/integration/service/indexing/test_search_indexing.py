@@ -262,9 +262,8 @@ def test_a_rebuild_reads_every_page_however_far_apart_the_ids_are(backend, monke
     word, urns = unique("paged"), [dataset(unique()) for _ in range(7)]
     for each in urns:
         describe(backend, each, word)
-        backend.storage.database.run(
-            lambda tx: tx.execute("select setval('entity_id_seq', nextval('entity_id_seq') + 50)")
-        )
+        with backend.storage.unit_of_work(discard=True) as work:
+            work.entities.lock(dataset(unique()) for _ in range(50))  # which uses up their ids
     monkeypatch.setattr(document_sender, "_SCANNED_AT_ONCE", 3)
 
     search_index.rebuild_index(backend)

@@ -206,7 +206,8 @@ def test_a_jobs_owners_follow_its_events_and_those_that_people_added_stay(backen
 
 def test_idle_runs_are_forgotten_and_their_jobs_lineage_is_not(backend):
     send(backend, event("COMPLETE", 0, "batch-1", "stream", parent="app", inputs=["a"]))
-    rows(backend, "UPDATE openlineage_state SET touched_at = now() - interval '8 days' RETURNING 1")
+    aged = "UPDATE openlineage_state SET touched_at = now() - interval '8' day"
+    backend.storage.database.run(lambda tx: tx.execute(aged))
     send(backend, event("COMPLETE", 1, "batch-2", "stream", parent="app", inputs=["b"]))
     kept = rows(
         backend, "SELECT split_part(key, ' ', 1) FROM openlineage_state WHERE key ~ 'ProcessInstance'"

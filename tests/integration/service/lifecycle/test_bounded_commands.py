@@ -13,6 +13,7 @@ from streams.service.lifecycle.rollback import rollback
 from streams.service.read.entities import existing_urns, get_entities
 from streams.service.write import bulk_edits
 from streams.service.write.proposals import write
+from streams.storage.mysql.transaction import MysqlTx
 from streams.storage.sql.entities.entities import SqlEntities
 from streams.storage.sql.entities.versions import SqlVersions
 from tests.support.aspects import column, schema, tags
@@ -42,7 +43,8 @@ def values(backend, urns, aspect):
 @pytest.fixture
 def measured(backend, monkeypatch):
     """Runs a command, and gives the most rows of one query, and the most bytes and locks of one write."""
-    execute, save, read_old = psycopg.Connection.execute, SqlEntities.save, SqlVersions.read_old
+    execute, send = psycopg.Connection.execute, MysqlTx.send
+    save, read_old = SqlEntities.save, SqlVersions.read_old
 
     def measured(command, batch):
         most = SimpleNamespace(rows=0, bytes=0, locks=0)
@@ -51,6 +53,10 @@ def measured(backend, monkeypatch):
             cursor = execute(*arguments, **options)
             most.rows = max(most.rows, cursor.rowcount if cursor.description else 0)
             return cursor
+
+        def counting_on_mysql(tx):
+            most.rows = max(most.rows, len(rows := send(tx)))
+            return rows
 
         def saving(self, writes, *more):
             size = sum(len(it.json or b"") + len(it.previous_json or b"") for it in writes.changes)
@@ -64,6 +70,7 @@ def measured(backend, monkeypatch):
 
         with monkeypatch.context() as patched, restarted(backend, batch_bytes=BUDGET) as frugal:
             patched.setattr(psycopg.Connection, "execute", counting)
+            patched.setattr(MysqlTx, "send", counting_on_mysql)
             patched.setattr(SqlEntities, "save", saving)
             patched.setattr(SqlVersions, "read_old", reading)
             patched.setattr(bulk_edits, "BATCH_ENTITIES", batch)

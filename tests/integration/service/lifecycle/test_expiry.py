@@ -32,6 +32,7 @@ from streams.service.read.entities import existing_urns
 from streams.service.read.timeseries import read_points
 from streams.storage.ports.failures import Selection
 from tests.support.aspects import tags
+from tests.support.databases import table_locked
 from tests.support.lineage import UP, column_entry, degrees, erase, index, job, moment, store, tables
 from tests.support.operations import command, ends_of, expire, named, publish, restarted
 from tests.support.samples import dataset, unique, upstreams
@@ -94,7 +95,7 @@ def traces_of(backend, urn):
     found = {
         it
         for it in ("entity", "asserter", "deletion")
-        if sql(backend, f"select from {it} where urn = %s", urn)
+        if sql(backend, f"select 1 from {it} where urn = %s", urn)
     }
     return found | ({"document"} if contents.fetch(backend.search, backend.search.alias, [urn]) else set())
 
@@ -167,11 +168,8 @@ def test_only_process_instances_that_are_unchanged_for_their_retention_are_erase
     old, recent = (f"urn:li:dataProcessInstance:{unique()}" for _ in range(2))
     table = dataset(unique())
     store(backend, *((it, "status", {"removed": False}) for it in (old, recent, table)))
-    sql(
-        backend,
-        "update entity set revision = revision - 2 * 86400e6 where urn = any(%s) returning 1",
-        [old, table],
-    )
+    aged = "update entity set revision = revision - 2 * 86400000000 where urn = any(%s)"
+    backend.storage.database.run(lambda tx: tx.execute(aged, [[old, table]]))
 
     run(backend, expire_process_instances, retained_process_instance_days=1)
 
@@ -199,7 +197,7 @@ def test_a_rollback_is_whole_after_the_record_of_runs_is_compacted(backend, put,
         True,
         True,
     ]
-    assert len(sql(backend, "select from run_entity where run_id = %s", earlier)) < 7
+    assert len(sql(backend, "select 1 from run_entity where run_id = %s", earlier)) < 7
     assert rollback(backend, latest, Origin()).aspects_reverted == 1
     done = rollback(backend, earlier, Origin())
     assert (done.aspects_unrecoverable, done.timeseries_rows, stored(c)) == (1, 1, None)
@@ -222,7 +220,7 @@ def test_a_tombstone_goes_once_it_is_old_and_kafka_has_nothing_as_old(backend):
     run(backend, expire_tombstones, bookkeeping_days=AN_INSTANT)
 
     assert traces_of(backend, urn) == set()
-    assert not sql(backend, "select from past_edge where source = %s", urn)
+    assert not sql(backend, "select 1 from past_edge where source = %s", urn)
     assert [*verify_edges(backend), *verify_documents(backend)] == []
     store(backend, named(urn, "again"))
     drain(backend)
@@ -288,20 +286,20 @@ def test_a_tombstone_stays_while_lineage_involves_it_and_past_lineage_goes_by_it
         degrees(backend, other, as_of=then)
 
 
-def test_status_shows_the_size_and_retention_of_each_kind(backend):
+def test_status_shows_the_size_and_retention_of_each_kind(backend, database_kind):
     def shown():
         with restarted(backend, retained_past_edge_days=400) as configured:
             return {it["kind"]: it for it in command(configured, "status", "--json").json()["stored"]}
 
     before = shown()["timeseries points"]
     add_points(backend, dataset(unique()), PROFILE, *range(300))
-    backend.storage.database.run(lambda tx: tx.execute("analyze timeseries_point"))
+    analyse = "analyze table" if database_kind == "mysql" else "analyze"
+    backend.storage.database.run(lambda tx: tx.execute(f"{analyse} timeseries_point"))
     after = shown()
 
     assert after["timeseries points"]["bytes"] > before["bytes"] and after["timeseries points"]["rows"] >= 300
     assert (after["past edges"]["kept"], before["kept"]) == ("400 days", "for ever")
-    with backend.storage.database.transaction() as vacuum:
-        vacuum.execute("lock table timeseries_point")
+    with table_locked(backend, "timeseries_point"):  # as VACUUM FULL does
         assert "timeseries points" in command(backend, "status").stdout
 
 

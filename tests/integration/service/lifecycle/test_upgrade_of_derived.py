@@ -36,6 +36,7 @@ def released(new_backend, monkeypatch):
     return backend
 
 
+@pytest.mark.postgres
 def test_an_interrupted_upgrade_mends_paths_siblings_and_stamps_once(released, monkeypatch):
     monkeypatch.setattr(bulk_edits, "BATCH_ENTITIES", 2)
     edited = []

@@ -117,7 +117,7 @@ def test_writers_follow_a_rewind_in_order_although_the_one_that_merges_is_killed
     earlier = [it.records for it in workers_of(backend)]
 
     with backend.storage.database.transaction() as tx:
-        tx.execute("select from entity where urn = %s for update", [obstacle])
+        tx.execute("select 1 from entity where urn = %s for update", [obstacle])
         rewind(backend, plan_rewind(backend, since))
         eventually(lambda: names_of(backend, [urn]) == {urn: NAMES[11]}, "the merge to reach the obstacle")
         scatter(backend, urn, ["later"])

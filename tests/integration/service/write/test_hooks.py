@@ -4,7 +4,6 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-import psycopg
 import pytest
 from prometheus_client import REGISTRY
 
@@ -30,6 +29,7 @@ from streams.service.write.proposals import write
 from streams.service.write.submit import proposal_message
 from streams.service.write.transaction import Edit, edit
 from tests.support.aspects import tags
+from tests.support.databases import outside_client, url_of
 from tests.support.kafka import read_changes
 from tests.support.operations import command, publish
 from tests.support.restores import back_up, contents_of, restored
@@ -400,8 +400,9 @@ def test_sigkill_in_the_middle_of_both_hooks_changes_each_entity_once(new_stack)
         return [it.after for kind in HookKind for it in hooks.queued(backend, kind)]
 
     # Each worker commits its first step, and waits for this lock inside its second.
-    with psycopg.connect(backend.settings.database_url.get_secret_value()) as other:
-        other.execute("select from entity where urn = %s for update", [case.tables[300]])
+    with outside_client(url_of(backend)) as other:
+        other.execute("begin")
+        other.execute("select 1 from entity where urn = %s for update", [case.tables[300]])
         workers = [stack.launch(role) for role in ("writer", "search")]
         eventually(lambda: positions() == [case.tables[249]] * 2, "both hooks to take a step")
         for worker in workers:

@@ -4,6 +4,8 @@ import pytest
 
 from streams.storage.postgres.transaction import array_of
 
+pytestmark = pytest.mark.postgres
+
 
 @pytest.mark.parametrize(
     ("kind", "values"),

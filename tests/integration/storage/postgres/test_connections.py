@@ -11,6 +11,8 @@ from streams.storage.opening import open_storage
 from tests.support.database_relay import DatabaseRelay
 from tests.support.stack import eventually, namespace
 
+pytestmark = pytest.mark.postgres
+
 
 def database_at(url, **changed):
     url = make_conninfo(url, **changed)

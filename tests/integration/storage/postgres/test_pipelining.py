@@ -7,6 +7,8 @@ from streams.storage.postgres import pipelining
 from streams.storage.sql.transaction import FEW_ROWS
 from tests.support.stack import namespace
 
+pytestmark = pytest.mark.postgres
+
 ADD = "insert into note (id) values (%s)"
 FIND = "select id from note where id = %s"
 

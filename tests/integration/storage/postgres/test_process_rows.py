@@ -1,5 +1,9 @@
+import pytest
+
 from streams.storage.ports.expiry import Aged
 from streams.storage.ports.processes import Process
+
+pytestmark = pytest.mark.postgres
 
 
 def test_the_rows_of_killed_processes_expire(work):

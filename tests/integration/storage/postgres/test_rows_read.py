@@ -13,6 +13,8 @@ from streams.storage.sql import migrate
 from tests.support.samples import dataset
 from tests.support.stack import namespace
 
+pytestmark = pytest.mark.postgres
+
 # 100 runs of 50 tables each, of which the last is soft-deleted; and one run that wrote a subtype for all.
 EARLIER_ROWS = """
     insert into entity (urn, revision, present)

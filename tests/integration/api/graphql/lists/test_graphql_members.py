@@ -3,9 +3,7 @@
 import base64
 import json
 
-import psycopg
-
-from streams.storage.postgres.connection import Connection
+from tests.support.databases import note_statements
 from tests.support.graphql import urns
 from tests.support.listings import (
     AREAS,
@@ -132,8 +130,7 @@ def test_the_members_of_a_page_take_the_same_requests_whatever_its_size(ask, own
         assert [len(each["again"]["searchResults"]) for each in found] == list(range(count))
         return len(sent) - sent.count(request), sent.count(request)
 
-    monkeypatch.setattr(psycopg.Cursor, "execute", counted(psycopg.Cursor.execute))
-    monkeypatch.setattr(Connection, "look_up", counted(Connection.look_up))
+    note_statements(monkeypatch, sent)
     monkeypatch.setattr(own.search, "request", counted(request))
     few, many = requests_for(3), requests_for(AREAS)
     assert few == many
