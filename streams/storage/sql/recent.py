@@ -33,11 +33,11 @@ _INTERVAL = f"""e.since, e.until,
 _EDGES_INTO = f"""
     SELECT wanted.urn COLLATE "C", CASE WHEN %(likes)s::text[] IS NULL OR e.above LIKE ANY (%(likes)s::text[])
         THEN e.above ELSE '{HIDDEN}' END COLLATE "C", {_INTERVAL}
-    FROM {WANTED}, LATERAL ({{}}) e
+    FROM {WANTED}, LATERAL ({{edges}}) e
     WHERE NOT EXISTS (
-        SELECT 1 FROM deletion d WHERE d.urn = e.above AND d.until IS NULL AND d.since < %(since)s::int8
+        SELECT 1 FROM {{deletions}} WHERE d.urn = e.above AND d.until IS NULL AND d.since < %(since)s::int8
             AND (d.hard OR strpos(d.urn, 'urn:li:dataJob:') = 1) OFFSET 0
-    ) ORDER BY wanted.place, 2, 3
+    ) ORDER BY wanted.place, 2, 3, e.until IS NULL, 4, 5, 6
 """
 _OWNERS = "SELECT id FROM asserter WHERE urn = ANY (%(urns)s::text[]) OFFSET 0"
 # One scan of an index for all the keys is quicker than a probe for each.
@@ -108,7 +108,8 @@ class SqlRecent(GraphRepository, Recent):
     def edges_into(self, urns: Sequence[str], since: int, patterns: Sequence[str] | None) -> list[HeldEdge]:
         parameters = {"urns": self.terms.urns(urns), "since": since, "likes": like_patterns(patterns)}
         edges = _held(self.terms.at_node(DOWNSTREAM, "wanted.urn", is_lineage=True))
-        return look_up_named(self.tx, _EDGES_INTO.format(edges), parameters)
+        query = _EDGES_INTO.format(edges=edges, deletions=self.terms.DELETIONS)
+        return look_up_named(self.tx, query, parameters)
 
     def column_edges_of(
         self, owners: Sequence[str], since: int, limit: int, only_lineage: bool = False

@@ -1,6 +1,7 @@
 """Finds and removes what is left of erased entities, in the store's tables and the graph's."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from streams.model.urns.urn import COLUMN_PREFIX
 from streams.storage.ports.retention import Tombstone, Tombstones
@@ -64,10 +65,9 @@ class SqlTombstones(Repository, Tombstones):
     def _at_no_end(self, urns: list[str], read: dict[str, str]) -> set[str]:
         """Picks those that neither a failure nor any index of the edges has."""
         terms = self._terms
-        probes = (
-            terms.of_owner(owner_id("t.urn")),
-            *(terms.at_node(it, "t.urn") for it in (UPSTREAM, DOWNSTREAM)),
-        )
+        ends = product((UPSTREAM, DOWNSTREAM), (True, False))
+        probes = [terms.at_node(end, "t.urn", is_lineage=is_lineage) for end, is_lineage in ends]
+        probes.append(terms.of_owner(owner_id("t.urn")))
         in_no_index = " AND ".join(
             f"NOT EXISTS (SELECT 1 FROM {table} e {probe} AND {is_read} OFFSET 0)"
             for table, is_read in read.items()

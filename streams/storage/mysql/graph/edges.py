@@ -7,6 +7,7 @@ from itertools import accumulate
 
 from streams.projections.graph.aspect_edges import PAGE_BYTES
 from streams.storage.mysql.graph.keys import KEYS, ORDER_KEYS, with_keys
+from streams.storage.mysql.graph.terms import TERMS
 from streams.storage.mysql.transaction import MysqlTx
 from streams.storage.sql.graph.edges import OPEN_EDGE, PAST_A_PAGE, SIZE, SqlEdges, Wanted
 from streams.storage.sql.transaction import Columns, Row, json_array
@@ -21,6 +22,7 @@ _WANTED = """
 
 class MysqlEdges(SqlEdges):
     tx: MysqlTx
+    terms = TERMS
 
     def _lock_rows(self, rows: Sequence[tuple[str, str]]) -> list[Row]:
         mark = secrets.randbits(63)

@@ -3,10 +3,11 @@
 An index keeps a node's edges in groups, and each group in order. The first edges of the node are among the
 first of each group. Some groups have no order, and are read whole.
 
-Inside a join, MySQL can start at a key but not after one. What starts after a key is a query of its own.
+Inside a join, MySQL can start at a key but not after one. A group that starts late may get its own query.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, starmap
 from typing import Any
 
 from streams.storage.mysql.dialect import respelt
@@ -14,9 +15,11 @@ from streams.storage.mysql.graph.keys import ORDERED_LENGTH, Group, node_key
 from streams.storage.mysql.graph.terms import END_NAMES, in_parts, index_at
 from streams.storage.mysql.transaction import MysqlTx
 from streams.storage.sql.graph.rows import OTHER_END
-from streams.storage.sql.transaction import Row
+from streams.storage.sql.transaction import FEW_ROWS, Row
 
-# Opening the tables of a union takes time in the square of their number.
+# Passing over so many edges costs less than a query for their group alone.
+_WIDE = 64
+# Enough to save most round trips, while the server plans only a few queries at once.
 _UNION_BYTES = 16 * 1024
 # The table `g`, of which `given` makes the parameters.
 GROUPS = """
@@ -30,28 +33,25 @@ FOUND = """
 """
 
 
-def groups_at(tx: MysqlTx, nodes: Iterable[tuple[int, str]], end: str, *, is_lineage: bool) -> list[Group]:
-    """Lists the groups at one end of numbered nodes, from both sides of the index, with a probe for each."""
-    column = _key(end)
-    at_key = f"select edge_group from {_indexed(end)} where {column} = k.node_key"
-    outermost = f"""
-        select k.node_key, low.edge_group, high.edge_group from unnest(%s::int8[]) k (node_key),
-        lateral ({at_key} order by {column}, edge_group limit 1) low,
-        lateral ({at_key} order by {column} desc, edge_group desc limit 1) high
+def groups_at(tx: MysqlTx, nodes: Sequence[tuple[int, str]], *kinds: tuple[str, bool]) -> list[Group]:
+    """Lists the groups of numbered nodes. Each kind is an end, and whether the edges there are lineage.
+
+    Each round probes for the first and the last of a node's groups that are yet unknown.
     """
-    between = f"""
-        select %(key)s, min(edge_group), max(edge_group) from {_indexed(end)}
-        where {column} = %(key)s and edge_group > %(low)s and edge_group < %(high)s
-    """
-    keyed = [(place, urn, node_key(urn) + is_lineage) for place, urn in nodes]
-    stored: dict[int, set[str]] = {key: set() for _, _, key in keyed}
-    rows = tx.fetch(outermost, [list(stored)]) if stored else []
+    keyed = [
+        (place, urn, end, node_key(urn) + is_lineage) for place, urn in nodes for end, is_lineage in kinds
+    ]
+    stored: dict[tuple[str, int], set[str]] = {(end, key): set() for _, _, end, key in keyed}
+    keys = {end: [key for at, key in stored if at == end] for end in END_NAMES}
+    rows = _union(tx, (_bound(_outermost(end), {"end": end, "keys": it}) for end, it in keys.items() if it))
     while rows:
-        for key, low, high in rows:
-            stored[key] |= {low, high} - {None}
-        gaps = [{"key": key, "low": low, "high": high} for key, low, high in rows if low != high]
-        rows = _for_each(tx, between, gaps)
-    return [Group(place, urn, end, key, it) for place, urn, key in keyed for it in stored[key]]
+        for end, key, low, high in rows:
+            stored[end, key] |= {low, high} - {None}
+        gaps = (
+            {"end": end, "key": key, "low": low, "high": high} for end, key, low, high in rows if low != high
+        )
+        rows = _union(tx, (_bound(_between(gap["end"]), gap) for gap in gaps))
+    return [Group(place, urn, end, key, it) for place, urn, end, key in keyed for it in stored[end, key]]
 
 
 def first_in(
@@ -62,38 +62,36 @@ def first_in(
     count: int,
     start: Callable[[Group], str] = lambda _: "",
 ) -> list[Row]:
-    """Finds the edges that meet a condition, up to each group's `count`th other end from its start.
+    """Finds the edges that meet a condition, up to each group's `count`th other end.
 
-    It gives the place of the node and the id of the edge.
+    It gives the place of the node and the id of the edge. No edge before a group's `start` may meet the
+    condition.
     """
-    rows, parameters = list[Row](), {**parameters, "count": count}
-    for end, some in by_end([it for it in groups if not it.order_of(start(it))]):
-        firsts = _first_orders(end, "g.node_key", "g.edge_group", f"{end} = g.node and {where}")
+    late = [it for it in groups if it.order_of(start(it))]
+    apart = set(late if len(late) <= FEW_ROWS else _wide(tx, late))
+    parameters = {**parameters, "count": count}
+
+    def joined(end: str, some: Sequence[Group]) -> bytes:
+        here = f"{end} = g.node and {where}"
         query = f"""
-            select g.place, e.id from {GROUPS} straight_join lateral ({firsts}) firsts
-            straight_join {in_group(end)} and {_order(end)} = firsts.sorted where {end} = g.node and {where}
+            select g.place, e.id from {GROUPS}
+            straight_join lateral ({_first_orders(end, "g.node_key", "g.edge_group", here)}) firsts
+            straight_join {in_group(end)} and {_order(end)} = firsts.sorted where {here}
         """
-        rows += tx.fetch(query, parameters | given(some))
-    for end, some in by_end([it for it in groups if it.order_of(start(it))]):
-        here = f"{end} = %(node)s and {where}"
-        firsts = _first_orders(end, "%(key)s", "%(group)s", f"{_order(end)} >= %(from)s and {here}")
+        return _bound(query, {**parameters, **given(some)})
+
+    def alone(it: Group) -> bytes:
+        end, here = it.end, f"{it.end} = %(urn)s and {where}"
+        firsts = _first_orders(end, "%(key)s", "%(stored)s", f"{_order(end)} >= %(from)s and {here}")
         query = f"""
             select %(place)s, e.id from ({firsts}) firsts
-            straight_join {in_group(end, "%(key)s", "%(group)s")} and {_order(end)} = firsts.sorted
+            straight_join {in_group(end, "%(key)s", "%(stored)s")} and {_order(end)} = firsts.sorted
             where {here}
         """
-        each = (
-            {
-                "place": it.place,
-                "node": it.urn,
-                "key": it.key,
-                "group": it.stored,
-                "from": it.order_of(start(it)),
-            }
-            for it in some
-        )
-        rows += _for_each(tx, query, [parameters | it for it in each])
-    return rows
+        return _bound(query, {**parameters, **it._asdict(), "from": it.order_of(start(it))})
+
+    together = by_end([it for it in groups if it not in apart])
+    return _union(tx, chain(starmap(joined, together), map(alone, apart)))
 
 
 def listed_in(
@@ -155,14 +153,42 @@ def _first_orders(end: str, key: str, group: str, where: str) -> str:
     """
 
 
-def _for_each(tx: MysqlTx, query: str, parameters: Sequence[Mapping[str, Any]]) -> list[Row]:
-    """Runs a query with each set of parameters, many in one statement."""
-    statement, rows, waiting, size = respelt(query), list[Row](), list[bytes](), 0
-    for number, each in enumerate(parameters, start=1):
-        waiting.append(statement.bind(each))
-        size += len(waiting[-1])
-        if size > _UNION_BYTES or number == len(parameters):
-            tx.queue(b" union all ".join(waiting), takes_locks=False)
-            rows += tx.send()
-            waiting, size = [], 0
+def _outermost(end: str) -> str:
+    at_key = f"select edge_group from {_indexed(end)} where {_key(end)} = k.node_key"
+    return f"""
+        select %(end)s, k.node_key, low.edge_group, high.edge_group
+        from unnest(%(keys)s::int8[]) k (node_key),
+        lateral ({at_key} order by {_key(end)}, edge_group limit 1) low,
+        lateral ({at_key} order by {_key(end)} desc, edge_group desc limit 1) high
+    """
+
+
+def _between(end: str) -> str:
+    return f"""
+        select %(end)s, %(key)s, min(edge_group), max(edge_group) from {_indexed(end)}
+        where {_key(end)} = %(key)s and edge_group > %(low)s and edge_group < %(high)s
+    """
+
+
+def _wide(tx: MysqlTx, groups: Sequence[Group]) -> Iterator[Group]:
+    for end, some in by_end(groups):
+        query = f"""
+            select g.place from {GROUPS},
+            lateral (select 1 from {in_group(end, clause="where")} limit 1 offset {_WIDE}) beyond
+        """
+        yield from (some[at] for (at,) in tx.fetch(query, given(some) | {"places": list(range(len(some)))}))
+
+
+def _bound(query: str, parameters: Mapping[str, Any]) -> bytes:
+    return respelt(query).bind(parameters)
+
+
+def _union(tx: MysqlTx, queries: Iterable[bytes]) -> list[Row]:
+    """Runs queries that have the same columns, many in one statement."""
+    rows, queries = list[Row](), iter(queries)
+    for statement in queries:
+        while len(statement) < _UNION_BYTES and (query := next(queries, None)):
+            statement += b" union all " + query
+        tx.queue(statement, takes_locks=False)
+        rows += tx.send()
     return rows

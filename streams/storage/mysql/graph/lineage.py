@@ -70,7 +70,7 @@ class MysqlLineage(SqlLineage):
         tables, rows = _tables(view), list[Row]()
         where, parameters = _selected(near, view, selection)
         if selection is not None:
-            groups = groups_at(self.tx, enumerate(TERMS.urns(urns)), near, is_lineage=True)
+            groups = groups_at(self.tx, list(enumerate(TERMS.urns(urns))), (near, True))
             held = tables.pop("edge")
             if isinstance(selection, Only):
                 chosen = listed_in(self.tx, groups, held, parameters, parameters["only"])

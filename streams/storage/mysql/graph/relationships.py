@@ -67,9 +67,7 @@ class MysqlRelationships(SqlRelationships):
             )
         else:
             ends = (DOWNSTREAM, among.upstream_of), (UPSTREAM, among.downstream_of)
-            groups = [
-                it for end, urns in ends for it in groups_at(self.tx, _nodes(urns), end, is_lineage=True)
-            ]
+            groups = [it for end, urns in ends for it in groups_at(self.tx, _nodes(urns), (end, True))]
         groups = [it for it in groups if _is_among(it, among) and it.name >= position["name"]]
         edges = first_in(self.tx, groups, scroll.where, position, position["limit"], start)
         return self._ranked(scroll, FOUND, found(edges)) if edges else []
@@ -99,10 +97,10 @@ class MysqlRelationships(SqlRelationships):
         return self._groups([it for it in enumerate(nodes) if not deleted.get(it[1])], side, among)
 
     def _groups(self, nodes: Sequence[tuple[int, str]], side: Side, among: EdgeFilter) -> list[Group]:
-        groups = [it for end in END_NAMES for it in groups_at(self.tx, nodes, end, is_lineage=True)]
+        kinds = [(end, True) for end in END_NAMES]
         if not among.lineage_only:
-            end = DOWNSTREAM if side is Side.OUTGOING else UPSTREAM
-            groups += groups_at(self.tx, nodes, end, is_lineage=False)
+            kinds.append((DOWNSTREAM if side is Side.OUTGOING else UPSTREAM, False))
+        groups = groups_at(self.tx, nodes, *kinds)
         return [it for it in groups if _side_of(it) is side and _is_among(it, among)]
 
     def _count(

@@ -22,6 +22,7 @@ _URNS_AT_ONCE = 500
 class MysqlTerms(Terms):
     USES_COLUMNS = "e.read_key is not null"
     WITH_OWNER = "straight_join asserter a force index (by_id) on a.id = e.asserter_id"
+    DELETIONS = "deletion d force index (by_urn)"
 
     def __init__(self) -> None:
         self.READING_TABLE = f"""
@@ -48,7 +49,7 @@ class MysqlTerms(Terms):
     def is_deleted(self, entity: str, view: View, *, only_hard: bool) -> str:
         # The planner may turn `exists` into a join that reads every deletion.
         deletion = f"{deletion_of('d', entity, view)}{' and d.hard' if only_hard else ''}"
-        return f"((select 1 from deletion d force index (by_urn) where {deletion} limit 1) is not null)"
+        return f"((select 1 from {self.DELETIONS} where {deletion} limit 1) is not null)"
 
 
 TERMS = MysqlTerms()
@@ -74,7 +75,7 @@ def deleted_among(tx: Tx, urns: Iterable[str], view: View) -> dict[str, bool]:
     """Finds the nodes whose entity is deleted, and says of each whether that is hard."""
     query = f"""
         select wanted.urn, d.hard from unnest(%(urns)s::text[]) wanted (urn)
-        straight_join deletion d force index (by_urn) on {deletion_of("d", "wanted.urn", view)}
+        straight_join {TERMS.DELETIONS} on {deletion_of("d", "wanted.urn", view)}
     """
     entities, deleted = {urn: parent_of(urn) for urn in urns}, dict[str, bool]()
     for _, some in in_parts(list(set(entities.values()))):

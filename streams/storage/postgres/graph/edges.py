@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from streams.projections.graph.aspect_edges import PAGE_BYTES
+from streams.storage.postgres.graph.sql import TERMS
 from streams.storage.postgres.transaction import PostgresTx
 from streams.storage.sql.graph.edges import OPEN_EDGE, PAST_A_PAGE, SIZE, SqlEdges, Wanted
 from streams.storage.sql.transaction import Row, json_array
@@ -12,6 +13,7 @@ _STORED = f"e.ctid::text AS row, {OPEN_EDGE}"
 
 class PostgresEdges(SqlEdges):
     tx: PostgresTx
+    terms = TERMS
 
     def _lock_rows(self, rows: Sequence[tuple[str, str]]) -> list[Row]:
         query = """

@@ -52,6 +52,7 @@ class PostgresTerms(Terms):
         AND entity_of(e.destination) = wanted.urn AND {USES_COLUMNS}
     """
     WITH_OWNER = f"CROSS JOIN {OWNER}"
+    DELETIONS = "deletion d"
 
     def urns(self, urns: Sequence[str]) -> object:
         return urn_array(urns)

@@ -13,7 +13,8 @@ from streams.projections.graph.aspect_edges import EDGE_BYTES, PAGE_BYTES
 from streams.projections.graph.edge_owner import EdgeOwner, OpenEdge
 from streams.storage.ports.graph import Edges
 from streams.storage.sql.graph.rows import DESTINATION_AS_SENT, EDGE_COLUMNS, SOURCE_AS_SENT
-from streams.storage.sql.transaction import Columns, Repository, Row
+from streams.storage.sql.graph.terms import GraphRepository
+from streams.storage.sql.transaction import Columns, Row
 
 Wanted: TypeAlias = Sequence[tuple[EdgeOwner, Collection[str] | None]]
 
@@ -36,7 +37,7 @@ _FLOWS = tuple(Flow)
 _DELETION_COLUMNS = {"urn": "text", "hard": "bool", "since": "int8", "until": "int8"}
 
 
-class SqlEdges(Repository, Edges):
+class SqlEdges(GraphRepository, Edges):
     def lock(
         self, first_revisions: Mapping[str, Mapping[str, int]]
     ) -> tuple[list[EdgeOwner], list[EdgeOwner]]:
@@ -48,11 +49,12 @@ class SqlEdges(Repository, Edges):
         return [EdgeOwner(urn, id) for urn, id in inserted], self.find(known) if known else []
 
     def find(self, urns: Iterable[str]) -> list[EdgeOwner]:
-        query = """
+        query = f"""
             SELECT wanted.urn, a.id, a.revisions, d.hard, d.since FROM unnest(%s::text[]) wanted (urn)
             LEFT JOIN LATERAL (SELECT * FROM asserter WHERE urn = wanted.urn OFFSET 0) a ON true
-            LEFT JOIN LATERAL (SELECT * FROM deletion WHERE urn = wanted.urn AND until IS NULL OFFSET 0) d
-                ON true
+            LEFT JOIN LATERAL (
+                SELECT * FROM {self.terms.DELETIONS} WHERE urn = wanted.urn AND until IS NULL OFFSET 0
+            ) d ON true
         """
         owners: dict[str, EdgeOwner] = {}
         for urn, id, revisions, hard, since in self.tx.fetch(query, [self.tx.array(list(urns))]):

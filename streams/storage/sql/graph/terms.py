@@ -16,12 +16,14 @@ class Terms(Protocol):
     READING_TABLE: str
     # Joins the edge's owner as `a`.
     WITH_OWNER: str
+    # The table of deletions as `d`, to be probed by URN.
+    DELETIONS: str
 
     def urns(self, urns: Sequence[str]) -> object:
         """Makes a `text[]` parameter of URNs, spelt as edges store them."""
 
     def at_node(self, end: str, urn: str, *, is_lineage: bool | None = None) -> str:
-        """The probe at `UPSTREAM` or `DOWNSTREAM` for lineage, the other edges, or both.
+        """The probe at `UPSTREAM` or `DOWNSTREAM` for lineage, the other edges, or at a constant URN both.
 
         It may miss edges that are not lineage and that start at their owner.
         """

@@ -9,6 +9,7 @@ from streams.model.queries.search import Criterion
 from streams.model.queries.timeseries import Selection
 from streams.rules import decide
 from streams.rules.entity_state import EntityState, Policy
+from tests.support.mysql_rows import answer_and_rows
 from tests.support.samples import dataset
 from tests.support.stack import namespace
 
@@ -17,10 +18,6 @@ pytestmark = pytest.mark.mysql
 TABLES = [dataset(f"t{number}") for number in range(3000)]
 BUSY, BOX = TABLES[0], "urn:li:container:box"
 COLUMN = f"urn:li:schemaField:({BUSY},a)"
-READ = """
-    select sum(variable_value) from performance_schema.session_status
-    where variable_name like 'Handler_read%%'
-"""
 
 
 def write(work, model, proposals):
@@ -95,11 +92,6 @@ QUESTIONS = {
     "sightings": (lambda work: work.activity.seen_since([BUSY], 2**62, [], ["datasetProfile"]), set()),
     "rewrites": (lambda work: work.activity.rewritten(10, 10**12, 10**12, 5), {}),
 }
-
-
-def answer_and_rows(work, ask):
-    idle = -work.scalar(READ) + (before := work.scalar(READ))
-    return ask(work), work.scalar(READ) - before - idle
 
 
 @pytest.mark.parametrize("question", QUESTIONS)

@@ -3,15 +3,12 @@
 import pytest
 
 from streams.model.queries.graph import EdgeFilter, Side
-from streams.model.queries.lineage import CutOff, Direction, First, LineageQuery, Only, View
-from streams.service.lineage.walks import walk_in
 from tests.support.samples import dataset
 from tests.support.stack import namespace
+from tests.support.wide_nodes import HUB, LAST, READS, SCROLLS, SINK, TAG, TOP, UNION
 
-TOP, HUB, SINK, TAG = dataset("top"), dataset("hub"), dataset("sink"), "urn:li:tag:wide"
-UNION, FIRST, LAST = dataset("union"), dataset("t10001"), dataset("t13000")
-DOWN, UP = Direction.DOWNSTREAM, Direction.UPSTREAM
-# 3,000 tagged tables read the hub and write the sink, and the union reads them. Other tables are deleted.
+pytestmark = pytest.mark.postgres
+
 ROWS = f"""
     create temporary table wide as
     select n, format('{dataset("t%s")}', n) as urn from generate_series(13000, 10001, -1) n;
@@ -25,46 +22,6 @@ ROWS = f"""
     insert into deletion select urn || n, true, 1 from wide;
 """
 READ = "select sum(seq_tup_read + coalesce(idx_tup_fetch, 0)) from pg_stat_xact_user_tables"
-
-
-def reached(steps):
-    return sorted(step[1] for step in steps)
-
-
-def page(work, urn, side, *names):
-    [found] = work.relationships.pages([urn], side, EdgeFilter(names=names), 0, 1)
-    return [edge.other_end(urn) for edge in found]
-
-
-def second_page(work, **among):
-    first = work.relationships.scroll(EdgeFilter(**among), 1, None)
-    return [
-        it.source for it in work.relationships.scroll(EdgeFilter(**among), 1, first.scroll_id).relationships
-    ]
-
-
-SECOND = [dataset("t10002")]
-READS = {
-    "downstreams": (lambda work: reached(work.lineage.hop([HUB], DOWN, View(), First(1))), [FIRST]),
-    "upstreams": (lambda work: reached(work.lineage.hop([SINK], UP, View(), First(1))), [FIRST]),
-    "in the past": (lambda work: reached(work.lineage.hop([HUB], DOWN, View(as_of=9), First(1))), [FIRST]),
-    "later": (
-        lambda work: reached(work.lineage.hop([HUB], DOWN, View(), First(9, dataset("t12999")))),
-        [LAST],
-    ),
-    "listed": (lambda work: reached(work.lineage.hop([HUB], DOWN, View(), Only((LAST, TOP)))), [LAST]),
-    "cut off": (lambda work: walk_in(work, LineageQuery(TOP, DOWN, depth=1)).cut_off, CutOff.DEPTH),
-    "tagged": (lambda work: page(work, TAG, Side.INCOMING), [FIRST]),
-    "writers": (lambda work: page(work, SINK, Side.INCOMING), [FIRST]),
-    "another name": (lambda work: page(work, HUB, Side.INCOMING, "Asserts"), []),
-    "the other side": (lambda work: page(work, HUB, Side.OUTGOING), [TOP]),
-    "its own": (lambda work: page(work, LAST, Side.OUTGOING, "TaggedWith"), [TAG]),
-    "a wide owner's": (lambda work: page(work, UNION, Side.OUTGOING), [FIRST]),
-    "none of its own": (lambda work: page(work, UNION, Side.OUTGOING, "TaggedWith"), []),
-    "its total": (lambda work: work.relationships.totals([HUB], Side.OUTGOING, EdgeFilter()), [1]),
-    "scroll": (lambda work: second_page(work, destinations=(TAG,)), SECOND),
-    "lineage scroll": (lambda work: second_page(work, downstream_of=(HUB,), upstream_of=(HUB,)), [FIRST]),
-}
 
 
 @pytest.fixture(scope="module", params=["select", "analyze"])
@@ -84,10 +41,7 @@ def test_a_small_answer_reads_few_rows(storage, name):
         assert work.scalar(READ) - before < 50
 
 
-@pytest.mark.parametrize(
-    "among",
-    [EdgeFilter(sources=(UNION,)), EdgeFilter(upstream_of=(UNION,)), EdgeFilter(destinations=(TAG,))],
-)
+@pytest.mark.parametrize("among", SCROLLS)
 def test_a_scroll_starts_at_its_position(storage, among):
     with storage.graph_snapshot() as work:
         position = work.relationships.scroll(among, 2999, None).scroll_id
