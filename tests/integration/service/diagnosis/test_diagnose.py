@@ -4,7 +4,6 @@ import json
 import time
 from contextlib import closing, nullcontext
 
-import psycopg
 import pytest
 from fastapi.testclient import TestClient
 from typer.testing import CliRunner
@@ -18,8 +17,8 @@ from streams.model.urns.urn import column_urn
 from streams.service.auth.tokens import create_token, parse_grants
 from streams.service.backend import Backend
 from streams.service.diagnosis.diagnose import diagnose
-from streams.storage.postgres.connection import Connection
 from tests.support.aspects import column, owners, schema, typed
+from tests.support.databases import note_statements
 from tests.support.diagnosis import job_run, profile, store_at, update
 from tests.support.graphql import GraphQL
 from tests.support.health import check, incident, new_assertion, new_incident, run
@@ -434,13 +433,7 @@ def test_the_number_of_queries_does_not_grow_with_the_upstreams(backend, monkeyp
         return table
 
     few, many, sent = catalogue(2), catalogue(8), []
-    for owner, name in (
-        (psycopg.Cursor, "execute"),
-        (psycopg.ServerCursor, "execute"),
-        (Connection, "look_up"),
-    ):
-        original = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *a, call=original, **k: sent.append(1) or call(*a, **k))
+    note_statements(monkeypatch, sent)
 
     assert len(diagnose(backend, DiagnosisQuery(few, "id")).findings) == 2 * 2
     for_few = len(sent)

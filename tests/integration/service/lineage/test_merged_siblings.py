@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import pytest
 from fastapi.testclient import TestClient
-from psycopg import Cursor
 from typer.testing import CliRunner
 
 from streams.api.app import create_app
@@ -17,6 +16,7 @@ from streams.model.urns.urn import column_urn
 from streams.service.auth.tokens import create_token, parse_grants
 from streams.service.backend import Backend
 from streams.service.lineage.walks import lineage_graph
+from tests.support.databases import note_statements
 from tests.support.lineage import DOWN, column_entry, index, tables
 from tests.support.samples import dataset, schema, unique, upstreams
 
@@ -114,8 +114,7 @@ def test_a_column_and_a_diff_keep_siblings_apart(command, shop):
 def test_a_walk_that_meets_no_sibling_takes_one_more_query_however_long(backend, shop, monkeypatch):
     chain = tables("abcdefgh")
     index(backend, *((below, "upstreamLineage", upstreams(above)) for above, below in pairwise(chain)))
-    calls, execute = [], Cursor.execute
-    monkeypatch.setattr(Cursor, "execute", lambda *given, **more: calls.append(1) or execute(*given, **more))
+    note_statements(monkeypatch, calls := [])
 
     def walked(merged):
         calls.clear()
