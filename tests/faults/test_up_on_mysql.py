@@ -28,11 +28,7 @@ def test_a_stack_on_mysql_from_first_start_to_restore(tmp_path):
         home.run("backup", tmp_path / "backup")
         a_killed_server_comes_back(home)
         ingests(home, tmp_path)
-        home.run("down")
-        assert home.processes() == []
-
-        assert "was made with MySQL" in home.error("up", "--database", "postgres", *home.ports)
-        home.run("up", "--detach", *home.ports)
+        assert "was made with MySQL" in home.error("up", "--database", "postgres")
         restores_and_catches_up(home, tmp_path)
     assert home.processes() == []
 
@@ -71,7 +67,7 @@ def ingests(home, tmp_path):
 
 def restores_and_catches_up(home, tmp_path):
     with outside_client(database_url(home)) as client:
-        assert client.execute("delete from aspect") > 100, "the data was kept"  # the bad day
+        assert client.execute("delete from aspect") > 100  # the bad day
 
     assert "rolled it forward" in home.run("restore", tmp_path / "backup").stdout
     home.run("wait")

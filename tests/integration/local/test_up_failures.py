@@ -101,3 +101,16 @@ def test_mysql_without_its_extra_is_refused_before_anything_starts(home, monkeyp
     with pytest.raises(Fatal, match=r"a stack on MySQL needs the extra `mysql`"):
         local_stack.up(options, detach=True, with_demo=False, as_json=False)
     assert not (home.folder / "state.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("folders", "started"),
+    [((), "postgres"), (("postgres",), "postgres"), (("mysql",), "mysql"), (("mysql", "postgres"), "mysql")],
+)
+def test_a_plain_up_starts_the_homes_own_database(home, monkeypatch, folders, started):
+    for name in folders:
+        (home.folder / "data" / name).mkdir(parents=True)
+    monkeypatch.setenv("STREAMS_HOME", str(home.folder))
+    monkeypatch.setattr(local_stack.stack, "start", lambda plan, *_, **__: sys.exit(plan.database))
+    with pytest.raises(SystemExit, match=started):
+        local_stack.up(local_stack.Options(None, None, None), detach=True, with_demo=False, as_json=False)
