@@ -66,7 +66,11 @@ class MysqlPoints(MysqlRepository, SqlPoints):
     def by_entity(
         self, selection: Selection, each: int | None, oldest_first: bool
     ) -> Generator[Point, None, None]:
-        return self._points(selection, _Reading(oldest_first, MAX_ROWS if each is None else each))
+        return self._points(
+            selection,
+            _Reading(oldest_first, MAX_ROWS if each is None else each),
+            min(each or 1, LARGEST_FETCH),
+        )
 
     def candidates(
         self, selection: Selection, wanted: int, oldest_first: bool
@@ -89,9 +93,9 @@ class MysqlPoints(MysqlRepository, SqlPoints):
         keys = (it for it in merged if after is None or it[:3] < after)
         return list(self._read(selection.aspect, islice(keys, count), count))
 
-    def _points(self, selection: Selection, reading: _Reading) -> Generator[Point, None, None]:
+    def _points(self, selection: Selection, reading: _Reading, size: int = 1) -> Generator[Point, None, None]:
         keys = (key for series in self._series(parameters_of(selection, None), reading) for key in series)
-        yield from map(point_of, self._read(selection.aspect, keys))
+        yield from map(point_of, self._read(selection.aspect, keys, size))
 
     def _series(self, given: dict[str, Any], reading: _Reading) -> Iterator[Iterator[Row]]:
         """Yields the keys of each selected entity. Their first pages are read together."""
