@@ -13,10 +13,10 @@ _SETTINGS = {
     "transaction_isolation": "'READ-COMMITTED'",
     "time_zone": "'+00:00'",
     "default_storage_engine": "InnoDB",
-    # A join probes an index, whatever the statistics of a growing table say.
+    # A join probes an index, in its first table's order, whatever the statistics of a growing table say.
     # To push a condition into a union, the server prints it with backslashes and parses that in the mode
     # above. A quote in a value would then end it.
-    "optimizer_switch": "'block_nested_loop=off,derived_condition_pushdown=off'",
+    "optimizer_switch": "'block_nested_loop=off,batched_key_access=off,derived_condition_pushdown=off'",
     "range_optimizer_max_mem_size": 0,
     "eq_range_index_dive_limit": 20,
     # By default, values are sorted by their first kilobyte. The buffer grows only as it is needed.

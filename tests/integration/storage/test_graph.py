@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import orjson
@@ -62,6 +63,24 @@ def test_an_edge_holds_from_its_start_until_its_end(work, index):
     assert (work.lineage.is_mentioned(A), work.lineage.is_mentioned(JOB)) == (True, False)
     assert {it.urn: it.revisions for it in work.edges.find([A, C])} == {A: {}, C: {LINEAGE: 2 * SECOND}}
     assert (work.edges.scan("", 10, None), work.edges.find_strays("", 10, remove=False)) == ([C], [])
+
+
+def test_of_those_who_lock_new_owners_at_once_one_finds_each_new(storage, name):
+    urns = [f"{name}{number}" for number in range(50)]
+
+    def lock(number):
+        return storage.run(lambda work: work.edges.lock({urn: {LINEAGE: number} for urn in urns[number:]}))
+
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            results = list(pool.map(lock, range(4)))
+    finally:
+        storage.run(lambda work: work.tx.execute("delete from asserter"))
+    assert sorted(it.urn for new, _ in results for it in new) == sorted(urns)
+    first = {it.urn: (it.id, {LINEAGE: number}) for number, (new, _) in enumerate(results) for it in new}
+    known = [it for _, others in results for it in others]
+    assert [(it.id, it.revisions) for it in known] == [first[it.urn] for it in known]
+    assert len(known) == 49 + 48 + 47
 
 
 def test_strays_are_listed_and_removed_a_page_at_a_time(work, index, change):

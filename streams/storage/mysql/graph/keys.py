@@ -87,22 +87,26 @@ def with_keys(rows: Iterable[Row], ordered: bool) -> Iterator[Row]:
     keys_of = lru_cache(maxsize=4096)(_keys_of)
     for row in rows:
         source, name, destination, _, _, flow, via, details, created_on = row[3:12]
-        (up, source_parent, _), (down, destination_parent, read) = keys_of(source), keys_of(destination)
-        if not ((source_parent or destination_parent) and name in _READ_COLUMNS):
+        source_key, source_parent, _ = keys_of(source)
+        destination_key, destination_parent, read = keys_of(destination)
+        from_column, to_column = source_parent is not None, destination_parent is not None
+        if not ((from_column or to_column) and name in _READ_COLUMNS):
             read = None
-        if flow != Flow.TO_DESTINATION:
-            source, up, destination, down = destination, down, source, up
-        keys = source_parent, destination_parent, read, up + (flow > 0), down + (flow > 0)
+        if flow == Flow.TO_DESTINATION:
+            above, above_key, below, below_key = source, source_key, destination, destination_key
+        else:
+            above, above_key, below, below_key = destination, destination_key, source, source_key
+        keys = source_parent, destination_parent, read, above_key + (flow > 0), below_key + (flow > 0)
         if not ordered:
             yield row + keys
             continue
-        traits = flow + (_FROM_ENTITY if created_on is not None and not source_parent else 0)
-        if destination_parent or (via is not None and not via.startswith(QUERY_PREFIX)):
-            traits, source, destination = traits + _UNORDERED, "", ""
+        traits = flow + (_FROM_ENTITY if created_on is not None and not from_column else 0)
+        if to_column or (via is not None and not via.startswith(QUERY_PREFIX)):
+            traits, above, below = traits + _UNORDERED, "", ""
         elif details and '"source":"UI"' in details:
             traits += _MANUAL
         group = chr(_FIRST_LETTER + traits) + name
-        yield (*row, *keys, group, source[:ORDERED_LENGTH], destination[:ORDERED_LENGTH])
+        yield (*row, *keys, group, above[:ORDERED_LENGTH], below[:ORDERED_LENGTH])
 
 
 def _keys_of(urn: str) -> tuple[int, int | None, int | None]:
