@@ -123,3 +123,12 @@ def test_a_column_shares_its_parents_deletion_and_keeps_its_tombstone(work, path
     assert work.relationships.totals([OWNER], Side.OUTGOING, EdgeFilter()) == [0]
     needed, unneeded = Tombstone(1, table, 1), Tombstone(2, OTHER, 1)
     assert work.tombstones.unneeded([needed, unneeded]) == [unneeded]
+
+
+def test_edges_that_began_together_come_by_their_ends_and_then_their_aspects(work):
+    for aspect in ("open", "later", "b", "a"):
+        state(work, OWNER, [reads(OWNER, OTHER)], aspect)
+    for aspect, revision in (("later", 3000), ("b", 2000), ("a", 2000)):
+        state(work, OWNER, [], aspect, revision)
+
+    assert [it[-1] for it in work.recent.edges_into([OWNER], 0, None)] == ["a", "b", "later", "open"]

@@ -6,15 +6,7 @@ from typing import Any
 
 from streams.model.queries.graph import EdgeFilter, Flow, Side
 from streams.model.queries.lineage import View
-from streams.storage.mysql.graph.groups import (
-    FOUND,
-    GROUPS,
-    first_in,
-    found,
-    given,
-    groups_at,
-    in_group,
-)
+from streams.storage.mysql.graph.groups import FOUND, GROUPS, first_in, found, given, groups_at, in_group
 from streams.storage.mysql.graph.keys import Group, Trait
 from streams.storage.mysql.graph.terms import END_NAMES, TERMS, deleted_among, in_parts
 from streams.storage.mysql.transaction import MysqlTx
@@ -23,6 +15,7 @@ from streams.storage.sql.graph.rows import COLUMNS, DOWNSTREAM, EDGE_COLUMNS, UP
 from streams.storage.sql.transaction import MAX_ROWS, Row
 
 _BY_OWNER = "edge e force index (by_asserter) where e.asserter_id >= %(id)s"
+_BY_VIA = "e.via is null, e.via"
 
 
 class MysqlRelationships(SqlRelationships):
@@ -34,7 +27,7 @@ class MysqlRelationships(SqlRelationships):
     ) -> Iterable[Row]:
         (shown, parameters), end = self._shown(side, among), min(start + count, MAX_ROWS)
         edges = first_in(self.tx, self._groups_of_page(urns, side, among), shown, parameters, end)
-        query = _page("ranked.place", "found.place", FOUND, f"{NAME}, {FAR_END[side]}", "e.since, e.aspect")
+        query = _page("ranked.place", "found.place", f"{NAME}, {FAR_END[side]}", "e.since, e.aspect")
         return self.tx.fetch(query, found(edges) | {"start": start, "limit": end}) if edges else []
 
     def _totals_from_indexes(self, urns: Sequence[str], among: EdgeFilter) -> dict[str, int]:
@@ -62,15 +55,14 @@ class MysqlRelationships(SqlRelationships):
             return position["destination"] if group.urn == position["source"] else ""
 
         if among.sources or among.destinations:
-            groups = self._groups(
-                _nodes(scroll.urns), Side.OUTGOING if among.sources else Side.INCOMING, among
-            )
+            side = Side.OUTGOING if among.sources else Side.INCOMING
+            groups = self._groups(_nodes(scroll.urns), side, among)
         else:
             ends = (DOWNSTREAM, among.upstream_of), (UPSTREAM, among.downstream_of)
             groups = [it for end, urns in ends for it in groups_at(self.tx, _nodes(urns), (end, True))]
         groups = [it for it in groups if _is_among(it, among) and it.name >= position["name"]]
         edges = first_in(self.tx, groups, scroll.where, position, position["limit"], start)
-        return self._ranked(scroll, FOUND, found(edges)) if edges else []
+        return self._ranked(scroll, edges)
 
     def _at_either_end(self) -> str:
         selected = f"select {', '.join(EDGE_COLUMNS)} from edge e"
@@ -78,19 +70,23 @@ class MysqlRelationships(SqlRelationships):
 
     def _next_by_owner(self, scroll: Scroll) -> list[Row]:
         """Sorts the edges of as few owners as fill the page. Repeats may make that more than it seemed."""
-        edges, limit = f"{_BY_OWNER} and {scroll.where}", scroll.parameters["limit"]
-        query = f"select e.asserter_id from {edges} order by 1 limit 1 offset %(skipped)s"
-        skipped = limit
-        while last := self.scalar(query, scroll.parameters | {"skipped": min(skipped, MAX_ROWS)}):
-            rows = self._ranked(scroll, f"{edges} and e.asserter_id <= %(last)s", {"last": last})
-            if len(rows) == limit:
+        edges = f"{_BY_OWNER} and {scroll.where}"
+        last_owner = f"select e.asserter_id from {edges} order by 1 limit 1 offset %(size)s"
+        firsts = f"""
+            select 0, e.id from {edges} and e.asserter_id <= %(last)s
+            order by {scroll.order}, e.since, {_BY_VIA} limit %(size)s
+        """
+        size = limit = scroll.parameters["limit"]
+        while True:
+            parameters = scroll.parameters | {"size": (size := min(2 * size, MAX_ROWS))}
+            last = self.scalar(last_owner, parameters)
+            rows = self._ranked(scroll, self.tx.fetch(firsts, parameters | {"last": last or MAX_ROWS}))
+            if last is None or len(rows) == limit:
                 return rows
-            skipped *= 4
-        return self._ranked(scroll, edges, {})
 
-    def _ranked(self, scroll: Scroll, edges: str, parameters: dict[str, Any]) -> list[Row]:
-        query = _page("e.asserter_id", "false", edges, scroll.order, "e.since")
-        return self.tx.fetch(query, scroll.parameters | parameters | {"start": 0})
+    def _ranked(self, scroll: Scroll, edges: Sequence[Row]) -> list[Row]:
+        query = _page("e.asserter_id", "false", scroll.order, "e.since")
+        return self.tx.fetch(query, scroll.parameters | found(edges) | {"start": 0}) if edges else []
 
     def _groups_of_page(self, urns: Sequence[str], side: Side, among: EdgeFilter) -> list[Group]:
         deleted = deleted_among(self.tx, nodes := TERMS.urns(urns), View())
@@ -144,16 +140,16 @@ def _is_among(group: Group, among: EdgeFilter) -> bool:
     return not among.names or group.name in among.names
 
 
-def _page(first: str, place: str, edges: str, order: str, preferred: str) -> str:
-    """Selects `first` and `COLUMNS` of one edge at each rank of an order, after `start` and up to `limit`."""
+def _page(first: str, place: str, order: str, preferred: str) -> str:
+    """Selects `first` and `COLUMNS` of one found edge at each rank of an order, from `start` to `limit`."""
     return f"""
         select {first}, {COLUMNS} from (
             select {place} as place, e.id,
                 dense_rank() over (partition by {place} order by {order}) as number,
                 row_number() over (
-                    partition by {place}, {order} order by {preferred}, e.via is null, e.via
+                    partition by {place}, {order} order by {preferred}, {_BY_VIA}
                 ) as repetition
-            from {edges}
+            from {FOUND}
         ) ranked straight_join edge e force index (primary) on e.id = ranked.id {TERMS.WITH_OWNER}
         where repetition = 1 and number > %(start)s and number <= %(limit)s order by place, number
     """
