@@ -6,6 +6,7 @@ from typing import Any
 
 from streams.model.queries.graph import EdgeFilter, Flow, Side
 from streams.model.queries.lineage import View
+from streams.model.urns.columns import node_id
 from streams.storage.mysql.graph.groups import FOUND, GROUPS, first_in, found, given, groups_at, in_group
 from streams.storage.mysql.graph.keys import Group, Trait
 from streams.storage.mysql.graph.terms import END_NAMES, TERMS, deleted_among, in_parts
@@ -62,7 +63,8 @@ class MysqlRelationships(SqlRelationships):
             groups = [it for end, urns in ends for it in groups_at(self.tx, _nodes(urns), (end, True))]
         groups = [it for it in groups if _is_among(it, among) and it.name >= position["name"]]
         edges = first_in(self.tx, groups, scroll.where, position, position["limit"], start)
-        return self._ranked(scroll, edges)
+        query = _page("e.asserter_id", "false", scroll.order, "e.since")
+        return self.tx.fetch(query, position | found(edges) | {"start": 0}) if edges else []
 
     def _at_either_end(self) -> str:
         selected = f"select {', '.join(EDGE_COLUMNS)} from edge e"
@@ -76,17 +78,19 @@ class MysqlRelationships(SqlRelationships):
             select 0, e.id from {edges} and e.asserter_id <= %(last)s
             order by {scroll.order}, e.since, {_BY_VIA} limit %(size)s
         """
-        size = limit = scroll.parameters["limit"]
+        in_order = f"select e.asserter_id, {COLUMNS} from {FOUND} {TERMS.WITH_OWNER}"
+        size = (limit := scroll.parameters["limit"]) + limit // 8
         while True:
-            parameters = scroll.parameters | {"size": (size := min(2 * size, MAX_ROWS))}
+            parameters = scroll.parameters | {"size": min(size, MAX_ROWS)}
             last = self.scalar(last_owner, parameters)
-            rows = self._ranked(scroll, self.tx.fetch(firsts, parameters | {"last": last or MAX_ROWS}))
-            if last is None or len(rows) == limit:
-                return rows
-
-    def _ranked(self, scroll: Scroll, edges: Sequence[Row]) -> list[Row]:
-        query = _page("e.asserter_id", "false", scroll.order, "e.since")
-        return self.tx.fetch(query, scroll.parameters | found(edges) | {"start": 0}) if edges else []
+            chosen = self.tx.fetch(firsts, parameters | {"last": last or MAX_ROWS})
+            rows: dict[Row, Row] = {}
+            for row in self.tx.fetch(in_order, found(chosen)):
+                owner_id, source, name, destination = row[:4]
+                rows.setdefault((owner_id, name, node_id(source), node_id(destination)), row)
+            if last is None or len(rows) >= limit:
+                return list(rows.values())[:limit]
+            size *= 4
 
     def _groups_of_page(self, urns: Sequence[str], side: Side, among: EdgeFilter) -> list[Group]:
         deleted = deleted_among(self.tx, nodes := TERMS.urns(urns), View())
