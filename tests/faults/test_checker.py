@@ -16,7 +16,8 @@ from streams.model.pipeline.records import Origin, propose
 from streams.search.index.bulk import document_id
 from streams.service.lifecycle.delete import hard_delete
 from streams.service.write.proposals import write
-from streams.storage.postgres.graph.sql import EDGE_COLUMNS
+from streams.storage.mysql.graph.keys import KEYS, ORDER_KEYS
+from streams.storage.sql.graph.rows import EDGE_COLUMNS
 from tests.faults.calls import DONE, Caller
 from tests.faults.checker import DOUBLED, DRIFTED, LOST, OUT_OF_ORDER, REFUSED, check
 from tests.faults.load import EDITS, KEY, LINEAGE, MARK_HEADER, PROPERTIES, table
@@ -171,7 +172,7 @@ def test_damage_to_the_store_and_the_failures_is_reported(backend, scene):
     } <= set(check(scene.site, scene.load))
 
 
-def test_damage_to_either_index_is_reported(backend, scene):
+def test_damage_to_either_index_is_reported(backend, scene, database_kind):
     def put(identifier, urn, label):
         index.put(identifier, json={"urn": urn, "type": "dataset", "label": label}).raise_for_status()
 
@@ -183,7 +184,8 @@ def test_damage_to_either_index_is_reported(backend, scene):
     edge = "source = %s and aspect = %s"
     assert sql(backend, f"delete from edge where {edge}", table("t7"), LINEAGE)
     assert sql(backend, f"update edge set destination = 'stale' where {edge}", table("t8"), LINEAGE)
-    columns = ", ".join(EDGE_COLUMNS)
+    keys = (*KEYS, *ORDER_KEYS) if database_kind == "mysql" else ()  # PostgreSQL computes them
+    columns = ", ".join((*EDGE_COLUMNS, *keys))
     copy = f"insert into edge ({columns}) select {columns} from edge where {edge}"
     assert sql(backend, copy, table("t9"), LINEAGE)
 

@@ -7,6 +7,7 @@ import pytest
 
 from streams.config import Settings
 from streams.errors import Unavailable
+from streams.storage.mysql import database
 from streams.storage.opening import open_storage
 from tests.faults.disks import mounted
 from tests.support.databases import create_database, outside_client
@@ -130,3 +131,13 @@ def test_a_holder_of_locks_that_freezes_while_rows_are_sent_to_it_is_ended(stora
         next(rows)
         assert storage.run(lambda work: work.journal.state(lock=True)).is_current
         list(rows)
+
+
+def test_a_holder_of_locks_is_not_ended_just_as_its_long_statement_has(storage, monkeypatch):
+    with storage.database.transaction() as holder:
+        holder.execute("select 1 from journal_state for update")
+        list(holder.stream("select sleep(2)", []))
+        # Its next statement comes while the other session pauses.
+        monkeypatch.setattr(database, "time", SimpleNamespace(sleep=lambda _: holder.execute("do 0")))
+        storage.end_frozen_sessions()
+        assert holder.execute("select 1") == [(1,)]

@@ -1,6 +1,7 @@
 """The pool of connections to MySQL. The driver's errors are translated here and nowhere else."""
 
 import logging
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -21,6 +22,7 @@ from streams.storage.sql.database import Database
 
 log = logging.getLogger(__name__)
 
+_SECOND_LOOK_SECONDS = 0.5
 _BROKEN_PROTOCOL = (pymysql.InterfaceError, pymysql.InternalError)
 _CLIENT_ERRORS = range(2000, 3000)
 # Lost to another transaction: here, over a named lock, in a group of primaries, or to a table's change.
@@ -56,7 +58,11 @@ class MysqlDatabase(Database[MysqlTx]):
             self._raise_translated(error)
 
     def end_frozen_sessions_on(self, tx: MysqlTx) -> None:
-        for (session,) in tx.execute(sessions.FROZEN, [self.timeout]):
+        if not (suspects := set(tx.execute(sessions.FROZEN, [self.timeout]))):
+            return
+        # One whose long statement or wait has just ended looks the same, until its client has answered.
+        time.sleep(_SECOND_LOOK_SECONDS)
+        for (session,) in suspects.intersection(tx.execute(sessions.FROZEN, [self.timeout])):
             try:
                 tx.execute("kill %s", [session])
             except pymysql.OperationalError as error:
