@@ -166,14 +166,16 @@ def neo4j(run: Run) -> Iterator[Readings]:
         prepared: neo4j_floor.Prepared = {}
 
         def ours() -> float:
-            with run.rig.stack(**server.client_settings) as stack:
+            # The timeout keeps the paused worker in its group.
+            with run.rig.stack(**server.client_settings, group_timeout_seconds="300") as stack:
                 empty_neo4j(stack.backend)
                 start_role(stack.backend)
                 fill_all(stack.backend)
-                stack.start("writer")
-                run.rig.load(stack, run.encoded)
-                stack.start("neo4j")
-                started = time.perf_counter()
+                stack.start("writer", "neo4j")
+                stack.wait()
+                with stack.last_paused():
+                    run.rig.load(stack, run.encoded)
+                    started = time.perf_counter()
                 stack.wait()
                 seconds = time.perf_counter() - started
                 if not prepared:

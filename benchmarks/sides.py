@@ -1,9 +1,11 @@
 """The two sides, today's code and the release, and a namespace's processes on either."""
 
 import json
+import signal
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -70,6 +72,17 @@ class SideStack(Stack):
             self.launch(role, STREAMS_HEALTH_PORT=str(port := free_port()))
             probes.append((self.backend.settings.api_port, "/health") if role == "api" else (port, "/ready"))
         eventually(lambda: self._all_answer(probes), f"{roles} to start", 180)
+
+    @contextmanager
+    def last_paused(self) -> Iterator[None]:
+        """Stops the last process that was started, so that its work piles up. `wait` passes it over."""
+        process = self.processes.pop()
+        process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            process.send_signal(signal.SIGCONT)
+            self.processes.append(process)
 
     def wait(self, submission: str = "none", count: int = 0) -> Receipt:
         """Waits until the submission has `count` outcomes and the started roles are idle."""

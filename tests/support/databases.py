@@ -87,8 +87,10 @@ def table_names(backend):
 def table_locked(backend, table):
     """Keeps every other session from reading or writing the table."""
     url = url_of(backend)
+    # On MySQL, a read of points goes no further than `series` if there are none.
+    tables = f"{table} write, series" if table == "timeseries_point" else table
     with outside_client(url) as holder:
-        holder.execute(f"lock tables {table} write" if is_mysql(url) else f"begin; lock table {table}")
+        holder.execute(f"lock tables {tables} write" if is_mysql(url) else f"begin; lock table {table}")
         yield
 
 

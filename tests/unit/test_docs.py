@@ -15,7 +15,10 @@ PAGES = {
 }
 SETTINGS = {ENV_PREFIX + name.upper() for name in Settings.model_fields}
 # Read by the local stack and by the tests, before there are settings.
-OTHER_VARIABLES = {ENV_PREFIX + name for name in ("HOME", "CACHE", "CORPUS", "TEST_SERVICES", "TEST_BROWSER")}
+OTHER_VARIABLES = {
+    ENV_PREFIX + name
+    for name in ("HOME", "CACHE", "CORPUS", "TEST_SERVICES", "TEST_BROWSER", "TEST_MYSQL_VERSION")
+}
 
 
 def prose(text):

@@ -2,7 +2,8 @@
 
 Only a statement's own text is respelt, once. Values come in afterwards, as literals.
 What is not listed here must be written so that both databases take it, in the session's `sql_mode`.
-There `greatest` and `least` are null if any argument is, and a condition is read as 0 or 1.
+What a list is tested against must be a name or a call: put anything else in `coalesce`.
+In MySQL `greatest` and `least` are null if any argument is, and a condition is read as 0 or 1.
 """
 
 import re

@@ -66,11 +66,11 @@ def node_key(urn: str) -> int:
 
     It is a hash, because a mentioned URN can be too long for an index entry.
     """
-    return int.from_bytes(sha256(urn.encode()).digest()[:7]) * 2
+    return int.from_bytes(sha256(urn.encode()).digest()[:8]) >> 2 << 1
 
 
 def node_key_in_sql(urn: str) -> str:
-    return f"cast(conv(left(sha2({urn}, 256), 14), 16, 10) as signed) * 2"
+    return f"cast(cast(conv(left(sha2({urn}, 256), 16), 16, 10) as unsigned) >> 2 << 1 as signed)"
 
 
 def parent_of(urn: str) -> str:

@@ -7,6 +7,7 @@ import pytest
 
 from streams.model.pipeline.records import Origin, propose
 from streams.service.write.proposals import write
+from streams.storage.mysql.entities.points import MysqlPoints
 from streams.storage.postgres.entities import points
 from tests.support.samples import dataset, unique
 
@@ -208,8 +209,10 @@ def test_a_page_takes_one_query_a_field_and_one_entitys_fault_is_its_own(ask, ba
     for count, urn in enumerate(urns):
         store(backend, urn, "datasetUsageStatistics", daily(1, totalSqlQueries=count))
         store(backend, urn, "operation", operation(1, 2**62 if count == 2 else ago(1), "DROP"))
-    scans, scan = [], points._scan
-    monkeypatch.setattr(points, "_scan", lambda *arguments: scans.append(1) or scan(*arguments))
+    scans = []
+    for owner, name in ((points, "_scan"), (MysqlPoints, "_series")):
+        scan = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given, scan=scan: scans.append(1) or scan(*given))
 
     reply = ask.post(
         """query ($urns: [String!]!) { entities(urns: $urns) { ... on Dataset {

@@ -1,5 +1,7 @@
 """Checking outside services."""
 
+from urllib.parse import urlsplit
+
 import pytest
 from psycopg.conninfo import make_conninfo
 
@@ -104,11 +106,15 @@ def test_every_server_that_is_down_is_reported_with_its_setting(backend, dead_po
     assert "hush" not in str(findings)
 
 
-def test_a_wrong_database_password_is_reported_as_one(backend):
-    wrong = make_conninfo(backend.settings.database_url.get_secret_value(), password="mistyped")
+def test_a_wrong_database_password_is_reported_as_one(backend, database_kind):
+    url = url_of(backend)
+    if database_kind == "mysql":
+        wrong, cause = url.replace(f":{urlsplit(url).password}@", ":mistyped@"), "Access denied"
+    else:
+        wrong, cause = make_conninfo(url, password="mistyped"), "password authentication failed"
     with restarted(backend, database_url=wrong) as it:
         finding = servers.check_database(it)
-    assert "password authentication failed" in finding.detail and "mistyped" not in finding.detail
+    assert cause in finding.detail and "mistyped" not in finding.detail
 
 
 @pytest.mark.parametrize("service", ["search", "registry"])

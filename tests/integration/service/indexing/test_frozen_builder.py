@@ -6,6 +6,7 @@ import time
 import pytest
 
 from streams.service.indexing.search_index import rebuild_index, serving_index
+from streams.storage.opening import server_name
 from tests.support.samples import dataset
 from tests.support.search import found, put
 from tests.support.stack import Stack
@@ -43,5 +44,5 @@ def test_a_frozen_builder_loses_its_lock_and_harms_nothing_when_it_goes_on(new_b
         built = serving_index(backend)
         builder.send_signal(signal.SIGCONT)
         _, errors = builder.communicate("\n" * 100, timeout=120)
-    assert "PostgreSQL is unavailable" in errors
+    assert f"{server_name(backend.settings)} is unavailable" in errors
     assert (serving_index(backend), found(backend, "kept")) == (built, [dataset("kept")])

@@ -209,10 +209,8 @@ def test_idle_runs_are_forgotten_and_their_jobs_lineage_is_not(backend):
     aged = "UPDATE openlineage_state SET touched_at = now() - interval '8' day"
     backend.storage.database.run(lambda tx: tx.execute(aged))
     send(backend, event("COMPLETE", 1, "batch-2", "stream", parent="app", inputs=["b"]))
-    kept = rows(
-        backend, "SELECT split_part(key, ' ', 1) FROM openlineage_state WHERE key ~ 'ProcessInstance'"
-    )
-    assert kept == [(run_urn("batch-2"),)]
+    keys = [key for (key,) in rows(backend, 'SELECT "key" FROM openlineage_state')]
+    assert [key.split(" ")[0] for key in keys if "ProcessInstance" in key] == [run_urn("batch-2")]
     assert lineage_in(aspects_of(backend, job_urn("stream")))["inputs"] == {
         dataset_urn("a"),
         dataset_urn("b"),

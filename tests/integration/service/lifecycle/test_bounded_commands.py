@@ -55,7 +55,10 @@ def measured(backend, monkeypatch):
             return cursor
 
         def counting_on_mysql(tx):
-            most.rows = max(most.rows, len(rows := send(tx)))
+            # Changes of counts are added up after every 64, which PostgreSQL does inside the server.
+            reads_run_counts = b"".join(tx._queued).endswith(b"from run_count_change")
+            rows = send(tx)
+            most.rows = max(most.rows, 0 if reads_run_counts else len(rows))
             return rows
 
         def saving(self, writes, *more):

@@ -84,7 +84,7 @@ def test_undecodable_records_are_set_aside_with_their_bytes(backend):
 
     drain(backend, "writer")
 
-    failed = failures(backend, "key = %s", key)
+    failed = failures(backend, '"key" = %s', key)
     assert existing_urns(backend, [before, after]) == {before, after}
     assert [(cause, value) for _, cause, _, _, value in failed] == [
         ("undecodable", value) for value in poison
@@ -163,7 +163,7 @@ def test_a_failure_too_large_for_a_message_is_published_by_reference(backend):
 
     drain(backend, "writer")
 
-    ((failure_id, *_, kept),) = failures(backend, "key = %s", key)
+    ((failure_id, *_, kept),) = failures(backend, '"key" = %s', key)
     published = [dict(it.headers) for it in read_topic(backend, backend.topics.failed_proposals)]
     assert kept == value
     assert [int(it[ID_HEADER]) for it in published if BY_REFERENCE_HEADER in it] == [failure_id]
