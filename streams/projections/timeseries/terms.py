@@ -15,6 +15,7 @@ from streams.projections.timeseries.fields import may_be_refused
 # The only term of a point that may have any value.
 _UNKNOWN = 0
 _LARGEST_RECORD = 20
+_MOST_OF_A_POINT = 1000  # MySQL's index refuses a row with some thousands
 # Beyond these, an index is no quicker than reading the series.
 _MOST_TERMS, _MOST_SETS = 100, 5
 # The key of a point says these.
@@ -26,7 +27,8 @@ def terms_of(point: StoredAspect) -> list[int]:
     fields = point.value() | {"runId": point.run_id}
     for name in _WITHOUT_TERMS:
         fields.pop(name, None)
-    return _terms(fields, "")
+    terms = _terms(fields, "")
+    return terms if len(terms) <= _MOST_OF_A_POINT else [_UNKNOWN]
 
 
 def needed_terms(branches: Filter) -> list[set[int]]:

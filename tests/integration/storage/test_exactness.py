@@ -3,7 +3,9 @@
 import random
 from contextlib import closing
 
+import orjson
 import pytest
+from msgspec.structs import replace
 
 from streams.model.limits import MAX_COLUMN_URN_BYTES, MAX_MENTIONED_URN_LENGTH, MAX_RUN_ID_LENGTH
 from streams.model.pipeline.records import ChangeType
@@ -181,6 +183,23 @@ def test_a_point_with_thousands_of_fields_is_kept_and_found_by_any_of_them(work,
     wanted = [[Criterion("customProperties.key2999", ["value"])]]
     selection = Selection(entity_type="dataset", aspect="operation", urns=[urn], filter=wanted)
     assert [it.time for it in work.points.candidates(selection, 1, oldest_first=False)] == [0]
+
+
+def test_a_point_of_a_custom_aspect_may_nest_thousands_of_values(work, put):
+    urn = dataset("nested")
+    writes = put(work, urn, "datasetProfile", {"timestampMillis": 1})
+    [(slot, point)] = writes.points.items()
+    value = 1
+    for _ in range(3):
+        value = {f"key{number}": value for number in range(20)}
+    writes, _ = work.entities.lock([urn])
+    writes.points[slot] = replace(point, json=orjson.dumps({"first": value, "second": value}))
+    writes.written_points.add(slot)
+    work.entities.save(writes, 0)
+
+    wanted = [[Criterion("second.key19.key19.key19", ["1"])]]
+    selection = Selection(entity_type="dataset", aspect="datasetProfile", urns=[urn], filter=wanted)
+    assert [it.time for it in work.points.candidates(selection, 1, oldest_first=False)] == [1]
 
 
 def test_a_reader_may_stop_early(storage, put):
