@@ -6,9 +6,6 @@ from urllib.parse import unquote, urlsplit
 import psycopg
 import pymysql
 
-from streams.storage.mysql.connection import Connection as MysqlConnection
-from streams.storage.postgres.connection import Connection as PostgresConnection
-
 ERRORS = (psycopg.OperationalError, pymysql.OperationalError)
 
 
@@ -107,15 +104,3 @@ def waiting_for_locks(backend):
     with outside_client(url) as observer:
         observer.execute(query)
         return observer.rowcount
-
-
-def note_statements(monkeypatch, sent):
-    """Has each statement that is not deferred add an item to the list."""
-    for owner, name in (
-        (psycopg.Cursor, "execute"),
-        (psycopg.ServerCursor, "execute"),
-        (PostgresConnection, "look_up"),
-        (MysqlConnection, "send"),
-    ):
-        original = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *a, call=original, **k: sent.append(call) or call(*a, **k))

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from tests.support.clients import graph_at
-from tests.support.databases import note_statements
+from tests.support.statements import note_statements
 
 # isort: split
 from datahub.api.circuit_breaker import AssertionCircuitBreaker, AssertionCircuitBreakerConfig

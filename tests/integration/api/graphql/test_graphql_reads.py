@@ -16,7 +16,6 @@ from graphql import (
 from streams.api.graphql.schema import schema_of
 from streams.model.urns.urn import column_urn
 from tests.support.aspects import column, owners, schema, tags
-from tests.support.databases import note_statements
 from tests.support.graphql import (
     DATABASE,
     EXPORT,
@@ -34,6 +33,7 @@ from tests.support.graphql import (
 from tests.support.samples import STAMP, dataset, unique, upstreams
 from tests.support.search import put
 from tests.support.stack import drain
+from tests.support.statements import note_statements
 
 HITS = "total searchResults { entity { urn } }"
 POSTGRES = only("platform", "postgres")

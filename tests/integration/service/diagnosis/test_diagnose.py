@@ -18,13 +18,13 @@ from streams.service.auth.tokens import create_token, parse_grants
 from streams.service.backend import Backend
 from streams.service.diagnosis.diagnose import diagnose
 from tests.support.aspects import column, owners, schema, typed
-from tests.support.databases import note_statements
 from tests.support.diagnosis import job_run, profile, store_at, update
 from tests.support.graphql import GraphQL
 from tests.support.health import check, incident, new_assertion, new_incident, run
 from tests.support.lineage import column_entry, column_lineage, erase, job, job_io, store, tables
 from tests.support.samples import STAMP, copies, dataset, unique, upstreams
 from tests.support.stack import drain
+from tests.support.statements import note_statements
 
 NOW = time.time_ns() // 1_000_000
 LONG_AGO = NOW - 40 * DAY

@@ -16,9 +16,9 @@ from streams.model.urns.urn import column_urn
 from streams.service.auth.tokens import create_token, parse_grants
 from streams.service.backend import Backend
 from streams.service.lineage.walks import lineage_graph
-from tests.support.databases import note_statements
 from tests.support.lineage import DOWN, column_entry, index, tables
 from tests.support.samples import dataset, schema, unique, upstreams
+from tests.support.statements import note_statements
 
 
 def pair(name):

@@ -3,7 +3,6 @@
 import base64
 import json
 
-from tests.support.databases import note_statements
 from tests.support.graphql import urns
 from tests.support.listings import (
     AREAS,
@@ -26,6 +25,7 @@ from tests.support.listings import (
     ids,
     on,
 )
+from tests.support.statements import note_statements
 
 
 def test_a_container_and_a_domain_list_what_is_directly_in_them(ask):
