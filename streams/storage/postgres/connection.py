@@ -91,7 +91,8 @@ class Connection(psycopg.Connection[Row]):
 
     def end(self, discard: bool) -> None:
         self._in_transaction = False
-        if self.is_pooled:
+        # A reader that stopped early has cancelled its statement, which has freed the transaction's locks.
+        if self.is_pooled and self.pgconn.transaction_status != TransactionStatus.INERROR:
             self.defer(sessions.BEFORE_HANDOVER)
         self.look_up("rollback" if discard else "commit")
 
