@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 from collections.abc import Iterable
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -72,11 +73,18 @@ class RepeatFilter(logging.Filter):
         return True
 
 
+def _log_unraisable(it: "sys.UnraisableHookArgs") -> None:
+    """Logs an error in a finaliser, which Python would print as plain text. At exit nothing can format it."""
+    if not sys.is_finalizing():
+        logging.getLogger(__name__).warning("ignored an error in %r", it.object, exc_info=it.exc_value)
+
+
 def configure_logging(role: str, level: str, secrets: Iterable[str]) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter(role, secrets))
     handler.addFilter(RepeatFilter())
     logging.basicConfig(level=level, handlers=[handler], force=True)
     logging.captureWarnings(True)
+    sys.unraisablehook = _log_unraisable
     for name in _NOISY_LIBRARIES:
         logging.getLogger(name).setLevel("INFO" if level == "DEBUG" else "WARNING")

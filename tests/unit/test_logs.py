@@ -2,6 +2,8 @@
 
 import json
 import logging
+import subprocess
+import sys
 
 import pytest
 
@@ -59,3 +61,22 @@ def test_any_text_makes_one_line_of_json():
 
     assert "\n" not in line
     assert json.loads(line)["message"] == "two\nlines and half a pair: \\ud800"
+
+
+def test_an_error_in_a_finaliser_is_a_json_line_with_no_secret():
+    program = """if True:
+        from streams.logs import configure_logging
+
+        class Connection:
+            def __del__(self):
+                raise OSError("hunter2 was refused")
+
+        configure_logging("writer", "INFO", ["hunter2"])
+        Connection()
+        until_exit = Connection()
+    """
+    [line] = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True
+    ).stderr.splitlines()
+
+    assert json.loads(line)["exception"].endswith("OSError: *** was refused")
