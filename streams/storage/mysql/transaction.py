@@ -10,13 +10,15 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 from streams.storage.mysql.connection import BATCH_BYTES, Connection
-from streams.storage.mysql.dialect import WRITE_TIME, json_table
+from streams.storage.mysql.dialect import WRITE_TIME, json_table, respelt
 from streams.storage.mysql.values import literal
-from streams.storage.sql.transaction import Columns, Lock, Parameters, Repository, Row, quoted
+from streams.storage.sql.transaction import Columns, Lock, Parameters, Row, quoted
 
 # The rows that `advisory_lock` has for each lock.
 _LOCK_PARTS = 256
 _KEYS_AT_ONCE = 2_000
+# Enough to save most round trips, while the server plans only a few queries at once.
+_UNION_BYTES = 16 * 1024
 # A column's default cannot read the session's `write_time`.
 _DATED = {
     "run_entity": "written_at",
@@ -49,6 +51,16 @@ class MysqlTx(Connection):
     def execute_many(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
         for row in rows:
             self.defer(statement, row)
+
+    def fetch_together(self, queries: Iterable[tuple[str, Parameters]]) -> list[Row]:
+        """Runs queries that have the same columns, many in one statement."""
+        rows, bound = list[Row](), (respelt(query).bind(parameters) for query, parameters in queries)
+        for statement in bound:
+            while len(statement) < _UNION_BYTES and (query := next(bound, None)):
+                statement += b" union all " + query
+            self.queue(statement, takes_locks=False)
+            rows += self.send()
+        return rows
 
     def insert_rows(
         self, table: str, columns: Iterable[str], rows: Iterable[Sequence[object]], ending: str = ""
@@ -116,12 +128,6 @@ class MysqlTx(Connection):
     def _lock(self, lock: Lock, part: int, option: str) -> bool:
         query = f"select 1 from advisory_lock where name = %s and part = %s for update {option}"
         return bool(self.execute(query, [lock.name, part]))
-
-
-class MysqlRepository(Repository):
-    """The base of a repository whose SQL only MySQL runs."""
-
-    tx: MysqlTx
 
 
 def _tuple(row: Iterable[object]) -> bytes:

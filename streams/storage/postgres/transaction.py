@@ -14,7 +14,6 @@ from streams.storage.sql.transaction import (
     Columns,
     Lock,
     Parameters,
-    Repository,
     Row,
     arrays_of,
     quoted,
@@ -133,12 +132,6 @@ class PostgresTx(Connection):
             self.execute(statement, arrays_of(self, rows))
         elif rows:
             self.defer(statement, arrays_of(self, rows))
-
-
-class PostgresRepository(Repository):
-    """The base of a repository whose SQL only PostgreSQL runs."""
-
-    tx: PostgresTx
 
 
 def _is_given(key: Columns) -> str:

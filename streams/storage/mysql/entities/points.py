@@ -9,8 +9,7 @@ from typing import Any
 
 from streams.model.queries.timeseries import Point, Selection
 from streams.projections.timeseries.terms import needed_terms
-from streams.storage.mysql.dialect import respelt
-from streams.storage.mysql.transaction import MysqlRepository
+from streams.storage.mysql.transaction import MysqlTx
 from streams.storage.sql.entities.points import (
     FEWEST_FIRST,
     LARGEST_FETCH,
@@ -60,8 +59,10 @@ class _Reading:
         )"""
 
 
-class MysqlPoints(MysqlRepository, SqlPoints):
+class MysqlPoints(SqlPoints):
     """A point's key is its time, its entity's URN, its own id and its entity's id."""
+
+    tx: MysqlTx
 
     def by_entity(
         self, selection: Selection, each: int | None, oldest_first: bool
@@ -99,12 +100,12 @@ class MysqlPoints(MysqlRepository, SqlPoints):
 
     def _series(self, given: dict[str, Any], reading: _Reading) -> Iterator[Iterator[Row]]:
         """Yields the keys of each selected entity. Their first pages are read together."""
-        first, page = given | {"each": min(reading.each, _FIRST_KEYS)}, respelt(reading.page())
+        first, page = given | {"each": min(reading.each, _FIRST_KEYS)}, reading.page()
         for urns in self._entities(given):
             # A query for each, because only constants give MySQL a range of an index to read in order.
-            self.tx.queue(b" union all ".join(page.bind(first | {"id": it}) for it in urns), False)
+            rows = self.tx.fetch_together((page, first | {"id": it}) for it in urns)
             pages: dict[int, list[Row]] = {}
-            for row in sorted(self.tx.send(), reverse=not reading.oldest_first):
+            for row in sorted(rows, reverse=not reading.oldest_first):
                 pages.setdefault(row[0], []).append(row)
             yield from (self._keys(first, reading, urns[it], pages[it]) for it in urns if it in pages)
 

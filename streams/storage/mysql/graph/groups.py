@@ -6,21 +6,18 @@ first of each group. Some groups have no order, and are read whole.
 Inside a join, MySQL can start at a key but not after one. A group that starts late may get its own query.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, starmap
 from typing import Any
 
-from streams.storage.mysql.dialect import respelt
 from streams.storage.mysql.graph.keys import ORDERED_LENGTH, Group, node_key
 from streams.storage.mysql.graph.terms import END_NAMES, in_parts, index_at
 from streams.storage.mysql.transaction import MysqlTx
 from streams.storage.sql.graph.rows import OTHER_END
-from streams.storage.sql.transaction import FEW_ROWS, Row
+from streams.storage.sql.transaction import FEW_ROWS, Parameters, Row
 
 # Passing over so many edges costs less than a query for their group alone.
 _WIDE = 64
-# Enough to save most round trips, while the server plans only a few queries at once.
-_UNION_BYTES = 16 * 1024
 # The table `g`, of which `given` makes the parameters.
 GROUPS = """
     unnest(%(places)s::int8[], %(nodes)s::text[], %(keys)s::int8[], %(groups)s::text[])
@@ -43,14 +40,14 @@ def groups_at(tx: MysqlTx, nodes: Sequence[tuple[int, str]], *kinds: tuple[str, 
     ]
     stored: dict[tuple[str, int], set[str]] = {(end, key): set() for _, _, end, key in keyed}
     keys = {end: [key for at, key in stored if at == end] for end in END_NAMES}
-    rows = _union(tx, (_bound(_outermost(end), {"end": end, "keys": it}) for end, it in keys.items() if it))
+    rows = tx.fetch_together(((_outermost(end), {"end": end, "keys": it}) for end, it in keys.items() if it))
     while rows:
         for end, key, low, high in rows:
             stored[end, key] |= {low, high} - {None}
         gaps = (
             {"end": end, "key": key, "low": low, "high": high} for end, key, low, high in rows if low != high
         )
-        rows = _union(tx, (_bound(_between(gap["end"]), gap) for gap in gaps))
+        rows = tx.fetch_together((_between(gap["end"]), gap) for gap in gaps)
     return [Group(place, urn, end, key, it) for place, urn, end, key in keyed for it in stored[end, key]]
 
 
@@ -71,16 +68,16 @@ def first_in(
     apart = set(late if len(late) <= FEW_ROWS else _wide(tx, late))
     parameters = {**parameters, "count": count}
 
-    def joined(end: str, some: Sequence[Group]) -> bytes:
+    def joined(end: str, some: Sequence[Group]) -> tuple[str, Parameters]:
         here = f"{end} = g.node and {where}"
         query = f"""
             select g.place, e.id from {GROUPS}
             straight_join lateral ({_first_orders(end, "g.node_key", "g.edge_group", here)}) firsts
             straight_join {in_group(end)} and {_order(end)} = firsts.sorted where {here}
         """
-        return _bound(query, {**parameters, **given(some)})
+        return query, {**parameters, **given(some)}
 
-    def alone(it: Group) -> bytes:
+    def alone(it: Group) -> tuple[str, Parameters]:
         end, here = it.end, f"{it.end} = %(urn)s and {where}"
         firsts = _first_orders(end, "%(key)s", "%(stored)s", f"{_order(end)} >= %(from)s and {here}")
         query = f"""
@@ -88,10 +85,10 @@ def first_in(
             straight_join {in_group(end, "%(key)s", "%(stored)s")} and {_order(end)} = firsts.sorted
             where {here}
         """
-        return _bound(query, {**parameters, **it._asdict(), "from": it.order_of(start(it))})
+        return query, {**parameters, **it._asdict(), "from": it.order_of(start(it))}
 
     together = by_end([it for it in groups if it not in apart])
-    return _union(tx, chain(starmap(joined, together), map(alone, apart)))
+    return tx.fetch_together(chain(starmap(joined, together), map(alone, apart)))
 
 
 def listed_in(
@@ -177,18 +174,3 @@ def _wide(tx: MysqlTx, groups: Sequence[Group]) -> Iterator[Group]:
             lateral (select 1 from {in_group(end, clause="where")} limit 1 offset {_WIDE}) beyond
         """
         yield from (some[at] for (at,) in tx.fetch(query, given(some) | {"places": list(range(len(some)))}))
-
-
-def _bound(query: str, parameters: Mapping[str, Any]) -> bytes:
-    return respelt(query).bind(parameters)
-
-
-def _union(tx: MysqlTx, queries: Iterable[bytes]) -> list[Row]:
-    """Runs queries that have the same columns, many in one statement."""
-    rows, queries = list[Row](), iter(queries)
-    for statement in queries:
-        while len(statement) < _UNION_BYTES and (query := next(queries, None)):
-            statement += b" union all " + query
-        tx.queue(statement, takes_locks=False)
-        rows += tx.send()
-    return rows

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from typing import Any
 
 from streams.storage.ports.entities import Row
-from streams.storage.postgres.transaction import PostgresRepository
+from streams.storage.postgres.transaction import PostgresTx
 from streams.storage.sql.entities.export import SqlExport
 from streams.storage.sql.entities.rows import SELECTED, stored_aspect
 
@@ -15,7 +15,9 @@ _ORDERS = {
 }
 
 
-class PostgresExport(PostgresRepository, SqlExport):
+class PostgresExport(SqlExport):
+    tx: PostgresTx
+
     def _read(self, table: str, where: str, parameters: dict[str, Any]) -> Generator[Row, None, None]:
         query = f"""
             copy (

@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 from streams.model.queries.timeseries import Point, Selection
 from streams.projections.timeseries.terms import needed_terms
-from streams.storage.postgres.transaction import PostgresRepository, PostgresTx, array_of
+from streams.storage.postgres.transaction import PostgresTx, array_of
 from streams.storage.sql.entities.points import (
     FEWEST_FIRST,
     LARGEST_FETCH,
@@ -50,7 +50,9 @@ _NEXT_PAGE = f"""
 """
 
 
-class PostgresPoints(PostgresRepository, SqlPoints):
+class PostgresPoints(SqlPoints):
+    tx: PostgresTx
+
     def by_entity(
         self, selection: Selection, each: int | None, oldest_first: bool
     ) -> Generator[Point, None, None]:
