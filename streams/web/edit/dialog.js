@@ -4,7 +4,7 @@ import { isDraft, noteDraft } from "../core/drafts.js";
 import { button, fill, h, svg } from "../core/dom.js";
 import { sentence } from "../core/words.js";
 import { refresh } from "../frame.js";
-import { notify } from "../parts/states.js";
+import { dismissNotice, notify } from "../parts/states.js";
 
 const PENCIL = "M3 13l.6-2.9 7.2-7.2 2.3 2.3-7.2 7.2ZM9.3 4.4l2.3 2.3";
 const NO_ANSWER = "The server did not answer, so this may have been saved. It is safe to save again.";
@@ -101,6 +101,7 @@ export async function openEditor(title, subtitle, prepare) {
   async function attempt(work) {
     isSaving = wasSent = true;
     form.setAttribute("aria-busy", "true");
+    dismissNotice();
     fill(problem);
     try {
       await work();

@@ -1,7 +1,7 @@
 // Adds and removes edges in the draft, and saves those of its edits that the picture shows.
 
 import { columnName, counted, sentence } from "../core/words.js";
-import { notify } from "../parts/states.js";
+import { dismissNotice, notify } from "../parts/states.js";
 import { draft, isOfColumns, send } from "./draft.js";
 import { SIDES, addressOf, rowKey } from "./state.js";
 
@@ -47,6 +47,7 @@ export class Editor {
     const view = this.#view;
     const { edits } = view.picture;
     this.isSaving = true;
+    dismissNotice();
     view.say(null);
     const { outcome, problem } = await saved(edits);
     this.isSaving = false;

@@ -65,9 +65,15 @@ export const banner = (kind, ...content) => h("div", { class: `banner ${kind}` }
 
 /** A short message that goes away by itself. */
 export function notify(text) {
-  const notice = fill(document.querySelector("#notice"), h("p", {}, text));
+  dismissNotice();
+  fill(document.querySelector("#notice"), h("p", {}, text));
+  noticeTimer = setTimeout(dismissNotice, 7000);
+}
+
+/** Takes the message away. A save begins with this, or the last one's notice would pass for its own. */
+export function dismissNotice() {
   clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => fill(notice), 7000);
+  fill(document.querySelector("#notice"));
 }
 
 /** Our own sentences mark commands with backticks. */

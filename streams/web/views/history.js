@@ -7,7 +7,7 @@ import { counted, dateTime, humanised, number, sentence } from "../core/words.js
 import { refresh } from "../frame.js";
 import { siblingName } from "../overview/mentions.js";
 import { table } from "../parts/lists.js";
-import { emptyState, notify } from "../parts/states.js";
+import { dismissNotice, emptyState, notify } from "../parts/states.js";
 import { link } from "../parts/summaries.js";
 
 const STEP = 50;
@@ -114,6 +114,7 @@ function undoButton({ urn, aspect, version, time }, said, problem) {
   async function undo() {
     if (isWaiting) return;
     isWaiting = true;
+    dismissNotice();
     fill(problem);
     try {
       await post("undo", { urn, aspect, version, time });

@@ -70,7 +70,6 @@ def choose(dialog, text, option=None):
 
 
 def save(dialog, label="Save"):
-    dialog.page.locator("#notice").evaluate("it => it.replaceChildren()")
     press(dialog, label)
     expect(dialog.page.locator("#notice p")).to_be_visible()
 

@@ -129,6 +129,7 @@ def test_a_lost_reply_is_not_taken_for_a_refusal(page, backend, shop):
     page.route(EDITS, lose_reply, times=2)
     button(page, "Save").click()
     expect(page.get_by_role("alert")).to_contain_text("It is not known whether the edits were saved")
+    assert page.get_by_text("Saved: 1 edge changed.").count() == 0
 
     store(backend, erase(shop.report))
     button(page, "Save").click()
