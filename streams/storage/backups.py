@@ -40,7 +40,10 @@ def dump(programs: Path, database_url: str, file: Path) -> None:
 
 @contextmanager
 def staged(programs: Path, database_url: str, file: Path) -> Iterator[str]:
-    """Load a dump into a new database and yield its address, so that a damaged file harms nothing."""
+    """Load a dump into a new database and yield its address, so that a damaged file harms nothing.
+
+    That database always has the same name, so it replaces what a killed restore left. Run one at a time.
+    """
     ours, adapter = server_of(database_url), _adapter(database_url)
     if (theirs := _server_that_wrote(file)) not in (None, ours):
         raise BadRequest(

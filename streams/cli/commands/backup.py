@@ -49,14 +49,14 @@ def restore(
     """Replace the local stack's database with a backup, and roll it forward from Kafka."""
     from streams.bootstrap import open_backend
     from streams.config import load_settings
-    from streams.local import stack
+    from streams.local import home, stack
     from streams.service.admin import restore as service
     from streams.service.backend import Backend
     from streams.storage.backups import staged, swap_in
 
     millis = _time_to_stop(until, skip_proposals)
     state, database_url = _running_stack()
-    with showing_steps() as report:
+    with home.locked("restore"), showing_steps() as report:
         report("Loading the backup beside the current database")
         with staged(_programs_for(database_url), database_url, file) as staged_url:
             # This refuses a backup that is too new, while the old database is still there.

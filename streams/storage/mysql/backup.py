@@ -34,7 +34,6 @@ _DUMP_OPTIONS = (
     "--protocol=TCP",
     "--get-server-public-key",
 )
-_DRAFT = "restoring"  # with no `_`, which in a grant stands for any character
 _NEEDED_TO_LOAD = "create, drop, alter, select, insert, lock tables"
 
 
@@ -61,20 +60,18 @@ def dump(programs: Path, database_url: str, file: Path) -> None:
 @contextmanager
 def staged(programs: Path, database_url: str, file: Path) -> Iterator[str]:
     admin = Address.parse(database_url)
-    draft = _DRAFT + secrets.token_hex(6)
+    draft = f"restoring{admin.database}"  # with no `_`, which in a grant stands for any character
+    _discard(admin, draft)
     try:
         with _session(admin) as server:
-            server.execute(f"create database {draft}")
-        with _confined_user(admin, draft) as loader:
-            _load(loader, file)
+            server.execute(f"create database {_quoted(draft)}")
+        _load(_confined_user(admin, draft), file)
         with _session(admin) as server:
             for table in _tables(server, draft):
                 server.execute(f"analyze table {table}")
         yield urlsplit(database_url)._replace(path=f"/{draft}").geturl()
     finally:
-        with _session(admin) as server:
-            _end_sessions(server, draft)
-            server.execute(f"drop database if exists {draft}")
+        _discard(admin, draft)
 
 
 def holds_catalogue(database_url: str) -> bool:
@@ -97,23 +94,25 @@ def swap_in(database_url: str, staged_url: str) -> None:
         server.execute(f"rename table {', '.join(moves)}")
 
 
-@contextmanager
-def _confined_user(admin: Address, database: str) -> Iterator[Address]:
-    """Yields the login of a user who may fill this database with tables, and do nothing else."""
+def _confined_user(admin: Address, database: str) -> Address:
+    """Makes a user of the database's name, who may fill it with tables and do nothing else."""
     user = replace(admin, database=database, user=database, password=secrets.token_hex(16))
-    try:
-        with _session(admin) as server:
-            server.execute("create user %s identified by %s", [user.user, user.password])
-            server.execute(f"grant {_NEEDED_TO_LOAD} on {database}.* to %s", [user.user])
-        yield user
-    finally:
-        with _session(admin) as server:
-            server.execute("drop user if exists %s", [user.user])
+    with _session(admin) as server:
+        server.execute("create user %s identified by %s", [user.user, user.password])
+        server.execute(f"grant {_NEEDED_TO_LOAD} on {_quoted(database)}.* to %s", [user.user])
+    return user
+
+
+def _discard(admin: Address, draft: str) -> None:
+    with _session(admin) as server:
+        server.execute("drop user if exists %s", [draft])
+        _end_sessions(server, draft)
+        server.execute(f"drop database if exists {_quoted(draft)}")
 
 
 def _load(loader: Address, file: Path) -> None:
     with _session(loader) as server:
-        server.execute(f"use {loader.database}")
+        server.execute(f"use {_quoted(loader.database)}")
         for line, statement in statements(file):
             try:
                 server.execute(statement)  # type: ignore[call-overload]  # its values need not be UTF-8

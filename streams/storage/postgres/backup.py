@@ -1,7 +1,6 @@
 """Backup and restore of one database, with PostgreSQL's own tools."""
 
 import os
-import secrets
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from psycopg.sql import SQL, Identifier
 from streams.errors import Fatal
 
 CREATE_DATABASE = "CREATE DATABASE {}"
+_DROP_DATABASE = "DROP DATABASE IF EXISTS {} WITH (FORCE)"
 
 
 def dump(programs: Path, database_url: str, file: Path) -> None:
@@ -22,7 +22,8 @@ def dump(programs: Path, database_url: str, file: Path) -> None:
 
 @contextmanager
 def staged(programs: Path, database_url: str, file: Path) -> Iterator[str]:
-    draft = f"restoring_{secrets.token_hex(6)}"
+    draft = f"restoring_{conninfo_to_dict(database_url)['dbname']}"
+    _administer(database_url, _DROP_DATABASE, draft)
     _administer(database_url, CREATE_DATABASE + " TEMPLATE template0", draft)
     try:
         target = make_conninfo(database_url, dbname=draft)
@@ -32,7 +33,7 @@ def staged(programs: Path, database_url: str, file: Path) -> Iterator[str]:
         _administer(target, "ANALYZE", on=draft)  # a dump holds no statistics for the planner
         yield target
     finally:
-        _administer(database_url, "DROP DATABASE IF EXISTS {} WITH (FORCE)", draft)
+        _administer(database_url, _DROP_DATABASE, draft)
 
 
 def holds_catalogue(database_url: str) -> bool:
@@ -42,7 +43,7 @@ def holds_catalogue(database_url: str) -> bool:
 
 def swap_in(database_url: str, staged_url: str) -> None:
     name, draft = (str(conninfo_to_dict(url)["dbname"]) for url in (database_url, staged_url))
-    _administer(database_url, "DROP DATABASE IF EXISTS {} WITH (FORCE)", name)
+    _administer(database_url, _DROP_DATABASE, name)
     _administer(database_url, "ALTER DATABASE {} RENAME TO {}", draft, name)
 
 

@@ -1,5 +1,8 @@
 import gzip
 import json
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -7,6 +10,18 @@ from streams.cli.commands import backup as commands
 from streams.errors import BadRequest, Fatal
 from tests.support.backup import dump, restore
 from tests.support.databases import outside_client, url_of, with_database
+from tests.support.services import REPOSITORY
+
+NAMES_ON_THE_SERVER = {
+    "postgres": "select datname from pg_database",
+    "mysql": "select user from mysql.user union all select schema_name from information_schema.schemata",
+}
+KILLED_RESTORE = """
+import os, pathlib, signal, sys
+from tests.support.backup import staged
+with staged(sys.stdin.read(), pathlib.Path(sys.argv[1])):
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
 
 
 @pytest.fixture
@@ -52,6 +67,30 @@ def test_a_damaged_or_foreign_dump_leaves_the_database_alone(url, new_backend, t
         restore(url, file)
 
     assert entity_count(url) == before > 0
+
+
+def test_a_restore_leaves_nothing_behind_and_removes_what_a_killed_one_left(
+    new_backend, database_kind, tmp_path
+):
+    backend, file, cut = new_backend(), tmp_path / "backup", tmp_path / "cut"
+    url, own = url_of(backend), backend.settings.search_index
+
+    def left():
+        with outside_client(url) as client:
+            client.execute(NAMES_ON_THE_SERVER[database_kind])
+            return [name for (name,) in client if own in name and name != own]
+
+    dump(url, file)
+    cut.write_bytes(file.read_bytes()[:-200])
+    with pytest.raises(Fatal):
+        restore(url, cut)
+    assert left() == []
+
+    killed = subprocess.run([sys.executable, "-c", KILLED_RESTORE, file], input=url.encode(), cwd=REPOSITORY)
+    assert killed.returncode == -signal.SIGKILL
+    assert left()
+    restore(url, file)
+    assert left() == []
 
 
 @pytest.mark.postgres

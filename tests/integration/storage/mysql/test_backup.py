@@ -150,24 +150,6 @@ def test_a_file_that_is_not_whole_changes_nothing(backend, url, sql, tmp_path, h
     assert checksums(backend) == before
 
 
-def test_a_restore_leaves_no_user_and_no_database_behind(new_backend, sql, tmp_path, monkeypatch):
-    url, file = url_of(new_backend(create=False)), tmp_path / "backup"
-    own = Address.parse(url).database
-    monkeypatch.setattr("streams.storage.mysql.backup._DRAFT", f"{own}x")
-    left = f"""
-        select user from mysql.user where user like '{own}x%'
-        union select schema_name from information_schema.schemata where schema_name like '{own}x%'
-    """
-    file.write_bytes(sql[:-100])
-    with pytest.raises(Fatal, match="cut short"):
-        restore(url, file)
-    assert rows(url, left) == ()
-
-    file.write_bytes(sql)
-    restore(url, file)
-    assert rows(url, left) == ()
-
-
 def test_a_restore_does_not_wait_for_a_transaction_that_was_left_open(new_backend, sql, tmp_path):
     url, file = url_of(new_backend()), tmp_path / "backup"
     file.write_bytes(sql)
