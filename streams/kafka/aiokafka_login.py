@@ -4,7 +4,6 @@ aiokafka takes a broker's refusal of a token for success, and goes on using a co
 ended (`connections.max.reauth.ms`), which the broker then cuts.
 """
 
-import asyncio
 import math
 import ssl
 import time
@@ -91,7 +90,8 @@ class _Connection(AIOKafkaConnection):  # type: ignore[misc]
         """Says no when the session is about to end, so that the client opens another connection."""
         if time.monotonic() < self._retires_at:
             return bool(super().connected())
-        self._close_when_answered()
+        if not self._loop.is_closed():  # the finaliser asks too
+            self._close_when_answered()
         return False
 
     async def _checked(self, sent: Awaitable[Any]) -> Any:
@@ -105,7 +105,7 @@ class _Connection(AIOKafkaConnection):  # type: ignore[misc]
 
     def _close_when_answered(self) -> None:
         if any(not answer.done() for *_, answer in self._requests):
-            asyncio.get_running_loop().call_later(0.5, self._close_when_answered)
+            self._loop.call_later(0.5, self._close_when_answered)
         else:
             self.close(CloseReason.IDLE_DROP)
 

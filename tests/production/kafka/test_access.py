@@ -138,6 +138,20 @@ def test_aiokafka_leaves_a_connection_before_its_session_ends(shared, restored_a
     assert asyncio.run(ask_twice(shared.settings("search"))).controller_id == 1
 
 
+def test_a_connection_that_outlives_its_loop_and_its_session_is_finalised_quietly(shared, restored_aiokafka):
+    async def connect(settings):
+        replace_aiokafka_connection(settings, pytest.fail)
+        await (client := _client(settings)).bootstrap()
+        return await client._get_conn(1)
+
+    connection = asyncio.run(connect(shared.settings("search")))
+    time.sleep(SESSION_SECONDS)
+
+    connection.__del__()
+
+    assert not connection.connected()
+
+
 @pytest.mark.parametrize(
     ("change", "cause", "setting"),
     [
