@@ -8,6 +8,7 @@ from typing import Any, cast
 import faust
 from faust.auth import OAuthCredentials
 from faust.tables import TableManager
+from faust.tables.recovery import Recovery
 from faust.types.auth import SASLMechanism
 
 from streams import metrics
@@ -54,8 +55,22 @@ class App(faust.App):
         """Creates none: they are for Faust's tables, and we have no tables."""
 
 
+class _Recovery(Recovery):
+    """Seeks to the stored offsets after each rebalance, and then lets the consumer read."""
+
+    logger = logging.getLogger("faust.tables")
+
+    async def _wait(self, coro: Any, timeout: Any = None) -> None:
+        """Waits out any outage. Faust takes a timeout for a stop, and would never read again."""
+        await super()._wait(coro)
+
+
 class _NoTables(TableManager):
     logger = logging.getLogger("faust.tables")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._recovery = _Recovery(self.app, self, beacon=self.beacon, loop=self.loop)
 
     async def on_start(self) -> None:
         """Starts at once. Faust would first wait a second for tables to be declared."""

@@ -1,4 +1,4 @@
-"""Workers that start together on an empty database, and writers that join and leave under load."""
+"""Workers that start together on an empty database, and that join and leave under load or in an outage."""
 
 import subprocess
 import sys
@@ -9,9 +9,13 @@ import psutil
 from tests.faults.checker import check
 from tests.faults.evidence import stored_aspects
 from tests.faults.rig import logged, open_load, reports, site_of, wait_until_consuming
+from tests.support.databases import outside_client, url_of
 from tests.support.stack import drain, eventually
 
 ROUND = 100
+LOCK_OFFSETS = {"postgres": "begin; lock table consumed_offset", "mysql": "lock tables consumed_offset write"}
+# Faust's limit for the seek that ends a rebalance.
+SEEK_SECONDS = 30
 
 
 def launch_writers(stack, count):
@@ -73,3 +77,26 @@ def test_one_writer_then_four_then_two_give_the_result_of_one(new_stack, new_bac
             load.send(ROUND)
     drain(single, "writer")
     assert values_in(backend) == values_in(single) != {}
+
+
+def test_workers_read_on_after_a_rebalance_in_a_long_outage(new_stack, database_kind):
+    stack = new_stack([], group_timeout_seconds=3)
+    backend = stack.backend
+    staying, leaving = ([stack.launch(role) for role in ("writer", "followers")] for _ in range(2))
+    wait_until_consuming(backend, *staying, *leaving)
+
+    def are_rebalancing():
+        seen = reports(backend)
+        return all(it.pid in seen and not seen[it.pid].partitions for it in staying)
+
+    with outside_client(url_of(backend)) as client:
+        client.execute(LOCK_OFFSETS[database_kind])
+        for worker in leaving:
+            worker.kill()
+        eventually(are_rebalancing, "the rebalance")
+        time.sleep(SEEK_SECONDS + 5)
+
+    with open_load(backend, entities=100, crossing=False) as load:
+        load.send(ROUND)
+        stack.wait(90)
+        assert check(site_of(backend), load) == []
