@@ -120,6 +120,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
         self.epoch += 1
         self._end_linger(consumer)
         assigned = consumer.assignment()
+        # A slow seek that ended during the last rebalance has noted the partitions from before it.
+        self.positions = {it: offset for it, offset in self.positions.items() if it in assigned}
         for partition, offset in partitions.items():
             if partition in assigned:
                 consumer.seek(TopicPartition(*partition), offset)
