@@ -81,8 +81,9 @@ def test_a_restore_leaves_nothing_behind_and_removes_what_a_killed_one_left(
             return [name for (name,) in client if own in name and name != own]
 
     dump(url, file)
-    cut.write_bytes(file.read_bytes()[:-200])
-    with pytest.raises(Fatal):
+    is_mysql, whole = database_kind == "mysql", file.read_bytes()
+    cut.write_bytes(gzip.decompress(whole)[:-100] if is_mysql else whole[:-200])
+    with pytest.raises(Fatal, match="cut short" if is_mysql else "pg_restore: error"):
         restore(url, cut)
     assert left() == []
 
