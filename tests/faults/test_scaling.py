@@ -8,12 +8,11 @@ import psutil
 
 from tests.faults.checker import check
 from tests.faults.evidence import stored_aspects
-from tests.faults.rig import logged, open_load, reports, site_of, wait_until_consuming
-from tests.support.databases import outside_client, url_of
+from tests.faults.rig import logged, open_load, reports, site_of, wait_until_committed, wait_until_consuming
+from tests.support.databases import table_locked
 from tests.support.stack import drain, eventually
 
 ROUND = 100
-LOCK_OFFSETS = {"postgres": "begin; lock table consumed_offset", "mysql": "lock tables consumed_offset write"}
 # Faust's limit for the seek that ends a rebalance.
 SEEK_SECONDS = 30
 
@@ -79,7 +78,7 @@ def test_one_writer_then_four_then_two_give_the_result_of_one(new_stack, new_bac
     assert values_in(backend) == values_in(single) != {}
 
 
-def test_workers_read_on_after_a_rebalance_in_a_long_outage(new_stack, database_kind):
+def test_workers_read_on_after_a_rebalance_in_a_long_outage(new_stack):
     stack = new_stack([], group_timeout_seconds=3)
     backend = stack.backend
     staying, leaving = ([stack.launch(role) for role in ("writer", "followers")] for _ in range(2))
@@ -89,8 +88,7 @@ def test_workers_read_on_after_a_rebalance_in_a_long_outage(new_stack, database_
         seen = reports(backend)
         return all(it.pid in seen and not seen[it.pid].partitions for it in staying)
 
-    with outside_client(url_of(backend)) as client:
-        client.execute(LOCK_OFFSETS[database_kind])
+    with table_locked(backend, "consumed_offset"):
         for worker in leaving:
             worker.kill()
         eventually(are_rebalancing, "the rebalance")
@@ -98,5 +96,6 @@ def test_workers_read_on_after_a_rebalance_in_a_long_outage(new_stack, database_
 
     with open_load(backend, entities=100, crossing=False) as load:
         load.send(ROUND)
+        wait_until_committed(backend)
         stack.wait(90)
         assert check(site_of(backend), load) == []
