@@ -92,8 +92,7 @@ class Admin:
 
     def brokers(self) -> dict[int, str | None]:
         """The ids of the live brokers, with their racks."""
-        cluster = self.result(self.client.describe_cluster(request_timeout=_TIMEOUT_SECONDS))
-        return {it.id: it.rack for it in cluster.nodes}
+        return {it.id: it.rack for it in self._nodes()}
 
     def describe(self, topics: Iterable[str]) -> dict[str, TopicInfo]:
         """Describes topics that must exist. Raises `Fatal` if one has no id, by which offsets are stored."""
@@ -130,6 +129,14 @@ class Admin:
         deadline = time.monotonic() + _TIMEOUT_SECONDS
         while len(self.find(configs)) < len(configs) and time.monotonic() < deadline:
             time.sleep(0.02)
+        self.wait_for_brokers(dict.fromkeys(configs, 1))
+
+    def wait_for_brokers(self, partition_counts: Mapping[str, int]) -> None:
+        """Waits until the brokers agree that each topic has that many partitions or more."""
+        if len(nodes := self._nodes()) > 1:
+            from streams.kafka.propagation import wait_for_each  # aiokafka is slow to import
+
+            wait_for_each(self._settings, nodes, partition_counts)
 
     def grow(self, topic: str, partition_count: int) -> None:
         request = [NewPartitions(topic, partition_count)]
@@ -187,6 +194,9 @@ class Admin:
             if error.args[0].code() == tolerated:
                 return None
             raise self._unavailable(error, needs) from None
+
+    def _nodes(self) -> list[Any]:
+        return list(self.result(self.client.describe_cluster(request_timeout=_TIMEOUT_SECONDS)).nodes)
 
     def _ended(self, future: Any) -> Any:
         """Waits for a request to end, but not for its time-out while the client is known to be locked out."""

@@ -22,6 +22,7 @@ from streams.kafka.login import faults
 from streams.kafka.login.faults import AccessRefused, Fault, NoToken
 from streams.kafka.login.tokens import TokenSource, token_source
 
+_TIMEOUT_MS = 10_000
 # A connection takes no new request after this share of its session.
 _SESSION_SHARE = 0.5
 _REFUSALS = (
@@ -55,6 +56,21 @@ def tls_context(settings: Settings) -> ssl.SSLContext | None:
     if settings.kafka_cert_file:
         context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file)
     return context
+
+
+def client_options(settings: Settings) -> dict[str, Any]:
+    """The options of a client or connection that makes a few requests and is closed."""
+    provider = token_provider(settings)
+    return {
+        "client_id": "streams",
+        "request_timeout_ms": _TIMEOUT_MS,
+        "security_protocol": settings.kafka_security_protocol,
+        "ssl_context": tls_context(settings),
+        "sasl_mechanism": "OAUTHBEARER" if provider else settings.kafka_sasl_mechanism,
+        "sasl_oauth_token_provider": provider,
+        "sasl_plain_username": settings.kafka_username,
+        "sasl_plain_password": settings.kafka_password and settings.kafka_password.get_secret_value(),
+    }
 
 
 def replace_aiokafka_connection(settings: Settings, on_refusal: Callable[[AccessRefused], None]) -> None:

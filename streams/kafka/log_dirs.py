@@ -10,11 +10,10 @@ from aiokafka.protocol.types import CompactArray, CompactString, Int16, Int32, I
 
 from streams.config import Settings
 from streams.errors import Forbidden, Unavailable
-from streams.kafka.aiokafka_login import tls_context, token_provider
+from streams.kafka.aiokafka_login import client_options
 from streams.model.pipeline.disk import Disk
 
 _DESCRIBE_LOG_DIRS = 35
-_TIMEOUT_MS = 10_000
 # We ask about no topic, so the type of these arrays' items does not matter.
 _NO_TOPICS = ("topics", CompactArray(Int32))
 
@@ -88,15 +87,4 @@ async def _describe(client: AIOKafkaClient, broker: int) -> Any:
 
 
 def _client(settings: Settings) -> AIOKafkaClient:
-    provider = token_provider(settings)
-    return AIOKafkaClient(
-        bootstrap_servers=settings.kafka_bootstrap.split(","),
-        client_id="streams",
-        request_timeout_ms=_TIMEOUT_MS,
-        security_protocol=settings.kafka_security_protocol,
-        ssl_context=tls_context(settings),
-        sasl_mechanism="OAUTHBEARER" if provider else settings.kafka_sasl_mechanism,
-        sasl_oauth_token_provider=provider,
-        sasl_plain_username=settings.kafka_username,
-        sasl_plain_password=settings.kafka_password and settings.kafka_password.get_secret_value(),
-    )
+    return AIOKafkaClient(bootstrap_servers=settings.kafka_bootstrap.split(","), **client_options(settings))

@@ -48,6 +48,15 @@ class Network:
                 link.cut = None
                 link.passing.set()
 
+    def hold(self, client_name, seconds):
+        """Delays the open connections whose first bytes have this name, and returns their number."""
+        with self._lock:
+            links = [it for it in self._links if client_name in it.first_bytes]
+        for link in links:
+            link.passing.clear()
+            threading.Timer(seconds, link.passing.set).start()
+        return len(links)
+
     def client_ports(self):
         """For the port from which a server sees a connection come, the port from which it really does."""
         with self._lock:
@@ -81,6 +90,7 @@ class _Link:
     def __init__(self, service, client, client_port):
         self.service, self.ports = service, (client_port, client.getsockname()[1])
         self.cut, self.is_holding, self.outgoing_port = None, False, None
+        self.first_bytes = b""
         self.passing = threading.Event()
         self.passing.set()
         self._client, self._server = client, socket.socket()
@@ -105,6 +115,7 @@ class _Link:
         buffer = memoryview(bytearray(256 * 1024))
         with suppress(OSError):
             while size := source.recv_into(buffer):
+                self.first_bytes = self.first_bytes or bytes(buffer[: min(size, 100)])
                 self._wait_until_passing()
                 sink.sendall(buffer[:size])
         self._wait_until_passing()  # nor does the news that one end has gone

@@ -49,6 +49,7 @@ def _grow(backend: Backend, topics: Collection[TopicInfo], count: int, force: bo
             )
         for topic in topics:
             backend.admin.grow(topic.name, count)
+        backend.admin.wait_for_brokers({it.name: count for it in topics})
         time.sleep(_RELAY_PAUSE_SECONDS)
 
 

@@ -16,6 +16,8 @@ def set_up(backend: Backend, search: bool = True) -> None:
     check_following(backend)
     backend.storage.migrate()
     create_topics(backend, backend.topics.all())
+    # Another process may have made them a moment ago.
+    backend.admin.wait_for_brokers(dict.fromkeys(backend.topics.all(), 1))
     _note_topics(backend)
     roll_forward(backend)
     backend.schemas.register_all()

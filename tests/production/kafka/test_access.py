@@ -11,6 +11,7 @@ import pytest
 from aiokafka.protocol.metadata import MetadataRequest
 
 from streams.errors import Unavailable
+from streams.kafka import propagation
 from streams.kafka.aiokafka_login import replace_aiokafka_connection
 from streams.kafka.log_dirs import _client
 from streams.kafka.login.tokens import token_source
@@ -123,6 +124,16 @@ def test_clients_that_nobody_polls_outlive_their_token(idle):
 
     assert sum(ends_of(backend, backend.topics.proposals).values()) == sum(before.values()) + 1
     assert backend.publisher._idle == [producer]
+
+
+def test_the_wait_for_each_broker_logs_in(shared, monkeypatch):
+    """It passes over a broker that gives no answer, so only this error shows that it got one."""
+    monkeypatch.setattr(propagation, "_WAIT_SECONDS", 0)
+    with shared.backend_of("graph") as backend:
+        brokers, topic = backend.admin._nodes(), backend.topics.journal
+        propagation.wait_for_each(backend.settings, brokers, {topic: 1})
+        with pytest.raises(Unavailable, match="broker 1 has not learnt"):
+            propagation.wait_for_each(backend.settings, brokers, {topic: 2})
 
 
 def test_aiokafka_leaves_a_connection_before_its_session_ends(shared, restored_aiokafka):

@@ -76,7 +76,7 @@ def make_unsafe_topics(backend):
     for future in backend.admin.client.create_topics(unsafe).values():
         future.result()
     create_topics(backend, topics.all())
-    eventually(lambda: len(faults(backend)) == 4, "every broker to know the topics")
+    assert len(faults(backend)) == 4
 
 
 def test_migrate_makes_topics_that_survive_a_broker(empty):
@@ -100,7 +100,7 @@ def test_a_managed_service_gets_only_the_settings_that_it_takes(empty):
 
     assert replicas_of(backend) == {3}
     state = backend.topics.state
-    config = eventually(lambda: topic_configs(backend.admin, [state]))[state]
+    config = topic_configs(backend.admin, [state])[state]
     assert (config["cleanup.policy"], config["max.message.bytes"]) == ("compact", "5259264")
 
 
