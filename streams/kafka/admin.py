@@ -150,10 +150,10 @@ class Admin:
         """The last stable offsets, which stop short of an open transaction, as our consumers do."""
         return self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
 
-    def ends_by_id(self, topics: Iterable[TopicInfo]) -> dict[PartitionId, int]:
-        """The `end_offsets` of all these topics' partitions, keyed as stored offsets are."""
+    def ends_by_id(self, topics: Iterable[TopicInfo], uncommitted: bool = False) -> dict[PartitionId, int]:
+        """The `end_offsets`, or `high_watermarks`, of these topics' partitions, keyed as stored ones are."""
         partitions = [PartitionId(it.name, it.id, n) for it in topics for n in range(it.partition_count)]
-        ends = self.end_offsets(it.in_kafka for it in partitions)
+        ends = (self.high_watermarks if uncommitted else self.end_offsets)(it.in_kafka for it in partitions)
         return {it: ends[it.in_kafka] for it in partitions}
 
     def log_ends(self, partitions: Iterable[Partition]) -> dict[Partition, LogEnd]:

@@ -47,13 +47,6 @@ def reports(backend):
     return {}
 
 
-def wait_until_committed(backend):
-    """Kafka ends a transaction just after its commit returns, and a wait stops short of an open one."""
-    admin, topic = backend.admin, backend.topics.proposals
-    partitions = list(admin.describe([topic])[topic].partitions())
-    eventually(lambda: admin.end_offsets(partitions) == admin.high_watermarks(partitions), "the commit")
-
-
 def wait_until_consuming(backend, *processes):
     def consuming():
         seen = reports(backend)

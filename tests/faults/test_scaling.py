@@ -8,7 +8,7 @@ import psutil
 
 from tests.faults.checker import check
 from tests.faults.evidence import stored_aspects
-from tests.faults.rig import logged, open_load, reports, site_of, wait_until_committed, wait_until_consuming
+from tests.faults.rig import logged, open_load, reports, site_of, wait_until_consuming
 from tests.support.databases import table_locked
 from tests.support.stack import drain, eventually
 
@@ -96,6 +96,5 @@ def test_workers_read_on_after_a_rebalance_in_a_long_outage(new_stack):
 
     with open_load(backend, entities=100, crossing=False) as load:
         load.send(ROUND)
-        wait_until_committed(backend)
         stack.wait(90)
         assert check(site_of(backend), load) == []

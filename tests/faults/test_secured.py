@@ -12,7 +12,7 @@ from streams.model.pipeline.records import Origin, propose
 from streams.service.write.proposals import write
 from tests.faults.checker import check
 from tests.faults.load import proposal_schema
-from tests.faults.rig import logged, metric, open_load, site_of, wait_until_committed, wait_until_consuming
+from tests.faults.rig import logged, metric, open_load, site_of, wait_until_consuming
 from tests.support.databases import is_mysql
 from tests.support.kafka import read_changes
 from tests.support.proxy import Proxy
@@ -81,7 +81,6 @@ def test_a_load_passes_through_whole(running):
         )
         assert backend.registry.schema(load.schema_id) is None
         load.send(300)
-        wait_until_committed(backend)
         running.stack.wait()
         drain(backend, "events")
         assert check(site_of(backend), load) == []

@@ -55,7 +55,7 @@ def _grow(backend: Backend, topics: Collection[TopicInfo], count: int, force: bo
 
 def _backlogs(backend: Backend, work: UnitOfWork, topics: Mapping[str, TopicInfo]) -> Iterator[str]:
     partitions = [it for topic in topics.values() for it in topic.partitions()]
-    ends, earliest = backend.admin.end_offsets(partitions), backend.admin.earliest_offsets(partitions)
+    ends, earliest = backend.admin.high_watermarks(partitions), backend.admin.earliest_offsets(partitions)
     for role in configured_roles(backend.settings):
         stored = work.offsets.read(backend.group(role.name))
         for topic in (topics[name] for name in role.topics(backend) if name in topics):

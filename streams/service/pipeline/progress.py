@@ -176,7 +176,8 @@ def _begin(backend: Backend, stage: Stage, roles: list[Role]) -> Mark:
         case Stage.JOURNAL:
             ensure_current(backend)
         case Stage.INPUTS | Stage.CHANGES if readers := _readers(stage, roles):
-            return Mark(list(_end_offsets(backend, readers).items()))
+            # Acknowledged records can be behind an open transaction, or in one that Kafka has yet to close.
+            return Mark(list(_end_offsets(backend, readers, uncommitted=True).items()))
         case Stage.BROWSE_PATHS:
             queued = backend.storage.run(lambda work: work.browse_paths.causes())
             return Mark(first=queued.start, last=queued.stop - 1)
@@ -234,9 +235,11 @@ def _outbox_stage(backend: Backend, last_id: int) -> str | None:
     return f"the outbox, which has {backlog.messages} messages for a writer to send"
 
 
-def _end_offsets(backend: Backend, roles: Iterable[Role]) -> dict[PartitionId, int]:
+def _end_offsets(
+    backend: Backend, roles: Iterable[Role], uncommitted: bool = False
+) -> dict[PartitionId, int]:
     topics = backend.admin.describe({topic for role in roles for topic in role.topics(backend)})
-    return backend.admin.ends_by_id(topics.values())
+    return backend.admin.ends_by_id(topics.values(), uncommitted)
 
 
 def _stored(backend: Backend, role: Role) -> dict[PartitionId, int]:
