@@ -129,7 +129,7 @@ def test_clients_that_nobody_polls_outlive_their_token(idle):
 def test_the_wait_for_each_broker_logs_in(shared, monkeypatch):
     """It passes over a broker that gives no answer, so only this error shows that it got one."""
     monkeypatch.setattr(propagation, "_WAIT_SECONDS", 0)
-    with shared.backend_of("graph") as backend:
+    with shared.backend_of("search") as backend:
         brokers, topic = backend.admin._nodes(), backend.topics.journal
         propagation.wait_for_each(backend.settings, brokers, {topic: 1})
         with pytest.raises(Unavailable, match="broker 1 has not learnt"):
