@@ -3,7 +3,7 @@
 import time
 from types import SimpleNamespace
 
-from confluent_kafka import Consumer, KafkaError, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 
 from streams.kafka.connection import Connection
 from streams.kafka.messages.changes import decode_change
@@ -64,3 +64,9 @@ def submit(backend, proposals, origin):
     """Publishes the proposals. If one cannot be sent, raises `Refusal` and sends none."""
     headers = origin_headers(origin)
     backend.publisher.publish([proposal_message(backend, proposal, headers) for proposal in proposals])
+
+
+def transactional_producer(backend):
+    producer = Producer(Connection(backend.settings).config() | {"transactional.id": backend.group("load")})
+    producer.init_transactions(60)
+    return producer

@@ -1,13 +1,12 @@
 """Kafka holds back the records behind an open transaction, and ends one only after its commit returns."""
 
 import pytest
-from confluent_kafka import Producer
 
 from streams.errors import BadRequest
-from streams.kafka.connection import Connection
 from streams.service.admin.add_partitions import grow_topics
 from streams.service.pipeline.progress import WaitTimedOut, wait_until_idle
 from streams.service.write.submit import proposal_message
+from tests.support.kafka import transactional_producer
 from tests.support.operations import named, names_of, publish
 from tests.support.samples import dataset
 
@@ -16,8 +15,7 @@ PLAIN, TRANSACTIONAL = dataset("plain"), dataset("transactional")
 
 def publish_behind_a_transaction(backend):
     """Returns the producer whose transaction is open. The topic must have one partition."""
-    producer = Producer(Connection(backend.settings).config() | {"transactional.id": backend.group("load")})
-    producer.init_transactions(60)
+    producer = transactional_producer(backend)
     producer.begin_transaction()
     message = proposal_message(backend, named(TRANSACTIONAL, "committed"), [])
     producer.produce(message.topic, message.value, message.key)

@@ -21,7 +21,7 @@ from streams.service.read.entities import existing_urns
 from streams.service.write import writer_role
 from streams.service.write.proposals import write
 from streams.service.write.submit import proposal_message, receipt_of
-from tests.support.kafka import read_changes
+from tests.support.kafka import read_changes, transactional_producer
 from tests.support.lineage import erase, tables
 from tests.support.openlineage import event, job_urn
 from tests.support.operations import between_records, command, ends_of, expire, named, names_of, publish
@@ -92,8 +92,7 @@ def test_a_backlog_is_merged_in_the_order_of_arrival_whatever_the_producers_cloc
 def test_a_merge_passes_over_aborted_records_and_markers(new_backend, tmp_path):
     backend, (urn,) = new_backend(), tables("a")
     backup = outdated_backup(backend, tmp_path)
-    producer = Producer(Connection(backend.settings).config() | {"transactional.id": backend.group("load")})
-    producer.init_transactions(60)
+    producer = transactional_producer(backend)
     for name, partition in (("first", 2), ("aborted", 0), ("last", 1), ("aborted", 1)):
         message = proposal_message(backend, named(urn, name), [])
         producer.begin_transaction()
